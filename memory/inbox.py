@@ -43,6 +43,7 @@ class Turn(Struct, kw_only=True):
     owner: str | None = None  # the process that runs it
     preview_id: str | None = None
     begun: list[str] | None = None  # the tool calls with side effects that have been started
+    waiting_since: float | None = None  # when an outage first held it up
     received: float = 0
 
 

@@ -27,6 +27,8 @@ class Letter(Struct, kw_only=True):
     failed: bool = False  # it tells of a turn that failed
     bulk: bool = False  # nobody is waiting for it, so it keeps to the platform's overall pace
     key: str = field(default_factory=lambda: secrets.token_hex(8))
+    series: str | None = None  # of those that wait with the same one, only the newest is sent
+    waiting_since: float | None = None  # when an outage first held it up
     pages_sent: int = 0
     in_flight_since: float | None = None  # set while a page's outcome is not known
     id: int = 0

@@ -18,12 +18,12 @@ class Kind(Struct, frozen=True):
 
 
 # fmt: off
-RATE_LIMIT = Kind("rate limit", "The provider of {model} is limiting requests; try again shortly.",
+RATE_LIMIT = Kind("rate limit", "The provider of {model} is limiting requests.",
                   attempts=5, cool_down=30)
 QUOTA = Kind("quota", "The account for {model} is out of credit or over its quota.", cool_down=600)
 AUTH = Kind("auth", "The provider of {model} refused the API key, or its access to that model.",
             cool_down=600)
-OVERLOAD = Kind("overload", "The provider of {model} is overloaded or down; try again shortly.",
+OVERLOAD = Kind("overload", "The provider of {model} is overloaded or down.",
                 attempts=5, cool_down=30)
 UNREACHABLE = Kind("unreachable", "The server of {model} cannot be reached ({detail}).",
                    attempts=5, cool_down=30)
@@ -40,6 +40,7 @@ ENDLESS = Kind("endless", "I cut off the reply from {model}, which had more than
 REFUSED = Kind("refused", "The provider of {model} blocked the reply with its content filter.")
 OVERFLOW = Kind("overflow", "The conversation is too long for the context window of {model}.")
 BAD_REQUEST = Kind("bad request", "The provider of {model} rejected the request ({detail}).")
+OUTAGES = (RATE_LIMIT, QUOTA, OVERLOAD, UNREACHABLE, TIMEOUT)  # they pass without a change to the request
 
 _OVERFLOW = re.compile(
     r"context.length.exceeded|maximum (context|prompt) length|(prompt|input) is too long|exceed.context.size"
@@ -71,6 +72,7 @@ class Failure(Exception):
         self.detail = detail
         self.wait = wait  # as the provider asked
         self.window = window  # as an overflow error stated it
+        self.is_outage = kind in OUTAGES
 
     def sentence(self, model: str) -> str:
         return self.kind.sentence.format(model=model, detail=self.detail[:200].rstrip("."))

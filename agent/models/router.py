@@ -36,6 +36,7 @@ from agent.models.types import (
     ModelError,
     ModelEvent,
     ModelFacts,
+    ModelOutage,
     Request,
     Restarted,
     Spender,
@@ -222,6 +223,7 @@ class Models:
         preferred, now = routes[0], time.monotonic()
         routes.sort(key=lambda route: route.resting_until > now)
         verdict = ""
+        waits: list[float] = []  # as asked by each model that may come back
         for route in routes:
             try:
                 async with aclosing(self._ask(route, request, spender, route is routes[-1])) as events:
@@ -230,11 +232,15 @@ class Models:
                 return
             except Failure as failure:
                 route.rest(failure)
+                if failure.is_outage:
+                    waits.append(failure.wait or 0)
                 if route is preferred:  # a fallback's troubles, such as a smaller window, are not the cause
                     verdict = failure.sentence(route.label)
                     if failure.kind is failures.OVERFLOW:
                         raise ContextOverflow(verdict) from None
-        raise ModelError(verdict if len(routes) == 1 else f"{verdict} No fallback model answered either.")
+        if len(routes) > 1:
+            verdict += " No fallback model answered either."
+        raise ModelOutage(verdict, min(waits)) if waits else ModelError(verdict)
 
     async def _ask(
         self, route: Route, request: Request, spender: Spender, last_resort: bool
@@ -260,6 +266,7 @@ class Models:
                     self.budget.record(spender, profile, exchange.spent())
             self._note(profile.endpoint, failure)
             if exchange.spoke:
+                failure.is_outage = False  # the model is there, and each further try would be paid for
                 yield Restarted()
             if not await _learn(route, profile, failure, sent):
                 attempts += 1

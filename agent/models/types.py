@@ -88,6 +88,14 @@ class ModelError(Exception):
     """No model gave an answer. The text is one plain sentence for the user, with the true cause."""
 
 
+class ModelOutage(ModelError):
+    """The models are down, rate-limited or out of credit, so the same call may work later."""
+
+    def __init__(self, text: str, retry_after: float = 0) -> None:
+        super().__init__(text)
+        self.retry_after = retry_after
+
+
 class ModelConfigError(ModelError):
     """The config or the environment names a model in a way that can never work."""
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from memory.store import Store
 
 log = logging.getLogger(__name__)
-CURRENT = "0001"
+CURRENT = "0002"
 
 # Alembic's own table, read directly so that an ordinary start need not import alembic.
 versions = Table("alembic_version", MetaData(), Column("version_num", Text, primary_key=True))

@@ -1,0 +1,1 @@
+"""Each scope's share of what all of them use: slots, memory and the disk."""

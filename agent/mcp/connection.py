@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import os
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, nullcontext
 from pathlib import Path
 
 import httpx2
@@ -12,6 +12,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
 
 from agent.mcp.config import McpConfig
+from agent.processes import Hung, watchdog
 from agent.tools.base import Arguments, ToolError
 
 log = logging.getLogger(__name__)
@@ -29,12 +30,18 @@ class Connection:
         self._settled = asyncio.Event()
         self._ending = asyncio.Event()
         self._stale = False
+        self._calls = 0  # under way
         # The SDK's contexts must be left by the task that entered them, and must outlive any one turn.
         self._task = asyncio.create_task(self._hold(), name=f"mcp {name}")
 
     @property
     def alive(self) -> bool:
         return not (self._task.done() or self._ending.is_set())
+
+    @property
+    def is_idle_child(self) -> bool:
+        """A local server with no call under way. It must answer at once; in a call, it need not."""
+        return bool(self.config.command) and not self._calls
 
     async def ready(self) -> None:
         await self._settled.wait()
@@ -52,6 +59,7 @@ class Connection:
         lost = ToolError(f"The connection to {self.name} was lost, so the outcome is unknown.")
         if not self._client:
             raise lost
+        self._calls += 1
         try:
             return await self._client.call_tool(tool, arguments, self.config.timeout)
         except ConnectionClosedError:
@@ -61,15 +69,18 @@ class Connection:
             raise ToolError(f"{self.name} gave no answer in {seconds:g} s; the outcome is unknown.") from None
         except MCPError as error:
             raise ToolError(f"{self.name} refused the call: {error}") from None
+        finally:
+            self._calls -= 1
 
     async def answers(self) -> bool:
         """Whether the server is still there and knows this session. If not, the connection ends."""
+        guard = watchdog(f"MCP server {self.name}", None) if self.is_idle_child else nullcontext()
         try:
             if self._client:
-                async with asyncio.timeout(self.config.timeout):
+                async with asyncio.timeout(self.config.timeout), guard:
                     await self._client.list_tools(cache_mode="bypass")
                 return True
-        except (MCPError, TimeoutError) as error:
+        except (MCPError, TimeoutError, Hung) as error:
             log.warning("MCP server %s stopped answering: %s", self.name, _cause(error))
         self._ending.set()
         return False

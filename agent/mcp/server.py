@@ -66,7 +66,7 @@ class Server:
     async def _call(self, tool: str, arguments: Arguments, read_only: bool) -> "types.CallToolResult":
         """A read is repeated on a new connection. Anything else is sent once, to a server seen to be up."""
         connection = await self._connected()
-        if read_only or await connection.answers():
+        if (read_only and not connection.is_idle_child) or await connection.answers():
             try:
                 return await connection.call(tool, arguments)
             except ToolError:

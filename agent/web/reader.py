@@ -1,13 +1,14 @@
 """Reads downloads in child processes: a slow page can be stopped, and the parsers' memory comes back."""
 
 import asyncio
-import sys
-from asyncio.subprocess import PIPE, Process
+from asyncio.subprocess import Process
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
+from agent import processes
+from agent.processes import Hung, watchdog
 from agent.web.fetch import Download, WebError
 
 CHILDREN = 2
@@ -21,44 +22,49 @@ class Reader:
 
     async def text(self, download: Download, timeout: float) -> str:
         async with self._slots:
-            child = await self._child()
             try:
-                async with asyncio.timeout(timeout):
-                    text, problem = await _ask(child, download)
-            except BaseException as error:
-                await self._end(child)
-                if isinstance(error, TimeoutError | EOFError | ConnectionError):
-                    raise WebError("It is too large or too complex to read.") from None
-                raise
-            self._idle[child] = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._kill, child)
+                text, problem = await self._read(download, timeout)
+            except (TimeoutError, EOFError, ConnectionError):
+                raise WebError("It is too large or too complex to read.") from None
         if problem:
             raise WebError(f"The download cannot be read: {problem}.")
         return text
 
     async def close(self) -> None:
-        for child in list(self._idle):
-            await self._end(child)
-
-    async def _child(self) -> Process:
         while self._idle:
-            child, timer = self._idle.popitem()
-            timer.cancel()
+            await processes.stop(self._take_idle())
+
+    async def _read(self, download: Download, timeout: float) -> tuple[str, str]:
+        """A child that hung, or died while it was idle, says nothing about this download."""
+        while self._idle:
+            child = self._take_idle()
             if child.returncode is None:
-                return child
-        program = Path(__file__).with_name("readable.py")
-        return await asyncio.create_subprocess_exec(
-            sys.executable, "-P", "-Wignore", program, stdin=PIPE, stdout=PIPE
-        )
+                with suppress(Hung, EOFError, ConnectionError):
+                    return await self._read_in(child, download, timeout)
+        for _ in range(2):
+            child = await processes.start_python("-Wignore", Path(__file__).with_name("readable.py"))
+            with suppress(Hung):
+                return await self._read_in(child, download, timeout)
+        return "", "the program that reads it keeps hanging"
 
-    def _kill(self, child: Process) -> None:
-        if timer := self._idle.pop(child, None):
-            timer.cancel()
-        with suppress(ProcessLookupError):
-            child.kill()
+    async def _read_in(self, child: Process, download: Download, timeout: float) -> tuple[str, str]:
+        try:
+            async with asyncio.timeout(timeout), watchdog("The document reader", child.pid):
+                answer = await _ask(child, download)
+        except BaseException:
+            await processes.stop(child)
+            raise
+        self._idle[child] = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._retire, child)
+        return answer
 
-    async def _end(self, child: Process) -> None:
-        self._kill(child)
-        await child.communicate()
+    def _take_idle(self) -> Process:
+        child, timer = self._idle.popitem()
+        timer.cancel()
+        return child
+
+    def _retire(self, child: Process) -> None:
+        del self._idle[child]
+        processes.kill(child)
 
 
 async def _ask(child: Process, download: Download) -> tuple[str, str]:

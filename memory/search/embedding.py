@@ -28,6 +28,7 @@ CROWD_SECONDS = 0.25
 QUIET = 1.0  # seconds without a query before the background work goes on
 LONGEST_DELAY = 30
 POLL = 2.0
+LONGEST_PAUSE = 60  # seconds between tries of an embedder that fails
 BATCH = 8
 
 _PENDING = (
@@ -81,7 +82,7 @@ class Embedding:
         self._queries: dict[str, asyncio.Task[bytes | None]] = {}  # the last few, as recallers ask the same
         self._asked: deque[float] = deque([0.0], CROWD)
         self._reading: asyncio.Task[None] | None = None
-        self._complaint = ""
+        self.fault = ""  # why the last use of the embedder failed; empty once it works again
 
     async def meaning(self, text: str, patience: float) -> Callable[[], Meaning] | None:
         """Makes the query's `Meaning`, off the event loop; or `None`, if its vector cannot be had in time."""
@@ -141,12 +142,16 @@ class Embedding:
                 await self._prepare()
                 while True:
                     await self._wait_for_quiet()
-                    if not await self._embed_some(BATCH):
+                    done = await self._embed_some(BATCH)
+                    if self.fault and not done:  # no row is left to show whether it works again
+                        await self._embedder.embed(["."], "passage")
+                    self.fault = ""
+                    if not done:
                         await asyncio.sleep(POLL)
                     pause = POLL
             except Exception as error:
                 self._complain(error)
-                await asyncio.sleep(pause := min(2 * pause, 600))
+                await asyncio.sleep(pause := min(2 * pause, LONGEST_PAUSE))
 
     async def close(self) -> None:
         tasks = [task for task in (*self._queries.values(), self._reading) if task]
@@ -196,6 +201,6 @@ class Embedding:
             return [blank]
 
     def _complain(self, error: Exception) -> None:
-        if str(error) != self._complaint:
-            self._complaint = str(error)
+        if str(error) != self.fault:
+            self.fault = str(error)
             log.warning("Searching by words alone for now: %s", error)

@@ -34,6 +34,11 @@ class Searcher:
         self.embedder = embedder
         self._embedding = Embedding(store, embedder) if embedder else None
 
+    @property
+    def fault(self) -> str:
+        """Why search goes by words alone; empty while the embedder works, or if there is none."""
+        return self._embedding.fault if self._embedding else ""
+
     async def everything(self) -> Audience:
         """The audience of the operator's own tools, which read every scope. Never give it to a turn."""
         others = select(scopes.c.id).where(scopes.c.id != OPERATOR)

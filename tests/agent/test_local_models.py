@@ -10,8 +10,11 @@ import psutil
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
+from hypothesis import given
+from hypothesis import strategies as st
 
-from agent.models.local import EmbeddedModel, chat
+from agent import processes
+from agent.models.local import EmbeddedModel, chat, children, files
 from agent.models.local import embedder as embedders
 from agent.models.local.embedder import make_embedder
 from agent.models.types import ModelError
@@ -59,23 +62,110 @@ async def refusing_hub(tmp_path, monkeypatch):
 
 async def test_the_embedder_finds_meaning_in_other_words(e5, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setattr(embedders, "UNUSED_IDLE", 0)
     await e5.prepare()
-    assert e5.ready and not runners()
+    await until(lambda: e5.ready and not runners())
     passages = await e5.embed(["The invoice is due on Friday", "I am allergic to peanuts"], "passage")
     [query] = await e5.embed(["which foods must I avoid?"], "query")
     assert similarity(query, query) == pytest.approx(1, abs=1e-4)
     assert similarity(query, passages[1]) > similarity(query, passages[0]) + 0.03
 
 
-async def test_long_and_empty_texts_get_vectors_and_their_memory_is_given_back(e5, monkeypatch):
-    monkeypatch.setattr(embedders, "SHORT_IDLE", 0)
-    vectors = await e5.embed(["", "北京" * 5000, "a\0b"], "passage")
-    assert [len(vector) for vector in vectors] == [384 * 4] * 3
-    [swollen] = runners()
-    await until(lambda: not swollen.is_running() and e5._served)
-    monkeypatch.setattr(embedders, "LONG_IDLE", 0)
-    assert await e5.embed([""], "passage") == vectors[:1]
-    await until(lambda: not e5._served)
+async def test_texts_of_any_length_get_vectors_from_one_child_that_stays_small(e5, monkeypatch):
+    [empty] = await e5.embed([""], "passage")
+    [child] = runners()
+    before = child.memory_info().rss
+    texts = ["北京" * 5000, "a\0b", "Water the roses at dawn. " * 100, "x7 ;" * 600, "ﷺ" * 300]
+    assert [len(vector) for vector in await e5.embed(texts, "passage")] == [384 * 4] * 5
+    assert runners() == [child] and child.memory_info().rss - before < 20e6
+    monkeypatch.setattr(embedders, "LONG_IDLE", 0.5)
+    assert await e5.embed([""], "passage") == [empty]
+    await until(lambda: not runners())
+
+
+async def test_the_end_of_a_long_text_counts(e5):
+    start = "The committee went through the minutes of the last meeting, and agreed on them. " * 8
+    endings = ["I am allergic to peanuts and shellfish. " * 4, "The train leaves from platform nine. " * 4]
+    allergy, train = await e5.embed([start + ending for ending in endings], "passage")
+    [query] = await e5.embed(["which foods must I avoid?"], "query")
+    assert similarity(query, allergy) > similarity(query, train) + 0.01
+    assert similarity(allergy, allergy) == pytest.approx(1, abs=1e-4)
+
+
+@given(st.text("ab 北", min_size=10, max_size=300), st.integers(2, 5))
+def test_pieces_make_up_the_text_and_none_is_empty(text, count):
+    pieces = embedders.split_evenly(text, count)
+    assert "".join(pieces) == text and len(pieces) == count and all(pieces)
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr(children, "PING_SECONDS", 0.05)
+    monkeypatch.setattr(processes, "STALL_SECONDS", 1)
+
+
+@pytest.mark.parametrize("harm", ["kill", "suspend"])
+async def test_a_killed_or_hung_embedder_is_replaced_and_no_text_is_lost(impatient, e5, harm):
+    vectors = await e5.embed(["hello"], "passage")
+    [child] = runners()
+    getattr(child, harm)()
+    assert await e5.embed(["hello"], "passage") == vectors
+    assert not child.is_running() and len(runners()) == 1
+
+
+async def test_a_hung_chat_model_is_replaced(impatient):
+    await require_model(TINY_CHAT)
+    model = EmbeddedModel(TINY_CHAT)
+    try:
+        first = await model.start(print)
+        [child] = runners()
+        child.suspend()
+        await until(lambda: not child.is_running())
+        assert (await model.start(print)).api_key != first.api_key
+    finally:
+        await model.close()
+
+
+@pytest.fixture
+async def hub(tmp_path, monkeypatch):
+    """An empty cache, and a hub that has the real embedder as `one/small`."""
+    content = (await require_model(E5)).read_bytes()
+
+    async def answer(request):
+        if "/tree/" in request.path:
+            return web.json_response([{"type": "file", "path": "m.gguf", "size": len(content), "oid": "1"}])
+        return web.Response(body=content, headers={"ETag": '"1"', "X-Repo-Commit": "a" * 40})
+
+    app = web.Application()
+    app.router.add_route("*", "/{path:.*}", answer)
+    async with TestServer(app) as server:
+        monkeypatch.setenv("HF_ENDPOINT", str(server.make_url("")))
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+        monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+        yield content
+
+
+async def test_a_damaged_file_is_fetched_again_or_named(hub, monkeypatch):
+    async def prepare():
+        embedder = make_embedder(MemoryConfig(embedder="one/small"))
+        try:
+            await embedder.prepare()
+        finally:
+            await embedder.close()
+
+    path = files.model_path("one/small")
+    path.parent.mkdir(parents=True)
+    middle = len(hub) // 2
+    # The first has no checksum yet. The second would load.
+    for damaged in (hub[:middle], hub[:middle] + bytes(4096) + hub[middle + 4096 :]):
+        path.write_bytes(damaged)
+        assert files.damage(path)
+        await prepare()
+        assert path.read_bytes() == hub and not files.damage(path)
+    path.write_bytes(b"")
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    with pytest.raises(ModelError, match=r"one--small.gguf is damaged.*OFFLINE"):
+        await prepare()
 
 
 async def test_a_query_passes_a_long_batch(e5):

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, suppress
 import psutil
 import pytest
 
+from agent import processes
 from agent.mcp.config import McpConfig
 from agent.mcp.server import Server
 from agent.tools.base import ToolError
@@ -61,6 +62,18 @@ async def test_a_stdio_server_starts_on_first_use_and_again_after_it_dies(tmp_pa
         process.kill()
         assert (await read.function(None, path=note)).text == "milk"
     assert not children(tmp_path)
+
+
+async def test_a_stdio_server_that_hangs_is_replaced(tmp_path, monkeypatch):
+    node, script = reference("filesystem")
+    (note := tmp_path / "note.txt").write_text("milk")
+    async with serving(tmp_path, command=node, args=[script, str(tmp_path)]) as server:
+        read = (await tools_of(server))["read_text_file"]
+        (process,) = children(tmp_path)
+        process.suspend()
+        monkeypatch.setattr(processes, "STALL_SECONDS", 0.2)
+        assert (await read.function(None, path=str(note))).text == "milk"
+        assert not process.is_running()
 
 
 async def test_a_server_gets_no_secrets_and_a_slow_call_ends(tmp_path, monkeypatch):

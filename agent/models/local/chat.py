@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from agent.models.local import children
+from agent.models.local import children, files
 from agent.models.local.children import Progress, Served
 from agent.models.types import ModelError
 
@@ -37,7 +37,7 @@ def candidates() -> list[str]:
     """One that is already downloaded comes first, so that a later start needs no network."""
     gigabytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 10**9
     names = [name for name, needed in CHOICES if gigabytes >= needed]
-    return sorted(names, key=lambda name: not children.model_path(name).exists())
+    return sorted(names, key=lambda name: not files.model_path(name).exists())
 
 
 class EmbeddedModel:
@@ -64,7 +64,7 @@ class EmbeddedModel:
     async def _stop(self) -> None:
         if served := self._served:
             self._served = None
-            await children.stop(served.process)
+            await served.stop()
 
     async def _start(self, progress: Progress) -> LocalServer:
         await self._stop()
@@ -85,8 +85,9 @@ class EmbeddedModel:
     async def _load(self, name: str, progress: Progress) -> LocalServer:
         import aiohttp
 
-        self._served = served = await children.serve(
-            await children.fetch(name, progress),
+        self._served = served = await children.load(
+            name,
+            progress,
             threads=children.cores() if children.cores() <= 4 else max(4, children.cores() // 2),
             n_ctx=CONTEXT,
             enable_reasoning=0,  # too slow on a CPU
@@ -102,7 +103,7 @@ class EmbeddedModel:
         return LocalServer(
             base_url=f"{served.url}/v1",
             api_key=served.key,
-            name=Path(name).stem if children.is_file_name(name) else name,
+            name=Path(name).stem if files.is_file_name(name) else name,
             context=about["default_generation_settings"]["n_ctx"],
             tools=about["chat_template_caps"]["supports_tools"],
         )

@@ -1,65 +1,96 @@
-"""Starts the child processes that fetch and serve models, and knows where the models are kept."""
+"""Starts the child processes that fetch and serve models."""
 
 import asyncio
 import json
+import logging
 import os
 import re
 import secrets
-import sys
 import tempfile
-from asyncio.subprocess import PIPE, Process
+from asyncio.subprocess import Process
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from agent import processes
+from agent.models.local import files
 from agent.models.types import ModelError
+from agent.processes import Hung, watchdog
 
+log = logging.getLogger(__name__)
 Progress = Callable[[str], None]
 HERE = Path(__file__).parent
-CHILD_ENVIRONMENT = {"MALLOC_ARENA_MAX": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
 HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(:[\w.-]+)?")
+PING_SECONDS = 5.0
+LONGEST_PING = 600  # seconds; a child that computes for so long without a pause is in an endless loop
+DOWNLOAD_STALL = 600  # seconds; it waits for the network, or for another home's download
 
 
-@dataclass(frozen=True)
 class Served:
-    process: Process
-    url: str
-    key: str
+    """A running model. If it hangs it is killed, and its owner starts another when one is next needed."""
+
+    def __init__(self, name: str, process: Process, url: str, key: str) -> None:
+        self.process = process
+        self.url = url
+        self.key = key
+        self._watching = asyncio.create_task(self._watch(name))
 
     @property
     def alive(self) -> bool:
-        return self.process.returncode is None
+        return self.process.returncode is None and not self._watching.done()
+
+    async def stop(self) -> None:
+        self._watching.cancel()
+        await processes.stop(self.process)
+        await asyncio.wait([self._watching])
+
+    async def _watch(self, name: str) -> None:
+        import aiohttp
+
+        headers = {"Authorization": f"Bearer {self.key}"}
+        timeout = aiohttp.ClientTimeout(LONGEST_PING)
+        with suppress(Hung, TimeoutError):
+            while self.process.returncode is None:
+                await asyncio.sleep(PING_SECONDS)
+                with suppress(aiohttp.ClientError):
+                    # Unlike /health, this is answered by the thread that runs the model.
+                    ping = aiohttp.request("GET", f"{self.url}/slots", headers=headers, timeout=timeout)
+                    async with watchdog(name, self.process.pid), ping as response:
+                        await response.read()
+        processes.kill(self.process)
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def is_file_name(name: str) -> bool:
-    return name.lower().endswith(".gguf")
-
-
-def model_path(name: str) -> Path:
-    """Where the model is, or will be once it is fetched."""
-    if is_file_name(name):
-        return Path(name).expanduser().absolute()
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return cache.absolute() / "mynah" / "models" / f"{re.sub('[/:]', '--', name)}.gguf"
+async def load(name: str, progress: Progress, *, nice: int = 0, **settings: Any) -> Served:
+    """Serve a model, after fetching it if it is missing or damaged."""
+    path = await fetch(name, progress, nice)
+    if files.is_file_name(name) or not await asyncio.to_thread(files.has_changed, path):
+        try:
+            return await serve(path, nice=nice, **settings)
+        except ModelError:
+            if files.is_file_name(name) or files.checksum_path(path).exists():
+                raise  # a new download would be no better
+    log.info("%s is damaged, and is fetched again", path)
+    try:
+        await _download(name, progress, nice, replacing=path.stat().st_ino)
+    except ModelError as error:
+        raise ModelError(f"The model file {path} is damaged. {error}") from None
+    return await serve(path, nice=nice, **settings)
 
 
 async def fetch(name: str, progress: Progress, nice: int = 0) -> Path:
-    path = model_path(name)
+    path = files.model_path(name)
     if path.is_file():
         return path
-    if is_file_name(name):
+    if files.is_file_name(name):
         raise ModelError(f"The model file {path} does not exist.")
     if not HUB_NAME.fullmatch(name):
         raise ModelError(f'"{name}" is neither a Hugging Face name, such as "owner/model", nor a .gguf file.')
-    settings = {"name": name, "path": str(path), "nice": nice}
-    process, _ = await _launch(["-m", "agent.models.local.hub"], settings, f"download {name}", progress)
-    await stop(process)
+    await _download(name, progress, nice)
     return path
 
 
@@ -68,50 +99,53 @@ async def serve(path: Path, *, threads: int, nice: int = 0, **params: Any) -> Se
     key = secrets.token_urlsafe(24)
     settings = {"path": str(path), "threads": threads, "nice": nice, "params": params | {"api_keys": [key]}}
     process, url = await _launch([str(HERE / "runner.py")], settings, f"load {path}", lambda _: None)
-    return Served(process, url, key)
+    return Served(f"The model {path.name}", process, url, key)
 
 
-async def stop(process: Process) -> None:
-    with suppress(ProcessLookupError):
-        process.kill()
-    await process.communicate()
-    assert process.stdin
-    process.stdin.close()
+async def _download(name: str, progress: Progress, nice: int, replacing: int | None = None) -> None:
+    """`replacing` is the inode of a damaged file."""
+    settings = {"name": name, "path": str(files.model_path(name)), "nice": nice, "replacing": replacing}
+    program = ["-m", "agent.models.local.hub"]
+    process, _ = await _launch(program, settings, f"download {name}", progress, DOWNLOAD_STALL)
+    await processes.stop(process)
 
 
 async def _launch(
-    arguments: list[str], settings: dict[str, Any], aim: str, progress: Progress
+    arguments: list[str], settings: dict[str, Any], aim: str, progress: Progress, stall: float | None = None
 ) -> tuple[Process, str]:
     """Start a child and wait for its result."""
     search_path = os.pathsep.join(filter(None, [str(HERE.parents[2]), os.environ.get("PYTHONPATH")]))
+    env = {"MALLOC_ARENA_MAX": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "PYTHONPATH": search_path}
     with tempfile.TemporaryFile() as errors:
-        process = await asyncio.create_subprocess_exec(
-            sys.executable,
-            "-P",
-            *arguments,
-            stdin=PIPE,
-            stdout=PIPE,
-            stderr=errors,
-            env=os.environ | CHILD_ENVIRONMENT | {"PYTHONPATH": search_path},
-            start_new_session=True,  # Ctrl-C in the terminal stops a turn, not the model
-        )
-        assert process.stdin and process.stdout
+        process = await processes.start_python(*arguments, env=env, stderr=errors)
         try:
-            process.stdin.write(json.dumps(settings).encode() + b"\n")
-            async for line in process.stdout:
-                match json.loads(line) if line.startswith(b"{") else None:
-                    case {"progress": text}:
-                        progress(text)
-                    case {"result": result}:
-                        return process, result
-                    case {"error": cause}:
-                        raise ModelError(f"Could not {aim}: {cause}.")
-            status = await process.wait()
+            async with watchdog(f"The process that should {aim}", process.pid, stall):
+                result = await _result(process, settings, aim, progress)
+                if result is not None:
+                    return process, result
+                status = await process.wait()
             errors.seek(0)
             said = errors.read().decode(errors="replace").strip().splitlines()
             # llama.cpp names the cause first; a Python traceback names it last.
             causes = [line.partition(" E ")[2] for line in said if " E " in line] or said[-1:]
             raise ModelError(f"Could not {aim}: {causes[0] if causes else f'exit status {status}'}.")
-        except BaseException:
-            await stop(process)
+        except BaseException as error:
+            await processes.stop(process)
+            if isinstance(error, Hung):
+                raise ModelError(f"Could not {aim}: the process hung.") from None
             raise
+
+
+async def _result(process: Process, settings: dict[str, Any], aim: str, progress: Progress) -> str | None:
+    """`None` if the child ended without one."""
+    assert process.stdin and process.stdout
+    process.stdin.write(json.dumps(settings).encode() + b"\n")
+    async for line in process.stdout:
+        match json.loads(line) if line.startswith(b"{") else None:
+            case {"progress": text}:
+                progress(text)
+            case {"result": result}:
+                return str(result)
+            case {"error": cause}:
+                raise ModelError(f"Could not {aim}: {cause}.")
+    return None

@@ -6,13 +6,13 @@ import math
 import time
 from array import array
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
 
-from agent.models.local import children
+from agent.models.local import children, files
 from agent.models.local.children import Served
 from agent.models.types import ModelError
 from memory.config import MemoryConfig
@@ -31,13 +31,16 @@ PREFIXES = {
     "nomic-embed": ("search_query: ", "search_document: "),
 }
 MAX_CHARS = 2000  # of one text; the rest is left to the word index
-MAX_TOKENS = 512
 REFUSED_AS_LONG = (400, 413, 422, 500)
+# llama.cpp keeps 4 bytes for each word of the vocabulary (120 kB for the default model) for each token of
+# the longest text that it has seen. So a local model reads a long text in pieces.
+PIECE_TOKENS = 96
+PIECE_BYTES = 400  # of English, about that many tokens
 NICENESS = 10
-RETRY_AFTER = 3600  # seconds after a failed download or start
+FIRST_RETRY = 15  # seconds after a failed download or start; each further failure doubles it
+LONGEST_RETRY = 3600
 LONG_IDLE = 6 * 3600
-SHORT_IDLE = 3
-LARGE_REQUEST = 300  # bytes
+UNUSED_IDLE = 5  # of a child that was started only to see that it works
 
 
 class Embedding(Struct):
@@ -47,6 +50,14 @@ class Embedding(Struct):
 
 class Embeddings(Struct):
     data: list[Embedding]
+
+
+class EmbedderUnreachable(ModelError):
+    pass
+
+
+class TooLong(ModelError):
+    """Only the model knows how many tokens a text has."""
 
 
 class EndpointEmbedder:
@@ -94,14 +105,27 @@ class EndpointEmbedder:
             yield batch
 
     async def _embed_batch(self, texts: list[str]) -> list[bytes]:
+        try:
+            return await self._request(texts)
+        except TooLong:
+            if len(texts) > 1:
+                return [vector for text in texts for vector in await self._embed_batch([text])]
+            if len(texts[0]) <= 50:
+                raise
+            return await self._embed_batch([texts[0][: len(texts[0]) * 3 // 4]])
+
+    async def _request(self, texts: list[str]) -> list[bytes]:
         config = self._config
         return await self._post(config.embedder_url.rstrip("/"), config.embedder_api_key, texts)
 
     async def _post(self, url: str, key: str, texts: list[str]) -> list[bytes]:
         import aiohttp
 
+        is_remote = bool(self._config.embedder_url)
         self._http = self._http or aiohttp.ClientSession(
-            trust_env=bool(self._config.embedder_url),  # a proxy is never for our own child
+            trust_env=is_remote,  # a proxy is never for our own child
+            # llama.cpp polls an open connection for five seconds, which costs more than a short text.
+            connector=aiohttp.TCPConnector(force_close=not is_remote),
             timeout=aiohttp.ClientTimeout(120),
         )
         body = msgspec.json.encode({"model": self._config.embedder, "input": texts})
@@ -113,43 +137,43 @@ class EndpointEmbedder:
                 found = sorted(msgspec.json.decode(content, type=Embeddings).data, key=lambda e: e.index)
                 return [_unit(item.embedding) for item, _ in zip(found, texts, strict=True)]
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise ModelError(f"The embedder could not be reached ({type(error).__name__}).") from error
+            cause = type(error).__name__
+            raise EmbedderUnreachable(f"The embedder could not be reached ({cause}).") from error
         except (msgspec.DecodeError, ValueError) as error:
             raise ModelError("The embedder's answer was not one vector for each text.") from error
-        # Only the model knows how many tokens a text has, so shorten it when the model says so.
-        if response.status in REFUSED_AS_LONG and _speaks_of_length(content):
-            if len(texts) > 1:
-                return [vector for text in texts for vector in await self._post(url, key, [text])]
-            if len(texts[0]) > 50:
-                return await self._post(url, key, [texts[0][: len(texts[0]) * 3 // 4]])
-        raise ModelError(f"The embedder answered {response.status} {response.reason}.")
+        too_long = response.status in REFUSED_AS_LONG and _speaks_of_length(content)
+        kind = TooLong if too_long else ModelError
+        raise kind(f"The embedder answered {response.status} {response.reason}.")
 
 
 class LocalEmbedder(EndpointEmbedder):
     """The child starts with the first text, in about a tenth of a second, and leaves when it is long idle."""
 
-    batch_chars = LARGE_REQUEST  # a query waits for no more than one such batch
-
     def __init__(self, config: MemoryConfig) -> None:
         super().__init__(config)
-        self._model = SHORT_NAMES.get(config.embedder, config.embedder)
-        self._downloaded = children.model_path(self._model).is_file()
+        self.model = SHORT_NAMES.get(config.embedder, config.embedder)
+        self._downloaded = files.model_path(self.model).is_file()
         self._served: Served | None = None
         self._starting: asyncio.Task[Served] | None = None
         self._resting: asyncio.Task[None] | None = None
         self._failure = ""
+        self._retry_pause = 0.0
         self._retry_at = 0.0
-        self._working = 0
-        self._swollen = False
 
     @property
     def ready(self) -> bool:
         return self._downloaded and time.monotonic() >= self._retry_at
 
     async def prepare(self) -> None:
-        if not self.ready:
+        """Starts the child once, so that a damaged file is found before anyone writes."""
+        if not self._starting or self._failure:
             await self._server()
-            self._rest()
+            if not self._resting or self._resting.done():
+                self._stop_after(UNUSED_IDLE)
+
+    async def embed(self, texts: Sequence[str], purpose: Purpose) -> list[bytes]:
+        """One piece at a time, so that a query waits for no more than one."""
+        return [await self._embed_text(self._prefixes[purpose], text[:MAX_CHARS]) for text in texts]
 
     async def close(self) -> None:
         if tasks := [task for task in (self._starting, self._resting) if task]:
@@ -159,75 +183,90 @@ class LocalEmbedder(EndpointEmbedder):
         await self._stop()
         await super().close()
 
-    async def _embed_batch(self, texts: list[str]) -> list[bytes]:
-        self._working += 1
-        self._rest()
+    async def _embed_text(self, prefix: str, text: str) -> bytes:
+        count = math.ceil(len(text.encode()) / PIECE_BYTES)
+        if count <= 1:
+            try:
+                [vector] = await self._request([prefix + text or " "])
+                return vector
+            except TooLong:
+                if len(text) < 10:  # the prefix leaves no room
+                    raise
+        pieces = split_evenly(text, max(count, 2))
+        vectors = [array("f", await self._embed_text(prefix, piece)) for piece in pieces]
+        return _unit([sum(values) for values in zip(*vectors, strict=True)])
+
+    async def _request(self, texts: list[str]) -> list[bytes]:
+        self._stop_after(LONG_IDLE)
+        served = await self._server()
         try:
-            served = await self._server()
-            self._swollen |= any(len(text.encode()) > LARGE_REQUEST for text in texts)
             return await self._post(f"{served.url}/v1", served.key, texts)
-        finally:
-            self._working -= 1
-            self._rest()
+        except EmbedderUnreachable:  # it died, or was killed for hanging
+            if self._served is served:
+                await self._stop()
+        served = await self._server()
+        return await self._post(f"{served.url}/v1", served.key, texts)
 
     async def _server(self) -> Served:
         if self._served and self._served.alive:
             return self._served
         if time.monotonic() < self._retry_at:
             raise ModelError(self._failure)
-        return await self._restart()
-
-    async def _restart(self) -> Served:
         if not self._starting or self._starting.done():
-            self._served, old = None, self._served
-            self._starting = asyncio.create_task(self._start(old))
+            self._starting = asyncio.create_task(self._start())
             self._starting.add_done_callback(lambda task: task.cancelled() or task.exception())
         return await asyncio.shield(self._starting)  # a search that stops waiting does not stop the start
 
-    async def _start(self, old: Served | None) -> Served:
-        self._swollen = False
-        if old:
-            await children.stop(old.process)
+    async def _start(self) -> Served:
+        await self._stop()
         try:
-            path = await children.fetch(self._model, log.debug, NICENESS)
-            self._downloaded = True
-            self._served = await children.serve(
-                path,
+            self._served = await children.load(
+                self.model,
+                log.debug,
                 threads=max(1, min(4, children.cores() // 2)),
                 nice=NICENESS,
                 embedding=True,
-                n_ctx=MAX_TOKENS,
-                n_batch=MAX_TOKENS,
-                n_ubatch=MAX_TOKENS,
+                n_ctx=PIECE_TOKENS,
+                n_batch=PIECE_TOKENS,
+                n_ubatch=PIECE_TOKENS,
                 n_threads_http=2,
             )
         except ModelError as error:
             if str(error) != self._failure:
                 log.warning("%s Search goes by words alone until the embedder works.", error)
-            self._failure, self._retry_at = str(error), time.monotonic() + RETRY_AFTER
+            self._failure = str(error)
+            self._retry_pause = min(2 * self._retry_pause or FIRST_RETRY, LONGEST_RETRY)
+            self._retry_at = time.monotonic() + self._retry_pause
             raise
+        self._downloaded = True
+        self._failure = ""
+        self._retry_pause = 0
         return self._served
 
     async def _stop(self) -> None:
-        served, self._served, self._swollen = self._served, None, False
-        if served:
-            await children.stop(served.process)
+        if served := self._served:
+            self._served = None
+            await served.stop()
 
-    def _rest(self) -> None:
+    def _stop_after(self, seconds: float) -> None:
+        async def rest() -> None:
+            await asyncio.sleep(seconds)
+            await asyncio.shield(self._stop())
+
         if self._resting:
             self._resting.cancel()
-        if not self._working:
-            self._resting = asyncio.create_task(self._release_when_idle())
+        self._resting = asyncio.create_task(rest())
 
-    async def _release_when_idle(self) -> None:
-        """Cancelled whenever there is work."""
-        if self._swollen:
-            # llama.cpp keeps 120 kB for each token of the longest text so far. A new child gives that back.
-            await asyncio.sleep(SHORT_IDLE)
-            with suppress(ModelError):
-                await self._restart()
-        await asyncio.sleep(LONG_IDLE)
-        await asyncio.shield(self._stop())
+
+def split_evenly(text: str, count: int) -> list[str]:
+    """Pieces of about the same length, cut between words where the text has any."""
+    length = len(text) / count
+    cuts = [0]
+    for number in range(1, count):
+        aim = round(number * length)
+        space = text.rfind(" ", aim - int(length / 4), aim + 1)
+        cuts.append(space if space > 0 else aim)
+    return [text[start:end] for start, end in pairwise([*cuts, len(text)])]
 
 
 def make_embedder(config: MemoryConfig) -> Embedder | None:

@@ -12,6 +12,7 @@ from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
 from tqdm import tqdm
 
 from agent.models.local import convert
+from agent.models.local.files import checksum, checksum_path
 from agent.models.local.runner import receive_settings, report
 
 QUANTISATIONS = ("Q4_K_M", "Q8_0", "")  # in order of preference
@@ -56,15 +57,17 @@ def build(name: str, folder: Path) -> Path:
     return folder / "model.gguf"
 
 
-def install(name: str, path: Path) -> None:
+def install(name: str, path: Path, replacing: int | None) -> None:
+    """`replacing` is the inode of a damaged file, which another home may have replaced meanwhile."""
     folder = path.with_suffix(".download")
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not path.exists():
+        if not path.exists() or path.stat().st_ino == replacing:
             built = build(name, folder)
             with built.open("rb") as file:
                 os.fsync(file.fileno())
+            checksum_path(path).write_text(checksum(built))
             built.replace(path)
         shutil.rmtree(folder, ignore_errors=True)
 
@@ -72,7 +75,7 @@ def install(name: str, path: Path) -> None:
 def main() -> None:
     settings = receive_settings()
     try:
-        install(settings["name"], Path(settings["path"]))
+        install(settings["name"], Path(settings["path"]), settings["replacing"])
     except OfflineModeIsEnabled:
         report(error="HF_HUB_OFFLINE is set")
     except HfHubHTTPError as error:

@@ -39,7 +39,7 @@ def main() -> None:
     params.sampling.temp = 0.3  # small models ramble at the default
     params.cache_ram_mib = 0
     params.verbosity = 1  # errors only
-    params.ui = params.endpoint_slots = params.warmup = params.fit_params = False
+    params.ui = params.warmup = params.fit_params = False
     for name, value in settings["params"].items():
         setattr(params, name, value)
     server = xllamacpp.Server(params)

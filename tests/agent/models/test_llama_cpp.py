@@ -41,7 +41,7 @@ def llama():
     with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
         served = runner.run(start())
         yield {"base_url": served.url, "api_key": served.key, "name": "tiny", "max_output": 24}
-        runner.run(children.stop(served.process))
+        runner.run(served.stop())
 
 
 @every_protocol

@@ -1,0 +1,49 @@
+"""Where models are kept, and whether a model's file is whole."""
+
+import hashlib
+import os
+import re
+from pathlib import Path
+
+
+def is_file_name(name: str) -> bool:
+    return name.lower().endswith(".gguf")
+
+
+def model_path(name: str) -> Path:
+    """Where the model is, or will be once it is fetched."""
+    if is_file_name(name):
+        return Path(name).expanduser().absolute()
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return cache.absolute() / "mynah" / "models" / f"{re.sub('[/:]', '--', name)}.gguf"
+
+
+def checksum_path(path: Path) -> Path:
+    """Written with each download."""
+    return path.with_suffix(".checksum")
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def has_changed(path: Path) -> bool:
+    """Whether it differs from what was downloaded. Most such damage would load, and give nonsense."""
+    try:
+        return checksum_path(path).read_bytes() != checksum(path).encode()
+    except FileNotFoundError:
+        return False
+
+
+def damage(path: Path) -> str:
+    """What is wrong with the file, or nothing. It may load numpy, so it is not for a serving process."""
+    if checksum_path(path).exists():
+        return "it is not what was downloaded" if has_changed(path) else ""
+    import gguf
+
+    try:
+        gguf.GGUFReader(path)
+    except (ValueError, LookupError, OverflowError):
+        return "it is cut short, or is no GGUF file"
+    return ""

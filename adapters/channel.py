@@ -33,9 +33,11 @@ class OutcomeUnknown(ChannelError):
 class Refused(ChannelError):
     """The platform will never take this request: the bot is blocked, the chat is gone, a file is too big."""
 
+    unknown_chat = False  # the bot's account has no such chat
+
 
 class Misconfigured(ChannelError):
-    """Only the operator can fix this. The text says what to change and where."""
+    """Probably only the operator can fix this. The text says what to change and where."""
 
 
 class ChannelConfig(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -173,6 +175,12 @@ class Channel(ABC):
     @abstractmethod
     async def preview(self, address: Address, preview: Preview) -> str | None:
         """Show a reply in progress. Return the message's id if it stays, or `None` if it fades by itself."""
+
+    async def probe(self, address: Address) -> None:  # noqa: B027 (optional to override)
+        """Make a send that cannot show anything, such as an empty one. `Refused` proves that sends work.
+
+        Delivery does this during an outage, since each real try whose outcome is unknown risks a repeat.
+        """
 
     async def find(self, address: Address, message: Outgoing, since: float) -> bool | None:
         """Settle a send of unknown outcome, first tried at `since`.

@@ -19,5 +19,5 @@ class Page(Struct, frozen=True):
     spans: tuple[Span, ...] = ()
 
     def noted(self, note: str) -> "Page":
-        """This page with a line of up to 40 characters below it; splitting leaves room for one."""
+        """This page with a line below it. Splitting leaves room for 80 ASCII characters or 40 others."""
         return Page(f"{self.text}\n\n{note}", self.spans)

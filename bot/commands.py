@@ -49,6 +49,7 @@ class Command:
     usage: str = ""  # its arguments, for help
     role: Role | None = "member"  # with `None`, a room's guests may also use it in a direct chat
     immediate: bool = False  # it skips the chat's queue
+    in_order: bool = False  # it changes the transcript, so it never passes a turn that waits out an outage
     private: bool = False  # asked in a room, it is answered in the sender's direct chat
     hidden: bool = False  # left out of help and menus
 

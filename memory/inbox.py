@@ -10,7 +10,7 @@ from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import Column, Connection, Double, Index, Row, Text, bindparam, insert, select, update
+from sqlalchemy import Column, Connection, Double, Index, Row, Text, bindparam, func, insert, select, update
 
 from memory import outbox, signals
 from memory.schema import Id, Json, table, without_id
@@ -71,7 +71,9 @@ _IN_LANE = select(*_TURN).where(inbox.c.lane == bindparam("in_lane"), UNFINISHED
 _FIRST_IN_LANE = _IN_LANE.limit(1)
 _RECENT = (
     select(inbox.c.finished)
-    .where(inbox.c.author == bindparam("author"), inbox.c.finished > bindparam("since"))
+    .where(
+        inbox.c.author == bindparam("author"), inbox.c.finished.between(bindparam("since"), bindparam("now"))
+    )
     .where(inbox.c.kind == "message")
     .order_by(inbox.c.finished)
 )
@@ -141,6 +143,15 @@ def release(db: Connection, turn: Turn) -> None:
     change(db, turn, state="queued", owner=None, deaths=0)
 
 
+def postpone(db: Connection, turn: Turn) -> float:
+    """Give a turn back for an outage, which holds up those behind it too. Returns since when it waits."""
+    release(db, turn)
+    now = time.time()
+    unmarked = func.coalesce(inbox.c.waiting_since, now + 1) > now  # or marked before the clock was set back
+    db.execute(update(inbox).where(inbox.c.lane == turn.lane, UNFINISHED, unmarked).values(waiting_since=now))
+    return min(turn.waiting_since or now, now)
+
+
 def in_lane(db: Connection, lane: str) -> list[Turn]:
     """The lane's unfinished turns, in order."""
     return _turns(db.execute(_IN_LANE, {"in_lane": lane}))
@@ -191,15 +202,26 @@ def unfinished(db: Connection) -> list[Turn]:
     return sorted(_turns(db.execute(select(*_TURN).where(UNFINISHED))), key=lambda turn: turn.id)
 
 
-def recent_endings(db: Connection, author: int, since: float) -> list[float]:
-    """When this account's messages were answered, oldest first."""
-    return list(db.scalars(_RECENT, {"author": author, "since": since}))
+def recent_endings(db: Connection, author: int, seconds: float) -> list[float]:
+    """When this account's messages were answered, oldest first. A clock that was ahead counts for nothing."""
+    now = time.time()
+    return list(db.scalars(_RECENT, {"author": author, "since": now - seconds, "now": now}))
 
 
 def join(db: Connection, turn: Turn, into: Turn) -> None:
     """End a waiting turn whose message has become part of a running one."""
     with suppress(Superseded):  # it was stopped meanwhile
         finish(db, turn, "joined", f"part of turn {into.id}")
+
+
+def free_source_id(db: Connection, turn: int) -> None:
+    """Let the turn's source hand the same work over again."""
+    db.execute(update(inbox).where(inbox.c.id == turn).values(source_id=f"turn:{turn}"))
+
+
+def address_of(db: Connection, turn: int) -> str | None:
+    address: str | None = db.scalar(select(inbox.c.address).where(inbox.c.id == turn))
+    return address
 
 
 def find(db: Connection, source: str, source_id: str) -> Row[Any] | None:

@@ -1,5 +1,6 @@
 """Scheduled jobs, and the record of their runs."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -14,6 +15,7 @@ from sqlalchemy import (
     delete,
     func,
     insert,
+    or_,
     select,
     update,
 )
@@ -87,12 +89,13 @@ jobs = table("jobs", Job, Index(None, "next_run"), Index(None, "scope"), Index(N
 class Run(Struct, frozen=True):
     due: float
     status: str  # an `Outcome`, or the state of its turn: "queued", "running", "stopped", "parked"
-    delivery: str  # "delivered", "undelivered" while it is being tried, "undeliverable", or empty
+    delivery: str  # "delivered", "undelivered" while it is being tried, "undeliverable", "merged", or empty
     detail: str
+    outage: bool = False  # its result waited for a platform that was down
 
     @property
     def went_wrong(self) -> bool:
-        return self.status in ("failed", "parked") or self.delivery == "undeliverable"
+        return self.status in ("failed", "parked") or (self.delivery == "undeliverable" and not self.outage)
 
 
 _DUE = select(jobs).where(jobs.c.next_run <= bindparam("now")).order_by(jobs.c.next_run, jobs.c.id)
@@ -111,12 +114,12 @@ _PRUNE = delete(job_runs).where(
 _LAST_LETTER = select(func.max(outbox.c.id)).where(outbox.c.turn == job_runs.c.turn).correlate(job_runs)
 _RUNS = (
     select(job_runs.c.job, job_runs.c.due, job_runs.c.outcome, job_runs.c.detail, inbox.c.state)
-    .add_columns(outbox.c.state.label("letter"), outbox.c.reason)
+    .add_columns(outbox.c.state.label("letter"), outbox.c.reason, outbox.c.waiting_since)
     .outerjoin(inbox, inbox.c.id == job_runs.c.turn)
     .outerjoin(outbox, outbox.c.id == _LAST_LETTER.scalar_subquery())
 )
 _HISTORY = _RUNS.where(_OF_JOB).order_by(job_runs.c.id.desc()).limit(bindparam("limit"))
-_DELIVERY = {"sent": "delivered", "pending": "undelivered", "undeliverable": "undeliverable"}
+_DELIVERY = {"sent": "delivered", "pending": "undelivered", None: ""}
 
 
 def _job(row: Any) -> Job:
@@ -125,7 +128,8 @@ def _job(row: Any) -> Job:
 
 def _run(row: Any) -> Run:
     status = row.outcome or row.state or "unknown"
-    return Run(row.due, status, _DELIVERY.get(row.letter, ""), row.detail or row.reason or "")
+    delivery = _DELIVERY.get(row.letter, row.letter)
+    return Run(row.due, status, delivery, row.detail or row.reason or "", row.waiting_since is not None)
 
 
 def add(db: Connection, job: Job) -> None:
@@ -171,7 +175,10 @@ def remove(db: Connection, job: Job) -> None:
 
 def remove_finished(db: Connection, before: float) -> None:
     """Forget the one-off jobs that last ran before then."""
-    recent = select(job_runs.c.job).where(job_runs.c.due >= before)
+    runs = select(job_runs.c.job).outerjoin(inbox, inbox.c.id == job_runs.c.turn)
+    recent = runs.where(
+        or_(job_runs.c.due >= before, inbox.c.finished >= before, inbox.c.payload.is_not(None))
+    )
     old = (jobs.c.state == "done", jobs.c.id.not_in(recent))
     db.execute(delete(job_runs).where(job_runs.c.job.in_(select(jobs.c.id).where(*old))))
     db.execute(delete(jobs).where(*old))
@@ -210,6 +217,19 @@ def add_run(
 ) -> None:
     values = {"job": job.id, "scope": job.scope, "author": job.author, "due": due}
     db.execute(_ADD_RUN, values | {"turn": turn, "outcome": outcome, "detail": detail})
+
+
+def runs_after(db: Connection, moment: float) -> Sequence[Any]:
+    """The runs that were queued later than that, by the clock of their time."""
+    runs = select(job_runs.c.job, job_runs.c.turn, job_runs.c.due, inbox.c.received)
+    return db.execute(runs.join(inbox, inbox.c.id == job_runs.c.turn).where(inbox.c.received > moment)).all()
+
+
+def missed_after(db: Connection, moment: float) -> set[int]:
+    """The jobs with a missed run that is due later than that."""
+    return set(
+        db.scalars(select(job_runs.c.job).where(job_runs.c.due > moment, job_runs.c.outcome == "missed"))
+    )
 
 
 def end_run(db: Connection, job: Job, turn: int, outcome: Outcome, detail: str = "") -> None:

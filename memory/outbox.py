@@ -2,14 +2,28 @@
 
 import secrets
 import time
+from collections.abc import Collection
 from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct, field
-from sqlalchemy import Column, Connection, Double, Index, Text, bindparam, insert, select, update
+from sqlalchemy import (
+    Column,
+    Connection,
+    Double,
+    Index,
+    Text,
+    bindparam,
+    func,
+    insert,
+    literal_column,
+    or_,
+    select,
+    update,
+)
 
 from memory import signals
-from memory.schema import table, without_id
+from memory.schema import Id, table, without_id
 
 
 class Letter(Struct, kw_only=True):
@@ -28,6 +42,7 @@ class Letter(Struct, kw_only=True):
     bulk: bool = False  # nobody is waiting for it, so it keeps to the platform's overall pace
     key: str = field(default_factory=lambda: secrets.token_hex(8))
     series: str | None = None  # of those that wait with the same one, only the newest is sent
+    merged: int = 0  # how many earlier ones of its series it stands for
     waiting_since: float | None = None  # when an outage first held it up
     pages_sent: int = 0
     in_flight_since: float | None = None  # set while a page's outcome is not known
@@ -38,36 +53,55 @@ class Letter(Struct, kw_only=True):
 outbox = table(
     "outbox",
     Letter,
-    Column("state", Text, nullable=False),  # "pending", "sent" or "undeliverable"
+    Column("merged", Id, nullable=False, server_default="0"),
+    Column("state", Text, nullable=False),  # "pending", "sent", "merged" or "undeliverable"
     Column("reason", Text, nullable=False, default=""),
     Column("finished", Double),
     Index(None, "turn"),
 )
 PENDING = outbox.c.finished.is_(None)
+UNDELIVERABLE = outbox.c.state == literal_column("'undeliverable'")  # a literal, so that its index is used
 Index("outbox_pending", outbox.c.address, outbox.c.id, sqlite_where=PENDING)
 
 
 _ADD = insert(outbox).returning(outbox.c.id)
-_NEXT = (
-    select(*(outbox.c[name] for name in Letter.__struct_fields__))
-    .where(outbox.c.address == bindparam("address"), PENDING)
-    .order_by(outbox.c.id)
-    .limit(1)
+_PENDING_AT = select(*(outbox.c[name] for name in Letter.__struct_fields__)).where(
+    outbox.c.address == bindparam("address"), PENDING
 )
+# One that has begun is finished. Then replies go ahead of what nobody is waiting for.
+_NEXT = _PENDING_AT.order_by(outbox.c.pages_sent == 0, outbox.c.bulk, outbox.c.id).limit(1)
 _CHANGE = update(outbox).where(outbox.c.id == bindparam("letter"), PENDING)
 
 
 def add(db: Connection, letter: Letter) -> None:
     letter.created = time.time()
+    if letter.series:
+        _merge_earlier(db, letter)
     values = without_id(letter) | {"state": "pending"}
     letter.id = db.execute(_ADD, values).scalar_one()
     signals.announce(db, "letter", letter.address)
 
 
-def next_for(db: Connection, address: str) -> Letter | None:
-    return msgspec.convert(
-        db.execute(_NEXT, {"address": address}).first(), Letter | None, from_attributes=True
-    )
+def _merge_earlier(db: Connection, letter: Letter) -> None:
+    not_under_way = or_(outbox.c.in_flight_since.is_(None), outbox.c.waiting_since.is_not(None))
+    earlier = (outbox.c.address == letter.address, PENDING, outbox.c.series == letter.series, not_under_way)
+    merging = update(outbox).where(*earlier).values(state="merged", text="", finished=letter.created)
+    letter.merged = sum(merged + 1 for merged in db.scalars(merging.returning(outbox.c.merged)))
+
+
+def next_for(db: Connection, address: str, but: Collection[int] = ()) -> Letter | None:
+    query = _NEXT.where(outbox.c.id.not_in(but)) if but else _NEXT
+    return _letter(db.execute(query, {"address": address}).first())
+
+
+def with_key(db: Connection, address: str, key: str) -> Letter | None:
+    """The pending message that this page's key belongs to."""
+    query = _PENDING_AT.where(outbox.c.key == key.rpartition("-")[0])
+    return _letter(db.execute(query, {"address": address}).first())
+
+
+def _letter(row: object) -> Letter | None:
+    return msgspec.convert(row, Letter | None, from_attributes=True)
 
 
 def waiting_addresses(db: Connection) -> list[str]:
@@ -79,9 +113,37 @@ def change(db: Connection, letter: Letter, /, **values: Any) -> bool:
     return bool(db.execute(_CHANGE, {"letter": letter.id} | values).rowcount)
 
 
-def finish(db: Connection, letter: Letter, state: Literal["sent", "undeliverable"], reason: str = "") -> None:
-    text = "" if state == "sent" else letter.text
-    change(db, letter, state=state, reason=reason, text=text, in_flight_since=None, finished=time.time())
+def hold(db: Connection, letter: Letter) -> float:
+    """Note that an outage holds up this message and those behind it. Returns since when."""
+    now = time.time()
+    unmarked = func.coalesce(outbox.c.waiting_since, now + 1) > now  # or marked before the clock was set back
+    holding = update(outbox).where(outbox.c.address == letter.address, PENDING, unmarked)
+    db.execute(holding.values(waiting_since=now))
+    return min(letter.waiting_since or now, now)
+
+
+def finish(
+    db: Connection,
+    letter: Letter,
+    state: Literal["sent", "undeliverable"],
+    reason: str = "",
+    expired: bool = False,
+) -> bool:
+    """Only a message that has `expired` during an outage keeps `waiting_since`."""
+    values = {
+        "text": "" if state == "sent" else letter.text,
+        "in_flight_since": None,
+        "finished": time.time(),
+    }
+    if not expired:
+        values["waiting_since"] = None
+    return change(db, letter, state=state, reason=reason, **values)
+
+
+def lost_lately(db: Connection, address: str) -> bool:
+    now = time.time()
+    lost = select(outbox.c.id).where(UNDELIVERABLE, outbox.c.address == address)
+    return db.scalar(lost.where(outbox.c.finished.between(now - 86_400, now)).limit(1)) is not None
 
 
 def readdress(db: Connection, letter: Letter, address: str) -> None:

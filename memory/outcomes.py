@@ -11,7 +11,7 @@ from memory.outbox import PENDING, outbox
 from memory.people import accounts
 from memory.questions import questions
 
-_SHOWN = ("id", "received", "finished", "address", "lane", "state", "reason")
+_SHOWN = ("id", "received", "finished", "address", "lane", "state", "reason", "waiting_since")
 _MESSAGES = (
     select(*(inbox.c[name] for name in _SHOWN), accounts.c.name)
     .outerjoin(accounts, accounts.c.scope == inbox.c.author)

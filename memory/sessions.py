@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import Column, Connection, Double, Index, bindparam, insert, select, update
+from sqlalchemy import Column, Connection, Double, Index, bindparam, func, insert, select, update
 
 from memory.schema import table
 
@@ -49,6 +49,7 @@ sessions = table(
 
 
 _BY_ID = select(sessions).where(sessions.c.id == bindparam("id"))
+_LAST_OPENED = select(func.max(sessions.c.opened)).where(sessions.c.lane == bindparam("lane"))
 _CURRENT = (
     select(sessions)
     .where(sessions.c.lane == bindparam("lane"), sessions.c.scope == bindparam("scope"))
@@ -66,8 +67,9 @@ def start(
     started: float | None = None,
     settings: dict[str, Any] | None = None,
 ) -> Session:
+    opened = _after_all_in(db, lane) if started is None else started
     started = time.time() if started is None else started
-    values = {"scope": scope, "lane": lane, "title": title, "started": started, "opened": started}
+    values = {"scope": scope, "lane": lane, "title": title, "started": started, "opened": opened}
     row = db.execute(insert(sessions).returning(sessions), values | {"settings": settings or {}}).one()
     return msgspec.convert(row, Session, from_attributes=True)
 
@@ -94,7 +96,13 @@ def in_lane(db: Connection, scope: int, lane: str, limit: int | None) -> list[Se
 
 
 def reopen(db: Connection, session: int) -> None:
-    db.execute(update(sessions).where(sessions.c.id == session), {"opened": time.time(), "epoch": None})
+    opened = _after_all_in(db, db.execute(_BY_ID, {"id": session}).one().lane)
+    db.execute(update(sessions).where(sessions.c.id == session), {"opened": opened, "epoch": None})
+
+
+def _after_all_in(db: Connection, lane: str) -> float:
+    """Now, unless the clock has been set back since the lane's current session was opened."""
+    return max(time.time(), (db.scalar(_LAST_OPENED, {"lane": lane}) or 0) + 0.001)
 
 
 def configure(db: Connection, scope: int, lane: str, /, **settings: Any) -> None:

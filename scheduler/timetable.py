@@ -1,23 +1,19 @@
 """Wakes when the next job is due. The table is the schedule, so one timer serves any number of jobs."""
 
-# APScheduler has no type annotations.
-# mypy: allow-untyped-calls
-
 import asyncio
+import math
 import time
 from collections.abc import Callable
-from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from contextlib import suppress
 
 from memory import jobs
 from memory.store import Store
 from scheduler.claims import claim_due
+from scheduler.clock import rewind
 from scheduler.config import JobsConfig
 
-if TYPE_CHECKING:
-    from apscheduler.schedulers.asyncio import AsyncIOScheduler
-
 LONGEST_SLEEP = 60  # a timer stands still while the host is suspended, and does not see the clock being set
+CLOCK_DRIFT = 5  # seconds
 
 
 class Timetable:
@@ -26,7 +22,7 @@ class Timetable:
         self.config = config
         self.clock = clock
         self._changed = asyncio.Event()
-        self._timer: AsyncIOScheduler | None = None
+        self._clock_offset = math.inf  # from the monotonic clock, at the last look
 
     def changed(self) -> None:
         """Call when another process may have added or resumed a job."""
@@ -34,34 +30,19 @@ class Timetable:
 
     async def claim(self) -> float | None:
         """Queue all that is due, and return when the next job is."""
+        catch_up, offset = self.config.catch_up_minutes * 60, self.clock() - time.monotonic()
+        if offset < self._clock_offset - CLOCK_DRIFT:  # it may also have been set back before this start
+            await self.store.write(rewind, self.clock(), catch_up)
+        self._clock_offset = offset
         while (due := await self.store.read(jobs.earliest)) is not None and due <= self.clock():
-            await self.store.write(claim_due, self.clock(), self.config.catch_up_minutes * 60)
+            await self.store.write(claim_due, self.clock(), catch_up)
         return due
 
     async def run(self) -> None:
         self.store.signals.listen("job", self.changed)
-        try:
-            while True:
-                self._changed.clear()
-                if (due := await self.claim()) is not None:
-                    self._wake_in(min(due - self.clock(), LONGEST_SLEEP))
-                await self._changed.wait()
-        finally:
-            if self._timer:
-                self._timer.shutdown(wait=False)
-                self._timer = None
-
-    def _wake_in(self, seconds: float) -> None:
-        if self._timer is None:
-            from apscheduler.executors.debug import DebugExecutor
-            from apscheduler.schedulers.asyncio import AsyncIOScheduler
-
-            # That executor calls in the loop's own thread. With no grace set, a late timer is dropped unrun.
-            self._timer = AsyncIOScheduler(
-                timezone=UTC,
-                executors={"default": DebugExecutor()},
-                job_defaults={"misfire_grace_time": None},
-            )
-            self._timer.start()
-        moment = datetime.fromtimestamp(time.time() + seconds, UTC)
-        self._timer.add_job(self.changed, "date", run_date=moment, id="next", replace_existing=True)
+        while True:
+            self._changed.clear()
+            due = await self.claim() or math.inf
+            with suppress(TimeoutError):
+                async with asyncio.timeout(min(due - self.clock(), LONGEST_SLEEP)):
+                    await self._changed.wait()

@@ -12,11 +12,12 @@ import yarl
 from discord.gateway import DiscordWebSocket
 from discord.http import HTTPClient, Route
 
-from adapters.channel import ChannelError, Misconfigured, RateLimited, Refused
+from adapters.channel import ChannelError, Misconfigured, RateLimited, Refused, Unreachable
 from adapters.network import connection_fault, file_from, patiently, server_fault, way_to
 
 PORTAL = "https://discord.com/developers/applications"
 _TIMEOUT = aiohttp.ClientTimeout(total=180, sock_connect=10, sock_read=30)
+_UNKNOWN_CHANNEL, _MISSING_ACCESS, _MISSING_PERMISSIONS = 10003, 50001, 50013
 _PERMISSIONS = "View Channel, Send Messages, Send Messages in Threads, Attach Files and Read Message History"
 
 # At its debug level the library logs every message, and the tokens of interactions.
@@ -117,9 +118,13 @@ class Api:
         except discord.HTTPException as error:
             if error.status == 401:
                 raise Misconfigured(self.bad_token) from None
+            if not error.code and error.status != 413:  # Discord's own refusals have one; a proxy's do not
+                raise Unreachable(f"Discord cannot be reached (HTTP {error.status})") from None
             reason = " ".join(error.text.split())[:200]
-            if error.code in (50001, 50013):
+            if error.code in (_MISSING_ACCESS, _MISSING_PERMISSIONS):
                 reason += f"; in that channel's settings give the bot {_PERMISSIONS}"
-            raise (Gone if error.status == 404 else Refused)(f"Discord refused: {reason}") from None
+            refusal = (Gone if error.status == 404 else Refused)(f"Discord refused: {reason}")
+            refusal.unknown_chat = error.code in (_UNKNOWN_CHANNEL, _MISSING_ACCESS)
+            raise refusal from None
         except Exception as error:
             raise connection_fault("Discord", error) from None

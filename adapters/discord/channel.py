@@ -71,6 +71,9 @@ class DiscordChannel(Channel):
             return await self._send_file(address, message.file, body | _nonce(message.key))
         return await self._show(address, message.key, body, message.replaces)
 
+    async def probe(self, address: Address) -> None:
+        await self._api.call("POST", "/messages", channel=_target(address), json={"flags": _NO_EMBEDS})
+
     async def preview(self, address: Address, preview: Preview) -> str | None:
         return await self._show(address, preview.key, _body(preview.page), preview.replaces)
 
@@ -88,11 +91,10 @@ class DiscordChannel(Channel):
         except Refused:
             return None
         content, files = _body(message.page)["content"].strip(), int(message.file is not None)
-        return any(
-            (sent["author"]["id"], sent["content"], len(sent["attachments"]))
-            == (self._api.me["id"], content, files)
-            for sent in history
-        )
+        ours = (sent for sent in history if sent["author"]["id"] == self._api.me["id"])
+        # A note may stand below the text.
+        texts = (f"{sent['content']}\n\n" for sent in ours if len(sent["attachments"]) == files)
+        return any(text == f"{content}\n\n" or text.startswith(f"{content}\n\n(") for text in texts)
 
     async def delete(self, address: Address, message_id: str) -> None:
         with suppress(Gone):

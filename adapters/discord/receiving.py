@@ -154,17 +154,20 @@ class Receiver:
         async def catch_up() -> None:
             while users:
                 user = users.pop()
-                chat, _, after = cursors.get(f"user:{user}", "").partition(":")
+                chat, _, after = cursors.get(f"user:{user}", f":{cursors[_FIRST_START]}").partition(":")
                 with suppress(Refused):  # a mistyped id, or a closed account
-                    if not chat:
-                        opened = await self._api.patiently(
-                            "POST", "/users/@me/channels", json={"recipient_id": user}
-                        )
-                        chat, after = opened["id"], cursors[_FIRST_START]
-                        await self._host.accept([], _cursor(Place(chat), user, after))
-                    await self._read_history(Place(chat), after, user)
+                    await self._catch_up_with(user, chat, after)
 
         await asyncio.wait([self._tasks.create_task(catch_up()) for _ in range(_READERS)])
+
+    async def _catch_up_with(self, user: str, chat: str, after: str) -> None:
+        if chat:
+            with suppress(Refused):  # the chat may be that of an earlier bot account
+                await self._read_history(Place(chat), after, user)
+                return
+        opened = await self._api.patiently("POST", "/users/@me/channels", json={"recipient_id": user})
+        await self._host.accept([], _cursor(Place(opened["id"]), user, after))
+        await self._read_history(Place(opened["id"]), after, user)
 
     async def _catch_up_server(self, guild: Any) -> None:
         bot_id = self._reader.bot_id

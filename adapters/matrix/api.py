@@ -93,6 +93,8 @@ class Api:
             return server_fault("Matrix", response.status)
         if body.get("errcode") == "M_UNKNOWN_TOKEN":
             return LoggedOut("Matrix has logged Mynah out")
-        if not body and response.status != 413:  # a proxy speaks, not the homeserver
+        if body.get("errcode") in ("M_MISSING_TOKEN", "M_USER_LOCKED", "M_RESOURCE_LIMIT_EXCEEDED"):
+            return Unreachable(f"Matrix is turning Mynah away for now ({body['errcode']})")
+        if not body.keys() & {"errcode", "flows"} and response.status != 413:  # it is a proxy's answer
             return Unreachable(f"{self.homeserver} gave HTTP {response.status}; is `homeserver` right?")
         return Denied(response.status, body)

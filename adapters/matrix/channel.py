@@ -123,6 +123,10 @@ class MatrixChannel(Channel):
                 await device.api.call("PUT", route("rooms", room, "typing", device.user), {"typing": False})
         return sent
 
+    async def probe(self, address: Address) -> None:
+        path = route("rooms", "!probe:mynah.invalid", "send", "m.room.message", str(uuid4()))
+        await self._device.api.call("PUT", path, {"msgtype": "m.notice", "body": ""})
+
     def _room(self, address: Address) -> str | None:
         """The room to write in, unless this is a direct chat that is no longer its owner's alone."""
         owner, room_id = owner_and_room(address.chat)

@@ -39,6 +39,7 @@ class Denied(Refused):
     def __init__(self, code: str) -> None:
         super().__init__(_ADVICE.get(code, f"Slack refused: {code}"))
         self.code = code
+        self.unknown_chat = code == "channel_not_found"
 
 
 class Api:
@@ -128,7 +129,7 @@ def _fault(response: object) -> ChannelError:
         return missing_scopes(body.get("needed", "that this needs"))
     if code in ("internal_error", "fatal_error", "request_timeout"):
         return OutcomeUnknown(f"Slack is having trouble ({code})")
-    if code in ("", "service_unavailable"):
+    if code in ("", "service_unavailable", "org_login_required", "team_added_to_org"):
         return Unreachable(f"Slack's API gave no usable answer (HTTP {response.status_code})")
     return Denied(code)
 

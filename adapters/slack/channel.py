@@ -101,6 +101,9 @@ class SlackChannel(Channel):
         content = blocks.message(message.page, message.buttons) | _marked(message.key)
         return await self._show(address, message.replaces, content)
 
+    async def probe(self, address: Address) -> None:
+        await self._api.write("chat.postMessage", channel=(await self._resolved(address)).chat)
+
     async def preview(self, address: Address, preview: Preview) -> str | None:
         address, standing = await self._resolved(address), preview.replaces
         if not standing and (stream := await self._start_stream(address, preview)):

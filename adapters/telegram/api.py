@@ -135,6 +135,7 @@ class Api(BaseRequest):
             failure = msgspec.json.decode(body, type=_Failure)
         except msgspec.DecodeError:
             failure = _Failure(f"HTTP {status}")
+        from_proxy = b'"ok"' not in body
         reason, section = failure.description.replace(self._token, "<token>"), f"[channels.{self._name}]"
         if failure.parameters.migrate_to_chat_id:
             return Migrated(str(failure.parameters.migrate_to_chat_id))
@@ -147,7 +148,7 @@ class Api(BaseRequest):
                 )
             case 409:
                 return Conflict(reason)
-            case 400 | 403 | 413:
+            case 400 | 403 | 413 if status == 413 or not from_proxy:
                 return Refused(f"Telegram refused: {reason}")
         kind = NotFound if status == 404 else Unreachable
         return kind(

@@ -63,6 +63,9 @@ class TelegramChannel(Channel):
             return await self._send_file(address, message.file, markup)
         return await self._show(address, message.page, message.replaces, markup, message.answers)
 
+    async def probe(self, address: Address) -> None:
+        await self._call("sendMessage", address)
+
     async def preview(self, address: Address, preview: Preview) -> str | None:
         if self._has_drafts and not preview.replaces and not _is_group(address):
             draft = zlib.crc32(preview.key.encode()) % 0x7FFFFFFF + 1

@@ -125,8 +125,8 @@ class Reader(Struct):
             return None
         if not (text or mentioned or attachments):
             return None
-        # Message ids start again under another bot's token; the date keeps them apart.
-        identity = f"{message.chat.id}:{message.message_id}:{message.date}"
+        # Message ids start again under another bot's token, and on another Bot API server.
+        identity = f"{message.chat.id}:{message.message_id}:{message.date}:{self.bot_id}"
         return Envelope(
             address=Address(self.channel, str(message.chat.id), message.topic),
             id=f"{identity}:{message.edit_date}" if update.edited_message else identity,
@@ -148,7 +148,7 @@ class Reader(Struct):
             return None
         return Envelope(
             address=Address(self.channel, str(press.message.chat.id), press.message.topic),
-            id=f"press:{press.id}",
+            id=f"press:{press.id}:{self.bot_id}",
             sender=press.author.as_sender(),
             text=press.data,
             time=time.time(),

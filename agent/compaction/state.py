@@ -39,7 +39,7 @@ class State:
     def backing_off(self) -> bool:
         failed = [made for made in self.rounds[: self.failures] if made.outcome == "failed"]
         pause = min(FIRST_BACK_OFF * 2 ** (len(failed) - 1), LONGEST_BACK_OFF)
-        return bool(failed) and time.time() < failed[0].time + pause
+        return bool(failed) and abs(time.time() - failed[0].time) < pause
 
     @property
     def futile(self) -> bool:

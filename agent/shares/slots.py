@@ -51,7 +51,7 @@ class Slots:
         self._grant()
 
     def _grant(self) -> None:
-        while ready := self._ready():
+        while self._held.total() < self.total and (ready := self._ready()):
             scope = min(ready, key=self._held.__getitem__)
             amount, granted = self._waiting[scope][0]
             if self._held.total() + amount > self.total:

@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from agent import approvals
 from agent.agent import Agent
 from agent.context import TurnContext
+from agent.models.types import ModelOutage
 from agent.tools.base import Arguments, Result, Tool, ToolError
-from memory.errors import Refusal
+from memory.errors import Outage, Refusal
 from memory.inbox import Superseded
 
 log = logging.getLogger(__name__)
@@ -43,6 +44,10 @@ async def call_tool(
         result = Result(str(error), failed=True)
     except Superseded:
         raise
+    except (Outage, ModelOutage) as outage:
+        if tool.resumable:  # the turn waits, and then makes the call again
+            raise
+        result = Result(str(outage), failed=True)
     except Exception as error:
         log.exception("the tool %s failed", tool.name)
         result = Result(f"{tool.name} failed: {type(error).__name__}: {error}", failed=True)

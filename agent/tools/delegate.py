@@ -10,7 +10,7 @@ from agent.agent import Agent
 from agent.context import TurnContext
 from agent.conversation import Conversation, Profile
 from agent.loop import Finished, run_loop
-from agent.models.types import ModelError
+from agent.models.types import ModelError, ModelOutage
 from agent.tools.base import Result, Tool, ToolError, tool
 from agent.tools.calls import together
 from memory import inbox, sessions
@@ -49,6 +49,8 @@ async def run_subagent(
                 async for event in events:
                     if isinstance(event, Finished):
                         last = event.entry
+        except ModelOutage:
+            raise
         except ModelError as error:
             return Report(f"It could not finish: {error}", failed=True)
         await conversation.settled()

@@ -54,6 +54,5 @@ class SharedLink(Link):
         try:
             await self._app.delivery.rescan()
             await self.supervise()
-            await asyncio.Future()  # it is misconfigured, and would be on any node
         finally:
             await self._channel.close()

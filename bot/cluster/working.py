@@ -47,12 +47,8 @@ class Worker:
                     group.create_task(self._work(member, job)).add_done_callback(self._forgetting(job))
 
     def _open_queues(self) -> set[str]:
-        config, running = self._app.chat, self._app.sessions.running
-        busy = Counter(
-            job.queue
-            for job in self._jobs.values()
-            if not ((run := running.get(job.lock or "")) and run.pauses)
-        )
+        config, sessions = self._app.chat, self._app.sessions
+        busy = Counter(job.queue for job in self._jobs.values() if not sessions.is_waiting(job.lock or ""))
         has_slot = busy.total() - busy[INSTANT] < config.max_turns
         is_open = {
             INSTANT: True,

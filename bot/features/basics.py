@@ -74,6 +74,6 @@ def install(app: App) -> None:
     add = app.commands.add
     add("help", "List the commands", show_help, role="guest", immediate=True)
     add("start", "Say hello", show_help, role="guest", immediate=True, hidden=True)
-    add("new", "Start a new session; nothing is deleted", new_session)
+    add("new", "Start a new session; nothing is deleted", new_session, in_order=True)
     add("stop", "Stop the running turn", stop, role="guest", immediate=True)
     add("status", "Show the model, this chat and the channels", status, immediate=True)

@@ -30,7 +30,7 @@ async def queue_reviews(app: App) -> None:
     for scope in await app.store.read(fact_reviews.behind, KIND):
         backlog, unchecked = await app.store.read(_waiting, scope)
         last = max([*(said.time for said in backlog.said), *(fact.created for fact in unchecked)], default=0)
-        if time.time() - last < QUIET_SECONDS and not backlog.more:
+        if abs(time.time() - last) < QUIET_SECONDS and not backlog.more:
             continue
         if unchecked or any(said.role == "user" and may_hold_a_fact(said.text) for said in backlog.said):
             occasion = (backlog.through, unchecked[0].id if unchecked else 0, time.time() // RETRY_SECONDS)

@@ -129,5 +129,5 @@ def install(app: App) -> None:
     if app.memory.capture:
         app.agent.hooks.add("before_compaction", partial(save_facts, app))
     app.handlers[KIND] = partial(run_round, engine)
-    app.commands.add("compact", "Summarise the older messages now", partial(compact, engine))
+    app.commands.add("compact", "Summarise the older messages now", partial(compact, engine), in_order=True)
     app.commands.add("context", "Show what fills the prompt", show_context, immediate=True)

@@ -99,10 +99,10 @@ async def queue(call: Call) -> str | Reply:
 
 def install(app: App) -> None:
     add = app.commands.add
-    add("undo", "Take back the last exchange", undo, role="guest")
-    add("retry", "Answer your last message again", retry, role="guest")
+    add("undo", "Take back the last exchange", undo, role="guest", in_order=True)
+    add("retry", "Answer your last message again", retry, role="guest", in_order=True)
     add("sessions", "List this chat's sessions", list_sessions, role="guest")
-    add("resume", "Go back to an earlier session", resume, usage="[NUMBER]")
+    add("resume", "Go back to an earlier session", resume, usage="[NUMBER]", in_order=True)
     add(
         "queue",
         "Choose what a message does while I work",

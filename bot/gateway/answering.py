@@ -169,7 +169,7 @@ async def _keep_to_rate_limit(run: Run) -> None:
     author, limit = run.turn.author, run.app.chat.messages_per_minute
     if author is None or author == OPERATOR:
         return
-    recent = await run.app.store.read(inbox.recent_endings, author, time.time() - 60)
+    recent = await run.app.store.read(inbox.recent_endings, author, 60)
     if len(recent) >= limit:
         wait = recent[-limit] + 60 - time.time()
         if wait > 5:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Connection
 
-from adapters.channel import Channel, ChannelError, MenuEntry, Misconfigured
+from adapters.channel import Channel, ChannelError, MenuEntry, RateLimited, Refused
 from adapters.envelope import Address, Envelope
 from bot.gateway.pacing import ChannelPace, ChatPace
 from bot.tasks import back_off
@@ -30,6 +30,7 @@ class Link:
         self.name = channel.name
         self.last_received = 0.0
         self.trouble = ""
+        self.pages_sent = 0
         self._app = app
         self._pace: ChannelPace | None = None
 
@@ -59,16 +60,31 @@ class Link:
         self._pace = self._pace or ChannelPace(limits.overall)
         return self._pace.chat(address.chat, limits)
 
+    async def resolved(self, address: Address) -> Address:
+        """`~user` stands for the direct chat with that user."""
+        if address.chat.startswith("~"):
+            return Address(address.channel, await self.channel.direct_chat(address.chat[1:]), address.thread)
+        return address
+
+    async def can_send(self, address: Address, bulk: bool) -> bool:
+        """Whether the platform is taking messages, found out without showing one."""
+        await self.pace(address).write(bulk)
+        try:
+            await self.channel.probe(await self.resolved(address))
+        except RateLimited as limit:
+            self.pace(address).block(limit.retry_after)
+            return False
+        except ChannelError as error:
+            return isinstance(error, Refused)
+        return True
+
     async def supervise(self) -> None:
+        """No failure is final: a proxy in front of a platform can give any status while that restarts."""
         pauses = back_off(1, 120)
         while True:
             began = time.monotonic()
             try:
                 await self.channel.run(self)
-            except Misconfigured as error:
-                self.trouble = self._app.redact(str(error))
-                log.error("%s has stopped: %s", self.name, error)
-                return
             except ChannelError as error:
                 self.troubled(str(error))
             except Exception as error:

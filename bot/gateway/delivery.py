@@ -1,54 +1,49 @@
-"""Sends what is in the outbox: in order for each address, page by page, until the platform has it."""
+"""Works through the outbox: one message at a time for each address, waiting out the platform's outages."""
 
 import asyncio
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
+from sqlalchemy import Connection
 
-from adapters.channel import (
-    Button,
-    Channel,
-    ChannelError,
-    OutcomeUnknown,
-    Outgoing,
-    Preview,
-    RateLimited,
-    Refused,
-)
+from adapters.channel import ChannelError, OutcomeUnknown, RateLimited, Refused
 from adapters.envelope import Address
-from adapters.page import Page
+from adapters.markdown import escape_markdown
+from bot.gateway import waiting
 from bot.gateway.channels import Link
-from bot.tasks import Workers, back_off
-from memory import outbox, rooms
+from bot.gateway.sending import Sending, Withdrawn
+from bot.tasks import Workers
+from memory import inbox, outbox, people, rooms
 from memory.outbox import Letter
+from memory.people import Account
+from scheduler.zones import span_in_words
 
 if TYPE_CHECKING:
     from bot.app import App
 
 log = logging.getLogger(__name__)
 REPEAT_NOTE = "(This may be a repeat.)"
-MOST_UNKNOWN_OUTCOMES = 3  # or a platform that takes everything and answers nothing would be flooded
-FIRST_PAUSE = 0.5
-INLINE_CHARS = 1500  # longer text is parsed off the event loop
-# "unconfirmed KEY TIME" stands for a preview's id until the platform has told it.
-UNCONFIRMED = "unconfirmed "
+LATE_AFTER = 120  # seconds
+MOST_REPEATS = 3  # or a message that always arrives and is never confirmed would flood its chat
+BACK_OFF_FACTOR = 6
+LONGEST_PAUSE, LONGEST_REPEAT_PAUSE = 60, 4 * 3600
+LONGEST_HOLD_UP = 10  # seconds; during a longer pause, the chat's other messages go ahead
+SHORTEST_OUTAGE = 30  # seconds that this process must have seen; the host may have slept through the rest
 
 
-class Withdrawn(Exception):
-    """The letter was erased."""
+@dataclass
+class Failures:
+    """Of one message, while its channel takes requests."""
 
-
-def is_unconfirmed(preview_id: str | None) -> bool:
-    return preview_id is not None and preview_id.startswith(UNCONFIRMED)
-
-
-async def paginate(channel: Channel, text: str) -> list[Page]:
-    if len(text) < INLINE_CHARS:
-        return channel.paginate(text)
-    return await asyncio.to_thread(channel.paginate, text)
+    count: int = 0
+    repeats: int = 0  # tries that may have shown it again, while other messages were arriving
+    pages_sent: int = 0  # by the channel, at the last of them
+    retry_at: float = 0
 
 
 class Delivery:
@@ -56,6 +51,7 @@ class Delivery:
         self._app = app
         self._addresses = Workers(self._drain, app.activity.pulse)
         self._serves: Callable[[str], bool] = lambda address: False
+        self._failures: dict[int, Failures] = {}  # by the message's id
 
     def start(self, serves: Callable[[str], bool]) -> None:
         self._serves = serves
@@ -82,130 +78,140 @@ class Delivery:
             self._addresses.wake(address)
 
     async def _drain(self, address: str) -> None:
-        store, link = self._app.store, self._app.links[address.partition(":")[0]]
-        while self._serves(address) and (letter := await store.read(outbox.next_for, address)):
+        link, began = self._app.links[address.partition(":")[0]], time.monotonic()
+        while self._serves(address) and (letter := await self._next(address)):
+            sending = Sending(self._app, link, letter, _note)
             try:
-                await self._deliver(link, letter)
+                await sending.run()
             except Withdrawn:
-                continue
+                pass
             except Refused as error:
-                await self._give_up(link, letter, str(error))
+                await self._refused(link, letter, error)
+            except ChannelError as error:
+                await self._wait(link, sending, error, began)
+                continue
             else:
                 await link.write(outbox.finish, letter, "sent")
+            self._failures.pop(letter.id, None)
 
-    async def _give_up(self, link: Link, letter: Letter, reason: str) -> None:
-        store, address = self._app.store, Address.parse(letter.address)
-        if moved_to := await store.read(rooms.current_id, address.channel, address.chat):
-            await link.write(outbox.readdress, letter, str(replace(address, chat=moved_to)))
+    async def _next(self, address: str) -> Letter | None:
+        """A message that is left out here is found again by a rescan."""
+        now = time.monotonic()
+        pausing = [letter for letter, failures in self._failures.items() if failures.retry_at > now]
+        return await self._app.store.read(outbox.next_for, address, pausing)
+
+    async def _wait(self, link: Link, sending: Sending, error: ChannelError, began: float) -> None:
+        """Return when the next try is worth making, or the message has been given up."""
+        letter = sending.letter
+        log.warning("sending to %s waits: %s", letter.address, error)
+        since = await link.write(outbox.hold, letter)
+
+        def is_overdue() -> bool:
+            return waiting.DELIVERY.is_over(since) and time.monotonic() - began > SHORTEST_OUTAGE
+
+        if isinstance(error, RateLimited):
+            link.pace(sending.address).block(error.retry_after)
+            await asyncio.sleep(max(error.retry_after, waiting.pause(since) - waiting.FIRST_PAUSE))
+            if not is_overdue():
+                return
+        elif await link.can_send(sending.address, letter.bulk):
+            if not waiting.DELIVERY.is_over(since):
+                await self._back_off(link, sending, error)
+                return
+        else:
+            self._failures.pop(letter.id, None)
+            while not is_overdue():
+                await asyncio.sleep(waiting.pause(since))
+                if await link.can_send(sending.address, letter.bulk):
+                    return
+        await self._give_up(link, letter, f"for a day, {error}", expired=True)
+
+    async def _back_off(self, link: Link, sending: Sending, error: ChannelError) -> None:
+        """The channel takes requests, so the fault may lie in this message."""
+        failures = self._failures.setdefault(sending.letter.id, Failures())
+        repeated = sending.may_repeat and isinstance(error, OutcomeUnknown)
+        failures.repeats += repeated and link.pages_sent > failures.pages_sent
+        failures.pages_sent = link.pages_sent
+        if failures.repeats == MOST_REPEATS:
+            await self._give_up(link, sending.letter, "the platform never confirmed it; it may have arrived")
             return
+        pause = waiting.FIRST_PAUSE * BACK_OFF_FACTOR ** min(failures.count, 10)
+        pause = min(pause, LONGEST_REPEAT_PAUSE if repeated else LONGEST_PAUSE)
+        failures.count += 1
+        if pause > LONGEST_HOLD_UP:
+            failures.retry_at = time.monotonic() + pause
+        else:
+            await asyncio.sleep(pause)
+
+    async def _refused(self, link: Link, letter: Letter, refusal: Refused) -> None:
+        address = Address.parse(letter.address)
+        chat = await self._app.store.read(rooms.current_id, address.channel, address.chat)
+        if not chat and refusal.unknown_chat:
+            chat = await self._reopen(link, letter)
+        if chat and chat != address.chat:
+            await link.write(outbox.readdress, letter, str(replace(address, chat=chat)))
+        else:
+            await self._give_up(link, letter, str(refusal))
+
+    async def _reopen(self, link: Link, letter: Letter) -> str | None:
+        """Under a new bot account, a person's direct chat has a new id."""
+        if account := await self._app.store.read(_reader_of, letter):
+            with suppress(Refused):
+                return await link.channel.direct_chat(account.user_id)
+        return None
+
+    async def _give_up(self, link: Link, letter: Letter, reason: str, *, expired: bool = False) -> None:
         log.warning("a message to %s cannot be delivered: %s", letter.address, reason)
-        await link.write(outbox.finish, letter, "undeliverable", self._app.redact(reason))
+        await link.write(self._record_loss, letter, self._app.redact(reason), expired)
+        self._failures.pop(letter.id, None)
+
+    def _record_loss(self, db: Connection, letter: Letter, reason: str, expired: bool) -> None:
+        is_news = not outbox.lost_lately(db, letter.address)
+        if not outbox.finish(db, letter, "undeliverable", reason, expired):
+            return
         if letter.file:
             notice = f"I could not send the file {letter.file.rpartition('/')[2]}: {reason}"
-            await link.write(outbox.add, Letter(address=letter.address, text=notice, scope=letter.scope))
+            outbox.add(db, Letter(address=letter.address, text=escape_markdown(notice), scope=letter.scope))
+        if is_news and letter.scope is not None:  # an alert has no scope, so a lost one starts no other
+            alert = f"A message to {_name_of(db, letter.address)} could not be delivered: {reason}"
+            text = f"⚠️ {escape_markdown(alert.rstrip('.'))}."
+            self._app.write_to_admins(db, Letter(address="", text=text, bulk=True))
 
-    async def _deliver(self, link: Link, letter: Letter) -> None:
-        address = Address.parse(letter.address)
-        messages = await self._messages(link.channel, letter)
-        pauses, unknown_outcomes = back_off(FIRST_PAUSE, 30), 0
-        while True:
-            try:
-                if address.chat.startswith("~"):
-                    address = replace(address, chat=await link.channel.direct_chat(address.chat[1:]))
-                if not letter.pages_sent:
-                    await self._settle_preview(link, address, letter, messages[0] if messages else None)
-                while letter.pages_sent < len(messages):
-                    await self._send(link, address, letter, messages[letter.pages_sent])
-                    letter.pages_sent, letter.in_flight_since = letter.pages_sent + 1, None
-                    if letter.pages_sent < len(messages):
-                        await self._record(link, letter, None)
-                return
-            except RateLimited as error:
-                log.info("sending to %s waits: %s", address, error)
-                link.pace(address).block(error.retry_after)
-                await asyncio.sleep(max(error.retry_after, next(pauses) - FIRST_PAUSE))
-            except Refused:
-                raise
-            except ChannelError as error:
-                log.warning("sending to %s failed: %s", address, error)
-                unknown_outcomes += isinstance(error, OutcomeUnknown)
-                if unknown_outcomes == MOST_UNKNOWN_OUTCOMES:
-                    raise Refused("the platform never confirmed it; it may have arrived") from None
-                await asyncio.sleep(next(pauses))
 
-    async def _messages(self, channel: Channel, letter: Letter) -> list[Outgoing]:
-        text = self._app.redact(letter.text)
-        if text or letter.file:
-            asked = text or f"[file: {letter.file}]"
-            allowed = await self._app.agent.hooks.rewrite(
-                "message_sending", letter.address, False, text=asked
-            )
-            if not allowed:
-                return []
-            text = text and allowed
-        pages = await paginate(channel, text)
-        if text.strip() and not pages:  # it was all markup, and silence would look like a fault
-            pages = [Page(text.strip()[:1000])]
-        messages = [
-            Outgoing(key=f"{letter.key}-{number}", page=page, answers=letter.answers, failed=letter.failed)
-            for number, page in enumerate(pages)
-        ]
-        if messages:
-            messages[-1] = replace(messages[-1], buttons=[Button(*button) for button in letter.buttons])
-        if letter.file:
-            file = self._app.home / letter.file
-            if not file.is_file():
-                raise Refused("the file no longer exists")
-            messages.append(
-                Outgoing(key=f"{letter.key}-file", page=Page(""), file=file, answers=letter.answers)
-            )
-        return messages
+def _note(letter: Letter, may_repeat: bool) -> str:
+    return f"{_late_note(letter)} {REPEAT_NOTE if may_repeat else ''}".strip()
 
-    async def _settle_preview(
-        self, link: Link, address: Address, letter: Letter, first: Outgoing | None
-    ) -> None:
-        """Learn the id of an unconfirmed preview, and delete one that no text takes the place of."""
-        page = first.page if first and not first.file else None
-        if letter.replaces and is_unconfirmed(letter.replaces):
-            _, key, since = letter.replaces.split()
-            await link.pace(address).write()
-            try:
-                preview = Preview(key=key, page=page or Page("…"))
-                found = await link.channel.find_preview(address, preview, float(since))
-            except Refused:
-                return
-            await link.write(outbox.change, letter, replaces=found)
-            letter.replaces = found
-        if letter.replaces and not page:
-            await link.pace(address).write()
-            await link.channel.delete(address, letter.replaces)
 
-    async def _send(self, link: Link, address: Address, letter: Letter, message: Outgoing) -> None:
-        preview_id = None if letter.pages_sent or message.file else letter.replaces
-        may_repeat = is_unconfirmed(preview_id)  # the preview may stand, with the same words
-        if not may_repeat:
-            message = replace(message, replaces=preview_id)
-        if doubted_since := letter.in_flight_since:
-            arrived = await link.channel.find(address, message, doubted_since)
-            if arrived:
-                return
-            may_repeat |= arrived is None
-        if may_repeat and not message.file:
-            message = replace(message, page=message.page.noted(REPEAT_NOTE))
-        await link.pace(address).write(letter.bulk)
-        await self._record(link, letter, doubted_since or time.time())
-        try:
-            await link.channel.send(address, message)
-        except ChannelError as error:
-            if not isinstance(error, OutcomeUnknown):
-                await self._record(link, letter, doubted_since)
-            raise
-        except Exception as error:  # a fault in the adapter, which must not hold the chat up for ever
-            log.exception("%s failed to send", link.name)
-            raise OutcomeUnknown(type(error).__name__) from None
+def _late_note(letter: Letter) -> str:
+    """A reply needs none: its reader knows when they asked."""
+    late = time.time() - letter.created
+    if letter.pages_sent or not letter.bulk:
+        return ""
+    if letter.merged:
+        return f"(I am late: this was due {letter.merged + 1} times.)"
+    if late < LATE_AFTER:
+        return ""
+    unit = next(unit for unit in (86_400, 3600, 60) if late >= 2 * unit)
+    return f"(I am late by {span_in_words(late // unit * unit)}.)"
 
-    async def _record(self, link: Link, letter: Letter, in_flight_since: float | None) -> None:
-        progress = {"pages_sent": letter.pages_sent, "in_flight_since": in_flight_since}
-        if not await link.write(outbox.change, letter, **progress):
-            raise Withdrawn
-        letter.in_flight_since = in_flight_since
+
+def _account_at(db: Connection, address: Address) -> Account | None:
+    chat = f"{address.channel}:{address.chat}"
+    return next((account for account in people.everyone(db) if account.address == chat), None)
+
+
+def _reader_of(db: Connection, letter: Letter) -> Account | None:
+    """Whose direct chat the message is for, even if they have since written from a new one."""
+    address = Address.parse(letter.address)
+    if account := _account_at(db, address):
+        return account
+    if letter.turn is None or letter.scope is None or inbox.address_of(db, letter.turn) != letter.address:
+        return None
+    owners = (account for account in people.linked(db, letter.scope) if account.scope == letter.scope)
+    return next((account for account in owners if account.channel == address.channel), None)
+
+
+def _name_of(db: Connection, address: str) -> str:
+    place = Address.parse(address)
+    known = _account_at(db, place) or rooms.find(db, place.channel, place.chat)
+    return f"{known.name} ({address})" if known and known.name else address

@@ -9,20 +9,22 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sqlalchemy import Connection
 
+from bot.commands import parse_command
 from bot.errors import UserError
-from bot.gateway.slots import Seat, Slots
+from bot.gateway.intake import envelope_of
+from bot.gateway.slots import Seat, shared_slots
 from bot.gateway.turns import Reply, Run
 from bot.logs import current_turn
-from bot.tasks import Workers
+from bot.tasks import Workers, back_off
 from memory import inbox
-from memory.errors import Refusal
+from memory.errors import is_storage_outage
 from memory.inbox import Superseded, Turn
 
 if TYPE_CHECKING:
     from bot.app import App
 
 log = logging.getLogger(__name__)
-LIVES = 3  # attempts without progress; the last one runs alone, so that only the guilty turn is parked
+LIVES = 3  # attempts without progress; no two last ones run together, so only the guilty turn is parked
 PARKED = "This crashed me three times, so I have set it aside. Please try it in another way."
 
 
@@ -38,12 +40,15 @@ class Right(NamedTuple):
 class SessionManager:
     def __init__(self, app: "App") -> None:
         self._app = app
-        self._slots = Slots(app.chat.max_turns)
-        self._background_slots = Slots(app.chat.max_background_turns)
-        self._instant_slots = Slots(8)  # a thousand reminders at once would crowd out the live chats
+        self._slots = shared_slots(app.chat.max_turns)
+        self._background_slots = shared_slots(app.chat.max_background_turns)
+        self._suspect_slots = shared_slots(1)
+        self._instant_slots = shared_slots(8)  # a thousand reminders at once would crowd out the chats
         self._lanes = Workers(self.drain, app.activity.pulse)
         self._serves: Callable[[str, str], bool] = lambda source, lane: False
-        self._attempts: dict[str, asyncio.Task[None]] = {}
+        self._attempts: dict[str, asyncio.Task[float]] = {}
+        self._sleepers: dict[str, asyncio.Event] = {}  # the lanes that wait out an outage
+        self._without_slot: set[str] = set()
         self.running: dict[str, Run] = {}  # by lane
 
     def start(self, serves: Callable[[str, str], bool]) -> None:
@@ -74,6 +79,11 @@ class SessionManager:
         run = self.running.get(lane)
         return run.asking and not run.nudged.is_set() if run else lane not in self._lanes
 
+    def is_waiting(self, lane: str) -> bool:
+        """Whether the lane waits for a slot, a person or the end of an outage."""
+        run = self.running.get(lane)
+        return bool(run.pauses) if run else lane in self._sleepers or lane in self._without_slot
+
     async def stop(self, grace: float) -> None:
         """Start nothing new. What does not end in time is given back, and resumes at the next start."""
         self._lanes.closed = True
@@ -90,6 +100,8 @@ class SessionManager:
     def _nudge(self, lane: str) -> None:
         if run := self.running.get(lane):
             run.nudged.set()
+        if sleeper := self._sleepers.get(lane):
+            sleeper.set()
 
     def _interrupt(self, lane: str, author: str) -> None:
         run = self.running.get(lane)
@@ -101,6 +113,8 @@ class SessionManager:
             await self._app.store.write(inbox.stop, turn, reason)
 
     def _cancel(self, lane: str, turn_id: str) -> None:
+        if sleeper := self._sleepers.get(lane):
+            sleeper.set()
         run = self.running.get(lane)
         if run and run.turn.id == int(turn_id) and not run.ending and not self._attempts[lane].cancelling():
             self._attempts[lane].cancel()
@@ -108,39 +122,86 @@ class SessionManager:
     async def drain(self, lane: str, right: Right | None = None) -> Turn | None:
         """Run the lane's turns until it has none. If it had to give way instead, returns its next turn."""
         has_run = False
-        while not self._lanes.closed and (turn := await self._app.store.read(inbox.first, lane)):
+        while not self._lanes.closed and (turn := await self._app.store.read(self._next, lane)):
             if has_run and right and right.must_give_way():
                 return turn
             if turn.owner not in (None, self._app.locks.owner) and self._app.locks.is_held(turn.owner or ""):
                 break
-            seat, has_run = self._seat(turn), True
+            seat, has_run, pause = self._seat(turn), True, 0.0
             try:
-                await seat.take()
+                await self._take(seat, lane)
                 if not self._lanes.closed:
-                    await self.run(turn, seat, right)
+                    pause = await self.run(turn, seat, right)
             finally:
                 seat.leave()
+            if pause:
+                await self._sleep(turn, pause)
         return None
 
-    def _seat(self, turn: Turn) -> Seat:
-        if turn.deaths == LIVES - 1:
-            return Seat((self._slots, self._slots.count))
-        if turn.lane.startswith("now:"):
-            return Seat()
-        if turn.kind in self._app.instant_kinds:
-            return Seat((self._instant_slots, 1))
-        if "envelope" in turn.payload:
-            return Seat((self._slots, 1))
-        return Seat((self._background_slots, 1), (self._slots, 1))
+    def _next(self, db: Connection, lane: str) -> Turn | None:
+        """While an outage holds up a lane's first turn, commands such as `/remind` go ahead of it."""
+        first = inbox.first(db, lane)
+        if first is None or first.waiting_since is None:
+            return first
+        return next(filter(self._may_overtake, inbox.in_lane(db, lane)), first)
 
-    async def run(self, turn: Turn, seat: Seat, right: Right | None = None) -> None:
-        """One attempt, in a task of its own so that it can be stopped without its lane."""
+    def _may_overtake(self, turn: Turn) -> bool:
+        if turn.kind != "command" or turn.attempt:
+            return False
+        name, _ = parse_command(envelope_of(turn).text) or ("", "")
+        return (command := self._app.commands.get(name)) is not None and not command.in_order
+
+    async def _sleep(self, turn: Turn, seconds: float) -> None:
+        """Until the turn's next try, or until it is stopped or a new turn arrives behind it."""
+        lane, store = turn.lane, self._app.store
+        woken = self._sleepers[lane] = asyncio.Event()
+        self._app.activity.pulse()
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    while True:
+                        woken.clear()
+                        waiting = await store.read(inbox.in_lane, lane)
+                        has_news = any(not t.waiting_since or self._may_overtake(t) for t in waiting)
+                        if has_news or turn.id not in (t.id for t in waiting):
+                            return
+                        await woken.wait()
+        finally:
+            del self._sleepers[lane]
+
+    def _seat(self, turn: Turn) -> Seat:
+        if turn.lane.startswith("now:"):
+            needs = []
+        elif turn.kind in self._app.instant_kinds:
+            needs = [self._instant_slots]
+        elif "envelope" in turn.payload:
+            needs = [self._slots]
+        else:
+            needs = [self._background_slots, self._slots]
+        if turn.deaths == LIVES - 1:
+            needs.insert(0, self._suspect_slots)
+        return Seat(turn.author or turn.scope, *needs)
+
+    async def _take(self, seat: Seat, lane: str) -> None:
+        self._without_slot.add(lane)
+        if self._app.clustered:  # the node can fetch another lane meanwhile
+            self._app.activity.pulse()
+        try:
+            await seat.take()
+        finally:
+            self._without_slot.discard(lane)
+
+    async def run(self, turn: Turn, seat: Seat, right: Right | None = None) -> float:
+        """One attempt, in a task of its own so that it can be stopped without its lane.
+
+        Returns the pause before the next attempt, if an outage has postponed the turn.
+        """
         run = self.running[turn.lane] = Run(self._app, turn, seat)
         attempt = self._attempts[turn.lane] = asyncio.create_task(self._attempt(run, right))
         try:
             await asyncio.wait([attempt])
             if not attempt.cancelled():
-                attempt.result()
+                return attempt.result()
         except asyncio.CancelledError:
             attempt.cancel()
             await asyncio.wait([attempt])
@@ -152,25 +213,53 @@ class SessionManager:
         finally:
             del self.running[turn.lane], self._attempts[turn.lane]
             self._app.activity.pulse()
+        return 0
 
-    async def _attempt(self, run: Run, right: Right | None) -> None:
+    async def _attempt(self, run: Run, right: Right | None) -> float:
         turn, store = run.turn, self._app.store
         current_turn.set(turn.id)
         if turn.deaths >= LIVES:
             log.error("the turn is parked: it died %d times", LIVES)
             await store.write(run.finish, Reply(PARKED, failed=True, reason="it crashed Mynah"), "parked")
-            return
+            return 0
         await store.write(_claim, turn, right or Right(self._app.locks.owner))
-        reply = await run.perform(self._app.handlers.get(turn.kind, _unknown_kind))
+        try:
+            reply = await run.perform(self._app.handlers.get(turn.kind, _unknown_kind))
+            reply = await self._finish(run, reply)
+        except Exception as error:
+            if not run.waits_for(error):
+                raise
+            log.warning("%s waits: %s", turn.kind, type(error).__name__)
+            return await self._postpone(run, error)
+        log.info("%s %s", turn.kind, f"failed: {reply.reason}" if reply.failed else "done")
+        try:
+            if reply.afterwards:
+                await reply.afterwards()
+        except Exception:
+            log.exception("what follows the turn failed")
+        return 0
+
+    async def _finish(self, run: Run, reply: Reply) -> Reply:
         run.ending = True
         try:
-            await store.write(run.finish, reply)
-        except Refusal as error:  # the reply's own write refused
-            reply = replace(Reply.refusing(error), only_for=reply.only_for)
-            await store.write(run.finish, reply)
-        log.info("%s %s", turn.kind, f"failed: {reply.reason}" if reply.failed else "done")
-        if reply.afterwards:
-            await reply.afterwards()
+            await self._app.store.write(run.finish, reply)
+        except Exception as error:  # the reply's own write failed
+            if isinstance(error, Superseded) or run.waits_for(error):
+                raise
+            reply = replace(Reply.failing(error), only_for=reply.only_for)
+            await self._app.store.write(run.finish, reply)
+        return reply
+
+    async def _postpone(self, run: Run, error: Exception) -> float:
+        """Until this is stored, the attempt would pass for a crash."""
+        pauses = back_off(1, 30)
+        while True:
+            try:
+                return await self._app.store.write(run.postpone, error)
+            except Exception as failure:
+                if not is_storage_outage(failure):
+                    raise
+            await asyncio.sleep(next(pauses))
 
 
 def _claim(db: Connection, turn: Turn, right: Right) -> None:

@@ -1,53 +1,26 @@
-"""The cap on turns that run at once: first come, first served."""
+"""A turn's place among those that run at once."""
 
-import asyncio
-from collections import deque
+from agent.shares.slots import Slots
 
 
-class Slots:
-    def __init__(self, count: int) -> None:
-        self.count = count
-        self._free = count
-        self._waiting: deque[tuple[int, asyncio.Future[None]]] = deque()
-
-    async def take(self, count: int = 1) -> None:
-        granted = asyncio.get_running_loop().create_future()
-        self._waiting.append((count, granted))
-        self._grant()
-        try:
-            await granted
-        except asyncio.CancelledError:
-            self.give(0 if granted.cancelled() else count)
-            raise
-
-    def give(self, count: int = 1) -> None:
-        self._free += count
-        self._grant()
-
-    def _grant(self) -> None:
-        while self._waiting:
-            count, granted = self._waiting[0]
-            if not granted.cancelled():
-                if count > self._free:
-                    return
-                self._free -= count
-                granted.set_result(None)
-            self._waiting.popleft()
+def shared_slots(total: int) -> Slots:
+    """One person's turns take at most half of them."""
+    return Slots(total, per_scope=max(total // 2, 1))
 
 
 class Seat:
     """What one turn holds of the slots. It can be left and taken again."""
 
-    def __init__(self, *needs: tuple[Slots, int]) -> None:
+    def __init__(self, owner: int, *needs: Slots) -> None:
+        self._owner = owner
         self._needs = needs
-        self._held: list[tuple[Slots, int]] = []
+        self._held: list[Slots] = []
 
     async def take(self) -> None:
-        for slots, count in self._needs[len(self._held) :]:
-            await slots.take(count)
-            self._held.append((slots, count))
+        for slots in self._needs[len(self._held) :]:
+            await slots.take(self._owner)
+            self._held.append(slots)
 
     def leave(self) -> None:
         while self._held:
-            slots, count = self._held.pop()
-            slots.give(count)
+            self._held.pop().give(self._owner)

@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 from adapters.channel import ChannelError, Preview, RateLimited, Refused, Unreachable
 from adapters.envelope import Address
 from bot.gateway.channels import Link
-from bot.gateway.delivery import UNCONFIRMED, is_unconfirmed, paginate
+from bot.gateway.sending import UNCONFIRMED, is_unconfirmed, paginate
 from memory import inbox, outbox
 from memory.inbox import Superseded, Turn
 from memory.outbox import Letter

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import sqlite3
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
@@ -11,16 +10,16 @@ from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
 from msgspec.structs import replace
 from sqlalchemy import Connection
-from sqlalchemy.exc import OperationalError
 
 from adapters.markdown import escape_markdown
-from agent.models.types import ModelError, Spender
+from agent.models.types import ModelError, ModelOutage, Spender
 from bot.access import Standing
 from bot.errors import UserError
+from bot.gateway import waiting
 from bot.gateway.slots import Seat
 from bot.gateway.stream import ReplyStream
 from memory import inbox, outbox
-from memory.errors import Refusal
+from memory.errors import Outage, Refusal, is_storage_outage
 from memory.inbox import Superseded, Turn
 from memory.outbox import Letter
 from memory.people import Account
@@ -34,6 +33,8 @@ log = logging.getLogger(__name__)
 P = ParamSpec("P")
 T = TypeVar("T")
 ANSWERED_IN_PRIVATE = "I have answered in our direct chat. If you see nothing there, write to me first."
+WILL_ANSWER = "I will answer as soon as that is over, and keep trying for an hour. /stop cancels."
+IMPATIENT = ("terminal:", "api:")  # whoever writes there is blocked until the reply comes
 
 
 @dataclass
@@ -43,8 +44,10 @@ class Reply:
     text: str = ""
     buttons: Sequence[tuple[str, str]] = ()  # (label, the command that it sends)
     file: str | None = None  # a path below the home
+    series: str | None = None  # see `Letter`
     failed: bool = False
     reason: str = ""  # kept with the turn, so never a person's words
+    outage: bool = False  # it failed because an outage outlasted its wait
     only_for: Account | None = None  # it goes to this account's direct chat, and the room is told so
     store: Callable[[Connection], object] | None = None  # runs in the transaction that ends the turn
     afterwards: Callable[[], Awaitable[object]] | None = None  # runs once that is committed
@@ -64,6 +67,19 @@ class Reply:
         text = str(error) if isinstance(error, UserError) else escape_markdown(str(error))
         return cls(text, failed=True, reason="the request was refused")
 
+    @classmethod
+    def failing(cls, error: BaseException) -> "Reply":
+        """One plain sentence. Only a fault of Mynah's own is logged."""
+        if isinstance(error, Refusal):
+            return cls.refusing(error)
+        if isinstance(error, ModelError | Outage):
+            return cls(
+                str(error), failed=True, reason=str(error), outage=isinstance(error, Outage | ModelOutage)
+            )
+        log.error("the turn failed", exc_info=error)
+        text = "Something went wrong on my side, so I could not finish. The operator's log has the details."
+        return cls(text, failed=True, reason=f"internal error: {type(error).__name__}")
+
 
 class Run:
     def __init__(self, app: "App", turn: Turn, seat: Seat) -> None:
@@ -76,6 +92,10 @@ class Run:
         self.ending = False  # its handler has returned
         self.interruptible = False  # its sender's next message stops it
         self.nudged = asyncio.Event()  # set when an answer or another message arrives in its lane
+        impatient = self.from_a_person and turn.address.startswith(IMPATIENT)
+        self.wait: waiting.Wait | None = None if impatient else waiting.TURN  # through an outage
+        # Told once when it begins to wait, with the outage in place of `{cause}`.
+        self.waiting_notice = f"{{cause}} {WILL_ANSWER}" if self.from_a_person else ""
         self._seat = seat
         self._clock = asyncio.timeout(app.agent.config.turn_seconds)
         self._time_left = 0.0
@@ -120,22 +140,34 @@ class Run:
             await self._seat.take()
             self._clock.reschedule(now() + self._time_left)
 
+    def waits_for(self, error: BaseException) -> bool:
+        """Whether the turn is to be tried again after this error."""
+        if is_storage_outage(error):
+            return not (self.wait or waiting.TURN).is_over(self.turn.waiting_since)
+        return isinstance(error, Outage | ModelOutage) and bool(
+            self.wait and not self.wait.is_over(self.turn.waiting_since)
+        )
+
     async def guarded(self, work: Awaitable[Reply]) -> Reply:
-        """Turn any failure into one plain sentence."""
+        """Turn any failure that is not waited out into a reply."""
         try:
             return await work
-        except (Superseded, OperationalError, sqlite3.OperationalError):
-            raise  # after a full disk, say, the turn is resumed as it is after a crash
-        except ModelError as error:
-            return Reply(str(error), failed=True, reason=self.app.redact(str(error)))
-        except Refusal as error:
-            return Reply.refusing(error)
-        except Exception as error:
-            log.exception("the turn failed")
-            text = (
-                "Something went wrong on my side, so I could not finish. The operator's log has the details."
-            )
-            return Reply(text, failed=True, reason=f"internal error: {type(error).__name__}")
+        except (Exception, asyncio.CancelledError) as error:
+            task = asyncio.current_task()
+            cancelled = isinstance(error, asyncio.CancelledError) and task and task.cancelling()
+            if cancelled or isinstance(error, Superseded) or self.waits_for(error):
+                raise
+            return Reply.failing(error)
+
+    def postpone(self, db: Connection, error: Exception) -> float:
+        """Give the turn back until its next try, and return the pause before that."""
+        turn, outage = self.turn, error if isinstance(error, Outage | ModelOutage) else None
+        if outage and self.waiting_notice and turn.address and turn.waiting_since is None:
+            letter = self.letter(self.waiting_notice.replace("{cause}", str(outage)))
+            letter.replaces = turn.preview_id
+            inbox.change(db, turn, preview_id=None)
+            outbox.add(db, letter)
+        return waiting.pause(inbox.postpone(db, turn), outage.retry_after if outage else 0)
 
     async def perform(self, handler: Callable[["Run"], Awaitable[Reply]]) -> Reply:
         try:
@@ -152,7 +184,9 @@ class Run:
     def finish(self, db: Connection, reply: Reply, ending: inbox.Ending | None = None) -> None:
         """The last step, the reply's outbox row and "turn done", as one transaction."""
         turn = self.turn
-        inbox.finish(db, turn, ending or ("failed" if reply.failed else "done"), reply.reason)
+        inbox.finish(
+            db, turn, ending or ("failed" if reply.failed else "done"), self.app.redact(reply.reason)
+        )
         if reply.store:
             reply.store(db)
         if account := reply.only_for:
@@ -162,6 +196,7 @@ class Run:
         if turn.address and (reply.text or reply.file or turn.preview_id):
             letter = self.letter(reply.text, reply.buttons, reply.file)
             letter.replaces, letter.failed = turn.preview_id, reply.failed
+            letter.series = reply.series
             outbox.add(db, letter)
 
     def letter(self, text: str, buttons: Sequence[tuple[str, str]] = (), file: str | None = None) -> Letter:

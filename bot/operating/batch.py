@@ -65,6 +65,7 @@ def read_items(path: Path, longest: int) -> list[Item]:
 
 async def answer(run: Run) -> Reply:
     task = run.turn.payload
+    run.wait = None  # running the batch again retries what failed
     tools = None if task["tools"] is None else tuple(task["tools"])
     profile = Profile(model=task["model"], tools=tools, recall=False, searchable=False)
     return await answer_prompt(run, task["prompt"], profile, purpose=SOURCE)

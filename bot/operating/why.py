@@ -1,6 +1,7 @@
 """Explains what became of recent messages, and what to do about it. It never shows what they said."""
 
 import re
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Row
 
 from bot.access import Access
 from bot.operating import admin
-from memory import outcomes, people
+from memory import housekeeping, outcomes, people
 
 NOT_SERVING = "`mynah serve` is not running"
 NOTHING = "No such message has reached Mynah."
@@ -77,6 +78,8 @@ def _fate(db: Connection, row: Row[Any], faults: Mapping[str, str] | None) -> tu
             return "queued", f"It is kept, and waits: {stalled}."
         if ahead := outcomes.ahead_of(db, row.id, row.lane):
             return "queued", f"It waits behind turn {ahead} of the same chat."
+        if row.waiting_since:
+            return "queued", "It waits for a model or another service that is down, and is tried again."
         if row.state == "queued":
             return "queued", "It waits for a free slot, or for its sender's limit of messages a minute."
         if outcomes.is_asking(db, row.id):
@@ -96,6 +99,8 @@ def _fate(db: Connection, row: Row[Any], faults: Mapping[str, str] | None) -> tu
         state, end = "undelivered", f"The reply is kept, and not yet sent: {cause.rstrip('.')}."
     elif replies:
         state, end = "delivered", "The sender was told." if failed else "The reply was delivered."
+    elif time.time() - row.finished > housekeeping.SENT_KEPT:
+        state, end = "silent", "It is too old for its delivery to be on record."
     else:
         state, end = "silent", "There was nothing to send."
     return "failed" if failed else state, f"{start} {end}"

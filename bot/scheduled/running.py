@@ -1,5 +1,6 @@
 """Runs one occurrence of a job, records how it went, and pauses a job that keeps failing."""
 
+import math
 import time
 from dataclasses import replace
 
@@ -11,7 +12,8 @@ from bot.access import Standing
 from bot.errors import UserError
 from bot.gateway.answering import open_context
 from bot.gateway.turns import Reply, Run
-from memory import jobs, outbox, sessions, transcripts
+from bot.gateway.waiting import Wait
+from memory import inbox, jobs, outbox, sessions, transcripts
 from memory.jobs import Job, Outcome
 from memory.transcripts import Detail, Entry
 from scheduler import jobs as manage
@@ -41,18 +43,26 @@ async def run_job(run: Run) -> Reply:
         if len(failures) >= config.pause_after:  # in ways that no run could see: undelivered, or cut short
             return _pausing(run, job, "skipped", _repeated(len(failures), failures[0].detail))
 
+    if turn.waiting_since and len(await run.app.store.read(inbox.in_lane, turn.lane)) > 1:
+        return Reply(store=lambda db: jobs.end_run(db, job, turn.id, "skipped", "a later run took its place"))
+    if job.state == "done":  # it has no later run to fall back on
+        run.wait = Wait(math.inf)
+        run.waiting_notice = f"{_name(job)} has to wait. {{cause}} I will run it as soon as that is over."
+
     reply = await run.guarded(_perform(run, job, standing))
     if not reply.failed:
         return reply
     cause = run.app.redact(reply.text)
-    if len(failures) + 1 >= config.pause_after and job.state == "active":
+    if not reply.outage and len(failures) + 1 >= config.pause_after and job.state == "active":
         return _pausing(run, job, "failed", _repeated(len(failures) + 1, cause))
     tries_soon = job.next_run is not None and job.next_run < time.time() + SOON
     tell = turn.payload["extra"] or not tries_soon
+    outcome: Outcome = "missed" if reply.outage else "failed"
+    text = f"{_name(job)} failed. {cause}"
+    if reply.outage:
+        text = f"{_name(job)} could not run for an hour. {cause} To run it now: /jobs run {job.id}"
     return replace(
-        reply,
-        text=f"{_name(job)} failed. {cause}" if tell else "",
-        store=lambda db: jobs.end_run(db, job, turn.id, "failed", cause),
+        reply, text=text if tell else "", store=lambda db: jobs.end_run(db, job, turn.id, outcome, cause)
     )
 
 
@@ -63,7 +73,7 @@ async def send_notice(run: Run) -> Reply:
 async def remind(run: Run, job: Job) -> Reply:
     due = run.turn.payload["due"]
     late = f"\n\n(I am late: this was due on {moment_in_words(due, job.zone)}.)"
-    return Reply(f"⏰ {job.text}{late if time.time() - due > LATE_AFTER else ''}")
+    return Reply(f"⏰ {job.text}{late if time.time() - due > LATE_AFTER else ''}", series=job.lane)
 
 
 async def tell(run: Run, job: Job) -> Reply:
@@ -93,7 +103,7 @@ async def _perform(run: Run, job: Job, standing: Standing) -> Reply:
         jobs.end_run(db, job, run.turn.id, "ok" if result.text else "silent")
         if result.text and elsewhere:
             letter = run.letter(f"From {escape_markdown(standing.person.name)}:\n\n{result.text}")
-            letter.address = elsewhere
+            letter.address, letter.series = elsewhere, result.series
             outbox.add(db, letter)
         elif result.text and job.origin and job.kind != "digest":  # a digest joins it with its sources
             join_conversation(db, run, standing, result.text, [])

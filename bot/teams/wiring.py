@@ -39,5 +39,5 @@ def install(app: App, hops: int, claim_seconds: float) -> None:
     app.chores.append(partial(tasks.keep_sweeping, app))
     add = app.commands.add
     add("agents", "List the team, or its notes", partial(commands.agents, team), usage="[notes | forget ID]")
-    add("recipe", "Run a recipe", partial(commands.recipe, team), usage="NAME [REQUEST]")
+    add("recipe", "Run a recipe", partial(commands.recipe, team), usage="NAME [REQUEST]", in_order=True)
     add("tasks", "Show the task board", tasks.command, usage=tasks.USAGE, immediate=True)

@@ -55,9 +55,9 @@ def own_chat(db: Connection, scope: int) -> str:
 
 
 def _keep(db: Connection, address: Address, message: Outgoing, file: str | None) -> None:
-    letter = outbox.next_for(db, str(address))
+    letter = outbox.with_key(db, str(address), message.key)
     owner = next(iter(people.linked(db, int(address.chat))), None) if address.chat.isdecimal() else None
-    if not letter or not message.key.startswith(letter.key) or not owner:  # it was erased meanwhile
+    if not letter or not owner:  # it was erased meanwhile
         return
     post = Post(
         scope=int(address.chat),

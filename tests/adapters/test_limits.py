@@ -8,12 +8,11 @@ from adapters.channel import Limits, Pace, Refused
 from adapters.envelope import Address
 from adapters.markdown import utf16_length
 from adapters.slack import events
-from bot.gateway import delivery, pacing
+from bot.gateway import pacing
 from tests.adapters.hosting import opened, reply, running
 from tests.servers.discord import DiscordServer
 from tests.servers.slack import SlackServer
 from tests.servers.telegram import TelegramServer
-from tests.support import until
 
 NOTE = "🦜" * 40  # the largest for which a page keeps room
 
@@ -80,18 +79,6 @@ async def test_a_slack_members_status_counts_after_five_minutes(tmp_path, host, 
             await host.got(count)
             await server.user("ann", is_restricted=True)
     assert [envelope.sender.in_workspace for envelope in host.envelopes] == [True, True, False]
-
-
-@pytest.mark.parametrize(("unknown_outcomes", "state"), [(2, "sent"), (3, "undeliverable")])
-async def test_a_message_is_given_up_after_three_unknown_outcomes(
-    house, monkeypatch, unknown_outcomes, state
-):
-    monkeypatch.setattr(delivery, "FIRST_PAUSE", 0)
-    house.platform.faults["sendmessage"] = [504] * unknown_outcomes
-    async with house.app():
-        await house.platform.say("ben", "hello")
-        ended = await until(lambda: house.query("select state from outbox where finished is not null"))
-    assert ended == [(state,)]
 
 
 async def test_previews_leave_the_last_write_of_a_burst_to_the_reply():

@@ -7,6 +7,7 @@ import pytest
 from bot.app import App
 from bot.cluster.node import Node
 from bot.config import Config
+from bot.gateway.sending import Sending
 from bot.storage import open_postgres
 from memory import inbox, jobs, outbox
 from memory.inbox import Superseded, Turn, Unavailable
@@ -132,7 +133,7 @@ async def test_a_node_that_has_lost_its_lease_unawares_can_neither_accept_nor_se
             await link.accept([], {"offset": "9"})
         await unaware.store.write(outbox.add, letter)
         with pytest.raises(Superseded):
-            await unaware.app.delivery._deliver(link, letter)
+            await Sending(unaware.app, link, letter, lambda *_: "").run()
         await unaware.app.delivery.halt()
     assert await house.texts("ben") == []
 

@@ -57,6 +57,7 @@ class DiscordServer(PlatformServer):
     """With `paced=False` its rate limits are out of reach."""
 
     name = "discord"
+    sends = "^(POST|PATCH|DELETE) .*/messages"
 
     def __init__(self, *, paced=True, message_content=True):
         self.violations, self._last_id = [], 0
@@ -99,6 +100,14 @@ class DiscordServer(PlatformServer):
             user = self._users[name] = self._account(name)
             self._direct[user["id"]] = self._channel(type=1, recipients=[user])
         return self._users[name]["id"]
+
+    async def replace_bot(self):
+        """The operator has made a new bot. It cannot see the old one's direct chats."""
+        self.bot = self._account("mynah") | {"bot": True}
+        self.token = f"local.test-token.{self.bot['id']}"
+        for user in self._users.values():
+            del self.channels[self._direct[user["id"]]]
+            self._direct[user["id"]] = self._channel(type=1, recipients=[user])
 
     async def direct_chat(self, name):
         return self._direct[await self.user(name)]
@@ -360,7 +369,8 @@ class DiscordServer(PlatformServer):
 
     def _content(self, channel, body):
         content, rows = body.get("content", "").strip(), body.get("components", [])
-        require(content or "file" in body, "cannot send an empty message")
+        if not content and "file" not in body:
+            raise Refusal(400, 50006, "Cannot send an empty message", fair="content" not in body)
         require(len(content.encode("utf-16-le")) <= 4000, "content must be 2000 or fewer in length")
         require(len(rows) <= 5 and all(1 <= len(row["components"]) <= 5 for row in rows), "components")
         buttons = [button for row in rows for button in row["components"]]

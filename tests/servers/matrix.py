@@ -73,6 +73,7 @@ class Person:
 
 class MatrixServer(PlatformServer):
     name = "matrix"
+    sends = "^PUT .*/(send|redact)/"
 
     def __init__(self, encrypted=True):
         self.encrypted = encrypted
@@ -88,7 +89,7 @@ class MatrixServer(PlatformServer):
     async def __aenter__(self):
         self.url = await asyncio.to_thread(synapse_url)
         self.http = aiohttp.ClientSession(auto_decompress=False, connector=aiohttp.TCPConnector(limit=0))
-        app = web.Application(client_max_size=2**26)
+        app = web.Application(client_max_size=2**26, middlewares=[self._proxy])
         app.router.add_route("*", "/{path:.*}", self._relay)
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1, access_log=None)
         await self._runner.setup()

@@ -1,5 +1,6 @@
 """What a test can do on any platform's server, as its users would."""
 
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
@@ -24,6 +25,8 @@ class PlatformServer(ABC):
 
     name: str  # the platform, as in `[channels.NAME]`
     violations: list[str]  # requests that broke the platform's rules, unprovoked rate limits included
+    sends: str  # matches "METHOD path" of the requests that show something in a chat
+    _failing = (0, "")
 
     @abstractmethod
     async def __aenter__(self): ...
@@ -33,10 +36,22 @@ class PlatformServer(ABC):
 
     async def _listen(self, app):
         """Serve `app` on loopback, and return its URL."""
+        app.middlewares.append(self._proxy)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05, handler_cancellation=True)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
         return f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+
+    def fail(self, status, *, receiving=False):
+        """Answer the bot's sends, or all its requests, as a proxy with no server behind it. 0 ends that."""
+        self._failing = (status, "" if receiving else self.sends)
+
+    @web.middleware
+    async def _proxy(self, request, handler):
+        status, pattern = self._failing
+        if status and re.search(pattern, f"{request.method} {request.path}"):
+            return web.Response(status=status, text="<html>No server</html>", content_type="text/html")
+        return await handler(request)
 
     @abstractmethod
     def settings(self) -> dict:

@@ -18,6 +18,7 @@ _CONTAINERS = {"rich_text_preformatted": "block", "rich_text_quote": "quote"}
 
 class SlackServer(PlatformServer):
     name = "slack"
+    sends = r"/chat\."
 
     def __init__(self):
         self.violations = []

@@ -75,6 +75,8 @@ def _require(condition, code):
 
 def _check_content(arguments):
     blocks = arguments.get("blocks", [])
+    if not arguments.keys() & {"text", "blocks"}:
+        raise SlackError("no_text")
     _require(arguments.get("text") or blocks, "no_text")
     _require(len(arguments.get("text", "")) <= 4000, "msg_too_long")
     _require(len(json.dumps(blocks, ensure_ascii=False)) <= 13_000, "msg_blocks_too_long")

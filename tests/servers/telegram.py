@@ -50,6 +50,7 @@ class TelegramServer(PlatformServer):
     """With `paced=False` it has no flood control."""
 
     name = "telegram"
+    sends = "/(send|editmessage|deletemessage)"
 
     def __init__(self, *, paced=True):
         self.paced = paced
@@ -272,7 +273,7 @@ class TelegramServer(PlatformServer):
     def _content(self, params):
         text, entities = params.get("text", ""), params.get("entities", [])
         require("parse_mode" not in params, "this server takes entities only")
-        require(text.strip(), "message text is empty")
+        require(text.strip(), "message text is empty", fair="text" not in params)
         require(units(text) <= 4096, "message is too long")
         require(len(entities) <= 100, "too many entities")
         edges = set(itertools.accumulate(map(units, text), initial=0)) if entities else ()

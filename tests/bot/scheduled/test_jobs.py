@@ -1,7 +1,5 @@
 import asyncio
 import json
-import subprocess
-import sys
 
 import pytest
 
@@ -158,7 +156,8 @@ async def test_a_result_that_the_platform_refuses_shows_as_undeliverable_and_end
             await fall_due(app, 1)
         assert history(app, 1)[:3] == [("ok", "undeliverable")] * 3
     assert house.query("select state from jobs") == [("paused",)]
-    assert await house.texts("ann") == []
+    (alert,) = await house.texts("ann")
+    assert "telegram:-404 could not be delivered" in alert
 
 
 async def test_a_script_wakes_the_agent_only_when_its_output_changes_and_marks_it_as_from_outside(house):
@@ -207,20 +206,6 @@ async def test_a_job_added_from_the_command_line_runs_without_a_restart(house):
     async with house.app(services=True):
         await house.cli("jobs", "add", "--schedule", "in 1s", "--prompt", "News", "--to", f"telegram:{ben}")
         assert await until(lambda: house.texts("ben")) == [DEFAULT_ANSWER]
-
-
-async def test_starting_loads_no_timer_library(house):
-    house.write_config()
-    code = """
-import sys
-from bot.app import App
-from bot.config import Config, home_folder
-from bot.storage import open_store
-App(config := Config(home_folder()), open_store(config))
-print(*sorted(name for name in sys.modules if name.startswith("apscheduler")))
-"""
-    loaded = subprocess.run([sys.executable, "-c", code], env=house.env, capture_output=True, text=True)
-    assert loaded.stdout == "\n", loaded.stderr
 
 
 async def test_the_command_line_adds_lists_and_manages_jobs(house):

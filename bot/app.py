@@ -31,6 +31,7 @@ from bot.gateway.delivery import Delivery
 from bot.gateway.intake import Intake, envelope_of
 from bot.gateway.sessions import SessionManager
 from bot.gateway.turns import Reply, Run
+from bot.health.monitor import Monitor
 from bot.locks import Locks
 from bot.storage import database_url, open_store
 from bot.tasks import Activity, Tasks, keep_running
@@ -78,6 +79,7 @@ class App:
         self.sessions = SessionManager(self)
         self.delivery = Delivery(self)
         self.links: dict[str, Link] = {}  # the channels of this process, by name
+        self.health = Monitor(self)
 
         # What runs each kind of turn.
         self.handlers: dict[str, Callable[[Run], Awaitable[Reply]]] = {

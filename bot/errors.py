@@ -12,3 +12,7 @@ class UserError(Refusal):
 
 class ConfigError(UserError):
     pass
+
+
+class DatabaseUnusable(UserError):
+    pass

@@ -8,6 +8,18 @@ from contextlib import suppress
 from pathlib import Path
 
 
+def is_held(lock: Path) -> bool:
+    """This writes nothing, so it works on a full disk."""
+    try:
+        with open(lock) as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except BlockingIOError:
+        return True
+    return False
+
+
 class Locks:
     def __init__(self, home: Path) -> None:
         self._folder = home / "run"
@@ -34,14 +46,7 @@ class Locks:
         return False
 
     def is_held(self, name: str) -> bool:
-        try:
-            with open(self._folder / name) as file:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except FileNotFoundError:
-            return False
-        except BlockingIOError:
-            return True
-        return False
+        return is_held(self._folder / name)
 
     def release(self) -> None:
         (self._folder / self.owner).unlink(missing_ok=True)

@@ -14,6 +14,10 @@ class MemoryConfig(Struct, kw_only=True, forbid_unknown_fields=True):
     profile_chars: int = 1375  # room for the person's pinned profile in the prompt
     capture: bool = True  # pick lasting facts out of conversations in the background
 
+    @property
+    def embedder_is_off(self) -> bool:
+        return self.embedder.strip().lower() == "none"
+
     def __post_init__(self) -> None:
         for name in ("recall_tokens", "notes_chars", "profile_chars"):
             if getattr(self, name) < 0:

@@ -4,8 +4,8 @@ Each round compares how a check stands with what a person was last told. So an a
 crash held back still goes out later, and a fault that came and went in the night is never mentioned.
 """
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import datetime
 
 from msgspec import Struct
@@ -19,6 +19,7 @@ from scheduler.claims import Owed, notices
 from scheduler.zones import find_zone, span_in_words
 
 FAULTS_PER_COOL_DOWN = 3
+DATABASE = "database"  # the key of the check whose alerts cannot rely on the outbox
 
 
 class Recipient(Struct, frozen=True):
@@ -26,6 +27,9 @@ class Recipient(Struct, frozen=True):
     scope: int
     author: int
     addresses: Sequence[str]  # the usual one first
+
+
+Send = Callable[[Recipient, str], Awaitable[bool]]  # says whether it arrived
 
 
 def is_quiet(hours: QuietHours | None, now: float) -> bool:
@@ -56,7 +60,8 @@ def news(check: Check, last: Alert, now: float, cool_down: float) -> tuple[str, 
 
 def announce(db: Connection, admins: Sequence[Recipient], now: float, cool_down: float) -> list[Turn]:
     """Queue the alerts that are owed, one message for each chat, and note them as given."""
-    standing, told = checks.listed(db), checks.told(db)
+    standing = [check for check in checks.listed(db) if check.key != DATABASE]
+    told = checks.told(db)
     down = {check.channel for check in standing if check.fault and check.channel}
     owed: Owed = defaultdict(list)
     for check in standing:
@@ -80,3 +85,36 @@ def announce(db: Connection, admins: Sequence[Recipient], now: float, cool_down:
 def _route(addresses: Sequence[str], alerted_at: str, down: set[str]) -> str:
     """A working channel before a faulty one, and a recovery goes where its alert went."""
     return min(addresses, key=lambda address: (address.partition(":")[0] in down, address != alerted_at))
+
+
+class DirectAlerts:
+    """Alerts that are sent past the database, and noted only in memory. Quiet hours do not hold them."""
+
+    def __init__(self, send: Send, confirm: int, cool_down: float) -> None:
+        self._send = send
+        self._confirm = confirm
+        self._cool_down = cool_down
+        self._faulty_rounds: Counter[str] = Counter()
+        self._since: dict[str, float] = {}
+        self._told: dict[tuple[str, str], Alert] = {}
+
+    async def tell(
+        self, admins: Sequence[Recipient], found: Sequence[Check], now: float, *, everything: bool
+    ) -> None:
+        """Of the database's own fault; or of `everything`, while no other alert can be queued."""
+        for check in found:
+            self._faulty_rounds[check.key] = self._faulty_rounds[check.key] + 1 if check.fault else 0
+            if self._faulty_rounds[check.key] == 1:
+                self._since[check.key] = now
+            is_ours = everything or check.key == DATABASE
+            if check.fault and (not is_ours or self._faulty_rounds[check.key] < self._confirm):
+                continue
+            for admin in admins:
+                await self._tell(admin, replace(check, since=self._since.get(check.key, now)), now)
+
+    async def _tell(self, admin: Recipient, check: Check, now: float) -> None:
+        last = self._told.get((check.key, admin.name)) or Alert(check.key, admin.name, admin.scope)
+        if update := news(check, last, now, self._cool_down):
+            text, alert = update
+            if await self._send(admin, text):
+                self._told[check.key, admin.name] = replace(alert, time=now)

@@ -8,18 +8,16 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from msgspec.structs import replace
 from sqlalchemy import Connection
-from sqlalchemy.exc import DBAPIError
 
 from memory import checks
 from memory.checks import Check
+from memory.damage import DATABASE_ERRORS, cause_of
 from memory.store import Store
 from scheduler import probes
-from scheduler.alerts import Recipient, announce
+from scheduler.alerts import DATABASE, DirectAlerts, Recipient, Send, announce
 from scheduler.config import HeartbeatConfig, Probe
 
 log = logging.getLogger(__name__)
-UNKNOWN = "unknown"  # as a check's fault: there is no evidence either way, so it stands as it stood
-DATABASE = Check("database", "The database")
 
 
 class Heartbeat:
@@ -30,36 +28,43 @@ class Heartbeat:
         *,
         built_in: Callable[[float], Awaitable[list[Check]]],
         admins: Callable[[], Awaitable[Sequence[Recipient]]],
-        shout: Callable[[Sequence[Recipient], str], Awaitable[None]],
+        send_directly: Send,
+        on_recovery: Callable[[], None],
         redact: Callable[[str], str],
         clock: Callable[[], float] = time.time,
     ) -> None:
-        """`shout` reaches people without the database."""
+        """All of these must work without the database. `on_recovery` is told when it takes writes again."""
         self.store, self.config, self.clock = store, config, clock
-        self._built_in, self._admins, self._shout = built_in, admins, shout
+        self._built_in = built_in
+        self._admins = admins
+        self._on_recovery = on_recovery
         self._redact = redact
+        self._direct = DirectAlerts(send_directly, config.confirm, config.cool_down_hours * 3600)
         self._recipients: Sequence[Recipient] = ()
         self._doubts: Counter[str] = Counter()  # by check, the rounds in a row that contradicted its state
-        self._database_faults = 0
+        self._unwritable = False
 
     async def beat(self) -> None:
         faults = map(self._redact, await asyncio.gather(*map(probes.fault, self.config.checks)))
         found = [Check(f"probe:{p.name}", p.name, f) for p, f in zip(self.config.checks, faults, strict=True)]
+        now = self.clock()
+        found += await self._built_in(now)
+        self._recipients = await self._admins() if self.config.alerts else ()
+        database = next(check for check in found if check.key == DATABASE)
         try:
-            now = self.clock()
-            found += [*await self._built_in(now), DATABASE]
-            self._recipients = await self._admins() if self.config.alerts else ()
             await self.store.write(self._settle, found, now)
-        except DBAPIError as error:
-            log.error("The heartbeat cannot use the database: %s", error.orig)
-            self._database_faults += 1
-            if self._database_faults == self.config.confirm:
-                await self._shout(self._recipients, f"⚠️ **{DATABASE.title}**: {error.orig}")
-            return  # and without its ping, an outside monitor raises the alarm too
-        if self._database_faults >= self.config.confirm:
-            await self._shout(self._recipients, f"✅ Well again: **{DATABASE.title}**")
-        self._database_faults = 0
-        if self.config.ping_url and (fault := await probes.fault(Probe(name="", url=self.config.ping_url))):
+        except DATABASE_ERRORS as error:
+            log.error("The heartbeat cannot use the database: %s", cause_of(error))
+            self._unwritable = True
+            database.fault = database.fault or self._redact(cause_of(error))
+        else:
+            if self._unwritable:
+                self._unwritable = False
+                self._on_recovery()
+        await self._direct.tell(self._recipients, found, now, everything=self._unwritable)
+        if database.fault or not self.config.ping_url:
+            return  # without its ping, an outside monitor raises the alarm too
+        if fault := await probes.fault(Probe(name="", url=self.config.ping_url)):
             log.warning("The heartbeat's ping failed. %s", fault)
 
     def _settle(self, db: Connection, found: list[Check], now: float) -> None:
@@ -69,8 +74,6 @@ class Heartbeat:
 
     def _confirmed(self, check: Check, stood: str) -> Check:
         """A change of state counts once enough rounds in a row have seen it."""
-        if check.fault == UNKNOWN:
-            return replace(check, fault=stood)
         self._doubts[check.key] += 1
         if bool(check.fault) != bool(stood) and self._doubts[check.key] < self.config.confirm:
             return replace(check, fault=stood)

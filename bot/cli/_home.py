@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from bot import logs
 from bot.config import Config, home_folder
-from bot.errors import ConfigError, UserError
+from bot.errors import ConfigError, DatabaseUnusable, UserError
 
 if TYPE_CHECKING:
     from bot.app import App
@@ -55,17 +55,12 @@ def open_home() -> Iterator[tuple[Config, "Store"]]:
 
 @contextmanager
 def database_errors() -> Iterator[None]:
-    import sqlite3
-
-    from sqlalchemy.exc import DBAPIError
-
-    from memory.inbox import Unavailable
+    from memory.damage import DATABASE_ERRORS, cause_of
     from memory.migrations import FormatError
 
     try:
         yield
     except FormatError as error:
         raise ConfigError(str(error)) from None
-    except (DBAPIError, sqlite3.Error, Unavailable) as error:
-        reason = str(getattr(error, "orig", error)).partition("\n")[0]
-        raise UserError(f"the database cannot be used: {reason}") from None
+    except DATABASE_ERRORS as error:
+        raise DatabaseUnusable(f"the database cannot be used: {cause_of(error)}") from None

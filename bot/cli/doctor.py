@@ -1,5 +1,6 @@
 """`mynah doctor`."""
 
+import asyncio
 import logging
 import sys
 from typing import TYPE_CHECKING
@@ -8,7 +9,8 @@ import click
 
 from bot.cli._home import run_app
 from bot.cli._listing import as_json, print_json
-from bot.errors import ConfigError, UserError
+from bot.config import Config, home_folder
+from bot.errors import ConfigError, DatabaseUnusable, UserError
 from bot.logs import CONTROLS
 
 if TYPE_CHECKING:
@@ -20,7 +22,7 @@ COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
 @click.command("doctor")
 @as_json
 def command(as_json: bool) -> None:
-    """Check the config, models, channels, sandbox, database and disk. A fault exits with 1.
+    """Make the checks of `status`, and try the config, models, channels and sandbox. A fault exits with 1.
 
     Each configured model is asked one short question.
     """
@@ -28,14 +30,14 @@ def command(as_json: bool) -> None:
 
     try:
         findings = run_app(doctor.examine, logging.ERROR)
+    except ConfigError as error:
+        fix = "Correct that, and run this again for the other checks."
+        findings = [doctor.Finding("config", "fault", str(error), fix)]
+    except DatabaseUnusable as error:
+        findings = asyncio.run(doctor.examine_without_database(Config(home_folder()), str(error)))
     except (UserError, OSError) as error:
-        if str(error).startswith("the database"):
-            check, fix = "database", doctor.UNUSABLE
-        elif isinstance(error, ConfigError):
-            check, fix = "config", "Correct that, and run this again for the other checks."
-        else:
-            check, fix = "home", "Make sure that $MYNAH_HOME is a folder of yours, on a disk with room."
-        findings = [doctor.Finding(check, "fault", str(error), fix)]
+        fix = "Make sure that $MYNAH_HOME is a folder of yours, on a disk with room."
+        findings = [doctor.Finding("home", "fault", str(error), fix)]
     if as_json:
         print_json(findings)
     else:

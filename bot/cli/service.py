@@ -43,7 +43,7 @@ def print_(user: str | None) -> None:
 @in_folder
 def install(user: str | None, unit_folder: Path) -> None:
     """Install the unit, start it now, and start it at each boot. It uses sudo unless you are root."""
-    from bot.operating import liveness
+    from bot.health.report import look
 
     name, home, cache = _places(user)
     if pwd.getpwnam(name).pw_uid == ROOT_ID:
@@ -54,7 +54,7 @@ def install(user: str | None, unit_folder: Path) -> None:
         raise UserError(f"{name} has no Mynah home at {home}; run `mynah setup` as that user first")
     Config(home)
     target = unit_folder / UNIT
-    if os.geteuid() and not target.exists() and liveness.look(home)[0]:
+    if os.geteuid() and not target.exists() and look(home)[0]:
         raise UserError("`mynah serve` is already running; stop it, so that the service can take over")
     _require_systemd()
     # As that user, so that they own it. The unit can write only to folders that exist.

@@ -57,7 +57,7 @@ def command(
 
 def _next_steps(code_wanted: bool) -> None:
     from bot.access import Access
-    from bot.operating import liveness
+    from bot.health.report import look
     from memory import claims
 
     with open_home() as (config, store), store.writing() as db:
@@ -67,7 +67,7 @@ def _next_steps(code_wanted: bool) -> None:
     if not code_wanted:
         if not kinds:
             click.echo("Run `mynah` to chat in the terminal.")
-        elif liveness.look(config.home)[0]:
+        elif look(config.home)[0]:
             click.echo("Restart `mynah serve` to use them.")
         else:
             click.echo("Start Mynah with `mynah serve`, or for good with `mynah service install`.")

@@ -5,7 +5,7 @@ import msgspec
 
 from bot.cli._home import open_home
 from bot.cli._listing import as_json, print_lines, print_listing
-from bot.operating import liveness
+from bot.health.report import look
 
 
 @click.command("why")
@@ -21,7 +21,7 @@ def command(which: tuple[str, ...], limit: int, as_json: bool) -> None:
     from bot.operating import why
 
     with open_home() as (config, store), store.reading() as db:
-        serving, report = liveness.look(config.home)
+        serving, report = look(config.home)
         reported = report.channels if report else {}
         faults = reported if serving else None
         found = why.explain(db, Access(config.channels), faults, " ".join(which), limit)

@@ -14,6 +14,7 @@ from bot.scheduled import managing
 from bot.scheduled.heartbeat import keep_beating
 from memory import checks, jobs
 from memory.checks import Check, QuietHours
+from memory.damage import DATABASE_ERRORS
 from scheduler import jobs as manage
 from scheduler import phrases
 from scheduler.config import HeartbeatConfig
@@ -32,7 +33,7 @@ async def heartbeat_command(call: Call) -> str | Reply:
     text = " ".join(rest)
     match action.lower():
         case "status" | "list":
-            return await call.app.store.read(_status, call)
+            return await _status(call)
         case "add" if text:
             return await _add(call, text)
         case "remove" | "delete" if re.fullmatch(r"#?[0-9]{1,18}", text):
@@ -42,12 +43,24 @@ async def heartbeat_command(call: Call) -> str | Reply:
     raise UserError(USAGE)
 
 
-def _status(db: Connection, call: Call) -> str:
+async def _status(call: Call) -> str:
     """An admin, in private, also sees the checks that alert the admins."""
-    standing = checks.listed(db, call.audience)
-    lines = []
+    app, lines = call.app, []
     if call.person.is_at_least("admin") and not call.room:
-        lines = [_line(check) for check in checks.listed(db) if not check.address]
+        live = await app.health.results()
+        lines += [_line(Check(result.key, result.title, escape_markdown(result.fault))) for result in live]
+        lines += [_line(check) for check in await app.health.custom_checks(live) if not check.address]
+    try:
+        return await app.store.read(_with_own_checks, call, lines)
+    except DATABASE_ERRORS:
+        if not lines:
+            raise
+        return "\n".join(lines)
+
+
+def _with_own_checks(db: Connection, call: Call, first_lines: list[str]) -> str:
+    standing = checks.listed(db, call.audience)
+    lines = [*first_lines]
     for job in jobs.listed(db, call.audience):
         if job.kind == "check" and job.address:
             fault = next((check.fault for check in standing if check.job == job.id), None)
@@ -63,9 +76,8 @@ def _status(db: Connection, call: Call) -> str:
 def _line(check: Check) -> str:
     if not check.fault:
         return f"- ✅ {escape_markdown(check.title)}"
-    return (
-        f"- ⚠️ {escape_markdown(check.title)}, for {span_in_words(time.time() - check.since)}: {check.fault}"
-    )
+    lasted = f", for {span_in_words(time.time() - check.since)}" if check.since else ""
+    return f"- ⚠️ {escape_markdown(check.title)}{lasted}: {check.fault}"
 
 
 async def _add(call: Call, text: str) -> Reply:

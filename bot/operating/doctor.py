@@ -1,29 +1,31 @@
-"""The checks of `mynah doctor`. A feature or a plugin adds its own to `CHECKS`."""
+"""`mynah doctor`: the live checks with their fixes, and trials that are too slow or costly to repeat."""
 
 import asyncio
 import logging
 import shlex
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from dataclasses import replace
 from typing import Literal
 
 from msgspec import Struct
 
 from adapters.channel import Misconfigured
+from agent.models.local import chat, files
+from agent.models.local.embedder import LocalEmbedder
 from agent.models.providers import EMBEDDED
 from agent.models.types import ModelError
 from agent.sandbox import SandboxError
 from bot.app import App
+from bot.config import Config
 from bot.errors import ConfigError, UserError
-from bot.operating import liveness, trials
+from bot.health import checks
+from bot.health.outside import subject_of
+from bot.health.types import Subject
+from bot.operating import trials
 from memory import sqlite_files
-from scheduler import vitals
-from scheduler.config import HeartbeatConfig
 
 log = logging.getLogger(__name__)
-RESTORE = "Stop Mynah, and bring back a backup with `mynah restore FILE --replace`."
-UNUSABLE = (
-    f"Check its server or its disk, and that no other program has it locked. If it is damaged: {RESTORE}"
-)
 
 
 class Finding(Struct):
@@ -93,13 +95,51 @@ async def sandbox(app: App) -> AsyncIterator[Finding]:
         yield Finding("sandbox", "warning" if fix else "ok", detail, fix)
 
 
-async def database(app: App) -> AsyncIterator[Finding]:
-    if not (path := sqlite_files.file_of(app.store.engine)):
-        yield Finding("database", "ok", "Its server answers.")
-    elif damage := await asyncio.to_thread(sqlite_files.damage, path):
-        yield Finding("database", "fault", f"{path} is damaged: {damage}", RESTORE)
-    else:
-        yield Finding("database", "ok", f"{path} is whole.")
+async def model_files(app: App) -> AsyncIterator[Finding]:
+    names = {}  # each with the check that it belongs to
+    if isinstance(app.searcher.embedder, LocalEmbedder):
+        names[app.searcher.embedder.model] = "embedder"
+    with suppress(ModelError):  # `models` tells of that
+        for endpoint in app.models.offered.values():
+            if endpoint.provider is EMBEDDED:
+                names[endpoint.name or chat.candidates()[0]] = "model"
+    for name, check in names.items():
+        path = files.model_path(name)
+        fix = "Mynah downloads it again when it can. Without a network, copy a whole one there."
+        if files.is_file_name(name):
+            fix = "Put a whole GGUF file there, or correct its name in config.toml."
+            if not path.is_file():
+                yield Finding(check, "fault", f"{path} does not exist.", fix)
+        if path.is_file() and (damage := await asyncio.to_thread(files.damage, path)):
+            yield Finding(check, "fault", f"{path} is damaged: {damage}.", fix)
+
+
+async def live(app: App) -> AsyncIterator[Finding]:
+    findings = await _live(replace(subject_of(app.config, app.store), scan=None))
+    # The live check's scan is quicker, but compares no index with its table.
+    if (path := sqlite_files.file_of(app.store.engine)) and (
+        damage := await asyncio.to_thread(sqlite_files.damage, path)
+    ):
+        findings = [finding for finding in findings if finding.check != checks.database.KEY]
+        yield Finding("database", "fault", f"{path} is damaged: {damage}", checks.database.RESTORE)
+    for finding in findings:
+        if finding.check == checks.model.KEY and app.models.main.provider is not EMBEDDED:
+            finding.state = "warning"  # it tells of earlier calls, and the trial of now
+        yield finding
+
+
+async def _live(subject: Subject) -> list[Finding]:
+    findings = []
+    for result in await checks.run_checks(subject):
+        name = "process" if result.key.startswith("channel:") else result.key.partition(":")[0]
+        if result.key == checks.process.KEY and not subject.report:  # the doctor is also for before a start
+            if subject.config.channels:
+                findings.append(Finding(name, "warning", f"{result.fault}.", result.fix))
+        elif result.fault:
+            findings.append(Finding(name, "fault", f"{result.title}: {result.fault}", result.fix))
+        elif result.key != checks.model.KEY:  # its trial says more
+            findings.append(Finding(name, "ok", f"{result.title}: no fault."))
+    return findings
 
 
 async def cluster(app: App) -> AsyncIterator[Finding]:
@@ -118,27 +158,11 @@ async def cluster(app: App) -> AsyncIterator[Finding]:
         yield Finding("cluster", "warning", "No node is running.", "Start them, and run this again.")
 
 
-async def disk(app: App) -> AsyncIterator[Finding]:
-    if fault := vitals.disk(app.home, app.settings("heartbeat", HeartbeatConfig).min_free_mb).fault:
-        yield Finding("disk", "fault", fault, "Delete old backups, or set `days` under [retention].")
-    else:
-        yield Finding("disk", "ok", "There is room.")
+CHECKS: list[Check] = [config, models, model_files, channels, sandbox, cluster, live]
 
 
-async def serving(app: App) -> AsyncIterator[Finding]:
-    running, report = liveness.look(app.home)
-    if running:
-        yield Finding("process", "ok", "`mynah serve` is running.")
-    elif app.config.channels:
-        fix = "Run `mynah serve`, or `mynah service install`."
-        yield Finding("process", "warning", "Nothing is serving the channels.", fix)
-    for name, fault in report.channels.items() if report else ():
-        if fault:
-            fix = "Restart Mynah if you have changed its settings. Only one program may use a token."
-            yield Finding("process", "fault", f"{name} is not receiving: {fault}", fix)
-
-
-CHECKS: list[Check] = [config, models, channels, sandbox, database, cluster, disk, serving]
+async def examine_without_database(config: Config, cause: str) -> list[Finding]:
+    return await _live(subject_of(config, None, cause))
 
 
 async def examine(app: App) -> list[Finding]:

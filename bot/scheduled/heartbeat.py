@@ -4,7 +4,8 @@ import asyncio
 import logging
 import secrets
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 from msgspec.structs import replace
@@ -14,21 +15,21 @@ from adapters.channel import ChannelError, Outgoing
 from adapters.envelope import Address
 from adapters.markdown import escape_markdown
 from bot.app import App
-from memory import jobs, people, usage
+from memory import jobs, people
 from memory.checks import Check
+from memory.damage import DATABASE_ERRORS
 from memory.jobs import Job
 from memory.people import OPERATOR_ADDRESS
 from memory.scopes import OPERATOR, SHARED
-from scheduler import checklist, phrases, vitals
+from scheduler import checklist, phrases
 from scheduler import jobs as manage
 from scheduler.alerts import Recipient
 from scheduler.config import HeartbeatConfig
-from scheduler.heartbeat import UNKNOWN, Heartbeat
+from scheduler.heartbeat import Heartbeat
 from scheduler.zones import ScheduleError, host_zone
 
 log = logging.getLogger(__name__)
 FILE = "HEARTBEAT.md"
-MODEL_FAILURES = 3  # in a row
 
 
 def heartbeat_of(app: App, config: HeartbeatConfig, clock: Callable[[], float] = time.time) -> Heartbeat:
@@ -36,8 +37,9 @@ def heartbeat_of(app: App, config: HeartbeatConfig, clock: Callable[[], float] =
         app.store,
         config,
         built_in=partial(_built_in, app, config),
-        admins=lambda: app.store.read(_admins, app),
-        shout=partial(_shout, app),
+        admins=partial(_recipients, app),
+        send_directly=partial(_send_directly, app),
+        on_recovery=app.health.database_errors.clear,
         redact=app.redact,
         clock=clock,
     )
@@ -51,34 +53,14 @@ async def keep_beating(app: App, config: HeartbeatConfig) -> None:
 
 
 async def _built_in(app: App, config: HeartbeatConfig, now: float) -> list[Check]:
-    links = {name: link for name, link in app.links.items() if name in app.config.channels}
     found = [
-        Check(f"channel:{n}", f"The channel {n}", escape_markdown(link.fault), n) for n, link in links.items()
+        Check(result.key, result.title, escape_markdown(result.fault), result.channel)
+        for result in await app.health.results(now)
+        if result.alerts
     ]
-    found += await app.store.read(vitals.queues, links, now)
-    (total,) = await app.store.read(usage.totals, usage.today(), [usage.INSTALL])
-    spent = app.models.budget.share(total) >= 1
-    found.append(
-        Check("budget", "The budget", "Today's cap is reached, so I call no model." if spent else "")
-    )
-    return [
-        *found,
-        _model(app),
-        vitals.disk(app.home, config.min_free_mb),
-        *await _follow_file(app, config, now),
-    ]
-
-
-def _model(app: App) -> Check:
-    """Judged by the calls that were made anyway. It is well while any model of the chain answers."""
-    recent = [incident for incident in app.models.incidents if incident.time > app.models.last_success]
-    if len(recent) >= MODEL_FAILURES:
-        fault = (
-            f"The last {len(recent)} calls failed ({escape_markdown(recent[-1].model)}: {recent[-1].kind})."
-        )
-    else:
-        fault = "" if app.models.last_success else UNKNOWN
-    return Check("model", "The model", fault)
+    with suppress(*DATABASE_ERRORS):  # the live checks tell of those
+        found += await _follow_file(app, config, now)
+    return found
 
 
 async def _follow_file(app: App, config: HeartbeatConfig, now: float) -> list[Check]:
@@ -116,6 +98,14 @@ def _replace_job(db: Connection, wanted: Job, now: float) -> None:
     manage.run_now(db, job or manage.add(db, wanted, now), now)
 
 
+async def _recipients(app: App) -> list[Recipient]:
+    try:
+        return await app.store.read(_admins, app)
+    except DATABASE_ERRORS:  # the config's admins are then all that is known
+        listed = [(name, user) for name, channel in app.config.channels.items() for user in channel.admins]
+        return [Recipient(f"{name}:{user}", SHARED, OPERATOR, [f"{name}:~{user}"]) for name, user in listed]
+
+
 def _admins(db: Connection, app: App) -> list[Recipient]:
     by_address = {account.address: account for account in people.everyone(db)}
 
@@ -127,17 +117,17 @@ def _admins(db: Connection, app: App) -> list[Recipient]:
     return [recipient(addresses) for addresses in app.access.admins(db) or [[OPERATOR_ADDRESS]]]
 
 
-async def _shout(app: App, recipients: Sequence[Recipient], text: str) -> None:
-    """One try, past the outbox."""
-    for recipient in recipients:
-        for address in map(Address.parse, recipient.addresses):
-            if not (link := app.links.get(address.channel)):
-                continue
-            try:
-                if address.chat.startswith("~"):
-                    address = replace(address, chat=await link.channel.direct_chat(address.chat[1:]))
-                page = link.channel.paginate(app.redact(text))[0]
-                await link.channel.send(address, Outgoing(key=secrets.token_hex(8), page=page))
-                break
-            except ChannelError as error:
-                log.warning("an alert could not be sent to %s: %s", address, error)
+async def _send_directly(app: App, recipient: Recipient, text: str) -> bool:
+    """One try at each address, past the outbox."""
+    for address in map(Address.parse, recipient.addresses):
+        if not (link := app.links.get(address.channel)):
+            continue
+        try:
+            if address.chat.startswith("~"):
+                address = replace(address, chat=await link.channel.direct_chat(address.chat[1:]))
+            page = link.channel.paginate(app.redact(text))[0]
+            await link.channel.send(address, Outgoing(key=secrets.token_hex(8), page=page))
+            return True
+        except ChannelError as error:
+            log.warning("an alert could not be sent to %s: %s", address, error)
+    return False

@@ -270,7 +270,7 @@ def split_evenly(text: str, count: int) -> list[str]:
 
 
 def make_embedder(config: MemoryConfig) -> Embedder | None:
-    if config.embedder.strip().lower() == "none":
+    if config.embedder_is_off:
         return None
     return EndpointEmbedder(config) if config.embedder_url else LocalEmbedder(config)
 

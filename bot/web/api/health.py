@@ -6,12 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from aiohttp import web
 from sqlalchemy import Connection
-from sqlalchemy.exc import DBAPIError
 
 from bot.app import App
 from bot.web.api.requests import SERVICE, ApiError, json_response
 from memory import dashboard, outcomes, usage
-from memory.inbox import Unavailable
 
 routes = web.RouteTableDef()
 
@@ -27,12 +25,8 @@ async def alive(request: web.Request) -> web.Response:
 
 @routes.get("/readyz")
 async def ready(request: web.Request) -> web.Response:
-    app = request.app[SERVICE].app
-    down = [name for name, link in app.links.items() if link.fault]
-    try:
-        await app.store.write(outcomes.backlog)
-    except (DBAPIError, Unavailable):
-        down.append("database")
+    results = await request.app[SERVICE].app.health.results()
+    down = [result.key.removeprefix("channel:") for result in results if result.fault]
     return json_response({"status": "not ready" if down else "ok", "down": down}, 503 if down else 200)
 
 

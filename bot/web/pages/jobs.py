@@ -6,8 +6,10 @@ from typing import Any
 from aiohttp import web
 from sqlalchemy import Connection
 
+from bot.health.types import Result
 from bot.web.visits import Page, Visit, found
-from memory import audit, checks, jobs
+from memory import audit, jobs
+from memory.checks import Check
 from memory.scopes import OPERATOR
 from scheduler.jobs import KINDS, act, label, schedule_in_words
 
@@ -32,10 +34,13 @@ async def show(visit: Visit) -> web.Response:
         return {
             "jobs": [(job, schedule_in_words(job), jobs.history(db, job, RECENT_RUNS)) for job in shown],
             "following": skip + LISTED if len(listed) > skip + LISTED else 0,
-            "checks": sorted(checks.listed(db), key=lambda check: not check.fault),
         }
 
-    return await visit.render("jobs.html", kinds=KINDS, **await visit.app.store.read(read))
+    live = await visit.app.health.results()
+    custom = await visit.app.health.custom_checks(live)
+    checks: list[Result | Check] = [*live, *custom]
+    checks.sort(key=lambda check: not check.fault)
+    return await visit.render("jobs.html", kinds=KINDS, checks=checks, **await visit.app.store.read(read))
 
 
 @page.get("/{id}")

@@ -13,7 +13,8 @@ from bot.web import charts
 from bot.web.api.health import quantile
 from bot.web.templating import amount, dollars, duration
 from bot.web.visits import Page, Visit
-from memory import checks, dashboard, inbox, outcomes, pairing, usage
+from memory import dashboard, inbox, outcomes, pairing, usage
+from memory.damage import DATABASE_ERRORS
 from memory.scopes import OPERATOR
 
 DAYS = 14
@@ -25,16 +26,15 @@ page = Page("Overview", "/", "M4 4h7v9H4zM15 4h5v5h-5zM15 13h5v7h-5zM4 17h7v3H4z
 @page.get()
 async def show(visit: Visit) -> web.Response:
     app = visit.app
-    channels = {name: link.fault for name, link in app.links.items() if name in app.config.channels}
-    return await visit.render(
-        "overview.html",
-        **await app.store.read(_figures),
-        **await _live(visit),
-        channels=channels,
-        model=app.models.main.label,
-        budget=app.models.budget,
-        uptime=time.time() - app.started,
-    )
+    results = await app.health.results()
+    custom_faults = [check for check in await app.health.custom_checks(results) if check.fault]
+    health: dict[str, Any] = {"results": [*results, *custom_faults], "uptime": time.time() - app.started}
+    try:
+        figures = await app.store.read(_figures) | await _live(visit)
+    except DATABASE_ERRORS:  # the checks must be shown above all then
+        figures = {}
+    model = app.models.main.label
+    return await visit.render("overview.html", **health, **figures, model=model, budget=app.models.budget)
 
 
 @page.get("/live")
@@ -97,7 +97,6 @@ def _figures(db: Connection) -> dict[str, Any]:
         "median": latency["median"][-1],
         "slow": latency["p95"][-1],
         "spent": usage.totals(db, usage.today(), [usage.INSTALL])[0],
-        "faults": [check for check in checks.listed(db) if check.fault and not check.channel],
         "unsent": outcomes.backlog(db).unsent,
         "strangers": len(pairing.pending(db)),
     }

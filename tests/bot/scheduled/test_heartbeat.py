@@ -56,7 +56,7 @@ async def test_an_idle_week_calls_no_model_and_sends_nothing(house):
             await app.store.write(nightly.queue, nightly.last_night(now, 3, "UTC"), ReflectionConfig())
         await settle(app)
         assert (len(house.model.requests), house.query("select count(*) from outbox")) == before
-        assert (await house.ask("ann", "/heartbeat")).count("✅") == 8
+        assert (await house.ask("ann", "/heartbeat")).count("✅") == 11
 
 
 async def test_a_fault_that_lasts_reaches_the_admins_once_and_each_round_pings(house, site):
@@ -121,7 +121,8 @@ async def test_a_database_that_takes_no_writes_is_reported_past_the_outbox(house
         for _ in range(3):
             await heartbeat.beat()
         event.remove(app.store.engine, "before_cursor_execute", break_it)
-        await heartbeat.beat()
+        for _ in range(2):
+            await heartbeat.beat()
     assert await house.texts("ann") == [
         "⚠️ The database: no such table: gone",
         "✅ Well again: The database",

@@ -1,0 +1,34 @@
+"""What a check is given, and what it finds."""
+
+from dataclasses import dataclass
+
+from msgspec import Struct
+
+from bot.config import Config
+from bot.health.report import Report
+from memory.damage import DamageScan
+from memory.store import Store
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A home, as any process can see it."""
+
+    config: Config
+    store: Store | None  # `None` if it could not be opened
+    report: Report | None  # of the serving process
+    serving: bool
+    now: float
+    scan: DamageScan | None = None  # of an SQLite database
+    store_error: str = ""
+
+
+class Result(Struct, frozen=True):
+    """Plain text, without anyone's words."""
+
+    key: str
+    title: str
+    fault: str = ""  # empty while all is well
+    fix: str = ""
+    channel: str = ""  # the channel that it is about
+    alerts: bool = True  # false if the admins hear of it in another way

@@ -8,7 +8,7 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
-from adapters.envelope import Address, Attachment, Envelope
+from adapters.envelope import Address, Attachment, Envelope, Sender
 from adapters.page import Page
 
 
@@ -151,6 +151,8 @@ class Host(Protocol):
 class Channel(ABC):
     """One connected account. Its methods raise only `ChannelError`s, and never retry a send themselves."""
 
+    checks_senders = False  # it implements `sender`
+
     def __init__(self, name: str, config: ChannelConfig, folder: Path) -> None:
         """`folder` is for the adapter's own files, and does not exist until the adapter makes it."""
         self.name = name
@@ -211,6 +213,10 @@ class Channel(ABC):
     async def is_member(self, chat: str, user_id: str) -> bool:
         """Whether the user is in that room right now."""
         return False
+
+    async def sender(self, user_id: str) -> Sender | None:
+        """How the user stands now, on a platform where that can change their rights."""
+        return None
 
     async def direct_chat(self, user_id: str) -> str:
         """The id of the bot's direct chat with this user, opened if need be."""

@@ -38,6 +38,7 @@ class Sender(Struct, frozen=True, omit_defaults=True):
     timezone: str = ""  # an IANA name, where the platform tells
     is_bot: bool = False
     in_workspace: bool = False  # a full member of the workspace that the bot is installed in
+    deactivated: bool = False  # the platform has closed the account
 
 
 class Attachment(Struct, frozen=True, omit_defaults=True):
@@ -55,6 +56,7 @@ class Quote(Struct, frozen=True):
 
     sender: Sender
     text: str
+    outside: bool = False  # it was forwarded, or another bot wrote it
 
 
 class Envelope(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -62,6 +64,7 @@ class Envelope(Struct, frozen=True, omit_defaults=True, kw_only=True):
     id: str  # unique within the channel, and the same each time the platform hands this message over
     sender: Sender
     text: str  # without the bot's own mention; a command in any native form arrives as "/name arguments"
+    forwarded: str = ""  # the end of `text` that somebody else wrote
     time: float
     direct: bool = True
     mentioned: bool = False  # it names the bot, replies to it, or is a native command or a button press

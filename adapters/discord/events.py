@@ -128,12 +128,13 @@ class Reader(Struct):
             id=f"{message.id}:{message.edited_timestamp}" if edited else message.id,
             sender=message.author.as_sender(),
             text=text,
+            forwarded=_forwarded(message),
             time=time_of(message.id),
             direct=place.type == DIRECT,
             mentioned=mentioned,
             chat_name=place.name or "",
             link=f"https://discord.com/channels/{place.guild_id or '@me'}/{place.id}/{message.id}",
-            quote=Quote(earlier.author.as_sender(), self._text(earlier)) if earlier else None,
+            quote=self._quote(earlier) if earlier else None,
             attachments=tuple(_attachment(message, file) for file in message.files),
             continued=len(message.content) >= _NEARLY_FULL,
             edited=edited,
@@ -167,9 +168,17 @@ class Reader(Struct):
             return f"@{names[mention[1]]}{mention[2]}" if mention[1] in names else mention[0]
 
         lines = [_MENTION.sub(readable, message.content)]
-        lines += [f"[forwarded] {copy.message.content}" for copy in message.message_snapshots]
         lines += [f"[sticker {sticker.get('name')}]" for sticker in message.sticker_items]
-        return "\n".join(lines).strip()
+        return "\n".join([*lines, _forwarded(message)]).strip()
+
+    def _quote(self, earlier: Message) -> Quote:
+        sender = earlier.author.as_sender()
+        from_another_bot = sender.is_bot and sender.id != self.bot_id
+        return Quote(sender, self._text(earlier), outside=from_another_bot or bool(earlier.message_snapshots))
+
+
+def _forwarded(message: Message) -> str:
+    return "\n".join(f"[forwarded] {copy.message.content}" for copy in message.message_snapshots).strip()
 
 
 def _attachment(message: Message, file: File) -> Attachment:

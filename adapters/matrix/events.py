@@ -195,7 +195,9 @@ class Translator:
         latest = raw.get("unsigned", {}).get("m.relations", {}).get("m.replace", {})
         if "content" in latest and (edit := self._open(room, latest)):
             content = edit.content.new_content or content
-        return Quote(self._sender(room, event), _REPLY_FALLBACK.sub("", content.body))
+        sender = self._sender(room, event)
+        from_another_bot = sender.is_bot and sender.id != self._device.user
+        return Quote(sender, _REPLY_FALLBACK.sub("", content.body), outside=from_another_bot)
 
     async def _fetch(self, room: MatrixRoom, event_id: str) -> Event | None:
         raw = await self._device.fetch(room.room_id, event_id) if event_id else None

@@ -22,7 +22,7 @@ from adapters.channel import (
     Refused,
     Unreachable,
 )
-from adapters.envelope import Address, Attachment
+from adapters.envelope import Address, Attachment, Sender
 from adapters.files import read_upload
 from adapters.markdown import paginate
 from adapters.page import Page
@@ -42,10 +42,12 @@ _CLOCK_SLACK = 600  # seconds by which this machine's clock may be ahead of Slac
 
 class SlackChannel(Channel):
     config: SlackConfig
+    checks_senders = True
 
     def __init__(self, name: str, config: SlackConfig, folder: Path) -> None:
         super().__init__(name, config, folder)
         self._workspace: Workspace | None = None
+        self._translator: Translator | None = None
         self._streams: dict[tuple[str, str], str] = {}  # the Markdown sent so far, by chat and message
         self._spent = {method: deque[float](maxlen=share) for method, share in _PREVIEW_SHARE.items()}
 
@@ -61,7 +63,7 @@ class SlackChannel(Channel):
         workspace, slack_time = await self._identify()
         if "first start" not in await host.cursors():  # what was said before is not for us to answer
             await host.accept([], {"first start": f"{slack_time - _RETRY_SECONDS:.6f}"})
-        translator = Translator(self.name, self._api, workspace)
+        translator = self._translator = Translator(self.name, self._api, workspace)
         while True:
             await Connection(self._api, translator, host, await host.cursors()).serve()
 
@@ -267,6 +269,10 @@ class SlackChannel(Channel):
                 if user_id in page["members"]:
                     return True
         return False
+
+    async def sender(self, user_id: str) -> Sender | None:
+        self._translator = self._translator or Translator(self.name, self._api, (await self._identify())[0])
+        return await self._translator.sender(user_id)
 
     async def direct_chat(self, user_id: str) -> str:
         return str((await self._api.write("conversations.open", users=user_id))["channel"]["id"])

@@ -74,10 +74,11 @@ class Translator:
         if message.subtype not in _SPOKEN or self._is_own(message):
             return None
         markup, named = re.subn(rf"<@{me}(?:\|[^>]*)?>[:,]? ?", "", self._markup(message))
-        text = await self._plain(markup)
+        text, shared = await self._plain(markup), await self._plain(_shared(message))
+        command = typed_command(text, menu)
+        text = f"{text}\n{shared}".strip()
         if not (text or named or message.files):
             return None
-        command = typed_command(text, menu)
         mentioned = bool(named or command or (thread and message.parent_user_id == me))
         is_asked = bool(named) or ((mentioned or is_direct(chat)) and thread not in known_threads)
         link = f"{self.workspace.url}archives/{chat}/p{message.ts.replace('.', '')}"
@@ -86,6 +87,7 @@ class Translator:
             id=f"{chat}:{message.ts}",  # the same in each kind of event, in retries and in history
             sender=await self._author(message),
             text=command or text,
+            forwarded="" if command else shared,
             time=float(message.ts),
             direct=is_direct(chat),
             mentioned=mentioned,
@@ -101,7 +103,7 @@ class Translator:
         return Envelope(
             address=address,
             id=identity,
-            sender=await self._sender(user),
+            sender=await self.sender(user),
             text=text,
             time=time.time(),
             direct=is_direct(address.chat),
@@ -118,12 +120,11 @@ class Translator:
     def _markup(self, message: Message) -> str:
         """A person's blocks repeat the text; a bot's text is only a summary of its blocks."""
         body = words(message.blocks) if message.bot_id or not message.text else ""
-        attached = [each for each in message.attachments if each.get("is_share") or "from_url" not in each]
-        return words([body or message.text, *attached])
+        return body or message.text
 
     async def _plain(self, markup: str) -> str:
         users = list(dict.fromkeys(re.findall(r"<@(\w+)", markup)))[:_MOST_NAMES]
-        names = {user: (await self._sender(user)).name for user in users}
+        names = {user: (await self.sender(user)).name for user in users}
 
         def readable(match: re.Match[str]) -> str:
             target, _, label = match[1].partition("|")
@@ -141,15 +142,17 @@ class Translator:
             parent = msgspec.convert(found["messages"][0], Message)
         except (Denied, IndexError, msgspec.ValidationError):
             return None
-        return Quote(await self._author(parent), await self._plain(self._markup(parent)))
+        sender, shared = await self._author(parent), _shared(parent)
+        text = await self._plain(f"{self._markup(parent)}\n{shared}")
+        return Quote(sender, text, outside=bool(shared) or (sender.is_bot and not self._is_own(parent)))
 
     async def _author(self, message: Message) -> Sender:
         if not message.user:
             return Sender(message.bot_id or "", message.username or "an app", is_bot=True)
-        sender = await self._sender(message.user)
+        sender = await self.sender(message.user)
         return msgspec.structs.replace(sender, is_bot=True, in_workspace=False) if message.bot_id else sender
 
-    async def _sender(self, user_id: str) -> Sender:
+    async def sender(self, user_id: str) -> Sender:
         if (known := self._senders.get(user_id)) and known[0] > time.monotonic():
             return known[1]
         try:
@@ -164,6 +167,7 @@ class Translator:
             user.get("profile", {}).get("display_name") or user.get("real_name") or user_id,
             timezone=user.get("tz") or "",
             is_bot=is_bot,
+            deactivated=bool(user.get("deleted")),
             in_workspace=self.workspace.team_id in teams and not (is_outsider or is_bot),
         )
         self._senders[user_id] = time.monotonic() + _PROFILE_SECONDS, sender
@@ -177,6 +181,11 @@ class Translator:
                 return ""
             self._chat_names[chat] = f"#{found['channel'].get('name', chat)}"
         return self._chat_names.get(chat, "")
+
+
+def _shared(message: Message) -> str:
+    """What the message passes on from others. A link's preview is left out."""
+    return words([each for each in message.attachments if each.get("is_share") or "from_url" not in each])
 
 
 def _attachment(file: File) -> Attachment:

@@ -132,6 +132,7 @@ class Reader(Struct):
             id=f"{identity}:{message.edit_date}" if update.edited_message else identity,
             sender=_sender(message, message.author),
             text=text,
+            forwarded=text if message.forward_origin else "",
             time=message.edit_date or message.date,
             direct=message.chat.type == "private",
             mentioned=mentioned or bool(quote and quote.sender.id == str(self.bot_id)),
@@ -161,7 +162,7 @@ class Reader(Struct):
         """The text, and whether it is addressed to the bot."""
         text, mentioned = self._unmarked(message)
         if message.forward_origin:  # somebody else's words, which must not run as a command
-            return (f"[forwarded] {text}" if text else ""), False
+            return f"[forwarded] {text}".strip(), False
         command = _COMMAND.match(text)
         if command and (command[2] or self.username).lower() == self.username:
             return ("/help" if command[1] == "start" else f"/{command[1]}{text[command.end() :]}"), True
@@ -193,7 +194,9 @@ class Reader(Struct):
         if not earlier or not earlier.author or earlier.forum_topic_created is not None:
             return None
         text = message.quote.text if message.quote else earlier.text or earlier.caption or _described(earlier)
-        return Quote(_sender(earlier, earlier.author), text)
+        sender = _sender(earlier, earlier.author)
+        from_another_bot = sender.is_bot and earlier.author.id != self.bot_id
+        return Quote(sender, text, outside=from_another_bot or bool(earlier.forward_origin))
 
 
 def _sender(message: Message, author: User) -> Sender:

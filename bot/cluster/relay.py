@@ -5,7 +5,7 @@ import secrets
 import time
 from typing import TYPE_CHECKING, Any
 
-from msgspec import Raw, msgpack
+from msgspec import Raw, convert, msgpack
 
 from adapters.channel import (
     Channel,
@@ -19,7 +19,7 @@ from adapters.channel import (
     Refused,
     Unreachable,
 )
-from adapters.envelope import Address, Attachment
+from adapters.envelope import Address, Attachment, Sender
 from adapters.page import Page
 from bot.gateway.channels import Link
 from memory.postgres import parcels
@@ -32,6 +32,7 @@ CALLS: dict[str, tuple[Any, float]] = {
     "preview": (tuple[Address, Preview], 15),
     "typing": (tuple[Address], 5),
     "is_member": (tuple[str, str], 30),
+    "sender": (tuple[str], 30),
     "download": (tuple[Attachment, int], 300),
 }
 ERRORS = {error.__name__: error for error in (Unreachable, OutcomeUnknown, Refused)}
@@ -120,6 +121,7 @@ class RemoteChannel(Channel):
         super().__init__(unconnected.name, unconnected.config, unconnected.folder)
         self._unconnected = unconnected
         self._relay = relay
+        self.checks_senders = unconnected.checks_senders
 
     def limits(self, address: Address) -> Limits:
         return self._unconnected.limits(address)
@@ -154,6 +156,10 @@ class RemoteChannel(Channel):
 
     async def is_member(self, chat: str, user_id: str) -> bool:
         return bool(await self._relay.ask(self.name, "is_member", chat, user_id))
+
+    async def sender(self, user_id: str) -> Sender | None:
+        found: Sender | None = convert(await self._relay.ask(self.name, "sender", user_id), Sender | None)
+        return found
 
     def _not_here(self) -> Unreachable:
         return Unreachable(f"this node does not hold {self.name}")

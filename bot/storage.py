@@ -9,9 +9,12 @@ from msgspec import Struct
 from bot.config import Config
 from bot.errors import ConfigError, UserError
 from bot.locks import Locks
+from bot.recovery import matching
+from memory import scratch
 from memory.store import Store
 
 MOVED = "mynah.db.moved"
+RESTORING = "run/restoring"  # exists while the home is partly the old one and partly the backup
 
 
 class DatabaseConfig(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -30,15 +33,30 @@ def database_url(config: Config) -> str:
     return config.section("database", DatabaseConfig).url or config.env.get("MYNAH_DATABASE_URL", "")
 
 
-def open_store(config: Config) -> Store:
-    config.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    url, path = database_url(config), config.home / "mynah.db"
-    # Either way Mynah would seem to have forgotten everything.
+def open_store(config: Config, *, accepting: bool = False) -> Store:
+    """With `accepting`, the database becomes this home's even if it is empty or was another's."""
+    home = config.home
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    scratch.sweep(home)
+    url, path = database_url(config), home / "mynah.db"
+    # In each case Mynah would seem to have forgotten everything.
+    if (home / RESTORING).exists():
+        raise ConfigError(f"a restore of {home} was cut short: run `mynah restore FILE --replace` again")
     if url and path.exists():
-        raise ConfigError(f"database.url is set, but {path} exists: run `mynah db move`, or remove that file")
-    if not url and not path.exists() and (config.home / MOVED).exists():
+        raise ConfigError(f"database.url is set, but {path} exists: run `mynah db move`")
+    if not url and not path.exists() and (home / MOVED).exists():
         raise ConfigError(f"this home was moved to PostgreSQL: set `url` under [database] in {config.path}")
-    return open_postgres(url) if url else Store.open(path)
+    if not (url or accepting or (path.exists() and path.stat().st_size)):
+        matching.refuse_empty(home, f"{path} is {'empty' if path.exists() else 'missing'}")
+    store = open_postgres(url) if url else Store.open(path)
+    try:
+        if accepting:
+            matching.accept(home, store)
+        matching.match(config, store)
+    except BaseException:
+        store.close()
+        raise
+    return store
 
 
 def open_postgres(url: str) -> Store:

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import Column, Connection, Double, Index, Row, Text, bindparam, func, insert, select, update
 
-from memory import outbox, signals
+from memory import ledger, outbox, signals
 from memory.schema import Id, Json, table, without_id
 
 P = ParamSpec("P")
@@ -188,6 +188,8 @@ def step(
 
 def finish(db: Connection, turn: Turn, state: Ending, reason: str = "") -> None:
     change(db, turn, state=state, reason=reason, payload=None, finished=time.time())
+    if state in ("joined", "stopped") and turn.address:
+        ledger.note_done(db, turn.id)
 
 
 def stop(db: Connection, turn: Turn, reason: str) -> None:

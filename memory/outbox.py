@@ -22,7 +22,7 @@ from sqlalchemy import (
     update,
 )
 
-from memory import signals
+from memory import ledger, signals
 from memory.schema import Id, table, without_id
 
 
@@ -86,7 +86,9 @@ def _merge_earlier(db: Connection, letter: Letter) -> None:
     not_under_way = or_(outbox.c.in_flight_since.is_(None), outbox.c.waiting_since.is_not(None))
     earlier = (outbox.c.address == letter.address, PENDING, outbox.c.series == letter.series, not_under_way)
     merging = update(outbox).where(*earlier).values(state="merged", text="", finished=letter.created)
-    letter.merged = sum(merged + 1 for merged in db.scalars(merging.returning(outbox.c.merged)))
+    for key, merged in db.execute(merging.returning(outbox.c.key, outbox.c.merged)).all():
+        ledger.note_done(db, None, key)
+        letter.merged += merged + 1
 
 
 def next_for(db: Connection, address: str, but: Collection[int] = ()) -> Letter | None:
@@ -137,6 +139,8 @@ def finish(
     }
     if not expired:
         values["waiting_since"] = None
+    if state == "sent":
+        ledger.note_done(db, letter.turn, letter.key)
     return change(db, letter, state=state, reason=reason, **values)
 
 

@@ -89,7 +89,7 @@ def get(db: Connection, scope: int) -> Account:
 
 
 def add(db: Connection, channel: str, user_id: str, name: str) -> Account:
-    scope = scopes.create(db, "person")
+    scope = scopes.create(db, "person", channel, user_id)
     values = {"scope": scope, "person": scope, "channel": channel, "user_id": user_id, "name": name}
     return _account(db.execute(insert(accounts).returning(accounts), values).one())
 

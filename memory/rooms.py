@@ -105,7 +105,8 @@ def get(db: Connection, scope: int) -> Room | None:
 
 
 def add(db: Connection, channel: str, chat: str, name: str) -> Room:
-    values = {"scope": scopes.create(db, "room"), "channel": channel, "chat": chat, "name": name}
+    scope = scopes.create(db, "room", channel, chat)
+    values = {"scope": scope, "channel": channel, "chat": chat, "name": name}
     return _room(db.execute(insert(rooms).returning(rooms), values).one())
 
 

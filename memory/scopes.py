@@ -3,8 +3,9 @@
 from typing import Literal
 
 from msgspec import Struct
-from sqlalchemy import Column, Connection, Table, Text, insert
+from sqlalchemy import Column, Connection, Table, Text, bindparam, func, insert, select
 
+from memory.ledger import Ledger, owner_key
 from memory.schema import id_column, metadata
 
 SHARED = 1
@@ -32,6 +33,20 @@ class Audience(Struct, frozen=True):
         return (*self.own, SHARED) if self.shared else self.own
 
 
-def create(db: Connection, kind: Literal["shared", "person", "room"]) -> int:
-    scope: int = db.execute(insert(scopes).returning(scopes.c.id), {"kind": kind}).scalar_one()
+_HIGHEST = select(func.coalesce(func.max(scopes.c.id), 0))
+_TAKEN = select(scopes.c.id).where(scopes.c.id == bindparam("scope"))
+_ADD = insert(scopes)
+
+
+def create(
+    db: Connection, kind: Literal["shared", "person", "room"], channel: str = "", platform_id: str = ""
+) -> int:
+    """Folders are named by this number, so it stays its owner's even if the database forgets them."""
+    ledger, owner = Ledger.of(db), owner_key(kind, channel, platform_id)
+    scope = ledger.scope_of(owner) if ledger and channel else None
+    if scope is None or db.scalar(_TAKEN, {"scope": scope}):
+        scope = max(db.execute(_HIGHEST).scalar_one(), ledger.highest_scope() if ledger else 0) + 1
+        if ledger:
+            ledger.add_owners({scope: owner})
+    db.execute(_ADD, {"id": scope, "kind": kind})
     return scope

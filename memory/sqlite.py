@@ -2,15 +2,23 @@
 
 import os
 import sqlite3
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 from sqlalchemy import URL, Connection, Engine, create_engine, event
 
+from memory.sqlite_pages import MOST_PAGES
 from memory.writer import Outcome, Work
 
-PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON", "cache_size=-4000")
+LOG_LIMIT = 4 << 20  # bytes of the write-ahead log, past which `sqlite_checkpoints` copies it
+PRAGMAS = (
+    *("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON", "cache_size=-4000"),
+    *("wal_autocheckpoint=0", f"journal_size_limit={LOG_LIMIT}", f"max_page_count={MOST_PAGES}"),
+)
+LOCK_POLL = 0.002  # SQLite's own pauses grow to 100 ms, and would miss the gaps in another's long write
 LOCK_PATIENCE = 60  # seconds to wait for another process's write
 
 
@@ -40,12 +48,16 @@ def driver(db: Connection) -> sqlite3.Connection:
     return connection
 
 
-def begin_write(db: Connection) -> None:
+def begin_write(db: Connection, patience: float = LOCK_PATIENCE) -> None:
     """Take the write lock at once: a transaction that reads first could not wait for it later."""
     db.begin()
-    driver(db).execute("BEGIN IMMEDIATE")
-    # Notices a scrub by another connection. SQLite can say "no such table" if a trigger is the first to.
-    driver(db).execute("SELECT 1 FROM sqlite_master LIMIT 0")
+    deadline = time.monotonic() + patience
+    while not driver(db).in_transaction:
+        try:
+            driver(db).execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() >= deadline:
+                raise
 
 
 def data_version(db: Connection) -> int:
@@ -54,19 +66,23 @@ def data_version(db: Connection) -> int:
     return version
 
 
-def vacuum(db: Connection) -> None:
-    """Pages that were once rearranged can hold stale copies of rows, which `secure_delete` misses."""
-    driver(db).execute("VACUUM")
+def erasures_undergone(db: Connection) -> int:
+    """Of the ledger's. A copy in an older format has only its file's header to note that in."""
+    return db.exec_driver_sql("PRAGMA user_version").scalar_one() if db.dialect.name == "sqlite" else 0
 
 
-def empty_log(db: Connection) -> bool:
-    """Deleted text lingers in the write-ahead log until this succeeds, which a long read prevents."""
-    raw = driver(db)
-    raw.execute("PRAGMA busy_timeout=50")  # all writes wait for as long as this does
+def wait_at_most(db: Connection, seconds: float) -> None:
+    """For a lock."""
+    driver(db).execute(f"PRAGMA busy_timeout={int(1000 * seconds)}")
+
+
+@contextmanager
+def waiting_at_most(db: Connection, seconds: float) -> Iterator[None]:
+    wait_at_most(db, seconds)
     try:
-        return not raw.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+        yield
     finally:
-        raw.execute(f"PRAGMA busy_timeout={1000 * LOCK_PATIENCE}")
+        wait_at_most(db, LOCK_PATIENCE)
 
 
 def commit(db: Connection, group: Sequence[Work]) -> list[Outcome]:

@@ -5,10 +5,11 @@ None of it applies to a database server, which has its own tools.
 
 import os
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
-from sqlalchemy import Engine
+from sqlalchemy import Connection, Engine, NullPool, create_engine
 
 from memory.sqlite import LOCK_PATIENCE
 
@@ -23,6 +24,16 @@ def file_of(engine: Engine) -> Path | None:
 
 def read_only(path: Path) -> closing[sqlite3.Connection]:
     return closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", timeout=LOCK_PATIENCE, uri=True))
+
+
+@contextmanager
+def looking_at(path: Path) -> Iterator[Connection]:
+    """Whatever its format."""
+    with (
+        read_only(path) as raw,
+        create_engine("sqlite://", creator=lambda: raw, poolclass=NullPool).connect() as db,
+    ):
+        yield db
 
 
 def format_of(path: Path) -> str | None:

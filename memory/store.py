@@ -2,18 +2,21 @@
 
 import asyncio
 import logging
+import sqlite3
+import threading
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
 from sqlalchemy import Connection, Engine
+from sqlalchemy.exc import DBAPIError
 
 from memory import migrations, signals, sqlite, sqlite_files
-from memory.schema import batches
-from memory.search import fts5
+from memory.search import word_lists
+from memory.sqlite_checkpoints import Checkpoints
 from memory.writer import Outcome, Work, Writer
 
 log = logging.getLogger(__name__)
@@ -21,7 +24,9 @@ P = ParamSpec("P")
 T = TypeVar("T")
 READERS = 3
 POLL_INTERVAL = 1
-BREATH = 0.11  # seconds between the steps of a long write: just longer than another process's writer sleeps
+BREATH = 0.01  # seconds between the steps of a long write, in which other writers get the lock
+BATCH_SECONDS = 0.01
+SMALLEST_BATCH, FIRST_BATCH, LARGEST_BATCH = 20, 200, 5000
 
 
 class Store:
@@ -33,6 +38,10 @@ class Store:
         self._writer = Writer(self._commit)
         self._writers_own: Connection | None = None
         self._readers = ThreadPoolExecutor(READERS, "reader")
+        self._checkpoints: Checkpoints | None = None
+        self._scrubbing: dict[asyncio.AbstractEventLoop, asyncio.Lock] = {}
+        self._scrubs_begun = self._last_whole_scrub = 0
+        self._turn_to_write = threading.Lock()  # keeps commits from between the steps of emptying the log
 
     @classmethod
     def open(cls, path: Path) -> Self:
@@ -40,6 +49,7 @@ class Store:
             migrations.refuse_newer(sqlite_files.format_of(path))
         store = cls(sqlite.connect(path))
         try:
+            store._checkpoints = Checkpoints(store.engine, path)
             migrations.bring_up_to_date(store)
         except BaseException:
             store.close()
@@ -60,19 +70,44 @@ class Store:
     async def write_in_batches(
         self, function: Callable[[Connection, list[T]], object], items: list[T]
     ) -> None:
-        """Other writes go on between the batches."""
-        for number, batch in enumerate(batches(items)):
-            await asyncio.sleep(BREATH if number else 0)
-            await self.write(function, batch)
+        """Each batch is as large as takes a few milliseconds, and other writes go on in between."""
+
+        def timed(db: Connection, batch: list[T]) -> float:
+            began = time.perf_counter()
+            function(db, batch)
+            return time.perf_counter() - began
+
+        done, size = 0, FIRST_BATCH
+        while batch := items[done : done + size]:
+            await asyncio.sleep(BREATH if done else 0)
+            took = await self.write(timed, batch)
+            done += len(batch)
+            size = max(SMALLEST_BATCH, min(int(size * BATCH_SECONDS / took), 4 * size, LARGEST_BATCH))
 
     async def scrub(self) -> None:
-        """Leave nothing that was deleted in the database's files. Writes wait only for the `vacuum`."""
-        while await self.write(fts5.purge_some):
+        """Leave nothing that was deleted in the database's files. Those who ask meanwhile share the next."""
+        needed = self._scrubs_begun + 1
+        async with self._scrubbing.setdefault(asyncio.get_running_loop(), asyncio.Lock()):
+            if self._last_whole_scrub < needed:
+                number = self._scrubs_begun = self._scrubs_begun + 1
+                await self._scrub()
+                self._last_whole_scrub = number
+
+    async def resume_scrub(self) -> None:
+        """In case one was cut short."""
+        await self.scrub()
+
+    async def _scrub(self) -> None:
+        """Its time follows how much was deleted."""
+        while purge := await self.read(word_lists.next_purge):
+            await self.write_in_batches(purge.strike, purge.terms)
+            await self.write(purge.finish)
             await asyncio.sleep(BREATH)
-        await self.read(sqlite.vacuum)
         deadline = time.monotonic() + sqlite.LOCK_PATIENCE
-        while not await self.read(sqlite.empty_log):
-            if time.monotonic() > deadline:
+        while not await asyncio.wrap_future(self._readers.submit(self._empty_log)):
+            if self._checkpoints and self._checkpoints.is_surveying:
+                deadline = time.monotonic() + sqlite.LOCK_PATIENCE
+            elif time.monotonic() > deadline:
                 log.warning("deleted text stays in mynah.db-wal for now, as something is still reading it")
                 return
             await asyncio.sleep(BREATH)
@@ -94,27 +129,49 @@ class Store:
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         with self.engine.connect() as db:
-            sqlite.begin_write(db)
+            with sqlite.waiting_at_most(db, sqlite.LOCK_POLL):
+                sqlite.begin_write(db)
             yield db
             db.commit()
             self.signals.relay(db)
+        with self._turn_to_write:
+            self._checkpoint()
 
     def close(self) -> None:
         self._readers.shutdown()
         self._writer.close()
         if self._writers_own:
             self._writers_own.close()
+        self._checkpoint(closing=True)
         self.engine.dispose()
+        if self._checkpoints:
+            self._checkpoints.close()
+            self._checkpoints = None
 
     def _read(self, work: Callable[[Connection], T]) -> T:
         with self.reading() as db:
             return work(db)
 
     def _commit(self, group: Sequence[Work]) -> list[Outcome]:
-        db = self._writers_own = self._writers_own or self.engine.connect()
-        outcomes = sqlite.commit(db, group)
-        self.signals.relay(db)
+        if not self._writers_own:
+            self._writers_own = self.engine.connect()
+            sqlite.wait_at_most(self._writers_own, sqlite.LOCK_POLL)
+        with self._turn_to_write:
+            outcomes = sqlite.commit(self._writers_own, group)
+            self.signals.relay(self._writers_own)
+            self._checkpoint()
         return outcomes
+
+    def _checkpoint(self, closing: bool = False) -> None:
+        """On closing, it comes before SQLite's own. If it fails, the log only grows until the next."""
+        if self._checkpoints and self._checkpoints.is_due(closing):
+            with suppress(sqlite3.Error, DBAPIError, OSError):
+                self._checkpoints.run(patience=0)
+
+    def _empty_log(self) -> bool:
+        assert self._checkpoints
+        with self._turn_to_write:
+            return self._checkpoints.empty_log()
 
     def __enter__(self) -> Self:
         return self

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from memory.store import Store
 
 
+with_erased = click.option("--with-erased", is_flag=True, help="Also bring what is an erased person's.")
+
+
 @click.group("import")
 def command() -> None:
     """Bring in data from elsewhere."""
@@ -25,7 +28,8 @@ def command() -> None:
 
 @command.command("transcripts")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-def transcripts(file: Path) -> None:
+@with_erased
+def transcripts(file: Path, with_erased: bool) -> None:
     """Add messages to the operator's history, and index them.
 
     FILE is JSON Lines of {"id", "conversation", "session", "sender", "time", "text"}. Messages that are
@@ -33,10 +37,14 @@ def transcripts(file: Path) -> None:
     """
     from memory import imports
     from memory.config import MemoryConfig
+    from memory.ledger import Ledger, owner_key
+    from memory.people import OPERATOR_ACCOUNT
     from memory.scopes import OPERATOR
 
     with open_home() as (config, store):
         config.section("memory", MemoryConfig)  # a mistake in it should stop us now, not halfway
+        if not with_erased and owner_key("person", *OPERATOR_ACCOUNT) in Ledger(config.home).erased():
+            raise UserError("the operator's data was erased; if this may bring it back, add --with-erased")
         try:
             added, known = imports.add(store, OPERATOR, imports.read_json_lines(file), _counter("Stored"))
         except imports.BadImport as error:
@@ -93,8 +101,14 @@ def _add_importer(name: str, title: str, variable: str) -> None:
     )
     @click.option("--start-jobs", is_flag=True, help="The old bot is stopped, so its jobs may run here.")
     @click.option("--json", "as_json", is_flag=True, help="Print the report as a JSON object.")
+    @with_erased
     def move_in(
-        folder: Path | None, dry_run: bool, owner: str | None, start_jobs: bool, as_json: bool
+        folder: Path | None,
+        dry_run: bool,
+        owner: str | None,
+        start_jobs: bool,
+        as_json: bool,
+        with_erased: bool,
     ) -> None:
         from bot.moving import hermes, openclaw
         from bot.moving.luggage import Owner
@@ -109,7 +123,8 @@ def _add_importer(name: str, title: str, variable: str) -> None:
             raise UserError(f"Mynah's home must lie outside {folder}")
         if owner is not None and not all(owner.partition(":")):
             raise click.UsageError("--owner takes an account, such as telegram:1001")
-        move = Move(reader.read(folder), home_folder(), Owner(*owner.split(":", 1)) if owner else None)
+        account = Owner(*owner.split(":", 1)) if owner else None
+        move = Move(reader.read(folder), home_folder(), account, with_erased)
         new = None
         if not dry_run:
             with open_home() as (config, store):

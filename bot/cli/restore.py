@@ -17,7 +17,7 @@ def command(file: Path, replace: bool, check: bool) -> None:
     from bot.operating import backups
 
     home = home_folder()
-    manifest, aside = (backups.verify(file), None) if check else backups.restore(file, home, replace)
+    manifest, aside = (backups.verify(file, home), None) if check else backups.restore(file, home, replace)
     made = time.strftime("%Y-%m-%d %H:%M", time.localtime(manifest.created))
     click.echo(f"The backup of {made} is {'whole' if check else f'restored in {home}'}.")
     if aside:

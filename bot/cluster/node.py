@@ -12,6 +12,8 @@ from bot.cluster.links import SharedLink
 from bot.cluster.relay import Relay
 from bot.cluster.spreading import spread_callbacks
 from bot.cluster.working import Worker
+from bot.errors import ConfigError
+from bot.recovery import matching
 from bot.storage import DatabaseConfig
 from bot.tasks import Tasks
 from memory.inbox import Unavailable
@@ -90,10 +92,11 @@ class Node:
             try:
                 await self.store.write(queue.adopt)  # this also waits for a database that is down
                 complaint = ""
+                await self._check_home()
                 async with Membership.join(self.store.conninfo) as member:
                     with volume.marked(self.app.home, member.worker):
                         await self._take_part(member, worker)
-            except* FormatError as errors:
+            except* (FormatError, ConfigError) as errors:
                 raise errors.exceptions[0] from None
             except* (Expelled, Unavailable, *LOST) as errors:
                 if complaint != (complaint := _reason(errors)):
@@ -114,7 +117,6 @@ class Node:
                 group.create_task(self._watch_the_clock())
                 group.create_task(self._keep_taking_over(member, worker))
                 group.create_task(worker.run(member))
-                group.create_task(self._check_home())
                 if self._serving:
                     group.create_task(self._hold(member, SERVICES, self._run_services))
                     for name, link in self.links.items():
@@ -149,8 +151,12 @@ class Node:
             await asyncio.sleep(self._patience / BEATS)
 
     async def _check_home(self) -> None:
-        if others := await volume.elsewhere(self.store, self.app.home):
-            log.error("the workers %s have another home than this node. %s", others, volume.ADVICE)
+        """Before each joining, since the database may have failed over to a replica that lags."""
+        home = self.app.home
+        await asyncio.to_thread(matching.match, self.app.config, self.store)
+        if await volume.elsewhere(self.store, home, 2.5 * self._patience / BEATS):
+            raise ConfigError(f"the running nodes have another home than {home}. {volume.ADVICE}")
+        await self.store.write(matching.begin_generation)
 
     async def _hold(self, member: Membership, name: str, work: Callable[[], Awaitable[None]]) -> None:
         while name in member.leases or not await self.store.write(queue.take_lease, member.worker, name):

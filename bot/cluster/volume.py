@@ -1,34 +1,51 @@
-"""Shows whether the nodes share one home: each leaves a mark there, which the others must be able to see."""
+"""Shows whether the nodes share one home: each holds a lock there, which the others must be able to see.
+
+A copy of the home has the locks' files, but not the locks.
+"""
 
 import asyncio
+import fcntl
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from memory.postgres import queue
 from memory.store import Store
 
 FOLDER = "run/workers"
-ADVICE = "Mount one volume as the home of every node, or workspaces and files will differ between turns."
+ADVICE = "Mount one volume, with working file locks, as the home of every node."
 
 
 @contextmanager
 def marked(home: Path, worker: int) -> Iterator[None]:
     (home / FOLDER).mkdir(parents=True, exist_ok=True)
-    (mark := home / FOLDER / str(worker)).touch()
-    try:
-        yield
-    finally:
-        mark.unlink(missing_ok=True)
+    with (mark := home / FOLDER / str(worker)).open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        try:
+            yield
+        finally:
+            mark.unlink(missing_ok=True)
 
 
-async def elsewhere(store: Store, home: Path) -> list[int]:
-    """The live workers whose home is not this one. The marks of dead ones are removed."""
-    marks = {mark.name: mark for mark in (home / FOLDER).glob("*")}
-    live = await store.read(queue.live_workers)
-    for name in marks.keys() - set(map(str, live)):
-        marks[name].unlink(missing_ok=True)
-    if unseen := {worker for worker in live if str(worker) not in marks}:
-        await asyncio.sleep(1)  # it may be joining or leaving
-        unseen.intersection_update(await store.read(queue.live_workers))
-    return sorted(worker for worker in unseen if not (home / FOLDER / str(worker)).exists())
+async def elsewhere(store: Store, home: Path, pause: float = 4) -> list[int]:
+    """The working nodes whose home is not this one. A working node's heart beats within `pause` seconds."""
+    marks = list((home / FOLDER).glob("*"))
+    earlier = await store.read(queue.heartbeats)
+    for mark in marks:
+        if mark.name not in map(str, earlier):
+            mark.unlink(missing_ok=True)
+    if not (unseen := [worker for worker in earlier if not _is_marked(home, worker)]):
+        return []
+    await asyncio.sleep(pause)  # each may be joining, leaving or dead
+    unseen = [worker for worker in unseen if not _is_marked(home, worker)]
+    later = await store.read(queue.heartbeats)
+    return sorted(worker for worker in unseen if later.get(worker, earlier[worker]) != earlier[worker])
+
+
+def _is_marked(home: Path, worker: int) -> bool:
+    with suppress(FileNotFoundError), (home / FOLDER / str(worker)).open() as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False

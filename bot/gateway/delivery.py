@@ -19,6 +19,7 @@ from bot.gateway.channels import Link
 from bot.gateway.sending import Sending, Withdrawn
 from bot.tasks import Workers
 from memory import inbox, outbox, people, rooms
+from memory.ledger import REPEAT_NOTE
 from memory.outbox import Letter
 from memory.people import Account
 from scheduler.zones import span_in_words
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
     from bot.app import App
 
 log = logging.getLogger(__name__)
-REPEAT_NOTE = "(This may be a repeat.)"
 LATE_AFTER = 120  # seconds
 MOST_REPEATS = 3  # or a message that always arrives and is never confirmed would flood its chat
 BACK_OFF_FACTOR = 6

@@ -11,7 +11,7 @@ from agent.tools.calls import storable
 from bot.access import Access
 from bot.commands import Commands, parse_command
 from bot.config import ChatConfig
-from memory import cursors, inbox, outbox, pairing, people, rooms, sessions, signals, transcripts
+from memory import cursors, inbox, ledger, outbox, pairing, people, rooms, sessions, signals, transcripts
 from memory.inbox import Turn
 from memory.outbox import Letter
 from memory.people import Account
@@ -74,6 +74,8 @@ class Intake:
         address, config = envelope.address, self._access.channels.get(envelope.address.channel)
         if envelope.sender.is_bot:
             raise Ignored("it came from a bot")
+        if ledger.predates_erasure(db, address.channel, envelope.sender.id, envelope.time):
+            raise Ignored("its sender's data has been erased since")
         if envelope.edited and not (config and config.answer_edits):
             raise Ignored("it is an edit, and answer_edits is off")
         name, _ = parse_command(envelope.text) or ("", "")

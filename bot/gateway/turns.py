@@ -18,7 +18,7 @@ from bot.errors import UserError
 from bot.gateway import waiting
 from bot.gateway.slots import Seat
 from bot.gateway.stream import ReplyStream
-from memory import inbox, outbox
+from memory import inbox, ledger, outbox
 from memory.errors import Outage, Refusal, is_storage_outage
 from memory.inbox import Superseded, Turn
 from memory.outbox import Letter
@@ -197,7 +197,14 @@ class Run:
             letter = self.letter(reply.text, reply.buttons, reply.file)
             letter.replaces, letter.failed = turn.preview_id, reply.failed
             letter.series = reply.series
+            letter.text = ledger.marked_if_unsure(db, letter.text, self._due())
             outbox.add(db, letter)
+
+    def _due(self) -> float | None:
+        """When the job was due or the message was sent, which some platforms tell only in whole seconds."""
+        if self.from_a_person:
+            return min(float(self.turn.payload["envelope"]["time"]) + 1, self.turn.received)
+        return self.turn.payload.get("due")
 
     def letter(self, text: str, buttons: Sequence[tuple[str, str]] = (), file: str | None = None) -> Letter:
         """A message from this turn to its own address."""

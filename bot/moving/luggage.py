@@ -2,7 +2,6 @@
 
 import shutil
 import sqlite3
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -12,9 +11,9 @@ import msgspec
 from msgspec import Struct
 
 from agent.tools.calls import storable
-from bot.config import files
+from bot.config import files, home_folder
 from bot.errors import ConfigError, UserError
-from memory import fact_files
+from memory import fact_files, scratch
 from memory.facts import Target
 from memory.imports import LAST_SECOND
 
@@ -198,9 +197,9 @@ def tables_of(path: Path) -> Iterator[Callable[..., Iterator[Table]]]:
             names = [column[0] for column in cursor.description]
             yield from ({n: v for n, v in zip(names, row, strict=True) if v is not None} for row in cursor)
 
-    with blamed(path), tempfile.TemporaryDirectory(prefix="mynah-") as scratch:
-        _copy_at_rest(path, Path(scratch))
-        with closing(sqlite3.connect(Path(scratch, path.name))) as db:
+    with blamed(path), scratch.folder(home_folder()) as folder:
+        _copy_at_rest(path, folder)
+        with closing(sqlite3.connect(folder / path.name)) as db:
             yield rows
 
 

@@ -3,6 +3,7 @@
 import re
 import time
 import zlib
+from functools import cache
 from pathlib import Path
 
 from sqlalchemy import Connection
@@ -20,6 +21,7 @@ from bot.moving.luggage import Luggage, Owner, Said, Task, text_of
 from memory import facts, forgetting, imports, jobs, people, rooms
 from memory.facts import Fact, Target
 from memory.jobs import Job
+from memory.ledger import Ledger, owner_key
 from memory.scopes import OPERATOR, Audience
 from memory.store import Store
 from scheduler import jobs as manage
@@ -33,13 +35,15 @@ EMPTY_FIELD = re.compile(r"(?:[^:\n]*: )?\*\*[^*]+:\*\*(?:\s*_\(.*\)_)?")  # of 
 
 
 class Move:
-    def __init__(self, luggage: Luggage, home: Path, owner: Owner | None) -> None:
+    def __init__(self, luggage: Luggage, home: Path, owner: Owner | None, with_erased: bool = False) -> None:
         """`owner` gets what has no known owner, in place of the operator. Nothing is written yet."""
         self.luggage, self._home, self.owner = luggage, home, owner
         self._draft, self.sections = settings.carry_over(luggage, Draft(home))
         self.config = self._draft.config()
         if owner and owner.channel not in self.config.channels:
             raise UserError(f"--owner names the channel {owner.channel}, which is not configured")
+        if not with_erased:
+            self._leave_out_the_erased()
         self.files = dict(filter(None, map(self._placed, luggage.files)))
         self.facts = [(target, text) for target, text, path in luggage.facts if self._is_fact(text, path)]
         self.skills = self._checked_skills()
@@ -72,6 +76,27 @@ class Move:
             imported = (self._imported(said, scopes) for said in messages)
             new["messages"] += imports.add(store, scopes[owner], imported)[0]
         return new
+
+    def _leave_out_the_erased(self) -> None:
+        luggage, erased, met = self.luggage, Ledger(self._home).erased(), set[Owner]()
+
+        @cache
+        def stays(owner: Owner | None) -> bool:
+            owner = owner or self.owner or Owner(*people.OPERATOR_ACCOUNT)
+            if owner_key("person", owner.channel, owner.id) in erased:
+                met.add(owner)
+            return owner not in met
+
+        chats = {
+            owner: [said for said in messages if not said.author or stays(said.author)]
+            for owner, messages in luggage.messages.items()
+            if stays(owner)
+        }
+        luggage.messages = {owner: messages for owner, messages in chats.items() if messages}
+        luggage.facts = [fact for fact in luggage.facts if stays(None)]
+        luggage.tasks = [task for task in luggage.tasks if stays(task.maker or _recipient(task))]
+        for owner in sorted(met, key=str):
+            luggage.skip(f"all that is {owner}'s", "they were erased; --with-erased brings it back")
 
     def _people(self) -> list[Owner | None]:
         """Also those who only spoke in a group, so that their words can be exported and erased."""
@@ -132,8 +157,6 @@ class Move:
     def _is_job(self, task: Task) -> bool:
         usual_zone = self.config.section("jobs", JobsConfig).timezone or host_zone()
         task.zone = task.zone or self.luggage.timezone or usual_zone
-        if task.channel == "telegram" and task.chat.isdigit():
-            task.recipient = task.chat
         try:
             phrases.parse(task.schedule, task.zone, time.time() + 60)  # it must still be due when stored
             if not task.prompt.strip() or max(len(task.prompt), len(task.name)) > manage.LONGEST_TEXT:
@@ -175,7 +198,7 @@ class Move:
 
     def _job(self, db: Connection, task: Task, key: str) -> Job:
         """It reads no memory but its maker's, or that of the chat to which it reports."""
-        recipient = Owner(task.channel, task.recipient) if task.recipient else None
+        recipient = _recipient(task)
         author = self._account(db, task.maker or recipient)
         scope, origin, address = author.scope, author.address, author.address
         if recipient and task.maker not in (None, recipient):  # another person is sent text, never a prompt
@@ -200,3 +223,9 @@ class Move:
             state="paused",
             reason=HELD if task.enabled else "it was switched off in the old bot",
         )
+
+
+def _recipient(task: Task) -> Owner | None:
+    """The person to whose direct chat it reports."""
+    user_id = task.chat if task.channel == "telegram" and task.chat.isdigit() else task.recipient
+    return Owner(task.channel, user_id) if user_id else None

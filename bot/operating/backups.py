@@ -21,12 +21,13 @@ import msgspec
 from msgspec import Struct
 
 from bot.errors import UserError
-from bot.storage import alone_in
-from memory import migrations, sqlite_files
+from bot.recovery.merging import merge_ledger
+from bot.storage import RESTORING, alone_in
+from memory import ledger, migrations, scratch, sqlite_files
+from memory.ledger import Ledger
 
 MANIFEST = "mynah-backup.json"
 LAYOUT = 1
-SCRATCH = ".mynah-scratch-"
 LEFT_OUT = ("backups", "cache", "logs", "run", "lost+found")
 DATABASE = sqlite_files.NAME
 BLOCK = 1 << 20
@@ -58,11 +59,11 @@ def create(home: Path, target: Path, warn: Callable[[str], object]) -> Manifest:
     if target.exists():
         raise UserError(f"{target} exists; choose another name")
     target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=target.parent) as scratch:
-        draft = Path(scratch, "backup.zip")
+    with scratch.folder(home, target.parent) as folder:
+        draft = folder / "backup.zip"
         draft.touch(0o600)
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-            packer = _Packer(home, archive, Path(scratch), warn)
+            packer = _Packer(home, archive, folder, warn)
             packer.add_home()
             manifest = Manifest(LAYOUT, time.time(), packer.items)
             archive.writestr(MANIFEST, json.dumps(msgspec.to_builtins(manifest)))
@@ -75,38 +76,52 @@ def create(home: Path, target: Path, warn: Callable[[str], object]) -> Manifest:
     return manifest
 
 
-def verify(source: Path) -> Manifest:
-    with tempfile.TemporaryDirectory(prefix=SCRATCH) as scratch:
-        return _unpack(source, Path(scratch), only=DATABASE)
+def verify(source: Path, home: Path) -> Manifest:
+    with scratch.folder(home) as folder:
+        return _unpack(source, folder, only=DATABASE)
 
 
 def restore(source: Path, home: Path, replace: bool) -> tuple[Manifest, Path | None]:
     """Nothing changes until all is unpacked and checked. Returns where the former contents were put."""
-    if _contents(home) and not replace:
+    if _replaceable(home) and not replace:
         raise UserError(f"{home} is not empty. With --replace, what it holds is first moved to its backups/")
-    # The home may be a volume of its own, and a rename cannot leave a volume.
-    nearest = next(folder for folder in (home, *home.parents) if folder.exists())
-    with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=nearest) as scratch:
-        manifest = _unpack(source, Path(scratch))
-        os.sync()
-        home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with alone_in(home):
-            aside = None
-            if former := _contents(home):
-                (home / "backups").mkdir(exist_ok=True)
-                name = time.strftime("replaced-%Y%m%d-%H%M%S-")
-                aside = Path(tempfile.mkdtemp(prefix=name, dir=home / "backups"))
-            moves = [(path, aside / path.name) for path in former if aside]
-            _move_all(moves + [(path, home / path.name) for path in _contents(Path(scratch))])
-    return manifest, aside
+    is_new = not home.exists()
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        with scratch.folder(home) as folder:  # a rename cannot leave a volume, which the home may be
+            manifest = _unpack(source, folder)
+            os.sync()
+            with alone_in(home):
+                return manifest, _swap_in(folder, home)
+    finally:
+        if is_new and not any(home.iterdir()):
+            home.rmdir()
+
+
+def _swap_in(unpacked: Path, home: Path) -> Path | None:
+    (home / RESTORING).touch()
+    aside = None
+    if former := _replaceable(home):
+        (home / "backups").mkdir(exist_ok=True)
+        name = time.strftime("replaced-%Y%m%d-%H%M%S-")
+        aside = Path(tempfile.mkdtemp(prefix=name, dir=home / "backups"))
+        Ledger(aside).add_owners(Ledger(home).owners())  # for erasure to find the folders by
+        for path in former:
+            path.rename(aside / path.name)
+    merge_ledger(unpacked, home)
+    for path in _replaceable(unpacked):
+        path.rename(home / path.name)
+    os.sync()
+    (home / RESTORING).unlink()
+    return aside
 
 
 class _Packer:
     def __init__(
-        self, home: Path, archive: zipfile.ZipFile, scratch: Path, warn: Callable[[str], object]
+        self, home: Path, archive: zipfile.ZipFile, folder: Path, warn: Callable[[str], object]
     ) -> None:
         self.items: list[Item] = []
-        self._home, self._archive, self._scratch, self._warn = home, archive, scratch, warn
+        self._home, self._archive, self._scratch, self._warn = home, archive, folder, warn
 
     def add_home(self) -> None:
         """The database goes first, since a file is written before the row that names it."""
@@ -144,7 +159,7 @@ class _Packer:
         elif stat.S_ISDIR(found.st_mode):
             self.items.append(Item(path, "folder", found.st_mode & 0o777, found.st_mtime))
             for name in sorted(os.listdir(handle)):
-                if not name.startswith(SCRATCH):
+                if not name.startswith(scratch.PREFIX):
                     self._add(handle, name, f"{path}/{name}")
         elif path.startswith("channels/") and path.endswith(".db"):  # an adapter has it open
             self._add_database(path)
@@ -242,17 +257,11 @@ def _check_paths(manifest: Manifest) -> None:
 
 def _contents(home: Path) -> list[Path]:
     return sorted(
-        path for path in home.glob("*") if path.name not in LEFT_OUT and not path.name.startswith(SCRATCH)
+        path
+        for path in home.glob("*")
+        if path.name not in LEFT_OUT and not path.name.startswith(scratch.PREFIX)
     )
 
 
-def _move_all(moves: list[tuple[Path, Path]]) -> None:
-    """All or none."""
-    done = []
-    try:
-        for old, new in moves:
-            done.append((old, old.rename(new)))
-    except BaseException:
-        for old, new in reversed(done):
-            new.rename(old)
-        raise
+def _replaceable(home: Path) -> list[Path]:
+    return [path for path in _contents(home) if path.name != ledger.FOLDER]

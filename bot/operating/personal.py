@@ -15,6 +15,7 @@ from agent import workspace
 from bot.app import App
 from memory import personal, transcripts
 from memory.scopes import OPERATOR
+from memory.store import Store
 
 
 def export_path(home: Path, scope: int) -> Path:
@@ -45,6 +46,8 @@ def write_export(app: App, scopes: Sequence[int], target: Path) -> None:
 
 async def erase(app: App, scopes: Sequence[int], sparing: int | None = None) -> None:
     """Safe to repeat. `sparing` is the turn that asked for it."""
+    from bot.recovery import erasures  # which imports this module
+
     await app.store.write(personal.stop_turns, scopes, "its sender's data was erased", sparing)
     await app.activity.until(
         lambda: all(
@@ -53,11 +56,18 @@ async def erase(app: App, scopes: Sequence[int], sparing: int | None = None) -> 
     )
     for callback in app.on_erase:
         await callback(scopes)
-    await asyncio.to_thread(_delete_files, app.home, scopes)
+    await erase_at_rest(app.store, app.home, scopes, sparing)
+    await erasures.make_lasting(app.store, scopes)
+
+
+async def erase_at_rest(store: Store, home: Path, scopes: Sequence[int], sparing: int | None = None) -> None:
+    """With none of their turns running. It is also done to copies, and to a database that was restored."""
+    await store.write(personal.stop_turns, scopes, "its sender's data was erased", sparing)
+    await asyncio.to_thread(delete_files, home, scopes)
     # The bulk goes first, so that the one transaction that leaves nothing is short.
-    await app.store.write_in_batches(transcripts.erase, await app.store.read(personal.messages_of, scopes))
-    await app.store.write(personal.erase, scopes)
-    await app.store.scrub()
+    await store.write_in_batches(transcripts.erase, await store.read(personal.messages_of, scopes))
+    await store.write(personal.erase, scopes)
+    await store.scrub()
 
 
 def _folders(home: Path, scopes: Sequence[int]) -> Iterator[tuple[Path, str]]:
@@ -78,7 +88,7 @@ def _files(root: Path, folder: str) -> list[str]:
         return []
 
 
-def _delete_files(home: Path, scopes: Sequence[int]) -> None:
+def delete_files(home: Path, scopes: Sequence[int]) -> None:
     # `.skills` holds copies of skills, which are made again when next needed.
     copies = [(root, ".skills") for root in (home / "workspaces").glob("*")]
     for root, folder in [*_folders(home, scopes), *copies]:

@@ -5,13 +5,15 @@
 
 import fcntl
 import logging
+import sqlite3
 import time
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sqlalchemy import Column, Connection, MetaData, Table, Text, insert, inspect, select
 
-from memory import people, scopes, sqlite_files
+from memory import people, scopes, scratch, sqlite_files
 from memory.schema import all_tables
 
 if TYPE_CHECKING:
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 CURRENT = "0002"
+SCOPES_RESERVED = 1_000_000
 
 # Alembic's own table, read directly so that an ordinary start need not import alembic.
 versions = Table("alembic_version", MetaData(), Column("version_num", Text, primary_key=True))
@@ -65,25 +68,37 @@ def _upgrade(db: Connection, version: str) -> None:
     """All of it is one transaction, whose lock also keeps the copy from falling behind."""
     from memory.migrations import revisions
 
+    copy = None
     if path := sqlite_files.file_of(db.engine):
         if _is_served(path.parent):
             raise FormatError(
                 "the database needs an upgrade, and an older `mynah serve` has it; stop that first"
             )
-        copy = path.parent / "backups" / f"format-{version}-{time.time_ns()}.db"
-        copy.parent.mkdir(mode=0o700, exist_ok=True)
-        sqlite_files.snapshot(path, copy)
-        if damage := sqlite_files.damage(copy):
-            copy.unlink()
-            raise FormatError(f"the database is damaged, so it was not upgraded: {damage}")
+        copy = _keep_copy(path, version)
         log.warning("upgrading the database from format %s to %s; a copy is in %s", version, CURRENT, copy)
     try:
         revisions.upgrade(db, CURRENT)
     except Exception as error:
+        if copy:
+            copy.unlink()
         cause = getattr(error, "orig", error)
         raise FormatError(
             f"the database was left at format {version}: its upgrade failed: {cause}"
         ) from error
+
+
+def _keep_copy(path: Path, version: str) -> Path:
+    """The way back. It gets its name only once it is whole."""
+    copy = path.parent / "backups" / f"format-{version}-{time.time_ns()}.db"
+    copy.parent.mkdir(mode=0o700, exist_ok=True)
+    with scratch.folder(path.parent, copy.parent) as folder:
+        sqlite_files.snapshot(path, draft := folder / copy.name)
+        if damage := sqlite_files.damage(draft):
+            raise FormatError(f"the database is damaged, so it was not upgraded: {damage}")
+        # An older Mynah reads no ledger, and would give newcomers the folders of those who came since.
+        with closing(sqlite3.connect(draft)) as older, older:
+            older.execute("UPDATE sqlite_sequence SET seq = seq + ? WHERE name = 'scopes'", [SCOPES_RESERVED])
+        return draft.rename(copy)
 
 
 def _is_served(home: Path) -> bool:

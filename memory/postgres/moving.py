@@ -17,9 +17,8 @@ def copy(source: Connection, target: Connection) -> dict[str, int]:
     """Returns how many rows each table has. Run it in a write on both, so that it is all or nothing."""
     target.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
     tables = all_tables().sorted_tables
-    for table in tables:
-        if _count(target, table) > FRESH.get(table.name, 0):
-            raise FormatError(f"the PostgreSQL database is already in use: its table {table.name} has rows")
+    if any(_count(target, table) > FRESH.get(table.name, 0) for table in tables):
+        return _verify_earlier_copy(source, target, tables)
     for table in tables:
         target.execute(delete(table))
         for rows in _batches(source, table):
@@ -27,6 +26,18 @@ def copy(source: Connection, target: Connection) -> dict[str, int]:
         _continue_ids(source, target, table)
     target.exec_driver_sql("ANALYZE " + ", ".join(f'"{table.name}"' for table in tables))
     return {table.name: _verify(source, target, table) for table in tables}
+
+
+def _verify_earlier_copy(source: Connection, target: Connection, tables: list[Table]) -> dict[str, int]:
+    """A move that was cut short after its commit has only to be checked again."""
+    try:
+        return {table.name: _verify(source, target, table) for table in tables}
+    except FormatError:
+        raise FormatError(
+            "the PostgreSQL database is already in use, and differs from mynah.db. "
+            "To go on with mynah.db, name an empty database in `url`, and move again. "
+            "To go on with PostgreSQL, take mynah.db out of the home"
+        ) from None
 
 
 def _count(db: Connection, table: Table) -> int:

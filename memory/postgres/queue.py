@@ -22,6 +22,7 @@ WEB = "web"  # for the node that serves the dashboard and the API, which follow 
 _HAS_JOB = text("SELECT 1 FROM procrastinate_jobs WHERE id = :job AND worker_id = :me AND status = 'doing'")
 _HAS_LEASE = text("SELECT 1 FROM leases WHERE name = :name AND worker = :me")
 _TAKE_LEASE = text("INSERT INTO leases (name, worker) VALUES (:name, :me) ON CONFLICT DO NOTHING")
+_HEARTBEATS = text("SELECT id, last_heartbeat FROM procrastinate_workers")
 _LIVE = text("SELECT id FROM procrastinate_workers WHERE last_heartbeat > now() - interval '30 s'")
 
 
@@ -87,6 +88,11 @@ def take_lease(db: Connection, worker: int, name: str) -> bool:
 
 def has_lease(db: Connection, worker: int, name: str) -> bool:
     return bool(db.scalar(_HAS_LEASE, {"name": name, "me": worker}))
+
+
+def heartbeats(db: Connection) -> dict[int, object]:
+    """Each worker's latest."""
+    return {row.id: row.last_heartbeat for row in db.execute(_HEARTBEATS)}
 
 
 def live_workers(db: Connection) -> list[int]:

@@ -22,7 +22,7 @@ from sqlalchemy.exc import DBAPIError
 from memory import migrations
 from memory.inbox import Unavailable
 from memory.migrations import FormatError
-from memory.postgres import connections, queue
+from memory.postgres import connections, queue, scrubbing
 from memory.postgres.connections import IDLE_LIMIT, WRITE_LOCK, driver, first_line
 from memory.store import Store
 from memory.writer import Outcome, Work
@@ -61,17 +61,16 @@ class PostgresStore(Store):
             raise
         return store
 
-    async def scrub(self) -> None:
-        """Rewrites the tables. The server's write-ahead log and its backups are out of reach."""
+    async def resume_scrub(self) -> None:
+        if await self.read(lambda db: inspect(db).has_schema(scrubbing.WORKSHOP)):
+            await self.scrub()
 
-        def rewrite(db: Connection) -> None:
-            # Heartbeats must go on, so the queue is left alone. It holds no text.
-            for table in inspect(db).get_table_names():
-                if not table.startswith("procrastinate_") and table != "leases":
-                    driver(db).execute(sql.SQL("VACUUM (FULL, ANALYZE) {}").format(sql.Identifier(table)))
-            driver(db).execute("VACUUM FULL pg_statistic")  # it has held samples of the rows
-
-        await self.read(rewrite)
+    async def _scrub(self) -> None:
+        """Its time follows the size of the tables. The server's log and its backups are out of reach."""
+        try:
+            await scrubbing.scrub(self.conninfo)
+        except psycopg.OperationalError as error:
+            raise Unavailable(first_line(error)) from None
 
     async def changes(self) -> AsyncIterator[None]:
         """Passes on the signals of other processes, and yields whenever some may have been missed."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from sqlalchemy import Connection, bindparam, delete, insert
 
 from memory.schema import batches
-from memory.search import fts5, words
+from memory.search import word_lists, words
 from memory.search.documents import EMBEDDED_CHARACTERS, Kind, documents, extent, shelf_of
 
 if TYPE_CHECKING:
@@ -45,10 +45,12 @@ def remove(db: Connection, kind: Kind, item_ids: Iterable[int]) -> None:
 
 
 def _add(db: Connection, kind: Kind, scope: int, rows: list[dict[str, Any]]) -> None:
-    start = extent(db, shelf_of(kind, scope)).stop
+    shelf = shelf_of(kind, scope)
+    has_lists = db.dialect.name == "sqlite"  # PostgreSQL indexes the rows by itself
+    start = max(extent(db, shelf).stop, word_lists.last_listed(db, shelf) + 1 if has_lists else 0)
     keys = range(start, start + len(rows))
     db.execute(
         _ADD, [row | {"key": key, "kind": kind, "scope": scope} for key, row in zip(keys, rows, strict=True)]
     )
-    if db.dialect.name == "sqlite":  # PostgreSQL indexes the rows by itself
-        fts5.add(db, kind, keys)
+    if has_lists:
+        word_lists.keep_up(db, shelf)

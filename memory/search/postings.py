@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
-from memory.search import fts5
+from memory.search import word_lists
 from memory.search.documents import Kind
 from memory.search.query import ANY, Filter
 
@@ -19,7 +19,7 @@ def postings(
     A limit of 1 asks only whether there is such a row, and may give any.
     """
     if db.dialect.name == "sqlite":
-        return fts5.postings(db, kind, scope, wanted, limit, only)
+        return word_lists.postings(db, kind, scope, wanted, limit, only)
     from memory.postgres import search
 
     return search.postings(db, kind, scope, wanted, limit, only)

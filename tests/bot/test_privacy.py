@@ -23,6 +23,7 @@ IMPERSONAL = {
     "claims",
     "cursors",
     "hub_tokens",
+    "ledger_position",
     "model_facts",
     "pairings",
     "scopes",

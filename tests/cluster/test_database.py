@@ -1,6 +1,7 @@
 """Choosing PostgreSQL, and moving to it."""
 
 import re
+import shutil
 import socket
 
 import httpx
@@ -12,11 +13,14 @@ from bot.app import App
 from bot.cluster.node import Node
 from bot.cluster.probes import serve_probes
 from bot.config import Config
+from bot.errors import CONFIG_EXIT_STATUS
 from bot.operating import doctor
-from bot.storage import open_postgres
-from memory import migrations
+from bot.storage import open_postgres, open_store
+from memory import facts, migrations
 from memory.migrations import FormatError
 from memory.postgres.membership import Membership
+from memory.scopes import OPERATOR
+from tests.bot.operations.test_interruptions import kill_after
 from tests.cluster.nodes import Processes, node
 from tests.harness import House
 from tests.servers.model import DEFAULT_ANSWER, Reply
@@ -105,15 +109,35 @@ async def test_a_node_of_another_format_stops_or_does_not_start(house, store, da
             open_postgres(database)
 
 
-async def test_doctor_finds_a_node_with_another_home(house, tmp_path):
-    async def findings(app):
-        return [finding.state async for finding in doctor.cluster(app)]
+async def test_a_node_with_another_home_or_a_copy_of_this_one_does_not_join(house, tmp_path):
+    async def refusal(name):
+        stray = House(tmp_path / name, house.model, database=house.database)
+        stray.config["database"]["takeover_seconds"] = 2
+        ended = await stray.cli("worker")
+        assert ended.status == CONFIG_EXIT_STATUS and "joined" not in ended.stderr
+        return ended.stderr
 
-    stray = House(tmp_path / "stray", house.model, database=house.database)
+    house.config["database"]["takeover_seconds"] = 2
     async with node(house) as first, node(house):
-        assert await findings(first.app) == ["ok"]
-        async with node(stray):
-            assert await findings(first.app) == ["fault"]
+        shutil.copytree(house.home, tmp_path / "copy")
+        assert "belongs to another home" in await refusal("empty")
+        assert "running nodes have another home" in await refusal("copy")
+        assert [finding.state async for finding in doctor.cluster(first.app)] == ["ok"]
+    async with node(house):
+        pass
+    assert "outdated copy" in await refusal("copy")
+
+
+async def test_a_move_that_was_cut_short_is_completed_by_the_same_command(house):
+    with open_store(Config(house.home)) as store, store.writing() as db:
+        facts.add(db, facts.Fact(scope=OPERATOR, text="The bins go out on Monday"))
+    house.write_config()
+    kill_after("memory.postgres.moving.copy", house.home, "db", "move")
+    assert (await house.cli("db", "move")).status == 0
+    (house.home / "mynah.db.moved").rename(house.home / "mynah.db")  # as if it had ended at the commit
+    assert "mynah db move" in one_line(await house.cli("memory", "list"))
+    assert "verified" in (await house.cli("db", "move")).stdout
+    assert "Monday" in (await house.cli("memory", "list")).stdout
 
 
 async def test_probes_tell_whether_a_node_has_joined(house):

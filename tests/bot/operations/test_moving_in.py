@@ -248,6 +248,23 @@ def test_erasing_a_person_removes_what_they_said_in_an_imported_group(home, tmp_
     assert gone == ["My lo", "Noted", "Pizza"]
 
 
+@pytest.mark.parametrize("kind", ["hermes", "openclaw"])
+@pytest.mark.parametrize("person", ["telegram:1001", "telegram:1002"])
+def test_importing_again_brings_an_erased_person_back_only_if_asked(home, tmp_path, kind, person):
+    def stored():
+        return [sorted(query(home, f"select text from {table}")) for table in ("messages", "facts", "jobs")]
+
+    importing = ("import", kind, getattr(old_homes, kind)(tmp_path / "old"), "--owner", "telegram:1001")
+    run(home, *importing)
+    whole = stored()
+    assert run(home, "people", "erase", person, "--yes").status == 0
+    erased = stored()
+    assert f"all that is {person}'s" in run(home, *importing, "--start-jobs").stdout
+    assert stored() == erased != whole
+    run(home, *importing, "--with-erased")
+    assert stored() == whole
+
+
 def test_a_shared_thread_is_not_put_down_to_whoever_began_it(home, tmp_path):
     move(home, "hermes", old_homes.hermes(tmp_path / "old", [("thread", "user", "[Cat] Mine", 1, 0)]))
     assert query(home, "select sender, author from messages where text like '%Mine'") == [("User", None)]

@@ -1,18 +1,20 @@
 import asyncio
 import random
+from fnmatch import fnmatchcase
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sqlalchemy import delete, select, update
 
-from memory import search, sqlite, sqlite_files, transcripts
+from memory import search, sqlite_files, transcripts
 from memory.scopes import Audience
-from memory.search import RELEVANT, SIMILAR, Filter, Searcher, fts5
+from memory.search import RELEVANT, SIMILAR, Filter, Searcher, word_lists
 from memory.search.candidates import Matches
 from memory.search.documents import documents, extent, shelf_of
 from memory.search.postings import postings
 from memory.search.query import Query
+from memory.sqlite_checkpoints import Checkpoints
 from memory.transcripts import messages
 from tests.memory.search.helpers import say, texts
 from tests.support import until
@@ -135,7 +137,8 @@ async def test_related_scores_tell_duplicates_from_relevant_from_unrelated(store
 @pytest.mark.sqlite_only
 async def test_a_scrub_leaves_no_token_in_the_file(store, tmp_path, way):
     say(store, ANN, *(f"filler {n}" for n in range(300)))
-    ids = [say(store, BOB, f"zqxjkvw{n} 鑫龘", author=BOB)[0] for n in range(40)]
+    ids = [*say(store, BOB, *(f"zqxjkvw{n} 鑫龘" for n in range(300)), author=BOB)]
+    ids += say(store, BOB, "zqxjkvw, which is in no list yet", author=BOB)
     with store.writing() as db:
         search.index(db, "fact", BOB, 1, "zqxjkvw", author=BOB)
         search.index(db, "fact", 0, 2, "kept")
@@ -157,34 +160,43 @@ async def test_a_scrub_leaves_no_token_in_the_file(store, tmp_path, way):
     assert "龘".encode() not in stored
 
 
-@pytest.mark.parametrize("seed", range(5))
-@pytest.mark.sqlite_only
-def test_the_index_is_right_at_each_step_of_a_purge_while_messages_come_and_go(store, monkeypatch, seed):
-    monkeypatch.setattr(fts5, "PURGE_STEP", 7)
-    chance, steps = random.Random(seed), 0
-    stored = {scope: say(store, scope, *["tulip"] * 30) for scope in (ANN, BOB)}
-    with store.writing() as db:
-        transcripts.erase(db, [stored[ANN].pop(3)])
-    while True:
+@pytest.mark.parametrize("seed", range(3))
+async def test_the_index_agrees_with_the_rows_while_messages_come_and_go(store, monkeypatch, seed):
+    monkeypatch.setattr(word_lists, "MOST_UNLISTED_ROWS", 7)
+    monkeypatch.setattr(word_lists, "SPAN", 16)
+    chance, flowers = random.Random(seed), ["tulip", "tulipan", "aster", "iri", "菊"]
+    groups = [["tulip"], ["tulip*"], ["aster", "iri"], ["菊", "tul*"], ["lili"]]
+
+    def holds(terms, term):
+        return any(fnmatchcase(each, term) for each in terms.split())
+
+    for step in range(60):
         scope = chance.choice([ANN, BOB])
-        stored[scope] += say(store, scope, "tulip")
+        say(store, scope, *(" ".join(chance.sample(flowers, 2)) for _ in range(chance.randrange(1, 9))))
         with store.writing() as db:
-            if steps == 4:
-                transcripts.erase(db, [stored[scope].pop(chance.randrange(31))])
-            if not fts5.purge_some(db):
-                break
-        steps += 1
+            ids = db.scalars(select(messages.c.id).where(messages.c.scope == scope).order_by("id")).all()
+            transcripts.erase(db, chance.choice([ids[-3:], chance.sample(ids, 1), []]))
+        if step % 25 == 20:
+            await store.scrub()
+        limit, first = chance.choice([2, 9, 1000]), chance.choice(ids)
         with store.reading() as db:
-            for scope, ids in stored.items():
-                keys = db.scalars(select(documents.c.key).where(documents.c.item.in_(ids))).all()
-                assert postings(db, "message", scope, [["tulip"]], 1000) == [sorted(keys, reverse=True)]
-    assert steps > 12
+            stored = select(documents.c.key, documents.c.terms, messages).where(documents.c.scope == scope)
+            rows = db.execute(
+                stored.where(documents.c.item == messages.c.id).order_by(-documents.c.key)
+            ).all()
+            session = next((row.session for row in rows if row.id == first), 0)
+            for only in (Filter(), Filter(in_view=(session, first))):
+                seen = [row for row in rows if only.lets_through(row.session, row.id, row.time)]
+                expected = [
+                    [r.key for r in seen if all(holds(r.terms, t) for t in g)][:limit] for g in groups
+                ]
+                assert postings(db, "message", scope, groups, limit, only) == expected
 
 
 @pytest.mark.sqlite_only
 async def test_a_scrub_outwaits_a_long_read_and_lets_others_write_meanwhile(store, tmp_path, monkeypatch):
-    attempts, empty_log = [], sqlite.empty_log
-    monkeypatch.setattr(sqlite, "empty_log", lambda db: attempts.append(empty_log(db)) or attempts[-1])
+    attempts, empty_log = [], Checkpoints.empty_log
+    monkeypatch.setattr(Checkpoints, "empty_log", lambda on: attempts.append(empty_log(on)) or attempts[-1])
     ids = say(store, BOB, "zqxjkvw")
     with sqlite_files.read_only(tmp_path / "mynah.db") as backup:
         backup.execute("BEGIN").execute("SELECT * FROM messages").fetchall()

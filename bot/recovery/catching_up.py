@@ -1,0 +1,105 @@
+"""Tells a database that has gone back in time what was delivered meanwhile, so that nothing is repeated."""
+
+import logging
+import re
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from msgspec.structs import replace
+from sqlalchemy import Connection, select, update
+
+from bot.access import Access
+from bot.config import Config
+from bot.recovery.matching import RESTORED, RESTORED_BLINDLY
+from memory import inbox, jobs, outbox
+from memory.ledger import REPEAT_NOTE, Ledger, Position, Receipt
+from memory.outbox import PENDING, Letter
+from scheduler import SOURCE, schedules
+from scheduler.zones import ScheduleError
+
+log = logging.getLogger(__name__)
+DONE_BEFORE = "it was dealt with before the database went back to an earlier state"
+OCCURRENCE = re.compile(r"job:(\d+):(\d+)")
+
+
+def catch_up(db: Connection, config: Config, ledger: Ledger, stored: Position, from_a_dump: bool) -> None:
+    """`stored` is how far the database had followed the ledger."""
+    header, restored = ledger.header, (config.home / RESTORED).exists()
+    assert header
+    receipts = list(ledger.receipts_from(stored.receipts))
+    forgotten = _settle(db, receipts)
+
+    missed = ledger.erasures()[stored.erasures :]
+    if missed and (restored or from_a_dump):  # so the files may have come back too
+        from bot.recovery import erasures
+
+        if from_a_dump:
+            db.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+        for erasure in missed:
+            erasures.delete_folders(ledger, erasure)
+
+    gaps = [header.unsure_until]  # each is a time before which receipts may be missing
+    if (config.home / RESTORED_BLINDLY).exists():
+        gaps.append((config.home / RESTORED_BLINDLY).stat().st_mtime)
+    elif restored and not stored.home:  # the backup is older than the ledger
+        gaps.append(header.created)
+    if (segments := ledger.segments()) and segments[0][0] > stored.receipts:
+        gaps.append(segments[0][1].stat().st_mtime)
+    if from_a_dump and not receipts:  # the home may have been restored with it
+        gaps.append(time.time())
+    if restored or len(gaps) > 1 or forgotten or missed:
+        _mark_waiting_letters(db, max(gaps))
+        ledger.write_header(replace(header, went_back=time.time(), unsure_until=max(gaps)))
+    if forgotten:
+        _tell_admins(db, config, forgotten)
+
+
+def _settle(db: Connection, receipts: Sequence[Receipt]) -> int:
+    """End the work that has a receipt. Returns how many answered messages the database had never seen."""
+    delivered = {receipt.letter for receipt in receipts}
+    for letter, key in db.execute(select(outbox.outbox.c.id, outbox.outbox.c.key).where(PENDING)).all():
+        if key in delivered:
+            ending = {"state": "sent", "text": "", "in_flight_since": None, "finished": time.time()}
+            db.execute(update(outbox.outbox).where(outbox.outbox.c.id == letter), ending)
+    done = {(receipt.source, receipt.source_id) for receipt in receipts}
+    for turn in inbox.unfinished(db):
+        if (turn.source, turn.source_id) in done:
+            inbox.finish(db, turn, "done", DONE_BEFORE)
+    forgotten = 0
+    for receipt in receipts:
+        if receipt.source == SOURCE:
+            _pass_occurrence(db, receipt)
+        elif receipt.kind in ("message", "command") and not inbox.seen(db, receipt.source, receipt.source_id):
+            inbox.ignore(db, receipt.source, receipt.source_id, receipt.source, DONE_BEFORE)
+            forgotten += 1
+    return forgotten
+
+
+def _pass_occurrence(db: Connection, receipt: Receipt) -> None:
+    """Move a job on, past a run whose result has arrived."""
+    if not (occurrence := OCCURRENCE.fullmatch(receipt.source_id)):
+        return
+    job, due = jobs.get(db, int(occurrence[1])), int(occurrence[2])
+    if job and job.scope == receipt.scope and job.next_run and round(job.next_run) <= due <= time.time() + 1:
+        with suppress(ScheduleError):  # the scheduler will report it
+            following = schedules.stored(job.schedule, job.zone).after(due + 0.5, job.next_run)
+            jobs.advance(db, job, following)
+            jobs.add_run(db, job, due, outcome="ok")
+
+
+def _mark_waiting_letters(db: Connection, before: float) -> None:
+    letters = outbox.outbox
+    unmarked = (letters.c.text != "", ~letters.c.text.endswith(REPEAT_NOTE))
+    waiting = update(letters).where(PENDING, letters.c.created < before, *unmarked)
+    db.execute(waiting.values(text=letters.c.text + f"\n\n{REPEAT_NOTE}"))
+
+
+def _tell_admins(db: Connection, config: Config, forgotten: int) -> None:
+    text = (
+        f"My database went back to an earlier state. I no longer know of {forgotten:,} message(s) that I had "
+        "answered, nor of the reminders or facts that came of them. I will not answer them again."
+    )
+    log.warning("%s", text)
+    for chats in Access(config.channels).admins(db):
+        outbox.add(db, Letter(address=chats[0], text=text, bulk=True))

@@ -1,0 +1,127 @@
+"""Makes an erasure last: it reaches Mynah's own copies, and is done again to a database that goes back.
+
+The operator's own backups are left alone. The ledger erases what is restored from them.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from sqlalchemy import Connection, select, update
+
+from bot.operating import personal
+from bot.recovery.matching import owners_in
+from bot.storage import MOVED
+from memory import migrations, people, scratch, sqlite, sqlite_files
+from memory.ledger import Erasure, Ledger, owner_key, position
+from memory.migrations import older_copies
+from memory.scopes import OPERATOR
+from memory.store import Store
+
+log = logging.getLogger(__name__)
+OPERATORS_KEY = owner_key("person", *people.OPERATOR_ACCOUNT)
+UPGRADE_COPIES = "backups/format-*.db"
+FORMER_HOMES = "backups/replaced-*"
+
+
+async def make_lasting(store: Store, scopes: Sequence[int]) -> None:
+    """Call it once these scopes' rows are erased."""
+    if noted := await store.write(_note, scopes):
+        await asyncio.to_thread(_erase_elsewhere, *noted)
+
+
+def repeat(store: Store, ledger: Ledger, undergone: int) -> None:
+    """Do the erasures that the database has not undergone."""
+    home = ledger.folder.parent
+    with scratch.folder(home) as no_files:  # `delete_folders` knows whether those came back
+        for number, erasure in list(enumerate(ledger.erasures()))[undergone:]:
+            with store.reading() as db:
+                if db.scalar(select(position.c.erasures)) != number:  # another process was first
+                    continue
+                scopes = _scopes_in(db, erasure)
+            if scopes:
+                log.warning("erasing person %d again, whom the database has brought back", scopes[0])
+                _erase(store, no_files, scopes)
+            _erase_in_upgrade_copies(home, erasure, number)
+            with store.writing() as db:
+                _advance(db, number)
+
+
+def delete_folders(ledger: Ledger, erasure: Erasure) -> None:
+    """The ledger also knows the numbers that they had in a database which is gone."""
+    owners = {**ledger.owners(), OPERATOR: OPERATORS_KEY}
+    if scopes := [scope for scope, owner in owners.items() if owner in erasure.owners]:
+        personal.delete_files(ledger.folder.parent, scopes)
+
+
+def _note(db: Connection, scopes: Sequence[int]) -> tuple[Ledger, Erasure, int] | None:
+    if not (ledger := Ledger.of(db)):
+        return None
+    accounts = [people.get(db, scope) for scope in scopes]
+    erasure = Erasure(time.time(), tuple(owner_key("person", one.channel, one.user_id) for one in accounts))
+    earlier = ledger.erasures()
+    ledger.write_erasures([*earlier, erasure])
+    _advance(db, len(earlier))
+    return ledger, erasure, len(earlier)
+
+
+def _advance(db: Connection, number: int) -> None:
+    db.execute(update(position).where(position.c.erasures == number).values(erasures=number + 1))
+
+
+def _erase_elsewhere(ledger: Ledger, erasure: Erasure, number: int) -> None:
+    home = ledger.folder.parent
+    scratch.sweep(home)
+    delete_folders(Ledger(home), erasure)
+    _erase_in_upgrade_copies(home, erasure, number)
+    former_homes = list(home.glob(FORMER_HOMES))
+    for former in former_homes:
+        delete_folders(Ledger(former), erasure)
+    for path in [
+        home / MOVED,
+        *(folder / name for folder in former_homes for name in (sqlite_files.NAME, MOVED)),
+    ]:
+        try:
+            if path.exists():
+                _erase_in_copy(path, home, erasure, number)
+        except Exception as error:  # it may be all that is left of what the others said
+            log.error("%s could not be erased in, and is yours to delete: %s", path, error)
+
+
+def _erase_in_upgrade_copies(home: Path, erasure: Erasure, number: int) -> None:
+    for path in home.glob(UPGRADE_COPIES):
+        try:
+            _erase_in_copy(path, home, erasure, number)
+        except Exception as error:
+            path.unlink(missing_ok=True)
+            log.error("%s could not be erased in, so it was deleted: %s", path, error)
+
+
+def _erase_in_copy(path: Path, home: Path, erasure: Erasure, number: int) -> None:
+    if not (version := sqlite_files.format_of(path)):
+        return
+    with sqlite_files.looking_at(path) as db:
+        if sqlite.erasures_undergone(db) > number:
+            return
+        scopes = _scopes_in(db, erasure)
+    with scratch.folder(home) as no_files:
+        files = path.parent if path.parent.match(FORMER_HOMES) else no_files
+        if version != migrations.CURRENT:
+            older_copies.change(path, home, lambda store: _erase(store, files, scopes), number + 1)
+        else:
+            with Store.open(path) as store:
+                _erase(store, files, scopes)
+
+
+def _scopes_in(db: Connection, erasure: Erasure) -> list[int]:
+    owners = owners_in(db) | {OPERATOR: [OPERATORS_KEY]}
+    return [scope for scope, keys in owners.items() if keys[0] in erasure.owners]
+
+
+def _erase(store: Store, home: Path, scopes: Sequence[int]) -> None:
+    if scopes:
+        with ThreadPoolExecutor(1) as thread:  # the caller may be on an event loop
+            thread.submit(asyncio.run, personal.erase_at_rest(store, home, scopes)).result()

@@ -1,0 +1,37 @@
+"""A restore replaces all of a home but its ledger, to which it only adds."""
+
+import shutil
+from pathlib import Path
+
+from bot.recovery.matching import RESTORED, RESTORED_BLINDLY, owners_in
+from memory import sqlite_files
+from memory.ledger import Ledger
+
+
+def merge_ledger(unpacked: Path, home: Path) -> None:
+    """Make the home's ledger that of the unpacked backup, with all that either knows. Safe to repeat."""
+    present, restored = Ledger(home), Ledger(unpacked)
+    has_later_receipts = (
+        present.header
+        and (restored.header or present.header).home == present.header.home
+        and present.end_of_receipts() >= restored.end_of_receipts()
+    )
+    (home / RESTORED).touch()
+    if not has_later_receipts:
+        (home / RESTORED_BLINDLY).touch()
+    if not present.folder.exists():
+        if restored.folder.exists():
+            restored.folder.rename(present.folder)
+        return
+
+    # The backup's folders come with its database, so that says whose each number is.
+    with sqlite_files.looking_at(unpacked / sqlite_files.NAME) as db:
+        owners = {**restored.owners(), **{scope: keys[0] for scope, keys in owners_in(db).items()}}
+    present.add_owners(dict(owners.items() - present.owners().items()))
+    present.write_erasures(dict.fromkeys([*restored.erasures(), *present.erasures()]))
+    if restored.header and not has_later_receipts:
+        for _, path in present.segments():
+            path.unlink()
+        for _, path in restored.segments():
+            shutil.copy(path, present.folder)
+        present.write_header(restored.header)

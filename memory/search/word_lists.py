@@ -1,0 +1,173 @@
+"""The word index on SQLite: for each term, the rows that hold it.
+
+It is no FTS5 table, because FTS5 keeps a deleted row's terms until the whole index is built anew.
+Here the keys are cut into *spans*, and a span has one list for each term, so a deletion touches one span.
+A list is a text with a character for each key. A shelf's newest rows are in no list yet, and are read whole.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
+from sqlalchemy import Connection, Table, event
+
+from memory.search.documents import SHELF_SIZE, Kind, documents, shelf_of
+from memory.search.query import ANY, Filter
+from memory.sqlite import driver
+
+SPAN = 8192  # keys; this and the next are part of the stored format
+FIRST_CHARACTER = 0x80
+MOST_UNLISTED_ROWS = 256
+MOST_UNLISTED_CHARACTERS = 64_000
+
+_SCHEMA = (
+    """CREATE TABLE word_lists (
+        span INTEGER NOT NULL, term TEXT NOT NULL, keys TEXT NOT NULL, PRIMARY KEY (span, term)
+    ) WITHOUT ROWID""",
+    "CREATE TABLE words_listed (shelf INTEGER PRIMARY KEY, last_key INTEGER NOT NULL)",
+    "CREATE TABLE words_removed (key INTEGER PRIMARY KEY)",
+    # So that erasure by `scope` or `author` cannot leave terms behind.
+    """CREATE TRIGGER words_remove AFTER DELETE ON search_documents
+    WHEN old.key <= (SELECT last_key FROM words_listed WHERE shelf = old.key >> 32 << 32)
+    BEGIN INSERT INTO words_removed VALUES (old.key); END""",
+)
+_LAST_LISTED = "coalesce((SELECT last_key FROM words_listed WHERE shelf = :shelf), :shelf)"
+_UNLISTED = f"FROM search_documents WHERE key > {_LAST_LISTED} AND key < :shelf + {SHELF_SIZE}"
+_SHELF = f"""SELECT {_LAST_LISTED},
+    (SELECT json_group_array(json_array(key, ' ' || terms || ' ')) {_UNLISTED}),
+    (SELECT json_group_array(key) FROM words_removed WHERE key BETWEEN :shelf AND :shelf + {SHELF_SIZE})
+"""
+_EXTEND = """INSERT INTO word_lists VALUES (?, ?, ?)
+    ON CONFLICT (span, term) DO UPDATE SET keys = keys || excluded.keys"""
+# Results come as one JSON text, since a thread waits for Python's lock anew at each row.
+_LISTS = """SELECT json_group_array(json_array(wanted.key, span, keys))
+    FROM json_each(:terms) AS wanted CROSS JOIN word_lists
+    WHERE span IN (SELECT value FROM json_each(:spans)) AND term BETWEEN rtrim(wanted.value, '*')
+        AND replace(wanted.value, '*', char(0x10FFFF))
+"""
+_LET_THROUGH = """SELECT json_group_array(json((SELECT json_group_array(key) FROM (
+        SELECT d.key FROM json_each(list.value) AS found
+        CROSS JOIN search_documents AS d ON d.key = found.value CROSS JOIN messages AS m ON m.id = d.item
+        WHERE m.time >= :after AND m.time < :before AND NOT (m.session = :session AND m.id >= :first)
+        LIMIT :limit
+    )))) FROM json_each(:lists) AS list
+"""
+
+
+@event.listens_for(documents, "after_create")
+def _create(_: Table, db: Connection, **__: Any) -> None:
+    if db.dialect.name == "sqlite":
+        for statement in _SCHEMA:
+            db.exec_driver_sql(statement)
+
+
+def last_listed(db: Connection, shelf: int) -> int:
+    """No key up to this one may be given out again."""
+    last: int = driver(db).execute(f"SELECT {_LAST_LISTED}", {"shelf": shelf}).fetchone()[0]
+    return last
+
+
+def keep_up(db: Connection, shelf: int) -> None:
+    """Put the shelf's newest rows in the lists, once there are enough of them."""
+    raw, of_shelf = driver(db), {"shelf": shelf}
+    count, characters = raw.execute(f"SELECT count(*), total(length(terms)) {_UNLISTED}", of_shelf).fetchone()
+    if count < MOST_UNLISTED_ROWS and characters < MOST_UNLISTED_CHARACTERS:
+        return
+    rows = raw.execute(f"SELECT key, terms {_UNLISTED} ORDER BY key", of_shelf).fetchall()
+    spans: dict[int, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for key, terms in rows:
+        lists, character = spans[key // SPAN], _character(key)
+        for term in set(terms.split()):
+            lists[term].append(character)
+    for span, lists in spans.items():
+        raw.executemany(_EXTEND, [(span, term, "".join(lists[term])) for term in sorted(lists)])
+    raw.execute("INSERT OR REPLACE INTO words_listed VALUES (?, ?)", (shelf, rows[-1][0]))
+
+
+def postings(
+    db: Connection, kind: Kind, scope: int, wanted: Sequence[Sequence[str]], limit: int, only: Filter
+) -> list[list[int]]:
+    """It reads back from the newest rows, twice as many spans each time, until each group has enough."""
+    shelf = shelf_of(kind, scope)
+    last, unlisted, removed = driver(db).execute(_SHELF, {"shelf": shelf}).fetchone()
+    rows, gone = msgspec.json.decode(unlisted), set(msgspec.json.decode(removed))
+    found = _newest(db, [_holding(rows, group) for group in wanted], limit, only)
+    spans = range(last // SPAN, shelf // SPAN - 1, -1) if last > shelf else range(0)
+    count = 1
+    while spans and (short := [place for place, keys in enumerate(found) if len(keys) < limit]):
+        listed = _listed(db, {term for place in short for term in wanted[place]}, spans[:count], last)
+        matches = [set.intersection(*(listed[term] for term in wanted[place])) - gone for place in short]
+        for place, keys in zip(short, _newest(db, matches, limit, only), strict=True):
+            found[place] += keys[: limit - len(found[place])]
+        spans, count = spans[count:], 2 * count
+    return found
+
+
+def _holding(rows: list[tuple[int, str]], group: Sequence[str]) -> list[int]:
+    for term in group:
+        needle = f" {term[:-1]}" if term.endswith("*") else f" {term} "
+        rows = [row for row in rows if needle in row[1]]
+    return [key for key, _ in rows]
+
+
+def _listed(db: Connection, terms: set[str], spans: range, last: int) -> dict[str, set[int]]:
+    """Rows after `last` are left out: they have been listed since they were read whole."""
+    found: dict[str, set[int]] = {term: set() for term in terms}
+    values = {"terms": _json(list(found)), "spans": _json(list(spans))}
+    by_place = list(found.values())
+    for place, span, keys in msgspec.json.decode(driver(db).execute(_LISTS, values).fetchone()[0]):
+        offset = span * SPAN - FIRST_CHARACTER
+        by_place[place].update([key for character in keys if (key := offset + ord(character)) <= last])
+    return found
+
+
+def _newest(db: Connection, matches: Iterable[Iterable[int]], limit: int, only: Filter) -> list[list[int]]:
+    lists = [sorted(keys, reverse=True) for keys in matches]
+    if only == ANY or not any(lists):
+        return [keys[:limit] for keys in lists]
+    values = {"lists": _json(lists), "limit": limit} | only.parameters
+    return msgspec.json.decode(driver(db).execute(_LET_THROUGH, values).fetchone()[0], type=list[list[int]])
+
+
+class Purge(msgspec.Struct):
+    """Takes one span's removed rows out of its lists: `strike` all the terms, then `finish`."""
+
+    span: int
+    keys: list[int]
+    terms: list[str]  # those whose lists name any of the keys
+
+    def strike(self, db: Connection, terms: list[str]) -> None:
+        raw, values = driver(db), (self.span, _json(terms))
+        theirs = "span = ? AND term IN (SELECT value FROM json_each(?))"
+        without = dict.fromkeys(ord(_character(key)) for key in self.keys)
+        listing = f"SELECT json_group_object(term, keys) FROM word_lists WHERE {theirs}"
+        lists = msgspec.json.decode(raw.execute(listing, values).fetchone()[0])
+        kept = {term: rest for term, keys in lists.items() if (rest := keys.translate(without))}
+        raw.execute(f"DELETE FROM word_lists WHERE {theirs}", values)
+        raw.execute("INSERT INTO word_lists SELECT ?, key, value FROM json_each(?)", (self.span, _json(kept)))
+
+    def finish(self, db: Connection) -> None:
+        done = "DELETE FROM words_removed WHERE key IN (SELECT value FROM json_each(?))"
+        driver(db).execute(done, [_json(self.keys)])
+
+
+def next_purge(db: Connection) -> Purge | None:
+    raw = driver(db)
+    if (first := raw.execute("SELECT min(key) FROM words_removed").fetchone()[0]) is None:
+        return None
+    span = first // SPAN
+    removed = "SELECT json_group_array(key) FROM words_removed WHERE key BETWEEN ? AND ?"
+    keys = msgspec.json.decode(raw.execute(removed, (first, (span + 1) * SPAN - 1)).fetchone()[0])
+    characters = set(map(_character, keys))
+    listing = "SELECT json_group_object(term, keys) FROM word_lists WHERE span = ?"
+    lists = msgspec.json.decode(raw.execute(listing, [span]).fetchone()[0])
+    return Purge(span, keys, [term for term, listed in lists.items() if not characters.isdisjoint(listed)])
+
+
+def _character(key: int) -> str:
+    return chr(FIRST_CHARACTER + key % SPAN)
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()

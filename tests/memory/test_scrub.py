@@ -1,0 +1,115 @@
+"""What was deleted is in none of the database's files, whatever was done to its pages before."""
+
+import os
+import random
+import re
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from sqlalchemy import text, update
+
+from memory import sessions, sqlite, sqlite_checkpoints, sqlite_files, transcripts
+from memory.sqlite_pages import PageFile
+from memory.store import Store
+from memory.transcripts import Entry, messages
+
+ROUNDS = int(os.environ.get("MYNAH_SCRUB_ROUNDS", "12"))
+WORD = re.compile(rb"zq\d{7}x")
+# Another process reads, as closing a handle here would drop SQLite's locks.
+READ = "import sys; [sys.stdout.buffer.write(open(path, 'rb').read()) for path in sys.argv[1:]]"
+
+
+def words_in_files(store):
+    if path := sqlite_files.file_of(store.engine):
+        files = list(path.parent.glob("mynah.db*"))
+    else:
+        with store.reading() as db:
+            db.exec_driver_sql("checkpoint")
+            where = "select current_setting('data_directory'), pg_relation_filepath('inbox')"
+            files = list(Path(*db.execute(text(where)).one()).parent.iterdir())
+    stored = subprocess.run([sys.executable, "-c", READ, *files], capture_output=True, check=True).stdout
+    return {word.decode() for word in WORD.findall(stored)}
+
+
+class Churn:
+    """Messages with a word of their own come, grow, shrink and go, which makes SQLite rebuild pages."""
+
+    def __init__(self, seed):
+        self.chance, self.words, self.count = random.Random(seed), {}, 0
+
+    def text(self, word):
+        return " ".join([word] * self.chance.choice([1, 2, 5, 12, 30, 60, 500]))
+
+    def step(self, db, size=150):
+        chance, scope = self.chance, self.chance.randrange(3, 6)
+        new = [f"zq{self.count + number:07}x" for number in range(size)]
+        self.count += len(new)
+        entries = [Entry(role="user", text=self.text(word)) for word in new]
+        transcripts.append(db, scope, sessions.start(db, scope, "lane").id, entries)
+        self.words |= {entry.id: word for entry, word in zip(entries, new, strict=True)}
+        for number in chance.sample(list(self.words), size * 2 // 3):
+            db.execute(
+                update(messages).where(messages.c.id == number), {"text": self.text(self.words[number])}
+            )
+        transcripts.erase(db, gone := chance.sample(list(self.words), size * 3 // 5))
+        for number in gone:
+            del self.words[number]
+
+
+async def survivors(stores, seed, rounds, between=lambda: None):
+    churn, found = Churn(seed), set()
+    for _ in range(rounds):
+        for _ in range(churn.chance.randrange(1, 4)):
+            await churn.chance.choice(stores).write(churn.step)
+            between()
+        await churn.chance.choice(stores).scrub()
+        stored = words_in_files(stores[0])
+        found |= stored - set(churn.words.values())
+    with stores[0].reading() as db:
+        kept = {row.id: row.text.split()[0] for row in db.execute(messages.select())}
+    assert kept == churn.words and stored
+    return found
+
+
+@pytest.fixture
+def two(tmp_path, monkeypatch):
+    """As two processes would have it."""
+    monkeypatch.setattr(sqlite, "LOG_LIMIT", 500_000)
+    monkeypatch.setattr(sqlite_checkpoints, "SURVEY_STEP", 100)
+    with Store.open(tmp_path / "mynah.db") as first, Store.open(tmp_path / "mynah.db") as second:
+        yield first, second
+        assert not sqlite_files.damage(tmp_path / "mynah.db")
+
+
+@pytest.mark.parametrize("seed", range(2))
+async def test_no_stale_copy_of_a_deleted_row_survives(two, seed):
+    assert not await survivors(two, seed, ROUNDS)
+
+
+async def test_nor_if_another_program_checkpoints(two, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "mynah.db")) as other:
+        assert not await survivors(two, 0, ROUNDS, lambda: other.execute("pragma wal_checkpoint(truncate)"))
+
+
+async def test_copies_do_survive_if_pages_are_not_wiped(two, monkeypatch):
+    monkeypatch.setattr(PageFile, "wipe", lambda *_: None)
+    assert await survivors(two, 0, 12)
+
+
+async def test_a_scrub_looks_only_at_the_pages_that_were_written_since_the_last(tmp_path, monkeypatch):
+    churn = Churn(0)
+    with Store.open(tmp_path / "mynah.db") as store:
+        for _ in range(20):
+            await store.write(churn.step)
+        await store.scrub()
+    looked_at, wipe = [], PageFile.wipe
+    monkeypatch.setattr(PageFile, "wipe", lambda file, pages: (looked_at.extend(pages), wipe(file, pages)))
+    with Store.open(tmp_path / "mynah.db") as store:
+        await store.write(transcripts.erase, [min(churn.words)])
+        await store.scrub()
+        assert churn.words[min(churn.words)] not in words_in_files(store)
+    assert len(looked_at) < 40 and (tmp_path / "mynah.db").stat().st_size > 500 * 4096

@@ -10,6 +10,8 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from agent.telemetry import OPT_OUTS
+
 log = logging.getLogger(__name__)
 STALL_SECONDS = 10.0  # with work to do and no sign of doing it
 SAMPLES = 5  # within that time; counted, so that a suspended machine is not taken for a hung child
@@ -74,7 +76,7 @@ async def start_python(
         stdin=PIPE,
         stdout=PIPE,
         stderr=stderr,
-        env={**os.environ, **(env or {})},
+        env={**os.environ, **OPT_OUTS, **(env or {})},
         start_new_session=True,  # Ctrl-C in the terminal stops a turn, not its helpers
     )
 

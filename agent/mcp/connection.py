@@ -13,6 +13,7 @@ from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
 
 from agent.mcp.config import McpConfig
 from agent.processes import Hung, watchdog
+from agent.telemetry import OPT_OUTS
 from agent.tools.base import Arguments, ToolError
 
 log = logging.getLogger(__name__)
@@ -118,7 +119,7 @@ class Connection:
             program = StdioServerParameters(
                 command=os.path.expanduser(config.command),
                 args=config.args,
-                env=config.env,
+                env=OPT_OUTS | config.env,
                 cwd=os.path.expanduser(config.cwd) or None,
             )
             transport = stdio_client(program, stack.enter_context(self._log_file.open("w")))

@@ -8,6 +8,7 @@ from pkgutil import iter_modules
 
 import click
 
+from agent import telemetry
 from bot.errors import CONFIG_EXIT_STATUS, ConfigError
 from bot.logs import CONTROLS
 from memory.errors import Refusal
@@ -40,6 +41,7 @@ def main() -> None:
     gc.set_threshold(5000, 5, 5)  # fewer small collections than by default, as imports make no garbage
     sys.modules["httpx._main"] = None  # type: ignore[assignment]  # httpx's own CLI would import all of rich
     os.umask(0o077)
+    telemetry.switch_off()
     try:
         sys.exit(mynah.main(prog_name="mynah", standalone_mode=False))
     except click.ClickException as error:

@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, TypeVar
 
+from agent import telemetry
 from agent.integrations.memories import RECALLED, Provider
 from agent.models.router import Models
 from agent.models.types import Spender
@@ -22,7 +23,7 @@ from memory.banks import Bank, Said
 from memory.search.embedder import Embedder
 
 # mem0 reads both when it is imported. The folder would hold only its telemetry's id.
-os.environ["MEM0_TELEMETRY"] = "false"
+telemetry.switch_off()
 _scratch = tempfile.TemporaryDirectory(prefix="mynah-")
 os.environ["MEM0_DIR"] = _scratch.name
 

@@ -115,7 +115,7 @@ async def _launch(
 ) -> tuple[Process, str]:
     """Start a child and wait for its result."""
     search_path = os.pathsep.join(filter(None, [str(HERE.parents[2]), os.environ.get("PYTHONPATH")]))
-    env = {"MALLOC_ARENA_MAX": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "PYTHONPATH": search_path}
+    env = {"MALLOC_ARENA_MAX": "1", "PYTHONPATH": search_path}
     with tempfile.TemporaryFile() as errors:
         process = await processes.start_python(*arguments, env=env, stderr=errors)
         try:

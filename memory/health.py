@@ -5,11 +5,10 @@ from sqlalchemy import ColumnElement, Connection, func, select
 from memory.checks import checks
 from memory.inbox import UNFINISHED, inbox
 from memory.jobs import job_runs
-from memory.outbox import PENDING, outbox
+from memory.outbox import PENDING, UNDELIVERABLE, outbox
 
 INTERNAL_ERROR = "internal error"  # begins the `reason` of a turn that failed by no fault of its sender's
 LATEST_TURNS = 200  # as far back as is looked for people's messages
-_UNDELIVERABLE = outbox.c.state == "undeliverable"
 
 
 def waiting_turns(db: Connection, before: float) -> dict[str, int]:
@@ -69,14 +68,14 @@ def _on(channel: str) -> ColumnElement[bool]:
 
 def lost_letters(db: Connection, since: float) -> tuple[int, str]:
     """How many messages were given up since then; and where the latest should have gone, and why not."""
-    lost = select(outbox.c.address, outbox.c.reason).where(_UNDELIVERABLE, outbox.c.finished >= since)
+    lost = select(outbox.c.address, outbox.c.reason).where(UNDELIVERABLE, outbox.c.finished >= since)
     rows = db.execute(lost.order_by(outbox.c.finished)).all()
     return len(rows), f"to {rows[-1].address}: {rows[-1].reason}" if rows else ""
 
 
 def refusal(db: Connection, address: str) -> str:
     """Why the last message to that address was given up; or nothing, if there is a sign that it works."""
-    lost = select(outbox.c.finished, outbox.c.reason).where(_UNDELIVERABLE, outbox.c.address == address)
+    lost = select(outbox.c.finished, outbox.c.reason).where(UNDELIVERABLE, outbox.c.address == address)
     if not (last := db.execute(lost.order_by(outbox.c.finished.desc()).limit(1)).first()):
         return ""
     sent = select(outbox.c.id).where(outbox.c.state == "sent", outbox.c.address == address)
@@ -100,5 +99,5 @@ def losses(db: Connection, since: float) -> tuple[int, int]:
     """How many turns failed, and how many messages could not be delivered."""
     turns = select(func.count()).where(inbox.c.finished >= since, inbox.c.state.in_(("failed", "parked")))
     turns = turns.where(inbox.c.kind != "command")  # mostly typing mistakes
-    letters = select(func.count()).where(outbox.c.finished >= since, _UNDELIVERABLE)
+    letters = select(func.count()).where(outbox.c.finished >= since, UNDELIVERABLE)
     return db.scalar(turns) or 0, db.scalar(letters) or 0

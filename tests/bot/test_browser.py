@@ -16,7 +16,10 @@ FORM = """<title>Order</title><form action="/thanks"><input name="dish" aria-lab
 
 @pytest.fixture
 async def site(house, monkeypatch):
+    asked = set()
+
     async def only_loopback(host, port):
+        asked.add(host)
         return ["127.0.0.1"] if host in ("127.0.0.1", "other.test") else []
 
     monkeypatch.setattr(gate, "resolve", only_loopback)
@@ -25,6 +28,7 @@ async def site(house, monkeypatch):
         house.config["browser"] = {"enabled": True, "program": program, "sandbox": False}
         house.config["web"] = {"allow_hosts": [site.host]}
         yield site
+    assert not [host for host in asked if "google" in host or "gstatic" in host], "Chromium called home"
 
 
 async def use(house, name, message, tool, **arguments):

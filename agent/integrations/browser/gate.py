@@ -19,8 +19,9 @@ Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 CONNECT_BY_NAME = b"\x05\x01\x00\x03"  # Chromium sends addresses as names too
 GRANTED, REFUSED = (bytes([5, code, 0, 1, 0, 0, 0, 0, 0, 0]) for code in (0, 2))
 DIAL_SECONDS = 10
+NOWHERE = "nowhere.invalid"
 # Chromium asks these by itself, whatever its flags, and tells the first about each form that it sees.
-CALLS_HOME = ("content-autofill.googleapis.com", "update.googleapis.com")
+CALLS_HOME = ("content-autofill.googleapis.com", "update.googleapis.com", NOWHERE)
 
 
 class Gate:

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from agent.integrations.browser.gate import Gate
+from agent.integrations.browser.gate import NOWHERE, Gate
 from agent.integrations.config import BrowserConfig
 from agent.web.config import WebConfig
 
@@ -20,6 +20,8 @@ FLAGS = (
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    # It asks Google who is signed in, at a host that people may also want to visit.
+    f"--gaia-url=https://{NOWHERE}",
     "--disk-cache-size=20000000",
 )
 VARIABLES = ("PATH", "HOME", "LANG", "TZ", "TMPDIR")

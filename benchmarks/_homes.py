@@ -42,7 +42,7 @@ def homes() -> Iterator[Path]:
                 with Store.open(filled) as store, store.writing() as db:
                     fill(db, size)
             (home := Path(scratch, "home")).mkdir(mode=0o700)
-            shutil.copy(filled, home)
+            shutil.copy2(filled, home)  # its time says that its pages are wiped
             print(f"\n{size:,} messages", flush=True)
             yield home
 

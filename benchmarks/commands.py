@@ -63,16 +63,19 @@ async def in_chat(house):
 
 
 async def erasure(house):
+    others = ("dan", "eve")
+    house.config["channels"]["telegram"]["allow"] += [await house.platform.user(name) for name in others]
     await house.start()
     try:
         await house.ask("ben", "/whoami")
         began, waits = time.perf_counter(), []
         erasing = asyncio.create_task(house.cli("people", "erase", HEAVY, "--yes"))
         while not erasing.done():
-            asked = time.perf_counter()
-            await house.ask("ben", "/whoami")
-            waits.append(time.perf_counter() - asked)
-            await asyncio.wait([erasing], timeout=1)  # the pace of a chat
+            for name in ("ben", "cat", *others):
+                asked = time.perf_counter()
+                await house.ask(name, "/whoami")
+                waits.append(time.perf_counter() - asked)
+                await asyncio.wait([erasing], timeout=0.25)  # each keeps to the pace of a chat
         took, complaint = time.perf_counter() - began, erasing.result().stderr.strip()
         print(f"{'erasure, beside a chat':40}{1000 * took:10.0f}{1000 * max(waits):10.0f}", complaint)
     finally:

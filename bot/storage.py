@@ -1,6 +1,6 @@
 """Opens a home's database."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -46,9 +46,14 @@ def open_store(config: Config, *, accepting: bool = False) -> Store:
         raise ConfigError(f"database.url is set, but {path} exists: run `mynah db move`")
     if not url and not path.exists() and (home / MOVED).exists():
         raise ConfigError(f"this home was moved to PostgreSQL: set `url` under [database] in {config.path}")
-    if not (url or accepting or (path.exists() and path.stat().st_size)):
-        matching.refuse_empty(home, f"{path} is {'empty' if path.exists() else 'missing'}")
-    store = open_postgres(url) if url else Store.open(path)
+
+    def if_empty(what: str = "the database is empty") -> None:
+        if not accepting:
+            matching.refuse_empty(home, what)
+
+    if not (url or (path.exists() and path.stat().st_size)):
+        if_empty(f"{path} is {'empty' if path.exists() else 'missing'}")
+    store = open_postgres(url, if_empty) if url else Store.open(path)
     try:
         if accepting:
             matching.accept(home, store)
@@ -59,14 +64,14 @@ def open_store(config: Config, *, accepting: bool = False) -> Store:
     return store
 
 
-def open_postgres(url: str) -> Store:
+def open_postgres(url: str, if_empty: Callable[[], None] = lambda: None) -> Store:
     try:
         from memory.postgres.store import PostgresStore
     except ModuleNotFoundError as error:
         raise ConfigError(
             f"PostgreSQL needs {error.name}: run pip install '.[postgres]' in Mynah's checkout"
         ) from None
-    return PostgresStore.connect(url)
+    return PostgresStore.connect(url, if_empty)
 
 
 @contextmanager

@@ -201,6 +201,10 @@ def _append(path: Path, entries: Iterable[object]) -> range:
     """It begins with a line break, so that a line which a power cut has torn spoils no other."""
     data = b"\n" + msgspec.json.Encoder().encode_lines(list(entries))
     with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        home = path.parent.parent.stat()
+        if os.geteuid() == 0 and home.st_uid:  # or one command under sudo would lock the service out
+            for made in (path.parent, path):
+                os.chown(made, home.st_uid, home.st_gid, follow_symlinks=False)
         start = file.tell()
         file.write(data)
     return range(start, start + len(data))

@@ -13,6 +13,7 @@ def merge_ledger(unpacked: Path, home: Path) -> None:
     present, restored = Ledger(home), Ledger(unpacked)
     has_later_receipts = (
         present.header
+        and not (home / RESTORED_BLINDLY).exists()
         and (restored.header or present.header).home == present.header.home
         and present.end_of_receipts() >= restored.end_of_receipts()
     )

@@ -47,7 +47,8 @@ class PostgresStore(Store):
         super().__init__(connections.connect(self.conninfo))
 
     @classmethod
-    def connect(cls, url: str) -> Self:
+    def connect(cls, url: str, if_empty: Callable[[], None] = lambda: None) -> Self:
+        """`if_empty` may refuse, before tables are made that would stand in the way of loading a dump."""
         try:
             store = cls(url)
         except psycopg.ProgrammingError:  # its text may quote the password
@@ -55,7 +56,7 @@ class PostgresStore(Store):
                 "database.url is not of the form postgresql://USER:PASSWORD@HOST/NAME"
             ) from None
         try:
-            store._prepare()
+            store._prepare(if_empty)
         except BaseException:
             store.close()
             raise
@@ -146,9 +147,10 @@ class PostgresStore(Store):
                 self._down_since = None
                 return result
 
-    def _prepare(self) -> None:
+    def _prepare(self, if_empty: Callable[[], None]) -> None:
         with self.reading() as db:
-            version = migrations.stored_version(db)
+            if not (version := migrations.stored_version(db)):
+                if_empty()
             if complete := inspect(db).has_table("leases"):
                 if version == migrations.CURRENT:
                     return

@@ -2,11 +2,13 @@
 
 It is no FTS5 table, because FTS5 keeps a deleted row's terms until the whole index is built anew.
 Here the keys are cut into *spans*, and a span has one list for each term, so a deletion touches one span.
-A list is a text with a character for each key. A shelf's newest rows are in no list yet, and are read whole.
+A list is a text with a character for each key, in order. A shelf's newest rows are in no list yet, and are
+read whole.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain, dropwhile, filterfalse, islice
 from typing import Any
 
 import msgspec
@@ -20,6 +22,8 @@ SPAN = 8192  # keys; this and the next are part of the stored format
 FIRST_CHARACTER = 0x80
 MOST_UNLISTED_ROWS = 256
 MOST_UNLISTED_CHARACTERS = 64_000
+
+Lists = dict[int, list[str]]  # a term's, by span; a term that ends in `*` can have several in each
 
 _SCHEMA = (
     """CREATE TABLE word_lists (
@@ -92,42 +96,63 @@ def postings(
     shelf = shelf_of(kind, scope)
     last, unlisted, removed = driver(db).execute(_SHELF, {"shelf": shelf}).fetchone()
     rows, gone = msgspec.json.decode(unlisted), set(msgspec.json.decode(removed))
-    found = _newest(db, [_holding(rows, group) for group in wanted], limit, only)
+    found: list[list[int]] = [[] for _ in wanted]
+    _fill(db, [(keys, _holding(rows, group)) for keys, group in zip(found, wanted, strict=True)], limit, only)
     spans = range(last // SPAN, shelf // SPAN - 1, -1) if last > shelf else range(0)
     count = 1
-    while spans and (short := [place for place, keys in enumerate(found) if len(keys) < limit]):
-        listed = _listed(db, {term for place in short for term in wanted[place]}, spans[:count], last)
-        matches = [set.intersection(*(listed[term] for term in wanted[place])) - gone for place in short]
-        for place, keys in zip(short, _newest(db, matches, limit, only), strict=True):
-            found[place] += keys[: limit - len(found[place])]
+    while spans and (short := [pair for pair in zip(found, wanted, strict=True) if len(pair[0]) < limit]):
+        lists = _lists(db, {term for _, group in short for term in group}, spans[:count])
+        # Rows after `last` have been listed since they were read whole.
+        matches = [(keys, _in_all([lists[term] for term in group], last, gone)) for keys, group in short]
+        _fill(db, matches, limit, only)
         spans, count = spans[count:], 2 * count
     return found
 
 
-def _holding(rows: list[tuple[int, str]], group: Sequence[str]) -> list[int]:
+def _holding(rows: list[tuple[int, str]], group: Sequence[str]) -> Iterator[int]:
     for term in group:
         needle = f" {term[:-1]}" if term.endswith("*") else f" {term} "
         rows = [row for row in rows if needle in row[1]]
-    return [key for key, _ in rows]
+    return iter(sorted((key for key, _ in rows), reverse=True))
 
 
-def _listed(db: Connection, terms: set[str], spans: range, last: int) -> dict[str, set[int]]:
-    """Rows after `last` are left out: they have been listed since they were read whole."""
-    found: dict[str, set[int]] = {term: set() for term in terms}
+def _lists(db: Connection, terms: set[str], spans: range) -> dict[str, Lists]:
+    found: dict[str, Lists] = {term: defaultdict(list) for term in terms}
     values = {"terms": _json(list(found)), "spans": _json(list(spans))}
     by_place = list(found.values())
     for place, span, keys in msgspec.json.decode(driver(db).execute(_LISTS, values).fetchone()[0]):
-        offset = span * SPAN - FIRST_CHARACTER
-        by_place[place].update([key for character in keys if (key := offset + ord(character)) <= last])
+        by_place[place][span].append(keys)
     return found
 
 
-def _newest(db: Connection, matches: Iterable[Iterable[int]], limit: int, only: Filter) -> list[list[int]]:
-    lists = [sorted(keys, reverse=True) for keys in matches]
-    if only == ANY or not any(lists):
-        return [keys[:limit] for keys in lists]
-    values = {"lists": _json(lists), "limit": limit} | only.parameters
-    return msgspec.json.decode(driver(db).execute(_LET_THROUGH, values).fetchone()[0], type=list[list[int]])
+def _in_all(terms: list[Lists], last: int, gone: set[int]) -> Iterator[int]:
+    """Newest first, and only as many as are asked for."""
+
+    def in_span(span: int) -> Iterator[int]:
+        first, *others = (lists[span] for lists in terms)
+        characters: Sequence[str] = first[0]
+        if others or len(first) > 1:
+            characters = sorted(set("".join(first)).intersection(*map("".join, others)))
+        return map((span * SPAN - FIRST_CHARACTER).__add__, map(ord, reversed(characters)))
+
+    spans = sorted(set(terms[0]).intersection(*terms[1:]), reverse=True)
+    keys = dropwhile(last.__lt__, chain.from_iterable(map(in_span, spans)))
+    return filterfalse(gone.__contains__, keys) if gone else keys
+
+
+def _fill(db: Connection, wanted: list[tuple[list[int], Iterator[int]]], limit: int, only: Filter) -> None:
+    """Fill each list from its candidates, with those that the filter lets through."""
+    count = limit
+    while wanted:
+        tried = passed = [list(islice(candidates, count)) for _, candidates in wanted]
+        if only != ANY and any(tried):
+            values = {"lists": _json(tried), "limit": limit} | only.parameters
+            passed = msgspec.json.decode(driver(db).execute(_LET_THROUGH, values).fetchone()[0])
+        for (keys, _), more in zip(wanted, passed, strict=True):
+            keys += more[: limit - len(keys)]
+        unfinished = zip(wanted, tried, strict=True)
+        wanted = [pair for pair, some in unfinished if len(some) == count and len(pair[0]) < limit]
+        count *= 2
 
 
 class Purge(msgspec.Struct):

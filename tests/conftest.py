@@ -21,6 +21,8 @@ settings.load_profile("seeded")
 # MYNAH_TEST_DATABASES=postgres, or sqlite,postgres, applies to every other test too.
 ON_BOTH_DATABASES = (
     "tests.memory.",
+    "tests.bot.operations.test_going_back",
+    "tests.bot.operations.test_lasting_erasure",
     "tests.bot.test_durability",
     "tests.bot.test_privacy",
     "tests.bot.test_search",

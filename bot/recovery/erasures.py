@@ -23,7 +23,7 @@ from memory.store import Store
 
 log = logging.getLogger(__name__)
 OPERATORS_KEY = owner_key("person", *people.OPERATOR_ACCOUNT)
-UPGRADE_COPIES = "backups/format-*.db"
+UPGRADE_COPIES = f"backups/{migrations.COPIES}"
 FORMER_HOMES = "backups/replaced-*"
 
 

@@ -7,7 +7,8 @@ import fcntl
 import logging
 import sqlite3
 import time
-from contextlib import closing
+from collections.abc import Iterable
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 CURRENT = "0002"
+COPIES = "format-*.db"  # in the home's backups/
 SCOPES_RESERVED = 1_000_000
 
 # Alembic's own table, read directly so that an ordinary start need not import alembic.
@@ -95,10 +97,19 @@ def _keep_copy(path: Path, version: str) -> Path:
         sqlite_files.snapshot(path, draft := folder / copy.name)
         if damage := sqlite_files.damage(draft):
             raise FormatError(f"the database is damaged, so it was not upgraded: {damage}")
-        # An older Mynah reads no ledger, and would give newcomers the folders of those who came since.
-        with closing(sqlite3.connect(draft)) as older, older:
-            older.execute("UPDATE sqlite_sequence SET seq = seq + ? WHERE name = 'scopes'", [SCOPES_RESERVED])
+        _reserve_scopes(draft, copy.parent.glob(COPIES))
         return draft.rename(copy)
+
+
+def _reserve_scopes(copy: Path, earlier: Iterable[Path]) -> None:
+    """An older Mynah reads no ledger, and would give newcomers the folders of those who came since."""
+    numbering = "UPDATE sqlite_sequence SET seq = {} WHERE name = 'scopes'"
+    with closing(sqlite3.connect(copy)) as db, db:
+        db.execute(numbering.format(f"seq + {SCOPES_RESERVED}"))
+        [(reserved,)] = db.execute("SELECT total(seq) FROM sqlite_sequence WHERE name = 'scopes'")
+    for path in earlier:
+        with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as db, db:
+            db.execute(numbering.format(f"max(seq, {int(reserved)})"))
 
 
 def _is_served(home: Path) -> bool:

@@ -10,6 +10,7 @@ from agent.config import AgentConfig
 from agent.context import TurnContext
 from agent.hooks import Hooks
 from agent.tools.toolbox import Toolbox
+from memory.provenance import Source
 from memory.transcripts import Entry
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ class Notes(Struct, frozen=True):
     """What was recalled for one message."""
 
     text: str
-    sources: Sequence[str] = ()  # as in `Detail.sources`
+    sources: Sequence[Source] = ()  # the stored things that it was made from
     untrusted: bool = False  # it comes from outside
 
 

@@ -16,7 +16,7 @@ from agent.agent import Agent
 from agent.context import TurnContext
 from agent.models.types import ContextOverflow, ModelEvent, ModelFacts, Request, Restarted
 from agent.tools.base import Tool
-from memory import inbox, sessions, transcripts
+from memory import inbox, provenance, sessions, transcripts
 from memory.inbox import Superseded, Turn
 from memory.sessions import Epoch, Session
 from memory.transcripts import Entry
@@ -78,9 +78,11 @@ class Conversation:
                 continue
             if found and found.text:
                 notes.append(found.text)
-                entry.detail.sources += found.sources
+                entry.made_from(found.sources, "notes")
                 entry.detail.untrusted |= found.untrusted
         entry.detail.notes = "\n".join(filter(None, [*notes, entry.detail.notes]))
+        if joined:
+            entry.made_from(provenance.rows("inbox", joined))
         # The model call need not wait for the disk: until this is stored, the inbox holds the message.
         self._storing.append(self._add([entry], joined))
 
@@ -132,11 +134,18 @@ class Conversation:
                 yield Restarted()
 
     async def follow_settings(self) -> None:
-        """Pick up a `/model` or `/think` that was given during the turn."""
+        """Pick up a `/model` or `/think` that was given during the turn, and any removal of its words."""
         stored = await self.context.store.read(sessions.get, self.session.id)
-        if stored and stored.settings != self.session.settings:
+        if not stored or not stored.epoch:
+            await self.reload()
+        elif stored.settings != self.session.settings:
             self.session.settings = stored.settings
             await self._settle_prompt()
+
+    async def is_outdated(self) -> bool:
+        """Whether its epoch has ended, as it does when words are removed."""
+        stored = await self.context.store.read(sessions.get, self.session.id)
+        return not stored or not stored.epoch
 
     async def reload(self) -> None:
         await self.settled()
@@ -184,7 +193,13 @@ class Conversation:
         )
         after = this_turn[0].id - 1 if this_turn else self.history[-1].id if self.history else 0
         self.epoch = context.epoch = session.epoch = Epoch(system=system, basis=basis, after=after)
-        self._storing.append(context.store.write(sessions.set_epoch, session.id, self.epoch))
+        self._storing.append(context.store.write(_begin_epoch, context.turn, session.id, self.epoch))
+
+
+def _begin_epoch(db: Connection, turn: Turn, session: int, epoch: Epoch) -> None:
+    """Not for an attempt that a removal has ended: its prompt may have what was removed."""
+    if inbox.is_current(db, turn):
+        sessions.set_epoch(db, session, epoch)
 
 
 def _load(db: Connection, session_id: int) -> tuple[Session, list[Entry]]:

@@ -3,12 +3,15 @@
 import asyncio
 from collections.abc import Iterator, Sequence
 
+from sqlalchemy import Connection
+
 from agent.agent import Notes
 from agent.context import TurnContext
 from agent.models.tokens import estimate_tokens
-from memory import facts
+from memory import facts, provenance
 from memory.config import MemoryConfig
 from memory.facts import Fact
+from memory.provenance import Source
 from memory.search import BRIEF, RELEVANT, Filter, Hit, Message, Searcher, words
 from memory.search.excerpts import excerpt, heading, speaker
 from memory.search.hits import WORTH_A_LOOK
@@ -44,10 +47,18 @@ class Recall:
         if not fact_ids and not hits:
             return None
         epoch = context.epoch or Epoch(system="", basis="", after=0)
-        shown = {f"message:{entry.id}" for entry in context.history}
-        shown.update(*(entry.detail.sources for entry in context.history if entry.id > epoch.after))
-        fact_ids = [item for item in fact_ids if f"fact:{item}" not in shown]
-        found = await context.store.read(facts.get, context.audience, fact_ids) if fact_ids else []
+        copying = [
+            e.id for e in context.history if e.id > epoch.after and (e.detail.notes or e.role == "tool")
+        ]
+
+        def look_up(db: Connection) -> tuple[list[Fact], set[int]]:
+            """The facts that the prompt has no copy of, and the messages that it has."""
+            copied = {(edge.source, edge.source_id) for edge in provenance.into(db, "messages", copying)}
+            new = [item for item in fact_ids if ("facts", item) not in copied]
+            return facts.get(db, context.audience, new), {i for table, i in copied if table == "messages"}
+
+        found, shown = await context.store.read(look_up) if fact_ids or copying else ([], set())
+        shown.update(entry.id for entry in context.history)
         # A model too small for tools overlooks its system prompt, so it is told again.
         unseen = [f for f in found if not context.has_tools or " ".join(f.text.split()) not in epoch.system]
         return self._notes(context, query, unseen[:MOST_FACTS], _exchanges(hits, query, shown))
@@ -57,22 +68,22 @@ class Recall:
     ) -> Notes | None:
         room = self._config.recall_tokens
         lines: list[str] = []
-        sources: list[str] = []
+        sources: list[Source] = []
         for fact in found:
             line = f"- {excerpt(fact.text, query, FACT_LENGTH)}"
             if (cost := estimate_tokens(line) + 1) <= room:
                 room -= cost
                 lines.append(line)
-                sources += facts.as_sources([fact])
+                sources.append(fact.source)
         said: list[tuple[float, int, str]] = []
         for exchange in exchanges:
             quoted = [(m.time, m.id, _line(context, query, m)) for m in exchange]
             if (cost := sum(estimate_tokens(line) + 1 for _, _, line in quoted)) <= room:
                 room -= cost
                 said += quoted
-                sources += [source for message in exchange for source in message.sources]
+                sources += [message.source for message in exchange]
         lines += [line for _, _, line in sorted(said)]
-        return Notes("\n".join(lines), list(dict.fromkeys(sources))) if lines else None
+        return Notes("\n".join(lines), sources) if lines else None
 
 
 def _line(context: TurnContext, query: Query, message: Message) -> str:
@@ -80,19 +91,19 @@ def _line(context: TurnContext, query: Query, message: Message) -> str:
     return f"- {who} said: {excerpt(message.text, query, MESSAGE_LENGTH)}"
 
 
-def _exchanges(hits: list[Hit], query: Query, shown: set[str]) -> list[list[Message]]:
+def _exchanges(hits: list[Hit], query: Query, shown: set[int]) -> list[list[Message]]:
     """The hits that add something, best first, each with the question or the answer that belongs to it."""
     least = SHARE_OF_BEST * max((hit.relevance for hit in hits), default=0)
     known = set(query.all_terms)
     exchanges: list[list[Message]] = []
     for hit in hits:
-        exchange = [m for m in _with_its_other_half(hit) if f"message:{m.id}" not in shown]
+        exchange = [m for m in _with_its_other_half(hit) if m.id not in shown]
         said = {term for m in exchange for term in words.telling(words.terms(m.text[:2000]))}
         if hit.relevance >= least and any(
             words.weight(term) >= 0.5 or term.isdigit() for term in said - known
         ):
             known |= said
-            shown.update(f"message:{message.id}" for message in exchange)
+            shown.update(message.id for message in exchange)
             exchanges.append(exchange)
     return exchanges[:MOST_HITS]
 

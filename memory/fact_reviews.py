@@ -1,11 +1,10 @@
 """How far each scope's messages have been reviewed for facts."""
 
-from collections.abc import Sequence
-
 import msgspec
 from msgspec import Struct
 from sqlalchemy import Column, Connection, Table, func, insert, select, update
 
+from memory import provenance
 from memory.facts import CURRENT, facts
 from memory.inbox import UNFINISHED, inbox
 from memory.schema import Id, metadata
@@ -29,6 +28,10 @@ class Said(Struct):
     sender: str
     time: float
     text: str
+
+    @property
+    def source(self) -> provenance.Source:
+        return provenance.as_read(messages.name, self.id, self.text)
 
 
 class Backlog(Struct):
@@ -73,9 +76,3 @@ def advance(db: Connection, scope: int, through: int) -> None:
         update(fact_reviews).where(fact_reviews.c.scope == scope), {"through": through}
     ).rowcount:
         db.execute(insert(fact_reviews), {"scope": scope, "through": through})
-
-
-def all_visible(db: Connection, message_ids: Sequence[int]) -> bool:
-    """False once one of them has been forgotten, undone or erased."""
-    visible = select(func.count()).where(messages.c.id.in_(message_ids), _VISIBLE)
-    return db.scalar(visible) == len(set(message_ids))

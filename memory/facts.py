@@ -9,10 +9,11 @@ from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct, field
-from sqlalchemy import Column, Connection, Index, Select, Text, bindparam, insert, select, update
+from sqlalchemy import Column, Connection, Index, Select, Text, bindparam, delete, insert, select, update
 
-from memory import search
+from memory import provenance, search
 from memory.config import MemoryConfig
+from memory.provenance import Source
 from memory.schema import table, without_id
 from memory.scopes import SHARED, Audience
 from memory.search import words
@@ -29,12 +30,15 @@ class Fact(Struct, kw_only=True):
     target: Target = "memory"
     origin: Origin = "tool"
     author: int | None = None  # the account that said it
-    sources: list[int] = []  # messages
     related: list[int] = []  # facts
     unchecked: bool = False  # the background review has yet to compare it with the facts near it
     created: float = field(default_factory=time.time)
     replaced_by: int | None = None
     id: int = 0
+
+    @property
+    def source(self) -> Source:
+        return provenance.as_read("facts", self.id, self.text)
 
 
 facts = table(
@@ -45,6 +49,7 @@ facts = table(
     Index(None, "unchecked", "scope"),
 )
 CURRENT = facts.c.replaced_by.is_(None)
+Index(None, facts.c.replaced_by, sqlite_where=~CURRENT)
 
 
 _ALL = select(*(facts.c[name] for name in Fact.__struct_fields__))
@@ -124,16 +129,6 @@ def section(fact: Fact) -> Target:
     return "memory" if fact.scope == SHARED else fact.target
 
 
-def as_sources(shown: Iterable[Fact]) -> list[str]:
-    """What a copy of these must name in `Detail.sources`, to be forgotten and erased with them."""
-    sources = []
-    for fact in shown:
-        sources.append(f"fact:{fact.id}")
-        if fact.author:
-            sources.append(f"author:{fact.author}")
-    return sources
-
-
 def earlier_versions(db: Connection, audience: Audience) -> dict[int, list[Fact]]:
     """For each fact that has any, what it replaced, newest first."""
     replaced = _read(db, _IN_SCOPES.where(~CURRENT).order_by(facts.c.id.desc()), audience.scopes)
@@ -152,20 +147,31 @@ def history(db: Connection, audience: Audience, fact_id: int) -> list[Fact]:
     return earlier_versions(db, audience).get(fact_id, [])
 
 
+def sources(db: Connection, ids: Iterable[int]) -> dict[int, list[int]]:
+    """For each of these facts, the messages that it came from or that say it too."""
+    found: dict[int, set[int]] = {fact_id: set() for fact_id in ids}
+    for edge in provenance.into(db, facts.name, found):
+        if edge.source == messages.name:
+            found[edge.copy_id].add(edge.source_id)
+    return {fact_id: sorted(said) for fact_id, said in found.items()}
+
+
 def source_messages(db: Connection, audience: Audience, fact: Fact) -> list[tuple[float, str, str]]:
     """The time, sender and text of the messages that it came from."""
-    readable = (messages.c.id.in_(fact.sources), messages.c.scope.in_(audience.scopes), ~messages.c.hidden)
+    ids = sources(db, [fact.id])[fact.id]
+    readable = (messages.c.id.in_(ids), messages.c.scope.in_(audience.scopes), ~messages.c.hidden)
     said = (
         select(messages.c.time, messages.c.sender, messages.c.text).where(*readable).order_by(messages.c.id)
     )
     return [(row.time, row.sender, row.text) for row in db.execute(said)]
 
 
-def add(db: Connection, fact: Fact, replaces: Iterable[int] = ()) -> Fact:
+def add(db: Connection, fact: Fact, replaces: Iterable[int] = (), made_from: Sequence[Source] = ()) -> Fact:
     """Store a fact, or add its sources to the same one in its scope. Returns the one that stands."""
     replaced = set(replaces)
     if (twin := same(db, Audience(fact.scope), fact.text)) and twin.id not in replaced:
-        confirm(db, twin, fact.sources)
+        said_by = [provenance.person(fact.author)] if fact.author and fact.author != twin.author else []
+        confirm(db, twin, made_from or said_by)
         if twin.origin == "captured":
             change(db, twin.id, origin=fact.origin)
         fact = twin
@@ -173,13 +179,16 @@ def add(db: Connection, fact: Fact, replaces: Iterable[int] = ()) -> Fact:
         values = without_id(fact) | {"digest": digest(fact.text)}
         fact.id = db.execute(insert(facts).returning(facts.c.id), values).scalar_one()
         search.index(db, "fact", fact.scope, fact.id, fact.text, fact.author)
+        provenance.record(db, fact.scope, fact.source, made_from)
     supersede(db, replaced, fact.id)
     return fact
 
 
-def confirm(db: Connection, fact: Fact, sources: Sequence[int]) -> None:
-    """These messages say it too."""
-    change(db, fact.id, sources=sorted({*fact.sources, *sources}))
+def confirm(db: Connection, fact: Fact, said: Sequence[Source]) -> None:
+    """These say it too."""
+    known = {(edge.source, edge.source_id) for edge in provenance.into(db, facts.name, [fact.id])}
+    new = [source for source in said if (source.table, source.id) not in known]
+    provenance.record(db, fact.scope, fact.source, new, "confirms")
 
 
 def supersede(db: Connection, old: Iterable[int], new: int) -> None:
@@ -190,3 +199,32 @@ def supersede(db: Connection, old: Iterable[int], new: int) -> None:
 
 def change(db: Connection, fact_id: int, **values: object) -> None:
     db.execute(update(facts).where(facts.c.id == fact_id).values(values))
+
+
+def revised(db: Connection, fact_id: int) -> None:
+    """Bring the digest and the index in line with the fact as it is stored now."""
+    if row := db.execute(select(facts).where(facts.c.id == fact_id)).first():
+        change(db, row.id, digest=digest(row.text))
+        if row.replaced_by is None:
+            search.index(db, "fact", row.scope, row.id, row.text, row.author)
+
+
+def part_histories(db: Connection, some: Sequence[int], others: Sequence[int]) -> None:
+    """A fact that was replaced from the other side of an ended link stands again."""
+    successor = facts.alias()
+    for own, foreign in ((some, others), (others, some)):
+        crossing = facts.c.replaced_by.in_(select(successor.c.id).where(successor.c.scope.in_(foreign)))
+        reviving = update(facts).where(facts.c.scope.in_(own), crossing).values(replaced_by=None)
+        for fact_id in db.scalars(reviving.returning(facts.c.id)).all():
+            revised(db, fact_id)
+
+
+def remove(db: Connection, ids: Sequence[int]) -> None:
+    """What one of them had replaced stands again."""
+    for fact_id in ids:
+        deleting = delete(facts).where(facts.c.id == fact_id).returning(facts.c.replaced_by)
+        for successor in db.scalars(deleting).all():
+            reviving = update(facts).where(facts.c.replaced_by == fact_id).values(replaced_by=successor)
+            for earlier in db.scalars(reviving.returning(facts.c.id)).all():
+                revised(db, earlier)
+    search.remove(db, "fact", ids)

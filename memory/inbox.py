@@ -4,7 +4,7 @@ Turns in one lane run in order, one at a time. A chat's lane is its address.
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 
@@ -198,6 +198,17 @@ def stop(db: Connection, turn: Turn, reason: str) -> None:
     if preview_id := db.scalar(select(inbox.c.preview_id).where(inbox.c.id == turn.id)):
         outbox.add(db, outbox.Letter(address=turn.address, text="", replaces=preview_id))
     signals.announce(db, "stop", turn.lane, str(turn.id))
+
+
+def restart(db: Connection, turn: Turn) -> None:
+    """End the running attempt, whichever process has it. The next goes on from the last stored step."""
+    change(db, turn, attempt=turn.attempt + 1, deaths=0)
+    signals.announce(db, "stop", turn.lane, str(turn.id))
+
+
+def running_in(db: Connection, scopes: Sequence[int]) -> list[Turn]:
+    running = select(*_TURN).where(UNFINISHED, inbox.c.state == "running", inbox.c.scope.in_(scopes))
+    return _turns(db.execute(running))
 
 
 def unfinished(db: Connection) -> list[Turn]:

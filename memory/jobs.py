@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 from sqlalchemy import (
+    Boolean,
     Column,
     Connection,
     Double,
@@ -13,6 +14,7 @@ from sqlalchemy import (
     Text,
     bindparam,
     delete,
+    false,
     func,
     insert,
     or_,
@@ -57,6 +59,7 @@ class Job(Struct, kw_only=True):
     zone: str = ""
     origin: str = ""  # the chat where it was made; empty for the command line
     address: str = ""  # where its results go
+    typed: bool = False  # a person wrote its text, and no model
     name: str = ""
     key: str | None = None  # set where adding the job again must not make a second one
     skills: list[str] = []
@@ -83,7 +86,14 @@ class Job(Struct, kw_only=True):
         return words if len(words) <= 60 else f"{words[:59]}…"
 
 
-jobs = table("jobs", Job, Index(None, "next_run"), Index(None, "scope"), Index(None, "key", unique=True))
+jobs = table(
+    "jobs",
+    Job,
+    Column("typed", Boolean, nullable=False, server_default=false()),
+    Index(None, "next_run"),
+    Index(None, "scope"),
+    Index(None, "key", unique=True),
+)
 
 
 class Run(Struct, frozen=True):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from sqlalchemy import Boolean, Column, Connection, Double, Table, Text, delete, insert, select, update
 
-from memory import people, sessions
+from memory import facts, people, sessions
 from memory.pairing import new_code
 from memory.people import accounts
 from memory.schema import Id, metadata
@@ -64,6 +64,7 @@ def unlink(db: Connection, scope: int) -> None:
     others = [account.scope for account in people.linked(db, scope) if account.scope != scope]
     _make_one_person(db, [scope])
     _make_one_person(db, others)
+    facts.part_histories(db, [scope], others)
 
 
 def _make_one_person(db: Connection, scopes: Sequence[int]) -> None:

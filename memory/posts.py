@@ -49,8 +49,7 @@ def add(db: Connection, post: Post) -> bool:
     """False if one with its key is there already."""
     if db.scalar(select(posts.c.id).where(posts.c.key == post.key)):
         return False
-    values = without_id(post)
-    db.execute(insert(posts), values)
+    post.id = db.execute(insert(posts).returning(posts.c.id), without_id(post)).scalar_one()
     return True
 
 

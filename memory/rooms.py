@@ -13,13 +13,12 @@ from sqlalchemy import (
     Text,
     bindparam,
     delete,
-    func,
     insert,
     select,
     update,
 )
 
-from memory import scopes
+from memory import provenance, scopes
 from memory.inbox import UNFINISHED, inbox
 from memory.outbox import PENDING, outbox
 from memory.schema import Id, id_column, metadata, table
@@ -79,6 +78,11 @@ class Line(Struct, frozen=True):
     author: int
     sender: str
     text: str
+    id: int = 0
+
+    @property
+    def source(self) -> provenance.Source:
+        return provenance.as_read(lines.name, self.id, self.text)
 
 
 _FIND = select(rooms).where(rooms.c.channel == bindparam("channel"), rooms.c.chat == bindparam("chat"))
@@ -160,16 +164,18 @@ def overhear(db: Connection, scope: int, address: str, source_id: str, when: flo
     place = {"scope": scope, "address": address, "source_id": source_id, "time": when}
     words = {"author": line.author, "sender": line.sender, "text": line.text[:LINE_LENGTH]}
     db.execute(insert(lines), place | words)
-    here = lines.c.address == address
-    kept = select(lines.c.id).where(here).order_by(lines.c.id.desc()).limit(LINES_KEPT).subquery()
-    db.execute(delete(lines).where(here, lines.c.id < select(func.min(kept.c.id)).scalar_subquery()))
+    older = (
+        select(lines.c.id).where(lines.c.address == address).order_by(lines.c.id.desc()).offset(LINES_KEPT)
+    )
+    oldest = db.scalar(older.limit(1))
+    # One that a turn was shown stays for as long as that copy does, so that deleting it can reach the copy.
+    if oldest and not provenance.out_of(db, lines.name, [oldest]):
+        db.execute(delete(lines).where(lines.c.id == oldest))
 
 
 def overheard(db: Connection, scope: int, address: str, after: float, until: float) -> list[Line]:
-    query = select(lines.c.author, lines.c.sender, lines.c.text).order_by(lines.c.id)
-    here = (lines.c.scope == scope, lines.c.address == address, lines.c.time >= after, lines.c.time <= until)
-    return [Line(*row) for row in db.execute(query.where(*here))]
-
-
-def drop_line(db: Connection, scope: int, source_id: str) -> None:
-    db.execute(delete(lines).where(lines.c.scope == scope, lines.c.source_id == source_id))
+    query = select(lines).where(lines.c.scope == scope, lines.c.address == address)
+    latest = db.execute(query.order_by(lines.c.id.desc()).limit(LINES_KEPT)).all()
+    return [
+        Line(row.author, row.sender, row.text, row.id) for row in latest[::-1] if after <= row.time <= until
+    ]

@@ -13,7 +13,19 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from msgspec import Struct
 from msgspec.structs import FieldInfo, asdict, fields
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer, MetaData, Table, Text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    ColumnElement,
+    Double,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+)
 
 T = TypeVar("T")
 metadata = MetaData(naming_convention={"ix": "%(table_name)s_%(column_0_N_name)s"})
@@ -21,6 +33,9 @@ metadata = MetaData(naming_convention={"ix": "%(table_name)s_%(column_0_N_name)s
 # SQLite numbers rows by itself only in a key whose type is exactly INTEGER.
 Id = BigInteger().with_variant(Integer, "sqlite")
 Json = JSON(none_as_null=True)
+# Erasure leaves the ids in the first two, or catch-up would answer old messages again and the person would
+# lose their role. A row of the word index goes with what it stands for.
+FOUND_OTHERWISE = ("inbox", "accounts", "search_documents")
 COLUMN_TYPES: dict[Any, Any] = {int: Id, float: Double, bool: Boolean, str: Text, Literal: Text}
 
 
@@ -75,6 +90,24 @@ def all_tables() -> MetaData:
     """Each module of this package declares its own tables; this loads them all."""
     package = import_module("memory")
     for module in walk_packages(package.__path__, "memory."):
-        if not module.name.startswith(("memory.migrations.", "memory.postgres.")):
+        if not module.name.startswith(("memory.migrations.", "memory.postgres.", "memory.removal.")):
             import_module(module.name)
+    for declared in metadata.tables.values():
+        _index_owners(declared)
     return metadata
+
+
+def elsewhere(owned: Table, authors: Sequence[int]) -> ColumnElement[bool]:
+    """The rows that these accounts wrote in scopes other than their own, in the form that the index has."""
+    return owned.c.author.in_(authors) & (owned.c.author != owned.c.scope)
+
+
+def _index_owners(owned: Table) -> None:
+    """So that erasure scans no table. A direct chat's rows stay out of the index of authors."""
+    if "scope" not in owned.c or owned.name in FOUND_OTHERWISE:
+        return
+    leading = {index.expressions[0] for index in owned.indexes} | set(list(owned.primary_key)[:1])
+    if owned.c.scope not in leading:
+        Index(None, owned.c.scope)
+    if "author" in owned.c and owned.c.author not in leading:
+        Index(None, owned.c.author, sqlite_where=owned.c.author != owned.c.scope)

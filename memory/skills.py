@@ -5,6 +5,7 @@ A skill is its newest version that is not a proposal. A rollback adds a copy of 
 
 import time
 from collections.abc import Sequence
+from difflib import SequenceMatcher
 from typing import Any, Literal
 
 import msgspec
@@ -23,16 +24,17 @@ from sqlalchemy import (
     func,
     insert,
     select,
-    union,
 )
 
-from memory import search
+from memory import provenance, search
 from memory.errors import Refusal
 from memory.schema import Id, Json, id_column, metadata
 from memory.transcripts import Entry, messages
 
 Source = Literal["learned", "agent", "person"]  # the background review, `skill_manage`, or a person's edit
 Relation = Literal["made", "used", "evidence"]  # evidence: alike, but too little so to act on yet
+
+_DESCRIPTION, _BODY = "/description", "/body"  # no file of a skill has such a path
 
 skills = Table(
     "skills",
@@ -193,8 +195,12 @@ def save(
     number: int = (db.scalar(select(func.max(versions.c.number)).where(versions.c.skill == skill)) or 0) + 1
     facts = {"proposed": proposed, "source": source, "score": score, "note": note, "time": time.time()}
     keys = {"scope": scope, "author": author, "skill": skill, "number": number}
-    db.execute(insert(versions), keys | facts | msgspec.structs.asdict(new))
+    values = keys | facts | msgspec.structs.asdict(new)
+    version = db.execute(insert(versions).returning(versions.c.id), values).scalar_one()
+    provenance.detach(db, versions.name, [version])  # a dropped proposal may have had this id
     for task in made_by:
+        said = provenance.rows(messages.name, transcript(db, task))
+        provenance.record(db, scope, provenance.Source(versions.name, version), said, "read")
         db.execute(delete(tasks).where(tasks.c.relation == "evidence", *_of(task)))
         link(db, skill, number, "made", task)
     if not proposed:
@@ -245,15 +251,63 @@ def remove(db: Connection, skill: int) -> None:
     search.remove(db, "skill", [skill])
 
 
-def erase_authors(db: Connection, authors: Sequence[int]) -> None:
-    """Delete each skill that these people had a part in: its later versions are made from their words."""
-    theirs = union(
-        select(skills.c.id).where(skills.c.author.in_(authors)),
-        select(versions.c.skill).where(versions.c.author.in_(authors)),
-        select(tasks.c.skill).where(tasks.c.author.in_(authors), tasks.c.relation == "made"),
-    )
-    for skill in db.scalars(theirs).all():
+def added_by(db: Connection, version: int) -> str:
+    """The lines that this version has, and the one before it has not."""
+    row = db.execute(select(versions).where(versions.c.id == version)).one()
+    return "\n".join(line for changes in _changes(db, row).values() for line in changes)
+
+
+def remove_versions(db: Connection, ids: Sequence[int]) -> None:
+    """The later versions lose the lines that these brought in, and get back those that they replaced."""
+    for version in sorted(ids, reverse=True):
+        if not (row := db.execute(select(versions).where(versions.c.id == version)).first()):
+            continue
+        changes = _changes(db, row)
+        later = select(versions).where(versions.c.skill == row.skill, versions.c.number > row.number)
+        for other in db.execute(later).all():
+            parts = {name: _undone(text, changes.get(name, {})) for name, text in _parts(other).items()}
+            values = {"description": parts.pop(_DESCRIPTION) or "Its description was erased."}
+            values["body"] = parts.pop(_BODY)
+            kept = {name: text for name, text in parts.items() if text.strip()}
+            db.execute(versions.update().where(versions.c.id == other.id).values(**values, files=kept))
+        db.execute(delete(versions).where(versions.c.id == version))
+        db.execute(delete(tasks).where(tasks.c.skill == row.skill, tasks.c.number == row.number))
+        revised(db, row.skill)
+
+
+def revised(db: Connection, skill: int) -> None:
+    """Bring a skill in line with the versions that are left. It now belongs to whoever wrote the first."""
+    left = db.execute(select(versions).where(versions.c.skill == skill).order_by(versions.c.number)).all()
+    if not (current := [version for version in left if not version.proposed]):
         remove(db, skill)
+        return
+    handing_over = skills.update().where(skills.c.id == skill).values(author=current[0].author)
+    name = db.execute(handing_over.returning(skills.c.name)).scalar_one()
+    last = current[-1]
+    search.index(db, "skill", last.scope, skill, search_text(name, last.description), last.author)
+
+
+def _parts(version: Any) -> dict[str, str]:
+    return {**version.files, _DESCRIPTION: version.description, _BODY: version.body}
+
+
+def _changes(db: Connection, version: Any) -> dict[str, dict[str, list[str]]]:
+    """For each part, the lines that are new in this version, each with those that it stands in place of."""
+    earlier = select(versions).where(versions.c.skill == version.skill, versions.c.number < version.number)
+    rows = db.execute(earlier.order_by(versions.c.number)).all()
+    known = {line for row in rows for text in _parts(row).values() for line in text.splitlines()}
+    found: dict[str, dict[str, list[str]]] = {}
+    for name, text in _parts(version).items():
+        old, new = (_parts(rows[-1]).get(name, "") if rows else "").splitlines(), text.splitlines()
+        for _, old_start, old_end, start, end in SequenceMatcher(None, old, new, False).get_opcodes():
+            added = [line for line in new[start:end] if line.strip() and line not in known]
+            for place, line in enumerate(added):
+                found.setdefault(name, {})[line] = [] if place else old[old_start:old_end]
+    return found
+
+
+def _undone(text: str, changes: dict[str, list[str]]) -> str:
+    return "\n".join(kept for line in text.split("\n") for kept in changes.get(line.rstrip("\r"), [line]))
 
 
 def history(db: Connection, skill: int) -> list[Version]:

@@ -1,8 +1,9 @@
-"""What was said. Rows are only added or hidden; nothing but erasure and retention deletes them."""
+"""What was said. Rows are only added or hidden; nothing but `memory.removal` changes or deletes them."""
 
 import time
-from collections.abc import Collection, Sequence
-from typing import Any, Literal
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+from typing import Any, Literal, Self
 
 import msgspec
 from msgspec import Struct, field
@@ -22,8 +23,9 @@ from sqlalchemy import (
     update,
 )
 
-from memory import search, sessions
+from memory import provenance, search, sessions
 from memory.compactions import compactions
+from memory.provenance import Part, Source
 from memory.schema import Id, Json, batches, id_column, metadata
 
 messages = Table(
@@ -60,7 +62,6 @@ class Detail(Struct, omit_defaults=True):
     link: str = ""  # opens the message on its platform
     context: str = ""  # shown to the model before the text: the time, the sender, a quote, attached documents
     notes: str = ""  # recalled for this message, and replayed only within its epoch
-    sources: list[str] = []  # what the notes or a tool result copy: "message:1", "fact:2", "author:3"
     images: list[str] = []  # paths below the home
     tool_calls: list[ToolCall] = []
     tool_call_id: str = ""
@@ -69,7 +70,7 @@ class Detail(Struct, omit_defaults=True):
     opaque: dict[str, Any] | None = None  # what the provider wants back unchanged, such as signed reasoning
 
 
-class Entry(Struct, kw_only=True):
+class Entry(Struct, kw_only=True, dict=True):
     """One message of a transcript."""
 
     role: Literal["user", "assistant", "tool"]
@@ -83,6 +84,19 @@ class Entry(Struct, kw_only=True):
     detail: Detail = field(default_factory=Detail)
     id: int = 0  # set when it is stored
 
+    @cached_property
+    def sources(self) -> dict[Part, list[Source]]:
+        """What each part of a new entry was made from. Those of a stored one are in `memory.provenance`."""
+        return {}
+
+    def made_from(self, sources: Iterable[Source], part: Part = "text") -> Self:
+        self.sources.setdefault(part, []).extend(sources)
+        return self
+
+    @property
+    def source(self) -> Source:
+        return Source(messages.name, self.id)
+
 
 _COLUMNS = [messages.c[name] for name in Entry.__struct_fields__]
 _APPEND = insert(messages).returning(messages.c.id, sort_by_parameter_order=True)
@@ -95,18 +109,26 @@ _AFTER = (
 
 
 def append(db: Connection, scope: int, session: int, entries: Sequence[Entry]) -> None:
-    """Store and index the entries, and set their ids."""
+    """Store and index the entries, and set their ids. Raises `SourceGone`."""
     rows = [msgspec.structs.asdict(entry) | {"scope": scope, "session": session} for entry in entries]
     for row in rows:
         del row["id"]
     for entry, message_id in zip(entries, db.scalars(_APPEND, rows), strict=True):
         entry.id = message_id
+        for part, sources in entry.sources.items():
+            provenance.record(db, scope, entry.source, sources, part)
     search.index_messages(db, scope, [entry for entry in entries if entry.searchable and entry.text])
 
 
 def after(db: Connection, session: int, message_id: int = 0, up_to: int = 2**62) -> list[Entry]:
     """The visible messages of a session that follow the given one."""
     rows = db.execute(_AFTER, {"session": session, "after": message_id, "up_to": up_to})
+    return msgspec.convert(rows.all(), list[Entry], from_attributes=True)
+
+
+def numbered(db: Connection, ids: Collection[int]) -> list[Entry]:
+    """Hidden ones too."""
+    rows = db.execute(select(*_COLUMNS).where(messages.c.id.in_(ids)).order_by(messages.c.id))
     return msgspec.convert(rows.all(), list[Entry], from_attributes=True)
 
 
@@ -142,6 +164,18 @@ def erase(db: Connection, ids: Sequence[int]) -> None:
         deleting = delete(messages).where(messages.c.id.in_(some)).returning(messages.c.session)
         drop_summaries(db, set(db.scalars(deleting)))
     search.remove(db, "message", ids)
+
+
+def revised(db: Connection, message_id: int) -> None:
+    """Bring the index and the summary in line with a message that has lost some of its words."""
+    row = db.execute(select(messages).where(messages.c.id == message_id)).one()
+    search.remove(db, "message", [row.id])
+    if row.searchable and row.text:
+        entry = Entry(role=row.role, text=row.text, sender=row.sender, author=row.author, id=row.id)
+        search.index_messages(db, row.scope, [entry])
+    session = sessions.get(db, row.session)
+    if session and session.summary and row.id <= session.summary.covers:
+        drop_summaries(db, [row.session])
 
 
 def drop_summaries(db: Connection, session_ids: Collection[int]) -> None:

@@ -118,4 +118,5 @@ def restated(turn: Sequence[Entry], tokens: int) -> list[Entry]:
 
 
 def _copy(entry: Entry, text: str, detail: Detail) -> Entry:
-    return replace(entry, id=0, text=text, detail=detail, source_id=None, searchable=False)
+    copy = replace(entry, id=0, text=text, detail=detail, source_id=None, searchable=False)
+    return copy.made_from([entry.source], "text" if text else "read")

@@ -167,8 +167,7 @@ def _wanted(previous: str, entries: Sequence[Entry], limit: int) -> list[str]:
 
 def _said(entry: Entry) -> str:
     if entry.role == "tool":
-        # What was recalled from elsewhere is not copied again, so that erasing it there is enough.
-        return "[recalled notes]" if entry.detail.sources else clip(entry.text, TOOL_OUTPUT)
+        return clip(entry.text, TOOL_OUTPUT)
     calls = (
         f"[calls {call.name} {clip(call.arguments, TOOL_OUTPUT // 2)}]" for call in entry.detail.tool_calls
     )

@@ -13,10 +13,11 @@ from agent import remembering
 from agent.models.router import Models
 from agent.models.types import ContextOverflow, Spender
 from agent.remembering import FactError
-from memory import fact_reviews, facts, inbox
+from memory import facts, inbox, provenance
 from memory.fact_reviews import Said
 from memory.facts import Fact, Target
 from memory.inbox import Turn
+from memory.provenance import Source
 from memory.scopes import Audience
 from memory.search import RELEVANT, Searcher, words
 
@@ -91,10 +92,10 @@ class Capture:
     async def run(self, unchecked: Sequence[Fact], said: Sequence[Said]) -> None:
         for fact in unchecked:
             await self._check(fact)
-        for fact in await self._extract(said):
-            await self._keep(fact)
+        for fact, sources in await self._extract(said):
+            await self._keep(fact, sources)
 
-    async def _extract(self, said: Sequence[Said]) -> list[Fact]:
+    async def _extract(self, said: Sequence[Said]) -> list[tuple[Fact, list[Source]]]:
         spoken = dict(enumerate((one for one in said if one.role == "user"), 1))
         if not any(may_hold_a_fact(one.text) for one in spoken.values()):
             return []
@@ -110,7 +111,7 @@ class Capture:
         candidates = found.facts[:MOST_FACTS] if found else []
         return [fact for candidate in candidates if (fact := self._fact(candidate, spoken))]
 
-    def _fact(self, candidate: Candidate, spoken: dict[int, Said]) -> Fact | None:
+    def _fact(self, candidate: Candidate, spoken: dict[int, Said]) -> tuple[Fact, list[Source]] | None:
         sources = [spoken[number] for number in candidate.messages if number in spoken]
         if not sources:
             return None
@@ -120,17 +121,17 @@ class Capture:
             return None
         if candidate.target == "user" and not self.direct:
             text = remembering.attributed(text, sources[0].sender)
-        return Fact(
+        fact = Fact(
             scope=self.audience.scope,
             text=text,
             target=candidate.target,
             origin="captured",
             author=sources[0].author,
-            sources=[source.id for source in sources],
             created=sources[-1].time,
         )
+        return fact, [said.source for said in sources]
 
-    async def _keep(self, fact: Fact) -> None:
+    async def _keep(self, fact: Fact, sources: list[Source]) -> None:
         store = self.searcher.store
         near: list[Fact] = []
         verdict, known = "duplicate", await store.read(facts.same, self.audience, fact.text)
@@ -139,16 +140,17 @@ class Capture:
             verdict, known = await self._compare(fact, near)
 
         def commit(db: Connection) -> None:
-            if not fact_reviews.all_visible(db, fact.sources):
+            if len(provenance.standing(db, sources)) < len(set(sources)):
                 return
             # What was said or corrected after this message is the later word.
-            outdated = known and known.created > fact.created and not set(known.sources) & set(fact.sources)
+            theirs = facts.sources(db, [known.id])[known.id] if known else []
+            outdated = known and known.created > fact.created and not any(s.id in theirs for s in sources)
             if verdict == "duplicate" and known and known.scope in self.audience.own:
-                facts.confirm(db, known, fact.sources)
+                facts.confirm(db, known, sources)
             elif verdict == "new" or (verdict == "update" and not outdated):
                 replaced = [known.id] if known and self._may_replace(fact, known) else []
                 fact.related = [other.id for other in near if other.id not in replaced]
-                facts.add(db, fact, replaced)
+                facts.add(db, fact, replaced, sources)
 
         await store.write(inbox.step, self.turn, commit)
 

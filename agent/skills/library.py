@@ -16,7 +16,7 @@ from msgspec import Struct
 from agent.skills import folders
 from agent.skills.config import SkillsConfig
 from agent.skills.format import Header, SkillError, slug
-from memory import skill_folders, skills
+from memory import provenance, skill_folders, skills
 from memory.scopes import Audience
 from memory.search import Searcher
 from memory.skill_folders import Folder
@@ -49,10 +49,8 @@ class Skill(Struct, frozen=True, kw_only=True):
         return not (self.problem or self.unavailable)
 
     @property
-    def sources(self) -> list[str]:
-        """For `Detail.sources`: erasing a person removes copies of what a room learned from them."""
-        row = self.learned
-        return [f"author:{row.author}"] if row and row.author not in (None, row.scope) else []
+    def sources(self) -> list[provenance.Source]:
+        return provenance.rows("skills", [self.learned] if self.learned else [])
 
     @property
     def protected(self) -> bool:

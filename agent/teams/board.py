@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from agent.context import TurnContext
 from agent.teams.work import Team
 from agent.tools.base import Result, Tool, ToolError
-from memory import board, inbox, outbox, sessions, transcripts
+from memory import board, inbox, outbox, provenance, sessions, transcripts
 from memory.board import Task
 from memory.outbox import Letter
 from memory.people import Person
@@ -46,6 +46,7 @@ def end_claim(
     if task.address:  # it joins the conversation too, so that people can ask about it
         detail = Detail(untrusted=task.untrusted)
         entry = Entry(role="assistant", text=text, author=task.author, searchable=False, detail=detail)
+        entry.made_from(provenance.rows(board.tasks.name, [task]))
         transcripts.append(db, task.scope, sessions.current(db, task.scope, task.address).id, [entry])
         outbox.add(
             db, Letter(address=task.address, text=text, scope=task.scope, author=task.author, bulk=True)
@@ -137,5 +138,6 @@ def _claim(db: Connection, context: TurnContext, task: Task, progress: str, seco
 
 
 def _shown(text: str, tasks: list[Task]) -> Result:
-    sources = sorted({f"author:{task.author}" for task in tasks})
-    return Result(text, sources, untrusted=any(task.untrusted for task in tasks))
+    return Result(
+        text, provenance.rows(board.tasks.name, tasks), untrusted=any(task.untrusted for task in tasks)
+    )

@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 from agent import remembering
 from agent.context import TurnContext
 from agent.tools.base import Result, Tool, ToolError, tool
-from memory import agent_notes, inbox
+from memory import agent_notes, inbox, provenance
 from memory.search import words
 
 NOTES_CHARS = 8000  # of one agent in one chat's scope
@@ -28,7 +28,7 @@ def notes_tool(is_resident: Callable[[TurnContext], bool]) -> Tool:
         """Keep a short, lasting note that only you see, or remove notes by id. Returns your notes."""
         text = " ".join(remembering.checked(add).split()) if add else ""
         notes = await context.store.write(inbox.step, context.turn, _change, context, text, remove or [])
-        return Result(_listed(notes) or "You have no notes.", sorted({f"author:{n.author}" for n in notes}))
+        return Result(_listed(notes) or "You have no notes.", provenance.rows("agent_notes", notes))
 
     return Tool(agent_notes, "write", when=is_resident)
 

@@ -13,6 +13,7 @@ from agent.context import TurnContext
 from agent.models.types import ToolSpec
 from memory.errors import Refusal
 from memory.people import Role
+from memory.provenance import Source
 
 Effect = Literal["read", "write", "execute", "send", "ask"]
 Arguments = dict[str, Any]
@@ -26,7 +27,7 @@ class Result(Struct, frozen=True):
     """For a tool with more to say than a string."""
 
     text: str
-    sources: Sequence[str] = ()  # the stored things that it copies, as in `Detail.sources`
+    sources: Sequence[Source] = ()  # the stored things that it was made from
     failed: bool = False
     free: bool = False  # the step is not counted against the turn's budget
     untrusted: bool = False  # it holds text from outside, although its tool seldom does

@@ -55,8 +55,7 @@ async def run_subagent(
             return Report(f"It could not finish: {error}", failed=True)
         await conversation.settled()
         await parent.store.write(inbox.step, parent.turn, conversation.append, [last])
-    sources = sorted({source for entry in conversation.history for source in entry.detail.sources})
-    return Report(last.text, sources=sources, untrusted=context.tainted, run=context)
+    return Report(last.text, sources=[last.source], untrusted=context.tainted, run=context)
 
 
 def combined(titles: Sequence[str], reports: Sequence[Result]) -> Result:

@@ -7,8 +7,9 @@ from sqlalchemy import Connection
 from agent import remembering
 from agent.context import TurnContext
 from agent.tools.base import Result, Tool, ToolError, tool
-from memory import facts, forgetting, inbox
+from memory import facts, inbox, outbox
 from memory.facts import Fact, Target
+from memory.outbox import Letter
 from memory.scopes import SHARED
 from memory.search import SIMILAR, Searcher
 
@@ -53,7 +54,7 @@ def _save(
         if found:
             old = [remembering.only(found, replaced)]
             remembering.check_may_change(context.person, old[0])
-    asked = [entry.id for entry in context.history if entry.role == "user" and entry.turn == context.turn.id]
+    asked = [e.source for e in context.history if e.role == "user" and e.turn == context.turn.id]
     scope = SHARED if old and old[0].scope == SHARED else audience.scope
     twin = facts.same(db, audience, text)
     if twin and not old and twin.scope != scope:
@@ -63,26 +64,33 @@ def _save(
         text=text,
         target=target,
         author=context.person.account.scope,
-        sources=asked,
         related=[other.id for other in near if other not in old],
         unchecked=not old,
     )
-    facts.add(db, fact, [other.id for other in old])
+    facts.add(db, fact, [other.id for other in old], asked)
     if old:
-        return Result(f"Saved, in place of: {remembering.numbered(old)}", facts.as_sources(old))
+        return Result(f"Saved, in place of: {remembering.numbered(old)}", [other.source for other in old])
     if twin:
         return Result("Already known.")
     if near:
         hint = f"Saved. If that outdates one of these, replace it:\n{remembering.numbered(near)}"
-        return Result(hint, facts.as_sources(near))
+        return Result(hint, [other.source for other in near])
     return Result("Saved.")
 
 
 async def _remove(context: TurnContext, wanted: str) -> Result:
-    def remove(db: Connection) -> None:
-        fact = remembering.only(facts.matching(db, context.audience, wanted), wanted)
-        remembering.check_may_change(context.person, fact)
-        forgetting.forget(db, fact, hide=False)
+    from agent import forgetting
+    from memory.removal.passages import MARK
 
-    await context.store.write(inbox.step, context.turn, remove)
-    return Result("Removed.")
+    turn, store = context.turn, context.store
+    fact = remembering.only(await store.read(facts.matching, context.audience, wanted), wanted)
+    remembering.check_may_change(context.person, fact)
+    asker = forgetting.in_chat(context.person, context.audience, turn.id)
+    outcome = await forgetting.forget(store, context.home, asker, fact)
+    removed = f"Removed, with the words that stated it; these now read {MARK}. Do not repeat them."
+    if not (outcome.matches or outcome.with_others) or not turn.address:
+        return Result(removed)
+    text, buttons = forgetting.question(outcome)
+    letter = Letter(address=turn.address, text=text, buttons=buttons, scope=turn.scope, author=turn.author)
+    await store.write(inbox.step, turn, outbox.add, letter)
+    return Result(f"{removed} The user has been shown what else matches, and decides on that.")

@@ -87,6 +87,6 @@ def _result(
 
     parts = ["\n".join(f"Fact #{fact.id}: {excerpt(fact.text, query, HIT_LENGTH)}" for fact in known)]
     parts += ["\n".join(map(line, passage)) for passage in passages]
-    sources = [source for passage in passages for message in passage for source in message.sources]
-    sources += facts.as_sources(known)
-    return Result("\n\n".join(filter(None, parts)) or NOTHING, list(dict.fromkeys(sources)))
+    sources = [message.source for passage in passages for message in passage]
+    sources += [fact.source for fact in known]
+    return Result("\n\n".join(filter(None, parts)) or NOTHING, sources)

@@ -5,16 +5,21 @@ import dataclasses
 import os.path
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Self
 
-from agent import prompt, workspace
+from msgspec.structs import replace
+
+from agent import file_records, prompt, workspace
 from agent.conversation import Conversation
 from agent.guardrails import Guardrails
 from agent.tools.base import Arguments, Result, Tool, ToolError
 from agent.tools.calls import call_tool, together
 from agent.tools.toolbox import UnknownTool
-from memory import inbox
+from memory import files, inbox, provenance
+from memory.inbox import Superseded
+from memory.provenance import Source
 from memory.transcripts import Detail, Entry, ToolCall
 
 PARALLEL = 8
@@ -38,6 +43,13 @@ class Call:
     @property
     def reads(self) -> bool:
         return self.tool is None or self.tool.effect == "read"
+
+    @property
+    def uses_files(self) -> bool:
+        """A sub-agent's own calls are what count, and not the one that started it."""
+        if not self.tool or self.tool.resumable:
+            return False
+        return self.tool.effect == "execute" or self.tool.paths is not None or "path" in self.arguments
 
     @property
     def paths(self) -> list[PurePosixPath] | None:
@@ -116,6 +128,8 @@ class ToolStep:
                     warnings.append(guardrails.budget_warning())
                 entries.append(await self._entry(call, result, warnings))
             await self._conversation.add(entries)
+            if batch[-1] is not self._calls[-1] and await self._conversation.is_outdated():
+                raise Superseded  # the calls that are left may have lost some of their words
         return halt
 
     async def _result(self, call: Call) -> Result:
@@ -132,35 +146,48 @@ class ToolStep:
 
         context = dataclasses.replace(self._context, call=call.key)
         agent = self._conversation.agent
-        return await call_tool(agent, context, call.tool, call.arguments, None if repeatable else mark_begun)
+        running = partial(
+            call_tool, agent, context, call.tool, call.arguments, None if repeatable else mark_begun
+        )
+        if not call.uses_files:
+            return await running()
+        read = await store.read(files.named_in, turn.scope, str(call.arguments))
+        written = [] if call.reads else call.tool.paths(call.arguments) if call.tool.paths else ["."]
+        async with file_records.recording(context, written, read):
+            result = await running()
+        listed = await store.read(files.named_in, turn.scope, result.text)
+        return replace(
+            result, sources=[*result.sources, *await store.read(provenance.standing, read), *listed]
+        )
 
     async def _entry(self, call: Call, result: Result, warnings: Sequence[str]) -> Entry:
         hooks = self._conversation.agent.hooks
         text = await hooks.rewrite("tool_result_persist", self._context, call.name, text=result.text)
-        text = await self._clipped(call, text, keep=not result.sources)
+        text = await self._clipped(call, text, result.sources)
         untrusted = bool(call.tool and call.tool.untrusted) or result.untrusted
         if untrusted:
             text = prompt.fenced("untrusted", text)
         text = "\n\n".join([text, *(f"[{warning}]" for warning in warnings if warning)])
         detail = Detail(
             tool_call_id=call.asked.id,
-            sources=list(result.sources),
             failed=result.failed,
             untrusted=untrusted,
         )
-        return Entry(role="tool", sender=call.name, text=text, searchable=False, detail=detail)
+        entry = Entry(role="tool", sender=call.name, text=text, searchable=False, detail=detail)
+        return entry.made_from(result.sources)
 
-    async def _clipped(self, call: Call, text: str, keep: bool) -> str:
-        """A step's results share about a quarter of the window. Copies of stored text go to no file."""
+    async def _clipped(self, call: Call, text: str, sources: Sequence[Source]) -> str:
+        """A step's results share about a quarter of the window. The whole of a longer one is saved."""
         share = self._conversation.facts.context // len(self._calls)
         limit = max(200, min(self._conversation.agent.config.result_chars, share))
         if len(text) <= limit:
             return text
         note = f"{len(text) - limit} of {len(text)} characters are left out here"
-        if keep:
-            path = f".results/{self._context.turn.author}/{call.key}.txt"
-            with suppress(workspace.WorkspaceError):
-                await asyncio.to_thread(workspace.write_bytes, self._context.workspace, path, text.encode())
-                note += f"; read_file can page through all of it in {path}"
+        turn, path = self._context.turn, f".results/{self._context.turn.author}/{call.key}.txt"
+        saved = [files.in_workspace(turn.scope, path)]
+        await self._context.store.write(inbox.step, turn, files.add, turn, "saved", saved, sources)
+        with suppress(workspace.WorkspaceError):
+            await asyncio.to_thread(workspace.write_bytes, self._context.workspace, path, text.encode())
+            note += f"; read_file can page through all of it in {path}"
         tail = limit // 4
         return f"{text[: limit - tail]}\n[{note}.]\n{text[-tail:]}"

@@ -4,7 +4,7 @@ from sqlalchemy import Connection
 
 from agent.context import TurnContext
 from agent.tools.base import Result, ToolError, tool
-from memory import inbox, todos
+from memory import inbox, provenance, todos
 
 MOST_OPEN = 200
 ITEM_LENGTH = 500
@@ -35,4 +35,4 @@ async def todo(
 
     items = await context.store.write(inbox.step, context.turn, change)
     listing = "\n".join(f"{item.id}. {item.text}" for item in items) or "Nothing is open."
-    return Result(listing, sources=sorted({f"author:{item.author}" for item in items}))
+    return Result(listing, provenance.rows("todos", items))

@@ -45,6 +45,7 @@ def list_facts(owner: str | None, as_json: bool) -> None:
             known = [fact for fact in facts.current(db, audience) if owner or fact.scope == audience.scope]
             pinned = {fact.id for fact in facts.pinned(db, audience, limits)} if known else set()
             earlier = facts.earlier_versions(db, audience) if known and as_json else {}
+            sources = facts.sources(db, [fact.id for fact in known])
             listed += [
                 {
                     "id": fact.id,
@@ -54,7 +55,7 @@ def list_facts(owner: str | None, as_json: bool) -> None:
                     "pinned": fact.id in pinned,
                     "origin": fact.origin,
                     "created": datetime.fromtimestamp(fact.created, UTC).isoformat(timespec="seconds"),
-                    "sources": fact.sources,
+                    "sources": sources[fact.id],
                     "related": fact.related,
                     "history": [old.text for old in earlier.get(fact.id, ())],
                 }
@@ -87,15 +88,33 @@ def edit(number: int, text: str) -> None:
 
 
 @command.command("forget")
-@click.argument("numbers", type=click.IntRange(1, 2**62), nargs=-1, required=True)
-def forget(numbers: tuple[int, ...]) -> None:
-    """Forget facts, with their history, as /forget does."""
-    from memory import forgetting
+@click.argument("numbers", type=click.IntRange(1, 2**62), nargs=-1)
+@click.option("--also", type=click.IntRange(1, 2**62), help="Answer the question with this number instead.")
+def forget(numbers: tuple[int, ...], also: int | None) -> None:
+    """Forget facts, as /forget does. With --also, NUMBERS pick among the matches that it showed."""
+    import asyncio
 
-    with open_home() as (_, store), store.writing() as db:
-        for number in set(numbers):
-            forgetting.forget(db, _fact(db, number))
-    click.echo(f"Forgot {len(set(numbers))} fact(s).")
+    from agent import forgetting
+
+    if not (numbers or also):
+        raise click.UsageError("Name the facts by their numbers.")
+    with open_home() as (config, store):
+        if also:
+            outcomes = [asyncio.run(forgetting.forget_matches_as_operator(store, config.home, also, numbers))]
+            click.echo("Removed, with their copies.")
+        else:
+            with store.reading() as db:
+                found = [_fact(db, number) for number in dict.fromkeys(numbers)]
+            outcomes = [asyncio.run(forgetting.forget_as_operator(store, config.home, f)) for f in found]
+            click.echo(f"Forgot {len(found)} fact(s).")
+    for outcome in outcomes:
+        if outcome.matches:
+            click.echo(
+                f"These match too. `mynah memory forget --also {outcome.offer}` removes the words there:"
+            )
+            print_lines([f"{n:>3} {what}: {text}" for n, (what, text) in enumerate(outcome.matches, 1)])
+        if outcome.with_others:
+            click.echo(f"Other people have said much the same in {outcome.with_others} place(s). That stays.")
 
 
 @command.command("export")

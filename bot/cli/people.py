@@ -190,7 +190,8 @@ def erase(person: str) -> None:
     from memory.scopes import OPERATOR
 
     async def work(app: "App", scopes: list[int]) -> None:
-        await personal.erase(app, scopes)
+        staying = await personal.erase(app, scopes)
         await app.store.write(audit.record, OPERATOR, "erase", f"person {min(scopes)}")
+        print_lines([personal.ERASED, *(f"- {line}" for line in staying)])
 
     _with_scopes(person, work)

@@ -12,7 +12,7 @@ from agent.agent import Notes
 from agent.context import TurnContext
 from agent.prompt import fenced
 from bot.external_memory.service import Service
-from memory import banks
+from memory import banks, provenance
 from memory.banks import Bank
 from memory.search.query import Query
 
@@ -77,5 +77,5 @@ class Recall:
             if text.strip()
         )
         text = fenced("untrusted", "\n".join(lines)[: self.config.recall_chars])
-        sources = sorted({f"author:{bank.author}" for bank, _ in found})
+        sources = provenance.rows(banks.banks.name, (bank for bank, _ in found))
         return Notes(f"From {self.config.provider}:\n{text}", sources, untrusted=True) if lines else None

@@ -11,7 +11,7 @@ from bot.errors import UserError
 from bot.gateway.turns import Reply, Run
 from bot.scheduled import managing
 from bot.scheduled.running import join_conversation
-from memory import digests, jobs, rooms
+from memory import digests, jobs, provenance, rooms
 from memory.jobs import Job
 from scheduler import digests as writing
 from scheduler import phrases, report
@@ -112,10 +112,11 @@ async def _digest(run: Run, zone: str, job: int | None = None) -> Reply:
 
     def store(db: Connection) -> None:
         digests.mark(db, turn.scope, said[-1].id)
-        authors = sorted({f"author:{message.author}" for message in said if message.author})
-        join_conversation(db, run, standing, text, authors)
+        entry = join_conversation(db, run, standing, text, provenance.rows("messages", said))
+        reply.sources.append(entry.source)
 
-    return Reply(text, store=store)
+    reply = Reply(text, store=store)
+    return reply
 
 
 def install(app: App) -> None:

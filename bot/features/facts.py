@@ -1,7 +1,10 @@
 """Facts: the `memory` tool, the pinned part of the prompt, and the chat commands."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection
@@ -14,11 +17,13 @@ from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
 from bot.gateway.turns import Reply
-from memory import facts, forgetting
+from memory import facts, forgetting, inbox
 from memory.facts import Fact, Origin
+from memory.inbox import Turn
 from memory.scopes import SHARED, Audience
 
 LISTED = 60
+ALSO = re.compile(r"also(?: +[0-9]{1,15})+", re.I)
 ORIGINS: dict[Origin, str] = {
     "tool": "saved in a chat",
     "command": "from a command",
@@ -77,14 +82,37 @@ async def remember(call: Call) -> Reply:
 
 
 async def forget(call: Call) -> Reply:
+    from agent import forgetting as forgetter
+
+    store, turn = call.app.store, call.run.turn
+    asker = forgetter.in_chat(call.person, call.audience, turn.id)
+    if "forgot" in turn.payload:  # and then there was a crash
+        await store.scrub()
+        return Reply(turn.payload["forgot"])
     if not call.argument:
         raise UserError("Say what to forget, by its number in /memory or by some of its words.")
-    found = await call.app.store.read(facts.matching, call.audience, call.argument)
-    if len(found) > 1:
-        return _choice("forget", "Which one?", found)
-    fact = remembering.only(found, call.argument)
-    remembering.check_may_change(call.person, fact)
-    return Reply(f"Forgotten: {_short(fact.text)}", store=lambda db: forgetting.forget(db, fact))
+    if ALSO.fullmatch(call.argument):
+        number, *chosen = map(int, call.argument.split()[1:])
+        offer = await store.read(forgetting.offered, number, min(asker.speakers))
+        outcome = await forgetter.forget_matches(store, call.app.home, asker, offer, chosen)
+        done = "Removed, with their copies."
+    else:
+        found = await store.read(facts.matching, call.audience, call.argument)
+        if len(found) > 1:
+            return _choice("forget", "Which one?", found)
+        fact = remembering.only(found, call.argument)
+        remembering.check_may_change(call.person, fact)
+        # The reply is stored too, so it does not repeat the fact.
+        done = f"Forgotten: fact #{fact.id} ({_origin(call, fact)}), and the words that stated it."
+        payload = {"envelope": turn.payload["envelope"] | {"text": "/forget"}, "forgot": done}
+        note = partial(_note_progress, turn, payload)
+        outcome = await forgetter.forget(store, call.app.home, asker, fact, note)
+    question, buttons = forgetter.question(outcome)
+    return Reply(f"{done}\n\n{question}".strip(), buttons)
+
+
+def _note_progress(turn: Turn, payload: dict[str, Any], db: Connection) -> None:
+    inbox.change(db, turn, payload=payload)
 
 
 async def share(call: Call) -> Reply:

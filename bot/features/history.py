@@ -1,9 +1,10 @@
 """Commands that move about in a chat's history: undo, retry, and earlier sessions."""
 
 from datetime import datetime
+from typing import Any
 from zoneinfo import ZoneInfo
 
-import msgspec
+from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from adapters.markdown import escape_markdown
@@ -12,7 +13,7 @@ from bot.commands import Call
 from bot.errors import UserError
 from bot.gateway.answering import answer_message
 from bot.gateway.turns import Reply
-from memory import inbox, sessions, transcripts
+from memory import inbox, provenance, sessions, transcripts
 from memory.transcripts import Entry, messages
 
 LISTED = 15
@@ -23,8 +24,8 @@ BUSY_MODES = {
 }
 
 
-def take_back(db: Connection, call: Call) -> list[Entry]:
-    """Hide the session's last turn, and return the messages that it answered."""
+def _hide_last_turn(db: Connection, call: Call) -> dict[str, Any]:
+    """Returns the turn's payload, which now names the hidden messages."""
     session = sessions.find_current(db, call.audience.scope, call.lane)
     last = transcripts.last_turn(db, session.id) if session else []
     if not session or not last:
@@ -33,27 +34,41 @@ def take_back(db: Connection, call: Call) -> list[Entry]:
     if not theirs and not (call.name == "undo" and call.person.is_at_least("admin")):
         raise UserError("The last turn here was somebody else's.")
     transcripts.hide(db, messages.c.session == session.id, messages.c.turn == last[0].turn)
-    return [entry for entry in last if entry.role == "user"]
+    payload = call.run.turn.payload | {"taken_back": [entry.id for entry in last]}
+    inbox.change(db, call.run.turn, payload=payload)
+    return payload
 
 
-async def undo(call: Call) -> Reply:
-    text = "I have taken back the last exchange. Whatever my tools did in it stays done."
-    return Reply(text, store=lambda db: take_back(db, call))
+async def undo(call: Call) -> str:
+    await _take_back(call)
+    return "I have taken back the last exchange. Whatever my tools did in it stays done."
 
 
 async def retry(call: Call) -> Reply:
-    turn = call.run.turn
+    first, *later = [entry for entry in await _take_back(call) if entry.role == "user"]
+    text = "\n".join(entry.text for entry in (first, *later))
+    again = replace(first, id=0, text=text, detail=replace(first.detail, notes=""))
+    for part in ("quote", "skill"):
+        again.made_from(await call.app.store.read(provenance.sources_of, first.source, part), part)
+    return await answer_message(call.run, again=again)
 
-    def remember_what_was_asked(db: Connection) -> None:
-        first, *later = take_back(db, call)
-        first.text = "\n".join(entry.text for entry in (first, *later))
-        first.id, first.detail.notes = 0, ""
-        turn.payload = turn.payload | {"again": msgspec.to_builtins(first)}
-        inbox.change(db, turn, payload=turn.payload)
 
-    if "again" not in turn.payload:
-        await call.run.step(remember_what_was_asked)
-    return await answer_message(call.run, again=msgspec.convert(turn.payload["again"], Entry))
+async def _take_back(call: Call) -> list[Entry]:
+    """Hide the session's last turn and remove its copies, once. Returns its messages."""
+    from agent import removing
+    from memory.removal import withdrawal
+
+    app, turn = call.app, call.run.turn
+    if "taken_back" not in turn.payload:
+        turn.payload = await call.run.step(_hide_last_turn, call)
+    ids = turn.payload["taken_back"]
+    await removing.remove(
+        app.store, app.home, lambda db, plan: withdrawal.undone(db, plan, ids), sparing=turn.id
+    )
+    entries = await app.store.read(transcripts.numbered, ids)
+    if not any(entry.role == "user" for entry in entries):
+        raise UserError("That message has been deleted.")
+    return entries
 
 
 async def list_sessions(call: Call) -> str:

@@ -1,6 +1,7 @@
 """Commands about oneself: who I am, my time zone, and my other accounts."""
 
 from datetime import datetime
+from functools import partial
 
 from sqlalchemy import Connection
 
@@ -10,7 +11,7 @@ from bot.app import App
 from bot.commands import Call, parse_command
 from bot.errors import UserError
 from bot.gateway.turns import Reply
-from memory import linking, outbox, people
+from memory import inbox, linking, outbox, people
 from memory.outbox import Letter
 from memory.people import Account
 from scheduler.zones import find_zone
@@ -96,11 +97,26 @@ def _decide(db: Connection, me: Account, code: str, agrees: bool) -> str:
     return text
 
 
-async def unlink(call: Call) -> Reply:
-    if len(call.person.accounts) == 1:
+async def unlink(call: Call) -> str:
+    from agent import removing
+    from memory.removal import withdrawal
+
+    app, turn, me = call.app, call.run.turn, [call.person.account.scope]
+    others = turn.payload.get("others") or [a.scope for a in call.person.accounts if a.scope not in me]
+    if not others:
         raise UserError("This account is not linked to any other.")
-    text = "This account now stands alone. Each account keeps what was said through it."
-    return Reply(text, store=lambda db: linking.unlink(db, call.person.account.scope))
+
+    def part(db: Connection) -> None:
+        linking.unlink(db, me[0])
+        inbox.change(db, turn, payload=turn.payload | {"others": others})
+
+    if "others" not in turn.payload:
+        await call.run.step(part)
+    for scopes, lost in ((me, others), (others, me)):
+        copies = partial(withdrawal.unlinked, scopes=scopes, others=lost)
+        await removing.remove(app.store, app.home, copies, sparing=turn.id)
+    await app.store.scrub()
+    return "This account now stands alone. Each account keeps what was said through it, and only that."
 
 
 def let_in_with_a_code(db: Connection, envelope: Envelope) -> bool:

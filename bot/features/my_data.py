@@ -2,6 +2,7 @@
 
 import asyncio
 
+from adapters.markdown import escape_markdown
 from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
@@ -35,11 +36,10 @@ async def erase(call: Call) -> Reply:
                 raise UserError("That confirmation has expired, so nothing was erased. Send /erase again.")
         case _:
             return Reply(WARNING, buttons=[("Erase everything", f"/erase confirm {me} {int(now)}")])
-    await personal.erase(call.app, [account.scope for account in call.person.accounts], call.run.turn.id)
-    return Reply(
-        "Everything is erased. Messages that stand in your chat apps are yours to delete there.",
-        store=lambda db: audit.record(db, me, "erase", f"person {call.person.id}"),
-    )
+    scopes = [account.scope for account in call.person.accounts]
+    staying = await personal.erase(call.app, scopes, call.run.turn.id)
+    text = "\n".join([personal.ERASED, "", *(f"- {escape_markdown(line)}" for line in staying)])
+    return Reply(text, store=lambda db: audit.record(db, me, "erase", f"person {call.person.id}"))
 
 
 def install(app: App) -> None:

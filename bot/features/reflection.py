@@ -14,7 +14,7 @@ from bot.app import App
 from bot.commands import Call
 from bot.gateway.turns import Reply, Run
 from bot.scheduled import managing
-from memory import facts, reflections
+from memory import facts, provenance, reflections
 from memory.facts import Fact
 from memory.reflections import Failure, Reflection
 from memory.scopes import Audience
@@ -68,7 +68,8 @@ async def reflect(run: Run) -> Reply:
         for found in groups:
             author, text = found.new[0].author, reflection.report(found)
             if found.lesson:
-                facts.add(db, Fact(scope=scope, text=found.lesson, origin="captured", author=author))
+                lesson = Fact(scope=scope, text=found.lesson, origin="captured", author=author)
+                facts.add(db, lesson, made_from=provenance.rows("tool_failures", found.new[:1]))
             needs_person = bool(found.for_person)
             reflections.add(
                 db,
@@ -82,9 +83,9 @@ async def reflect(run: Run) -> Reply:
                 ),
             )
         if notable := [reflection.report(found) for found in groups if found.lesson or found.for_person]:
-            managing.tell_by_day(
-                db, app, standing, kept[0].address, "\n".join([reflection.HEADING, "", *notable])
-            )
+            text = "\n".join([reflection.HEADING, "", *notable])
+            examples = provenance.rows("tool_failures", (found.new[0] for found in groups))
+            managing.tell_by_day(db, app, standing, kept[0].address, text, examples)
 
     return Reply(store=store)
 

@@ -10,7 +10,6 @@ from pathlib import Path
 from msgspec import Struct
 
 from bot.app import App
-from memory import transcripts
 
 log = logging.getLogger(__name__)
 DAY = 86400
@@ -26,15 +25,16 @@ class RetentionConfig(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 async def expire(app: App, before: float) -> None:
+    from agent import removing
     from memory import retention
+    from memory.removal import withdrawal
 
-    old = await app.store.read(retention.expired, before)
-    await app.store.write_in_batches(transcripts.erase, old)
-    others = await app.store.write(retention.remove_the_rest, before)
+    found = await removing.remove(app.store, app.home, lambda db, plan: withdrawal.expired(db, plan, before))
+    await app.store.write(retention.remove_empty_sessions, before)
     await asyncio.to_thread(_delete_files, app.home, before)
-    if old or others:
+    if found:
         await app.store.scrub()
-        log.info("deleted %d messages and %d other rows that were past their time", len(old), others)
+        log.info("deleted what was past its time")
 
 
 def _delete_files(home: Path, before: float) -> None:

@@ -7,6 +7,7 @@ from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
 from bot.gateway.answering import open_context
+from bot.gateway.turns import Reply
 from memory.search.excerpts import excerpt, heading
 from memory.search.query import Query
 
@@ -15,7 +16,7 @@ LENGTH = 240
 LEAST_RELEVANCE = 0.05
 
 
-async def search(call: Call) -> str:
+async def search(call: Call) -> Reply:
     if not call.argument:
         raise UserError("Say what to look for, as in `/search dentist`.")
     _, chat = await open_context(call.run, call.lane)
@@ -27,7 +28,7 @@ async def search(call: Call) -> str:
         where = "" if hit.scope in call.audience.scopes else ", in a group"
         title, text = heading(hit, call.person.timezone) + where, excerpt(hit.text, query, LENGTH)
         lines.append(f"- **{escape_markdown(title)}**: {escape_markdown(text)}")
-    return "\n".join(lines) or "Nothing was found."
+    return Reply("\n".join(lines) or "Nothing was found.", sources=[hit.source for hit in hits])
 
 
 def install(app: App) -> None:

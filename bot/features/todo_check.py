@@ -9,7 +9,7 @@ from adapters.markdown import escape_markdown
 from bot.app import App
 from bot.gateway.turns import Reply, Run
 from bot.scheduled import managing
-from memory import facts, todo_checks, todos
+from memory import facts, provenance, todo_checks, todos
 from memory.scopes import Audience
 from memory.search import RELEVANT
 from memory.search.query import Filter
@@ -32,18 +32,23 @@ class Verdict(Struct):
     finished: list[Finished]
 
 
+class Evidence(Struct):
+    text: str
+    source: provenance.Source
+
+
 async def check_todos(run: Run) -> Reply:
     app, scope, now, standing = run.app, run.turn.scope, time.time(), await run.standing()
     own = Audience(scope)
     last = await app.store.read(todo_checks.last, scope)
     items = await app.store.read(todos.open_items, own) if standing.person.role else []
     cases = [(item, evidence) for item in items if (evidence := await _evidence(app, item, last))]
-    finished: dict[Todo, str] = {}
+    finished: dict[Todo, Evidence] = {}
     for start in range(0, len(cases), MOST_ITEMS):
         batch = {item.id: (item, evidence) for item, evidence in cases[start : start + MOST_ITEMS]}
         material = "\n\n".join(
             "\n".join(
-                [f"Item {item.id}: {item.text}", *(f"{n}. {text}" for n, text in enumerate(evidence, 1))]
+                [f"Item {item.id}: {item.text}", *(f"{n}. {one.text}" for n, one in enumerate(evidence, 1))]
             )
             for item, evidence in batch.values()
         )
@@ -60,25 +65,27 @@ async def check_todos(run: Run) -> Reply:
         ids = todos.close(db, own, [item.id for item in finished], "done")
         if closed := [item for item in finished if item.id in ids]:
             lines = (
-                f"- {escape_markdown(item.text)} ({escape_markdown(finished[item][:150])})"
+                f"- {escape_markdown(item.text)} ({escape_markdown(finished[item].text[:150])})"
                 for item in closed[:25]
             )
             more = [f"- and {len(closed) - 25} more"] if len(closed) > 25 else []
             opening = "I closed these to-do items, which look finished. Tell me if one should go back."
-            managing.tell_by_day(db, app, standing, "", "\n".join([opening, "", *lines, *more]))
+            sources = provenance.rows("todos", closed) + [finished[item].source for item in closed]
+            managing.tell_by_day(db, app, standing, "", "\n".join([opening, "", *lines, *more]), sources)
 
     return Reply(store=store)
 
 
-async def _evidence(app: App, item: Todo, last_check: float) -> list[str]:
+async def _evidence(app: App, item: Todo, last_check: float) -> list[Evidence]:
     """What bears on the item and is newer than both it and the last check."""
     own, since = Audience(item.scope), max(item.created, last_check)
     hits = await app.searcher.messages(own, item.text, 8, Filter(after=since))
     related = await app.searcher.related("fact", own, item.text)
     known = await app.store.read(facts.get, own, [fact for fact, score in related if score >= RELEVANT])
-    said = [f"{hit.sender}: {hit.text}" for hit in sorted(hits, key=lambda hit: hit.id) if hit.role == "user"]
-    remembered = [f"remembered: {fact.text}" for fact in known if fact.created > since]
-    return [" ".join(text.split())[:300] for text in [*said[-4:], *remembered[:2]]]
+    said = [hit for hit in sorted(hits, key=lambda hit: hit.id) if hit.role == "user"][-4:]
+    found = [(f"{hit.sender}: {hit.text}", hit.source) for hit in said]
+    found += [(f"remembered: {fact.text}", fact.source) for fact in known if fact.created > since][:2]
+    return [Evidence(" ".join(text.split())[:300], source) for text, source in found]
 
 
 def install(app: App) -> None:

@@ -131,12 +131,20 @@ async def _carry_on(run: Run, conversation: Conversation) -> Reply:
     else:
         text, silent = last.text, silence.is_silent_report(last.text)
     last.searchable &= not silent
-    return Reply(
+
+    def store(db: Connection) -> None:
+        if last.text:
+            conversation.append(db, [last])
+        if last.text and not run.from_a_person:  # it goes to a chat other than its session's
+            reply.sources.append(last.source)
+
+    reply = Reply(
         "" if silent else text,
         reason="the model chose to stay silent" if silent else "",
-        store=lambda db: conversation.append(db, [last]) if last.text else None,
+        store=store,
         afterwards=lambda: hooks.notify("agent_end", context, conversation.this_turn),
     )
+    return reply
 
 
 async def _stream(run: Run, conversation: Conversation) -> Entry:
@@ -208,4 +216,4 @@ async def _add_overheard(conversation: Conversation, envelope: Envelope, entry: 
     if lines := await conversation.context.store.read(rooms.overheard, scope, address, after, envelope.time):
         said = (f"{line.sender}: {' '.join(line.text.split())}" for line in lines)
         entry.detail.notes = "\n".join(["Said in the room just before:", *said])
-        entry.detail.sources += sorted({f"author:{line.author}" for line in lines})
+        entry.made_from((line.source for line in lines), "notes")

@@ -11,16 +11,17 @@ from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from adapters.channel import ChannelError
-from adapters.envelope import Envelope
+from adapters.envelope import Address, Envelope, Quote
 from agent.context import TurnContext
 from agent.prompt import fenced
 from agent.tools.base import ToolError
 from bot.gateway import asking
 from bot.gateway.intake import entry_of, envelope_of
 from bot.gateway.turns import Run
-from memory import inbox, outbox, people, rooms
+from memory import inbox, outbox, people, quotes, rooms
 from memory.inbox import Turn
 from memory.people import Person
+from memory.provenance import Source
 from memory.questions import Question
 from memory.rooms import Room
 from memory.scopes import Audience
@@ -94,13 +95,17 @@ class TurnChat:
             lines.append("[This corrects an earlier message.]")
         if quote := next((envelope.quote for envelope in envelopes if envelope.quote), None):
             lines.append(fenced("quote", f"{quote.sender.name}: {quote.text[:QUOTE_LENGTH]}"))
-            if author := await self._app.store.read(people.find, first.address.channel, quote.sender.id):
-                entry.detail.sources.append(f"author:{author.scope}")
+            entry.made_from(await self._app.store.read(self._quoted, first.address, quote), "quote")
         entry.detail.context = "\n".join(lines)
         for read in self._app.readers:
             for envelope in envelopes:
                 await read(context, envelope, entry)
         return entry
+
+    def _quoted(self, db: Connection, address: Address, quote: Quote) -> list[Source]:
+        account = people.find(db, address.channel, quote.sender.id)
+        sender = account.scope if account else None
+        return quotes.sources(db, self.context.turn.scope, str(address), sender, quote.text[:QUOTE_LENGTH])
 
     async def _rooms(self) -> list[tuple[Room, float]]:
         """The allowed rooms that the platforms say the sender is in now."""

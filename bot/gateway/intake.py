@@ -20,6 +20,8 @@ from memory.transcripts import Detail, Entry, messages
 
 log = logging.getLogger(__name__)
 
+DELETION = "deletion"
+
 
 class Ignored(Exception):
     """The envelope starts no turn. The text is the rule that says so; `notice` is sent to the chat."""
@@ -60,15 +62,18 @@ class Intake:
         cursors.save(db, channel, positions)
 
     def withdraw(self, db: Connection, channel: str, envelope_id: str) -> None:
-        """Drop a message that was deleted on its platform, wherever it has got to."""
+        """Stop and hide a message that was deleted on its platform. A turn then removes it and its copies."""
         turn = inbox.find(db, channel, envelope_id)
         if turn is None or turn.scope is None:
             return
-        rooms.drop_line(db, turn.scope, envelope_id)
         for waiting in inbox.in_lane(db, turn.lane):
             if waiting.id == turn.id:
                 inbox.stop(db, waiting, "the message was deleted")
         transcripts.hide(db, messages.c.scope == turn.scope, messages.c.source_id == envelope_id)
+        removal = inbox.background(
+            DELETION, turn.scope, turn.id, turn.scope, source_id=envelope_id, turn=turn.id
+        )
+        inbox.add(db, removal)
 
     def _turn(self, db: Connection, envelope: Envelope) -> Turn:
         address, config = envelope.address, self._access.channels.get(envelope.address.channel)

@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
 from msgspec.structs import replace
@@ -18,11 +18,12 @@ from bot.errors import UserError
 from bot.gateway import waiting
 from bot.gateway.slots import Seat
 from bot.gateway.stream import ReplyStream
-from memory import inbox, ledger, outbox
+from memory import inbox, ledger, outbox, provenance
 from memory.errors import Outage, Refusal, is_storage_outage
 from memory.inbox import Superseded, Turn
 from memory.outbox import Letter
 from memory.people import Account
+from memory.provenance import Source
 from memory.scopes import OPERATOR
 from scheduler.zones import span_in_words
 
@@ -45,6 +46,7 @@ class Reply:
     buttons: Sequence[tuple[str, str]] = ()  # (label, the command that it sends)
     file: str | None = None  # a path below the home
     series: str | None = None  # see `Letter`
+    sources: list[Source] = field(default_factory=list)  # what its text was made from; `store` may add more
     failed: bool = False
     reason: str = ""  # kept with the turn, so never a person's words
     outage: bool = False  # it failed because an outage outlasted its wait
@@ -191,14 +193,21 @@ class Run:
             reply.store(db)
         if account := reply.only_for:
             letter = self.letter(reply.text, reply.buttons, reply.file)
-            outbox.add(db, replace(letter, address=account.address, scope=account.scope, answers=""))
+            self.post(
+                db, replace(letter, address=account.address, scope=account.scope, answers=""), reply.sources
+            )
             reply = Reply(ANSWERED_IN_PRIVATE)
         if turn.address and (reply.text or reply.file or turn.preview_id):
             letter = self.letter(reply.text, reply.buttons, reply.file)
             letter.replaces, letter.failed = turn.preview_id, reply.failed
             letter.series = reply.series
             letter.text = ledger.marked_if_unsure(db, letter.text, self._due())
-            outbox.add(db, letter)
+            self.post(db, letter, reply.sources)
+
+    def post(self, db: Connection, letter: Letter, sources: Sequence[Source]) -> None:
+        """Queue a message, which is withdrawn if one of its sources goes before it is sent."""
+        outbox.add(db, letter)
+        provenance.record(db, letter.scope or self.turn.scope, Source("outbox", letter.id), sources)
 
     def _due(self) -> float | None:
         """When the job was due or the message was sent, which some platforms tell only in whole seconds."""

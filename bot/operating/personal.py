@@ -11,11 +11,22 @@ from pathlib import Path
 
 import msgspec
 
-from agent import workspace
+from agent import removing, workspace
 from bot.app import App
-from memory import personal, transcripts
+from memory import personal
+from memory.removal.erasure import Erasure
 from memory.scopes import OPERATOR
 from memory.store import Store
+
+ERASED = "Everything is erased that I can reach. This stays:"
+STAYING = (
+    "Messages in the chat apps, and whatever was copied from there or sent to somebody.",
+    "What other people wrote themselves, and anything that I retold to them in quite other words.",
+    "The account's id and role, the day's spending total and the record of admin actions, all without words.",
+    "Backups that the operator made earlier.",
+)
+IN_FILES = "Where they are plain text, the erased words are gone from them."
+MOST_NAMED = 20
 
 
 def export_path(home: Path, scope: int) -> Path:
@@ -44,8 +55,8 @@ def write_export(app: App, scopes: Sequence[int], target: Path) -> None:
                     shutil.copyfileobj(source, copy)
 
 
-async def erase(app: App, scopes: Sequence[int], sparing: int | None = None) -> None:
-    """Safe to repeat. `sparing` is the turn that asked for it."""
+async def erase(app: App, scopes: Sequence[int], sparing: int | None = None) -> list[str]:
+    """Safe to repeat. `sparing` is the turn that asked for it. Returns what stays, a line for each thing."""
     from bot.recovery import erasures  # which imports this module
 
     await app.store.write(personal.stop_turns, scopes, "its sender's data was erased", sparing)
@@ -56,18 +67,28 @@ async def erase(app: App, scopes: Sequence[int], sparing: int | None = None) -> 
     )
     for callback in app.on_erase:
         await callback(scopes)
-    await erase_at_rest(app.store, app.home, scopes, sparing)
+    staying = await erase_at_rest(app.store, app.home, scopes, sparing)
     await erasures.make_lasting(app.store, scopes)
+    return staying
 
 
-async def erase_at_rest(store: Store, home: Path, scopes: Sequence[int], sparing: int | None = None) -> None:
+async def erase_at_rest(
+    store: Store, home: Path, scopes: Sequence[int], sparing: int | None = None
+) -> list[str]:
     """With none of their turns running. It is also done to copies, and to a database that was restored."""
     await store.write(personal.stop_turns, scopes, "its sender's data was erased", sparing)
+    erasure = Erasure(scopes)
+    await removing.remove(store, home, erasure.plan, sparing=sparing, last=erasure.steps)
     await asyncio.to_thread(delete_files, home, scopes)
-    # The bulk goes first, so that the one transaction that leaves nothing is short.
-    await store.write_in_batches(transcripts.erase, await store.read(personal.messages_of, scopes))
-    await store.write(personal.erase, scopes)
     await store.scrub()
+    return await asyncio.to_thread(_staying, home, erasure.shared_files)
+
+
+def _staying(home: Path, shared_files: Sequence[str]) -> list[str]:
+    names = [path.split("/", 2)[2] for path in dict.fromkeys(shared_files) if (home / path).exists()]
+    more = f", and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
+    shared = f"Files in rooms that others worked on too: {', '.join(names[:MOST_NAMED])}{more}. {IN_FILES}"
+    return [*([shared] if names else []), *STAYING]
 
 
 def _folders(home: Path, scopes: Sequence[int]) -> Iterator[tuple[Path, str]]:
@@ -89,20 +110,7 @@ def _files(root: Path, folder: str) -> list[str]:
 
 
 def delete_files(home: Path, scopes: Sequence[int]) -> None:
-    # `.skills` holds copies of skills, which are made again when next needed.
-    copies = [(root, ".skills") for root in (home / "workspaces").glob("*")]
-    for root, folder in [*_folders(home, scopes), *copies]:
-        path = root / folder
-        if path.is_dir() and path.resolve() == root.resolve() / folder:
-            _unlock(path)
-            shutil.rmtree(path)
+    for root, folder in _folders(home, scopes):
+        removing.delete_folder(root, folder)
     if OPERATOR in scopes:
         (home / "history").unlink(missing_ok=True)
-
-
-def _unlock(folder: Path) -> None:
-    """A tool may have left read-only folders, as package caches do."""
-    folder.chmod(0o700)
-    for child in folder.iterdir():
-        if child.is_dir() and not child.is_symlink():
-            _unlock(child)

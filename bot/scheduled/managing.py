@@ -1,6 +1,7 @@
 """What people do to their jobs from a chat, the same by command and by tool."""
 
 import time
+from collections.abc import Sequence
 from datetime import datetime
 
 from sqlalchemy import Connection
@@ -12,9 +13,10 @@ from bot.commands import Call
 from bot.errors import UserError
 from bot.gateway import asking
 from bot.gateway.turns import Reply
-from memory import jobs, people
+from memory import jobs, people, provenance
 from memory.jobs import Job
 from memory.people import Person
+from memory.provenance import Source
 from memory.questions import Question
 from memory.scopes import Audience
 from scheduler import jobs as manage
@@ -62,6 +64,7 @@ def job_for(call: Call, kind: str, schedule: str, zone: str, text: str = "") -> 
         author=call.person.account.scope,
         kind=kind,
         text=text,
+        typed=True,
         schedule=schedule,
         zone=zone,
         origin=call.lane,
@@ -100,7 +103,9 @@ def acting(call: Call, action: str, job_id: int) -> Reply:
     return Reply.written(lambda db: act(db, call.person, call.audience, action, job_id, occasion))
 
 
-def tell_by_day(db: Connection, app: App, standing: Standing, address: str, text: str) -> None:
+def tell_by_day(
+    db: Connection, app: App, standing: Standing, address: str, text: str, sources: Sequence[Source]
+) -> None:
     """The night's news wakes nobody: it waits for the morning, as a job."""
     person = standing.person
     zone = person.timezone or app.jobs.timezone or host_zone()
@@ -118,3 +123,4 @@ def tell_by_day(db: Connection, app: App, standing: Standing, address: str, text
         address=address,
     )
     manage.add(db, job, time.time())
+    provenance.record(db, scope, Source("jobs", job.id), sources)

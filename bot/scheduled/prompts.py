@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from sqlalchemy import Connection
 
+from agent import file_records
 from agent.context import TurnContext
 from agent.conversation import Profile
 from agent.prompt import fenced
@@ -84,7 +85,8 @@ async def _output(run: Run, job: Job, context: TurnContext) -> str:
     if (reason := await app.agent.hooks.first("before_tool_call", context, "terminal", call)) is not None:
         raise UserError(f"Its script was blocked: {reason}")
     timeout = app.jobs.script_seconds
-    outcome = await app.sandbox.run(job.script, context.workspace, timeout=timeout, network=job.network)
+    async with file_records.recording(context):
+        outcome = await app.sandbox.run(job.script, context.workspace, timeout=timeout, network=job.network)
     output = app.redact(outcome.output).strip()
     if outcome.exit_code:
         last_line = output.rpartition("\n")[2][:200].replace("`", "'")
@@ -111,4 +113,4 @@ async def _answer(run: Run, job: Job, prompt: str, *, untrusted: bool = False) -
     result = await Team(run.app.agent).perform(context, recipe, "", f"turn{run.turn.id}", untrusted)
     if result.failed:
         raise UserError(result.text.partition("\n")[0])
-    return Reply("" if silence.is_silent_report(result.text) else result.text)
+    return Reply("" if silence.is_silent_report(result.text) else result.text, sources=list(result.sources))

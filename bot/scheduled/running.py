@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 
 from sqlalchemy import Connection
@@ -13,9 +14,10 @@ from bot.errors import UserError
 from bot.gateway.answering import open_context
 from bot.gateway.turns import Reply, Run
 from bot.gateway.waiting import Wait
-from memory import inbox, jobs, outbox, sessions, transcripts
+from memory import inbox, jobs, provenance, sessions, transcripts
 from memory.jobs import Job, Outcome
-from memory.transcripts import Detail, Entry
+from memory.provenance import Source
+from memory.transcripts import Entry
 from scheduler import jobs as manage
 from scheduler.zones import moment_in_words
 
@@ -78,17 +80,20 @@ async def remind(run: Run, job: Job) -> Reply:
 
 async def tell(run: Run, job: Job) -> Reply:
     """Something that waited for the morning."""
-    return Reply(job.text, store=lambda db: jobs.remove(db, job))
+    sources = await run.app.store.read(provenance.sources_of, Source("jobs", job.id))
+    return Reply(job.text, sources=sources, store=lambda db: jobs.remove(db, job))
 
 
-def join_conversation(db: Connection, run: Run, standing: Standing, text: str, sources: list[str]) -> None:
+def join_conversation(
+    db: Connection, run: Run, standing: Standing, text: str, sources: Sequence[Source]
+) -> Entry:
     """Put a delivered text in the chat's transcript, so that people can ask about it."""
     turn = run.turn
     _, slash, thread = turn.address.partition("/")
     lane = f"{standing.room.address}{slash}{thread}" if standing.room else turn.address  # a room can move
-    detail = Detail(sources=sources)
-    entry = Entry(role="assistant", text=text, author=turn.author, searchable=False, detail=detail)
+    entry = Entry(role="assistant", text=text, author=turn.author, searchable=False).made_from(sources)
     transcripts.append(db, turn.scope, sessions.current(db, turn.scope, lane).id, [entry])
+    return entry
 
 
 async def _perform(run: Run, job: Job, standing: Standing) -> Reply:
@@ -104,9 +109,9 @@ async def _perform(run: Run, job: Job, standing: Standing) -> Reply:
         if result.text and elsewhere:
             letter = run.letter(f"From {escape_markdown(standing.person.name)}:\n\n{result.text}")
             letter.address, letter.series = elsewhere, result.series
-            outbox.add(db, letter)
+            run.post(db, letter, result.sources)
         elif result.text and job.origin and job.kind != "digest":  # a digest joins it with its sources
-            join_conversation(db, run, standing, result.text, [])
+            join_conversation(db, run, standing, result.text, result.sources)
 
     return replace(result, text="" if elsewhere else result.text, store=store)
 

@@ -13,7 +13,7 @@ from agent.tools.base import Approval, Arguments, Result, Tool, ToolError
 from bot.app import App
 from bot.gateway.chat import TurnChat
 from bot.scheduled import managing
-from memory import inbox, jobs, outbox, people
+from memory import inbox, jobs, outbox, people, provenance
 from memory.jobs import Job
 from memory.outbox import Letter
 from memory.people import Role
@@ -147,7 +147,7 @@ async def _manage(context: TurnContext, action: str, job_id: int) -> str | Resul
     if action == "list":
         listed = await context.store.read(jobs.listed, context.audience)
         text = await context.store.read(managing.listing, context.audience)
-        return Result(text, sources=sorted({f"author:{job.author}" for job in listed}))
+        return Result(text, provenance.rows("jobs", listed))
     if context.scheduled and action in ("run", "resume"):
         raise ToolError(NOT_FROM_A_JOB)
     person, audience, occasion = context.person, context.audience, f"{context.turn.id}:{context.call}"

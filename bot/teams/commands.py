@@ -50,13 +50,14 @@ async def recipe(team: Team, call: Call) -> Reply:
     context, _ = await open_context(call.run, call.lane)
     call.run.stream.begin(call.envelope.sender.id)
     result = await team.perform(context, chosen, request, f"turn{turn.id}")
-    detail = Detail(sources=list(result.sources), untrusted=result.untrusted)
+    detail = Detail(untrusted=result.untrusted)
     exchange = [
         Entry(
             role="user", text=call.envelope.text, sender=call.person.name, author=turn.author, turn=turn.id
         ),
         Entry(role="assistant", text=result.text, author=turn.author, turn=turn.id, detail=detail),
     ]
+    exchange[-1].made_from(result.sources)
     return Reply(
         result.text,
         failed=result.failed,

@@ -18,11 +18,12 @@ from adapters.web import WebChannel
 from agent.tools.calls import storable
 from bot.app import App
 from bot.errors import UserError
-from memory import outbox, people, posts
+from memory import outbox, people, posts, provenance
 from memory.inbox import Turn
 from memory.outbox import Letter
 from memory.people import Account
 from memory.posts import Post
+from memory.provenance import Source
 from memory.scopes import OPERATOR
 
 WEB, API = "web", "api"
@@ -71,7 +72,10 @@ def _keep(db: Connection, address: Address, message: Outgoing, file: str | None)
         failed=message.failed,
         time=letter.created,
     )
-    if posts.add(db, post) and address.channel == API and letter.bulk:
+    if not posts.add(db, post):
+        return
+    provenance.inherit(db, post.scope, Source("posts", post.id), Source("outbox", letter.id))
+    if address.channel == API and letter.bulk:
         # No program waits for a reminder that was set through the API, so it goes to the person's own chat.
         copy = Letter(address=own_chat(db, post.scope), text=post.text, file=file, bulk=True)
         copy.scope, copy.author, copy.buttons = post.scope, post.author, post.buttons

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from msgspec import Struct
 from sqlalchemy import Connection, bindparam, exists, select
 
+from memory import provenance
+from memory.provenance import Source
 from memory.search import words
 from memory.search.documents import documents, messages
 from memory.search.query import Filter
@@ -25,9 +27,8 @@ class Message(Struct):
     source_id: str | None
 
     @property
-    def sources(self) -> list[str]:
-        """What a copy of it must name in `Detail.sources`, to be forgotten and erased with it."""
-        return [f"message:{self.id}", *([f"author:{self.author}"] if self.author else [])]
+    def source(self) -> Source:
+        return provenance.as_read("messages", self.id, self.text)
 
 
 class Hit(Message):

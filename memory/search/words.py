@@ -10,11 +10,11 @@ LONGEST_WORD = 48
 QUESTIONS = "_"
 
 # Scripts written without spaces (Thai, Lao, Burmese, Khmer, kana, Han), and Hangul, whose particles attach.
-_UNSPACED = (
+UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17d3\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3"
     "\U00020000-\U000323af"
 )
-_INDIC = "\u0900-\u0963\u0966-\u0dff"  # `\w` would split their words at each vowel sign
+INDIC = "\u0900-\u0963\u0966-\u0dff"  # `\w` would split their words at each vowel sign
 _EMOJI = "\u2600-\u27bf\U0001f300-\U0001f3fa\U0001f400-\U0001faff"
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u0652\u00ad]")
 # Normalising takes quadratic time over a run of combining marks, so it is done in slices.
@@ -47,7 +47,7 @@ _IRREGULAR = {
 @cache
 def _any_word() -> re.Pattern[str]:
     """Compiled on first use, as its wide ranges take some milliseconds."""
-    return re.compile(f"([{_UNSPACED}]+)|((?:[^\\W_{_UNSPACED}]|[{_INDIC}])+|[{_EMOJI}])")
+    return re.compile(f"([{UNSPACED}]+)|((?:[^\\W_{UNSPACED}]|[{INDIC}])+|[{_EMOJI}])")
 
 
 @cache

@@ -41,8 +41,8 @@ async def test_what_was_told_is_recalled_in_a_new_session_after_a_restart(house,
         await house.ask("ben", question)
         assert "said: my dog is called Biscuit" in notes(house)
         assert "my dog is called Biscuit" in await house.ask("ben", "/search biscuit")
-    [(detail,)] = house.query("select cast(detail as text) from messages where text = :text", text=question)
-    assert {"message:1", f"author:{scope_of(house, 'ben')}"} <= set(json.loads(detail)["sources"])
+    noted = house.query("select source, source_id, author from provenance where part = 'notes'")
+    assert ("messages", 1, scope_of(house, "ben")) in noted
 
 
 async def test_nothing_is_recalled_that_the_model_already_sees(house):

@@ -1,6 +1,5 @@
 import asyncio
 import json
-import re
 
 import pytest
 
@@ -127,18 +126,18 @@ async def test_the_match_decides_and_a_score_of_six_passes(house, match, outcome
         assert await work(house, "Sales report", match=match, skill="weekly-report", draft=other) == outcome
 
 
-async def test_a_forgotten_task_is_not_learned_from_or_shown_but_its_skill_stays(house):
+async def test_forgotten_words_are_not_learned_from_or_shown_but_their_skill_stays(house):
     middling = {"match": 0.5, "skill": "weekly-report", "body": "Any period."}
     async with house.app():
         await work(house, "Write the weekly sales report for Zanzibar Imports")
         await work(house, "The monthly sales report for Zanzibar Imports", **middling)
         await house.ask("ben", "/remember Zanzibar Imports")
-        assert "Forgotten" in await house.ask("ben", "/forget Zanzibar")
-        for period in ("yearly", "daily"):
-            assert await work(house, f"The {period} sales report", **middling) == "waiting for more evidence"
+        assert "Shall I remove" in await house.ask("ben", "/forget Zanzibar")
+        await house.ask("ben", "/forget also 1")
+        assert await work(house, "The yearly sales report", **middling) == "waiting for more evidence"
         assert await work(house, "The hourly sales report", **middling) == "improved"
-    learned_from = re.findall("user: The (.*) sales", last_text(house.model.requests[-1]))
-    assert learned_from == ["yearly", "daily", "hourly"]
+    learned_from = last_text(house.model.requests[-1])
+    assert "The monthly sales report for" in learned_from and "Zanzibar" not in learned_from
     history = (await house.cli("skills", "history", "weekly-report")).stdout
     assert "Version 1" in history and "Zanzibar" not in history
 
@@ -242,14 +241,3 @@ async def test_a_slash_invokes_a_skill_whose_script_runs_in_the_sandbox(house):
         assert "no command" in await house.ask("ben", "/quiet")
         assert "broken/SKILL.md: it does not begin" in await house.ask("ann", "/skills")
         assert "SKILL.md" not in await house.ask("ben", "/skills")
-
-
-def test_erasing_a_person_removes_the_room_skills_that_build_on_their_words(store):
-    room, ben, cat = 10, 11, 12
-    with store.writing() as db:
-        for name, authors in {"both": (cat, ben, cat), "cats": (cat,)}.items():
-            for author in authors:
-                skills.save(db, room, name, Content("d", f"by {author}"), "learned", author=author)
-        skills.erase_authors(db, [ben])
-        assert [skill.name for skill in skills.listing(db, [room])] == ["cats"]
-        assert len(db.execute(skills.versions.select()).all()) == 1

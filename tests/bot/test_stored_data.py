@@ -45,6 +45,7 @@ async def test_an_erasure_is_confirmed_within_ten_minutes(house, monkeypatch):
 
     async def erase(app, scopes, sparing):
         erased.extend(scopes)
+        return []
 
     monkeypatch.setattr(personal, "erase", erase)
     async with house.app():

@@ -2,14 +2,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory import fact_files, facts, forgetting, people, personal, sessions, transcripts
+from memory import fact_files, facts, people, sessions, transcripts
 from memory.config import MemoryConfig
 from memory.facts import Fact
 from memory.scopes import SHARED, Audience
 from memory.search import Searcher
-from memory.transcripts import Detail, Entry
-
-BIRDS = "Buy peanuts for the birds, then ask the vet what it could be that our old cat is allergic to"
+from memory.transcripts import Entry
 
 
 @pytest.fixture
@@ -46,10 +44,12 @@ async def test_every_read_keeps_to_its_audience(store, two):
 def test_the_same_text_is_stored_once_with_all_its_sources(store, two):
     ann, _ = two
     with store.writing() as db:
-        facts.add(db, Fact(scope=ann.scope, text="Doesn't eat meat", sources=[1]))
-        facts.add(db, Fact(scope=ann.scope, text="doesn’t  EAT meat.", sources=[5]))
+        said = [Entry(role="user", text="No meat for me") for _ in range(2)]
+        transcripts.append(db, ann.scope, sessions.start(db, ann.scope, "a").id, said)
+        for text, entry in zip(["Doesn't eat meat", "doesn’t  EAT meat."], said, strict=True):
+            facts.add(db, Fact(scope=ann.scope, text=text), made_from=[entry.source])
         [fact] = facts.current(db, ann)
-    assert (fact.text, fact.sources) == ("Doesn't eat meat", [1, 5])
+        assert (fact.text, facts.sources(db, [fact.id])) == ("Doesn't eat meat", {fact.id: [1, 2]})
 
 
 def test_a_full_prompt_unpins_captured_facts_then_the_oldest_and_loses_none(store, two):
@@ -82,59 +82,6 @@ def test_a_fact_is_named_by_its_words(store, two, wanted, expected):
         for text in ["Has a cat", "Takes a vacation in May", "住在北京", "Locker 4711"]:
             facts.add(db, Fact(scope=ann.scope, text=text))
         assert texts(facts.matching(db, ann, wanted)) == expected
-
-
-async def test_forgetting_removes_history_copies_and_the_messages_that_say_it(store, two):
-    ann, bo = two
-    with store.writing() as db:
-        session = sessions.start(db, ann.scope, "a").id
-        told = [
-            Entry(role="user", text="Nuts make me ill", turn=1),
-            Entry(role="assistant", text="Ok", turn=1),
-        ]
-        transcripts.append(db, ann.scope, session, told)
-        old = facts.add(db, Fact(scope=ann.scope, text="Avoids nuts", sources=[told[0].id]))
-        fact = facts.add(
-            db, Fact(scope=ann.scope, text="Ann is allergic to peanuts", author=ann.scope), [old.id]
-        )
-        later = [
-            Entry(role="user", text="Dinner?", detail=Detail(notes=fact.text, sources=[f"fact:{fact.id}"])),
-            Entry(
-                role="tool",
-                text="Nuts make me ill",
-                detail=Detail(sources=[f"message:{told[0].id}"]),
-                searchable=False,
-            ),
-            Entry(role="user", text="As I am allergic to peanuts, no satay"),
-            Entry(role="user", text=BIRDS, detail=Detail(notes="x", sources=["fact:20"])),
-        ]
-        transcripts.append(db, ann.scope, session, later)
-        bos = Entry(role="user", text="I am allergic to peanuts")
-        transcripts.append(db, bo.scope, sessions.start(db, bo.scope, "b").id, [bos])
-        forgetting.forget(db, fact)
-        assert not db.execute(facts.facts.select()).all()
-        assert [(entry.text, entry.detail.notes) for entry in transcripts.after(db, session)] == [
-            ("Dinner?", ""),
-            (forgetting.FORGOTTEN, ""),
-            (BIRDS, "x"),
-        ]
-    searcher = Searcher(store)
-    found = texts(await searcher.messages(ann, "peanuts nuts"))
-    assert BIRDS in found and not any("Nuts" in t or "satay" in t for t in found)
-    assert texts(await searcher.messages(bo, "peanuts")) == [bos.text]
-
-
-def test_a_quote_is_still_erased_after_the_notes_beside_it_were_forgotten(store, two):
-    ann, bo = two
-    with store.writing() as db:
-        fact = facts.add(db, Fact(scope=ann.scope, text="Keeps bees"))
-        sources = [f"author:{bo.scope}", f"fact:{fact.id}"]
-        detail = Detail(context="<quote>\nBo: my secret\n</quote>", notes=fact.text, sources=sources)
-        session = sessions.start(db, ann.scope, "a").id
-        transcripts.append(db, ann.scope, session, [Entry(role="user", text="Really?", detail=detail)])
-        forgetting.forget(db, fact)
-        personal.erase(db, [bo.scope])
-        assert [(e.text, e.detail.context) for e in transcripts.after(db, session)] == [("Really?", "")]
 
 
 @given(st.lists(st.text("§\\\n #-a", min_size=1).map(str.strip).filter(bool)))

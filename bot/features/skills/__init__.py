@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 from adapters.envelope import Envelope
 from agent.agent import Notes
 from agent.context import TurnContext
+from agent.prompt import fenced
 from agent.skills import offering
 from agent.skills.config import SkillsConfig
 from agent.skills.format import slug
@@ -84,8 +85,8 @@ class Skills:
             return
         if skill := await self.library.get(context.audience, command[0]):
             text = await offering.load(self.library, context, skill)
-            entry.detail.context += f"\n{text}\n\n[Follow that skill for this request.]"
-            entry.detail.sources += skill.sources
+            entry.detail.context += f"\n{fenced('skill', text)}\n\n[Follow that skill for this request.]"
+            entry.made_from(skill.sources, "skill")
 
     async def queue_review(self, context: TurnContext, entries: Sequence[Entry]) -> None:
         called = [entry.sender for entry in entries if entry.role == "tool"]

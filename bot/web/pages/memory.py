@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import chain, combinations
 
 from aiohttp import web
 from sqlalchemy import Connection
 
+from agent import forgetting as forgetter
 from agent.remembering import checked
 from bot.errors import UserError
 from bot.web.visits import Page, Visit, found
@@ -66,7 +67,7 @@ async def detail(visit: Visit) -> web.Response:
     near = (await store.read(facts.get, audience, [other for other in ids if other != fact.id]))[:NEIGHBOURS]
     nodes = [_node(fact, other, 2 * math.pi * number / len(near)) for number, other in enumerate(near)]
     history = await store.read(facts.history, audience, fact.id)
-    sources = [source for version in (fact, *history) for source in version.sources]
+    sources = list(chain(*(await store.read(facts.sources, [v.id for v in (fact, *history)])).values()))
     return await visit.render(
         "fact.html",
         fact=fact,
@@ -96,12 +97,33 @@ async def edit(visit: Visit) -> web.Response:
 
 @page.post("/{id}/forget")
 async def forget(visit: Visit) -> web.Response:
-    def remove(db: Connection) -> None:
-        forgetting.forget(db, fact := _current(db, visit))
-        audit.record(db, OPERATOR, "forget", f"fact {fact.id}")
+    app = visit.app
+    fact = await app.store.read(_current, visit)
+    outcome = await forgetter.forget_as_operator(app.store, app.home, fact)
+    await app.store.write(audit.record, OPERATOR, "forget", f"fact {fact.id}")
+    return _forgotten(visit, "That fact is forgotten.", outcome)
 
-    await visit.app.store.write(remove)
-    return visit.done("That fact is forgotten.", page.path)
+
+@page.get("/also/{id}")
+async def matches(visit: Visit) -> web.Response:
+    app, offer = visit.app, visit.number("id")
+    found = await app.store.read(forgetter.matches_for_operator, app.home, offer)
+    return await visit.render("matches.html", offer=offer, matches=found)
+
+
+@page.post("/also/{id}")
+@page.post("/also/{id}/{match}")
+async def forget_matches(visit: Visit) -> web.Response:
+    app, offer, only = visit.app, visit.number("id"), visit.number("match")
+    outcome = await forgetter.forget_matches_as_operator(app.store, app.home, offer, [only] if only else [])
+    await app.store.write(audit.record, OPERATOR, "forget", f"matches of question {offer}")
+    return _forgotten(visit, "Those words are removed, with their copies.", outcome)
+
+
+def _forgotten(visit: Visit, done: str, outcome: forgetter.Outcome) -> web.Response:
+    if outcome.with_others:
+        done += f" Other people have said much the same in {outcome.with_others} place(s); that stays."
+    return visit.done(done, f"{page.path}/also/{outcome.offer}" if outcome.offer else page.path)
 
 
 def _current(db: Connection, visit: Visit) -> Fact:

@@ -1,7 +1,11 @@
 """The format of Mynah 0.2. Once released, it never changes."""
 
+import json
+import posixpath
+import re
 from collections import defaultdict
 from itertools import groupby
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
@@ -14,8 +18,10 @@ ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 def upgrade() -> None:
     _add_waiting()
+    _add_provenance()
     _add_ledger_position()
     _replace_fts5_by_word_lists()
+    _index_owners()  # last, so that it covers the tables that the other steps add
 
 
 def _add_waiting() -> None:
@@ -62,3 +68,201 @@ def _replace_fts5_by_word_lists() -> None:
                 lists[term].append(character)
         listed = [(span, term, "".join(lists[term])) for term in sorted(lists)]
         db.exec_driver_sql("INSERT INTO word_lists VALUES (?, ?, ?)", listed)
+
+
+def _add_provenance() -> None:
+    def column(name: str, kind: Any = ID, nullable: bool = False, **options: Any) -> sa.Column[Any]:
+        return sa.Column(name, kind, nullable=nullable, **options)
+
+    op.create_table(
+        "provenance",
+        column("copy", sa.Text),
+        column("copy_id", autoincrement=False),
+        column("part", sa.Text),
+        column("source", sa.Text),
+        column("source_id", autoincrement=False),
+        column("scope"),
+        column("origin"),
+        column("author", nullable=True),
+        sa.PrimaryKeyConstraint("copy", "copy_id", "part", "source", "source_id"),
+    )
+    op.create_index("provenance_source_source_id", "provenance", ["source", "source_id"])
+    op.create_table(
+        "files",
+        column("id", primary_key=True),
+        column("scope"),
+        column("author", nullable=True),
+        column("turn", nullable=True),
+        column("kind", sa.Text),
+        column("path", sa.Text),
+        column("time", sa.Double),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("files_scope_path", "files", ["scope", "path"])
+    op.create_index("files_turn", "files", ["turn"])
+    op.create_table(
+        "forget_offers",
+        column("id", primary_key=True),
+        column("scope"),
+        column("author"),
+        column("matches", sa.JSON),
+        column("expires", sa.Double),
+        sqlite_autoincrement=True,
+    )
+    _partial_index("facts", "replaced_by", "replaced_by IS NOT NULL")
+    op.add_column("jobs", sa.Column("typed", sa.Boolean(), nullable=False, server_default=sa.false()))
+    op.execute(
+        "UPDATE jobs SET typed = (kind != 'notice')"
+    )  # nobody can tell, and a person's words are safer
+    _fill_provenance_of_facts()
+    _fill_provenance_of_messages()
+    _name_retried_messages()
+    op.execute("ALTER TABLE facts DROP COLUMN sources")
+
+
+def _partial_index(table: str, column: str, condition: str) -> None:
+    where = sa.text(condition)
+    op.create_index(f"{table}_{column}", table, [column], sqlite_where=where, postgresql_where=where)
+
+
+def _index_owners() -> None:
+    """Erasure finds a person's rows by `scope` and `author`."""
+    inspector = sa.inspect(op.get_bind())
+    for table in inspector.get_table_names():
+        columns = {column["name"] for column in inspector.get_columns(table)}
+        if "scope" not in columns or table in ("inbox", "accounts", "search_documents"):
+            continue
+        leading = {index["column_names"][0] for index in inspector.get_indexes(table)}
+        leading.update(inspector.get_pk_constraint(table)["constrained_columns"][:1])
+        if "scope" not in leading:
+            op.create_index(f"{table}_scope", table, ["scope"])
+        if "author" in columns and "author" not in leading:
+            _partial_index(table, "author", "author != scope")
+
+
+def _link(copy: str, row: Any, part: str, source: str, source_id: int) -> None:
+    """Nothing is added if the source is gone."""
+    owners = "id, id" if source == "scopes" else "scope, author"
+    adding = sa.text(
+        "INSERT INTO provenance (copy, copy_id, part, source, source_id, scope, origin, author)"
+        f" SELECT :copy, :copy_id, :part, :source, id, :scope, {owners} FROM {source} WHERE id = :id"
+        " ON CONFLICT DO NOTHING"
+    )
+    values = {"copy": copy, "copy_id": row.id, "part": part, "source": source, "scope": row.scope}
+    op.get_bind().execute(adding, values | {"id": source_id})
+
+
+def _fill_provenance_of_facts() -> None:
+    db = op.get_bind()
+    facts = sa.table("facts", *map(sa.column, ("id", "scope", "origin")), sa.column("sources", sa.JSON))
+    for fact in db.execute(sa.select(facts)).all():
+        # What a person typed did not come from a message, so any that it lists only say it too.
+        part = "text" if fact.origin in ("tool", "captured") else "confirms"
+        for message in fact.sources:
+            _link("facts", fact, part, "messages", message)
+    made = sa.text(
+        "SELECT v.id, v.scope, m.id AS message FROM skill_tasks t"
+        " JOIN skill_versions v ON v.skill = t.skill AND v.number = t.number"
+        " JOIN messages m ON m.session = t.session AND m.turn = t.turn WHERE t.relation = 'made'"
+    )
+    for version in db.execute(made).all():
+        _link("skill_versions", version, "read", "messages", version.message)
+
+
+def _fill_provenance_of_messages() -> None:
+    """Format 0001 has a message's sources in its `detail`, and its files only in its words."""
+    db = op.get_bind()
+    plain: Any = map(sa.column, ("id", "scope", "author", "turn", "role", "time", "text"))
+    messages = sa.table("messages", *plain, sa.column("detail", sa.JSON))
+    rooms = set(db.scalars(sa.text("SELECT id FROM scopes WHERE kind = 'room'")))
+    detail = sa.cast(messages.c.detail, sa.Text)
+    telling = sa.or_(*(detail.contains(key) for key in ('"sources"', '"tool_call', "<quote>", "[Attached ")))
+    page = sa.select(messages).where(telling).order_by(messages.c.id).limit(5000)
+    known: dict[str, list[int]] = {}  # the rows of each file, by path
+    reading: dict[str, list[int]] = {}  # what each call that has no result yet has named
+    last = 0
+    while rows := db.execute(page.where(messages.c.id > last)).all():
+        last = rows[-1].id
+        for row in rows:
+            _link_copies(row)
+            for file in reading.pop(f"{row.turn} {row.detail.get('tool_call_id')}", ()):
+                _link("messages", row, "text", "files", file)
+            _add_files(row, known, reading, row.scope in rooms)
+            if row.detail.pop("sources", None) is not None:
+                db.execute(messages.update().where(messages.c.id == row.id).values(detail=row.detail))
+
+
+def _link_copies(message: Any) -> None:
+    tables = {"message": "messages", "fact": "facts", "author": "scopes"}
+    context = message.detail.get("context", "")
+    for name in message.detail.get("sources", ()):
+        kind, _, number = name.partition(":")
+        if kind not in tables or not number.isdecimal():
+            continue
+        if message.role != "user":
+            _link("messages", message, "text", tables[kind], int(number))
+        if message.detail.get("notes"):
+            _link("messages", message, "notes", tables[kind], int(number))
+        if kind == "author" and "<quote>" in context:
+            _link("messages", message, "quote", "scopes", int(number))
+    if quote := re.search(r"<quote>\n[^\n]*?: (.+?)\n</quote>", context, re.S):
+        quoted = sa.text(
+            "SELECT id FROM (SELECT id, text FROM messages WHERE scope = :scope AND id < :id"
+            " ORDER BY id DESC LIMIT 1000) AS earlier WHERE substr(text, 1, 200) = :text"
+        )
+        place = {"scope": message.scope, "id": message.id, "text": quote[1][:200]}
+        for source in op.get_bind().scalars(quoted, place).all():
+            _link("messages", message, "quote", "messages", source)
+
+
+def _add_files(
+    message: Any, known: dict[str, list[int]], reading: dict[str, list[int]], in_room: bool
+) -> None:
+    top, found = f"workspaces/{message.scope}/", []
+    attached = (
+        r"(?:, saved as|; all are in) (attachments/\d+/.+?)(?=\]|; the message|\. Only its|\. It could)"
+    )
+    found += [("attached", top + path) for path in re.findall(attached, message.detail.get("context", ""))]
+    found += [("attached", path) for path in message.detail.get("images", ())]
+    if message.role == "tool":
+        found += [
+            ("saved", top + path) for path in re.findall(r"all of it in (\.results/\S+\.txt)", message.text)
+        ]
+    for call in message.detail.get("tool_calls", ()):
+        if path := _path_in(call["arguments"]):
+            reading[f"{message.turn} {call['id']}"] = list(known.get(top + path, ()))
+            if in_room and call["name"] in ("write_file", "patch"):
+                is_new = call["name"] == "write_file" and top + path not in known
+                found.append(("created" if is_new else "changed", top + path))
+    adding = sa.text(
+        "INSERT INTO files (scope, author, turn, kind, path, time)"
+        " VALUES (:scope, :author, :turn, :kind, :path, :time) RETURNING id"
+    )
+    for kind, path in found:
+        values = {name: getattr(message, name) for name in ("scope", "author", "turn", "time")}
+        added = op.get_bind().execute(adding, values | {"kind": kind, "path": path})
+        known.setdefault(path, []).append(added.scalar_one())
+
+
+def _path_in(arguments: str) -> str:
+    """The workspace's file that a call names, if it names one."""
+    try:
+        path = json.loads(arguments)["path"].removeprefix("/workspace/").removeprefix("~/")
+        path.encode()
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+        return ""
+    plain: str = posixpath.normpath(path)
+    return "" if plain.startswith(("/", "..")) or "\0" in plain else plain
+
+
+def _name_retried_messages() -> None:
+    """A `/retry` that is under way had a copy of its message, and now has the id."""
+    db = op.get_bind()
+    inbox = sa.table("inbox", *map(sa.column, ("id", "scope", "finished")), sa.column("payload", sa.JSON))
+    hidden = sa.text("SELECT id FROM messages WHERE scope = :scope AND turn = :turn AND hidden ORDER BY id")
+    for turn in db.execute(sa.select(inbox).where(inbox.c.finished.is_(None))).all():
+        if again := (turn.payload or {}).pop("again", None):
+            turn.payload["taken_back"] = db.scalars(
+                hidden, {"scope": turn.scope, "turn": again["turn"]}
+            ).all()
+            db.execute(inbox.update().where(inbox.c.id == turn.id).values(payload=turn.payload))

@@ -63,7 +63,6 @@ async def test_a_long_history_is_read_in_pieces_that_fit_without_recalled_text(r
     entries = [
         Entry(role="user", text=f"thing{'s' * n} " * 20, detail=Detail(notes="copied")) for n in range(20)
     ]
-    entries.append(Entry(role="tool", text="copied", detail=Detail(sources=["message:1"])))
     entries.append(Entry(role="tool", text="noise " * 9000))
     await summarise(rig.models(server.settings(context=2000)), SPENDER, "", entries, 500)
     prompts = list(map(last_text, server.requests))

@@ -23,6 +23,7 @@ from memory import (
 )
 from memory.inbox import inbox
 from memory.jobs import Job, add_run
+from memory.provenance import Source
 from memory.questions import questions
 from memory.scopes import SHARED
 from memory.transcripts import Detail, Entry, ToolCall
@@ -106,9 +107,12 @@ def fill(db, mark=""):
         ("terminal", '{"command": "python hours.py", "network": true}', "Saturday 8-13"),
     )  # fmt: skip
 
-    def fact(scope, text, replaces=(), **more):
+    def fact(scope, text, replaces=(), sources=(), **more):
         return facts.add(
-            db, facts.Fact(scope=scope, text=text + mark, origin="captured", **more), replaces
+            db,
+            facts.Fact(scope=scope, text=text + mark, origin="captured", **more),
+            replaces,
+            [Source("messages", source) for source in sources],
         ).id
 
     fact(SHARED, "The recycling goes out on Tuesday evening", created=now - 9 * DAY)

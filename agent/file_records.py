@@ -1,0 +1,64 @@
+"""Notes which files a tool or a command wrote in a room's workspace, and for whom.
+
+A direct chat's workspace is all its owner's, so it needs no record.
+"""
+
+import asyncio
+import os
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from agent import workspace
+from agent.context import TurnContext
+from agent.tools.files import UNSEARCHED
+from memory import files, provenance
+from memory.inbox import Turn
+from memory.provenance import Source
+from memory.schema import batches
+
+Stamps = dict[str, tuple[int, int, int]]  # by path: the inode, the size, and when it was last written
+
+
+@asynccontextmanager
+async def recording(
+    context: TurnContext, paths: Sequence[str] = (".",), sources: Sequence[Source] = ()
+) -> AsyncIterator[None]:
+    """What appears or changes at these paths meanwhile is this turn's work, even if the turn is stopped."""
+    if context.direct:
+        yield
+        return
+    began, before = time.time(), await asyncio.to_thread(_stamps, context.workspace, paths)
+    try:
+        yield
+    finally:
+        after = await asyncio.to_thread(_stamps, context.workspace, paths)
+        written = [path for path, stamp in after.items() if before.get(path) != stamp]
+        for some in batches(written, 100):
+            await context.store.write(_record, context.turn, some, before, began, sources)
+
+
+def _stamps(top: Path, paths: Sequence[str]) -> Stamps:
+    found = {}
+    for start in paths if top.is_dir() else ():
+        with suppress(workspace.WorkspaceError):
+            for path in workspace.walk(top, start, (*UNSEARCHED, ".skills")):
+                with suppress(OSError, UnicodeError):
+                    path.encode()  # the database takes only UTF-8
+                    stat = os.lstat(top / path)
+                    found[os.path.normpath(path)] = stat.st_ino, stat.st_size, stat.st_mtime_ns
+    return found
+
+
+def _record(
+    db: Connection, turn: Turn, paths: Sequence[str], before: Stamps, began: float, sources: Sequence[Source]
+) -> None:
+    standing = provenance.standing(db, sources)
+    for name in paths:
+        path = files.in_workspace(turn.scope, name)
+        # Two threads of one room can work at once, and then either may have made it.
+        has_rival = any(file.time >= began for file in files.at(db, turn.scope, path))
+        files.add(db, turn, "changed" if name in before or has_rival else "created", [path], standing)

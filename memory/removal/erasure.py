@@ -1,0 +1,109 @@
+"""Erasing one person: every row that they own or wrote, and what others have of their words."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from sqlalchemy import ColumnElement, Connection, delete, select, update
+
+from memory import facts, files, inbox, people, personal, provenance, skills
+from memory.pairing import pairings
+from memory.provenance import edges
+from memory.removal import holders, withdrawal
+from memory.removal.holders import Held, Holder
+from memory.removal.plan import Plan
+from memory.removal.repeats import Repeats
+from memory.removal.steps import ROWS, Step
+from memory.schema import FOUND_OTHERWISE, elsewhere
+
+
+class Erasure:
+    def __init__(self, scopes: Sequence[int]) -> None:
+        self.scopes = scopes
+        self.shared_files: list[str] = []  # the person had a part in them, and so had somebody else
+        self._heirs: dict[int, int | None] = {}  # their facts that another person has said too
+
+    def plan(self, db: Connection, plan: Plan) -> None:
+        names = [people.get(db, scope).name for scope in self.scopes]
+        plan.rule = rule = Repeats(names, self._is_theirs)
+        plan.skipped |= set(self.scopes)
+        plan.only_own_turns = True
+        copies = provenance.where(db, elsewhere(edges, self.scopes))
+        copies = [edge for edge in copies if edge.scope not in self.scopes]
+        going = withdrawal.unsupported_facts(db, copies)
+        for holder in self._holders():
+            if "id" in holder.table.c and "author" in holder.table.c and holder.table is not skills.skills:
+                found = holders.read(db, holder, elsewhere(holder.table, self.scopes))
+                going += [one for one in found if one.scope not in self.scopes and self._goes(db, one)]
+        for one in going:
+            if one.holder.table is skills.versions:
+                plan.cut(db, provenance.out_of(db, skills.skills.name, [one.row["skill"]]))
+                rule.add_text(skills.added_by(db, one.row["id"]), one.time)
+            elif self._is_theirs(one):
+                rule.add(one)
+        plan.remove(db, going)
+        for scope in set(plan.removed_files.values()):
+            for file in plan.text_files(scope):
+                if file.row["typed"] and file.row["path"] in plan.removed_files:
+                    rule.add(file)
+        plan.cut(db, copies)
+
+    def steps(self) -> Iterator[Step]:
+        """What is left once the plan has been carried out. The edges go last, as a repeat would need them."""
+        yield self._hand_over
+        for holder in sorted(self._holders(), key=lambda holder: holder.table is edges):
+            for theirs in personal.owned(holder.table, self.scopes):
+                yield partial(_delete_some, holder, theirs)
+        yield self._blank_accounts
+
+    def _holders(self) -> list[Holder]:
+        return [holder for holder in holders.holders().values() if holder.table.name not in FOUND_OTHERWISE]
+
+    def _is_theirs(self, one: Held) -> bool:
+        return one.author in self.scopes and not (one.key[0] == "facts" and one.key[1] in self._heirs)
+
+    def _goes(self, db: Connection, one: Held) -> bool:
+        if one.holder.table is files.files:
+            parts = files.at(db, one.scope, one.row["path"])
+            alone = all(part.author in self.scopes for part in parts) and parts[0].kind != "changed"
+            if not (goes := alone or one.row["kind"] in files.PASSING):
+                self.shared_files.append(one.row["path"])
+            return goes
+        if one.holder.table is facts.facts:
+            every = provenance.into(db, facts.facts.name, [one.row["id"]])
+            lost = {edge for edge in every if edge.author in self.scopes}
+            left = [edge for edge in every if edge not in lost and edge.author]
+            said_too = any(edge.part == "confirms" for edge in left)
+            if said_too or (left and lost and withdrawal.is_supported(db, one, lost)):
+                self._heirs[one.row["id"]] = left[0].author
+                return False
+        return True
+
+    def _hand_over(self, db: Connection) -> bool:
+        for fact, heir in self._heirs.items():
+            facts.change(db, fact, author=heir)
+            facts.revised(db, fact)
+        begun = select(skills.skills.c.id).where(elsewhere(skills.skills, self.scopes))
+        for skill in db.scalars(begun).all():
+            skills.revised(db, skill)
+        return False
+
+    def _blank_accounts(self, db: Connection) -> bool:
+        """They stay linked, as a role may come from either."""
+        for scope in self.scopes:
+            account = people.change(db, scope, name="Someone", timezone="")
+            db.execute(delete(pairings).filter_by(channel=account.channel, user_id=account.user_id))
+            ended = (inbox.inbox.c.author == scope, inbox.inbox.c.state.in_(("failed", "parked")))
+            db.execute(update(inbox.inbox).where(*ended).values(reason="its sender's data was erased"))
+        return False
+
+
+def _delete_some(holder: Holder, theirs: ColumnElement[bool], db: Connection) -> bool:
+    table = holder.table
+    key = list(table.primary_key)
+    found = db.execute(select(*key).where(theirs).limit(ROWS)).all()
+    if found and "id" in table.c:
+        holders.remove(db, holder, [row.id for row in found])
+    else:
+        for row in found:
+            db.execute(delete(table).filter_by(**row._asdict()))
+    return len(found) == ROWS

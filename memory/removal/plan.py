@@ -1,0 +1,195 @@
+"""Works out, without writing, all that a removal must change.
+
+Along provenance's edges, a copy loses the part that it copied. In each scope that this reaches, a `Rule`
+then strikes the words wherever a model has repeated them. What changes is followed in turn.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from typing import Protocol
+
+from sqlalchemy import Connection, func, select
+
+from memory import files, provenance, skills
+from memory.forgetting import readers
+from memory.provenance import Edge, Part
+from memory.removal import holders
+from memory.removal.holders import BLOCKS, Held
+from memory.transcripts import messages
+
+BLANK = "[Removed: what this was made from has been deleted.]"
+CLOCK_SKEW = 300  # seconds by which a platform's clock may be ahead of ours
+Key = tuple[str, int | str]
+TextFiles = Callable[[int], Iterable[Held]]  # those of a scope
+
+
+class Rule(Protocol):
+    def strike(self, scope: int, found: Iterable[Held]) -> Iterable[Held]:
+        """Rewrite what repeats the words, and return those that were looked at closely."""
+
+
+class Plan:
+    def __init__(self, text_files: TextFiles) -> None:
+        self.text_files = text_files
+        self.rule: Rule | None = None
+        self.changes: dict[Key, Held] = {}  # in the order in which they were found
+        self.blanked: set[tuple[int, Part]] = set()  # parts of messages
+        self.removed: dict[str, set[int]] = defaultdict(set)  # by table
+        self.removed_files: dict[str, int] = {}  # each path with its scope
+        self.reached: dict[int, float] = {}  # the scopes that may repeat the words, each since when
+        self.touched: set[int] = set()  # the scopes whose prompts may hold what goes
+        self.skipped: set[int] = set()  # scopes that go as a whole, or that keep their copies
+        self.only_own_turns = False  # leave out what was only overheard or imported
+        self._swept: dict[int, float] = {}
+        self._doubted: list[Edge] = []  # their source has lost some words
+        self._followed: set[Key] = set()
+        self._newest = self._seen = 0  # messages
+
+    def remove(self, db: Connection, found: Iterable[Held]) -> None:
+        """These go, and so does what copies them."""
+        by_table = defaultdict(list)
+        for one in found:
+            name, row = one.holder.table.name, one.row
+            if row["id"] in self.removed[name]:
+                continue
+            self.removed[name].add(row["id"])
+            by_table[name].append(row["id"])
+            self.reach(db, one)
+            if one.holder.table is files.files:
+                self.removed_files[row["path"]] = one.scope
+        for name, ids in by_table.items():
+            self.cut(db, provenance.out_of(db, name, ids))
+
+    def cut(self, db: Connection, edges: Iterable[Edge]) -> None:
+        """The sources of these edges are going."""
+        pending = list(edges)
+        while pending:
+            edge = pending.pop()
+            if not (copy := self._copy(db, edge)):
+                continue
+            self.reach(db, copy)
+            if edge.part in ("read", "confirms"):
+                continue
+            if copy.holder.table is not messages:
+                if copy.holder.table is files.files or (not copy.holder.kept and copy.row.get("text")):
+                    self.remove(db, [copy])
+            elif (edge.copy_id, edge.part) not in self.blanked:
+                self.blanked.add((edge.copy_id, edge.part))
+                _blank(copy, edge.part)
+                self.changes[copy.key] = copy
+                if edge.part == "text":
+                    self._followed.add(copy.key)
+                    pending += provenance.out_of(db, edge.copy, [edge.copy_id])
+
+    def change(self, db: Connection, changed: Held) -> None:
+        """Some of its words are struck."""
+        self.changes[changed.key] = changed
+        self.touched.add(changed.scope)
+        table, row = changed.holder.table, changed.row
+        if changed.key in self._followed or (table is messages and row["text"] == changed.stored["text"]):
+            return
+        self._followed.add(changed.key)
+        self.reach(db, changed)
+        if changed.holder is holders.FILE:
+            ids = [file.id for file in files.at(db, changed.scope, row["path"])]
+            self._doubted += provenance.out_of(db, table.name, ids)
+        elif table is skills.versions:
+            self._doubted += provenance.out_of(db, skills.skills.name, [row["skill"]])
+        elif "id" in row:
+            self._doubted += provenance.out_of(db, table.name, [row["id"]])
+
+    def reach(self, db: Connection, one: Held) -> None:
+        """What is kept on purpose stands in the prompts of all who read its scope, with no edges."""
+        is_pinned = one.holder.kept and one.holder.table is not files.files
+        since = -math.inf if math.isinf(one.time) else one.time - CLOCK_SKEW
+        for scope in readers(db, one.scope) if is_pinned else [one.scope]:
+            if scope not in self.skipped:
+                self.reached[scope] = min(since, self.reached.get(scope, math.inf))
+                self.touched.add(scope)
+
+    def complete(self, db: Connection) -> None:
+        self._newest = db.scalar(select(func.max(messages.c.id))) or 0
+        while self._sweep(db) or self._doubted:
+            doubted, self._doubted = self._doubted, []
+            for edge in doubted:
+                if copy := self._copy(db, edge):
+                    self.reach(db, copy)
+            self._sweep(db)
+            # A copy in which the words were not found may have them in another form.
+            self.cut(db, [edge for edge in doubted if not self._is_struck(edge)])
+
+    def catch_up(self, db: Connection) -> None:
+        """Once the plan has been carried out, plan for what was written meanwhile."""
+        self._seen = self._newest
+        self.changes, self.blanked, self.removed_files = {}, set(), {}
+        self._swept, self._followed, self.touched = {}, set(), set()
+        self.removed, removed = defaultdict(set), self.removed
+        for name, ids in removed.items():
+            self.cut(db, [edge for edge in provenance.out_of(db, name, ids) if edge.copy == messages.name])
+        self.complete(db)
+
+    def get(self, found: Held) -> Held:
+        return self.changes.get(found.key, found)
+
+    def contents(self, db: Connection, scope: int, since: float) -> Iterator[Held]:
+        """All that holds words in the scope, but for the conversation before `since`."""
+        for holder in holders.holders().values():
+            if not holder.words or "scope" not in holder.table.c:
+                continue
+            columns = holder.table.c
+            conditions = [columns.scope == scope, holder.only]
+            if holder.time and not holder.kept and since > -math.inf:
+                conditions.append(columns[holder.time] >= since)
+            if holder.table is messages:
+                conditions.append(columns.id > self._seen)
+                if self.only_own_turns:
+                    conditions.append(columns.turn.is_not(None) | (columns.role != "user"))
+            removed = self.removed[holder.table.name]
+            found = holders.read(db, holder, *conditions)
+            yield from (self.get(one) for one in found if one.row.get("id") not in removed)
+        yield from (
+            self.get(file) for file in self.text_files(scope) if file.key[1] not in self.removed_files
+        )
+
+    def _sweep(self, db: Connection) -> bool:
+        """False if no scope was left."""
+        waiting = [scope for scope, since in self.reached.items() if since < self._swept.get(scope, math.inf)]
+        for scope in waiting:
+            since = self._swept[scope] = self.reached[scope]
+            for one in self.rule.strike(scope, self.contents(db, scope, since)) if self.rule else ():
+                if one.is_changed:
+                    self.change(db, one)
+        return bool(waiting)
+
+    def _copy(self, db: Connection, edge: Edge) -> Held | None:
+        holder = holders.holders().get(edge.copy)
+        if not holder or edge.scope in self.skipped or edge.copy_id in self.removed[edge.copy]:
+            return None
+        known = self.changes.get((edge.copy, edge.copy_id))
+        return known or next(holders.numbered(db, holder, [edge.copy_id]), None)
+
+    def _is_struck(self, edge: Edge) -> bool:
+        copy = self.changes.get((edge.copy, edge.copy_id))
+        if copy is None or edge.part == "notes":
+            return False
+        if edge.part == "text" or edge.copy != messages.name:
+            return copy.row.get("text") != copy.stored.get("text")
+        return _context(copy.row) != _context(copy.stored)
+
+
+def _context(row: holders.Row) -> str:
+    return str((row["detail"] or {}).get("context", ""))
+
+
+def _blank(message: Held, part: Part) -> None:
+    detail = dict(message.row["detail"] or {})
+    if part == "text":
+        detail.pop("opaque", None)
+        message.row = message.row | {"text": BLANK}
+    elif part == "notes":
+        detail.pop("notes", None)
+    else:
+        context = BLOCKS.sub(lambda block: "" if block[2] == part else block[0], _context(message.row))
+        detail["context"] = context.strip()
+    message.row = message.row | {"detail": detail}

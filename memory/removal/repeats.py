@@ -1,0 +1,78 @@
+"""The rule for words that are taken back: by erasure, unlinking, deletion on a platform, or `/undo`."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Set
+from functools import partial
+
+from memory.removal import passages
+from memory.removal.holders import Held
+from memory.removal.plan import CLOCK_SKEW
+
+MOST_COMPARED = 20  # of the statements that have one term
+
+
+class Repeats:
+    """Strikes what a model wrote later in these words, unless somebody else has said them too.
+
+    No person's own text is changed.
+    """
+
+    def __init__(self, names: Iterable[str] = (), is_going: Callable[[Held], bool] = lambda _: False) -> None:
+        self._names = passages.telling(" ".join(names))
+        self._is_going = is_going
+        self._statements: dict[str, list[frozenset[str]]] = defaultdict(list)  # by term
+        self._first: dict[str, float] = {}  # when each term was first said
+
+    def add(self, said: Held) -> None:
+        """Only what a person wrote or had kept counts. A reply to them is mostly everybody's words."""
+        when = -math.inf if math.isinf(said.time) else said.time - CLOCK_SKEW
+        for text, typed in said.texts():
+            if typed or said.holder.kept:
+                self.add_text(text, when)
+
+    def add_text(self, text: str, when: float = -math.inf) -> None:
+        for statement in passages.statements(text):
+            for term in passages.substantial(statement) - self._names:
+                self._first[term] = min(when, self._first.get(term, math.inf))
+                self._statements[term].append(statement)
+                del self._statements[term][:-MOST_COMPARED]
+
+    def strike(self, scope: int, found: Iterable[Held]) -> Iterator[Held]:
+        if not self._first:
+            return
+        private, suspects = set(self._first), []
+        for one in found:
+            if self._is_going(one):
+                continue
+            suspected = False
+            for text, typed in one.texts():
+                if typed:
+                    private -= passages.telling(text)
+                else:
+                    suspected = suspected or not private.isdisjoint(passages.telling(text))
+            suspects += [one] if suspected else []
+        for one in suspects:
+            one.rewrite(partial(self._rewrite, private, one.time))
+            yield one
+
+    def _rewrite(self, private: Set[str], when: float, text: str, typed: bool) -> str:
+        spans = []
+        for sentence in () if typed else passages.sentences(text):
+            terms = passages.telling(text[slice(*sentence)])
+            theirs = {term for term in terms & private if self._first[term] <= when}
+            wanted: set[str] = set()
+            for statement in {statement for term in theirs for statement in self._statements[term]}:
+                if self._repeats(terms, statement, theirs):
+                    wanted |= statement & terms
+            wanted |= set(filter(passages.is_rare, theirs))
+            found = passages.find(text, wanted, [sentence]) if wanted else ()
+            spans += [(passage.start, passage.end) for passage in found if passage.shared & theirs]
+        return passages.strike(text, spans)
+
+    def _repeats(self, terms: frozenset[str], statement: frozenset[str], theirs: Set[str]) -> bool:
+        shared = terms & statement
+        if terms == statement or terms & self._names or any(map(passages.is_rare, shared & theirs)):
+            return True
+        several = sum(passages.weight([term]) == 1 for term in shared) >= 2
+        return several and 2 * passages.weight(shared) >= min(map(passages.weight, (terms, statement)))

@@ -1,0 +1,272 @@
+"""Forgetting: a fact goes, with the words that state it and nothing else.
+
+The asker's own words are struck where the fact came from, and where they say just that. A model's words are
+struck wherever they state it. What only resembles it, or was kept on purpose, is asked about. Another
+person's message is never changed.
+"""
+
+import math
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from sqlalchemy import Connection
+
+from memory import facts, people, provenance, skills
+from memory.facts import Fact
+from memory.forgetting import Place, readers
+from memory.removal import holders, passages
+from memory.removal.holders import Held
+from memory.removal.passages import Passage
+from memory.removal.plan import CLOCK_SKEW, Plan, TextFiles
+from memory.scopes import Audience
+from memory.transcripts import messages
+
+COVERAGE = 0.75  # a passage with this share of a statement's words is taken to say it
+SHOWN_CHARS = 160
+Terms = frozenset[str]
+
+
+@dataclass(frozen=True)
+class Asker:
+    speakers: Sequence[int]  # the accounts whose messages are the asker's own
+    scopes: Sequence[int]  # what they are shown matches from
+    is_admin: bool = False  # so they may change what others have kept there
+    turn: int | None = None  # in which they ask
+
+
+@dataclass
+class Match:
+    what: str  # such as "skill tax"
+    passage: str
+    places: list[Place] = field(default_factory=list)
+
+
+class Forgetting:
+    def __init__(self, asker: Asker) -> None:
+        self.matches: dict[tuple[str, str], Match] = {}
+        self.with_others: set[tuple[str, int | str]] = set()  # other people's rows that say it
+        self._asker = asker
+        self._statements: list[Terms] = []
+        self._names: Terms = frozenset()
+        self._since = math.inf  # when it was first said
+        self._near = {asker.turn} - {None}  # the turns that are about it
+        self._skills: dict[int, str] = {}
+
+    def of_fact(self, db: Connection, plan: Plan, fact: Fact) -> None:
+        every = holders.holders()
+        versions = [fact, *facts.history(db, Audience(fact.scope, tuple(readers(db, fact.scope))), fact.id)]
+        self._begin(db, plan, [fact.author] if fact.author else [])
+        self._since = min(self._since, *(version.created for version in versions))
+        plan.remove(db, holders.numbered(db, every["facts"], [version.id for version in versions]))
+        for version in versions:
+            stated = [self._without_subject(version.text, span) for span in passages.sentences(version.text)]
+            self._statements += filter(None, stated)
+            made_from = provenance.into(db, "facts", [version.id])
+            ids = [edge.source_id for edge in made_from if edge.source == messages.name]
+            sources = [plan.get(one) for one in holders.numbered(db, every[messages.name], ids)]
+            self._strike_sources(db, plan, frozenset().union(*stated), sources)
+        self._reach_back(plan, readers(db, fact.scope))
+
+    def of_places(self, db: Connection, plan: Plan, places: Sequence[Place]) -> None:
+        """The passages that the asker has agreed to."""
+        self._begin(db, plan, [])
+        for one, here in _at(db, plan.text_files, places):
+            one.rewrite(partial(self._strike_places, here))
+            if one.is_changed:
+                self._note_struck(one)
+                plan.change(db, one)
+        self._reach_back(plan, [place.scope for place in places])
+
+    def look_at(self, db: Connection, plan: Plan, place: Place) -> Match | None:
+        """A match that was offered, if it is still there."""
+        self._begin(db, plan, [])
+        for one, _ in _at(db, plan.text_files, [place]):
+            for text, _ in one.texts():
+                if _is_at(place, text):
+                    return self._match(one, text, place.shown)
+        return None
+
+    def strike(self, scope: int, found: Iterable[Held]) -> Iterator[Held]:
+        wanted = frozenset().union(*self._statements)
+        suspects = [one for one in found if any(wanted & passages.telling(text) for text, _ in one.texts())]
+        staying: list[Passage] = []
+        answered = set()  # turns in which a person's message that matches stays
+        for one in suspects:
+            is_own = one.author in self._asker.speakers
+            if is_own and not _is_kept(one):
+                before = one.row
+                one.rewrite(partial(self._strike_own, _turn(one) in {self._asker.turn} - {None}))
+                if one.row != before:
+                    self._note_struck(one)
+            for text, typed in one.texts():
+                for passage in self._matching(text) if typed or _is_kept(one) else ():
+                    self._note_match(one, text, passage)
+                    staying.append(passage)
+                    answered |= {_turn(one)} if typed and not is_own else set()
+        for one in suspects:
+            is_own = one.author is None or one.author in self._asker.speakers
+            is_later = one.time >= self._since - CLOCK_SKEW * is_own
+            if not _is_kept(one) and (is_own or (is_later and _turn(one) not in answered - {None})):
+                one.rewrite(partial(self._strike_repeats, staying, is_later, _turn(one) in self._near))
+            yield one
+
+    def _begin(self, db: Connection, plan: Plan, authors: Sequence[int]) -> None:
+        plan.rule = self
+        accounts = (a for scope in (*authors, *self._asker.speakers) for a in people.linked(db, scope))
+        self._names = passages.telling(" ".join(["user", *(account.name for account in accounts)]))
+        for proposed in (False, True):
+            listed = skills.listing(db, self._asker.scopes, proposed=proposed)
+            self._skills |= {skill.id: skill.name for skill in listed}
+
+    def _reach_back(self, plan: Plan, scopes: Iterable[int]) -> None:
+        """The asker may have said it long before it was kept."""
+        plan.reached |= dict.fromkeys({*scopes, *self._asker.speakers} & set(self._asker.scopes), -math.inf)
+
+    def _without_subject(self, text: str, span: tuple[int, int]) -> Terms:
+        """A fact names its subject, where the message said "I"."""
+        sentence = text[slice(*span)]
+        subject = passages.telling(" ".join(sentence.split()[:3])) & self._names
+        terms = passages.telling(sentence)
+        return terms - subject if passages.substantial(terms - subject) else terms
+
+    def _strike_sources(self, db: Connection, plan: Plan, terms: Terms, sources: Sequence[Held]) -> None:
+        own = [one for one in sources if one.author is None or one.author in self._asker.speakers]
+        self.with_others |= {one.key for one in sources if one not in own}
+        located = {one.key: _covering(one.row["text"], terms) for one in own}
+        for one in own:
+            text = one.row["text"]
+            spans, sentences = located[one.key], list(passages.sentences(text))
+            if not any(located.values()) and passages.MARK not in text and passages.telling(text):
+                # It was said in other words. Which ones is plain only if nothing else was said.
+                if len(sentences) == len(sources) == 1:
+                    spans = sentences
+                else:
+                    for span in sentences:
+                        self._note_match(one, text, Passage(*span, span, frozenset(), frozenset()))
+            self._near |= {_turn(one)} - {None}
+            if spans:
+                struck = (passages.telling(text[slice(*span)]) for span in spans)
+                self._statements += [said for said in struck if len(passages.substantial(said)) > 1]
+                one.row = one.row | {"text": passages.strike(text, spans)}
+                self._note_struck(one)
+                plan.change(db, one)
+
+    def _strike_places(self, places: Sequence[Place], text: str, typed: bool) -> str:
+        spans = [(p.start, p.end) for p in places if _is_at(p, text)]
+        self._statements += filter(None, (passages.telling(text[slice(*span)]) for span in spans))
+        return passages.strike(text, spans)
+
+    def _strike_own(self, is_the_request: bool, text: str, typed: bool) -> str:
+        spans = []
+        for statement, passage in self._passages(text) if typed else ():
+            is_exact = passage.shared == statement and not passage.others - self._names
+            if is_exact or (is_the_request and passages.substantial(passage.shared)):
+                spans.append((passage.start, passage.end))
+        return passages.strike(text, spans)
+
+    def _strike_repeats(
+        self, staying: Sequence[Passage], is_later: bool, is_near: bool, text: str, typed: bool
+    ) -> str:
+        spans = []
+        for statement, passage in () if typed else self._passages(text):
+            others = passage.others - self._names
+            if any(others & match.others for match in staying if match.shared & passage.shared):
+                continue  # it speaks of what stays
+            is_part = is_near and bool(passages.substantial(passage.shared))
+            is_exact = not others and (passage.shared == statement or is_part)
+            is_most = is_near and 2 * passages.weight(passage.shared) > passages.weight(statement)
+            is_loose = is_later and _says(statement, passage) and (len(statement) > 1 or _has_rare(passage))
+            if is_exact or is_most or is_loose:
+                spans.append((passage.start, passage.end))
+        return passages.strike(text, spans)
+
+    def _passages(self, text: str) -> Iterator[tuple[Terms, Passage]]:
+        sentences = [(span, passages.telling(text[slice(*span)])) for span in passages.sentences(text)]
+        for statement in dict.fromkeys(self._statements):
+            within = [span for span, terms in sentences if terms & statement]
+            yield from ((statement, passage) for passage in passages.find(text, statement, within))
+
+    def _matching(self, text: str) -> list[Passage]:
+        found = (passage for statement, passage in self._passages(text) if _says(statement, passage))
+        return list({(passage.start, passage.end): passage for passage in found}.values())
+
+    def _note_struck(self, one: Held) -> None:
+        self._since = min(self._since, one.time)
+        self._near |= {_turn(one)} - {None}
+
+    def _note_match(self, one: Held, text: str, passage: Passage) -> None:
+        if one.scope not in self._asker.scopes or one.holder.table.name == "inbox":
+            return
+        is_own = one.author in self._asker.speakers or (
+            one.author is None and one.scope in self._asker.speakers
+        )
+        is_common = (
+            _is_kept(one) and not one.row.get("typed") and (self._asker.is_admin or one.author is None)
+        )
+        if not (is_own or is_common):
+            self.with_others.add(one.key)
+            return
+        checksum = _checksum(text[passage.start : passage.end])
+        place = Place(one.scope, *one.key, passage.clauses, passage.start, passage.end, checksum)
+        match = self._match(one, text, passage.clauses)
+        match = self.matches.setdefault((match.what, match.passage), match)
+        match.places += [place] if place not in match.places else []
+
+    def _match(self, one: Held, text: str, shown: tuple[int, int]) -> Match:
+        name = self._skills.get(one.row.get("skill", 0)) or one.row.get("path", "").split("/", 2)[-1]
+        number = f"#{one.row['id']}" if one.holder.kept and "id" in one.row else ""
+        what = f"{one.holder.noun} {name or number}".strip()
+        return Match(what, " ".join(text[slice(*shown)].split())[:SHOWN_CHARS])
+
+
+def _at(db: Connection, text_files: TextFiles, places: Sequence[Place]) -> Iterator[tuple[Held, list[Place]]]:
+    for table, row, scope in dict.fromkeys((place.table, place.row, place.scope) for place in places):
+        if isinstance(row, int):
+            found = holders.numbered(db, holders.holders()[table], [row])
+        else:
+            found = (file for file in text_files(scope) if file.key[1] == row)
+        yield from ((one, [p for p in places if (p.table, p.row) == one.key]) for one in found)
+
+
+def _is_at(place: Place, text: str) -> bool:
+    return _checksum(text[place.start : place.end]) == place.checksum
+
+
+def _covering(text: str, terms: Terms) -> list[tuple[int, int]]:
+    """The fewest passages that have the terms between them. Of equals, the one that says least besides."""
+    wanted = passages.with_inflections(terms, text)
+    found, spans = list(passages.find(text, wanted)), []
+    missing = passages.substantial(wanted) or wanted
+    while found := [passage for passage in found if passage.shared & missing]:
+        best = max(found, key=lambda p: (passages.weight(p.shared & missing), -passages.weight(p.others)))
+        spans.append((best.start, best.end))
+        missing -= best.shared
+    return spans
+
+
+def _says(statement: Terms, passage: Passage) -> bool:
+    if _has_rare(passage):
+        return True
+    return len(passage.shared) >= COVERAGE * len(statement) and not any(map(_is_code, statement))
+
+
+def _has_rare(passage: Passage) -> bool:
+    return any(map(passages.is_rare, passage.shared))
+
+
+def _is_code(term: str) -> bool:
+    return passages.is_rare(term) and not term.isalpha()
+
+
+def _is_kept(one: Held) -> bool:
+    return one.holder.kept and not one.row.get("passing")
+
+
+def _turn(one: Held) -> int | None:
+    return one.row.get("id" if one.holder.table.name == "inbox" else "turn")
+
+
+def _checksum(text: str) -> int:
+    return zlib.crc32(text.encode(errors="replace"))

@@ -1,0 +1,75 @@
+"""A plan as small writes, so that nobody waits long for the database."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+from sqlalchemy import Connection, func, select
+
+from memory import inbox, provenance, sessions
+from memory.inbox import Turn
+from memory.removal import holders
+from memory.removal.holders import Held
+from memory.removal.plan import Plan
+from memory.schema import batches
+from memory.transcripts import messages
+
+Step = Callable[[Connection], object]  # it is run again for as long as it returns `True`
+ROWS = 100  # in one step
+TRANSACTION_SECONDS = 0.03
+
+
+def changing(plan: Plan) -> Iterator[Step]:
+    """The farthest copy first: after a crash, the same plan is found again from what is left."""
+    for change in reversed(plan.changes.values()):
+        if change.holder is not holders.FILE:
+            yield partial(_change, plan, change)
+
+
+def removing(plan: Plan) -> Iterator[Step]:
+    for name, ids in reversed(plan.removed.items()):
+        for some in batches(sorted(ids), ROWS):
+            yield partial(holders.remove, holder=holders.holders()[name], ids=some)
+
+
+def refreshing(plan: Plan, sparing: int | None) -> Iterator[Step]:
+    for some in batches(plan.touched, ROWS):
+        yield partial(_refresh, some, sparing)
+
+
+def run_some(db: Connection, steps: deque[Step]) -> None:
+    """One transaction's worth."""
+    deadline = time.monotonic() + TRANSACTION_SECONDS
+    while steps and time.monotonic() < deadline:
+        if steps[0](db) is not True:
+            steps.popleft()
+
+
+def _change(plan: Plan, change: Held, db: Connection) -> None:
+    holders.store(db, change)
+    if change.holder.table is messages:
+        for edge in provenance.into(db, messages.name, [change.row["id"]]):
+            if (edge.copy_id, edge.part) in plan.blanked:
+                provenance.detach(db, messages.name, [edge.copy_id], edge.part)
+
+
+def _refresh(scopes: Sequence[int], sparing: int | None, db: Connection) -> None:
+    """Prompts are built anew, and work in progress goes on from what is stored now.
+
+    A call with side effects is left to end, or its outcome would be unknown. Its turn then finds that its
+    epoch is over.
+    """
+    sessions.end_epochs(db, scopes)
+    for turn in inbox.running_in(db, scopes):
+        if turn.id != sparing and not turn.lane.startswith("now:") and not _is_in_a_call(db, turn):
+            inbox.restart(db, turn)
+
+
+def _is_in_a_call(db: Connection, turn: Turn) -> bool:
+    if not turn.begun:
+        return False
+    asking, _, index = turn.begun[-1].partition(".")
+    session = select(messages.c.session).where(messages.c.id == int(asking)).scalar_subquery()
+    results = select(func.count()).where(messages.c.session == session, messages.c.id > int(asking))
+    return (db.scalar(results.where(messages.c.role == "tool")) or 0) <= int(index)

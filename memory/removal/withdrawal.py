@@ -1,0 +1,115 @@
+"""Plans for a message that was deleted on its platform, an undone turn, an ended link, and retention."""
+
+from collections.abc import Iterable, Sequence
+
+from sqlalchemy import Connection, select
+
+from memory import facts, provenance, rooms, skills
+from memory.files import files
+from memory.provenance import Edge, edges
+from memory.removal import holders, passages
+from memory.removal.holders import Held
+from memory.removal.plan import Plan
+from memory.removal.repeats import Repeats
+from memory.transcripts import messages
+
+
+def deleted(db: Connection, plan: Plan, scope: int, source_id: str, turn: int) -> None:
+    """The message goes, with its files and the facts that rest on it. `turn` is its row in the inbox."""
+    every = holders.holders()
+    said = [
+        one
+        for table in (messages, rooms.lines)
+        for one in holders.read(db, every[table.name], table.c.scope == scope, table.c.source_id == source_id)
+    ]
+    # An album or a long paste is stored as one message.
+    merged = [edge.copy_id for edge in provenance.out_of(db, "inbox", [turn]) if edge.part == "text"]
+    said += holders.numbered(db, every[messages.name], merged)
+    turns = [turn, *(one.row["turn"] for one in said if one.row.get("turn"))]
+    said += holders.read(db, every[files.name], files.c.turn.in_(turns), files.c.kind == "attached")
+    unsupported = unsupported_facts(db, _edges_from(db, said))
+    plan.rule = _repeats_of(db, plan, [*said, *unsupported])
+    plan.only_own_turns = True
+    plan.remove(db, [*said, *unsupported])
+
+
+def undone(db: Connection, plan: Plan, ids: Sequence[int]) -> None:
+    """The messages stay, hidden, and so does what tools did. What was picked up from them goes."""
+    said = list(holders.numbered(db, holders.holders()[messages.name], ids))
+    copies = _edges_from(db, said)
+    plan.remove(db, [fact for fact in unsupported_facts(db, copies) if fact.row["origin"] == "captured"])
+    plan.cut(db, copies)
+
+
+def unlinked(db: Connection, plan: Plan, scopes: Sequence[int], others: Sequence[int]) -> None:
+    """`scopes` lose what they have from `others`."""
+    plan.skipped |= set(others)
+    copies = provenance.where(db, edges.c.scope.in_(scopes), edges.c.origin.in_(others))
+    copied = _sources(db, [edge for edge in copies if edge.part != "confirms"])
+    for holder in holders.holders().values():
+        if holder.kept and holder.words and "scope" in holder.table.c:
+            copied += holders.read(db, holder, holder.table.c.scope.in_(others))
+    # A change to a skill is stored with that skill, whichever account made it.
+    versions = skills.versions.c
+    written = versions.scope.in_(scopes), versions.author.in_(others)
+    changes = list(holders.read(db, holders.holders()[skills.versions.name], *written))
+    plan.rule = rule = Repeats(is_going=lambda one: one.scope not in scopes)
+    for one in copied:
+        for text, _ in one.texts():
+            rule.add_text(text)
+    plan.remove(db, changes)
+    plan.cut(db, copies)
+    plan.reached = dict.fromkeys(scopes, float("-inf"))
+    plan.touched |= set(scopes)
+
+
+def expired(db: Connection, plan: Plan, before: float) -> None:
+    """What is kept on purpose stays: facts, notes, skills, jobs, to-dos and the files that people made."""
+    for holder in holders.holders().values():
+        if holder.expired:
+            plan.remove(db, holders.read(db, holder, holder.expired(before)))
+
+
+def unsupported_facts(db: Connection, going: Iterable[Edge]) -> list[Held]:
+    """The facts that do not stand once the sources of these edges have gone."""
+    lost = {edge for edge in going if edge.copy == facts.facts.name}
+    found = holders.numbered(db, holders.holders()[facts.facts.name], list({edge.copy_id for edge in lost}))
+    return [fact for fact in found if not is_supported(db, fact, lost)]
+
+
+def is_supported(db: Connection, fact: Held, lost: set[Edge]) -> bool:
+    """Whether the fact was said apart from the lost sources, or owes none of its words to them."""
+    every = provenance.into(db, facts.facts.name, [fact.row["id"]])
+    gone = [edge for edge in every if edge in lost and edge.part == "text"]
+    left = [edge for edge in every if edge not in lost]
+    if not gone or any(edge.part == "confirms" for edge in left):
+        return True
+    own = passages.substantial(passages.telling(fact.row["text"]))
+    from_left, from_gone = (own & _terms(db, some) for some in (left, gone))
+    return bool(from_left) and from_gone <= from_left
+
+
+def _terms(db: Connection, some: Sequence[Edge]) -> frozenset[str]:
+    ids = [edge.source_id for edge in some if edge.source == messages.name]
+    return passages.telling("\n".join(db.scalars(select(messages.c.text).where(messages.c.id.in_(ids)))))
+
+
+def _edges_from(db: Connection, found: Iterable[Held]) -> list[Edge]:
+    return [edge for one in found for edge in provenance.out_of(db, one.holder.table.name, [one.row["id"]])]
+
+
+def _sources(db: Connection, some: Iterable[Edge]) -> list[Held]:
+    every = holders.holders()
+    named = {(edge.source, edge.source_id) for edge in some if edge.source in every}
+    return [one for table, number in named for one in holders.numbered(db, every[table], [number])]
+
+
+def _repeats_of(db: Connection, plan: Plan, said: Sequence[Held]) -> Repeats:
+    rule = Repeats(one.row["sender"] for one in said if "sender" in one.row)
+    for one in said:
+        rule.add(one)
+    paths = {one.row["path"] for one in said if one.holder.table is files}
+    for file in plan.text_files(said[0].scope) if paths else ():
+        if file.row["path"] in paths:
+            rule.add(file)
+    return rule

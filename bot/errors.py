@@ -15,4 +15,6 @@ class ConfigError(UserError):
 
 
 class DatabaseUnusable(UserError):
-    pass
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"the database cannot be used: {cause}")
+        self.cause = cause

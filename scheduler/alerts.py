@@ -5,7 +5,7 @@ crash held back still goes out later, and a fault that came and went in the nigh
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from datetime import datetime
 
 from msgspec import Struct
@@ -58,9 +58,14 @@ def news(check: Check, last: Alert, now: float, cool_down: float) -> tuple[str, 
     return text, replace(last, failing=True, faults=last.faults + 1)
 
 
-def announce(db: Connection, admins: Sequence[Recipient], now: float, cool_down: float) -> list[Turn]:
-    """Queue the alerts that are owed, one message for each chat, and note them as given."""
-    standing = [check for check in checks.listed(db) if check.key != DATABASE]
+def announce(
+    db: Connection, admins: Sequence[Recipient], now: float, cool_down: float, but: Collection[str] = ()
+) -> list[Turn]:
+    """Queue the alerts that are owed, one message for each chat, and note them as given.
+
+    `but` has the keys of checks that are left out.
+    """
+    standing = [check for check in checks.listed(db) if check.key not in but]
     told = checks.told(db)
     down = {check.channel for check in standing if check.fault and check.channel}
     owed: Owed = defaultdict(list)
@@ -94,23 +99,28 @@ class DirectAlerts:
         self._send = send
         self._confirm = confirm
         self._cool_down = cool_down
-        self._faulty_rounds: Counter[str] = Counter()
-        self._since: dict[str, float] = {}
+        self._states: dict[str, Check] = {}  # each as it was first found in its present state
+        self._rounds: Counter[str] = Counter()  # for which it has been so
         self._told: dict[tuple[str, str], Alert] = {}
+
+    @property
+    def keys(self) -> set[str]:
+        """The checks that are announced here. A fault's end is told in the same way as its start."""
+        return {DATABASE, *(alert.key for alert in self._told.values() if alert.failing)}
 
     async def tell(
         self, admins: Sequence[Recipient], found: Sequence[Check], now: float, *, everything: bool
     ) -> None:
         """Of the database's own fault; or of `everything`, while no other alert can be queued."""
         for check in found:
-            self._faulty_rounds[check.key] = self._faulty_rounds[check.key] + 1 if check.fault else 0
-            if self._faulty_rounds[check.key] == 1:
-                self._since[check.key] = now
-            is_ours = everything or check.key == DATABASE
-            if check.fault and (not is_ours or self._faulty_rounds[check.key] < self._confirm):
-                continue
-            for admin in admins:
-                await self._tell(admin, replace(check, since=self._since.get(check.key, now)), now)
+            first = self._states.get(check.key)
+            if not first or bool(first.fault) != bool(check.fault):
+                first = self._states[check.key] = replace(check, since=now)
+                self._rounds[check.key] = 0
+            self._rounds[check.key] += 1
+            if self._rounds[check.key] >= self._confirm and (everything or check.key in self.keys):
+                for admin in admins:
+                    await self._tell(admin, replace(check, since=first.since), now)
 
     async def _tell(self, admin: Recipient, check: Check, now: float) -> None:
         last = self._told.get((check.key, admin.name)) or Alert(check.key, admin.name, admin.scope)

@@ -52,7 +52,7 @@ class Heartbeat:
         self._recipients = await self._admins() if self.config.alerts else ()
         database = next(check for check in found if check.key == DATABASE)
         try:
-            await self.store.write(self._settle, found, now)
+            await self.store.write(self._settle, found, self._direct.keys, now)
         except DATABASE_ERRORS as error:
             log.error("The heartbeat cannot use the database: %s", cause_of(error))
             self._unwritable = True
@@ -67,10 +67,10 @@ class Heartbeat:
         if fault := await probes.fault(Probe(name="", url=self.config.ping_url)):
             log.warning("The heartbeat's ping failed. %s", fault)
 
-    def _settle(self, db: Connection, found: list[Check], now: float) -> None:
+    def _settle(self, db: Connection, found: list[Check], told_directly: set[str], now: float) -> None:
         standing = {check.key: check.fault for check in checks.listed(db)}
         checks.save(db, [self._confirmed(check, standing.get(check.key, "")) for check in found], now)
-        announce(db, self._recipients, now, self.config.cool_down_hours * 3600)
+        announce(db, self._recipients, now, self.config.cool_down_hours * 3600, told_directly)
 
     def _confirmed(self, check: Check, stood: str) -> Check:
         """A change of state counts once enough rounds in a row have seen it."""

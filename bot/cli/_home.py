@@ -63,4 +63,4 @@ def database_errors() -> Iterator[None]:
     except FormatError as error:
         raise ConfigError(str(error)) from None
     except DATABASE_ERRORS as error:
-        raise DatabaseUnusable(f"the database cannot be used: {cause_of(error)}") from None
+        raise DatabaseUnusable(cause_of(error)) from None

@@ -34,7 +34,7 @@ def command(as_json: bool) -> None:
         fix = "Correct that, and run this again for the other checks."
         findings = [doctor.Finding("config", "fault", str(error), fix)]
     except DatabaseUnusable as error:
-        findings = asyncio.run(doctor.examine_without_database(Config(home_folder()), str(error)))
+        findings = asyncio.run(doctor.examine_without_database(Config(home_folder()), error.cause))
     except (UserError, OSError) as error:
         fix = "Make sure that $MYNAH_HOME is a folder of yours, on a disk with room."
         findings = [doctor.Finding("home", "fault", str(error), fix)]

@@ -162,7 +162,7 @@ CHECKS: list[Check] = [config, models, model_files, channels, sandbox, cluster, 
 
 
 async def examine_without_database(config: Config, cause: str) -> list[Finding]:
-    return await _live(subject_of(config, None, cause))
+    return await _live(subject_of(config, None, f"It cannot be opened: {cause}"))
 
 
 async def examine(app: App) -> list[Finding]:

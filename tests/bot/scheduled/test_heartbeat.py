@@ -103,9 +103,13 @@ async def test_a_provider_outage_is_one_alert_which_a_restart_does_not_call_off(
     assert alert.startswith("⚠️ The model: The last 3 calls failed") and "Well again" in recovery
 
 
-async def test_a_database_that_takes_no_writes_is_reported_past_the_outbox(house):
+@pytest.mark.sqlite_only
+async def test_while_the_database_takes_no_writes_each_fault_is_reported_once_past_the_outbox(house, site):
+    site.status = 503
     async with house.app() as app:
-        heartbeat = heartbeat_of(app, HeartbeatConfig())
+        heartbeat = heartbeat_of(
+            app, HeartbeatConfig(checks=[Probe(name="Shop", url=str(site.make_url("/shop")))])
+        )
         await until(lambda: not app.links["telegram"].fault)
 
         def break_it(connection, cursor, statement, parameters, context, many):
@@ -121,11 +125,15 @@ async def test_a_database_that_takes_no_writes_is_reported_past_the_outbox(house
         for _ in range(3):
             await heartbeat.beat()
         event.remove(app.store.engine, "before_cursor_execute", break_it)
-        for _ in range(2):
+        for status in (503, 503, 503, 200, 200, 200):
+            site.status = status
             await heartbeat.beat()
+            await settle(app)
     assert await house.texts("ann") == [
+        "⚠️ Shop: It answered HTTP 503.",
         "⚠️ The database: no such table: gone",
         "✅ Well again: The database",
+        "✅ Well again: Shop",
     ]
 
 

@@ -3,7 +3,7 @@ import logging
 import os
 import sys
 from array import array
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 
 import aiohttp
 import psutil
@@ -41,6 +41,17 @@ async def e5():
     await embedder.close()
 
 
+@asynccontextmanager
+async def hub_that_answers(handler, tmp_path, monkeypatch):
+    app = web.Application()
+    app.router.add_route("*", "/{path:.*}", handler)
+    async with TestServer(app) as server:
+        monkeypatch.setenv("HF_ENDPOINT", str(server.make_url("")))
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+        monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+        yield
+
+
 @pytest.fixture
 async def refusing_hub(tmp_path, monkeypatch):
     """An empty cache, and a hub that refuses everything. Yields the paths that it was asked for."""
@@ -51,12 +62,7 @@ async def refusing_hub(tmp_path, monkeypatch):
             asked.append(request.path)
         return web.Response(status=403)
 
-    app = web.Application()
-    app.router.add_route("*", "/{path:.*}", refuse)
-    async with TestServer(app) as server:
-        monkeypatch.setenv("HF_ENDPOINT", str(server.make_url("")))
-        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-        monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+    async with hub_that_answers(refuse, tmp_path, monkeypatch):
         yield asked
 
 
@@ -136,12 +142,7 @@ async def hub(tmp_path, monkeypatch):
             return web.json_response([{"type": "file", "path": "m.gguf", "size": len(content), "oid": "1"}])
         return web.Response(body=content, headers={"ETag": '"1"', "X-Repo-Commit": "a" * 40})
 
-    app = web.Application()
-    app.router.add_route("*", "/{path:.*}", answer)
-    async with TestServer(app) as server:
-        monkeypatch.setenv("HF_ENDPOINT", str(server.make_url("")))
-        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-        monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+    async with hub_that_answers(answer, tmp_path, monkeypatch):
         yield content
 
 

@@ -17,7 +17,7 @@ from memory.removal import holders, steps
 from memory.removal.holders import Held
 from memory.removal.plan import Plan
 from memory.removal.steps import Step
-from memory.store import BREATH, Store
+from memory.store import Store
 
 LARGEST_TEXT = 20_000_000  # bytes of a file that is searched for words
 MOST_PASSES = 3
@@ -63,10 +63,8 @@ def new_plan(home: Path) -> Plan:
 
 
 async def write(store: Store, some: Iterable[Step]) -> None:
-    waiting = deque(some)
-    while waiting:
-        await store.write(steps.run_some, waiting)
-        await asyncio.sleep(BREATH if waiting else 0)
+    if waiting := deque(some):
+        await store.write_in_steps(partial(steps.run_some, steps=waiting))
 
 
 def delete_folder(root: Path, folder: str) -> None:

@@ -46,7 +46,7 @@ class Checkpoints:
             if busy:  # another program is at it
                 return False
             if frames == copied:
-                self._file.wipe(self._file.logged_pages(frames).union(self._unsurveyed[:SURVEY_STEP]))
+                self._file.wipe_logged(frames, self._unsurveyed[:SURVEY_STEP])
                 self._unsurveyed = self._unsurveyed[SURVEY_STEP:]
             self._write_mark(mark if self._unsurveyed else WIPED)
             return frames == copied and not self._unsurveyed

@@ -28,6 +28,7 @@ class PageFile:
 
     def __init__(self, path: Path) -> None:
         self._log = Path(f"{path.resolve()}-wal")
+        self._wiped_frames: dict[bytes, int] = {}
         found = path.stat()
         self._inode = found.st_dev, found.st_ino
         with self._lock:
@@ -55,14 +56,15 @@ class PageFile:
     def log_size(self) -> int:
         return self._log.stat().st_size if self._log.exists() else 0
 
-    def logged_pages(self, frames: int) -> set[int]:
-        """The pages that the first frames of the write-ahead log hold."""
-        if not frames:
-            return set()
+    def wipe_logged(self, frames: int, more: Iterable[int]) -> None:
+        """Wipe the pages that were copied from the log's first frames since the last time, and `more`."""
         frame_size = FRAME_HEADER + self.page_size
         with self._log.open("rb") as log:
-            places = range(LOG_HEADER, LOG_HEADER + frames * frame_size, frame_size)
-            return {int.from_bytes(os.pread(log.fileno(), 4, place)) for place in places}
+            header = log.read(LOG_HEADER)  # it changes whenever the log begins anew
+            wiped = self._wiped_frames.get(header, 0)
+            places = (LOG_HEADER + frame * frame_size for frame in range(wiped, frames))
+            self.wipe({int.from_bytes(os.pread(log.fileno(), 4, place)) for place in places}.union(more))
+        self._wiped_frames = {header: frames}
 
     def wipe(self, pages: Iterable[int]) -> None:
         """Only while nothing else can write to the file: under the write lock, with all of the log copied."""

@@ -24,9 +24,12 @@ P = ParamSpec("P")
 T = TypeVar("T")
 READERS = 3
 POLL_INTERVAL = 1
-BREATH = 0.01  # seconds between the steps of a long write, in which other writers get the lock
-BATCH_SECONDS = 0.01
-SMALLEST_BATCH, FIRST_BATCH, LARGEST_BATCH = 20, 200, 5000
+BREATH = 0.11  # seconds between an import's large writes, in which others can finish a turn
+GAP = 0.004  # seconds between the steps of a long write, in which other writers get the lock
+STEP_SECONDS = 0.015  # for which each of those steps should hold it
+REST = 0.025  # seconds for which it stands back when another writer has come
+MOST_RESTS = 4  # in a row
+SMALLEST_BATCH, FIRST_BATCH, LARGEST_BATCH = 20, 100, 1000
 
 
 class Store:
@@ -38,6 +41,7 @@ class Store:
         self._writer = Writer(self._commit)
         self._writers_own: Connection | None = None
         self._readers = ThreadPoolExecutor(READERS, "reader")
+        self._writes = 0
         self._checkpoints: Checkpoints | None = None
         self._scrubbing: dict[asyncio.AbstractEventLoop, asyncio.Lock] = {}
         self._scrubs_begun = self._last_whole_scrub = 0
@@ -60,6 +64,7 @@ class Store:
         self, function: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> asyncio.Future[T]:
         """Run `function` as one transaction, in the order of the calls. It is done once it is on disk."""
+        self._writes += 1
         return asyncio.wrap_future(self._writer.submit(lambda db: function(db, *args, **kwargs)))
 
     def read(
@@ -67,22 +72,38 @@ class Store:
     ) -> asyncio.Future[T]:
         return asyncio.wrap_future(self._readers.submit(self._read, lambda db: function(db, *args, **kwargs)))
 
+    async def write_in_steps(self, step: Callable[[Connection], object]) -> None:
+        """Write until `step` returns false. It stands back while others write, so a turn waits once."""
+        seen: tuple[int, int] | None = None
+        rests = own_writes = 0
+
+        def unless_busy(db: Connection) -> bool:
+            nonlocal seen, rests
+            before, seen = seen, (self._writes - own_writes, self._foreign_writes(db))
+            rests = rests + 1 if before not in (None, seen) and rests < MOST_RESTS else 0
+            return bool(rests or step(db))
+
+        while await self.write(unless_busy):
+            own_writes += 1
+            await asyncio.sleep(REST if rests else GAP)
+
     async def write_in_batches(
         self, function: Callable[[Connection, list[T]], object], items: list[T]
     ) -> None:
-        """Each batch is as large as takes a few milliseconds, and other writes go on in between."""
-
-        def timed(db: Connection, batch: list[T]) -> float:
-            began = time.perf_counter()
-            function(db, batch)
-            return time.perf_counter() - began
-
+        """Each batch is as large as takes a few milliseconds."""
         done, size = 0, FIRST_BATCH
-        while batch := items[done : done + size]:
-            await asyncio.sleep(BREATH if done else 0)
-            took = await self.write(timed, batch)
-            done += len(batch)
-            size = max(SMALLEST_BATCH, min(int(size * BATCH_SECONDS / took), 4 * size, LARGEST_BATCH))
+
+        def step(db: Connection) -> bool:
+            nonlocal done, size
+            began = time.perf_counter()
+            function(db, items[done : done + size])
+            fitting = int(size * STEP_SECONDS / (time.perf_counter() - began))
+            done += size
+            size = max(SMALLEST_BATCH, min(fitting, 2 * size, LARGEST_BATCH))
+            return done < len(items)
+
+        if items:
+            await self.write_in_steps(step)
 
     async def scrub(self) -> None:
         """Leave nothing that was deleted in the database's files. Those who ask meanwhile share the next."""
@@ -102,7 +123,7 @@ class Store:
         while purge := await self.read(word_lists.next_purge):
             await self.write_in_batches(purge.strike, purge.terms)
             await self.write(purge.finish)
-            await asyncio.sleep(BREATH)
+            await asyncio.sleep(GAP)
         deadline = time.monotonic() + sqlite.LOCK_PATIENCE
         while not await asyncio.wrap_future(self._readers.submit(self._empty_log)):
             if self._checkpoints and self._checkpoints.is_surveying:
@@ -110,7 +131,7 @@ class Store:
             elif time.monotonic() > deadline:
                 log.warning("deleted text stays in mynah.db-wal for now, as something is still reading it")
                 return
-            await asyncio.sleep(BREATH)
+            await asyncio.sleep(GAP)
 
     async def changes(self) -> AsyncIterator[None]:
         """Yields soon after another process has written, whose signals do not reach this one."""
@@ -147,6 +168,10 @@ class Store:
         if self._checkpoints:
             self._checkpoints.close()
             self._checkpoints = None
+
+    def _foreign_writes(self, db: Connection) -> int:
+        """Changes when another process has written."""
+        return sqlite.data_version(db)
 
     def _read(self, work: Callable[[Connection], T]) -> T:
         with self.reading() as db:

@@ -100,6 +100,9 @@ class PostgresStore(Store):
         with self.writing() as db:
             return [(group[0](db), None)] if len(group) == 1 else [_attempt(db, work) for work in group]
 
+    def _foreign_writes(self, db: Connection) -> int:
+        return 0  # the server hands out the write lock in order
+
     def _read(self, work: Callable[[Connection], T]) -> T:
         def once() -> T:
             with self.engine.connect() as db, _watching(db):

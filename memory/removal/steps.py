@@ -13,11 +13,11 @@ from memory.removal import holders
 from memory.removal.holders import Held
 from memory.removal.plan import Plan
 from memory.schema import batches
+from memory.store import STEP_SECONDS
 from memory.transcripts import messages
 
 Step = Callable[[Connection], object]  # it is run again for as long as it returns `True`
 ROWS = 100  # in one step
-TRANSACTION_SECONDS = 0.03
 
 
 def changing(plan: Plan) -> Iterator[Step]:
@@ -38,12 +38,13 @@ def refreshing(plan: Plan, sparing: int | None) -> Iterator[Step]:
         yield partial(_refresh, some, sparing)
 
 
-def run_some(db: Connection, steps: deque[Step]) -> None:
-    """One transaction's worth."""
-    deadline = time.monotonic() + TRANSACTION_SECONDS
+def run_some(db: Connection, steps: deque[Step]) -> bool:
+    """One transaction's worth. Returns whether any is left."""
+    deadline = time.monotonic() + STEP_SECONDS
     while steps and time.monotonic() < deadline:
         if steps[0](db) is not True:
             steps.popleft()
+    return bool(steps)
 
 
 def _change(plan: Plan, change: Held, db: Connection) -> None:

@@ -1,5 +1,6 @@
 """What was deleted is in none of the database's files, whatever was done to its pages before."""
 
+import asyncio
 import os
 import random
 import re
@@ -113,3 +114,21 @@ async def test_a_scrub_looks_only_at_the_pages_that_were_written_since_the_last(
         await store.scrub()
         assert churn.words[min(churn.words)] not in words_in_files(store)
     assert len(looked_at) < 40 and (tmp_path / "mynah.db").stat().st_size > 500 * 4096
+
+
+async def test_a_long_write_stands_back_for_other_writers_but_not_for_ever(two):
+    first, second = two
+    order = []
+
+    def step(db):
+        order.append("step")
+        return order.count("step") < 3
+
+    def other(db):
+        order.append(sessions.start(db, 3, "lane").id)
+
+    long_write = asyncio.create_task(first.write_in_steps(step))
+    while not long_write.done():
+        await second.write(other)
+        await asyncio.sleep(0.005)
+    assert order.count("step") == 3 and len(order) > 6

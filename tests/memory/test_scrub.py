@@ -15,7 +15,7 @@ from sqlalchemy import text, update
 
 from memory import sessions, sqlite, sqlite_checkpoints, sqlite_files, transcripts
 from memory.sqlite_pages import PageFile
-from memory.store import Store
+from memory.store import MOST_RESTS, Store
 from memory.transcripts import Entry, messages
 
 ROUNDS = int(os.environ.get("MYNAH_SCRUB_ROUNDS", "12"))
@@ -116,19 +116,18 @@ async def test_a_scrub_looks_only_at_the_pages_that_were_written_since_the_last(
     assert len(looked_at) < 40 and (tmp_path / "mynah.db").stat().st_size > 500 * 4096
 
 
-async def test_a_long_write_stands_back_for_other_writers_but_not_for_ever(two):
-    first, second = two
+@pytest.mark.parametrize("writer", [0, 1])
+async def test_a_long_write_stands_back_for_other_writers_but_not_for_ever(two, monkeypatch, writer):
     order = []
+
+    async def pause(_):
+        await two[writer].write(sessions.start, 3, "lane")
+        order.append("other")
 
     def step(db):
         order.append("step")
         return order.count("step") < 3
 
-    def other(db):
-        order.append(sessions.start(db, 3, "lane").id)
-
-    long_write = asyncio.create_task(first.write_in_steps(step))
-    while not long_write.done():
-        await second.write(other)
-        await asyncio.sleep(0.005)
-    assert order.count("step") == 3 and len(order) > 6
+    monkeypatch.setattr(asyncio, "sleep", pause)
+    await two[0].write_in_steps(step)
+    assert order == ["step", *["other"] * (MOST_RESTS + 1)] * 2 + ["step"]

@@ -9,15 +9,17 @@ from contextlib import aclosing
 from typing import Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from agent import prompt
 from agent.agent import Agent
 from agent.context import TurnContext
-from agent.models.types import ContextOverflow, ModelEvent, ModelFacts, Request, Restarted
+from agent.models.types import Choice, ContextOverflow, ModelEvent, ModelFacts, Request, Restarted
 from agent.tools.base import Tool
 from memory import inbox, provenance, sessions, transcripts
 from memory.inbox import Superseded, Turn
+from memory.scopes import OPERATOR
 from memory.sessions import Epoch, Session
 from memory.transcripts import Entry
 
@@ -168,11 +170,22 @@ class Conversation:
             self.remember(entry)
         return self.context.store.write(inbox.step, self.context.turn, store)
 
+    async def _choose_model(self) -> None:
+        context = self.context
+        choice = await context.models.chat_choice(self.session.settings, context.spender)
+        chosen = choice.model if choice else self.profile.model
+        context.model = await self.agent.hooks.rewrite("before_model_resolve", context, text=chosen)
+        if context.model != chosen:  # plugins are the operator's
+            choice = Choice(context.model, OPERATOR)
+        if choice:
+            context.spender = replace(context.spender, choice=choice)
+        # The call checks this too, but merely asking about an embedded model would download it.
+        await context.models.require_allowed(context.model, context.spender)
+
     async def _settle_prompt(self) -> None:
         """Keep the stored epoch while it fits; otherwise begin one."""
         agent, context, session = self.agent, self.context, self.session
-        chosen = session.settings.get("model") or self.profile.model
-        context.model = await agent.hooks.rewrite("before_model_resolve", context, text=chosen)
+        await self._choose_model()
         self.facts = await context.models.facts(context.model)
         context.has_tools, context.only_tools = self.facts.tools, self.profile.tools
         self.tools = agent.toolbox.offered(context) if self.facts.tools else []

@@ -18,6 +18,7 @@ from agent.config import AgentConfig
 from agent.context import TurnContext
 from agent.models.config import BudgetConfig, ModelConfig
 from agent.models.local.embedder import make_embedder
+from agent.models.metering import Meter
 from agent.models.router import Models
 from agent.sandbox import Sandbox, SandboxConfig
 from agent.tools.toolbox import Toolbox
@@ -67,8 +68,8 @@ class App:
         self.memory = self.settings("memory", MemoryConfig)
         self.jobs = self.settings("jobs", JobsConfig)
         model, budget = self.settings("model", ModelConfig), self.settings("budget", BudgetConfig)
-        self.models = Models(model, budget, store, config.env, self.notify_admins)
-        self.searcher = Searcher(store, make_embedder(self.memory))
+        self.models = Models(model, budget, store, config.env, self.notify_admins, self._is_admin)
+        self.searcher = Searcher(store, make_embedder(self.memory, Meter(self.models.budget, model.prices)))
         self.sandbox = Sandbox(self.settings("sandbox", SandboxConfig), self.home)
         agent = self.settings("agent", AgentConfig)
         self.agent = Agent(config=agent, toolbox=Toolbox(agent.disabled_tools), redact=self.redact)
@@ -161,6 +162,9 @@ class App:
 
     async def _read_access(self) -> None:
         self.access.configure((await asyncio.to_thread(Config, self.home)).channels)
+
+    async def _is_admin(self, account: int) -> bool:
+        return (await self.store.read(self.access.person, account)).is_at_least("admin")
 
     async def notify_admins(self, text: str) -> None:
         await self.store.write(self.write_to_admins, Letter(address="", text=text, bulk=True))

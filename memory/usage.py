@@ -3,26 +3,26 @@
 import time
 from collections.abc import Sequence
 from datetime import date, timedelta
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import Column, Connection, Index, Integer, bindparam, case, func, insert, select, text, update
+from msgspec.structs import replace
+from sqlalchemy import Column, Connection, Index, Integer, case, func, insert, select, text, update
 
 from memory import people, rooms
 from memory.schema import id_column, table
 
 Grouping = Literal["person", "room", "job", "model", "purpose", "day"]
 INSTALL = "install"
+KINDS = (INSTALL, "room", "guests", "person", "job")
 
 
 class Call(Struct, kw_only=True):
-    """Neither this nor `Total` has a scope: erasing oneself must not reset a cap."""
-
     time: float
     day: str
     scope: int
-    person: int | None
+    person: int | None  # the account that they used
     room: int | None
     job: int | None
     turn: int | None
@@ -31,7 +31,7 @@ class Call(Struct, kw_only=True):
     input: int  # cached tokens included
     output: int
     cached: int
-    cost: float | None  # US dollars; null where the price is unknown
+    cost: float | None  # US dollars; null for a server of one's own that has no price
 
 
 calls = table(
@@ -44,9 +44,22 @@ calls = table(
 )
 
 
+class Amount(Struct, frozen=True):
+    dollars: float = 0
+    tokens: int = 0  # of unknown price
+
+    def __add__(self, other: "Amount") -> "Amount":
+        return Amount(self.dollars + other.dollars, self.tokens + other.tokens)
+
+
 class Total(Struct, frozen=True):
+    """It has no scope: erasing oneself must not reset a cap.
+
+    A person's is stored for each of their accounts, and read as the sum of those that are linked now.
+    """
+
     day: str
-    account: str  # "install", "person:2", "room:5" or "job:7"
+    account: str  # "install", "person:2", "room:5", "guests:5" or "job:7"
     cost: float = 0
     tokens: int = 0  # only those of unknown price
     allowances: int = 1  # the cap counts this many times today
@@ -54,7 +67,10 @@ class Total(Struct, frozen=True):
 
     @property
     def kind(self) -> str:
-        return self.account.partition(":")[0]
+        return kind_of(self.account)
+
+    def plus(self, amount: Amount) -> "Total":
+        return replace(self, cost=self.cost + amount.dollars, tokens=self.tokens + amount.tokens)
 
 
 spending = table("spending", Total, key=["day", "account"])
@@ -73,17 +89,24 @@ class Line(Struct, frozen=True):
     unpriced: int  # tokens that `cost` leaves out
 
 
-_RECORD = insert(calls)
+_RECORD = insert(calls).returning(calls.c.id)
 # SQLite and PostgreSQL share this syntax, though SQLAlchemy has no common spelling for it.
 _ADD = text(
     "INSERT INTO spending (day, account, cost, tokens, allowances, warned)"
     " VALUES (:day, :account, :cost, :tokens, 1, 0) ON CONFLICT (day, account)"
     " DO UPDATE SET cost = spending.cost + excluded.cost, tokens = spending.tokens + excluded.tokens"
-    " RETURNING day, account, cost, tokens, allowances, warned"
 )
-_SLOTS = ("a", "b", "c", "d")  # a fixed number, so that the statement is compiled once
-_TOTALS = select(spending).where(
-    spending.c.day == bindparam("day"), spending.c.account.in_([bindparam(slot) for slot in _SLOTS])
+# The names of the rows that make up some totals, given `by_kind`.
+COUNTED = " UNION ALL ".join(
+    [
+        *(f"SELECT CAST(:{kind} AS TEXT)" for kind in KINDS),
+        "SELECT 'person:' || CAST(scope AS TEXT) FROM accounts"
+        " WHERE person = (SELECT person FROM accounts WHERE scope = :scope)",
+    ]
+)
+_TOTALS = text(
+    "SELECT day, account, cost, tokens, allowances, warned FROM spending"
+    f" WHERE day = :day AND account IN ({COUNTED})"
 )
 
 
@@ -96,43 +119,90 @@ def first_of_last(days: int) -> str:
     return (date.fromisoformat(today()) - timedelta(days - 1)).isoformat()
 
 
-def accounts(person: int | None = None, room: int | None = None, job: int | None = None) -> list[str]:
+def accounts(
+    person: int | None = None, room: int | None = None, job: int | None = None, *, guest: bool = False
+) -> list[str]:
     """The totals that a call counts in, widest first."""
-    owners = {"person": person, "room": room, "job": job}
+    owners = {"room": room, "guests": room if guest else None, "person": person, "job": job}
     return [INSTALL, *(f"{kind}:{owner}" for kind, owner in owners.items() if owner is not None)]
 
 
-def record(db: Connection, call: Call) -> list[Total]:
-    db.execute(_RECORD, msgspec.structs.asdict(call))
-    unpriced = call.input + call.output if call.cost is None else 0
-    amounts = {"day": call.day, "cost": call.cost or 0.0, "tokens": unpriced}
-    counted_in = accounts(call.person, call.room, call.job)
-    return [Total(*db.execute(_ADD, amounts | {"account": account}).one()) for account in counted_in]
+def kind_of(account: str) -> str:
+    return account.partition(":")[0]
+
+
+def by_kind(wanted: Sequence[str]) -> dict[str, str | int]:
+    """The parameters of `COUNTED`, for at most one total of each kind."""
+    named = dict.fromkeys(KINDS, "") | {kind_of(account): account for account in wanted}
+    return {**named, "scope": int(named["person"].partition(":")[2] or -1)}
+
+
+def add_call(db: Connection, call: Call) -> int:
+    return int(db.execute(_RECORD, msgspec.structs.asdict(call)).scalar_one())
+
+
+def add(db: Connection, day: str, counted_in: Sequence[str], amount: Amount) -> None:
+    amounts = {"day": day, "cost": float(amount.dollars), "tokens": amount.tokens}
+    db.execute(_ADD, [amounts | {"account": account} for account in counted_in])
 
 
 def totals(db: Connection, day: str, wanted: Sequence[str]) -> list[Total]:
-    slots = dict.fromkeys(_SLOTS, "") | dict(zip(_SLOTS, wanted, strict=False))
-    found = {row.account: Total(*row) for row in db.execute(_TOTALS, slots | {"day": day})}
-    return [found.get(account) or Total(day, account) for account in wanted]
+    rows = _rows(db, day, wanted)
+    return [_merged(day, name, [row for row in rows if row.kind == kind_of(name)]) for name in wanted]
 
 
 def all_totals(db: Connection, day: str) -> list[Total]:
-    return [Total(*row) for row in db.execute(select(spending).where(spending.c.day == day))]
+    linked = select(people.accounts.c.scope, people.accounts.c.person)
+    owners = {f"person:{scope}": f"person:{person}" for scope, person in db.execute(linked)}
+    parts: dict[str, list[Total]] = {}
+    for row in db.execute(select(spending).where(spending.c.day == day)):
+        parts.setdefault(owners.get(row.account, row.account), []).append(Total(*row))
+    return [_merged(day, name, rows) for name, rows in parts.items()]
 
 
-def _row(total: Total) -> Any:
-    """Only as the caller saw it: a cap that was raised meanwhile is left alone."""
-    same = spending.c.day == total.day, spending.c.account == total.account
-    return update(spending).where(*same, spending.c.allowances == total.allowances)
+def _rows(db: Connection, day: str, wanted: Sequence[str]) -> list[Total]:
+    return [Total(*row) for row in db.execute(_TOTALS, by_kind(wanted) | {"day": day})]
+
+
+def _merged(day: str, account: str, rows: Sequence[Total]) -> Total:
+    return Total(
+        day,
+        account,
+        cost=sum(row.cost for row in rows),
+        tokens=sum(row.tokens for row in rows),
+        allowances=1 + sum(row.allowances - 1 for row in rows),
+        warned=max((row.warned for row in rows), default=0),
+    )
+
+
+def _rows_as_seen(db: Connection, total: Total) -> list[Total]:
+    """None if the cap was raised since the caller saw it."""
+    add(db, total.day, [total.account], Amount())
+    rows = _rows(db, total.day, [total.account])
+    return rows if _merged(total.day, total.account, rows).allowances == total.allowances else []
+
+
+def _change(db: Connection, rows: Sequence[Total], **values: int) -> None:
+    for row in rows:
+        same = spending.c.day == row.day, spending.c.account == row.account
+        db.execute(update(spending).where(*same).values(values))
 
 
 def mark_warned(db: Connection, total: Total, level: int) -> bool:
     """True for the one caller that is to give the warning."""
-    return bool(db.execute(_row(total).where(spending.c.warned < level).values(warned=level)).rowcount)
+    rows = _rows_as_seen(db, total)
+    if not rows or any(row.warned >= level for row in rows):
+        return False
+    _change(db, rows, warned=level)
+    return True
 
 
 def allow(db: Connection, total: Total, allowances: int) -> None:
-    db.execute(_row(total).values(allowances=allowances, warned=0))
+    """Of linked accounts, the one that spent most gets it, and keeps it if they are unlinked."""
+    if rows := _rows_as_seen(db, total):
+        biggest = max(rows, key=lambda row: (row.cost, row.tokens))
+        _change(db, [biggest], allowances=biggest.allowances + allowances - total.allowances)
+        _change(db, rows, warned=0)
 
 
 def report(db: Connection, by: Grouping, since: str, **only: int) -> list[Line]:
@@ -141,10 +211,17 @@ def report(db: Connection, by: Grouping, since: str, **only: int) -> list[Line]:
     cost = func.coalesce(func.sum(calls.c.cost), 0.0)
     sums = [func.sum(calls.c[name]) for name in ("input", "output", "cached")]
     unpriced = func.sum(case((calls.c.cost.is_(None), tokens), else_=0))
+    key = func.coalesce(people.accounts.c.person, calls.c.person) if by == "person" else calls.c[by]
+    source = calls.outerjoin(people.accounts, people.accounts.c.scope == calls.c.person)
+    picked = [calls.c[column] == value for column, value in only.items() if column != "person"]
+    if "person" in only:
+        linked = [account.scope for account in people.linked(db, only["person"])]
+        picked.append(calls.c.person.in_(linked or [only["person"]]))
     query = (
-        select(calls.c[by], func.count(), *sums, cost, unpriced)
-        .where(calls.c.day >= since, *(calls.c[column] == value for column, value in only.items()))
-        .group_by(calls.c[by])
+        select(key, func.count(), *sums, cost, unpriced)
+        .select_from(source if by == "person" else calls)
+        .where(calls.c.day >= since, *picked)
+        .group_by(key)
         .order_by(*([calls.c.day] if by == "day" else [cost.desc(), func.sum(tokens).desc()]))
     )
     return [Line(key, _name(db, by, key), *numbers) for key, *numbers in db.execute(query).all()]
@@ -163,16 +240,19 @@ def account_name(db: Connection, account: str) -> str:
 def blame(db: Connection, total: Total) -> tuple[str, str]:
     """Whose total it is, and who or what spent most of it."""
     kind, _, owner = total.account.partition(":")
+    kind = "room" if kind == "guests" else kind
     only = {kind: int(owner)} if owner else {}
     groupings: tuple[Grouping, ...] = ("job", "room", "person", "purpose", "model")
     leaders = [line for by in groupings if by != kind for line in report(db, by, total.day, **only)[:1]]
     biggest = ", ".join(line.name for line in leaders if line.key is not None)
-    return account_name(db, total.account), biggest or "calls that have since been erased"
+    return account_name(db, total.account), biggest
 
 
 def _name(db: Connection, kind: str, key: int | str | None) -> str:
     if key is None or isinstance(key, str):
         return key or f"no {kind}"
+    if kind == "guests":
+        return f"the guests of {_name(db, 'room', key)}"
     name = None
     if kind == "person":
         name = db.scalar(select(people.accounts.c.name).where(people.accounts.c.scope == key))

@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import math
 import sys
 from asyncio.subprocess import PIPE
 from contextlib import suppress
@@ -16,10 +17,13 @@ from msgspec.structs import replace
 
 from agent.context import TurnContext
 from agent.media.config import MediaConfig, MediaError
-from agent.models.types import OverBudget
+from agent.models.budget import Quote, Reservation
+from agent.models.types import OverBudget, Usage
+from memory.usage import Amount
 
 API_SECONDS = 120
 BYTES_A_SECOND = 2000  # of tightly compressed speech, so that a guess at the length is rarely too low
+FEWEST_BYTES_A_SECOND = 750  # Opus at its lowest rate
 _one_whisper = asyncio.Lock()  # each takes all the cores, and hundreds of megabytes
 
 
@@ -50,11 +54,24 @@ async def transcribe(
 async def _through_api(
     config: MediaConfig, context: TurnContext, name: str, media_type: str, content: bytes
 ) -> str:
-    budget, spender = context.models.budget, replace(context.spender, purpose="transcription")
+    quote = Quote(
+        model=config.transcription_model,
+        fixed=Amount(),
+        each=Amount(config.transcription_price / 60),
+        most=math.ceil(len(content) / FEWEST_BYTES_A_SECOND),
+        least=math.ceil(len(content) / BYTES_A_SECOND),
+    )
+    spender = replace(context.spender, purpose="transcription")
     try:
-        await budget.check(spender)
+        async with context.models.budget.reserve(spender, quote) as reservation:
+            return await _post(config, reservation, name, media_type, content)
     except OverBudget:
         raise MediaError("a daily spending cap is reached") from None
+
+
+async def _post(
+    config: MediaConfig, reservation: Reservation, name: str, media_type: str, content: bytes
+) -> str:
     seconds = len(content) / BYTES_A_SECOND  # also for a call that is cut off, which may still be billed
     key = config.transcription_api_key
     try:
@@ -79,7 +96,7 @@ async def _through_api(
         raise MediaError("the transcription service gave no usable answer") from None
     finally:
         if seconds:
-            budget.charge(spender, config.transcription_model, seconds / 60 * config.transcription_price)
+            reservation.charge(Amount(seconds / 60 * config.transcription_price), Usage())
 
 
 async def _locally(model: str, content: bytes) -> str:

@@ -1,176 +1,332 @@
-"""Counts what each call spent, and refuses calls past the day's caps."""
+"""Each paid call reserves its largest cost before it starts, and settles the true cost after.
+
+Every decision is made under the database's write lock, so the caps hold for all processes on it.
+"""
 
 import asyncio
 import logging
 import math
+import secrets
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
 
 from msgspec import Struct
 from sqlalchemy import Connection
 
-from agent.models.config import BudgetConfig, Price
-from agent.models.facts import Profile
-from agent.models.providers import EMBEDDED
-from agent.models.types import OverBudget, Spender, Usage
+from agent.models.caps import Caps, Notify
+from agent.models.config import BudgetConfig
+from agent.models.prices import Tariff
+from agent.models.types import Spender, Usage
+from memory import reservations
 from memory import usage as ledger
 from memory.store import Store
-from memory.usage import Call, Total
+from memory.usage import Amount, Call, Total
 
 log = logging.getLogger(__name__)
 
-WARN_AT = 80  # per cent
-WHOSE = {"install": "Mynah's", "person": "Your", "room": "This room's", "job": "This job's"}
+SHORTEST_ANSWER = 500  # tokens; with room for fewer, a call is refused
+AMPLE_ANSWER = 8000  # with room for as many, a call does not wait for others to settle
+POLL_SECONDS = 0.25  # other processes do not say when they settle
+RENEW_SECONDS = 3
+ROUNDING = 1e-9
 
 
-class Amount(Struct, frozen=True):
-    dollars: float = 0
-    tokens: int = 0  # of unknown price
+class Quote(Struct, frozen=True, kw_only=True):
+    """The most that a call can cost: `fixed`, and `each` for every unit of its output."""
+
+    model: str
+    fixed: Amount
+    each: Amount = Amount()
+    most: int = 0  # the units that it would like
+    least: int = 0  # the fewest that are of use
+    priced: bool = True  # false if it is counted in tokens alone
+    guessed: bool = False
+
+    @classmethod
+    def for_tokens(cls, model: str, tariff: Tariff, prompt: int, output: int) -> "Quote":
+        fixed, each = tariff.dearest(prompt)
+        return cls(
+            model=model,
+            fixed=fixed,
+            each=each,
+            most=output,
+            least=min(output, SHORTEST_ANSWER),
+            priced=bool(tariff.tiers),
+            guessed=tariff.is_guess,
+        )
+
+    @property
+    def is_free(self) -> bool:
+        return self.fixed == self.each == Amount()
+
+    def cost(self, units: int) -> Amount:
+        return self.fixed + Amount(self.each.dollars * units, self.each.tokens * units)
+
+    def units_within(self, dollars: float, tokens: float) -> int:
+        """Negative if not even the fixed part fits."""
+        units: float = self.most
+        for left, each in (
+            (dollars + ROUNDING - self.fixed.dollars, self.each.dollars),
+            (tokens - self.fixed.tokens, self.each.tokens),
+        ):
+            if left < 0:
+                return -1
+            units = min(units, left / each if each else math.inf)
+        return int(units)
 
 
-class Budget:
-    """The totals live in the database, so that every process on it counts against the same caps."""
+@dataclass(eq=False)
+class Reservation:
+    spender: Spender
+    quote: Quote
+    units: int = 0  # the bound on its output that the call must carry
+    day: str = ""  # on which it was granted, and so is counted
+    key: str = field(default_factory=lambda: secrets.token_hex(8))
+    charged: tuple[Amount, Usage] | None = None
 
-    def __init__(
-        self,
-        config: BudgetConfig,
-        prices: Mapping[str, Price],
-        store: Store,
-        notify_admins: Callable[[str], Awaitable[None]],
-    ) -> None:
-        self._config, self._prices, self._store, self._notify = config, prices, store, notify_admins
-        self._unwritten: dict[asyncio.Task[None], Amount] = {}
-        self._warnings: set[asyncio.Task[None]] = set()
-        self._in_order = asyncio.Lock()
+    @property
+    def accounts(self) -> list[str]:
+        spender = self.spender
+        return ledger.accounts(spender.person, spender.room, spender.job, guest=spender.guest)
 
-    async def check(self, spender: Spender) -> None:
-        accounts = ledger.accounts(spender.person, spender.room, spender.job)
-        while True:
-            unwritten = self._unwritten.copy()
-            totals = await self._store.read(ledger.totals, ledger.today(), accounts)
-            if reached := next((total for total in totals if self.share(total) >= 1), None):
-                self._consider_warning(reached)
-                raise OverBudget(
-                    f"{WHOSE[reached.kind]} daily spending cap is reached; it resets at midnight, "
-                    "or an admin can raise it with /budget."
-                )
-            # The disk is waited for only if what is on its way there could tip a cap.
-            unwritten |= self._unwritten
-            dollars = sum(amount.dollars for amount in unwritten.values())
-            tokens = sum(amount.tokens for amount in unwritten.values())
-            if all(self.share(total, dollars, tokens) < 1 for total in totals):
-                return
-            await asyncio.wait(unwritten)
+    def charge(self, amount: Amount, usage: Usage) -> None:
+        """What the call did cost. Without this, it cost nothing."""
+        self.charged = amount, usage
 
-    def record(self, spender: Spender, profile: Profile, usage: Usage) -> None:
-        """Returns at once; `check` already counts it."""
-        cost, model = self._cost(profile, usage), profile.endpoint.label
-        if cost is not None:
-            self._begin(self._write(spender, model, usage, cost), Amount(dollars=cost))
-        elif profile.endpoint.provider.catalog and not profile.lookup.done():
-            self._begin(self._write_once_priced(spender, profile, usage), Amount(dollars=math.inf))
-        else:
-            self._begin(self._write(spender, model, usage, None), Amount(tokens=usage.input + usage.output))
-
-    def charge(self, spender: Spender, model: str, dollars: float) -> None:
-        """Like `record`, for a call that is not priced by its tokens."""
-        self._begin(self._write(spender, model, Usage(), dollars), Amount(dollars=dollars))
-
-    async def settle(self) -> None:
-        """Wait until every call so far is on disk, and its warnings are given."""
-        for tasks in (self._unwritten, self._warnings):
-            if tasks:
-                await asyncio.wait(list(tasks))
-
-    def caps(self, total: Total) -> tuple[float, float]:
-        """In dollars, and in tokens of unknown price."""
-        dollars, tokens = getattr(self._config, total.kind), getattr(self._config, f"{total.kind}_tokens")
-        return dollars * total.allowances, tokens * total.allowances
-
-    def share(self, total: Total, more_dollars: float = 0, more_tokens: int = 0) -> float:
-        dollars, tokens = self.caps(total)
-        of_dollars = 0 if dollars == math.inf else (total.cost + more_dollars) / dollars
-        return max(of_dollars, (total.tokens + more_tokens) / tokens)
-
-    def raise_cap(self, db: Connection, total: Total) -> None:
-        """One more day's allowance, for today only."""
-        used = int(self.share(total) * total.allowances)  # calls in flight can pass a small cap by far
-        ledger.allow(db, total, max(total.allowances, used) + 1)
-
-    def describe(self, total: Total) -> str:
-        dollars, tokens = self.caps(total)
-        parts = []
-        if total.cost or not total.tokens:
-            cap = f" of ${dollars:,.2f}" if dollars < math.inf else ""
-            parts.append(f"${total.cost:,.2f}{cap}")
-        if total.tokens:
-            cap = f" of {tokens:,.0f}" if tokens < math.inf else ""
-            parts.append(f"{total.tokens:,}{cap} tokens")
-        return " and ".join(parts)
-
-    def _cost(self, profile: Profile, usage: Usage) -> float | None:
-        endpoint, tiers = profile.endpoint, profile.known.prices
-        price = self._prices.get(endpoint.label) or self._prices.get(endpoint.name)
-        if price is None and tiers:
-            price = tiers[max(start for start in tiers if start < usage.input or not start)]
-        if price is None:
-            return 0.0 if endpoint.provider is EMBEDDED else None
-        cached = price.input if price.cached is None else price.cached
-        written = price.input if price.cache_written is None else price.cache_written
-        fresh = max(0, usage.input - usage.cached - usage.cache_written)
-        paid = fresh * price.input + usage.cached * cached + usage.cache_written * written
-        return (paid + usage.output * price.output) / 1e6
-
-    def _begin(self, writing: Coroutine[None, None, None], amount: Amount) -> None:
-        task = asyncio.create_task(writing)
-        self._unwritten[task] = amount
-        task.add_done_callback(self._unwritten.pop)
-
-    async def _write_once_priced(self, spender: Spender, profile: Profile, usage: Usage) -> None:
-        await asyncio.wait([profile.lookup])
-        await self._write(spender, profile.endpoint.label, usage, self._cost(profile, usage))
-
-    async def _write(self, spender: Spender, model: str, usage: Usage, cost: float | None) -> None:
-        call = Call(
+    def record(self, day: str, amount: Amount, usage: Usage) -> Call:
+        spender = self.spender
+        return Call(
             time=time.time(),
-            day=ledger.today(),
+            day=day,
             scope=spender.scope,
             person=spender.person,
             room=spender.room,
             job=spender.job,
             turn=spender.turn,
             purpose=spender.purpose,
-            model=model,
+            model=self.quote.model,
             input=usage.input,
             output=usage.output,
             cached=usage.cached,
-            cost=cost,
+            cost=amount.dollars if self.quote.priced else None,
         )
+
+
+class Granted(Struct, frozen=True):
+    day: str
+    units: int
+    far_from_caps: bool
+
+
+class Refused(Struct, frozen=True):
+    total: Total
+
+
+class Postponed(Struct, frozen=True):
+    account: str  # calls under way hold what it needs of this
+
+
+class Budget(Caps):
+    def __init__(self, config: BudgetConfig, store: Store, notify_admins: Notify | None = None) -> None:
+        super().__init__(config, store, notify_admins)
+        self._open: set[str] = set()  # the keys to renew
+        self._waiting: dict[Reservation, asyncio.Future[Granted | Refused]] = {}  # first come, first served
+        self._contended: set[str] = set()  # the accounts that they wait for
+        self._changed = asyncio.Event()
+        self._settling: set[asyncio.Future[list[Total]]] = set()
+        self._admitting: asyncio.Task[None] | None = None
+        self._renewing: asyncio.Task[None] | None = None
+
+    @asynccontextmanager
+    async def reserve(self, spender: Spender, quote: Quote) -> AsyncIterator[Reservation]:
+        """Hold the cost of a call while it is made. Near a cap this waits, grants fewer units than were
+        asked for, or raises `OverBudget`."""
+        reservation = Reservation(spender, quote, quote.most, ledger.today())
+        if quote.guessed:
+            self._guessed.add(quote.model)
         try:
-            totals = await self._store.write(ledger.record, call)
-        except Exception:
-            log.exception("Could not record the usage of a model call")
+            if not quote.is_free:
+                await self._obtain(reservation)
+            yield reservation
+        finally:
+            self._settle(reservation)
+
+    async def check(self, spender: Spender, quote: Quote) -> None:
+        """Raise `OverBudget` if such a call would be refused. This reserves nothing."""
+        if quote.is_free:
             return
-        for total in totals:
+        totals = await self._store.read(ledger.totals, ledger.today(), Reservation(spender, quote).accounts)
+        if short := self._too_little(totals, quote):
+            raise self._refusal(short)
+
+    async def settle(self) -> None:
+        """Wait until every finished call is on disk, and its warnings are given."""
+        if self._settling:
+            await asyncio.wait(list(self._settling))
+        if self._warnings:
+            await asyncio.wait(list(self._warnings))
+
+    async def close(self) -> None:
+        await self.settle()
+        if tasks := [task for task in (self._admitting, self._renewing) if task]:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+
+    async def _obtain(self, reservation: Reservation) -> None:
+        self._open.add(reservation.key)
+        if not self._renewing or self._renewing.done():
+            self._renewing = asyncio.create_task(self._renew())
+        behind_others = self._contended.intersection(reservation.accounts)
+        verdict = None if behind_others else await self._ask(reservation)
+        if not isinstance(verdict, Granted | Refused):
+            verdict = await self._wait(reservation)
+        if isinstance(verdict, Refused):
+            raise self._refusal(verdict.total)
+        reservation.day = verdict.day
+        reservation.units = verdict.units
+
+    async def _ask(self, reservation: Reservation) -> Granted | Refused | Postponed:
+        """Far from the caps a call starts while its reservation is being synced: no other process can
+        decide anything before that commit."""
+        loop = asyncio.get_running_loop()
+        answer: asyncio.Future[Granted | Refused | Postponed] = loop.create_future()
+
+        def give(verdict: Granted | Refused | Postponed) -> None:
+            if not answer.done():
+                answer.set_result(verdict)
+
+        def decide(db: Connection) -> Granted | Refused | Postponed:
+            verdict = self._decide(db, reservation)
+            if isinstance(verdict, Granted) and verdict.far_from_caps:
+                loop.call_soon_threadsafe(give, verdict)
+            return verdict
+
+        def committed(write: asyncio.Future[Granted | Refused | Postponed]) -> None:
+            if not (error := write.exception()):
+                give(write.result())
+            elif not answer.done():
+                answer.set_exception(error)
+
+        self._store.write(decide).add_done_callback(committed)
+        return await answer
+
+    async def _wait(self, reservation: Reservation) -> Granted | Refused:
+        answer: asyncio.Future[Granted | Refused] = asyncio.get_running_loop().create_future()
+        self._waiting[reservation] = answer
+        self._changed.set()
+        if not self._admitting or self._admitting.done():
+            self._admitting = asyncio.create_task(self._admit())
+        try:
+            return await answer
+        finally:
+            self._waiting.pop(reservation, None)
+
+    async def _admit(self) -> None:
+        """Try all who wait in one transaction, whenever a call has settled."""
+        while waiting := self._waiting.copy():
+            self._changed.clear()
+            verdicts: dict[Reservation, Granted | Refused | Exception]
+            try:
+                decided, self._contended = await self._store.write(self._decide_in_order, list(waiting))
+                verdicts = {**decided}
+            except Exception as error:
+                verdicts = dict.fromkeys(waiting, error)
+            for reservation, verdict in verdicts.items():
+                answer = self._waiting.pop(reservation, None)
+                if not answer or answer.done():  # it was stopped, and its release follows that write
+                    continue
+                if isinstance(verdict, Exception):
+                    answer.set_exception(verdict)
+                else:
+                    answer.set_result(verdict)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(POLL_SECONDS):
+                    await self._changed.wait()
+        self._contended = set()
+
+    def _decide_in_order(
+        self, db: Connection, waiting: Sequence[Reservation]
+    ) -> tuple[dict[Reservation, Granted | Refused], set[str]]:
+        """A call that must wait holds up only those that need the same account."""
+        decided: dict[Reservation, Granted | Refused] = {}
+        contended: set[str] = set()
+        for reservation in waiting:
+            if contended.isdisjoint(reservation.accounts):
+                verdict = self._decide(db, reservation)
+                if isinstance(verdict, Postponed):
+                    contended.add(verdict.account)
+                else:
+                    decided[reservation] = verdict
+        return decided, contended
+
+    def _decide(self, db: Connection, reservation: Reservation) -> Granted | Refused | Postponed:
+        quote, accounts, day = reservation.quote, reservation.accounts, ledger.today()
+        totals = ledger.totals(db, day, accounts)
+        if short := self._too_little(totals, quote):
+            return Refused(short)
+        held = reservations.held(db, day, accounts)
+        # Waiting is of use only while it could bring more than the spending so far leaves.
+        ample = min(max(AMPLE_ANSWER, quote.least), *(self._units(total, quote) for total in totals))
+        free = [self._units(total, quote, taken) for total, taken in zip(totals, held, strict=True)]
+        if scarce := [account for account, units in zip(accounts, free, strict=True) if units < ample]:
+            return Postponed(scarce[-1])  # the narrowest, so as to hold up the fewest others
+        units = min(free)
+        amount = quote.cost(units)
+        worst = reservation.record(day, amount, Usage(quote.fixed.tokens, amount.tokens - quote.fixed.tokens))
+        reservations.add(db, reservation.key, accounts, worst, amount)
+        shares = (self.share(total.plus(taken + amount)) for total, taken in zip(totals, held, strict=True))
+        return Granted(day, units, far_from_caps=max(shares) < 0.5)
+
+    def _units(self, total: Total, quote: Quote, held: Amount | None = None) -> int:
+        dollars, tokens = self.caps(total)
+        used = total.plus(held) if held else total
+        return quote.units_within(dollars - used.cost, tokens - used.tokens)
+
+    def _too_little(self, totals: Sequence[Total], quote: Quote) -> Total | None:
+        return next((total for total in totals if self._units(total, quote) < quote.least), None)
+
+    def _settle(self, reservation: Reservation) -> None:
+        """Returns at once. Writes keep their order, so the next decision sees this one."""
+        self._open.discard(reservation.key)
+        if reservation.quote.is_free and not reservation.charged:
+            return
+        self._settling.add(write := self._store.write(_settle, reservation))
+        write.add_done_callback(self._settled)
+        self._changed.set()
+
+    def _settled(self, write: asyncio.Future[list[Total]]) -> None:
+        self._settling.discard(write)
+        if error := write.exception():
+            log.error("Could not record a model call, so all that it reserved counts", exc_info=error)
+            return
+        for total in write.result():
             self._consider_warning(total)
 
-    def _consider_warning(self, total: Total) -> None:
-        percent = self.share(total) * 100
-        level = max((level for level in (WARN_AT, 100) if percent >= level), default=0)
-        if level > total.warned:
-            self._warnings.add(task := asyncio.create_task(self._warn(total, level)))
-            task.add_done_callback(self._warnings.discard)
+    async def _renew(self) -> None:
+        """Runs while any process has a call under way, so that a dead one's is soon written off."""
 
-    async def _warn(self, total: Total, level: int) -> None:
-        state, advice = f"has passed {level}% of its daily cap", ""
-        if level == 100:
-            state = "has reached its daily cap"
-            advice = " Its model calls are refused until midnight, or until /budget raise."
-        try:
-            async with self._in_order:
-                if await self._store.write(ledger.mark_warned, total, level):
-                    name, biggest = await self._store.read(ledger.blame, total)
-                    news = f"The budget of {name} {state}: {self.describe(total)}."
-                    await self._notify(f"{news} Most went to {biggest}.{advice}")
-        except Exception:
-            log.exception("Could not warn the admins of spending")
+        def tend(db: Connection, keys: list[str]) -> bool:
+            reservations.renew(db, keys)
+            return reservations.write_off_expired(db)
+
+        under_way = True
+        while under_way or self._open:
+            await asyncio.sleep(RENEW_SECONDS)
+            try:
+                under_way = await self._store.write(tend, list(self._open))
+            except Exception as error:
+                log.debug("Could not renew the reservations: %s", error)
+
+
+def _settle(db: Connection, reservation: Reservation) -> list[Total]:
+    if not reservation.quote.is_free:
+        reservations.release(db, reservation.key)
+    if not reservation.charged:
+        return []
+    amount, usage = reservation.charged
+    ledger.add_call(db, reservation.record(reservation.day, amount, usage))
+    ledger.add(db, reservation.day, reservation.accounts, amount)
+    return ledger.totals(db, reservation.day, reservation.accounts)

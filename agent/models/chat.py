@@ -1,5 +1,6 @@
 """OpenAI Chat Completions, as OpenAI and the many compatible servers speak it."""
 
+import re
 from typing import Any
 
 import msgspec
@@ -11,6 +12,7 @@ from agent.models.providers import Endpoint
 from agent.models.types import Message, Request, Usage
 
 STOPS = {"length": "length", "model_length": "length", "content_filter": "refusal"}
+OPENAI_REASONING = re.compile(r"^(gpt-[5-9]|o\d)")  # they refuse `max_tokens`
 # Gemini takes this in place of a signature, on a call that another model made.
 UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
@@ -82,7 +84,8 @@ class ChatCompletions(Exchange):
             if request.forbid_tools:
                 body["tool_choice"] = "none"
         if self.max_tokens:
-            body["max_completion_tokens" if provider == "openai" else "max_tokens"] = self.max_tokens
+            newer = provider == "openai" or OPENAI_REASONING.search(self.endpoint.name)
+            body["max_completion_tokens" if newer or self.renamed_bound else "max_tokens"] = self.max_tokens
         if request.effort:
             body["reasoning_effort"] = request.effort
         if request.cache_key and provider == "openai":
@@ -151,6 +154,13 @@ class ChatCompletions(Exchange):
         return delta.content or delta.refusal or ""
 
     def _add_reasoning(self, delta: Delta) -> None:
+        detailed = (
+            piece.get("text") or piece.get("summary") or "" for piece in delta.reasoning_details or ()
+        )
+        if (
+            thought := delta.reasoning_content or delta.reasoning or "".join(detailed)
+        ) or delta.reasoning_details:
+            self.count_reasoning(thought)
         for field in ("reasoning_content", "reasoning"):
             if (text := getattr(delta, field)) is not None:
                 self._thoughts.setdefault(field, []).append(text)
@@ -182,6 +192,7 @@ class ChatCompletions(Exchange):
         draft.name = draft.name or function.name or ""
         text = arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
         draft.arguments.append(text)
+        self.count_output(text)
         draft.closed = text.rstrip().endswith("}") if text.strip() else draft.closed
         draft.extra = piece.extra_content or draft.extra
 

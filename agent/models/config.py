@@ -29,7 +29,7 @@ class ModelChoice(Struct, kw_only=True, forbid_unknown_fields=True):
     provider: str = ""  # whose API and prices `base_url` has, when its host does not tell
     protocol: str = ""  # "chat", "responses", "anthropic", or one that a plugin adds
     context: int | None = None  # the window in tokens; found out by default
-    max_output: int | None = None  # the most tokens in one reply
+    max_output: int | None = None  # the most tokens in one reply, with its reasoning; 32,000 by default
     tools: bool = True  # false for a model that cannot call tools
     vision: bool = True  # false for a model that cannot see images
     timeout: float | None = None  # seconds of silence before a call is given up: 180, or 600 if local
@@ -58,7 +58,7 @@ class ModelConfig(ModelChoice, kw_only=True, forbid_unknown_fields=True):
     fallbacks: list[str | ModelChoice] = []  # tried in order when the model fails: names, or tables like this
     auxiliary: list[str | ModelChoice] = []  # the chain for summaries and reviews; the main one if empty
     choices: list[str | ModelChoice] = []  # further models that members may pick with /model
-    prices: dict[str, Price] = {}  # by model name, in place of the published prices
+    prices: dict[str, Price] = {}  # by model name, in place of the published or assumed prices
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -74,12 +74,15 @@ class BudgetConfig(Struct, kw_only=True, forbid_unknown_fields=True):
     person: float = 10  # for each person
     room: float = 10  # for each room
     job: float = 3  # for each scheduled job
+    guest_share: float = 0.3  # the part of a room's caps that its guests may use, together
     install_tokens: float = 60_000_000  # tokens a day for everything, on models whose price is unknown
     person_tokens: float = 20_000_000  # for each person
     room_tokens: float = 20_000_000  # for each room
     job_tokens: float = 5_000_000  # for each scheduled job
 
     def __post_init__(self) -> None:
+        if not 0 < self.guest_share <= 1:
+            raise ValueError("`guest_share` must be more than 0, and at most 1")
         for key in self.__struct_fields__:
             if not getattr(self, key) > 0:
                 raise ValueError(f"`{key}` must be more than zero; write inf for no cap")

@@ -6,6 +6,7 @@ import hashlib
 import mimetypes
 import re
 import secrets
+import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import suppress
@@ -21,7 +22,7 @@ from agent.models.failures import Failure
 from agent.models.http import EventSplitter, Http
 from agent.models.providers import Endpoint
 from agent.models.thinking import ThinkingFilter
-from agent.models.tokens import estimate_tokens, request_tokens
+from agent.models.tokens import MOST_TOKENS, estimate_tokens, request_tokens
 from agent.models.types import Message, Request, Usage
 from memory.transcripts import ToolCall
 
@@ -33,11 +34,12 @@ LONGEST_TEXT = 1_000_000
 LONGEST_ERROR = 2**16
 MOST_CALLS = 256
 DEEPEST_ARGUMENTS = 100
-MOST_TOKENS = 10**9  # a count beyond this is a server's mistake, and must not reach the budget
+DEFAULT_OUTPUT = 32_000  # tokens of one reply, with its reasoning
+THINKING_RATE = 60  # tokens a second, for reasoning that is not shown
 
 
 class Exchange(ABC):
-    """One call. A protocol fills in `path`, `body` and `read`."""
+    """One call. A protocol fills in `path`, `body` and `read`. Its body must carry `max_tokens`, if set."""
 
     path: ClassVar[str]
 
@@ -45,7 +47,10 @@ class Exchange(ABC):
         self.endpoint = endpoint
         self.request = request
         self.max_tokens = min(filter(None, (request.max_tokens, endpoint.choice.max_output)), default=None)
-        self.accepted = False  # the provider began to answer, so it will charge
+        self.renamed_bound = False  # the server has asked for `max_completion_tokens`
+        self.sent = False  # the request may have reached the model
+        self.accepted = False  # the provider began to answer
+        self.working = False  # the model has produced something, shown or not
         self.calls: list[ToolCall] = []
         # `read` sets these:
         self.usage: Usage | None = None
@@ -54,7 +59,10 @@ class Exchange(ABC):
         self.ended = False  # the stream's last event has come
         self._thinking = ThinkingFilter()
         self._text: list[str] = []
-        self._written = 0
+        self._written = 0  # tokens of text and of tools' arguments
+        self._thought = 0  # tokens of reasoning
+        self._sent_at = 0.0
+        self._writing_since = 0.0
         self._received = self._shown = 0
 
     @property
@@ -79,6 +87,28 @@ class Exchange(ABC):
     def finish(self) -> None:  # noqa: B027
         """The stream is over: put together what came in pieces."""
 
+    def wanted_output(self) -> int:
+        """The bound on the output, with its reasoning, if no cap is near."""
+        return self.max_tokens or DEFAULT_OUTPUT
+
+    def bound_output(self, tokens: int) -> None:
+        self.max_tokens = tokens
+
+    def count_reasoning(self, text: str) -> None:
+        """For the estimate of a stream that is cut, as is `count_output`."""
+        self.working = True
+        self._thought += estimate_tokens(text)
+
+    def count_sealed_reasoning(self, encrypted: str) -> None:
+        """Its size tells of reasoning of which at most a summary was shown."""
+        self.working = True
+        self._thought = max(self._thought, len(encrypted) * 3 // 16)  # base64, of four bytes a token
+
+    def count_output(self, text: str) -> None:
+        self.working = True
+        self._writing_since = self._writing_since or time.monotonic()
+        self._written += estimate_tokens(text)
+
     def add_call(self, given_id: Any, name: Any, arguments: Any) -> ToolCall:
         """A call that repeats an id gets a new one, or the provider would refuse every later request."""
         if not (name and all(isinstance(part, str) for part in (given_id, name, arguments))):
@@ -95,12 +125,15 @@ class Exchange(ABC):
         """Make the call, and yield the visible text as it comes."""
         body = await asyncio.to_thread(self.body) if self.request.has_images else self.body()
         headers = self.headers(self.endpoint) | self.endpoint.choice.headers
+        self.sent = True
+        self._sent_at = time.monotonic()
         try:
             response = await http.send(self.endpoint.url + self.path, headers, body, timeout)
             del body
             try:
+                self.sent = False
                 await self._check(response)
-                self.accepted = True
+                self.sent = self.accepted = True
                 assert isinstance(response.stream, httpx.AsyncByteStream)
                 chunks, splitter = aiter(response.stream), EventSplitter()
                 async for chunk in chunks:
@@ -118,6 +151,8 @@ class Exchange(ABC):
         except httpx.ReadTimeout as error:
             raise Failure(failures.TIMEOUT) from error
         except NETWORK_ERRORS as error:
+            if _never_connected(error):
+                self.sent = False
             if not self.stop:  # otherwise the answer is whole, and only its token counts are missing
                 kind = failures.BROKEN if self.accepted else failures.UNREACHABLE
                 raise Failure(kind, _network_cause(error)) from error
@@ -152,13 +187,18 @@ class Exchange(ABC):
         usage = self.usage or Usage()
         if not all(0 <= count <= MOST_TOKENS for count in msgspec.structs.astuple(usage)):
             usage = Usage()
-        if usage.input and usage.output > 1:
+        whole = bool(self.stop or self.ended)
+        if whole and usage.input and usage.output > 1:
             return usage
-        output = self._written + sum(estimate_tokens(call.arguments) for call in self.calls)
+        written = max(self._written, sum(estimate_tokens(call.arguments) for call in self.calls))
+        output = written + self._thought
+        if not whole:  # providers show little or none of the reasoning, so the time until the answer counts
+            thinking = int(((self._writing_since or time.monotonic()) - self._sent_at) * THINKING_RATE)
+            output = max(output, written + thinking)
+        if self.max_tokens:
+            output = min(output, self.max_tokens)
         return msgspec.structs.replace(
-            usage,
-            input=usage.input or request_tokens(self.request),
-            output=usage.output if self.stop and usage.output else output,
+            usage, input=usage.input or request_tokens(self.request), output=max(usage.output, output)
         )
 
     def replayed(self, message: Message) -> Any:
@@ -186,9 +226,13 @@ class Exchange(ABC):
             written = "".join([self.read(event) for event in events])
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
             raise Failure(failures.BROKEN, f"a malformed event: {error}") from error
+        except Failure as failure:
+            if failure.status and not self.working:  # a refusal, though it came in the stream
+                self.sent = False
+            raise
         if not written:
             return ""
-        self._written += len(written) // 4 or 1
+        self.count_output(written)
         if text := self._thinking.feed(written):
             self._text.append(text)
             self._shown += len(text)
@@ -215,6 +259,11 @@ async def _drain(chunks: AsyncIterator[bytes]) -> None:
         async with asyncio.timeout(0.05):
             async for _ in chunks:
                 pass
+
+
+def _never_connected(error: BaseException) -> bool:
+    unconnected = (httpx.ConnectTimeout, httpx.ProxyError, aiohttp.ClientConnectorError)
+    return isinstance(error, unconnected) or isinstance(error.__cause__, unconnected)
 
 
 def _network_cause(error: BaseException) -> str:

@@ -2,15 +2,14 @@
 
 import asyncio
 import logging
-import sys
 import time
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
+from agent.models import prices
 from agent.models.config import SMALLEST_CONTEXT, Price
 from agent.models.exchange import NETWORK_ERRORS
 from agent.models.failures import OVERFLOW, Failure
@@ -27,6 +26,8 @@ ASSUMED = 128_000
 OLLAMA_ASSUMED = 4096
 TIERS = (1_000_000, 400_000, 200_000, 128_000, 64_000, 32_000, 16_000, 8000, 4000, 2000)
 WINDOW_KEYS = ("max_model_len", "context_length", "context_window", "max_context_length", "max_input_tokens")
+# What llama.cpp, Ollama, vLLM, SGLang and LM Studio give as the owner of a model that they run.
+RUNTIMES = ("llamacpp", "library", "vllm", "sglang", "organization_owner")
 TIMEOUT, LOCAL_TIMEOUT = 180, 600
 PATIENCE = 0.3  # seconds that the first reply ever waits for the look-up
 LESSONS_LAST = 30 * 86_400  # then a lesson is tested again, in case the model or the server grew
@@ -35,9 +36,12 @@ LESSONS_LAST = 30 * 86_400  # then a lesson is tested again, in case the model o
 class Known(Struct):
     context: int | None = None  # as the server or the catalog reports it
     prices: dict[int, Price] = {}  # by the size of input above which each applies
+    price_sought: bool = False
+    runs_it: bool = False  # the server says that it runs the model itself
     truncates: bool = False  # the server drops old messages silently, as Ollama does
     # Lessons from the server's errors:
     limit: int | None = None
+    longest_answer: int | None = None
     lacks: set[str] = set()
     configured: int | None = None  # the config's `context` at the time
     taught: float = 0
@@ -53,6 +57,7 @@ class Profile:
         self.known = Known(truncates=endpoint.provider.name == "ollama")
         self._store, self._http, self._headers = store, http, {**headers, **endpoint.choice.headers}
         self._usable = asyncio.Event()
+        self._priced = asyncio.Event()
         self.lookup = asyncio.create_task(self._look_up())
 
     async def facts(self) -> ModelFacts:
@@ -67,6 +72,26 @@ class Profile:
             tools=choice.tools and "tools" not in known.lacks,
             vision=choice.vision and "vision" not in known.lacks,
         )
+
+    async def tariff(self, configured: Mapping[str, Price]) -> prices.Tariff:
+        """Only the first call ever to a model that may be paid for waits for the catalog."""
+        endpoint = self.endpoint
+        price = prices.configured_price(configured, endpoint.label, endpoint.name)
+        if endpoint.provider is EMBEDDED:
+            price = price or prices.FREE
+        if not price and self._may_charge:
+            await self._priced.wait()
+        published = self.known.prices if self._may_charge else {}
+        return prices.choose_tariff(price, published, self_hosted=self.local or not self._may_charge)
+
+    @property
+    def _may_charge(self) -> bool:
+        provider = self.endpoint.provider
+        if provider is not CUSTOM and not provider.keys:  # the config names a server of one's own
+            return False
+        if not self.local or provider.catalog:
+            return True
+        return prices.sounds_hosted(self.endpoint.name) and not self.known.runs_it
 
     async def refuse_truncation(self, request: Request) -> None:
         """Raise the overflow that such a server would hide."""
@@ -86,6 +111,9 @@ class Profile:
             await self._teach(limit=stated)
         elif not stated and refused <= window:
             await self._teach(limit=next((tier for tier in TIERS if tier < refused), TIERS[-1]))
+
+    async def answers_at_most(self, tokens: int) -> None:
+        await self._teach(longest_answer=tokens)
 
     async def lacks(self, ability: str) -> None:
         await self._teach(lacks=self.known.lacks | {ability})
@@ -108,7 +136,9 @@ class Profile:
                 self.known = known = msgspec.convert(stored, Known, str_keys=True)
                 expired = time.time() - known.taught > LESSONS_LAST
                 if expired or known.configured != self.endpoint.choice.context:
-                    known.limit, known.lacks = None, set()
+                    known.limit, known.longest_answer, known.lacks = None, None, set()
+                if known.prices or known.price_sought:
+                    self._priced.set()
             if not self.known.truncates:  # too large a guess for such a server would go unnoticed
                 hurry = stored or self.endpoint.choice.context
                 asyncio.get_running_loop().call_later(0 if hurry else PATIENCE, self._usable.set)
@@ -117,33 +147,23 @@ class Profile:
             log.exception("Could not look up the model %s", self.endpoint.label)
         finally:
             self._usable.set()
+            self._priced.set()
 
     async def _refresh(self) -> None:
         endpoint = self.endpoint
         catalog = endpoint.provider.catalog
-        listed = await self._catalog() if catalog else Known()
+        listed = await prices.look_up(catalog, endpoint.name) if catalog else prices.Listing()
         context = listed.context or await self._ask_server()
-        if not (context or endpoint.choice.context or self.local) and endpoint.provider is CUSTOM:
-            context = (await self._catalog()).context  # a gateway, perhaps, to a well-known model
+        if not catalog and self._may_charge:  # a gateway, perhaps, to a well-known model
+            listed = await prices.look_up("", endpoint.name)
+            context = context or (None if self.local or endpoint.choice.context else listed.context)
         known = self.known
         if context and known.context and context != known.context:
             known.limit = None
-        known.context, known.prices = context or known.context, listed.prices or known.prices
+        known.context = context or known.context
+        known.prices = listed.prices or known.prices
+        known.price_sought = True
         await self._save()
-
-    async def _catalog(self) -> Known:
-        program = Path(__file__).with_name("catalog.py")
-        arguments = ("-P", str(program), self.endpoint.provider.catalog, self.endpoint.name)
-        process = await asyncio.create_subprocess_exec(
-            sys.executable, *arguments, stdout=asyncio.subprocess.PIPE
-        )
-        try:
-            output, _ = await process.communicate()
-        finally:
-            if process.returncode is None:
-                process.kill()
-                await process.wait()
-        return msgspec.json.decode(output, type=Known)
 
     async def _ask_server(self) -> int | None:
         endpoint = self.endpoint
@@ -152,6 +172,8 @@ class Profile:
         names = (endpoint.name, f"{endpoint.name}:latest")
         only = models[0] if len(models) == 1 else {}
         entry = next((model for model in models if model.get("id") in names), only)
+        if entry:
+            self.known.runs_it = entry.get("owned_by") in RUNTIMES
         if self.known.truncates or entry.get("owned_by") == "library":
             self.known.truncates = True
             # Ollama picks the window when it loads a model, which a request with no prompt makes it do.

@@ -72,6 +72,7 @@ class Failure(Exception):
         self.detail = detail
         self.wait = wait  # as the provider asked
         self.window = window  # as an overflow error stated it
+        self.status = 0  # of an error that the provider itself gave
         self.is_outage = kind in OUTAGES
 
     def sentence(self, model: str) -> str:
@@ -87,10 +88,15 @@ class Incident(Struct, frozen=True):
 
 
 def classify(status: int, body: bytes, headers: Mapping[str, str] | None = None) -> Failure:
-    text = body.decode(errors="replace")
     error = _error_in(body)
     if status == 200:
         status = _status_in(error)
+    failure = _failure(status, body.decode(errors="replace"), error, headers)
+    failure.status = status
+    return failure
+
+
+def _failure(status: int, text: str, error: dict[str, Any], headers: Mapping[str, str] | None) -> Failure:
     message = error.get("message") or error.get("detail") or (text if "<" not in text else "")
     detail = " ".join(str(message).split()) or f"HTTP {status}"
     if status == 402 or (status in (400, 403, 429) and _QUOTA.search(text)):

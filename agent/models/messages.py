@@ -8,20 +8,20 @@ import msgspec
 from msgspec import Struct
 
 from agent.models import failures
-from agent.models.exchange import Exchange, Json, attachments, call_id, sendable
+from agent.models.exchange import DEFAULT_OUTPUT, Exchange, Json, attachments, call_id, sendable
 from agent.models.providers import Endpoint
 from agent.models.types import Message, Request, Usage
 from memory.transcripts import ToolCall
 
 VERSION = "2026-10-21"
 COMPATIBLE_VERSION = "2023-06-01"  # for other servers, and for Bedrock, whose older models take no other
-MAX_TOKENS = 16_384
 CACHED = {"type": "ephemeral"}
 STOPS = {"max_tokens": "length", "model_context_window_exceeded": "length", "refusal": "refusal"}
 THINKING = ("thinking", "redacted_thinking")
 # These models take a budget in tokens; later ones take an effort.
 BUDGETED = re.compile(r"claude-(3|(haiku|sonnet|opus)-4(-[015]|-20|$))")
-BUDGETS = {"low": 1024, "medium": 4096}
+SMALLEST_BUDGET = 1024
+BUDGETS = {"low": SMALLEST_BUDGET, "medium": 4096}
 COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
 
 
@@ -45,6 +45,7 @@ class Messages(Exchange):
         self._blocks: dict[int, Json] = {}
         self._pieces: dict[tuple[int, str], io.StringIO] = defaultdict(io.StringIO)  # by block and field
         self._counts = dict.fromkeys(COUNTS, 0)
+        self._room_for_text = min(self.max_tokens or SMALLEST_BUDGET, SMALLEST_BUDGET)
 
     @classmethod
     def headers(cls, endpoint: Endpoint) -> dict[str, str]:
@@ -59,7 +60,7 @@ class Messages(Exchange):
         body: Json = {
             "model": self.endpoint.name,
             "stream": True,
-            "max_tokens": self.max_tokens or MAX_TOKENS,
+            "max_tokens": self.max_tokens or DEFAULT_OUTPUT,
         }
         if request.system:
             body["system"] = [{"type": "text", "text": request.system}]
@@ -76,6 +77,14 @@ class Messages(Exchange):
                 body["system"][0]["cache_control"] = CACHED
         return body | self._effort(body["max_tokens"]) | {"messages": self._messages()}
 
+    def wanted_output(self) -> int:
+        return self.max_tokens + self._thinking_budget() if self.max_tokens else DEFAULT_OUTPUT
+
+    def _thinking_budget(self) -> int:
+        effort = self.request.effort
+        budgeted = effort not in ("", "none") and BUDGETED.search(self.endpoint.name)
+        return BUDGETS.get(effort, 12_000) if budgeted else 0
+
     def _effort(self, max_tokens: int) -> Json:
         effort = self.request.effort
         if not effort:
@@ -83,11 +92,9 @@ class Messages(Exchange):
         if effort == "none":
             return {"thinking": {"type": "disabled"}}
         if BUDGETED.search(self.endpoint.name):
-            budget = BUDGETS.get(effort, 12_000)
-            return {
-                "thinking": {"type": "enabled", "budget_tokens": budget},
-                "max_tokens": max_tokens + budget,
-            }
+            budget = min(self._thinking_budget(), max_tokens - self._room_for_text)
+            thinks = budget >= SMALLEST_BUDGET
+            return {"thinking": {"type": "enabled", "budget_tokens": budget}} if thinks else {}
         return {"thinking": {"type": "adaptive"}, "output_config": {"effort": effort}}
 
     def _messages(self) -> list[Json]:
@@ -127,6 +134,7 @@ class Messages(Exchange):
                 return self._extend(parsed.index, parsed.delta)
             case "content_block_start":
                 self._blocks[parsed.index] = block = parsed.content_block
+                self.working = True
                 return str(block.get("text") or "")
             case "message_start" if isinstance(parsed.message, dict):
                 self._count(parsed.message.get("usage") or {})
@@ -146,6 +154,10 @@ class Messages(Exchange):
         field = delta["type"].removesuffix("_delta").replace("input_json", "partial_json")
         if field in ("text", "thinking", "signature", "partial_json"):
             self._pieces[index, field].write(delta[field])
+        if field == "thinking":
+            self.count_reasoning(delta[field])
+        elif field == "partial_json":
+            self.count_output(delta[field])
         return str(delta["text"]) if field == "text" else ""
 
     def _count(self, usage: Json) -> None:

@@ -78,6 +78,12 @@ class Responses(Exchange):
                 gap, self._gap = self._gap, ""
                 text: str = gap + parsed.delta
                 return text
+            case "response.reasoning_text.delta" | "response.reasoning_summary_text.delta":
+                self.count_reasoning(parsed.delta)
+            case "response.function_call_arguments.delta":
+                self.count_output(parsed.delta)
+            case "response.output_item.added":
+                self.working = True
             case "response.output_item.done":
                 self._add(parsed.item)
             case "response.completed" | "response.incomplete":
@@ -94,8 +100,10 @@ class Responses(Exchange):
             item = item | _call_item(call)
         elif item["type"] == "message":
             self._gap = "\n\n"
-        elif item["type"] == "reasoning" and not (item.get("encrypted_content") or item.get("content")):
-            return  # only a reference to something that was not stored
+        elif item["type"] == "reasoning":
+            if not (item.get("encrypted_content") or item.get("content")):
+                return  # only a reference to something that was not stored
+            self.count_sealed_reasoning(item.get("encrypted_content") or "")
         self._items.append(item)
 
     def _end(self, response: Json, *, whole: bool) -> None:

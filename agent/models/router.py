@@ -9,16 +9,17 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequen
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
-from agent.models import failures
-from agent.models.budget import Budget
+from agent.models import bounds, failures
+from agent.models.budget import Budget, Quote
+from agent.models.caps import Notify
 from agent.models.chat import ChatCompletions
 from agent.models.config import BudgetConfig, ModelChoice, ModelConfig
-from agent.models.exchange import Exchange
+from agent.models.exchange import DEFAULT_OUTPUT, Exchange
 from agent.models.facts import Profile
 from agent.models.failures import Failure, Incident
 from agent.models.http import Http
@@ -27,8 +28,9 @@ from agent.models.messages import Messages
 from agent.models.providers import EMBEDDED, Endpoint, resolve
 from agent.models.repairs import Repairs, lacking
 from agent.models.responses import Responses
-from agent.models.tokens import request_tokens
+from agent.models.tokens import most_request_tokens, request_tokens
 from agent.models.types import (
+    Choice,
     Completed,
     ContextOverflow,
     Message,
@@ -36,12 +38,15 @@ from agent.models.types import (
     ModelError,
     ModelEvent,
     ModelFacts,
+    ModelNotAllowed,
     ModelOutage,
+    OverBudget,
     Request,
     Restarted,
     Spender,
     TextDelta,
 )
+from memory.scopes import OPERATOR
 from memory.store import Store
 
 if TYPE_CHECKING:
@@ -54,6 +59,8 @@ FIRST_PAUSE = 0.25  # seconds before the first retry; each later one waits twice
 LONGEST_PAUSE = 30
 PAUSE_WITH_FALLBACK = 2
 LONGEST_COOL_DOWN = 3600
+SHORTEST_PROMPT = 1500  # tokens of a turn's first request
+CUT_SHORT = "(This was cut short, as a daily spending cap is nearly reached.)"
 
 
 @dataclass(eq=False)
@@ -65,6 +72,8 @@ class Route:
     profile: Profile | None = None
     repairs: Repairs = field(default_factory=Repairs)
     resting_until: float = 0
+    renamed_bound: bool = False  # see `Exchange`
+    outage_charged: bool = False  # since its last answer
 
     @property
     def label(self) -> str:
@@ -77,6 +86,20 @@ class Route:
             seconds = min(max(failure.kind.cool_down, failure.wait or 0), LONGEST_COOL_DOWN)
             self.resting_until = time.monotonic() + seconds
 
+    def must_pay(self, exchange: Exchange, failure: Failure | None) -> bool:
+        """A request that met with silence may have been served. One is paid for in each outage."""
+        if not exchange.sent:
+            return False
+        if not (failure and failure.is_outage):
+            return True
+        first = not self.outage_charged
+        self.outage_charged = True
+        return first
+
+
+async def _only_the_operator(account: int) -> bool:
+    return account == OPERATOR
+
 
 class Models:
     def __init__(
@@ -85,10 +108,11 @@ class Models:
         budget: BudgetConfig,
         store: Store,
         env: Mapping[str, str],
-        notify_admins: Callable[[str], Awaitable[None]],
+        notify_admins: Notify | None,
+        is_admin: Callable[[int], Awaitable[bool]] = _only_the_operator,
     ) -> None:
         self.config = config
-        self.budget = Budget(budget, config.prices, store, notify_admins)
+        self.budget = Budget(budget, store, notify_admins)
         self.incidents: deque[Incident] = deque(maxlen=100)  # the latest failed calls, oldest first
         self.last_success = 0.0
         self._store, self._env, self._http = store, env, Http(env)
@@ -98,6 +122,8 @@ class Models:
             "anthropic": Messages,
         }
         self._routes: dict[str, Route] = {}
+        self._is_admin = is_admin
+        self._permitted: set[str] = set()
 
     def add_protocol(self, name: str, exchange: type[Exchange]) -> None:
         """Let the config say `protocol = name`."""
@@ -124,6 +150,39 @@ class Models:
     def endpoint(self, model: str = "") -> Endpoint:
         """The model of that name, or the main one. Raises `ModelConfigError` if it cannot be used."""
         return (self.named(model) or self._resolve([model])[0]) if model else self.main
+
+    def permit(self, model: str) -> None:
+        """Let anyone's work use a model that the operator names outside `[model]`, as in an agent's file."""
+        self._permitted.add(model)
+
+    async def allows(self, model: str, spender: Spender) -> bool:
+        """A model outside the config needs someone who chose it, and who is an admin now."""
+        if not model or model in self._permitted or self.named(model):
+            return True
+        choice = spender.choice
+        chooser = choice.by if choice and choice.model == model else spender.person
+        return chooser is not None and await self._is_admin(chooser)
+
+    async def require_allowed(self, model: str, spender: Spender) -> None:
+        if not await self.allows(model, spender):
+            raise ModelNotAllowed(
+                "Only an admin can pick a model that the config does not name. "
+                f"It names {', '.join(self.offered)}."
+            )
+
+    async def chat_choice(self, settings: Mapping[str, Any], spender: Spender) -> Choice | None:
+        """What `/model` set in a session, unless whoever set it may no longer pick that."""
+        if not (model := settings.get("model")):
+            return None
+        choice = Choice(model, settings.get("model_by") or spender.person or spender.scope)
+        return choice if await self.allows(model, replace(spender, choice=choice)) else None
+
+    async def check_budget(self, spender: Spender) -> None:
+        """Raise `OverBudget` if the caps leave no room for even a short turn with the main model."""
+        if self.main.provider is not EMBEDDED:
+            tariff = await (await self._profile(self._route(self.main))).tariff(self.config.prices)
+            output = self.main.choice.max_output or DEFAULT_OUTPUT
+            await self.budget.check(spender, Quote.for_tokens("", tariff, SHORTEST_PROMPT, output))
 
     def check(self) -> None:
         """Raise `ModelConfigError` for a mistake in any model that the config names."""
@@ -152,6 +211,8 @@ class Models:
         text = ""
         async for event in self._stream(self._auxiliary, request, spender):
             if isinstance(event, Completed):
+                if event.capped:  # nobody would see that a summary or a verdict is partial
+                    raise OverBudget("A daily spending cap is reached; an admin can raise it with /budget.")
                 text = event.message.text
         return text.strip()
 
@@ -165,7 +226,7 @@ class Models:
         return None
 
     async def close(self) -> None:
-        await self.budget.settle()
+        await self.budget.close()
         for route in self._routes.values():
             if route.profile:
                 route.profile.lookup.cancel()
@@ -219,6 +280,7 @@ class Models:
     async def _stream(
         self, chain: list[Endpoint], request: Request, spender: Spender
     ) -> AsyncGenerator[ModelEvent]:
+        await self.require_allowed(request.model, spender)
         routes = list(dict.fromkeys(map(self._route, chain)))
         preferred, now = routes[0], time.monotonic()
         routes.sort(key=lambda route: route.resting_until > now)
@@ -247,33 +309,62 @@ class Models:
     ) -> AsyncGenerator[ModelEvent]:
         """Call one model until it answers, or raise the `Failure` for which it is given up."""
         attempts = 0
+        ceiling: int | None = None  # on the output, once the server has refused a higher bound
         while True:
-            await self.budget.check(spender)
             profile = await self._profile(route)
-            sent = route.repairs.apply(request, await profile.facts())
+            facts = await profile.facts()
+            tariff = await profile.tariff(self.config.prices)
+            sent = route.repairs.apply(request, facts)
             exchange = self._protocol(profile.endpoint)(profile.endpoint, sent)
-            try:
-                await profile.refuse_truncation(sent)
-                async with aclosing(exchange.run(self._http, profile.timeout)) as pieces:
-                    async for text in pieces:
-                        yield TextDelta(text)
-                answer = exchange.answer()
+            exchange.renamed_bound = route.renamed_bound
+            prompt = most_request_tokens(sent)
+            limits = (
+                ceiling,
+                profile.known.longest_answer,
+                bounds.within_window(sent, prompt, facts.context),
+            )
+            output = min(exchange.wanted_output(), *filter(None, limits))
+            quote = Quote.for_tokens(profile.endpoint.label, tariff, prompt, output)
+            async with self.budget.reserve(spender, quote) as reservation:
+                if exchange.max_tokens or ceiling or not quote.is_free:
+                    exchange.bound_output(reservation.units)
+                failure = None
+                try:
+                    await profile.refuse_truncation(sent)
+                    async with aclosing(exchange.run(self._http, profile.timeout)) as pieces:
+                        async for text in pieces:
+                            yield TextDelta(text)
+                    answer = exchange.answer()
+                except Failure as error:
+                    failure = error
+                    if exchange.working:
+                        failure.is_outage = False  # the model is there, and each further try is paid for
+                finally:
+                    usage = exchange.spent()
+                    if route.must_pay(exchange, failure):  # also for a stream that was cut or cancelled
+                        reservation.charge(tariff.cost(usage), usage)
+            if not failure:
                 break
-            except Failure as error:
-                failure = error
-            finally:
-                if exchange.accepted:  # a stream that was cut or cancelled is charged for too
-                    self.budget.record(spender, profile, exchange.spent())
             self._note(profile.endpoint, failure)
             if exchange.spoke:
-                failure.is_outage = False  # the model is there, and each further try would be paid for
                 yield Restarted()
-            if not await _learn(route, profile, failure, sent):
+            if bounds.wants_other_name(failure) and not exchange.renamed_bound:
+                route.renamed_bound = True
+            elif lower := bounds.lowered(failure, reservation.units):
+                ceiling, is_models_limit = lower
+                if is_models_limit:
+                    await profile.answers_at_most(ceiling)
+            elif not await _learn(route, profile, failure, sent):
                 attempts += 1
                 if not await _pause(failure, attempts, last_resort):
                     raise failure
-        route.resting_until, self.last_success = 0, time.time()
-        yield Completed(answer, exchange.spent())
+        route.resting_until = 0
+        route.outage_charged = False
+        self.last_success = time.time()
+        if capped := exchange.stop == "length" and reservation.units < quote.most:
+            yield TextDelta(note := f"\n\n{CUT_SHORT}")
+            answer = replace(answer, text=answer.text + note, opaque=None)
+        yield Completed(answer, usage, capped)
 
     def _note(self, endpoint: Endpoint, failure: Failure) -> None:
         for secret in filter(None, (endpoint.api_key, *endpoint.choice.headers.values())):

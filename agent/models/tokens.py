@@ -6,6 +6,10 @@ from agent.models.types import Message, Request, ToolSpec
 
 IMAGE = 1200
 FRAME = 4  # the role and delimiters of a message
+LARGE_IMAGE = 5000
+MOST_TOKENS = 10**9  # a count beyond this is a server's mistake, and must not reach the budget
+PLAIN = b"abcdefghijklmnopqrstuvwxyz "
+ASCII = bytes(range(128))
 NOTE = 15  # the note in a clipped text
 
 
@@ -27,6 +31,25 @@ def tool_tokens(tool: ToolSpec) -> int:
 def request_tokens(request: Request) -> int:
     tools = sum(map(tool_tokens, request.tools))
     return estimate_tokens(request.system) + tools + sum(map(message_tokens, request.messages))
+
+
+def most_tokens(text: str) -> int:
+    """A count that tokenizers stay under: digits, capitals and signs can each be a token by themselves."""
+    encoded = text.encode(errors="replace")
+    dense = encoded.translate(None, PLAIN)
+    wide = len(dense.translate(None, ASCII))
+    return (len(encoded) - len(dense) + 2) // 3 + len(dense) - wide // 2
+
+
+def most_request_tokens(request: Request) -> int:
+    texts = [request.system, msgspec.json.encode(request.tools).decode()]
+    others = 0
+    for message in request.messages:
+        texts += [message.text, *(call.id + call.name + call.arguments for call in message.tool_calls)]
+        others += 3 * FRAME * (1 + len(message.tool_calls)) + LARGE_IMAGE * len(message.images)
+        if message.opaque:  # reasoning that is sent back, mostly encrypted
+            others += len(msgspec.json.encode(message.opaque)) // 4
+    return most_tokens("".join(texts)) + others
 
 
 def clip(text: str, tokens: int) -> str:

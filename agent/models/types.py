@@ -39,15 +39,22 @@ class Request(Struct, frozen=True, kw_only=True):
         return any(message.images for message in self.messages)
 
 
+class Choice(Struct, frozen=True):
+    model: str
+    by: int  # the scope of an account
+
+
 class Spender(Struct, frozen=True, kw_only=True):
     """Whose budgets a call is checked against and counted in."""
 
     purpose: str  # "chat", "summary", "digest", ...
     scope: int
-    person: int | None = None
+    person: int | None = None  # the scope of the account that they are using
     room: int | None = None
     job: int | None = None
     turn: int | None = None
+    guest: bool = False
+    choice: Choice | None = None  # a model that somebody else picked for this work
 
 
 class Usage(Struct, frozen=True):
@@ -79,6 +86,7 @@ class Completed(Struct, frozen=True):
 
     message: Message
     usage: Usage
+    capped: bool = False  # a spending cap cut the text short, which its last line says
 
 
 ModelEvent = TextDelta | Restarted | Completed
@@ -98,6 +106,10 @@ class ModelOutage(ModelError):
 
 class ModelConfigError(ModelError):
     """The config or the environment names a model in a way that can never work."""
+
+
+class ModelNotAllowed(ModelError):
+    """Someone who is not an admin named a model that the config does not."""
 
 
 class ContextOverflow(ModelError):

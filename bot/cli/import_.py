@@ -57,19 +57,15 @@ def index_by_meaning(config: "Config", store: "Store") -> None:
     """Give what was imported its vectors. It is already found by its words, so a failure is only reported."""
     import asyncio
 
-    from agent.models.local.embedder import make_embedder
     from agent.models.types import ModelError
-    from memory.config import MemoryConfig
-    from memory.search import Searcher
+    from bot.operating.searching import open_searcher
 
-    async def index(searcher: Searcher) -> None:
-        try:
+    async def index() -> None:
+        async with open_searcher(config, store) as searcher:
             await searcher.catch_up(_counter("Embedded"))
-        finally:
-            await searcher.close()
 
     try:
-        asyncio.run(index(Searcher(store, make_embedder(config.section("memory", MemoryConfig)))))
+        asyncio.run(index())
     except ModelError as error:
         reason = config.secrets.redact(str(error))
         click.echo(f"mynah: indexed by words only, until the embedder works. {reason}", err=True)

@@ -11,7 +11,7 @@ import msgspec
 from bot.cli._home import open_home
 
 if TYPE_CHECKING:
-    from memory.search import Hit, Searcher
+    from memory.search import Hit
 
 PATIENCE = 30  # seconds; a script wants the same ranking on a busy machine
 LENGTH = 300
@@ -28,26 +28,23 @@ def command(as_json: bool, limit: int, scope: int | None, sender: str, query: tu
     """Search everyone's transcripts. `-` reads one query a line from stdin."""
     import asyncio
 
-    from agent.models.local.embedder import make_embedder
-    from memory.config import MemoryConfig
+    from bot.operating.searching import open_searcher
     from memory.scopes import Audience
-    from memory.search import Filter, Searcher
+    from memory.search import Filter
 
-    async def answer(searcher: "Searcher", queries: Iterable[str]) -> None:
-        try:
+    async def answer(queries: Iterable[str]) -> None:
+        async with open_searcher(config, store) as searcher:
             audience = Audience(scope) if scope else await searcher.everything()
             for text in queries:
                 hits = await searcher.messages(
                     audience, text, limit, Filter(sender=sender), patience=PATIENCE
                 )
                 click.echo(_json(text, hits) if as_json else _plain(text, hits))
-        finally:
-            await searcher.close()
 
     given = sys.stdin.buffer if query == ("-",) else [" ".join(query).encode(errors="replace")]
     queries = (line.decode("utf-8-sig", errors="replace").rstrip("\r\n") for line in given)
     with open_home() as (config, store):
-        asyncio.run(answer(Searcher(store, make_embedder(config.section("memory", MemoryConfig))), queries))
+        asyncio.run(answer(queries))
 
 
 def _json(query: str, hits: list["Hit"]) -> bytes:

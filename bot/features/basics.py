@@ -6,6 +6,7 @@ from datetime import timedelta
 from sqlalchemy import Connection
 
 from adapters.markdown import escape_markdown
+from agent.models.types import Spender
 from bot.app import App
 from bot.commands import Call
 from bot.gateway.turns import Reply
@@ -53,7 +54,11 @@ async def status(call: Call) -> str:
     app = call.app
     waiting = await app.store.read(inbox.in_lane, call.lane)
     session = await app.store.read(sessions.find_current, call.audience.scope, call.lane)
-    model = app.models.endpoint(session.settings.get("model", "") if session else "")
+    settings = session.settings if session else {}
+    choice = await app.models.chat_choice(
+        settings, Spender(purpose="chat", scope=call.audience.scope, person=call.person.account.scope)
+    )
+    model = app.models.endpoint(choice.model if choice else "")
     lines = [
         f"Up for {timedelta(seconds=round(time.time() - app.started))}",
         f"Model: {escape_markdown(model.label)}",

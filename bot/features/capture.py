@@ -57,7 +57,7 @@ async def review(run: Run) -> Reply:
     # A model too small for tools would make facts up.
     if members and (await app.models.facts(auxiliary=True)).tools:
         standing = next(iter(members.values()))
-        person, room = (None, scope) if standing.room else (standing.person.id, None)
+        person, room = (None, scope) if standing.room else (standing.person.account.scope, None)
         spender = Spender(purpose=KIND, scope=scope, person=person, room=room, turn=run.turn.id)
         capture = Capture(app.searcher, app.models, run.turn, standing.audience, spender, direct=not room)
         try:

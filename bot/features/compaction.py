@@ -78,7 +78,8 @@ async def _measure(call: Call) -> Prompt:
     context, _ = await open_context(call.run, call.lane)
     session = await call.app.store.read(sessions.get, context.session)
     assert session
-    context.model = session.settings.get("model", "")
+    choice = await context.models.chat_choice(session.settings, context.spender)
+    context.model = choice.model if choice else ""
     facts = await context.models.facts(context.model)
     tools = call.app.agent.toolbox.offered(context) if facts.tools else []
     fixed = {

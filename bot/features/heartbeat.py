@@ -112,6 +112,7 @@ def _quiet_words(hours: QuietHours) -> str:
 
 def install(app: App) -> None:
     config = app.settings("heartbeat", HeartbeatConfig)
+    app.models.permit(config.model)
     app.services.append(lambda: keep_beating(app, config))
     usage = "[add CHECK|remove ID|quiet 22:00-07:00]"
     app.commands.add("heartbeat", "Show or add checks that alert you", heartbeat_command, usage=usage)

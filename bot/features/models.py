@@ -1,9 +1,10 @@
 """`/model` and `/think`: a chat's choice of model, and of how hard it thinks."""
 
-from typing import get_args
+from typing import Any, get_args
 
 from adapters.markdown import escape_markdown
 from agent.models.config import Effort
+from agent.models.types import Spender
 from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
@@ -15,19 +16,22 @@ EFFORTS = [effort or DEFAULT for effort in get_args(Effort)]
 LONGEST_NAME = 200
 
 
-async def _setting(call: Call, name: str) -> str:
+async def _settings(call: Call) -> dict[str, Any]:
     session = await call.app.store.read(sessions.find_current, call.audience.scope, call.lane)
-    return str(session.settings.get(name, "")) if session else ""
+    return session.settings if session else {}
 
 
-def _set(call: Call, text: str, **settings: str) -> Reply:
+def _set(call: Call, text: str, **settings: object) -> Reply:
     return Reply(text, store=lambda db: sessions.configure(db, call.audience.scope, call.lane, **settings))
 
 
 async def choose_model(call: Call) -> str | Reply:
     models, wanted = call.app.models, call.argument
+    account = call.person.account.scope
+    spender = Spender(purpose="chat", scope=call.audience.scope, person=account)
     if not wanted:
-        current = await _setting(call, "model") or models.main.label
+        choice = await models.chat_choice(await _settings(call), spender)
+        current = choice.model if choice else models.main.label
         labels = dict.fromkeys([*models.offered, current])
         marks = {current: " (this chat)"}
         lines = (f"- {escape_markdown(label)}{marks.get(label, '')}" for label in labels)
@@ -36,19 +40,18 @@ async def choose_model(call: Call) -> str | Reply:
         raise UserError("A model's name is one word, such as `openai/gpt-6.1-terra`.")
     endpoint = models.main if wanted.lower() == DEFAULT else models.named(wanted)
     if endpoint is None:
-        if not call.person.is_at_least("admin"):
-            raise UserError(
-                "Only an admin can pick a model that the config does not name; /model lists those."
-            )
+        await models.require_allowed(wanted, spender)
         endpoint = models.endpoint(wanted)
     chosen = "" if endpoint is models.main else endpoint.label
-    return _set(call, f"This chat now uses {escape_markdown(endpoint.label)}.", model=chosen)
+    return _set(
+        call, f"This chat now uses {escape_markdown(endpoint.label)}.", model=chosen, model_by=account
+    )
 
 
 async def choose_effort(call: Call) -> str | Reply:
     wanted = {"off": "none"}.get(call.argument.lower(), call.argument.lower())
     if not wanted:
-        current = await _setting(call, "effort") or call.app.models.config.effort or DEFAULT
+        current = (await _settings(call)).get("effort") or call.app.models.config.effort or DEFAULT
         return f"The reasoning effort here is {current}. The levels: {', '.join(EFFORTS)}."
     if wanted not in EFFORTS:
         raise UserError(f"The levels of effort are {', '.join(EFFORTS)}.")

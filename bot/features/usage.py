@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from adapters.markdown import escape_markdown
-from agent.models.budget import WARN_AT
+from agent.models.caps import WARN_AT
 from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
 from bot.gateway.turns import Reply
-from memory import audit, usage
+from memory import audit, reservations, usage
 from memory.usage import Line, Total
 
 SHOWN = 15
@@ -33,12 +33,18 @@ async def show_usage(call: Call) -> str:
 
     def read(db: Connection) -> str:
         by_purpose = usage.report(db, "purpose", today, **whose)
-        cap = usage.totals(db, today, usage.accounts(**whose))[-1]
+        account = usage.accounts(whose.get("person"), whose.get("room"))[-1]
+        (cap,) = usage.totals(db, today, [account])
+        (held,) = reservations.held(db, today, [account])
         month = usage.report(db, "purpose", usage.first_of_last(30), **whose)
         lines = [f"{'This room' if call.room else 'You'} today: {_summed(by_purpose)}"]
         if len(by_purpose) > 1:
             lines += [f"- {escape_markdown(line.name)}: {_summed([line])}" for line in by_purpose]
-        lines += ["", f"Of the daily cap: {budget.describe(cap)}", "", f"Last 30 days: {_summed(month)}"]
+        lines += ["", f"Of the daily cap: {budget.describe(cap)}"]
+        if held.dollars or held.tokens:
+            amount = f"${held.dollars:,.2f}" if held.dollars else f"{held.tokens:,} tokens"
+            lines.append(f"Reserved for calls under way: {amount}")
+        lines += ["", f"Last 30 days: {_summed(month)}"]
         return "\n".join(lines)
 
     await budget.settle()
@@ -55,7 +61,7 @@ async def show_budget(call: Call) -> str | Reply:
     totals = await store.read(usage.all_totals, today) or [Total(today, usage.INSTALL)]
     totals.sort(key=lambda total: (total.account != usage.INSTALL, -budget.share(total)))
     if call.argument:
-        totals = [total for total in totals if budget.share(total) * 100 >= WARN_AT]
+        totals = [total for total in totals if budget.is_near(total)]
     names = await store.read(
         lambda db: [escape_markdown(usage.account_name(db, total.account)) for total in totals[:SHOWN]]
     )

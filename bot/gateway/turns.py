@@ -120,7 +120,13 @@ class Run:
         """Whose budgets this turn's model calls count against."""
         room, turn = standing.room.scope if standing.room else None, self.turn
         return Spender(
-            purpose=purpose, scope=turn.scope, person=standing.person.id, room=room, job=job, turn=turn.id
+            purpose=purpose,
+            scope=turn.scope,
+            person=standing.person.account.scope,
+            room=room,
+            job=job,
+            turn=turn.id,
+            guest=not standing.person.is_at_least("member"),
         )
 
     @asynccontextmanager

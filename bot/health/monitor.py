@@ -106,7 +106,7 @@ class Monitor:
             self._write_fault = self._app.redact(cause_of(error))
         else:
             self._write_fault = ""
-            self._over_budget = self._app.models.budget.share(total) >= 1
+            self._over_budget = self._app.models.budget.is_reached(total)
 
     def _note_error(self, context: ExceptionContext) -> None:
         """Called in the database's threads. A lost connection shows in the checks only while it lasts."""

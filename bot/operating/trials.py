@@ -26,11 +26,8 @@ async def try_model(config: Config, store: Store, endpoint: Endpoint) -> str:
             "The embedded model runs on this machine. It is downloaded when first needed, and was not tried."
         )
 
-    async def tell_nobody(text: str) -> None:
-        pass
-
     alone = replace(config.section("model", ModelConfig), fallbacks=[])
-    models = Models(alone, config.section("budget", BudgetConfig), store, config.env, tell_nobody)
+    models = Models(alone, config.section("budget", BudgetConfig), store, config.env, None)
     models.main = endpoint
     request = Request(system="This is a test of the connection.", messages=[Message("user", "Say OK.")])
     try:

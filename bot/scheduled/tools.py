@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Literal
 
+from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from agent.context import TurnContext
@@ -119,6 +120,7 @@ async def _add(
     try:
         zone = find_zone(zone).key if zone else ""
         schedule = phrases.parse(when, zone or context.person.timezone or config.timezone, time.time())
+        await context.models.require_allowed(fields.get("model", ""), replace(context.spender, choice=None))
         context.models.endpoint(fields.get("model", ""))
     except ZoneNeeded:
         raise ToolError("Not saved. Ask the user for their time zone, then pass it as `zone`.") from None

@@ -70,6 +70,7 @@ def _enter(app: App, roster: Roster, member: Worker | Recipe) -> None:
         raise ConfigError(f"{other.file} has the name {member.name} too")
     if member.model:
         app.models.endpoint(member.model)
+        app.models.permit(member.model)
     if isinstance(member, Recipe):
         member.worker = known_name("worker", member.worker, list(roster.workers))
         member.review = known_name("review", member.review, [*roster.workers, PERSON])

@@ -59,9 +59,9 @@ async def test_each_request_is_a_prefix_of_the_next_and_no_failure_enters_it(hou
 
 
 async def test_a_cap_stops_a_person_across_processes_until_an_admin_raises_it(house):
-    house.config["model"]["prices"] = {"test-model": {"input": 1000, "output": 0}}
+    house.config["model"]["prices"] = {"test-model": {"input": 0, "output": 1000}}
     house.config["budget"] = {"person": 2, "install": 3}
-    house.model.respond = lambda body: Reply("Yes.", usage=(1000, 10, 0))
+    house.model.respond = lambda body: Reply("Yes.", usage=(10, 1000, 0))
     async with house.app():
         assert [await house.ask("ben", "Well?") for _ in range(2)] == ["Yes.", "Yes."]
         assert "Your daily spending cap is reached" in await house.ask("ben", "Well?")
@@ -79,7 +79,7 @@ async def test_a_cap_stops_a_person_across_processes_until_an_admin_raises_it(ho
     assert len(house.model.requests) == 4
     lines = json.loads((await house.cli("usage", "--by", "person", "--json")).stdout)
     assert [(line["name"].lower(), line["cost"]) for line in lines] == [("ben", 3), ("operator", 1)]
-    assert (await house.cli("usage")).stdout.split()[-7:] == ["total", "4", "4,000", "0", "40", "0", "4.0000"]
+    assert (await house.cli("usage")).stdout.split()[-7:] == ["total", "4", "40", "0", "4,000", "0", "4.0000"]
 
 
 async def test_a_later_turn_rewrites_nothing_although_the_clock_and_the_sender_differ(house, monkeypatch):
@@ -98,3 +98,15 @@ async def test_a_mistake_in_a_fallback_stops_the_start_like_any_config_fault(hou
     finished = await house.cli(*command)
     assert finished.status == 78
     assert finished.stderr == "mynah: There is no key for groq: set GROQ_API_KEY in the .env file.\n"
+
+
+async def test_a_model_outside_the_config_lasts_only_while_its_chooser_is_an_admin(house):
+    async with house.app():
+        await house.ask("ben", "Hello")
+        await house.ask("ann", "/role ben admin")
+        await house.ask("ben", "/model dearest")
+        await house.ask("ben", "Hello")
+        await house.ask("ann", "/role ben member")
+        await house.ask("ben", "Hello")
+        assert "Only an admin" in await house.ask("ben", "/model dearest")
+    assert [body["model"] for body in house.model.requests] == ["test-model", "dearest", "test-model"]

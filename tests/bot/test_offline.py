@@ -59,7 +59,8 @@ async def test_a_batch_runs_at_once_resumes_after_a_kill_and_tries_failures_agai
 
 async def test_a_batch_stops_spending_at_the_cap(house, tmp_path):
     (file := tmp_path / "prompts.jsonl").write_text('{"prompt": "hi", "more": 1}\n' * 5)
-    house.config["budget"] = {"install_tokens": 10}
+    house.config["budget"] = {"install_tokens": 20_000}
+    house.model.respond = lambda body: Reply("Hello.", usage=(19_000, 900, 0))
     done = await house.cli("batch", file, "--concurrency", 1, "--tools", "")
     assert "spending cap" in done.stderr and "4 of 5" in done.stderr
     (request,) = house.model.requests

@@ -26,6 +26,7 @@ IMPERSONAL = {
     "ledger_position",
     "model_facts",
     "pairings",
+    "reservations",
     "scopes",
     "search_references",
     "skill_folders",

@@ -98,7 +98,8 @@ async def test_a_reload_reaches_the_node_that_admits_people(house):
 
 
 async def test_what_one_node_spent_and_answered_counts_on_the_next(house):
-    house.config["budget"] = {"person_tokens": 100}
+    house.config["budget"] = {"person_tokens": 20_000}
+    house.model.respond = lambda body: Reply(DEFAULT_ANSWER, usage=(19_000, 900, 0))
     async with node(house, serving=True) as holder:
         assert await house.ask("ben", "hello") == DEFAULT_ANSWER
         await holder.app.models.budget.settle()

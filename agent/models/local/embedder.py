@@ -6,6 +6,7 @@ import math
 import time
 from array import array
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,8 @@ from msgspec import Struct
 
 from agent.models.local import children, files
 from agent.models.local.children import Served
+from agent.models.metering import Meter, Reading
+from agent.models.tokens import MOST_TOKENS
 from agent.models.types import ModelError
 from memory.config import MemoryConfig
 from memory.search.embedder import Embedder, Purpose
@@ -48,8 +51,14 @@ class Embedding(Struct):
     index: int = 0
 
 
+class Counts(Struct):
+    prompt_tokens: int | None = None
+    total_tokens: int | None = None
+
+
 class Embeddings(Struct):
     data: list[Embedding]
+    usage: Counts | None = None
 
 
 class EmbedderUnreachable(ModelError):
@@ -63,8 +72,9 @@ class TooLong(ModelError):
 class EndpointEmbedder:
     batch_chars = 16_000
 
-    def __init__(self, config: MemoryConfig) -> None:
+    def __init__(self, config: MemoryConfig, meter: Meter | None = None) -> None:
         self._config = config
+        self._meter = meter
         self._http: aiohttp.ClientSession | None = None
         family = next((family for family in PREFIXES if family in config.embedder.lower()), "")
         query, passage = PREFIXES.get(family, ("", ""))
@@ -130,12 +140,19 @@ class EndpointEmbedder:
         )
         body = msgspec.json.encode({"model": self._config.embedder, "input": texts})
         headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})
+        meter = self._meter
+        metered = meter.request(url, self._config.embedder, texts) if meter else nullcontext(Reading(0))
         try:
-            async with self._http.post(f"{url}/embeddings", data=body, headers=headers) as response:
-                content = await response.read()
-            if response.ok:
-                found = sorted(msgspec.json.decode(content, type=Embeddings).data, key=lambda e: e.index)
-                return [_unit(item.embedding) for item, _ in zip(found, texts, strict=True)]
+            async with metered as reading:
+                try:
+                    async with self._http.post(f"{url}/embeddings", data=body, headers=headers) as response:
+                        content = await response.read()
+                except aiohttp.ClientConnectorError:
+                    reading.tokens = 0
+                    raise
+                if response.ok:
+                    return _vectors(content, texts, reading)
+                reading.tokens = 0
         except (aiohttp.ClientError, TimeoutError) as error:
             cause = type(error).__name__
             raise EmbedderUnreachable(f"The embedder could not be reached ({cause}).") from error
@@ -269,10 +286,19 @@ def split_evenly(text: str, count: int) -> list[str]:
     return [text[start:end] for start, end in pairwise([*cuts, len(text)])]
 
 
-def make_embedder(config: MemoryConfig) -> Embedder | None:
+def make_embedder(config: MemoryConfig, meter: Meter | None = None) -> Embedder | None:
     if config.embedder_is_off:
         return None
-    return EndpointEmbedder(config) if config.embedder_url else LocalEmbedder(config)
+    return EndpointEmbedder(config, meter) if config.embedder_url else LocalEmbedder(config)
+
+
+def _vectors(content: bytes, texts: list[str], reading: Reading) -> list[bytes]:
+    answer = msgspec.json.decode(content, type=Embeddings)
+    counted = answer.usage.prompt_tokens or answer.usage.total_tokens if answer.usage else None
+    if counted and 0 < counted <= MOST_TOKENS:
+        reading.tokens = counted
+    found = sorted(answer.data, key=lambda item: item.index)
+    return [_unit(item.embedding) for item, _ in zip(found, texts, strict=True)]
 
 
 def _speaks_of_length(refusal: bytes) -> bool:

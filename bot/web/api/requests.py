@@ -88,8 +88,8 @@ class Service:
     async def check_budget(self, person: Person) -> None:
         """The turn checks it too; this gives a program a status that it can act on."""
         try:
-            spender = Spender(purpose="chat", scope=person.account.scope, person=person.id)
-            await self.app.models.budget.check(spender)
+            spender = Spender(purpose="chat", scope=person.account.scope, person=person.account.scope)
+            await self.app.models.check_budget(spender)
         except OverBudget as error:
             raise ApiError(429, "insufficient_quota", str(error)) from None
 

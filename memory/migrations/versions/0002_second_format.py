@@ -22,6 +22,8 @@ def upgrade() -> None:
     _add_ledger_position()
     _replace_fts5_by_word_lists()
     _index_owners()  # last, so that it covers the tables that the other steps add
+    _add_reservations()
+    _record_spending_by_account()
 
 
 def _add_waiting() -> None:
@@ -266,3 +268,54 @@ def _name_retried_messages() -> None:
                 hidden, {"scope": turn.scope, "turn": again["turn"]}
             ).all()
             db.execute(inbox.update().where(inbox.c.id == turn.id).values(payload=turn.payload))
+
+
+def _add_reservations() -> None:
+    number = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+    op.create_table(
+        "reservations",
+        sa.Column("key", sa.Text(), primary_key=True),
+        sa.Column("account", sa.Text(), primary_key=True),
+        sa.Column("day", sa.Text(), nullable=False),
+        sa.Column("cost", sa.Double(), nullable=False),
+        sa.Column("tokens", number, nullable=False),
+        sa.Column("expires", sa.Double()),
+        sa.Column("call", sa.JSON(none_as_null=True)),
+        sa.Column("written_off", number),
+    )
+    op.create_index("reservations_account", "reservations", ["account"])
+
+
+def _record_spending_by_account() -> None:
+    """Linked accounts spent under the first one's name. Each call, and its cost, goes to the one used."""
+    db = op.get_bind()
+    used = (
+        "CASE WHEN usage.room IS NULL THEN usage.scope"
+        " ELSE (SELECT author FROM inbox WHERE inbox.id = usage.turn) END"
+    )
+    misplaced = (
+        f"usage.purpose != 'evolve' AND usage.person != {used} AND {used} IN (SELECT scope FROM accounts)"
+    )
+    moves = sa.text(
+        f"SELECT day, person, {used}, sum(coalesce(cost, 0)),"
+        " sum(CASE WHEN cost IS NULL THEN input + output ELSE 0 END)"
+        f" FROM usage WHERE {misplaced} GROUP BY 1, 2, 3"
+    )
+    add = sa.text(
+        "INSERT INTO spending (day, account, cost, tokens, allowances, warned)"
+        " VALUES (:day, :account, :cost, :tokens, 1, 0) ON CONFLICT (day, account)"
+        " DO UPDATE SET cost = spending.cost + excluded.cost, tokens = spending.tokens + excluded.tokens"
+    )
+    for day, person, account, cost, tokens in db.execute(moves).all():
+        for owner, sign in ((person, -1), (account, 1)):
+            db.execute(
+                add, {"day": day, "account": f"person:{owner}", "cost": sign * cost, "tokens": sign * tokens}
+            )
+    db.execute(sa.text(f"UPDATE usage SET person = {used} WHERE {misplaced}"))
+    # Nothing says who picked a room's model, so the choice stands as the operator's.
+    sessions = sa.table("sessions", sa.column("id"), sa.column("scope"), sa.column("settings", sa.JSON()))
+    in_rooms = sessions.c.scope.in_(sa.select(sa.table("rooms", sa.column("scope")).c.scope))
+    for session, settings in db.execute(sa.select(sessions.c.id, sessions.c.settings).where(in_rooms)).all():
+        if settings.get("model"):
+            chosen = settings | {"model_by": 2}
+            db.execute(sa.update(sessions).where(sessions.c.id == session).values(settings=chosen))

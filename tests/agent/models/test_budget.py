@@ -11,13 +11,13 @@ from tests.agent.models.rig import SPENDER, ask
 from tests.servers.model import Reply
 from tests.support import until
 
-A_DOLLAR_A_CALL = {"test-model": {"input": 1000, "output": 0}}
+A_DOLLAR_A_CALL = {"test-model": {"input": 0, "output": 1000}}
 
 
 async def paying(rig, store=None, server=None, **budget):
     server = server or await rig.server()
-    server.respond = lambda body: Reply("Done.", usage=(1000, 5, 0))
-    return server, rig.models(server.settings(prices=A_DOLLAR_A_CALL), budget, store=store)
+    server.respond = lambda body: Reply("Done.", usage=(5, 1000, 0))
+    return server, rig.models(server.settings(prices=A_DOLLAR_A_CALL, max_output=1000), budget, store=store)
 
 
 async def loop_until_refused(models, spender=SPENDER):
@@ -58,11 +58,11 @@ async def test_an_unknown_price_is_capped_in_tokens_until_the_next_day(rig, monk
     await ask(models)
 
 
-async def test_fifty_looping_turns_overshoot_only_by_the_calls_in_flight(rig):
+async def test_fifty_looping_turns_stop_at_the_cap(rig):
     server, models = await paying(rig, install=200, person=math.inf)
     await asyncio.gather(*(loop_until_refused(models) for _ in range(50)))
     await models.budget.settle()
-    assert 200 <= len(server.requests) < 200 + 50
+    assert len(server.requests) == 200
     assert sum("has reached" in notice for notice in rig.notices) == 1
 
 

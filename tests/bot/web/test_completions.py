@@ -126,7 +126,8 @@ async def test_hanging_up_stops_the_turn(house, web):
 
 
 async def test_the_budget_and_the_rate_limit_hold(house):
-    house.config |= {"budget": {"person_tokens": 50}, "dashboard": {"requests_per_minute": 2}}
+    house.config |= {"budget": {"person_tokens": 20_000}, "dashboard": {"requests_per_minute": 2}}
+    house.model.respond = lambda body: Reply("Hello.", usage=(19_000, 900, 0))
     async with serving(house) as web:
         body, headers = {"messages": [user("Hi")]}, await web.bearer()
         answers = [await web.http.post("/v1/chat/completions", json=body, headers=headers) for _ in range(3)]

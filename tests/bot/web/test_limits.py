@@ -113,7 +113,8 @@ async def test_32_unfinished_runs_and_events_leave_room_for_a_steer_and_a_repeat
 
 
 async def test_a_repeated_submit_gets_its_run_after_the_budget_is_spent(house):
-    house.config["budget"] = {"person_tokens": 50}
+    house.config["budget"] = {"person_tokens": 20_000}
+    house.model.respond = lambda body: Reply("Hello.", usage=(19_000, 900, 0))
     async with serving(house) as web:
         web.http.headers.update(await web.bearer() | {"Idempotency-Key": "first"})
         await wait(web.http, run := await submit(web.http, "Go"))

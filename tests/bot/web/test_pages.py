@@ -5,6 +5,7 @@ from memory import facts, sessions, skills, transcripts, usage
 from memory.scopes import OPERATOR
 from memory.transcripts import Entry
 from tests.bot.web.conftest import serving
+from tests.servers.model import Reply
 from tests.support import until
 
 
@@ -60,7 +61,8 @@ async def test_a_proposal_is_decided_only_as_it_was_seen(house, web):
 
 
 async def test_a_reached_cap_is_raised_and_a_repeated_chat_message_is_answered_once(house):
-    house.config["budget"] = {"person_tokens": 50}
+    house.config["budget"] = {"person_tokens": 20_000}
+    house.model.respond = lambda body: Reply("Hello.", usage=(19_000, 900, 0))
     async with serving(house) as web:
         await web.sign_in()
 

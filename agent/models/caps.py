@@ -1,0 +1,109 @@
+"""The day's caps: how much of each is left, and what the admins are told of it."""
+
+import asyncio
+import logging
+import math
+from collections.abc import Awaitable, Callable
+
+from sqlalchemy import Connection
+
+from agent.models.config import BudgetConfig
+from agent.models.types import OverBudget
+from memory import usage as ledger
+from memory.store import Store
+from memory.usage import Total
+
+log = logging.getLogger(__name__)
+
+WARN_AT = 80  # per cent
+REACHED = 100
+WHOSE = {
+    "install": "Mynah's",
+    "person": "Your",
+    "room": "This room's",
+    "guests": "The guests'",
+    "job": "This job's",
+}
+
+Notify = Callable[[str], Awaitable[None]]
+
+
+class Caps:
+    def __init__(self, config: BudgetConfig, store: Store, notify_admins: Notify | None) -> None:
+        """Without `notify_admins`, warnings are left to a process that can give them."""
+        self._config = config
+        self._store = store
+        self._notify = notify_admins
+        self._guessed: set[str] = set()  # the models that were counted at a cautious price
+        self._warnings: set[asyncio.Task[None]] = set()
+        self._in_order = asyncio.Lock()
+
+    def caps(self, total: Total) -> tuple[float, float]:
+        """In dollars, and in tokens of unknown price."""
+        kind, factor = ("room", self._config.guest_share) if total.kind == "guests" else (total.kind, 1)
+        factor *= total.allowances
+        return getattr(self._config, kind) * factor, getattr(self._config, f"{kind}_tokens") * factor
+
+    def share(self, total: Total) -> float:
+        dollars, tokens = self.caps(total)
+        return max(total.cost / dollars, total.tokens / tokens)
+
+    def is_near(self, total: Total) -> bool:
+        """A large call can be refused while much of a small cap is left."""
+        return self.share(total) * 100 >= WARN_AT or total.warned == REACHED
+
+    def is_reached(self, total: Total) -> bool:
+        """Calls are refused a little before the cap, so it is rarely met to the cent."""
+        percent = self.share(total) * 100
+        return percent >= REACHED or (percent >= WARN_AT and total.warned == REACHED)
+
+    def raise_cap(self, db: Connection, total: Total) -> None:
+        """One more day's allowance, for today only."""
+        used = int(self.share(total) * total.allowances)  # the config's cap may have been lowered since
+        ledger.allow(db, total, max(total.allowances, used) + 1)
+
+    def describe(self, total: Total) -> str:
+        dollars, tokens = self.caps(total)
+        parts = []
+        if total.cost or not total.tokens:
+            cap = f" of ${dollars:,.2f}" if dollars < math.inf else ""
+            parts.append(f"${total.cost:,.2f}{cap}")
+        if total.tokens:
+            cap = f" of {tokens:,.0f}" if tokens < math.inf else ""
+            parts.append(f"{total.tokens:,}{cap} tokens")
+        return " and ".join(parts)
+
+    def _refusal(self, total: Total) -> OverBudget:
+        self._consider_warning(total, refused=True)
+        detail = "" if self.share(total) * 100 >= WARN_AT else ", as this request could cost all that is left"
+        return OverBudget(
+            f"{WHOSE[total.kind]} daily spending cap is reached{detail}; it resets at midnight, "
+            "or an admin can raise it with /budget."
+        )
+
+    def _consider_warning(self, total: Total, refused: bool = False) -> None:
+        percent = REACHED if refused else self.share(total) * 100
+        level = max((level for level in (WARN_AT, REACHED) if percent >= level), default=0)
+        if level > total.warned and self._notify:
+            self._warnings.add(task := asyncio.create_task(self._warn(self._notify, total, level)))
+            task.add_done_callback(self._warnings.discard)
+
+    async def _warn(self, notify: Notify, total: Total, level: int) -> None:
+        state = f"has passed {level}% of its daily cap"
+        advice = ""
+        if level == REACHED:
+            state = "has reached its daily cap"
+            advice = " Its model calls are refused until midnight, or until /budget raise."
+        if self._guessed:
+            advice += (
+                f" The price of {', '.join(sorted(self._guessed))} is unknown, so a high one is assumed;"
+                " set the true one under `[model.prices]` in config.toml."
+            )
+        try:
+            async with self._in_order:
+                if await self._store.write(ledger.mark_warned, total, level):
+                    name, biggest = await self._store.read(ledger.blame, total)
+                    blame = f" Most went to {biggest}." if biggest else ""
+                    await notify(f"The budget of {name} {state}: {self.describe(total)}.{blame}{advice}")
+        except Exception:
+            log.exception("Could not warn the admins of spending")

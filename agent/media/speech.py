@@ -3,9 +3,6 @@
 import asyncio
 import io
 import math
-import sys
-from asyncio.subprocess import PIPE
-from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -15,6 +12,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from agent import processes
 from agent.context import TurnContext
 from agent.media.config import MediaConfig, MediaError
 from agent.models.budget import Quote, Reservation
@@ -22,6 +20,7 @@ from agent.models.types import OverBudget, Usage
 from memory.usage import Amount
 
 API_SECONDS = 120
+WHISPER_STALL = 60  # seconds; its first run waits for a download
 BYTES_A_SECOND = 2000  # of tightly compressed speech, so that a guess at the length is rarely too low
 FEWEST_BYTES_A_SECOND = 750  # Opus at its lowest rate
 _one_whisper = asyncio.Lock()  # each takes all the cores, and hundreds of megabytes
@@ -103,14 +102,7 @@ async def _locally(model: str, content: bytes) -> str:
     if not find_spec("faster_whisper"):
         raise MediaError("Whisper is not installed; the operator can run `pip install '.[whisper]'` for it")
     program = Path(__file__).with_name("listener.py")
-    child = await asyncio.create_subprocess_exec(
-        sys.executable, "-P", program, model, stdin=PIPE, stdout=PIPE
-    )
-    try:
-        text, _ = await child.communicate(content)
-    finally:
-        with suppress(ProcessLookupError):
-            child.kill()
-    if child.returncode:
+    text = await processes.run_python("Whisper", program, model, given=content, stall=WHISPER_STALL)
+    if text is None:
         raise MediaError("Whisper could not transcribe it; the operator's log says why")
     return text.decode()

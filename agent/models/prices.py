@@ -1,17 +1,16 @@
 """What a model's tokens cost: the operator's price, the published one, a cautious guess, or nothing."""
 
-import asyncio
 import re
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
+from agent import processes
 from agent.models.config import Price
 from agent.models.providers import PROVIDERS
-from agent.models.types import Usage
+from agent.models.types import ModelError, Usage
 from memory.usage import Amount
 
 Tiers = dict[int, Price]  # by the size of input above which each applies
@@ -93,13 +92,7 @@ def sounds_hosted(name: str) -> bool:
 
 async def look_up(provider: str, name: str) -> Listing:
     program = Path(__file__).with_name("catalog.py")
-    process = await asyncio.create_subprocess_exec(
-        sys.executable, "-P", program, provider, name, stdout=asyncio.subprocess.PIPE
-    )
-    try:
-        output, _ = await process.communicate()
-    finally:
-        if process.returncode is None:
-            process.kill()
-            await process.wait()
+    output = await processes.run_python("The price table", program, provider, name)
+    if output is None:
+        raise ModelError("The price table could not be read.")
     return msgspec.json.decode(output, type=Listing)

@@ -267,7 +267,11 @@ class Models:
     async def _profile(self, route: Route, progress: Callable[[str], None] = log.info) -> Profile:
         endpoint = route.endpoint
         if route.embedded:
-            server = await route.embedded.start(progress)
+            try:
+                server = await route.embedded.start(progress)
+            except ModelError:
+                self.incidents.append(Incident(time.time(), route.label, failures.UNREACHABLE.name))
+                raise
             choice = replace(endpoint.choice, context=server.context, tools=server.tools, vision=False)
             endpoint = replace(endpoint, url=server.base_url, api_key=server.api_key, choice=choice)
             endpoint = replace(endpoint, name=server.name, label=f"local/{server.name}")

@@ -249,6 +249,15 @@ async def test_a_damaged_embedder_is_a_fault_before_anyone_writes_and_the_doctor
     assert f"{file} is damaged" in (await doctor(house))["embedder"]
 
 
+async def test_a_local_model_that_does_not_load_is_a_fault_and_the_doctor_names_its_file(house, tmp_path):
+    (file := tmp_path / "mine.gguf").write_bytes(b"")
+    house.config["model"] = {"name": f"local/{file}"}
+    async with serving(house) as app:
+        await house.ask("ben", "Hello?")
+        assert "mine" in (await faults(app))["model"]
+    assert f"{file} is damaged" in (await doctor(house))["model"]
+
+
 async def test_a_frozen_process_is_a_fault(house):
     async with serving(house) as app:
         await app.tasks.cancel()

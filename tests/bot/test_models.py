@@ -4,7 +4,11 @@ import time
 from itertools import pairwise
 
 import pytest
+from sqlalchemy import update
 
+from bot.config import Config
+from bot.storage import open_store
+from memory.reservations import reservations
 from tests.servers.model import DEFAULT_ANSWER, ROUTES, ModelServer, Reply
 from tests.support import until
 
@@ -110,3 +114,20 @@ async def test_a_model_outside_the_config_lasts_only_while_its_chooser_is_an_adm
         await house.ask("ben", "Hello")
         assert "Only an admin" in await house.ask("ben", "/model dearest")
     assert [body["model"] for body in house.model.requests] == ["test-model", "dearest", "test-model"]
+
+
+async def test_what_a_killed_process_reserved_counts_as_spent(house):
+    house.config["model"]["prices"] = {"test-model": {"input": 0, "output": 100}}
+    house.config["budget"] = {"person": 3}
+    house.model.script(Reply("A long answer.", stall=asyncio.Event()))
+    async with house.serve():
+        await house.platform.say("ben", "Write")
+        await until(lambda: house.model.streaming)
+        await house.kill()
+        with open_store(Config(house.home)) as store, store.writing() as db:
+            db.execute(update(reservations).values(expires=1))  # instead of waiting for the lease to end
+        await house.start()
+        await until(house.is_quiet)
+        assert "spending cap" in (await house.texts("ben"))[-1]
+    assert len(house.model.requests) == 1
+    assert house.query("select cost from usage") == [(pytest.approx(3),)]

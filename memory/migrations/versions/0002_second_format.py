@@ -21,9 +21,9 @@ def upgrade() -> None:
     _add_provenance()
     _add_ledger_position()
     _replace_fts5_by_word_lists()
-    _index_owners()  # last, so that it covers the tables that the other steps add
     _add_reservations()
     _record_spending_by_account()
+    _index_owners()  # last, so that it covers the tables that the other steps add
 
 
 def _add_waiting() -> None:
@@ -271,17 +271,16 @@ def _name_retried_messages() -> None:
 
 
 def _add_reservations() -> None:
-    number = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
     op.create_table(
         "reservations",
         sa.Column("key", sa.Text(), primary_key=True),
         sa.Column("account", sa.Text(), primary_key=True),
         sa.Column("day", sa.Text(), nullable=False),
         sa.Column("cost", sa.Double(), nullable=False),
-        sa.Column("tokens", number, nullable=False),
+        sa.Column("tokens", ID, nullable=False),
         sa.Column("expires", sa.Double()),
         sa.Column("call", sa.JSON(none_as_null=True)),
-        sa.Column("written_off", number),
+        sa.Column("written_off", ID),
     )
     op.create_index("reservations_account", "reservations", ["account"])
 
@@ -317,5 +316,5 @@ def _record_spending_by_account() -> None:
     in_rooms = sessions.c.scope.in_(sa.select(sa.table("rooms", sa.column("scope")).c.scope))
     for session, settings in db.execute(sa.select(sessions.c.id, sessions.c.settings).where(in_rooms)).all():
         if settings.get("model"):
-            chosen = settings | {"model_by": 2}
+            chosen = settings | {"model_by": 2}  # the operator's scope
             db.execute(sa.update(sessions).where(sessions.c.id == session).values(settings=chosen))

@@ -5,8 +5,11 @@ import asyncio
 import pytest
 
 from agent.models import prices
-from agent.models.types import ModelNotAllowed, Spender
+from agent.models.local.embedder import make_embedder
+from agent.models.metering import Meter
+from agent.models.types import ModelNotAllowed, OverBudget, Spender
 from memory import usage
+from memory.config import MemoryConfig
 from memory.scopes import OPERATOR
 from tests.agent.models.rig import ask, every_protocol
 from tests.servers.model import Reply
@@ -69,3 +72,16 @@ async def test_only_an_admin_reaches_a_model_outside_the_config(rig):
         await ask(models, spender=Spender(purpose="job", scope=9, person=9), model="dearest")
     await ask(models, spender=Spender(purpose="job", scope=OPERATOR, person=OPERATOR), model="dearest")
     assert [body["model"] for body in server.requests] == ["dearest"]
+
+
+async def test_an_embeddings_endpoint_is_counted_and_stops_at_the_installs_cap(rig, store):
+    server = await rig.server()
+    server.pages["/v1/embeddings"] = {"data": [{"embedding": [1.0]}], "usage": {"prompt_tokens": 10**6}}
+    models = rig.models(server.settings(), {"install": 0.131})
+    config = MemoryConfig(embedder="text-embedding-3-large", embedder_url=server.url)
+    embedder = make_embedder(config, Meter(models.budget, {}))
+    rig.push_async_callback(embedder.close)
+    await embedder.embed(["Some words"], "passage")
+    with pytest.raises(OverBudget):
+        await embedder.embed(["."], "passage")
+    assert (await used(models, store)).cost == pytest.approx(0.13)

@@ -160,9 +160,13 @@ def show_audit(limit: int, as_json: bool) -> None:
 
 def _with_scopes(person: str, work: Callable[["App", list[int]], Any]) -> None:
     from bot.operating import admin
+    from memory.ledger import Ledger, owner_key
 
     async def run(app: "App") -> None:
-        found = await app.store.read(admin.find_person, app.access, person)
+        channel, _, user_id = person.partition(":")
+        # A database that has gone back may have forgotten someone whose folders are still there.
+        has_folders = bool(Ledger(app.home).scope_of(owner_key("person", channel, user_id)))
+        found = await app.store.write(admin.find_person, app.access, person, create=has_folders)
         await work(app, [account.scope for account in found.accounts])
 
     run_app(run)

@@ -17,11 +17,25 @@ from memory import sessions, sqlite, sqlite_checkpoints, sqlite_files, transcrip
 from memory.sqlite_pages import PageFile
 from memory.store import MOST_RESTS, Store
 from memory.transcripts import Entry, messages
+from tests.support import ROOT
 
 ROUNDS = int(os.environ.get("MYNAH_SCRUB_ROUNDS", "12"))
 WORD = re.compile(rb"zq\d{7}x")
 # Another process reads, as closing a handle here would drop SQLite's locks.
 READ = "import sys; [sys.stdout.buffer.write(open(path, 'rb').read()) for path in sys.argv[1:]]"
+CHURNING = """
+import asyncio, pathlib, sys
+from tests.memory.test_scrub import Churn, Store, sqlite
+sqlite.LOG_LIMIT, churn = 300_000, Churn(seed := int(sys.argv[2]))
+churn.count = seed * 20_000
+with Store.open(pathlib.Path(sys.argv[1])) as store:
+    while True:
+        with store.writing() as db:
+            churn.step(db)
+        print(flush=True)
+        if churn.chance.random() < 0.3:
+            asyncio.run(store.scrub())
+"""
 
 
 def words_in_files(store):
@@ -131,3 +145,23 @@ async def test_a_long_write_stands_back_for_other_writers_but_not_for_ever(two, 
     monkeypatch.setattr(asyncio, "sleep", pause)
     await two[0].write_in_steps(step)
     assert order == ["step", *["other"] * (MOST_RESTS + 1)] * 2 + ["step"]
+
+
+async def test_processes_that_are_killed_while_they_write_and_scrub_do_no_harm(tmp_path):
+    chance, path = random.Random(0), tmp_path / "mynah.db"
+    Store.open(path).close()
+    for number in range(ROUNDS // 6):
+        commands = [[sys.executable, "-c", CHURNING, path, str(2 * number + which)] for which in range(2)]
+        running = [subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE) for command in commands]
+        for process in running:
+            with process:
+                process.stdout.readline()
+                await asyncio.sleep(chance.random() / 3)
+                assert process.poll() is None
+                process.kill()
+    with Store.open(path) as store:
+        await store.resume_scrub()
+        with store.reading() as db:
+            kept = {row.text.split()[0] for row in db.execute(messages.select())}
+        assert words_in_files(store) == kept
+    assert not sqlite_files.damage(path)

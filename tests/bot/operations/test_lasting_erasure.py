@@ -11,7 +11,7 @@ from sqlalchemy import create_engine
 from memory import sqlite_files
 from memory.migrations import revisions
 from tests.bot.operations.helpers import query, run, run_beside
-from tests.bot.operations.test_going_back import Past
+from tests.bot.operations.test_going_back import Past, meet
 from tests.support import until
 
 FIRST_FORMAT = """
@@ -117,4 +117,14 @@ async def test_going_back_restores_neither_their_words_nor_what_the_platform_sti
         await app.links["telegram"].accept(heard)
         said = "select text from messages where role = 'user' union all select text from room_lines"
         assert house.query(said) == [("marzipan",)]
+    assert not holding(house.home, "ylograph")
+
+
+async def test_someone_whom_the_database_has_forgotten_can_still_be_erased(house, request):
+    house.write_config()
+    meet(house.home, "1001")
+    past = Past(house, request)
+    (meet(house.home, "1002") / "diary").write_text("xylograph")
+    past.come_back()
+    assert (await run_beside(house.home, "people", "erase", "telegram:1002", "--yes")).status == 0
     assert not holding(house.home, "ylograph")

@@ -4,12 +4,13 @@ It says whose each scope number is, who was erased, and what was delivered. It h
 Its files are written under the database's write lock, and the database notes how far it has followed them.
 """
 
+import fcntl
 import hashlib
 import os
 import secrets
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -146,6 +147,14 @@ class Ledger:
 
     def write_erasures(self, erasures: Iterable[Erasure]) -> None:
         _write(self.folder / "erasures", erasures)
+
+    @contextmanager
+    def copies_locked(self) -> Iterator[None]:
+        """One erasure at a time may change the copies of the database, or one could undo another."""
+        _append(self.folder / "lock", [])
+        with (self.folder / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
 
     def segments(self) -> list[tuple[int, Path]]:
         """The files of receipts, each with the offset at which it begins."""

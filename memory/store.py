@@ -48,13 +48,13 @@ class Store:
         self._turn_to_write = threading.Lock()  # keeps commits from between the steps of emptying the log
 
     @classmethod
-    def open(cls, path: Path) -> Self:
+    def open(cls, path: Path, *, keep_copy: bool = True) -> Self:
         if path.exists():  # an ordinary connection would change the file, by its settings and as it closes
             migrations.refuse_newer(sqlite_files.format_of(path))
         store = cls(sqlite.connect(path))
         try:
             store._checkpoints = Checkpoints(store.engine, path)
-            migrations.bring_up_to_date(store)
+            migrations.bring_up_to_date(store, keep_copy)
         except BaseException:
             store.close()
             raise

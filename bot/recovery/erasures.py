@@ -45,7 +45,7 @@ def repeat(store: Store, ledger: Ledger, undergone: int) -> None:
             if scopes:
                 log.warning("erasing person %d again, whom the database has brought back", scopes[0])
                 _erase(store, no_files, scopes)
-            _erase_in_upgrade_copies(home, erasure, number)
+            _erase_in_upgrade_copies(ledger, erasure)
             with store.writing() as db:
                 _advance(db, number)
 
@@ -57,7 +57,7 @@ def delete_folders(ledger: Ledger, erasure: Erasure) -> None:
         personal.delete_files(ledger.folder.parent, scopes)
 
 
-def _note(db: Connection, scopes: Sequence[int]) -> tuple[Ledger, Erasure, int] | None:
+def _note(db: Connection, scopes: Sequence[int]) -> tuple[Ledger, Erasure] | None:
     if not (ledger := Ledger.of(db)):
         return None
     accounts = [people.get(db, scope) for scope in scopes]
@@ -65,55 +65,57 @@ def _note(db: Connection, scopes: Sequence[int]) -> tuple[Ledger, Erasure, int] 
     earlier = ledger.erasures()
     ledger.write_erasures([*earlier, erasure])
     _advance(db, len(earlier))
-    return ledger, erasure, len(earlier)
+    return ledger, erasure
 
 
 def _advance(db: Connection, number: int) -> None:
     db.execute(update(position).where(position.c.erasures == number).values(erasures=number + 1))
 
 
-def _erase_elsewhere(ledger: Ledger, erasure: Erasure, number: int) -> None:
+def _erase_elsewhere(ledger: Ledger, erasure: Erasure) -> None:
     home = ledger.folder.parent
     scratch.sweep(home)
-    delete_folders(Ledger(home), erasure)
-    _erase_in_upgrade_copies(home, erasure, number)
     former_homes = list(home.glob(FORMER_HOMES))
-    for former in former_homes:
-        delete_folders(Ledger(former), erasure)
-    for path in [
-        home / MOVED,
-        *(folder / name for folder in former_homes for name in (sqlite_files.NAME, MOVED)),
-    ]:
+    for folder in (home, *former_homes):
+        delete_folders(Ledger(folder), erasure)
+    _erase_in_upgrade_copies(ledger, erasure)
+    former = (folder / name for folder in former_homes for name in (sqlite_files.NAME, MOVED))
+    for path in filter(Path.exists, [home / MOVED, *former]):
         try:
-            if path.exists():
-                _erase_in_copy(path, home, erasure, number)
+            _erase_in_copy(path, ledger, erasure)
         except Exception as error:  # it may be all that is left of what the others said
-            log.error("%s could not be erased in, and is yours to delete: %s", path, error)
+            log.error("the erasure failed in %s, which is yours to delete: %s", path, error)
 
 
-def _erase_in_upgrade_copies(home: Path, erasure: Erasure, number: int) -> None:
-    for path in home.glob(UPGRADE_COPIES):
+def _erase_in_upgrade_copies(ledger: Ledger, erasure: Erasure) -> None:
+    for path in ledger.folder.parent.glob(UPGRADE_COPIES):
         try:
-            _erase_in_copy(path, home, erasure, number)
+            _erase_in_copy(path, ledger, erasure)
         except Exception as error:
             path.unlink(missing_ok=True)
-            log.error("%s could not be erased in, so it was deleted: %s", path, error)
+            log.error("the erasure failed in %s, so that copy was deleted: %s", path, error)
 
 
-def _erase_in_copy(path: Path, home: Path, erasure: Erasure, number: int) -> None:
-    if not (version := sqlite_files.format_of(path)):
-        return
-    with sqlite_files.looking_at(path) as db:
-        if sqlite.erasures_undergone(db) > number:
+def _erase_in_copy(path: Path, ledger: Ledger, erasure: Erasure) -> None:
+    home = ledger.folder.parent
+    with ledger.copies_locked(), scratch.folder(home) as no_files:
+        if not (version := sqlite_files.format_of(path)):
             return
-        scopes = _scopes_in(db, erasure)
-    with scratch.folder(home) as no_files:
         files = path.parent if path.parent.match(FORMER_HOMES) else no_files
-        if version != migrations.CURRENT:
-            older_copies.change(path, home, lambda store: _erase(store, files, scopes), number + 1)
-        else:
-            with Store.open(path) as store:
+        every = ledger.erasures()
+        with sqlite_files.looking_at(path) as db:
+            due = [erasure] if version == migrations.CURRENT else every[sqlite.erasures_undergone(db) :]
+            persons = [_scopes_in(db, one) for one in due]
+
+        def erase(store: Store) -> None:
+            for scopes in persons:
                 _erase(store, files, scopes)
+
+        if version == migrations.CURRENT:
+            with Store.open(path) as store:
+                erase(store)
+        elif persons:
+            older_copies.change(path, home, erase, len(every))
 
 
 def _scopes_in(db: Connection, erasure: Erasure) -> list[int]:

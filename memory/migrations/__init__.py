@@ -45,7 +45,7 @@ def refuse_newer(version: str | None) -> None:
         )
 
 
-def bring_up_to_date(store: "Store") -> None:
+def bring_up_to_date(store: "Store", keep_copy: bool = True) -> None:
     with store.reading() as db:
         if stored_version(db) == CURRENT:
             return
@@ -55,7 +55,7 @@ def bring_up_to_date(store: "Store") -> None:
         if version is None:
             _create(db)
         elif version != CURRENT:
-            _upgrade(db, version)
+            _upgrade(db, version, keep_copy)
 
 
 def _create(db: Connection) -> None:
@@ -66,12 +66,12 @@ def _create(db: Connection) -> None:
     people.add(db, *people.OPERATOR_ACCOUNT, "Operator")
 
 
-def _upgrade(db: Connection, version: str) -> None:
+def _upgrade(db: Connection, version: str, keep_copy: bool) -> None:
     """All of it is one transaction, whose lock also keeps the copy from falling behind."""
     from memory.migrations import revisions
 
     copy = None
-    if path := sqlite_files.file_of(db.engine):
+    if keep_copy and (path := sqlite_files.file_of(db.engine)):
         if _is_served(path.parent):
             raise FormatError(
                 "the database needs an upgrade, and an older `mynah serve` has it; stop that first"

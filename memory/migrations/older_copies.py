@@ -31,7 +31,7 @@ def change(path: Path, home: Path, work: Callable[[Store], object], erasures_und
         sqlite_files.snapshot(path, older)
         sqlite_files.snapshot(path, newer)
         with closing(sqlite3.connect(older, isolation_level=None)) as db:
-            with Store.open(newer) as store:
+            with Store.open(newer, keep_copy=False) as store:
                 with store.writing() as writing:
                     shapes = dict(_common_tables(db, sqlite.driver(writing)))
                     _note_changes(sqlite.driver(writing), shapes)

@@ -1,5 +1,6 @@
 """Nothing that Mynah copies or restores brings an erased person back."""
 
+import asyncio
 import shutil
 import sqlite3
 import subprocess
@@ -12,6 +13,7 @@ from memory import sqlite_files
 from memory.migrations import revisions
 from tests.bot.operations.helpers import query, run, run_beside
 from tests.bot.operations.test_going_back import Past, meet
+from tests.harness import House
 from tests.support import until
 
 FIRST_FORMAT = """
@@ -64,6 +66,14 @@ def test_the_copy_of_an_upgrade_loses_the_person_and_remains_the_way_back(releas
     say_in_first_format(released / "mynah.db", 3, 3, "afterwards")  # to the older Mynah
     assert run(released, "people").status == 0
     assert query(released, "select text from messages") == [("marzipan",), ("afterwards",)]
+
+
+async def test_two_erasures_at_once_both_reach_the_copy(released, model):
+    house = House(released, model)
+    assert (await house.cli("people")).status == 0
+    erasing = [house.cli("people", "erase", f"telegram:{n}", "--yes", keep_config=True) for n in (1002, 1003)]
+    assert [done.status for done in await asyncio.gather(*erasing)] == [0, 0]
+    assert not holding(released, "ylograph\\|arzipan") and any((released / "backups").iterdir())
 
 
 def test_a_backup_of_the_older_format_brings_nobody_back(released, tmp_path):

@@ -16,7 +16,9 @@ from memory import jobs, ledger, people, rooms, sqlite_files
 from memory.ledger import REPEAT_NOTE, Ledger, Receipt
 from scheduler.schedules import Once
 from tests.bot.operations.helpers import run, run_beside
-from tests.servers.model import DEFAULT_ANSWER
+from tests.harness import House
+from tests.servers.model import DEFAULT_ANSWER, last_text
+from tests.servers.platforms import SERVERS
 from tests.support import until
 
 
@@ -65,6 +67,16 @@ def lose_database(house, how):
     elif how == "without tables":
         with closing(sqlite3.connect(house.home / "mynah.db")) as db:
             db.execute("pragma journal_mode=wal")
+
+
+async def leave_work_unfinished(house):
+    async with house.app() as app:
+        await app.delivery.stop(0)
+        await house.platform.say("ben", "answered, and not yet sent")
+        await until(lambda: house.query("select 1 from outbox"))
+        await app.sessions.stop(0)
+        await house.platform.say("cat", "not yet answered")
+        await until(lambda: house.query("select 1 from inbox where finished is null"))
 
 
 async def make_due(app):
@@ -139,13 +151,7 @@ async def test_a_delivered_reminder_is_not_sent_again(house, request, schedule):
 
 
 async def test_work_that_was_under_way_is_done_once_and_only_if_it_was_not_delivered(house, request):
-    async with house.app() as app:
-        await app.delivery.stop(0)
-        await house.platform.say("ben", "answered, and not yet sent")
-        await until(lambda: house.query("select 1 from outbox"))
-        await app.sessions.stop(0)
-        await house.platform.say("cat", "not yet answered")
-        await until(lambda: house.query("select 1 from inbox where finished is null"))
+    await leave_work_unfinished(house)
     past = Past(house, request)
     async with house.app():
         await until(house.is_quiet)
@@ -177,13 +183,7 @@ async def test_a_message_that_the_platform_hands_over_again_is_not_answered_agai
 
 @pytest.mark.sqlite_only
 async def test_a_restore_that_has_no_later_receipts_says_what_may_be_a_repeat(house, tmp_path):
-    async with house.app() as app:
-        await app.delivery.stop(0)
-        await house.platform.say("ben", "answered, and not yet sent")
-        await until(lambda: house.query("select 1 from outbox"))
-        await app.sessions.stop(0)
-        await house.platform.say("cat", "not yet answered")
-        await until(lambda: house.query("select 1 from inbox where finished is null"))
+    await leave_work_unfinished(house)
     house.close()
     assert (await run_beside(house.home, "backup", tmp_path / "copy.zip")).status == 0
     shutil.rmtree(house.home)
@@ -204,3 +204,22 @@ def test_receipts_are_bounded_and_a_torn_line_spoils_no_other(tmp_path, monkeypa
         file.write(b'\n["to\xff\0\0')
     book.add_receipt(Receipt("key300"))
     assert [r.letter for r in book.receipts_from(places[280].start)] == [f"key{n}" for n in range(280, 301)]
+
+
+@pytest.mark.parametrize("kind", ["discord", "slack", "matrix"])
+async def test_catching_up_with_a_platform_answers_only_what_was_not_answered(tmp_path, model, kind):
+    async with SERVERS[kind]() as platform:
+        with closing(await House(tmp_path / "home", model, platform).admit()) as house:
+            async with house.app() as app:
+                await until(lambda: not app.links[kind].fault)
+                await house.ask("ben", "before")
+            past = Past(house, None)
+            async with house.app():
+                await house.ask("ben", "since")
+            past.come_back()
+            await platform.say("ben", "while it was down")
+            async with house.app():
+                await until(lambda: "while it was down" in last_text(model.requests[-1]))
+                await until(house.is_quiet)
+            assert await house.texts("ben") == [DEFAULT_ANSWER] * 3
+            assert "since" not in last_text(model.requests[-1])

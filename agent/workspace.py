@@ -12,6 +12,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
+from agent.shares.disk import room_for
+from agent.shares.space import NoRoom
+from agent.shares.tree import size_of
 from agent.tools.base import ToolError
 
 MOUNT = "/workspace"  # where commands see the workspace, on backends that can move it
@@ -21,7 +24,7 @@ _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 class WorkspaceError(ToolError):
-    """A path that is missing, outside the workspace, or not what was asked for."""
+    """A path that is missing, outside the workspace, or not what was asked for; or no room for it."""
 
 
 def read_bytes(workspace: Path, path: str, limit: int) -> bytes:
@@ -53,24 +56,34 @@ def open_file(workspace: Path, path: str) -> Iterator[BinaryIO]:
 
 
 def write_bytes(workspace: Path, path: str, data: bytes) -> None:
-    """Create or replace a file in one step, making its folders."""
-    with _locate(workspace, path, create=True) as (folder, name):
-        mode = None
-        with suppress(FileNotFoundError):
-            old = os.lstat(name, dir_fd=folder)
-            _require_regular(old, path)
-            mode = old.st_mode & 0o777
-        draft = f".{os.urandom(8).hex()}.tmp"
-        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644, dir_fd=folder)
-        try:
-            with open(descriptor, "wb") as file:
-                file.write(data)
-                if mode is not None:
-                    os.fchmod(descriptor, mode)
-            os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
-        except OSError:
-            os.unlink(draft, dir_fd=folder)
-            raise
+    """Create or replace a file in one step, making its folders, if the scope's share of the disk allows."""
+    old = None
+    with suppress(WorkspaceError), _locate(workspace, path) as (folder, name):
+        old = os.lstat(name, dir_fd=folder)
+    if old:
+        _require_regular(old, path)
+    try:
+        with (
+            room_for(workspace, len(data), replacing=size_of(old) if old else None),
+            _locate(workspace, path, create=True) as (folder, name),
+        ):
+            _replace(folder, name, data, old.st_mode & 0o777 if old else None)
+    except NoRoom as error:
+        raise WorkspaceError(str(error)) from None
+
+
+def _replace(folder: int, name: str, data: bytes, mode: int | None) -> None:
+    draft = f".{os.urandom(8).hex()}.tmp"
+    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644, dir_fd=folder)
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(data)
+            if mode is not None:
+                os.fchmod(descriptor, mode)
+        os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
+    except OSError:
+        os.unlink(draft, dir_fd=folder)
+        raise
 
 
 def walk(workspace: Path, path: str, skip: Collection[str] = ()) -> Iterator[str]:

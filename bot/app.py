@@ -21,6 +21,8 @@ from agent.models.local.embedder import make_embedder
 from agent.models.metering import Meter
 from agent.models.router import Models
 from agent.sandbox import Sandbox, SandboxConfig
+from agent.shares.config import DiskConfig
+from agent.shares.disk import Disk
 from agent.tools.toolbox import Toolbox
 from bot import plugins
 from bot.access import Access
@@ -70,6 +72,7 @@ class App:
         model, budget = self.settings("model", ModelConfig), self.settings("budget", BudgetConfig)
         self.models = Models(model, budget, store, config.env, self.notify_admins, self._is_admin)
         self.searcher = Searcher(store, make_embedder(self.memory, Meter(self.models.budget, model.prices)))
+        self.disk = Disk(self.home, self.settings("disk", DiskConfig))
         self.sandbox = Sandbox(self.settings("sandbox", SandboxConfig), self.home)
         agent = self.settings("agent", AgentConfig)
         self.agent = Agent(config=agent, toolbox=Toolbox(agent.disabled_tools), redact=self.redact)

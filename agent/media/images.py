@@ -10,6 +10,7 @@ from pathlib import Path
 from PIL import ExifTags, Image, ImageOps
 
 from agent.media.config import MediaError
+from agent.shares.disk import room_for
 
 LONGEST_SIDE = 1568  # providers scale anything larger down themselves, and charge for it first
 MOST_PIXELS = 80_000_000
@@ -43,8 +44,11 @@ def save_for_model(content: bytes, folder: Path) -> Path:
     except (OSError, ValueError, SyntaxError, RuntimeError):
         raise MediaError(f"it is damaged, or not one of {', '.join(FORMATS)}") from None
     small.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
-    folder.mkdir(parents=True, exist_ok=True)
-    ImageOps.exif_transpose(small).save(path := folder / f"{secrets.token_hex(8)}.jpg", quality=88)
+    ImageOps.exif_transpose(small).save(copy := io.BytesIO(), "JPEG", quality=88)
+    path = folder / f"{secrets.token_hex(8)}.jpg"
+    with room_for(folder, copy.tell()):
+        folder.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(copy.getvalue())
     return path
 
 

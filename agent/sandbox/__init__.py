@@ -2,6 +2,7 @@
 
 import asyncio
 import tempfile
+import time
 from collections.abc import AsyncIterable, Callable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -10,8 +11,12 @@ from msgspec import Struct
 
 from agent.sandbox.backend import Backend, Job, LimitExceeded, SandboxError
 from agent.sandbox.config import SandboxConfig
+from agent.sandbox.disk_guard import DiskGuard
+from agent.sandbox.memory_guard import MemoryGuard
 from agent.sandbox.output import Output
+from agent.sandbox.running import Running
 from agent.sandbox.system import without
+from agent.shares.disk import Disk, Share
 
 __all__ = ["Backend", "Job", "Outcome", "Output", "Sandbox", "SandboxConfig", "SandboxError"]
 
@@ -33,6 +38,9 @@ class Sandbox:
         self._added: dict[str, Callable[[SandboxConfig], Backend]] = {}
         self._chosen: tuple[str, Backend] | None = None
         self._choosing = asyncio.Lock()
+        self._disk = Disk.of(home)
+        self._disk_guards: dict[Share, DiskGuard] = {}
+        self._memory_guard = MemoryGuard(config)
 
     def add_backend(self, name: str, create: Callable[[SandboxConfig], Backend]) -> None:
         """Offer a backend that `backend = "name"` selects."""
@@ -58,10 +66,13 @@ class Sandbox:
         read_only: Sequence[Path] = (),
         stdin: AsyncIterable[bytes] | None = None,
         output: Output | None = None,
+        background: bool = False,
+        scheduled: bool = False,
     ) -> Outcome:
         """Run a shell command in `workspace`. Cancelling the call ends all of its processes.
 
         `read_only` paths are readable under the same names. Pass `output` to read while the command runs.
+        Unless it is a `background` one, it may first wait for memory, which does not count against `timeout`.
         """
         if "\0" in command:
             raise SandboxError("A command cannot hold a NUL character.")
@@ -74,17 +85,31 @@ class Sandbox:
         wanted = [path.absolute() for path in read_only if not path.is_relative_to(workspace)]
         wanted += [Path(folder).expanduser() for folder in self.config.read_only]
         output = output or Output(self.config.output_kb << 10)
-        job = Job(
-            command=command,
-            workspace=workspace.resolve(),
-            write=output.write,
-            timeout=timeout or self.config.timeout,
-            network=network,
-            read_only=without(hidden, wanted),
-            hidden=hidden,
-            stdin=stdin,
-        )
-        return await _run(backend, job, output)
+        share, running = self._disk.share(workspace), Running()
+        if share not in self._disk_guards:
+            self._disk_guards[share] = DiskGuard(share, self.config.processes)
+        # A scope's jobs queue apart from its chats, so that a person does not wait behind their own jobs.
+        queue = None if background else (share, scheduled)
+        async with (
+            self._memory_guard.watch(running, share, queue),
+            self._disk_guards[share].watch(running) as file_bytes,
+        ):
+            job = Job(
+                command=command,
+                workspace=workspace.resolve(),
+                write=output.write,
+                timeout=timeout or self.config.timeout,
+                network=network,
+                read_only=without(hidden, wanted),
+                hidden=hidden,
+                stdin=stdin,
+                file_bytes=min(file_bytes, self.config.file_mb << 20),
+                footprint=running.footprint,
+            )
+            code, timed_out = await _run(backend, job, running)
+        notes = "".join(f"\n[{note}.]" for note in running.notes)
+        text = output.take()
+        return Outcome(code, text + notes if text else notes.lstrip("\n"), timed_out)
 
     async def _choose(self) -> tuple[str, Backend]:
         """A failure is not remembered, so installing a backend needs no restart."""
@@ -131,15 +156,22 @@ def _built_in() -> dict[str, Callable[[SandboxConfig], Backend]]:
     }
 
 
-async def _run(backend: Backend, job: Job, output: Output) -> Outcome:
+async def _run(backend: Backend, job: Job, running: Running) -> tuple[int, bool]:
+    """The exit code, and whether time ran out."""
+    timed_out = False
+    running.started = time.time()
     try:
-        async with asyncio.timeout(job.timeout):
-            return Outcome(await backend.run(job), output.take())
+        async with asyncio.timeout(job.timeout) as running.deadline:
+            return await backend.run(job), False
     except TimeoutError:
-        code, reason = 124, f"it ran for more than {job.timeout:g} s"
+        timed_out = not running.ended_because
+        reason = running.ended_because or f"it ran for more than {job.timeout:g} s"
     except LimitExceeded as limit:
-        code, reason = 137, str(limit)
-    return Outcome(code, f"{output.take()}\n[Ended because {reason}.]".lstrip("\n"), timed_out=code == 124)
+        reason = str(limit)
+    finally:
+        running.deadline = None
+    running.notes.append(f"Ended because {reason}")
+    return 124 if timed_out else 137, timed_out
 
 
 async def _probe(backend: Backend) -> None:
@@ -150,6 +182,6 @@ async def _probe(backend: Backend) -> None:
         workspace.mkdir()
         check = "test -w . || { echo the workspace is not writable; exit 1; }"
         job = Job(command=check, workspace=workspace, write=output.write, timeout=PROBE_SECONDS)
-        outcome = await _run(backend, job, output)
-    if outcome.exit_code:
-        raise SandboxError(" ".join(outcome.output.split())[-300:] or f"exit code {outcome.exit_code}")
+        code, _ = await _run(backend, job, Running())
+    if code:
+        raise SandboxError(" ".join(output.take().split())[-300:] or f"exit code {code}")

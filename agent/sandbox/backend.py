@@ -1,7 +1,7 @@
 """What a backend is given, and what it must do."""
 
 from collections.abc import AsyncIterable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -16,6 +16,14 @@ class LimitExceeded(Exception):
     """Ends a command. The text completes "it was ended because ..."."""
 
 
+@dataclass
+class Footprint:
+    """A backend fills this in, so that what a command uses on this machine can be measured."""
+
+    pid: int | None = None  # while it runs, the process from which all of the command's descend
+    folders: list[Path] = field(default_factory=list)  # where it can write, besides the workspace
+
+
 @dataclass(frozen=True, kw_only=True)
 class Job:
     command: str  # for bash, or sh where there is none
@@ -26,6 +34,8 @@ class Job:
     read_only: Sequence[Path] = ()  # to be readable at the same paths
     hidden: Sequence[Path] = ()  # to be left out of the system's folders
     stdin: AsyncIterable[bytes] | None = None
+    file_bytes: int = 1 << 30  # the largest file that it may write
+    footprint: Footprint = field(default_factory=Footprint)
 
 
 class Backend(Protocol):

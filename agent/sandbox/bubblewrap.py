@@ -3,7 +3,7 @@
 import os
 import subprocess
 
-from agent.sandbox import system
+from agent.sandbox import seccomp, system
 from agent.sandbox.backend import Job
 from agent.sandbox.config import SandboxConfig
 from agent.sandbox.launch import kernel_limits, launch, program, shell, watched
@@ -40,8 +40,10 @@ class Bubblewrap:
         argv += ["--remount-ro", "/dev", "--remount-ro", "/"]
         # The kernel counts threads as processes. dash spells -u as -p.
         tasks = 4 * self.config.processes
-        limits = f"{kernel_limits(self.config)}; {{ ulimit -u {tasks} || ulimit -p {tasks}; }} 2>&-"
+        limits = f"{kernel_limits(job, self.config)}; {{ ulimit -u {tasks} || ulimit -p {tasks}; }} 2>&-"
         # bubblewrap's own environment can be read from inside, so it gets only the command's.
-        return await launch(
-            watched([*argv, *shell(job, limits)]), job, system.environment(MOUNT), self.config
-        )
+        env = system.environment(MOUNT)
+        with open(os.memfd_create("filter"), "r+b", buffering=0) as rules:
+            os.pwrite(rules.fileno(), seccomp.FILTER, 0)
+            argv += ["--seccomp", str(rules.fileno()), *shell(job, limits)]
+            return await launch(watched(argv), job, env, pass_fds=[rules.fileno()])

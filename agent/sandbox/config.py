@@ -11,6 +11,7 @@ class SandboxConfig(Struct, kw_only=True, forbid_unknown_fields=True):
     timeout: float = 120  # seconds that a command may run
     background_timeout: float = 3600  # the same, for a command in the background
     memory_mb: int = 2048  # for a command and all that it starts
+    total_memory_mb: int = 0  # for everyone's commands; 0 is four times memory_mb, up to 3/4 of the machine's
     processes: int = 256  # how many a command may have at once
     file_mb: int = 2048  # the largest file that a command may write
     output_kb: int = 256  # of longer output, the start and the end are kept
@@ -25,6 +26,8 @@ class SandboxConfig(Struct, kw_only=True, forbid_unknown_fields=True):
         for name in ("timeout", "background_timeout", "memory_mb", "processes", "file_mb", "output_kb"):
             if not 0 < getattr(self, name) < 1e9:
                 raise ValueError(f"{name} must be a number above 0")
+        if not 0 <= self.total_memory_mb < 1e9:
+            raise ValueError("total_memory_mb must be a number above 0, or 0 for the default")
         if self.backend == "ssh" and not self.ssh_host:
             raise ValueError('the ssh backend needs ssh_host, such as "user@host"')
         for folder in self.read_only:

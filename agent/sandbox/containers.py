@@ -3,12 +3,15 @@
 import asyncio
 import os
 import shlex
+from contextlib import suppress
 from pathlib import Path
 
 from agent.sandbox.backend import Job, SandboxError
 from agent.sandbox.config import SandboxConfig
 from agent.sandbox.launch import file_limit, kernel_limits, launch, passed_on, program, shell, watched
 from agent.workspace import MOUNT
+
+LOCATE_AFTER = 0.5  # seconds; asking the engine is too slow to do for a short command
 
 
 class Docker:
@@ -36,21 +39,49 @@ class Docker:
         argv += self.config.arguments
         if not job.network:
             argv.append("--network=none")
-        entry, *rest = shell(job, f"exec 2>&1; {file_limit(self.config)}")
+        entry, *rest = shell(job, f"exec 2>&1; {file_limit(job)}")
         argv += ["--entrypoint", entry, self.config.image, *rest]
-        return await launch(watched(argv, shlex.join([engine, "rm", "-fv", name])), job, self._env)
+        removal = shlex.join([engine, "rm", "-fv", name])
+        locating = asyncio.create_task(self._locate(engine, name, job))
+        try:
+            return await launch(watched(argv, removal), job, self._env, descends=False)
+        finally:
+            locating.cancel()
+            job.footprint.pid = None
+            await asyncio.wait([locating])
+
+    async def _locate(self, engine: str, name: str, job: Job) -> None:
+        """Find the container's first process. The engine may number it in a namespace that is not ours."""
+        pid = 0
+        while not pid:
+            await asyncio.sleep(LOCATE_AFTER)
+            answer = (await self._ask(engine, "inspect", "--format", "{{.State.Pid}}", name)).strip()
+            pid = int(answer) if answer.isdigit() else 0
+        with suppress(OSError):
+            if job.workspace.samefile(f"/proc/{pid}/root{MOUNT}"):
+                job.footprint.pid = pid
 
     async def _options(self, engine: str) -> list[str]:
         """Make the files that a command writes belong to Mynah's user."""
-        info = await asyncio.create_subprocess_exec(
-            *(engine, "info", "--format", "{{.SecurityOptions}}"),
+        security = await self._ask(engine, "info", "--format", "{{.SecurityOptions}}")
+        return ["--user=0:0" if b"rootless" in security else f"--user={os.getuid()}:{os.getgid()}"]
+
+    async def _ask(self, *argv: str) -> bytes:
+        client = await asyncio.create_subprocess_exec(
+            *argv,
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.DEVNULL,
             env=self._env,
         )
-        security, _ = await info.communicate()
-        return ["--user=0:0" if b"rootless" in security else f"--user={os.getuid()}:{os.getgid()}"]
+        try:
+            answer, _ = await client.communicate()
+        except asyncio.CancelledError:
+            with suppress(ProcessLookupError):
+                client.kill()
+            await client.communicate()
+            raise
+        return answer
 
 
 class Podman(Docker):
@@ -73,9 +104,9 @@ class Apptainer:
         argv = [program("apptainer"), "--silent", "exec", "--containall", "--no-privs", "--no-eval"]
         argv += ["--no-mount", "home,cwd,hostfs,bind-paths", *_mounts(job), "--pwd", MOUNT]
         argv += ["--mount", _bind(Path("/etc/resolv.conf"))] if job.network else ["--net", "--network=none"]
-        prelude = f"{kernel_limits(self.config)}; export HOME={MOUNT}"
+        prelude = f"{kernel_limits(job, self.config)}; export HOME={MOUNT}"
         argv += [*self.config.arguments, str(image), *shell(job, prelude)]
-        return await launch(watched(argv), job, passed_on(), self.config)
+        return await launch(watched(argv), job, passed_on())
 
 
 def _mounts(job: Job) -> list[str]:

@@ -2,7 +2,9 @@
 
 import importlib.util
 import json
+import os
 import sys
+import tempfile
 from pathlib import Path
 
 from agent.sandbox import system
@@ -31,5 +33,7 @@ class Sandlock:
             "max_processes": self.config.processes,
         }
         supervisor = [sys.executable, "-P", str(Path(__file__).with_name("supervisor.py"))]
-        argv = [*supervisor, json.dumps(policy), *shell(job, kernel_limits(self.config))]
-        return await launch(argv, job, system.environment(str(job.workspace)), self.config)
+        scratch = Path(tempfile.gettempdir()).resolve() / f"mynah-{os.urandom(8).hex()}"
+        job.footprint.folders.append(scratch)
+        argv = [*supervisor, str(scratch), json.dumps(policy), *shell(job, kernel_limits(job, self.config))]
+        return await launch(argv, job, system.environment(str(job.workspace)))

@@ -12,7 +12,6 @@ import socket
 from collections.abc import AsyncIterable, Mapping, Sequence
 from contextlib import suppress
 
-from agent.sandbox import usage
 from agent.sandbox.backend import Job, SandboxError
 from agent.sandbox.config import SandboxConfig
 
@@ -36,14 +35,14 @@ def shell(job: Job, prelude: str = ":") -> list[str]:
     return ["/bin/sh", "-c", f"{prelude}; {SHELL}", "sh", job.command]
 
 
-def file_limit(config: SandboxConfig) -> str:
+def file_limit(job: Job) -> str:
     """A shell line after which a longer write fails with "File too large". It counts blocks of 512 bytes."""
-    return f"trap '' XFSZ; ulimit -f {config.file_mb << 11} 2>&-"
+    return f"trap '' XFSZ; ulimit -f {job.file_bytes >> 9} 2>&-"
 
 
-def kernel_limits(config: SandboxConfig) -> str:
+def kernel_limits(job: Job, config: SandboxConfig) -> str:
     """A shell line for backends that have no control group."""
-    return f"{file_limit(config)}; ulimit -d {config.memory_mb << 10} 2>&-"
+    return f"{file_limit(job)}; ulimit -d {config.memory_mb << 10} 2>&-"
 
 
 def watched(argv: Sequence[str], cleanup: str = ":") -> list[str]:
@@ -54,11 +53,16 @@ def watched(argv: Sequence[str], cleanup: str = ":") -> list[str]:
 
 
 async def launch(
-    argv: Sequence[str], job: Job, env: Mapping[str, str], limits: SandboxConfig | None = None
+    argv: Sequence[str],
+    job: Job,
+    env: Mapping[str, str],
+    *,
+    descends: bool = True,
+    pass_fds: Sequence[int] = (),
 ) -> int:
     """Run `argv`, which finds the lifeline in place of its standard error and closes it when all is over.
 
-    With `limits`, the memory and the number of its descendants are watched.
+    `descends` says whether the command's processes descend from it, and not from a daemon.
     """
     loop = asyncio.get_running_loop()
     lifeline, far_end = socket.socketpair()
@@ -76,6 +80,7 @@ async def launch(
                 env=env,
                 cwd="/",
                 start_new_session=True,
+                pass_fds=pass_fds,
             )
         except OSError as error:
             raise SandboxError(f"The command could not be started: {error.strerror}.") from error
@@ -84,12 +89,9 @@ async def launch(
             os.close(writable)
 
         exited = asyncio.create_task(process.wait())
-        guards = [
-            asyncio.create_task(_copy(readable, job)),
-            asyncio.create_task(usage.spare_disk(job.workspace.parent)),
-        ]
-        if limits:
-            guards.append(asyncio.create_task(usage.enforce(process.pid, limits)))
+        guards = [asyncio.create_task(_copy(readable, job))]
+        if descends:
+            job.footprint.pid = process.pid
         if job.stdin and process.stdin:
             guards.append(asyncio.create_task(_feed(job.stdin, process.stdin)))
         try:
@@ -99,6 +101,7 @@ async def launch(
                 for task in done:
                     task.result()
         finally:
+            job.footprint.pid = None
             for guard in guards:
                 guard.cancel()
             loop.remove_reader(readable)

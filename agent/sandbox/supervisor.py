@@ -1,4 +1,6 @@
-"""The program that holds one sandlock sandbox: `supervisor.py POLICY COMMAND...`. It imports nothing of ours.
+"""The program that holds one sandlock sandbox: `supervisor.py SCRATCH POLICY COMMAND...`.
+
+It imports nothing of ours.
 
 It makes up for two things that namespaces would give. It adopts all of the command's processes, and kills
 them when the command ends or the lifeline (see `launch.py`) closes. And as Landlock does not guard a file's
@@ -13,7 +15,6 @@ import platform
 import shutil
 import signal
 import sys
-import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -85,6 +86,7 @@ def guards(writable: list[str]) -> list[tuple[str | int, Handler]]:
         "fchmod": Answer(lambda call: chmod(call, call.args[0], 0, call.args[1])),
         "utimensat": Answer(touch),
         "fchownat": refuse(errno.EPERM),
+        "fallocate": refuse(errno.EOPNOTSUPP),  # see `seccomp.py`
     }
     answers |= {name: refuse(errno.EOPNOTSUPP) for name in ATTRIBUTES}
     answers |= {number: refuse(errno.ENOSYS) for number in TOO_NEW}
@@ -95,10 +97,11 @@ def guards(writable: list[str]) -> list[tuple[str | int, Handler]]:
 
 
 class Supervisor:
-    def __init__(self) -> None:
+    def __init__(self, scratch: str) -> None:
         self.lifeline = os.dup(2)
         os.dup2(1, 2)
-        self.scratch = os.environ["TMPDIR"] = os.path.realpath(tempfile.mkdtemp(prefix="mynah-"))
+        self.scratch = os.environ["TMPDIR"] = scratch
+        os.mkdir(scratch, 0o700)
         # sandlock would hold the output until the end, so it comes through a named pipe.
         self.pipe = f"{self.scratch}/.output"
         os.mkfifo(self.pipe)
@@ -156,4 +159,4 @@ class Supervisor:
 
 
 if __name__ == "__main__":
-    Supervisor().run(sys.argv[1], sys.argv[2:])
+    Supervisor(sys.argv[1]).run(sys.argv[2], sys.argv[3:])

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
+WRAPPERS = Path(__file__).with_name("bin")
 PROGRAMS = ("usr", "bin", "sbin", "lib", "lib32", "lib64")
 # Not all of /etc, which also holds keys, passwords and services' environment files.
 SETTINGS = (
@@ -40,10 +41,10 @@ def _python() -> tuple[Path, ...]:
 @cache
 def folders(hidden: Sequence[Path]) -> list[Path]:
     settings = [path for pattern in SETTINGS for path in Path("/etc").glob(pattern)]
-    return without(hidden, [*(Path("/", name) for name in PROGRAMS), *settings, *_python()])
+    return without(hidden, [*(Path("/", name) for name in PROGRAMS), *settings, *_python(), WRAPPERS])
 
 
 def environment(home: str) -> dict[str, str]:
-    path = [PATH, *(f"{prefix}/bin" for prefix in _python()), f"{home}/.local/bin"]
+    path = [str(WRAPPERS), PATH, *(f"{prefix}/bin" for prefix in _python()), f"{home}/.local/bin"]
     basics = {"PATH": ":".join(path), "HOME": home, "LANG": "C.UTF-8", "TERM": "dumb"}
     return basics | {"TAR_OPTIONS": "--no-same-owner"}  # not even root may give files away here

@@ -25,7 +25,7 @@ class Host:
         mark, sweep = _marked()
         prelude = f"cd {shlex.quote(str(job.workspace))} || exit; export {mark}"
         env = passed_on("LANG", "LC_", "TZ", "TMPDIR")
-        return await launch(watched(shell(job, prelude), sweep), job, env, self.config)
+        return await launch(watched(shell(job, prelude), sweep), job, env)
 
 
 class Ssh:

@@ -1,48 +1,85 @@
-"""The limits that Mynah keeps by watching a command, because the kernel's own do not add up.
+"""What a running command uses, as read from /proc. The kernel's own limits count one process at a time."""
 
-Without a control group, it counts memory one process at a time and lets root start any number of them.
-Without quotas, it bounds each file but not their sum.
-"""
-
-import asyncio
 import os
 import re
-import shutil
+import stat
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from agent.sandbox.backend import LimitExceeded
-from agent.sandbox.config import SandboxConfig
+from agent.shares.space import Usage
+from agent.shares.tree import size_of
 
-INTERVAL = 0.25
-DISK_RESERVE_MB = 500  # left free for the database
-DISK_SLACK_MB = 20  # on a disk that is already that full, small commands still work, such as to tidy up
-_RESIDENT = re.compile(rb"^Rss(?:Anon|Shmem):\s*(\d+) kB", re.MULTILINE)
+IN_MEMORY = ("/tmp", "/dev/shm")  # where a sandbox has folders of its own
 
 
-async def spare_disk(folder: Path) -> None:
-    """Raise `LimitExceeded` once the folder's disk is nearly full, and fuller than it was."""
-    least = min(DISK_RESERVE_MB << 20, shutil.disk_usage(folder).free - (DISK_SLACK_MB << 20))
-    while shutil.disk_usage(folder).free >= least:
-        await asyncio.sleep(INTERVAL)
-    raise LimitExceeded(f"the disk has less than {DISK_RESERVE_MB} MB left")
-
-
-async def enforce(root: int, limits: SandboxConfig) -> None:
-    """Raise `LimitExceeded` once the descendants of `root` are too many or too large."""
-    while True:
-        await asyncio.sleep(INTERVAL)
-        await asyncio.to_thread(_check, root, limits)
-
-
-def _check(root: int, limits: SandboxConfig) -> None:
-    tree, kilobytes = [root], 0
-    for pid in tree:
+def family(root: int | None, most: int) -> list[int]:
+    """`root` and its descendants. It stops counting soon after `most`."""
+    found = [] if root is None else [root]
+    for pid in found:
         with suppress(OSError):  # it has just ended
-            kilobytes += sum(map(int, _RESIDENT.findall(Path(f"/proc/{pid}/status").read_bytes())))
             for thread in os.listdir(f"/proc/{pid}/task"):
-                tree += map(int, Path(f"/proc/{pid}/task/{thread}/children").read_bytes().split())
-        if len(tree) > limits.processes:
-            raise LimitExceeded(f"it had more than {limits.processes} processes")
-        if kilobytes > limits.memory_mb << 10:
-            raise LimitExceeded(f"it used more than {limits.memory_mb} MB of memory")
+                found += map(int, Path(f"/proc/{pid}/task/{thread}/children").read_bytes().split())
+        if len(found) > most:
+            break
+    return found
+
+
+def memory(pids: Sequence[int]) -> int:
+    """In bytes, with the files that are kept in memory."""
+    private, mapped = _sums(pids, "status", b"RssAnon", b"RssShmem")
+    files = {file.st_ino: file.st_blocks * 512 for name, file in _deleted(pids) if name.startswith("/memfd:")}
+    in_files = sum(files.values()) + _in_temporary_folders(pids)
+    return (private << 10) + max(mapped << 10, in_files)  # what is mapped may be those very files
+
+
+def deleted_files(pids: Sequence[int], folders: Sequence[Path]) -> Usage:
+    """Those on the volumes of `folders` that are still open, and so still take room."""
+    volumes = set()
+    for folder in folders:
+        with suppress(OSError):
+            volumes.add(folder.stat().st_dev)
+    sizes = {file.st_ino: size_of(file) for _, file in _deleted(pids) if file.st_dev in volumes}
+    return Usage(sum(sizes.values()), len(sizes))
+
+
+def written(pids: Sequence[int]) -> tuple[int, int]:
+    """The bytes written so far: to anything, pipes included, and to disks alone."""
+    anywhere, to_disks = _sums(pids, "io", b"wchar", b"write_bytes")
+    return anywhere, to_disks
+
+
+def _sums(pids: Sequence[int], file: str, *keys: bytes) -> list[int]:
+    texts = []
+    for pid in pids:
+        with suppress(OSError):
+            texts.append(Path(f"/proc/{pid}/{file}").read_bytes())
+    text = b"".join(texts)
+    return [sum(map(int, re.findall(rb"^%b:\s*(\d+)" % key, text, re.MULTILINE))) for key in keys]
+
+
+def _deleted(pids: Sequence[int]) -> Iterator[tuple[str, os.stat_result]]:
+    for pid in pids:
+        with suppress(OSError):
+            for descriptor in os.listdir(f"/proc/{pid}/fd"):
+                with suppress(OSError):
+                    status = os.stat(path := f"/proc/{pid}/fd/{descriptor}")
+                    if stat.S_ISREG(status.st_mode) and not status.st_nlink:
+                        yield os.readlink(path), status
+
+
+def _in_temporary_folders(pids: Sequence[int]) -> int:
+    used = {}
+    for folder in IN_MEMORY:
+        for pid in pids:
+            with suppress(OSError):
+                volume = os.stat(path := f"/proc/{pid}/root{folder}").st_dev
+                if volume not in used and volume != os.stat(folder).st_dev and _is_tmpfs(pid, folder):
+                    size = os.statvfs(path)
+                    used[volume] = (size.f_blocks - size.f_bfree) * size.f_frsize
+    return sum(used.values())
+
+
+def _is_tmpfs(pid: int, folder: str) -> bool:
+    mounts = [line.split() for line in Path(f"/proc/{pid}/mounts").read_bytes().splitlines()]
+    return [kind for _, place, kind, *_ in mounts if place == folder.encode()][-1:] == [b"tmpfs"]

@@ -67,7 +67,9 @@ def code_tool(agent: Agent, sandbox: Sandbox) -> Tool:
         """Run Python in the workspace, offline; print results. It can call read-only tools, which return
         text: tools.web_search(query="x")."""
         script = Script(agent, context, sandbox.config.output_kb << 10)
-        outcome = await sandbox.run(COMMAND, context.workspace, stdin=script.answers(code), output=script)
+        outcome = await sandbox.run(
+            COMMAND, context.workspace, stdin=script.answers(code), output=script, scheduled=context.scheduled
+        )
         result = as_result(outcome)
         return msgspec.structs.replace(
             result, free=not result.failed, sources=sorted(script.sources), untrusted=script.untrusted

@@ -60,7 +60,9 @@ class Shell:
             user). Use background for long jobs."""
             if background:
                 return await self._start(context, command, network)
-            outcome = await self.sandbox.run(command, context.workspace, network=network)
+            outcome = await self.sandbox.run(
+                command, context.workspace, network=network, scheduled=context.scheduled
+            )
             result = as_result(outcome)
             hint = " Use background for long jobs." if outcome.timed_out else ""
             return Result(result.text + hint, failed=result.failed, untrusted=network)
@@ -132,7 +134,7 @@ class Shell:
             try:
                 timeout = config.background_timeout
                 return await self.sandbox.run(
-                    command, workspace, timeout=timeout, network=network, output=output
+                    command, workspace, timeout=timeout, network=network, output=output, background=True
                 )
             except (SandboxError, OSError) as error:
                 return Outcome(126, str(error))

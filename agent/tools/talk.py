@@ -6,6 +6,8 @@ from pathlib import Path, PurePosixPath
 
 from agent import workspace
 from agent.context import TurnContext
+from agent.shares import downloads
+from agent.shares.disk import room_for
 from agent.tools.base import Approval, Arguments, ToolError, tool
 from memory.questions import Question
 
@@ -42,7 +44,9 @@ async def send_message(context: TurnContext, text: str, to: str = "") -> str:
 @tool("send", rare=True, approval=_leaves_the_chat)
 async def send_file(context: TurnContext, path: str, caption: str = "", to: str = "") -> str:
     """Send a workspace file or image to this chat, or to the person or room named by `to`."""
-    await context.chat.send(caption, file=await asyncio.to_thread(snapshot, context, path), to=to)
+    async with downloads.memory_for(context.audience.scope, FILE_LIMIT):
+        copy = await asyncio.to_thread(snapshot, context, path)
+    await context.chat.send(caption, file=copy, to=to)
     return "Queued for delivery."
 
 
@@ -50,6 +54,7 @@ def snapshot(context: TurnContext, path: str) -> Path:
     """Copy a workspace file to where no sandboxed process can swap it for a link."""
     content = workspace.read_bytes(context.workspace, path, FILE_LIMIT)
     copy = context.files / secrets.token_hex(8) / PurePosixPath(path).name
-    copy.parent.mkdir(parents=True)
-    copy.write_bytes(content)
+    with room_for(context.files, len(content)):
+        copy.parent.mkdir(parents=True)
+        copy.write_bytes(content)
     return copy

@@ -9,6 +9,7 @@ from agent import workspace
 from agent.context import TurnContext
 from agent.media.config import MediaError
 from agent.models.types import Completed, Message, ModelError, Request
+from agent.shares import downloads
 from agent.tools.base import ToolError, tool
 
 IMAGE_LIMIT = 50 * 2**20
@@ -25,7 +26,8 @@ async def vision_analyze(context: TurnContext, path: str, question: str) -> str:
         return save_for_model(workspace.read_bytes(context.workspace, path, IMAGE_LIMIT), context.files)
 
     try:
-        image = await asyncio.to_thread(prepare)
+        async with downloads.memory_for(context.audience.scope, IMAGE_LIMIT):
+            image = await asyncio.to_thread(prepare)
     except MediaError as error:
         raise ToolError(f"{path} cannot be shown: {error}.") from None
     request = Request(system=SYSTEM, messages=[Message("user", question, [image])], model=context.model)

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from agent.context import TurnContext
+from agent.shares import downloads
 from agent.tools.base import Approval, Arguments, Tool, ToolError, tool
 from agent.web.config import WebConfig
 
@@ -61,7 +62,8 @@ class Web:
         @tool("read", untrusted=True, approval=url_approval)
         async def web_extract(context: TurnContext, url: str) -> str:
             """Read a web page or PDF."""
-            return await self.read(url)
+            async with downloads.memory_for(context.audience.scope, self.config.max_bytes):
+                return await self.read(url, context.audience.scope)
 
         @tool("read", untrusted=True)
         async def web_search(context: TurnContext, query: str) -> str:
@@ -70,14 +72,14 @@ class Web:
 
         return [web_extract] if self.config.search == "none" else [web_extract, web_search]
 
-    async def read(self, url: str) -> str:
+    async def read(self, url: str, scope: int = 0) -> str:
         from agent.web.fetch import fetch
 
         url = _with_scheme(url)
         if len(url) > MAX_URL:
             raise ToolError(f"An address may have {MAX_URL:,} characters.")
         download = await fetch(url, self.config)
-        text = await self._reader.text(download, self.config.timeout)
+        text = await self._reader.text(download, self.config.timeout, scope)
         return f"{download.url}\n{text or 'It holds no text; it may be a scan, or need JavaScript.'}"
 
     async def search(self, query: str) -> str:

@@ -9,6 +9,7 @@ import msgspec
 
 from agent import processes
 from agent.processes import Hung, watchdog
+from agent.shares.slots import Slots
 from agent.web.fetch import Download, WebError
 
 CHILDREN = 2
@@ -17,11 +18,11 @@ IDLE_SECONDS = 120
 
 class Reader:
     def __init__(self) -> None:
-        self._slots = asyncio.Semaphore(CHILDREN)
+        self._slots = Slots(CHILDREN, per_scope=1)
         self._idle: dict[Process, asyncio.TimerHandle] = {}
 
-    async def text(self, download: Download, timeout: float) -> str:
-        async with self._slots:
+    async def text(self, download: Download, timeout: float, scope: int = 0) -> str:
+        async with self._slots.hold(scope):
             try:
                 text, problem = await self._read(download, timeout)
             except (TimeoutError, EOFError, ConnectionError):

@@ -13,6 +13,8 @@ from agent.context import TurnContext
 from agent.media import images, speech
 from agent.media.config import MediaConfig, MediaError
 from agent.prompt import fenced
+from agent.shares import downloads
+from agent.shares.space import NoRoom
 from agent.tools.calls import storable
 from agent.web.fetch import Download, WebError
 from agent.web.reader import Reader
@@ -36,11 +38,15 @@ class Attachments:
             path = f"attachments/{context.turn.author}/{secrets.token_hex(3)}-{name}"
             note = f"[Attached {attachment.kind} {name}"
             try:
-                content = await self._download(envelope, attachment)
-                await asyncio.to_thread(workspace.write_bytes, context.workspace, path, content)
-                note += f", saved as {path}"
-                note += await self._understood(context, attachment, content, path, entry)
-            except (MediaError, ChannelError, WebError, workspace.WorkspaceError) as error:
+                async with downloads.memory_for(context.audience.scope, self._config.max_mb * 2**20):
+                    content = await self._download(envelope, attachment)
+                    try:
+                        await asyncio.to_thread(workspace.write_bytes, context.workspace, path, content)
+                        note += f", saved as {path}"
+                        note += await self._understood(context, attachment, content, path, entry)
+                    finally:
+                        del content  # or it would stay in memory while the next one waits
+            except (MediaError, ChannelError, WebError, workspace.WorkspaceError, NoRoom) as error:
                 reason = str(error).removeprefix("The download cannot be read: ").rstrip(".")
                 note += f". It could not be read, and the user has been told: {reason}.]"
                 await context.chat.send(escape_markdown(f"I could not read {name}: {reason}."))
@@ -74,7 +80,8 @@ class Attachments:
             entry.text = f"{entry.text}\n{storable(spoken)}".lstrip()
             return "; the message holds its transcript]"
         download = Download("", attachment.media_type, None, content)
-        text = await asyncio.to_thread(storable, await self._reader.text(download, READING_SECONDS))
+        text = await self._reader.text(download, READING_SECONDS, context.audience.scope)
+        text = await asyncio.to_thread(storable, text)
         if not text:
             raise MediaError("it holds no text; if it is a scan, send it as a photo")
         entry.detail.untrusted = True

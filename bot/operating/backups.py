@@ -14,12 +14,14 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO, Literal
 
 import msgspec
 from msgspec import Struct
 
+from agent.shares.space import CheckedFile, Usage, keep_reserve, space_at
 from bot.errors import UserError
 from bot.recovery.merging import merge_ledger
 from bot.storage import RESTORING, alone_in
@@ -61,8 +63,10 @@ def create(home: Path, target: Path, warn: Callable[[str], object]) -> Manifest:
     target.parent.mkdir(parents=True, exist_ok=True)
     with scratch.folder(home, target.parent) as folder:
         draft = folder / "backup.zip"
-        draft.touch(0o600)
-        with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        with (
+            CheckedFile(draft, partial(_spare_database, home, folder)) as checked,
+            zipfile.ZipFile(checked, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        ):
             packer = _Packer(home, archive, folder, warn)
             packer.add_home()
             manifest = Manifest(LAYOUT, time.time(), packer.items)
@@ -74,6 +78,12 @@ def create(home: Path, target: Path, warn: Callable[[str], object]) -> Manifest:
             os.fsync(file.fileno())
         draft.rename(target)
     return manifest
+
+
+def _spare_database(home: Path, folder: Path, needed: Usage) -> None:
+    """Another volume may be filled."""
+    if folder.stat().st_dev == home.stat().st_dev:
+        keep_reserve(folder, needed)
 
 
 def verify(source: Path, home: Path) -> Manifest:
@@ -169,6 +179,7 @@ class _Packer:
 
     def _add_database(self, path: str) -> None:
         source, copy = self._home / path, self._scratch / "snapshot"
+        _spare_database(self._home, self._scratch, Usage(source.stat().st_size, 1))
         try:
             sqlite_files.snapshot(source, copy)
             damage = sqlite_files.damage(copy)
@@ -212,7 +223,7 @@ def _unpack(source: Path, into: Path, only: str = "") -> Manifest:
         _check_paths(manifest)
         kept = [item for item in manifest.items if only in ("", item.path)]
         needed = sum(archive.getinfo(item.member).file_size for item in kept if item.kind == "file")
-        if needed > shutil.disk_usage(into).free:
+        if needed > (space := space_at(into)).free.bytes - space.reserve.bytes:
             raise UserError(f"unpacking needs {needed >> 20:,} MB, which are not free in {into.parent}")
         for item in manifest.items:
             keep, path = only in ("", item.path), into / item.path

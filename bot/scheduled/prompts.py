@@ -86,7 +86,9 @@ async def _output(run: Run, job: Job, context: TurnContext) -> str:
         raise UserError(f"Its script was blocked: {reason}")
     timeout = app.jobs.script_seconds
     async with file_records.recording(context):
-        outcome = await app.sandbox.run(job.script, context.workspace, timeout=timeout, network=job.network)
+        outcome = await app.sandbox.run(
+            job.script, context.workspace, timeout=timeout, network=job.network, scheduled=True
+        )
     output = app.redact(outcome.output).strip()
     if outcome.exit_code:
         last_line = output.rpartition("\n")[2][:200].replace("`", "'")

@@ -2,12 +2,15 @@
 
 import asyncio
 import os
+import shutil
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agent.integrations.browser.gate import NOWHERE, Gate
 from agent.integrations.config import BrowserConfig
+from agent.shares.disk import require_room
+from agent.shares.space import MB, NoRoom, Usage
 from agent.web.config import WebConfig
 
 if TYPE_CHECKING:
@@ -25,6 +28,7 @@ FLAGS = (
     "--disk-cache-size=20000000",
 )
 VARIABLES = ("PATH", "HOME", "LANG", "TZ", "TMPDIR")
+SITE_DATA = ("Cache", "Code Cache", "File System", "IndexedDB", "Service Worker", "WebStorage")
 
 
 class Session:
@@ -53,6 +57,16 @@ class Session:
             marker.touch()
             self._browser = await self._launch()
         return self._browser.pages[-1]
+
+    async def require_room(self) -> None:
+        """A page can store without end, where `rm` does not reach. So that goes, and the cookies stay."""
+        try:
+            await asyncio.to_thread(require_room, self._profile, Usage(MB, 1))
+        except NoRoom:
+            await self.close()
+            for name in SITE_DATA:
+                await asyncio.to_thread(shutil.rmtree, self._profile / "Default" / name, ignore_errors=True)
+            raise
 
     async def close(self) -> None:
         self._browser = None

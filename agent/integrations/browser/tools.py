@@ -13,6 +13,7 @@ from agent import workspace
 from agent.context import TurnContext
 from agent.integrations.browser.session import Session
 from agent.integrations.config import BrowserConfig
+from agent.shares.space import NoRoom
 from agent.tools.base import Approval, Arguments, Tool, ToolError, tool
 from agent.tools.web import MAX_URL, url_approval
 from agent.web.config import WebConfig
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from playwright.async_api import Locator, Page
 
 IDLE_SECONDS = 600
+DISK_SECONDS = 1  # between two looks at what open browsers have stored
 SETTLE_MS = 2000  # the longest wait for a page's own requests, after it has loaded
 
 
@@ -119,6 +121,7 @@ class Browsers:
                 raise ToolError("No page is open. Use browser_navigate.")
             session.used = time.monotonic()
             session.gate.refusals.clear()
+            await session.require_room()
             await self._make_room(session)
             try:
                 async with asyncio.timeout(3 * self._web.timeout):  # a busy page stalls some calls for good
@@ -145,7 +148,10 @@ class Browsers:
 
     async def _close_idle(self) -> None:
         while True:
-            await asyncio.sleep(IDLE_SECONDS / 10)
+            await asyncio.sleep(min(IDLE_SECONDS / 10, DISK_SECONDS))
+            for session in [session for session in self._sessions.values() if session.is_open]:
+                with suppress(NoRoom):
+                    await session.require_room()
             before = time.monotonic() - IDLE_SECONDS
             await self.forget([scope for scope, session in self._sessions.items() if session.used < before])
 

@@ -42,7 +42,13 @@ class Memory(Provider):
         script = SCRIPT.format(brv=shlex.join([str(node), str(brv)]), url=url, model=model)
         packages = next((folder for folder in brv.parents if folder.name == "node_modules"), brv.parents[1])
         outcome = await self.sandbox.run(
-            script, self.folder(bank), timeout=280, network=True, read_only=[node, packages], stdin=stdin()
+            script,
+            self.folder(bank),
+            timeout=280,
+            network=True,
+            read_only=[node, packages],
+            stdin=stdin(),
+            background=True,
         )
         if outcome.exit_code or '"success":true' not in outcome.output.strip().rpartition("\n")[2]:
             raise SandboxError(outcome.output)

@@ -85,7 +85,9 @@ def docker(folder):
     ):
         address = f"unix://{short}/socket"
         patch.setenv("DOCKER_HOST", address)
-        service = subprocess.Popen(["podman", "--runtime=runc", "system", "service", "--time=300", address])
+        # When a container runs out of memory, podman's monitor leaves a file, `oom`, where it runs.
+        command = ["podman", "--runtime=runc", "system", "service", "--time=300", address]
+        service = subprocess.Popen(command, cwd=folder)
         try:
             while not Path(short, "socket").exists():
                 assert service.poll() is None, "podman's service did not start"

@@ -11,6 +11,8 @@ import msgspec
 import pytest
 
 from agent.sandbox import Sandbox, SandboxConfig
+from agent.shares.config import DiskConfig
+from agent.shares.disk import Disk
 from tests.agent.sandbox import backends
 from tests.agent.sandbox.backends import running, sleeper
 from tests.support import ROOT, require_program, until
@@ -175,8 +177,8 @@ async def test_memory_and_processes_are_limited(shell, settings):
     if settings["backend"] in ENGINES and os.getuid() and not os.path.exists("/sys/fs/cgroup/cgroup.procs"):
         pytest.skip("rootless podman sets limits only with control groups v2")
     run, sleep = shell(memory_mb=100, processes=24), sleeper()
-    assert (await run("head -c 1000000 /dev/zero | tr '\\0' a | busybox sort > /dev/null")).exit_code == 0
-    outcome = await run("head -c 300000000 /dev/zero | tr '\\0' a | busybox sort > /dev/null")
+    assert (await run("head -c 1000000 /dev/zero | tr '\\0' a | tail -n 1 > /dev/null")).exit_code == 0
+    outcome = await run("head -c 300000000 /dev/zero | tr '\\0' a | tail -n 1 > /dev/null")
     assert outcome.exit_code and not outcome.timed_out
 
     outcome = await run(f"set -e; for n in $(seq 60); do {sleep} & done; wait", timeout=60)
@@ -190,3 +192,12 @@ async def test_a_file_may_be_as_large_as_the_limit(shell, home):
         "head -c 1048576 /dev/zero > a && head -c 1048577 /dev/zero > b; wc -c a b"
     )
     assert "1048576 a" in outcome.output and "1048576 b" in outcome.output
+
+
+@contained
+async def test_deleted_files_that_are_still_open_count_against_the_quota(shell, home):
+    disk = Disk(home, DiskConfig(quota_mb=8))
+    write = "head -c 5000000 /dev/zero"
+    outcome = await shell()(f"exec 3>a 4>b; rm a b; {write} >&3; {write} >&4; sleep 60")
+    assert outcome.exit_code == 137 and "share of the disk is 8 MB" in outcome.output
+    assert not disk.state().largest_usage.bytes >> 20

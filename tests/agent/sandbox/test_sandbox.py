@@ -3,14 +3,13 @@ import importlib.util
 import os
 import socket
 from pathlib import Path
-from types import SimpleNamespace
 
 import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent.sandbox import Output, Sandbox, SandboxConfig, SandboxError, usage
+from agent.sandbox import Output, Sandbox, SandboxConfig, SandboxError
 from tests.agent.sandbox import backends
 from tests.support import require_program, until
 
@@ -64,6 +63,7 @@ async def test_a_plugin_adds_a_backend_by_name(tmp_path):
 
 @namespaces_or_landlock
 async def test_everyday_tools_work(run):
+    require_program("git", "apt install git")
     outcome = await run(
         "set -e; git init -q a; echo 'echo ran' > a/s; chmod +x a/s; touch -d 2001-01-01 a/s; "
         "tar cf t a; rm -r a; tar xf t; a/s > /dev/stderr; date -r a/s +%Y; "
@@ -118,21 +118,6 @@ async def test_a_command_that_cannot_be_passed_on_is_refused(run):
         with pytest.raises(SandboxError, match=reason):
             await run(command)
     assert (await run("#" * 100_000)).exit_code == 0
-
-
-@pytest.mark.parametrize("backend", ["bubblewrap"])
-async def test_a_command_that_fills_the_disk_is_ended(run, monkeypatch):
-    def readings(*megabytes):
-        left = iter(megabytes)
-        monkeypatch.setattr(usage.shutil, "disk_usage", lambda path: SimpleNamespace(free=next(left) << 20))
-        return left
-
-    await run("true")
-    monkeypatch.setattr(usage, "INTERVAL", 0)
-    for free in [(9000, 500, 499), (100, 80, 79)]:
-        unread = readings(*free)
-        assert (await run("sleep 60")).output == "[Ended because the disk has less than 500 MB left.]"
-        assert not list(unread)
 
 
 @given(st.lists(st.text("abc", max_size=30)))

@@ -1,0 +1,81 @@
+"""Takes back what a command took from the reserve before it could be stopped. This needs Linux."""
+
+import ctypes
+import os
+import stat
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from agent.shares.space import MB, NOTHING, Usage
+from agent.shares.tree import Entry, entries, size_of
+
+AT_SYMLINK_NOFOLLOW, STATX_BTIME, BTIME_OFFSET = 0x100, 0x800, 0x50
+PUNCH_HOLE_KEEP_SIZE = 0x03
+libc = ctypes.CDLL(None)
+
+
+def release_unwritten(root: Path, since: float) -> None:
+    """Free the blocks that `fallocate` set aside in files changed since then. No file's contents change."""
+    for folder, name, status in entries(root):
+        if stat.S_ISREG(status.st_mode) and status.st_ctime >= since and status.st_blocks * 512 >= MB:
+            with suppress(OSError):
+                file = os.open(name, os.O_WRONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+                try:
+                    size = os.fstat(file).st_size
+                    os.ftruncate(file, size)  # frees what lies past the end
+                    for start, length in _holes(file, size):
+                        libc.fallocate64(file, PUNCH_HOLE_KEEP_SIZE, *map(ctypes.c_int64, (start, length)))
+                finally:
+                    os.close(file)
+
+
+def remove_newest(root: Path, since: float, excess: Usage) -> int:
+    """Remove files made since then, the last written first, until `excess` is gone. Returns how many."""
+    new = []
+    for entry in entries(root):
+        status, born = entry.status, _birth(entry)
+        if born >= since:
+            size = size_of(status)
+            matters = (
+                excess.bytes <= 0 or size >= MB
+            )  # a small file may be another command's, and frees little
+            new.append(
+                (matters, born if stat.S_ISDIR(status.st_mode) else status.st_ctime, size, status.st_ino)
+            )
+    doomed = set()
+    for _, _, size, inode in sorted(new, reverse=True):
+        if not excess.exceeds(NOTHING):
+            break
+        doomed.add(inode)
+        excess -= Usage(size, 1)
+    removed = 0
+    for folder, name, status in entries(root):
+        if status.st_ino in doomed:
+            with suppress(OSError):
+                os.fchmod(folder, stat.S_IMODE(os.fstat(folder).st_mode) | 0o700)
+                (os.rmdir if stat.S_ISDIR(status.st_mode) else os.unlink)(name, dir_fd=folder)
+                removed += 1
+    return removed
+
+
+def _holes(file: int, size: int) -> Iterator[tuple[int, int]]:
+    """Blocks that were set aside and never written count as holes."""
+    end = 0
+    while end < size and (start := os.lseek(file, end, os.SEEK_HOLE)) < size:
+        try:
+            end = os.lseek(file, start, os.SEEK_DATA)
+        except OSError:  # none follows
+            end = size
+        yield start, end - start
+
+
+def _birth(entry: Entry) -> float:
+    """When it was made, which no command can forge; 0 if the volume does not say."""
+    answer = ctypes.create_string_buffer(256)
+    failed = libc.statx(entry.folder, os.fsencode(entry.name), AT_SYMLINK_NOFOLLOW, STATX_BTIME, answer)
+    if failed or not struct.unpack_from("I", answer)[0] & STATX_BTIME:
+        return 0
+    seconds, nanoseconds = struct.unpack_from("qI", answer, BTIME_OFFSET)
+    return float(seconds + nanoseconds / 1e9)

@@ -1,0 +1,31 @@
+import pytest
+
+from agent.shares import space
+from agent.shares.space import UNCOUNTED, NoRoom, Space, Usage
+from bot.operating import backups
+
+
+@pytest.fixture
+def fill_disk(monkeypatch):
+    full = Space(Usage(10**12, UNCOUNTED), Usage(10**6, UNCOUNTED))
+    return lambda: monkeypatch.setattr(space, "space_at", lambda path: full)
+
+
+async def test_an_attachment_past_the_quota_is_refused_and_the_check_names_the_largest(house):
+    house.config |= {"disk": {"quota_mb": 1}, "heartbeat": {"min_free_mb": 10**12}}
+    file = ("notes.txt", b"word " * 70_000)
+    async with house.app():
+        said = [await house.ask("ben", "Read this", file=file) for _ in range(3)]
+        assert "no room" not in said[0] and "no room" in said[2]
+        assert "no room" not in await house.ask("cat", "Read this", file=("a.txt", b"short"))
+        assert "export" not in (await house.ask("ben", "/export")).lower()
+    assert "largest workspace is ben's" in (await house.cli("status")).stdout.lower()
+
+
+@pytest.mark.sqlite_only
+async def test_a_backup_keeps_the_reserve_and_leaves_nothing(house, fill_disk):
+    async with house.app():
+        fill_disk()
+    with pytest.raises(NoRoom):
+        backups.create(house.home, house.home / "backups/new.zip", print)
+    assert not list(house.home.rglob("*.zip"))

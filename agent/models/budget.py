@@ -84,6 +84,7 @@ class Reservation:
     units: int = 0  # the bound on its output that the call must carry
     day: str = ""  # on which it was granted, and so is counted
     key: str = field(default_factory=lambda: secrets.token_hex(8))
+    far_from_caps: bool = False
     charged: tuple[Amount, Usage] | None = None
 
     @property
@@ -187,6 +188,7 @@ class Budget(Caps):
             raise self._refusal(verdict.total)
         reservation.day = verdict.day
         reservation.units = verdict.units
+        reservation.far_from_caps = verdict.far_from_caps
 
     async def _ask(self, reservation: Reservation) -> Granted | Refused | Postponed:
         """Far from the caps a call starts while its reservation is being synced: no other process can
@@ -322,6 +324,7 @@ class Budget(Caps):
 
 
 def _settle(db: Connection, reservation: Reservation) -> list[Total]:
+    """Returns the totals that may call for a warning."""
     if not reservation.quote.is_free:
         reservations.release(db, reservation.key)
     if not reservation.charged:
@@ -329,4 +332,7 @@ def _settle(db: Connection, reservation: Reservation) -> list[Total]:
     amount, usage = reservation.charged
     ledger.add_call(db, reservation.record(reservation.day, amount, usage))
     ledger.add(db, reservation.day, reservation.accounts, amount)
+    reserved = reservation.quote.cost(reservation.units)
+    if reservation.far_from_caps and amount.dollars <= reserved.dollars and amount.tokens <= reserved.tokens:
+        return []  # no warning is due, which saves most calls a query
     return ledger.totals(db, reservation.day, reservation.accounts)

@@ -37,6 +37,8 @@ def other_store(rig, tmp_path, database):
     return rig.enter_context(open_postgres(database) if database else Store.open(tmp_path / "mynah.db"))
 
 
+@pytest.mark.sqlite_only  # so that only the next line picks the databases
+@pytest.mark.parametrize("database", ["sqlite", "postgres"], indirect=True)
 @pytest.mark.parametrize("seed", range(4))
 async def test_no_cap_is_passed_by_calls_at_once_from_two_processes(rig, store, other_store, seed):
     dice = random.Random(seed)

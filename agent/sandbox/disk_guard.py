@@ -35,7 +35,7 @@ class DiskGuard:
     async def watch(self, command: Running) -> AsyncIterator[int]:
         """Gives the size of the largest file that the command may write."""
         share = self._share
-        if not self._commands and (share.quick or not share.fits(NOTHING, share.look())):
+        if not self._commands and not share.fits(NOTHING, share.look()):
             await _in_thread(share.measure)
         space = share.look()
         limit = share.limit(space)
@@ -125,7 +125,8 @@ class DiskGuard:
 
     async def _settle(self, command: Running) -> None:
         """A command can be over before the first look."""
-        if self._share.quick or self._may_be_over() or command in self._overrunning:
+        share = self._share
+        if self._may_be_over() or command in self._overrunning or (share.quick and share.unexplained.files):
             await self._check()
         if command not in self._overrunning:
             return

@@ -17,7 +17,9 @@ from agent.shares.space import MB, NOTHING, NoRoom, Space, Usage, keep_reserve, 
 KINDS = ("workspaces", "files")
 EXPORT = "export"  # in a scope's files. It is outside the quota, so that a full workspace can be exported
 BLOCK = 4096
-QUICK_SECONDS = 0.002  # a scope that can be measured this quickly is measured at every chance
+QUICK_SECONDS = (
+    0.002  # a scope that can be measured this quickly is measured after each command that makes a file
+)
 REST = 20  # a larger one, after this many times as long as measuring it took
 COPY = re.compile(r"[0-9a-f]{16}(\.jpg)?")  # of a file that was sent, or of an image for the model
 COPY_SECONDS = 2 * 86400  # for which a copy may still be waiting to be sent
@@ -87,7 +89,8 @@ class Share:
 
     def fits(self, needed: Usage, space: Space) -> bool:
         """Whether it surely does, by what is known without measuring."""
-        return not (self.used + self.unexplained + needed).exceeds(self.limit(space))
+        at_most = self.used + self.unexplained + needed
+        return self._measured_at > -math.inf and not at_most.exceeds(self.limit(space))
 
     def require(self, needed: Usage) -> None:
         """Raise `NoRoom` unless the scope may grow by that much."""

@@ -86,7 +86,8 @@ class Conversation:
         if joined:
             entry.made_from(provenance.rows("inbox", joined))
         # The model call need not wait for the disk: until this is stored, the inbox holds the message.
-        self._storing.append(self._add([entry], joined))
+        self._storing.append(storing := self._add([entry], joined))
+        storing.add_done_callback(_noticed)
 
     async def add(self, entries: Sequence[Entry], joined: Sequence[Turn] = ()) -> None:
         """Store a step. `joined` are waiting turns whose messages are among the entries."""
@@ -207,6 +208,12 @@ class Conversation:
         after = this_turn[0].id - 1 if this_turn else self.history[-1].id if self.history else 0
         self.epoch = context.epoch = session.epoch = Epoch(system=system, basis=basis, after=after)
         self._storing.append(context.store.write(_begin_epoch, context.turn, session.id, self.epoch))
+
+
+def _noticed(storing: asyncio.Future[None]) -> None:
+    """A turn that is stopped never asks how the write went, and asyncio would log that."""
+    if not storing.cancelled():
+        storing.exception()
 
 
 def _begin_epoch(db: Connection, turn: Turn, session: int, epoch: Epoch) -> None:

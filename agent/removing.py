@@ -1,6 +1,8 @@
 """Carries out a removal: in the database, in the scopes' folders, and in the work that is under way."""
 
 import asyncio
+import logging
+import math
 import os
 import shutil
 from collections import deque
@@ -8,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
+from stat import S_IMODE, S_ISDIR
 
 from sqlalchemy import Connection
 
@@ -19,6 +22,7 @@ from memory.removal.plan import Plan
 from memory.removal.steps import Step
 from memory.store import Store
 
+log = logging.getLogger(__name__)
 LARGEST_TEXT = 20_000_000  # bytes of a file that is searched for words
 MOST_PASSES = 3
 # Other programs' data: packages, a browser's profile, an external memory. `.skills` is deleted instead.
@@ -32,34 +36,35 @@ async def remove(
     *,
     sparing: int | None = None,
     last: Callable[[], Iterable[Step]] = tuple,
+    until: float = math.inf,
 ) -> bool:
     """`begin` says what goes, and the plan finds the rest. Returns whether anything did. Safe to repeat.
 
-    `sparing` is the turn that asked for it, and `last` gives writes that follow the plan's.
+    `sparing` is the turn that asked for it, and `last` gives writes that follow the plan's. Files that
+    were written after `until` are left alone.
     Afterwards, `Store.scrub` removes what lingers in the database's files.
     """
 
     def make(db: Connection) -> Plan:
-        plan = new_plan(home)
+        plan = new_plan(home, until)
         begin(db, plan)
         plan.complete(db)
         return plan
 
     plan = await store.read(make)
-    found = bool(plan.changes or any(plan.removed.values()))
-    for number in range(MOST_PASSES):
-        await asyncio.to_thread(_change_files, home, plan)
-        ending = () if number else last()
-        await write(store, [*steps.changing(plan), *steps.removing(plan), *ending])
-        await write(store, steps.refreshing(plan, sparing))
+    found = not plan.is_empty
+    for _ in range(MOST_PASSES):
+        await asyncio.to_thread(_change_files, home, plan, until)
+        await write(store, [*steps.changing(plan), *steps.removing(plan), *steps.refreshing(plan, sparing)])
         await store.read(plan.catch_up)
-        if not plan.changes and not plan.removed_files:
+        if plan.is_empty:
             break
+    await write(store, last())
     return found
 
 
-def new_plan(home: Path) -> Plan:
-    return Plan(partial(_text_files, home))
+def new_plan(home: Path, until: float = math.inf) -> Plan:
+    return Plan(partial(_text_files, home, until))
 
 
 async def write(store: Store, some: Iterable[Step]) -> None:
@@ -83,7 +88,7 @@ def _unlock(folder: Path) -> None:
             _unlock(child)
 
 
-def _text_files(home: Path, scope: int) -> Iterator[Held]:
+def _text_files(home: Path, until: float, scope: int, since: float) -> Iterator[Held]:
     for top in ("workspaces", "files"):
         root = home / top / str(scope)
         for path in workspace.walk(root, ".", NOT_SEARCHED) if root.is_dir() else ():
@@ -91,6 +96,9 @@ def _text_files(home: Path, scope: int) -> Iterator[Held]:
             if top == "files" and any(name.startswith("mynah-") for name in folders):
                 continue
             with suppress(workspace.WorkspaceError, OSError):
+                stat = os.lstat(root / path)
+                if stat.st_ctime < since or stat.st_mtime > until:
+                    continue
                 data = workspace.read_bytes(root, path, LARGEST_TEXT)
                 if b"\0" in data[:8192] or data.startswith(b"%PDF"):
                     continue
@@ -100,7 +108,7 @@ def _text_files(home: Path, scope: int) -> Iterator[Held]:
                     "scope": scope,
                     "author": int(sender) if sender.isdecimal() else None,
                     "path": f"{top}/{scope}/{path}",
-                    "time": os.lstat(root / path).st_ctime,
+                    "time": stat.st_ctime,
                     "typed": attached,
                     "passing": top == "files" or folders[:1] == [".results"],
                     "text": data.decode(errors="surrogateescape"),
@@ -108,19 +116,13 @@ def _text_files(home: Path, scope: int) -> Iterator[Held]:
                 yield holders.held(holders.FILE, row)
 
 
-def _change_files(home: Path, plan: Plan) -> None:
+def _change_files(home: Path, plan: Plan, until: float) -> None:
     for change in plan.changes.values():
         if change.holder is holders.FILE:
-            root, path = _within(home, change.row["path"])
-            before, after = (
-                row["text"].encode(errors="surrogateescape") for row in (change.stored, change.row)
-            )
-            with suppress(workspace.WorkspaceError):
-                if workspace.read_bytes(root, path, LARGEST_TEXT) == before:
-                    workspace.write_bytes(root, path, after)
+            _rewrite_file(*_within(home, change.row["path"]), change.stored["text"], change.row["text"])
     for path in plan.removed_files:
         with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
-            _delete_file(*_within(home, path))
+            _delete_file(*_within(home, path), until)
     # Copies that are made again when they are next asked for.
     for scope in plan.touched | {change.author for change in plan.changes.values() if change.author}:
         delete_folder(home / "files" / str(scope), "export")
@@ -129,15 +131,33 @@ def _change_files(home: Path, plan: Plan) -> None:
             delete_folder(home / "workspaces" / str(scope), ".skills")
 
 
-def _delete_file(root: Path, path: str) -> None:
+def _rewrite_file(root: Path, path: str, old: str, new: str) -> None:
+    before, after = (text.encode(errors="surrogateescape") for text in (old, new))
+    try:
+        if workspace.read_bytes(root, path, LARGEST_TEXT) == before:  # or the next pass finds it
+            workspace.write_bytes(root, path, after, within_share=False)
+    except workspace.WorkspaceError as error:
+        log.warning("removed words stay in a file of %s: %s", root, type(error.__cause__ or error).__name__)
+
+
+def _delete_file(root: Path, path: str, until: float) -> None:
     """Follows no link, so it cannot be led out of `root`."""
-    *folders, name = path.split("/")
+    names = [str(root), *path.split("/")]
     with ExitStack() as opened:
-        folder = None
-        for step in (str(root), *folders):
-            folder = os.open(step, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
+        folders: list[int | None] = [None]
+        for name in names[:-1]:
+            if not S_ISDIR(mode := os.lstat(name, dir_fd=folders[-1]).st_mode):
+                return
+            os.chmod(name, S_IMODE(mode) | 0o700, dir_fd=folders[-1])  # a command may have locked it
+            folder = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folders[-1])
             opened.callback(os.close, folder)
-        os.unlink(name, dir_fd=folder)
+            folders.append(folder)
+        if os.lstat(names[-1], dir_fd=folders[-1]).st_mtime > until:
+            return
+        os.unlink(names[-1], dir_fd=folders[-1])
+        with suppress(OSError):  # a folder's name can tell as much, so those that are left empty go too
+            for depth in reversed(range(1, len(names) - 1)):
+                os.rmdir(names[depth], dir_fd=folders[depth])
 
 
 def _within(home: Path, path: str) -> tuple[Path, str]:

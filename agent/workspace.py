@@ -8,7 +8,7 @@ import errno
 import os
 import stat
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
@@ -55,16 +55,17 @@ def open_file(workspace: Path, path: str) -> Iterator[BinaryIO]:
             os.close(descriptor)
 
 
-def write_bytes(workspace: Path, path: str, data: bytes) -> None:
+def write_bytes(workspace: Path, path: str, data: bytes, *, within_share: bool = True) -> None:
     """Create or replace a file in one step, making its folders, if the scope's share of the disk allows."""
     old = None
     with suppress(WorkspaceError), _locate(workspace, path) as (folder, name):
         old = os.lstat(name, dir_fd=folder)
     if old:
         _require_regular(old, path)
+    room = room_for(workspace, len(data), replacing=size_of(old) if old else None)
     try:
         with (
-            room_for(workspace, len(data), replacing=size_of(old) if old else None),
+            room if within_share else nullcontext(),
             _locate(workspace, path, create=True) as (folder, name),
         ):
             _replace(folder, name, data, old.st_mode & 0o777 if old else None)

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import ColumnElement, Connection, Index, delete, insert, select, update
 
-from memory.schema import table
+from memory.schema import elsewhere, table
 from memory.scopes import Audience
 from memory.transcripts import messages
 
@@ -61,7 +61,7 @@ def readable(db: Connection, provider: str, audience: Audience) -> list[Bank]:
 
 
 def owned_by(db: Connection, scopes: Sequence[int]) -> list[Bank]:
-    return _where(db, banks.c.scope.in_(scopes) | banks.c.author.in_(scopes))
+    return _where(db, banks.c.scope.in_(scopes) | elsewhere(banks, scopes))
 
 
 def unsettled(db: Connection, provider: str, quiet_since: float) -> list[Bank]:

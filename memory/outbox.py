@@ -132,11 +132,9 @@ def finish(
     expired: bool = False,
 ) -> bool:
     """Only a message that has `expired` during an outage keeps `waiting_since`."""
-    values = {
-        "text": "" if state == "sent" else letter.text,
-        "in_flight_since": None,
-        "finished": time.time(),
-    }
+    values: dict[str, object] = {"in_flight_since": None, "finished": time.time()}
+    if state == "sent":
+        values["text"] = ""
     if not expired:
         values["waiting_since"] = None
     if state == "sent":

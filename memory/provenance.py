@@ -46,7 +46,7 @@ class SourceGone(Superseded):
     """What a write was made from has been removed or changed. Its turn goes on from its last stored step."""
 
 
-class Source(Struct, frozen=True, order=True, gc=False):
+class Source(Struct, frozen=True, gc=False):
     """A stored row."""
 
     table: str

@@ -257,22 +257,21 @@ def added_by(db: Connection, version: int) -> str:
     return "\n".join(line for changes in _changes(db, row).values() for line in changes)
 
 
+def without(db: Connection, version: int, later: dict[str, Any]) -> dict[str, Any]:
+    """A later version's content, with the lines that this one brought in put back as they were."""
+    changes = _changes(db, db.execute(select(versions).where(versions.c.id == version)).one())
+    content = Content(later["description"], later["body"], later["files"])
+    parts = {name: _undone(text, changes.get(name, {})) for name, text in _parts(content).items()}
+    description, body = parts.pop(_DESCRIPTION) or "Its description was removed.", parts.pop(_BODY)
+    files = {name: text for name, text in parts.items() if text.strip() or not content.files[name].strip()}
+    return {"description": description, "body": body, "files": files}
+
+
 def remove_versions(db: Connection, ids: Sequence[int]) -> None:
-    """The later versions lose the lines that these brought in, and get back those that they replaced."""
-    for version in sorted(ids, reverse=True):
-        if not (row := db.execute(select(versions).where(versions.c.id == version)).first()):
-            continue
-        changes = _changes(db, row)
-        later = select(versions).where(versions.c.skill == row.skill, versions.c.number > row.number)
-        for other in db.execute(later).all():
-            parts = {name: _undone(text, changes.get(name, {})) for name, text in _parts(other).items()}
-            values = {"description": parts.pop(_DESCRIPTION) or "Its description was erased."}
-            values["body"] = parts.pop(_BODY)
-            kept = {name: text for name, text in parts.items() if text.strip()}
-            db.execute(versions.update().where(versions.c.id == other.id).values(**values, files=kept))
-        db.execute(delete(versions).where(versions.c.id == version))
-        db.execute(delete(tasks).where(tasks.c.skill == row.skill, tasks.c.number == row.number))
-        revised(db, row.skill)
+    deleting = delete(versions).where(versions.c.id.in_(ids)).returning(versions.c.skill, versions.c.number)
+    for skill, number in db.execute(deleting).all():
+        db.execute(delete(tasks).where(tasks.c.skill == skill, tasks.c.number == number))
+        revised(db, skill)
 
 
 def revised(db: Connection, skill: int) -> None:

@@ -23,6 +23,7 @@ ON_BOTH_DATABASES = (
     "tests.memory.",
     "tests.bot.operations.test_going_back",
     "tests.bot.operations.test_lasting_erasure",
+    "tests.bot.removal.",
     "tests.bot.test_durability",
     "tests.bot.test_privacy",
     "tests.bot.test_search",

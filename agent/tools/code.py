@@ -20,6 +20,7 @@ from agent.sandbox.backend import LimitExceeded
 from agent.tools.base import Approval, Arguments, Result, Tool, ToolError
 from agent.tools.calls import call_tool
 from agent.tools.shell import as_result
+from memory.provenance import Source
 from memory.transcripts import Detail, Entry
 
 MAX_CALLS = 100
@@ -72,7 +73,7 @@ def code_tool(agent: Agent, sandbox: Sandbox) -> Tool:
         )
         result = as_result(outcome)
         return msgspec.structs.replace(
-            result, free=not result.failed, sources=sorted(script.sources), untrusted=script.untrusted
+            result, free=not result.failed, sources=list(script.sources), untrusted=script.untrusted
         )
 
     def approval(context: TurnContext, arguments: Arguments) -> Approval | None:
@@ -89,7 +90,7 @@ class Script(Output):
 
     def __init__(self, agent: Agent, context: TurnContext, limit: int) -> None:
         super().__init__(limit)
-        self.sources: set[str] = set()
+        self.sources: set[Source] = set()
         self.untrusted = False
         self._agent = agent
         # What the script has read counts when its later calls are judged.

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from agent import file_records
 from agent.context import TurnContext
 from agent.sandbox import Outcome, Output, Sandbox, SandboxError
 from agent.tools.base import Approval, Arguments, Result, Tool, ToolError
@@ -22,6 +23,7 @@ RUN_COMMANDS = ("terminal", "cronjob_script")
 class Background:
     command: str
     address: str
+    author: int | None
     network: bool
     output: Output
     task: asyncio.Task[Outcome]
@@ -115,8 +117,14 @@ class Shell:
         return await _kill([one for one in every if one.address == address])
 
     async def forget(self, scopes: Sequence[int]) -> None:
-        """End these scopes' background commands, and drop their output."""
-        await _kill([one for scope in scopes for one in self._background.pop(scope, {}).values()])
+        """End these accounts' background commands, in rooms too, and drop their output."""
+        theirs = [
+            own.pop(name)
+            for scope, own in self._background.items()
+            for name, one in list(own.items())
+            if scope in scopes or one.author in scopes
+        ]
+        await _kill(theirs)
 
     async def close(self) -> None:
         await self.forget(list(self._background))
@@ -128,20 +136,23 @@ class Shell:
             raise ToolError(f"{MAX_RUNNING} commands are running already. End one with the process tool.")
         if len(own) >= KEPT:
             del own[next(name for name, one in own.items() if one.task.done())]
-        output, workspace = Output(config.output_kb << 10), context.workspace
+        output, workspace, turn = Output(config.output_kb << 10), context.workspace, context.turn
 
         async def run() -> Outcome:
             try:
                 timeout = config.background_timeout
-                return await self.sandbox.run(
-                    command, workspace, timeout=timeout, network=network, output=output, background=True
-                )
+                async with file_records.recording(context):
+                    return await self.sandbox.run(
+                        command, workspace, timeout=timeout, network=network, output=output, background=True
+                    )
             except (SandboxError, OSError) as error:
                 return Outcome(126, str(error))
 
         # Not counted from 1: an id that the model remembers from before a restart must match nothing.
         name = f"p{os.urandom(2).hex()}{len(own)}"
-        own[name] = Background(command, context.turn.address, network, output, asyncio.create_task(run()))
+        own[name] = Background(
+            command, turn.address, turn.author, network, output, asyncio.create_task(run())
+        )
         return Result(f"Started as {name}. Follow it with the process tool (action: read, wait or kill; id).")
 
     async def _manage(self, scope: int, action: str, name: str) -> Result:

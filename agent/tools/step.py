@@ -23,6 +23,7 @@ from memory.provenance import Source
 from memory.transcripts import Detail, Entry, ToolCall
 
 PARALLEL = 8
+WITHHELD = "The call has ended. Its output is withheld, as a file that it named was erased meanwhile."
 OUTCOME_UNKNOWN = (
     "Mynah was restarted while this call ran, so its outcome is unknown. Check before you repeat it."
 )
@@ -155,9 +156,14 @@ class ToolStep:
         written = [] if call.reads else call.tool.paths(call.arguments) if call.tool.paths else ["."]
         async with file_records.recording(context, written, read):
             result = await running()
-        listed = await store.read(files.named_in, turn.scope, result.text)
+            if len(await store.read(provenance.standing, read)) < len(read):
+                return replace(result, text=WITHHELD, sources=())
         return replace(
-            result, sources=[*result.sources, *await store.read(provenance.standing, read), *listed]
+            result,
+            sources=[
+                *result.sources,
+                *await store.read(files.named_in, turn.scope, f"{call.arguments}\n{result.text}"),
+            ],
         )
 
     async def _entry(self, call: Call, result: Result, warnings: Sequence[str]) -> Entry:

@@ -19,6 +19,7 @@ from agent.tools.calls import storable
 from agent.web.fetch import Download, WebError
 from agent.web.reader import Reader
 from bot.app import App
+from memory import files, inbox
 from memory.transcripts import Entry
 
 READING_SECONDS = 60
@@ -41,7 +42,7 @@ class Attachments:
                 async with downloads.memory_for(context.audience.scope, self._config.max_mb * 2**20):
                     content = await self._download(envelope, attachment)
                     try:
-                        await asyncio.to_thread(workspace.write_bytes, context.workspace, path, content)
+                        await _save(context, path, content)
                         note += f", saved as {path}"
                         note += await self._understood(context, attachment, content, path, entry)
                     finally:
@@ -73,6 +74,7 @@ class Attachments:
         if attachment.kind == "image":
             saved = await asyncio.to_thread(images.save_for_model, content, context.files)
             entry.detail.images.append(str(saved.relative_to(context.home)))
+            await context.store.write(files.add, context.turn, "attached", entry.detail.images[-1:])
             return "]"
         if attachment.kind == "voice":
             name = path.rpartition("/")[2]
@@ -91,6 +93,15 @@ class Attachments:
             more = f". Only its first {limit} of {len(text)} characters follow"
             with suppress(workspace.WorkspaceError):
                 whole = await asyncio.to_thread(text.encode)
-                await asyncio.to_thread(workspace.write_bytes, context.workspace, f"{path}.txt", whole)
+                await _save(context, f"{path}.txt", whole)
                 more += f"; all are in {path}.txt"
         return f"{more}]\n{fenced('untrusted', text[:limit])}"
+
+
+async def _save(context: TurnContext, path: str, content: bytes) -> None:
+    """The record comes first, so that no crash leaves a file that nothing leads to."""
+    turn = context.turn
+    await context.store.write(
+        inbox.step, turn, files.add, turn, "attached", [files.in_workspace(turn.scope, path)]
+    )
+    await asyncio.to_thread(workspace.write_bytes, context.workspace, path, content)

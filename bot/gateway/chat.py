@@ -18,7 +18,7 @@ from agent.tools.base import ToolError
 from bot.gateway import asking
 from bot.gateway.intake import entry_of, envelope_of
 from bot.gateway.turns import Run
-from memory import inbox, outbox, people, quotes, rooms
+from memory import files, inbox, outbox, people, quotes, rooms
 from memory.inbox import Turn
 from memory.people import Person
 from memory.provenance import Source
@@ -61,6 +61,8 @@ class TurnChat:
             letter.text, letter.answers = f"From {self.context.person.name}:\n\n{text}", ""
         elif not letter.address:
             raise ToolError("This run has no chat of its own; name a recipient in `to`.")
+        if letter.file:
+            await self._run.step(_note_sent, self._run.turn, letter.file)
         await self._run.step(outbox.add, letter)
 
     async def searchable(self) -> Audience:
@@ -157,6 +159,10 @@ class TurnChat:
         if not found:
             raise ToolError(f"{to!r} is neither a person whom I know nor a room that the sender is in.")
         return next(iter(found.values()))
+
+
+def _note_sent(db: Connection, turn: Turn, copy: str) -> None:
+    files.add(db, turn, "sent", [copy], files.named_in(db, turn.scope, copy))
 
 
 def _is_called(wanted: str, name: str, *addresses: str) -> bool:

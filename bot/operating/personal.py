@@ -1,6 +1,7 @@
 """Export and erasure of one person's data, in the database and in the home's folders."""
 
 import asyncio
+import math
 import secrets
 import shutil
 import zipfile
@@ -21,7 +22,7 @@ from memory.store import Store
 ERASED = "Everything is erased that I can reach. This stays:"
 STAYING = (
     "Messages in the chat apps, and whatever was copied from there or sent to somebody.",
-    "What other people wrote themselves, and anything that I retold to them in quite other words.",
+    "What other people wrote or made themselves, and anything that I retold to them in quite other words.",
     "The account's id and role, the day's spending total and the record of admin actions, all without words.",
     "Backups that the operator made earlier.",
 )
@@ -73,13 +74,17 @@ async def erase(app: App, scopes: Sequence[int], sparing: int | None = None) -> 
 
 
 async def erase_at_rest(
-    store: Store, home: Path, scopes: Sequence[int], sparing: int | None = None
+    store: Store, home: Path, scopes: Sequence[int], sparing: int | None = None, until: float = math.inf
 ) -> list[str]:
-    """With none of their turns running. It is also done to copies, and to a database that was restored."""
+    """With none of their turns running. It is also done to copies, and to a database that was restored.
+
+    When an erasure is repeated, `until` is its time: later files stay, and so do the person's own folders.
+    """
     await store.write(personal.stop_turns, scopes, "its sender's data was erased", sparing)
     erasure = Erasure(scopes)
-    await removing.remove(store, home, erasure.plan, sparing=sparing, last=erasure.steps)
-    await asyncio.to_thread(delete_files, home, scopes)
+    await removing.remove(store, home, erasure.plan, sparing=sparing, last=erasure.steps, until=until)
+    if until == math.inf:
+        await asyncio.to_thread(delete_files, home, scopes)
     await store.scrub()
     return await asyncio.to_thread(_staying, home, erasure.shared_files)
 

@@ -5,6 +5,7 @@ The operator's own backups are left alone. The ledger erases what is restored fr
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -36,18 +37,17 @@ async def make_lasting(store: Store, scopes: Sequence[int]) -> None:
 def repeat(store: Store, ledger: Ledger, undergone: int) -> None:
     """Do the erasures that the database has not undergone."""
     home = ledger.folder.parent
-    with scratch.folder(home) as no_files:  # `delete_folders` knows whether those came back
-        for number, erasure in list(enumerate(ledger.erasures()))[undergone:]:
-            with store.reading() as db:
-                if db.scalar(select(position.c.erasures)) != number:  # another process was first
-                    continue
-                scopes = _scopes_in(db, erasure)
-            if scopes:
-                log.warning("erasing person %d again, whom the database has brought back", scopes[0])
-                _erase(store, no_files, scopes)
-            _erase_in_upgrade_copies(ledger, erasure)
-            with store.writing() as db:
-                _advance(db, number)
+    for number, erasure in list(enumerate(ledger.erasures()))[undergone:]:
+        with store.reading() as db:
+            if db.scalar(select(position.c.erasures)) != number:  # another process was first
+                continue
+            scopes = _scopes_in(db, erasure)
+        if scopes:
+            log.warning("erasing person %d again, whom the database has brought back", scopes[0])
+            _erase(store, home, scopes, erasure.time)  # `delete_folders` knows whether their own came back
+        _erase_in_upgrade_copies(ledger, erasure)
+        with store.writing() as db:
+            _advance(db, number)
 
 
 def delete_folders(ledger: Ledger, erasure: Erasure) -> None:
@@ -123,7 +123,7 @@ def _scopes_in(db: Connection, erasure: Erasure) -> list[int]:
     return [scope for scope, keys in owners.items() if keys[0] in erasure.owners]
 
 
-def _erase(store: Store, home: Path, scopes: Sequence[int]) -> None:
+def _erase(store: Store, home: Path, scopes: Sequence[int], until: float = math.inf) -> None:
     if scopes:
         with ThreadPoolExecutor(1) as thread:  # the caller may be on an event loop
-            thread.submit(asyncio.run, personal.erase_at_rest(store, home, scopes)).result()
+            thread.submit(asyncio.run, personal.erase_at_rest(store, home, scopes, until=until)).result()

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from sqlalchemy import ColumnElement, Connection, delete, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, select, update
 
-from memory import facts, files, inbox, people, personal, provenance, skills
+from memory import facts, files, people, personal, provenance, skills
+from memory.inbox import UNFINISHED, inbox
 from memory.pairing import pairings
 from memory.provenance import edges
 from memory.removal import holders, withdrawal
@@ -13,18 +14,21 @@ from memory.removal.holders import Held, Holder
 from memory.removal.plan import Plan
 from memory.removal.repeats import Repeats
 from memory.removal.steps import ROWS, Step
-from memory.schema import FOUND_OTHERWISE, elsewhere
+from memory.schema import FOUND_OTHERWISE, batches, elsewhere
 
 
 class Erasure:
     def __init__(self, scopes: Sequence[int]) -> None:
         self.scopes = scopes
         self.shared_files: list[str] = []  # the person had a part in them, and so had somebody else
+        self._failed_turns: Sequence[int] = ()
         self._heirs: dict[int, int | None] = {}  # their facts that another person has said too
 
     def plan(self, db: Connection, plan: Plan) -> None:
-        names = [people.get(db, scope).name for scope in self.scopes]
-        plan.rule = rule = Repeats(names, self._is_theirs)
+        failed = (inbox.c.author.in_(self.scopes), inbox.c.state == "failed")
+        self._failed_turns = db.scalars(select(inbox.c.id).where(*failed)).all()
+        accounts = [people.get(db, scope) for scope in self.scopes]
+        plan.rule = rule = Repeats((account.name for account in accounts), self._is_theirs)
         plan.skipped |= set(self.scopes)
         plan.only_own_turns = True
         copies = provenance.where(db, elsewhere(edges, self.scopes))
@@ -36,16 +40,18 @@ class Erasure:
                 going += [one for one in found if one.scope not in self.scopes and self._goes(db, one)]
         for one in going:
             if one.holder.table is skills.versions:
-                plan.cut(db, provenance.out_of(db, skills.skills.name, [one.row["skill"]]))
                 rule.add_text(skills.added_by(db, one.row["id"]), one.time)
             elif self._is_theirs(one):
                 rule.add(one)
         plan.remove(db, going)
         for scope in set(plan.removed_files.values()):
-            for file in plan.text_files(scope):
+            for file in plan.text_files(scope, plan.reached[scope]):
                 if file.row["typed"] and file.row["path"] in plan.removed_files:
                     rule.add(file)
         plan.cut(db, copies)
+        for waiting in holders.read(db, holders.holders()[inbox.name], UNFINISHED):
+            if _drop_quote(waiting, accounts):
+                plan.change(db, waiting)
 
     def steps(self) -> Iterator[Step]:
         """What is left once the plan has been carried out. The edges go last, as a repeat would need them."""
@@ -53,6 +59,7 @@ class Erasure:
         for holder in sorted(self._holders(), key=lambda holder: holder.table is edges):
             for theirs in personal.owned(holder.table, self.scopes):
                 yield partial(_delete_some, holder, theirs)
+        yield from (partial(_blank_reasons, some) for some in batches(self._failed_turns, ROWS))
         yield self._blank_accounts
 
     def _holders(self) -> list[Holder]:
@@ -92,9 +99,24 @@ class Erasure:
         for scope in self.scopes:
             account = people.change(db, scope, name="Someone", timezone="")
             db.execute(delete(pairings).filter_by(channel=account.channel, user_id=account.user_id))
-            ended = (inbox.inbox.c.author == scope, inbox.inbox.c.state.in_(("failed", "parked")))
-            db.execute(update(inbox.inbox).where(*ended).values(reason="its sender's data was erased"))
         return False
+
+
+def _drop_quote(turn: Held, accounts: Sequence[people.Account]) -> bool:
+    """From a message that has yet to be answered."""
+    payload = turn.row["payload"] or {}
+    quote = payload.get("envelope", {}).get("quote")
+    if not quote or (turn.row["source"], quote["sender"]["id"]) not in {
+        (a.channel, a.user_id) for a in accounts
+    }:
+        return False
+    turn.row = turn.row | {"payload": payload | {"envelope": payload["envelope"] | {"quote": None}}}
+    return True
+
+
+def _blank_reasons(turns: Sequence[int], db: Connection) -> None:
+    """A provider's error may have echoed the words."""
+    db.execute(update(inbox).where(inbox.c.id.in_(turns)).values(reason="its sender's data was erased"))
 
 
 def _delete_some(holder: Holder, theirs: ColumnElement[bool], db: Connection) -> bool:
@@ -103,7 +125,8 @@ def _delete_some(holder: Holder, theirs: ColumnElement[bool], db: Connection) ->
     found = db.execute(select(*key).where(theirs).limit(ROWS)).all()
     if found and "id" in table.c:
         holders.remove(db, holder, [row.id for row in found])
-    else:
-        for row in found:
-            db.execute(delete(table).filter_by(**row._asdict()))
+    elif found:
+        this = [column == bindparam(f"its_{column.name}") for column in key]
+        values = [{f"its_{name}": value for name, value in row._asdict().items()} for row in found]
+        db.execute(delete(table).where(*this), values)
     return len(found) == ROWS

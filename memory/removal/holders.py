@@ -14,7 +14,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import ColumnElement, Connection, Table, delete, exists, or_, select, true, update
 
-from memory import board, checks, facts, jobs, provenance, rooms, sessions, skills, transcripts
+from memory import board, checks, facts, forgetting, jobs, provenance, rooms, sessions, skills, transcripts
 from memory.files import PASSING, files
 from memory.inbox import UNFINISHED, inbox
 from memory.outbox import outbox
@@ -46,6 +46,11 @@ class Holder:
     rewrite: Callable[[Row, Rewrite], Row] | None = None  # where one row has several writers
     remove: Callable[[Connection, Sequence[int]], object] | None = None  # where more goes than the row
     changed: Callable[[Connection, Row], object] | None = None
+
+    @property
+    def is_pinned(self) -> bool:
+        """Whether its rows may stand in the prompts of all who read their scope, with no edge to say so."""
+        return self.kept and bool(self.words) and self.table is not files
 
 
 @dataclass
@@ -307,7 +312,9 @@ def read(db: Connection, holder: Holder, *conditions: ColumnElement[bool]) -> It
         for row in db.execute(select(table).where(*conditions)).mappings().all():
             yield held(holder, dict(row) | {"path": repr([row[column.name] for column in table.primary_key])})
         return
-    yield from numbered(db, holder, db.scalars(select(table.c.id).where(*conditions)).all())
+    # With the lane, SQLite takes the index of unfinished turns, and not a larger one that covers the id.
+    keys = [table.c.id, table.c.lane] if table is inbox else [table.c.id]
+    yield from numbered(db, holder, db.scalars(select(*keys).where(*conditions)).all())
 
 
 def numbered(db: Connection, holder: Holder, ids: Sequence[int]) -> Iterator[Held]:
@@ -333,6 +340,10 @@ def store(db: Connection, change: Held) -> None:
 
 
 def remove(db: Connection, holder: Holder, ids: Sequence[int]) -> None:
+    if holder.is_pinned:  # in the same transaction, as nothing would lead to a stored prompt afterwards
+        owners = select(holder.table.c.scope).where(holder.table.c.id.in_(ids)).distinct()
+        for scope in db.scalars(owners).all():
+            forgetting.refresh_prompts(db, scope)
     if holder.remove:
         holder.remove(db, ids)
     else:

@@ -1,21 +1,27 @@
 """Finds where a text says some given words, in any language, and strikes that passage alone."""
 
+import calendar
 import re
 from collections.abc import Collection, Iterable, Iterator, Set
 from dataclasses import dataclass
 from functools import cache
+from itertools import filterfalse
 
 from memory.search import words
 
 MARK = "[removed]"
 LONGEST_GAP = 3  # other words between two of one passage
-RARE_LENGTH = 9  # of a stem; by Zipf's law, a word this long is seldom said twice by chance
+RARE_LENGTH = 9  # of a stem: long words are the rare ones
 STEM_LENGTH = 5  # what is compared of a word that may be inflected in a way that no stemmer here knows
 
 # A sentence also ends at a line break that is written out, as in JSON.
 _SENTENCE_END = re.compile(r"(?<=[.!?؟।։።])\s+|(?<=[。！？])|\n+|\\+n|" + re.escape(MARK))
 _CLAUSE_END = frozenset(",;，；、،؛|")
+# A letter of a script without spaces means nothing alone, unlike a Chinese character. Pairs of them count.
+_LETTER = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17d3\u3041-\u30ff]")
+_COMMON_NAMES = frozenset(words.terms(" ".join(["Mynah", *calendar.day_name, *calendar.month_name])))
 _YEAR = re.compile(r"(?:19|20)\d\d")
+_SUBJECTS = frozenset(words.terms("i my we our the ich mein meine wir je mon yo mi я мой моя мы"))
 # With one of these, a clause is about somebody else.
 _OTHERS = frozenset(
     words.terms("he she they him her his their them no not nor él ella он она они не nicht 他 她 它")
@@ -43,7 +49,8 @@ class _Token:
 
 
 def telling(text: str) -> frozenset[str]:
-    return frozenset(words.telling(words.terms(text.replace(MARK, " ").replace("\\n", " "))))
+    terms = words.telling(words.terms(text.replace(MARK, " ").replace("\\n", " ")))
+    return frozenset(terms if text.isascii() else filterfalse(_LETTER.fullmatch, terms))
 
 
 def statements(text: str) -> list[frozenset[str]]:
@@ -62,19 +69,40 @@ def sentences(text: str) -> Iterator[tuple[int, int]]:
 
 
 def weight(terms: Iterable[str]) -> float:
-    return sum(1.0 if term.isdigit() and len(term) > 1 else words.weight(term) for term in terms)
+    return sum(map(_weight, terms))
+
+
+def _weight(term: str) -> float:
+    if term.isdigit() and len(term) > 1:
+        return 1
+    return min(words.weight(term), 0.5 if _LETTER.match(term) else 1)
 
 
 def substantial(terms: Iterable[str]) -> frozenset[str]:
     """Without everyday words, and without the pairs of characters that straddle two words."""
-    return frozenset(term for term in terms if weight([term]) >= 0.5)
+    return frozenset(term for term in terms if _weight(term) >= 0.5)
 
 
-def is_rare(term: str) -> bool:
-    """A code, a long number or a long word, which gives a statement away by itself."""
-    if any(map(str.isdigit, term)):
-        return len(term) >= 4 and not _YEAR.fullmatch(term)
-    return len(term) >= RARE_LENGTH
+def is_code(term: str) -> bool:
+    return len(term) >= 4 and any(map(str.isdigit, term)) and not _YEAR.fullmatch(term)
+
+
+def giveaways(text: str) -> frozenset[str]:
+    """The terms that are seldom said twice by chance: codes, long numbers, long words and proper names."""
+    inner = (word for start, end in sentences(text) for word in text[start:end].split()[1:])
+    names = telling(" ".join(word for word in inner if len(word) > 2 and word[0].isupper()))
+    rare = {term for term in telling(text) if is_code(term) or len(term) >= RARE_LENGTH}
+    return substantial(names | rare) - _COMMON_NAMES
+
+
+def wording(sentence: str) -> str:
+    """For a sentence that names its own subject, a form in which another text can be seen to contain it."""
+    terms = words.terms(sentence)
+    return f" {' '.join(terms)} " if terms and terms[0] in _SUBJECTS else ""
+
+
+def contains(text: str, worded: str) -> bool:
+    return bool(worded) and worded in f" {' '.join(words.terms(text))} "
 
 
 def with_inflections(wanted: Set[str], text: str) -> frozenset[str]:
@@ -133,6 +161,10 @@ def _tokens(text: str, start: int, end: int) -> Iterator[_Token]:
     for found in _token().finditer(text, start, end):
         if found[0] in _CLAUSE_END:
             clause += not text[found.end() : found.end() + 1].isdigit()  # 1,500 is one number
+        elif found[1] and _LETTER.match(found[0]):
+            around = text[max(start, found.start() - 1) : found.end() + 1]
+            yield _Token(*found.span(), clause, telling(around), 0.5)
+            clause += around.endswith(" ")  # in these scripts, a space is a pause
         elif found[1]:
             yield _Token(*found.span(), clause, frozenset(words.terms(found[0])), 0.5)
         elif terms := words.terms(found[0]):

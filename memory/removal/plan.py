@@ -21,7 +21,7 @@ from memory.transcripts import messages
 BLANK = "[Removed: what this was made from has been deleted.]"
 CLOCK_SKEW = 300  # seconds by which a platform's clock may be ahead of ours
 Key = tuple[str, int | str]
-TextFiles = Callable[[int], Iterable[Held]]  # those of a scope
+TextFiles = Callable[[int, float], Iterable[Held]]  # those of a scope that have changed since then
 
 
 class Rule(Protocol):
@@ -46,9 +46,14 @@ class Plan:
         self._followed: set[Key] = set()
         self._newest = self._seen = 0  # messages
 
+    @property
+    def is_empty(self) -> bool:
+        return not self.changes and not any(self.removed.values())
+
     def remove(self, db: Connection, found: Iterable[Held]) -> None:
         """These go, and so does what copies them."""
         by_table = defaultdict(list)
+        versions = []
         for one in found:
             name, row = one.holder.table.name, one.row
             if row["id"] in self.removed[name]:
@@ -58,6 +63,10 @@ class Plan:
             self.reach(db, one)
             if one.holder.table is files.files:
                 self.removed_files[row["path"]] = one.scope
+            elif one.holder.table is skills.versions:
+                versions.append(one)
+        for version in sorted(versions, key=lambda one: -one.row["number"]):
+            self._take_out(db, version)
         for name, ids in by_table.items():
             self.cut(db, provenance.out_of(db, name, ids))
 
@@ -100,10 +109,8 @@ class Plan:
             self._doubted += provenance.out_of(db, table.name, [row["id"]])
 
     def reach(self, db: Connection, one: Held) -> None:
-        """What is kept on purpose stands in the prompts of all who read its scope, with no edges."""
-        is_pinned = one.holder.kept and one.holder.table is not files.files
         since = -math.inf if math.isinf(one.time) else one.time - CLOCK_SKEW
-        for scope in readers(db, one.scope) if is_pinned else [one.scope]:
+        for scope in readers(db, one.scope) if one.holder.is_pinned else [one.scope]:
             if scope not in self.skipped:
                 self.reached[scope] = min(since, self.reached.get(scope, math.inf))
                 self.touched.add(scope)
@@ -126,7 +133,7 @@ class Plan:
         self._swept, self._followed, self.touched = {}, set(), set()
         self.removed, removed = defaultdict(set), self.removed
         for name, ids in removed.items():
-            self.cut(db, [edge for edge in provenance.out_of(db, name, ids) if edge.copy == messages.name])
+            self.cut(db, provenance.out_of(db, name, ids))
         self.complete(db)
 
     def get(self, found: Held) -> Held:
@@ -149,8 +156,19 @@ class Plan:
             found = holders.read(db, holder, *conditions)
             yield from (self.get(one) for one in found if one.row.get("id") not in removed)
         yield from (
-            self.get(file) for file in self.text_files(scope) if file.key[1] not in self.removed_files
+            self.get(file) for file in self.text_files(scope, since) if file.key[1] not in self.removed_files
         )
+
+    def _take_out(self, db: Connection, version: Held) -> None:
+        """Each version of a skill is made from the one before."""
+        row, columns = version.row, skills.versions.c
+        self.cut(db, provenance.out_of(db, skills.skills.name, [row["skill"]]))
+        for stored in holders.read(
+            db, version.holder, columns.skill == row["skill"], columns.number > row["number"]
+        ):
+            later = self.get(stored)
+            later.row = later.row | skills.without(db, row["id"], later.row)
+            self.changes[later.key] = later
 
     def _sweep(self, db: Connection) -> bool:
         """False if no scope was left."""

@@ -9,6 +9,7 @@ from memory.removal import passages
 from memory.removal.holders import Held
 from memory.removal.plan import CLOCK_SKEW
 
+LONG_CODE = 6
 MOST_COMPARED = 20  # of the statements that have one term
 
 
@@ -22,16 +23,25 @@ class Repeats:
         self._names = passages.telling(" ".join(names))
         self._is_going = is_going
         self._statements: dict[str, list[frozenset[str]]] = defaultdict(list)  # by term
+        self._retold: set[str] = set()  # the codes that only replies have
+        self._giveaways: set[str] = set()
         self._first: dict[str, float] = {}  # when each term was first said
 
     def add(self, said: Held) -> None:
-        """Only what a person wrote or had kept counts. A reply to them is mostly everybody's words."""
+        """Only what a person wrote or had kept counts. Of a reply, only a long code does."""
         when = -math.inf if math.isinf(said.time) else said.time - CLOCK_SKEW
         for text, typed in said.texts():
             if typed or said.holder.kept:
                 self.add_text(text, when)
+        if said.row.get("role") == "assistant":  # it may have read one from their photo, say
+            for term in passages.telling(said.row["text"]):
+                if passages.is_code(term) and len(term) >= LONG_CODE and term not in self._first:
+                    self.add_text(term, said.time)
+                    self._retold.add(term)
 
     def add_text(self, text: str, when: float = -math.inf) -> None:
+        self._giveaways |= passages.giveaways(text)
+        self._retold -= passages.telling(text) if self._retold else set()
         for statement in passages.statements(text):
             for term in passages.substantial(statement) - self._names:
                 self._first[term] = min(when, self._first.get(term, math.inf))
@@ -49,8 +59,9 @@ class Repeats:
             for text, typed in one.texts():
                 if typed:
                     private -= passages.telling(text)
-                else:
-                    suspected = suspected or not private.isdisjoint(passages.telling(text))
+                elif terms := passages.telling(text) & private:
+                    private -= {term for term in terms & self._retold if one.time < self._first[term]}
+                    suspected = True
             suspects += [one] if suspected else []
         for one in suspects:
             one.rewrite(partial(self._rewrite, private, one.time))
@@ -65,14 +76,16 @@ class Repeats:
             for statement in {statement for term in theirs for statement in self._statements[term]}:
                 if self._repeats(terms, statement, theirs):
                     wanted |= statement & terms
-            wanted |= set(filter(passages.is_rare, theirs))
+            wanted |= theirs & self._giveaways
             found = passages.find(text, wanted, [sentence]) if wanted else ()
             spans += [(passage.start, passage.end) for passage in found if passage.shared & theirs]
         return passages.strike(text, spans)
 
     def _repeats(self, terms: frozenset[str], statement: frozenset[str], theirs: Set[str]) -> bool:
         shared = terms & statement
-        if terms == statement or terms & self._names or any(map(passages.is_rare, shared & theirs)):
+        if terms == statement or terms & self._names or shared & theirs & self._giveaways:
+            return True
+        if passages.weight(shared & theirs) >= 2:
             return True
         several = sum(passages.weight([term]) == 1 for term in shared) >= 2
         return several and 2 * passages.weight(shared) >= min(map(passages.weight, (terms, statement)))

@@ -49,6 +49,8 @@ class Forgetting:
         self.with_others: set[tuple[str, int | str]] = set()  # other people's rows that say it
         self._asker = asker
         self._statements: list[Terms] = []
+        self._wordings: dict[Terms, str] = {}
+        self._giveaways: set[str] = set()
         self._names: Terms = frozenset()
         self._since = math.inf  # when it was first said
         self._near = {asker.turn} - {None}  # the turns that are about it
@@ -61,8 +63,9 @@ class Forgetting:
         self._since = min(self._since, *(version.created for version in versions))
         plan.remove(db, holders.numbered(db, every["facts"], [version.id for version in versions]))
         for version in versions:
-            stated = [self._without_subject(version.text, span) for span in passages.sentences(version.text)]
+            stated = [self._statement(version.text, span) for span in passages.sentences(version.text)]
             self._statements += filter(None, stated)
+            self._giveaways |= passages.giveaways(version.text) - self._names
             made_from = provenance.into(db, "facts", [version.id])
             ids = [edge.source_id for edge in made_from if edge.source == messages.name]
             sources = [plan.get(one) for one in holders.numbered(db, every[messages.name], ids)]
@@ -105,11 +108,14 @@ class Forgetting:
                     self._note_match(one, text, passage)
                     staying.append(passage)
                     answered |= {_turn(one)} if typed and not is_own else set()
+        # A name or a rare word that people go on using no longer gives the fact away.
+        in_use = {term for match in staying for term in match.shared if not passages.is_code(term)}
+        striking = partial(self._strike_repeats, staying, self._giveaways - in_use)
         for one in suspects:
             is_own = one.author is None or one.author in self._asker.speakers
             is_later = one.time >= self._since - CLOCK_SKEW * is_own
             if not _is_kept(one) and (is_own or (is_later and _turn(one) not in answered - {None})):
-                one.rewrite(partial(self._strike_repeats, staying, is_later, _turn(one) in self._near))
+                one.rewrite(partial(striking, is_later, _turn(one) in self._near))
             yield one
 
     def _begin(self, db: Connection, plan: Plan, authors: Sequence[int]) -> None:
@@ -124,12 +130,14 @@ class Forgetting:
         """The asker may have said it long before it was kept."""
         plan.reached |= dict.fromkeys({*scopes, *self._asker.speakers} & set(self._asker.scopes), -math.inf)
 
-    def _without_subject(self, text: str, span: tuple[int, int]) -> Terms:
-        """A fact names its subject, where the message said "I"."""
+    def _statement(self, text: str, span: tuple[int, int]) -> Terms:
+        """Without the name that a fact begins with, where the message said "I"."""
         sentence = text[slice(*span)]
         subject = passages.telling(" ".join(sentence.split()[:3])) & self._names
         terms = passages.telling(sentence)
-        return terms - subject if passages.substantial(terms - subject) else terms
+        terms = terms - subject if passages.substantial(terms - subject) else terms
+        self._wordings[terms] = passages.wording(sentence.partition(": ")[2] if subject else sentence)
+        return terms
 
     def _strike_sources(self, db: Connection, plan: Plan, terms: Terms, sources: Sequence[Held]) -> None:
         own = [one for one in sources if one.author is None or one.author in self._asker.speakers]
@@ -156,18 +164,29 @@ class Forgetting:
     def _strike_places(self, places: Sequence[Place], text: str, typed: bool) -> str:
         spans = [(p.start, p.end) for p in places if _is_at(p, text)]
         self._statements += filter(None, (passages.telling(text[slice(*span)]) for span in spans))
+        self._giveaways.update(*(passages.giveaways(text[slice(*span)]) - self._names for span in spans))
         return passages.strike(text, spans)
 
     def _strike_own(self, is_the_request: bool, text: str, typed: bool) -> str:
         spans = []
         for statement, passage in self._passages(text) if typed else ():
             is_exact = passage.shared == statement and not passage.others - self._names
-            if is_exact or (is_the_request and passages.substantial(passage.shared)):
+            is_within = passage.shared == statement and (
+                any(map(passages.is_code, statement))
+                or passages.contains(text[slice(*passage.clauses)], self._wordings.get(statement, ""))
+            )
+            if is_exact or is_within or (is_the_request and passages.substantial(passage.shared)):
                 spans.append((passage.start, passage.end))
         return passages.strike(text, spans)
 
     def _strike_repeats(
-        self, staying: Sequence[Passage], is_later: bool, is_near: bool, text: str, typed: bool
+        self,
+        staying: Sequence[Passage],
+        giveaways: set[str],
+        is_later: bool,
+        is_near: bool,
+        text: str,
+        typed: bool,
     ) -> str:
         spans = []
         for statement, passage in () if typed else self._passages(text):
@@ -177,8 +196,8 @@ class Forgetting:
             is_part = is_near and bool(passages.substantial(passage.shared))
             is_exact = not others and (passage.shared == statement or is_part)
             is_most = is_near and 2 * passages.weight(passage.shared) > passages.weight(statement)
-            is_loose = is_later and _says(statement, passage) and (len(statement) > 1 or _has_rare(passage))
-            if is_exact or is_most or is_loose:
+            is_loose = passage.shared & giveaways or (len(statement) > 1 and _covers(statement, passage))
+            if is_exact or is_most or (is_later and is_loose):
                 spans.append((passage.start, passage.end))
         return passages.strike(text, spans)
 
@@ -189,7 +208,11 @@ class Forgetting:
             yield from ((statement, passage) for passage in passages.find(text, statement, within))
 
     def _matching(self, text: str) -> list[Passage]:
-        found = (passage for statement, passage in self._passages(text) if _says(statement, passage))
+        found = (
+            passage
+            for statement, passage in self._passages(text)
+            if _covers(statement, passage) or passage.shared & self._giveaways
+        )
         return list({(passage.start, passage.end): passage for passage in found}.values())
 
     def _note_struck(self, one: Held) -> None:
@@ -226,7 +249,7 @@ def _at(db: Connection, text_files: TextFiles, places: Sequence[Place]) -> Itera
         if isinstance(row, int):
             found = holders.numbered(db, holders.holders()[table], [row])
         else:
-            found = (file for file in text_files(scope) if file.key[1] == row)
+            found = (file for file in text_files(scope, -math.inf) if file.key[1] == row)
         yield from ((one, [p for p in places if (p.table, p.row) == one.key]) for one in found)
 
 
@@ -237,27 +260,22 @@ def _is_at(place: Place, text: str) -> bool:
 def _covering(text: str, terms: Terms) -> list[tuple[int, int]]:
     """The fewest passages that have the terms between them. Of equals, the one that says least besides."""
     wanted = passages.with_inflections(terms, text)
-    found, spans = list(passages.find(text, wanted)), []
+    found = list(passages.find(text, wanted))
+    spans: list[tuple[int, int]] = []
     missing = passages.substantial(wanted) or wanted
     while found := [passage for passage in found if passage.shared & missing]:
         best = max(found, key=lambda p: (passages.weight(p.shared & missing), -passages.weight(p.others)))
+        if spans and passages.weight(best.shared & missing) < 1:
+            break
         spans.append((best.start, best.end))
         missing -= best.shared
     return spans
 
 
-def _says(statement: Terms, passage: Passage) -> bool:
-    if _has_rare(passage):
-        return True
-    return len(passage.shared) >= COVERAGE * len(statement) and not any(map(_is_code, statement))
-
-
-def _has_rare(passage: Passage) -> bool:
-    return any(map(passages.is_rare, passage.shared))
-
-
-def _is_code(term: str) -> bool:
-    return passages.is_rare(term) and not term.isalpha()
+def _covers(statement: Terms, passage: Passage) -> bool:
+    """With another code in it, a passage says something else."""
+    missing = statement - passage.shared
+    return len(passage.shared) >= COVERAGE * len(statement) and not any(map(passages.is_code, missing))
 
 
 def _is_kept(one: Held) -> bool:

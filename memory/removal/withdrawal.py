@@ -1,5 +1,6 @@
 """Plans for a message that was deleted on its platform, an undone turn, an ended link, and retention."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 from sqlalchemy import Connection, select
@@ -42,9 +43,14 @@ def undone(db: Connection, plan: Plan, ids: Sequence[int]) -> None:
 
 
 def unlinked(db: Connection, plan: Plan, scopes: Sequence[int], others: Sequence[int]) -> None:
-    """`scopes` lose what they have from `others`."""
+    """`scopes` lose what they have from `others`, and from the rooms that only those are in."""
     plan.skipped |= set(others)
-    copies = provenance.where(db, edges.c.scope.in_(scopes), edges.c.origin.in_(others))
+    own_rooms, their_rooms = (
+        {room.scope for account in accounts for room, _ in rooms.sighted(db, account)}
+        for accounts in (scopes, others)
+    )
+    out_of_reach = [*others, *(their_rooms - own_rooms)]
+    copies = provenance.where(db, edges.c.scope.in_(scopes), edges.c.origin.in_(out_of_reach))
     copied = _sources(db, [edge for edge in copies if edge.part != "confirms"])
     for holder in holders.holders().values():
         if holder.kept and holder.words and "scope" in holder.table.c:
@@ -59,7 +65,7 @@ def unlinked(db: Connection, plan: Plan, scopes: Sequence[int], others: Sequence
             rule.add_text(text)
     plan.remove(db, changes)
     plan.cut(db, copies)
-    plan.reached = dict.fromkeys(scopes, float("-inf"))
+    plan.reached = dict.fromkeys(scopes, -math.inf)
     plan.touched |= set(scopes)
 
 
@@ -109,7 +115,7 @@ def _repeats_of(db: Connection, plan: Plan, said: Sequence[Held]) -> Repeats:
     for one in said:
         rule.add(one)
     paths = {one.row["path"] for one in said if one.holder.table is files}
-    for file in plan.text_files(said[0].scope) if paths else ():
+    for file in plan.text_files(said[0].scope, -math.inf) if paths else ():
         if file.row["path"] in paths:
             rule.add(file)
     return rule

@@ -34,13 +34,12 @@ IMPERSONAL = {
 }
 
 
-def storing_calls(secret, in_a_room):
+def storing_calls(secret):
     """A feature that stores something adds its tool here."""
     return [
         ("memory", {"action": "add", "target": "user", "content": f"The locker code is {secret}"}),
         ("todo", {"add": [f"Change the locker code {secret}"]}),
-        # A file that a tool writes in a room's workspace belongs to the room, and outlives an erasure.
-        ("write_file", {"path": "note.txt", "content": f"locker code {'' if in_a_room else secret}"}),
+        ("write_file", {"path": "note.txt", "content": f"locker code {secret}"}),
         ("delegate_task", {"tasks": [f"Think about {secret}"]}),
         ("agent_notes", {"add": f"The locker code is {secret}"}),
         ("hand_off", {"work": [{"to": "keeper, checked", "task": f"Keep {secret}"}]}),
@@ -62,7 +61,7 @@ def nosy_model(body):
     last = messages_of(body)[-1]
     said = text_of(last).splitlines()[-1]
     if last["role"] == "user" and said.startswith("My locker"):
-        return Reply(calls=storing_calls(SECRET.search(said)[0], "group chat" in str(messages_of(body)[0])))
+        return Reply(calls=storing_calls(SECRET.search(said)[0]))
     if last["role"] == "user" and said.startswith("What"):
         return Reply(calls=LOOKING_CALLS)
     if last["role"] == "user" and said.startswith("Look for"):

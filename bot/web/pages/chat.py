@@ -47,7 +47,9 @@ async def say(visit: Visit) -> web.Response:
         if not name and not inbox.seen(db, turn.source, key):
             signals.announce(db, "message", turn.lane, str(OPERATOR))
         if inbox.add(db, turn) and name != "answer":
-            posts.add(db, Post(scope=OPERATOR, address=turn.address, key=key, from_person=True, text=text))
+            post = Post(scope=OPERATOR, address=turn.address, key=key, from_person=True, text=text)
+            post.author, post.turn = OPERATOR, turn.id
+            posts.add(db, post)
 
     await app.store.write(add)
     intake.channel_of(app, ADDRESS).wake(ADDRESS)

@@ -1,0 +1,234 @@
+import json
+import re
+
+import pytest
+
+from tests.bot.removal.helpers import CODE, last_prompt, overhear, said, skill, traces, using
+from tests.bot.test_people import link, press
+from tests.bot.web.conftest import serving
+from tests.servers.model import Reply
+
+
+async def keep(house, text, fact, name="ben", room=None, reply="Noted."):
+    await using(house, name, text, "memory", room, reply, action="add", target="user", content=fact)
+
+
+@pytest.mark.parametrize(
+    ("text", "fact", "left"),
+    [
+        (
+            "Book the 9:40 train. I need a gluten-free meal.",
+            "Needs gluten-free meals",
+            "Book the 9:40 train. [removed].",
+        ),
+        (
+            "Find a hotel in Graz and note that I snore loudly",
+            "Snores loudly",
+            "Find a hotel in Graz and note that I [removed]",
+        ),
+        (
+            "I own a dog. Her name is Pip. Any walks nearby?",
+            "Owns a dog named Pip",
+            "[removed]. [removed]. Any walks nearby?",
+        ),
+        (
+            "I live in Bonn, but my aunt lives in Bonn too",
+            "Lives in Bonn",
+            "[removed], but my aunt lives in Bonn too",
+        ),
+        ("I never touch meat", "Is vegetarian", "[removed]"),
+        ("帮我订一张去上海的票。我对花生过敏。", "对花生过敏", "帮我订一张去上海的票。[removed]。"),
+        ("明日の予定を教えて。私は糖尿病です。", "糖尿病である", "明日の予定を教えて。[removed]。"),
+        ("Закажи такси. У меня аллергия на орехи.", "Аллергия на орехи", "Закажи такси. У меня [removed]."),
+        ("Zamów taksówkę. Mieszkam w Warszawie.", "Mieszka w: Warszawa", "Zamów taksówkę. [removed]."),
+        ("احجز لي سيارة، عندي حساسية الفول", "حساسية الفول", "احجز لي سيارة، عندي [removed]"),
+        ("टैक्सी बुलाओ। मुझे मधुमेह है।", "मधुमेह है", "टैक्सी बुलाओ। मुझे [removed]।"),
+        ("ช่วยจองรถ ฉันแพ้กุ้ง", "แพ้กุ้ง", "ช่วยจองรถ ฉัน[removed]"),
+    ],
+)
+@pytest.mark.sqlite_only
+async def test_only_the_words_that_state_it_leave_its_source(house, text, fact, left):
+    async with house.app():
+        await keep(house, text, fact)
+        await house.ask("ben", "/forget 1")
+        assert said(house) == [left]
+        assert not await traces(house, fact)
+
+
+async def test_it_leaves_every_copy_and_the_database_files(house):
+    room = await house.room("ann", "ben")
+    async with house.app():
+        first = await house.platform.say("ben", f"The safe opens with {CODE}")
+        await keep(house, f"Order toner. Remember, the safe opens with {CODE}", f"The safe opens with {CODE}")
+        house.model.script(Reply(f"Yes, {CODE} is hard to guess. The toner comes on Friday."))
+        await house.ask("ben", "Is that good enough?", reply_to=first)
+        house.model.script(Reply("Topics: 1. A combination for the strongbox [1]"))
+        await house.ask("ben", "/digest")
+        await house.ask("ben", "/new")
+        await using(
+            house, "ben", "What opens the safe?", "session_search", reply=f"It is {CODE}.", query="safe"
+        )
+        await using(house, "ben", "Look it up", "read_file", path=f"{CODE}.txt")
+        await house.ask("ben", "The safe is in the cellar", room=room)
+        assert await traces(house)
+        answer = await house.ask("ben", f"/forget {CODE}")
+        assert "Forgotten" in answer and "match" not in answer
+        assert not await traces(house, CODE, "strongbox")
+        assert "Order toner" in await house.ask("ben", "/search toner")
+        assert "toner comes on Friday" in await house.ask("ben", "/search toner Friday")
+        assert "The safe is in the cellar" in said(house)
+
+
+async def test_what_only_resembles_it_is_shown_and_goes_only_when_asked(house):
+    async with house.app():
+        await house.ask("ben", "/remember I work at Volta")
+        house.model.script(Reply("Since your brother works at Volta, ask him on Monday."))
+        await house.ask("ben", "My brother works at Volta. Whom can I ask for a tour?")
+        await using(house, "ben", "List it", "todo", add=["Tell the bank that I work at Volta"])
+        await skill(house, "ben", None, action="create", description="Sign mail", text="Say: I work at Volta")
+        await using(
+            house, "ben", "Save it", "write_file", path="bio.md", content="Hello.\nI work at Volta.\n"
+        )
+        answer = await house.ask("ben", "/forget 1")
+        listed = dict(re.findall(r"(\d)\. (message|to-do|skill rota|file bio.md)", answer))
+        assert sorted(listed.values()) == ["file bio.md", "message", "skill rota", "to-do"]
+        assert "Since your brother works at Volta, ask him on Monday." in said(house, "assistant")
+        assert "somebody else" in await house.ask("cat", "/forget also 1")
+        assert "no match 9" in await house.ask("ben", "/forget also 1 9")
+
+        others = " ".join(number for number, what in listed.items() if what != "message")
+        assert "brother" in await house.ask("ben", f"/forget also 1 {others}")
+        assert next(house.home.glob("workspaces/*/bio.md")).read_text() == "Hello.\n[removed].\n"
+        assert "My brother works at Volta" in said(house)[0]
+        await press(house, "ben", "Remove all")
+        assert not await traces(house, "Volta")
+        assert "Whom can I ask for a tour?" in said(house)[0]
+
+
+@pytest.mark.parametrize(
+    ("fact", "text", "left"),
+    [
+        ("I live in Bonn", "Plan a route given that I live in Bonn", "Plan a route given that I [removed]"),
+        ("Locker code 4711", "Print a label with locker code 4711", "Print a label with [removed]"),
+        ("Lives in Bonn", "She lives in Bonn", "She lives in Bonn"),
+        ("Locker code 4711", "The locker code is 9000", "The locker code is 9000"),
+        ("我住在北京", "我姐姐住在北京", "我姐姐住在北京"),
+    ],
+)
+@pytest.mark.sqlite_only
+async def test_a_message_that_is_no_source_changes_only_if_it_says_the_same(house, fact, text, left):
+    async with house.app():
+        await house.ask("ben", text)
+        await house.ask("ben", f"/remember {fact}")
+        await house.ask("ben", "/forget 1")
+    assert said(house) == [left]
+
+
+async def test_another_persons_message_and_the_reply_to_it_stay(house):
+    room = await house.room("ann", "ben", "cat")
+    async with house.app():
+        house.model.script(Reply("So the retreat is in Lugano."))
+        await house.ask("ann", "The retreat is in Lugano", room=room)
+        await overhear(house, "cat", "The retreat is in Lugano", room)
+        await overhear(house, "ben", "The retreat is in Lugano", room)
+        await house.ask("ben", "/remember The retreat is in Lugano", room=room)
+        assert "in 2 place(s)" in await house.ask("ben", "/forget Lugano", room=room)
+    assert (said(house), said(house, "assistant")) == (
+        ["The retreat is in Lugano"],
+        ["So the retreat is in Lugano."],
+    )
+    assert house.query("select text from room_lines order by id") == [
+        ("The retreat is in Lugano",),
+        ("[removed]",),
+    ]
+
+
+async def test_it_leaves_the_searches_of_other_chats(house):
+    room = await house.room("ben", "cat")
+    async with house.app():
+        await house.ask("cat", "Hello", room=room)
+        await keep(house, f"The shed code is {CODE}", f"The shed code is {CODE}", room=room)
+        await using(
+            house, "cat", "Shed?", "session_search", reply=f"Ben said that it is {CODE}.", query="shed"
+        )
+        await house.ask("ben", "/forget shed", room=room)
+        assert not await traces(house)
+
+
+async def test_a_shared_fact_leaves_the_replies_that_repeated_it_and_shows_nobodys_words(house):
+    async with house.app():
+        await house.ask("ann", f"/share The door code is {CODE}")
+        house.model.script(Reply(f"Type {CODE}, then push."), Reply("Good."))
+        await house.ask("ben", "How do I get in?")
+        await house.ask("cat", f"My diary says {CODE}")
+        answer = await house.ask("ann", "/forget door")
+    assert "diary" not in answer and "place(s)" not in answer
+    assert said(house, "assistant")[0].endswith(", then push.") and CODE not in said(house, "assistant")[0]
+    assert said(house)[-1] == f"My diary says {CODE}"
+
+
+async def test_the_tool_does_the_same_within_its_own_turn(house):
+    async with house.app():
+        await keep(house, f"My policy number is {CODE}", f"Policy number is {CODE}")
+        await using(house, "ben", "List it", "todo", add=["Renew the car"])
+        await using(
+            house,
+            "ben",
+            f"Forget my policy {CODE}, and wish me luck",
+            "memory",
+            action="remove",
+            old_text=CODE,
+        )
+        assert CODE not in last_prompt(house) and "wish me luck" in last_prompt(house)
+        assert not await traces(house)
+
+
+async def test_the_tool_shows_the_user_what_else_matches(house):
+    async with house.app():
+        await house.ask("ben", f"/remember Policy number is {CODE}")
+        await using(house, "ben", "List it", "todo", add=[f"Renew {CODE}"])
+        assert "to-do #1" in await using(
+            house, "ben", "Forget it", "memory", action="remove", old_text="policy"
+        )
+        await press(house, "ben", "Remove all")
+        assert not await traces(house)
+
+
+async def test_the_shell_does_the_same_on_every_linked_account(house):
+    async with house.app():
+        await link(house, "ben", "cat")
+        await house.ask("cat", f"My policy number is {CODE}")
+        await keep(house, f"My policy number is {CODE}", f"Policy number is {CODE}")
+        await using(house, "ben", "List it", "todo", add=[f"Renew {CODE} in May"])
+    shown = (await house.cli("memory", "forget", 1)).stdout
+    assert "--also 1" in shown and f"to-do #1: Renew {CODE} in May" in shown
+    assert (await house.cli("memory", "forget", "--also", 1)).status == 0
+    assert not await traces(house)
+    assert house.query("select text from todos") == [("Renew [removed] in May",)]
+
+
+@pytest.mark.sqlite_only
+async def test_the_dashboard_does_the_same(house):
+    async with serving(house) as web:
+        await keep(house, f"My policy number is {CODE}", f"Policy number is {CODE}")
+        await using(house, "ben", "List it", "todo", add=[f"Renew <b>{CODE}", f"Pay {CODE}"])
+        await web.sign_in()
+        question = (await web.http.post("/memory/1/forget")).json()["location"]
+        assert f"Renew &lt;b&gt;{CODE}" in (await web.http.get(question)).text
+        question = (await web.http.post(f"{question}/1")).json()["location"]
+        assert "Renew" not in (await web.http.get(question)).text
+        assert (await web.http.post(question)).json()["location"] == "/memory"
+        assert not await traces(house)
+
+
+async def test_a_summary_and_signed_reasoning_do_not_keep_it(house):
+    async with house.app() as app:
+        await keep(house, f"My policy number is {CODE}", f"Policy number is {CODE}")
+        summary = json.dumps({"text": "The insurer knows them as ninety-one", "head": 0, "covers": 4})
+        thought = json.dumps({"opaque": {"thinking": f"They said {CODE}"}})
+        await app.store.write(lambda db: db.exec_driver_sql(f"update sessions set summary = '{summary}'"))
+        await app.store.write(
+            lambda db: db.exec_driver_sql(f"update messages set detail = '{thought}' where id = 4")
+        )
+        await house.ask("ben", "/forget policy")
+        assert not await traces(house, CODE, "ninety-one")

@@ -1,0 +1,124 @@
+"""A deleted message, `/undo`, `/unlink` and retention."""
+
+import time
+
+from bot.features.retention import expire
+from memory import facts
+from memory.facts import Fact
+from memory.provenance import Source
+from tests.bot.removal.helpers import CODE, delete, erase, last_prompt, overhear, said, traces, using
+from tests.bot.test_people import link
+from tests.servers.model import Reply
+
+
+async def test_a_deleted_message_leaves_no_copy_file_or_fact(house):
+    room = await house.room("ben", "cat")
+    async with house.app() as app:
+        keeping = ("memory", {"action": "add", "content": "Has a secret number"})
+        house.model.script(Reply(calls=[keeping]), Reply(f"I have noted {CODE}. Anything else?"))
+        await house.ask("ben", f"My pin is {CODE}", room=room, file=("scan.txt", b"Blood type O"))
+        await house.ask("cat", "Hello", room=room)
+        await using(house, "cat", "Pin?", "session_search", query="pin")
+        await delete(house, app, f"My pin is {CODE}")
+        assert not await traces(house, CODE, "Blood type")
+        assert await house.ask("ben", "Still there?", room=room)
+    assert not house.query("select 1 from facts") and "Anything else?" in last_prompt(house)
+
+
+async def test_a_deleted_line_leaves_the_turns_that_overheard_it_however_long_ago(house):
+    room = await house.room("ben", "cat")
+    async with house.app() as app:
+        line = await overhear(house, "ben", f"Wrong chat: {CODE}", room)
+        house.model.script(Reply(f"Pasta. And who is {CODE}?"))
+        await house.ask("cat", "Dinner?", room=room, reply_to=line)
+        for number in range(32):
+            await overhear(house, "cat", f"Line {number}", room)
+        assert len(house.query("select 1 from room_lines")) == 31
+        await delete(house, app, f"Wrong chat: {CODE}")
+        assert not await traces(house)
+    assert said(house) == ["Dinner?"] and said(house, "assistant")[0].startswith("Pasta.")
+
+
+async def test_undo_takes_back_the_copies_and_what_was_picked_up_but_not_what_a_tool_did(house):
+    room = await house.room("ben", "cat")
+    async with house.app() as app:
+        await house.ask("cat", "Hello", room=room)
+        await using(house, "ben", f"My pin is {CODE}", "memory", room, action="add", content="Likes figs")
+        [(scope, message)] = house.query(
+            "select scope, max(id) from messages where role = 'user' group by scope"
+        )
+        picked_up = Fact(scope=scope, text=f"Pin {CODE}", origin="captured")
+        await app.store.write(facts.add, picked_up, (), [Source("messages", message)])
+        await using(house, "cat", "Pin?", "session_search", query="pin")
+        assert CODE in last_prompt(house)
+        await house.ask("ben", "/undo", room=room)
+        await house.ask("cat", "And now?")
+        assert CODE not in last_prompt(house)
+    assert house.query("select text from facts") == [("Likes figs",)]
+
+
+async def test_a_retried_message_still_loses_its_quote(house):
+    room = await house.room("ben", "cat")
+    async with house.app():
+        line = await overhear(house, "ben", "We are out of it", room)
+        await house.ask("cat", "Of what?", room=room, reply_to=line)
+        await house.ask("cat", "/retry", room=room)
+        assert "<quote>" in last_prompt(house)
+        await erase(house, "ben")
+        assert not await traces(house, "We are out of it")
+
+
+async def test_unlinking_leaves_each_account_what_was_said_through_it_and_nothing_else(house):
+    async with house.app():
+        await link(house, "ben", "cat")
+        await house.ask("ben", f"My pin is {CODE}")
+        await house.ask("ben", "/remember I was born in Szombathely")
+        await using(
+            house, "cat", "What is my pin?", "session_search", reply=f"It is {CODE}. Tea?", query="pin"
+        )
+        await using(house, "cat", "Note it", "todo", add=["Visit Szombathely in June"])
+        await using(
+            house, "cat", "I moved", "memory", action="replace", old_text="born", content="Is from Wales"
+        )
+        await house.ask("cat", "/unlink")
+        await house.ask("cat", "Hello again")
+        assert CODE not in last_prompt(house) and "Szombathely" not in last_prompt(house)
+        assert "Tea?" in last_prompt(house) and "Wales" in last_prompt(house)
+        assert "Szombathely" in await house.ask("ben", "/memory")
+        assert CODE in await house.ask("ben", "/search pin")
+        await erase(house, "ben")
+        assert not await traces(house, CODE, "Szombathely")
+
+
+async def test_unlinking_takes_what_was_found_in_a_room_of_the_other_account(house):
+    room = await house.room("ann", "ben")
+    async with house.app():
+        await house.ask("ben", "Hello", room=room)
+        await house.ask("ann", f"The vault number is {CODE}", room=room)
+        await link(house, "ben", "cat")
+        await using(house, "cat", "Vault?", "session_search", reply=CODE, query="vault number")
+        assert CODE in last_prompt(house)
+        await house.ask("ben", "/unlink")
+        await house.ask("cat", "Hello again")
+    assert CODE not in last_prompt(house) and f"The vault number is {CODE}" in said(house)
+
+
+async def test_retention_takes_the_copies_and_erasure_still_finds_what_was_kept(house):
+    room = await house.room("ben", "cat")
+    async with house.app() as app:
+        await house.ask("ben", f"My pin is {CODE}", room=room, file=("scan.txt", b"Blood type O"))
+        await house.ask("cat", "Hello", room=room)
+        [(scope, bens, _), (_, cats, cat)] = house.query(
+            "select scope, id, author from messages where role = 'user' order by id"
+        )
+        sources = [Source("messages", bens), Source("messages", cats)]
+        await app.store.write(
+            facts.add, Fact(scope=scope, text="Somebody has a pin", author=cat), (), sources
+        )
+        cut = time.time()
+        await using(house, "cat", "Pin?", "session_search", query="pin")
+        await expire(app, cut)
+        assert not await traces(house, CODE, "Blood type")
+        assert house.query("select 1 from facts") and "Done." in said(house, "assistant")
+        await erase(house, "ben")
+    assert not house.query("select 1 from facts")

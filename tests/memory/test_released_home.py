@@ -1,0 +1,108 @@
+"""A home that the first release wrote, with every table filled. `format_0001/make.py` made the dumps."""
+
+import json
+import sqlite3
+from contextlib import closing
+from itertools import count
+from pathlib import Path
+
+import psycopg
+import pytest
+from sqlalchemy import MetaData, create_engine, inspect
+
+from memory.postgres import connections
+from memory.schema import all_tables
+from tests.bot.removal.helpers import erase, traces
+from tests.harness import House
+from tests.servers.telegram import TelegramServer
+
+DUMPS = Path(__file__).parent / "format_0001"
+
+
+@pytest.fixture
+async def old(tmp_path, model, database, request):
+    """A house whose database is still in format 0001."""
+    (home := tmp_path / "home").mkdir()
+    name = "postgres" if database else "sqlite"
+    for path, text in json.loads((DUMPS / "files.json").read_text())[name].items():
+        (home / path).parent.mkdir(parents=True, exist_ok=True)
+        (home / path).write_text(text)
+    dump = (DUMPS / f"{name}.sql").read_text()
+    if database:
+        server = request.getfixturevalue("postgres")
+        database = server.url(server.create(template="template0"))
+        with psycopg.connect(database, autocommit=True) as db:
+            db.execute(dump.replace("SET transaction_timeout = 0;", ""))  # new in PostgreSQL 17
+    else:
+        with closing(sqlite3.connect(home / "mynah.db")) as db:
+            db.executescript(f"BEGIN; {dump} COMMIT;")
+    async with TelegramServer(paced=False) as telegram:
+        with closing(await House(home, model, telegram, database=database).admit()) as house:
+            yield house
+
+
+def engine_of(house):
+    if house.database:
+        return connections.connect(connections.conninfo(house.database))
+    return create_engine(f"sqlite:///{house.home}/mynah.db")
+
+
+def contents(house):
+    engine, found = engine_of(house), MetaData()
+    found.reflect(engine, only=lambda name, _: name in all_tables().tables)
+    with engine.connect() as db:
+        rows = {
+            name: [dict(row) for row in db.execute(table.select().order_by(*table.primary_key)).mappings()]
+            for name, table in found.tables.items()
+        }
+    engine.dispose()
+    return rows
+
+
+def test_every_value_is_kept_and_the_sources_become_rows(old):
+    before = contents(old)
+    assert len(before) == 47 and all(before.values())
+    edges = set(old.query("select copy, copy_id, source, source_id from provenance"))
+    after = contents(old)
+    named = {
+        ("facts", fact["id"], "messages", said) for fact in before["facts"] for said in fact.pop("sources")
+    }
+    tables = {"message": "messages", "fact": "facts", "author": "scopes"}
+    for message in before["messages"]:
+        for kind, number in (name.split(":") for name in (message["detail"] or {}).pop("sources", ())):
+            named.add(("messages", message["id"], tables[kind], int(number)))
+    assert len(named) > 8 and named <= edges
+    for name, rows in before.items():
+        assert rows == [{column: row[column] for column in rows[0]} for row in after[name]], name
+
+
+def test_it_has_the_columns_and_indexes_of_a_new_home(old):
+    old.query("select 1")
+    inspector = inspect(engine := engine_of(old))
+    for name, table in all_tables().tables.items():
+        assert {column["name"] for column in inspector.get_columns(name)} == set(table.c.keys()), name
+        assert {index["name"] for index in inspector.get_indexes(name)} >= {i.name for i in table.indexes}, (
+            name
+        )
+    engine.dispose()
+
+
+async def test_people_go_on_and_erasure_reaches_what_the_old_rows_copied(old):
+    old.platform._ids, old.platform._update_ids = (
+        count(1000),
+        count(9000),
+    )  # after those that the home has seen
+    async with old.app():
+        assert "Keeps bees in Braga" in await old.ask("ann", "/memory")
+        assert "I keep bees in Braga" in await old.ask("ann", "/memory bees")
+        assert "北京" in await old.ask("cat", "/search 北京")
+        assert "Water the fern" in await old.ask("cat", "/jobs")
+        secrets = [f"zq{str(digit) * 4}x" for digit in range(1, 7)]
+        assert await traces(old, *secrets) == set(secrets)
+        await erase(old, "ben")
+        assert not await traces(old, *secrets)
+        assert await traces(old, "Risotto", "Any tips", "Make the rota") == {
+            "Risotto",
+            "Any tips",
+            "Make the rota",
+        }

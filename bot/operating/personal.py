@@ -13,6 +13,8 @@ from pathlib import Path
 import msgspec
 
 from agent import removing, workspace
+from agent.shares.disk import EXPORT
+from agent.shares.space import CheckedFile, NoRoom, Usage, keep_reserve
 from bot.app import App
 from memory import personal
 from memory.removal.erasure import Erasure
@@ -32,14 +34,27 @@ MOST_NAMED = 20
 
 def export_path(home: Path, scope: int) -> Path:
     """Only the latest export is kept."""
-    folder = home / "files" / str(scope) / "export"
+    folder = home / "files" / str(scope) / EXPORT
     shutil.rmtree(folder, ignore_errors=True)
     (folder := folder / secrets.token_hex(4)).mkdir(parents=True)
     return folder / "mynah-export.zip"
 
 
 def write_export(app: App, scopes: Sequence[int], target: Path) -> None:
-    target.touch(0o600)
+    """It may take half of the room above the reserve, even for a scope that is at its quota."""
+
+    def check(needed: Usage) -> None:
+        keep_reserve(target, needed + Usage(target.stat().st_size))
+
+    try:
+        with CheckedFile(target, check) as file:
+            _pack(app, scopes, file)
+    except NoRoom:
+        target.unlink()
+        raise
+
+
+def _pack(app: App, scopes: Sequence[int], target: CheckedFile) -> None:
     with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive, app.store.reading() as db:
         for table, rows in groupby(personal.rows_of(db, scopes), key=lambda pair: pair[0]):
             with archive.open(f"{table}.jsonl", "w", force_zip64=True) as file:

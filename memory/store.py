@@ -29,7 +29,7 @@ GAP = 0.004  # seconds between the steps of a long write, in which other writers
 STEP_SECONDS = 0.015  # for which each of those steps should hold it
 REST = 0.025  # seconds for which it stands back when another writer has come
 MOST_RESTS = 4  # in a row
-SMALLEST_BATCH, FIRST_BATCH, LARGEST_BATCH = 20, 100, 1000
+SMALLEST_BATCH, FIRST_BATCH, LARGEST_BATCH = 20, 200, 4000
 
 
 class Store:

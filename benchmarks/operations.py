@@ -110,6 +110,7 @@ people erase 6 --yes
 backup backup.zip
 restore backup.zip --check
 restore backup.zip --replace
+db accept
 """
 
 

@@ -59,7 +59,13 @@ async def forget_matches(
     matches = [offer.matches[number - 1] for number in chosen] or offer.matches
     places = [place for match in matches for place in match if place.scope in asker.scopes]
     work = Forgetting(asker)
-    return await _carry_out(store, home, asker, work, lambda db, plan: work.of_places(db, plan, places), None)
+
+    def begin(db: Connection, plan: Plan) -> None:
+        work.of_places(db, plan, places)
+        if plan.is_empty:
+            raise Refusal("Those words are gone already, or were found in another chat. Nothing was removed.")
+
+    return await _carry_out(store, home, asker, work, begin, None)
 
 
 async def forget_as_operator(store: Store, home: Path, fact: Fact) -> Outcome:

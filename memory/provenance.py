@@ -79,6 +79,8 @@ _ADD = text(
 )
 _IDS: BindParameter[Any] = bindparam("ids", expanding=True)
 _INTO = select(edges).where(edges.c.copy == bindparam("table"), edges.c.copy_id.in_(_IDS))
+# An expression, so that the query goes by the index of sources and not by that of copies.
+_OF_A_SCOPE = edges.c.copy.concat("") == scopes.name
 _FROM = select(edges).where(edges.c.source == bindparam("table"), edges.c.source_id.in_(_IDS))
 
 
@@ -147,9 +149,33 @@ def where(db: Connection, *conditions: ColumnElement[bool]) -> list[Edge]:
 
 
 def detach(db: Connection, table_name: str, ids: Collection[int], part: Part | None = None) -> None:
-    """These copies, or this part of them, are no longer there."""
+    """These copies, or this part of them, are no longer there.
+
+    A model may have repeated them, so their scope as a whole is still noted as having read the sources.
+    """
     gone = delete(edges).where(edges.c.copy == table_name, edges.c.copy_id.in_(ids))
-    db.execute(gone.where(edges.c.part == part) if part else gone)
+    found = db.execute((gone.where(edges.c.part == part) if part else gone).returning(edges)).mappings().all()
+    # Within one scope that goes without saying, but an overheard line is kept only while it has an edge.
+    lasting = [edge for edge in found if edge["origin"] != edge["scope"] or edge["source"] == "room_lines"]
+    kept = [dict(edge) | {"copy": scopes.name, "copy_id": edge["scope"], "part": "read"} for edge in lasting]
+    # The source may go next, and may itself have repeated others in its scope.
+    as_a_whole = {"source": scopes.name, "author": None}
+    kept += [
+        edge | as_a_whole | {"source_id": edge["origin"]} for edge in kept if edge["origin"] != edge["scope"]
+    ]
+    if kept:
+        db.execute(_ADD, kept)
+
+
+def scopes_that_read(db: Connection, scope: int) -> list[int]:
+    """Those that had copies from this scope, and have lost them."""
+    return [edge.scope for edge in out_of(db, scopes.name, [scope]) if edge.copy == scopes.name]
+
+
+def drop(db: Connection, table_name: str, ids: Collection[int]) -> None:
+    """These rows are deleted."""
+    detach(db, table_name, ids)
+    db.execute(delete(edges).where(edges.c.source == table_name, edges.c.source_id.in_(ids), _OF_A_SCOPE))
 
 
 def _edges(db: Connection, query: Select[Any], table_name: str, ids: Iterable[int]) -> list[Edge]:

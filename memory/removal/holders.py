@@ -348,4 +348,4 @@ def remove(db: Connection, holder: Holder, ids: Sequence[int]) -> None:
         holder.remove(db, ids)
     else:
         db.execute(delete(holder.table).where(holder.table.c.id.in_(ids)))
-    provenance.detach(db, holder.table.name, ids)
+    provenance.drop(db, holder.table.name, ids)

@@ -75,10 +75,8 @@ class Plan:
         pending = list(edges)
         while pending:
             edge = pending.pop()
-            if not (copy := self._copy(db, edge)):
-                continue
-            self.reach(db, copy)
-            if edge.part in ("read", "confirms"):
+            copy = self._follow(db, edge)
+            if not copy or edge.part in ("read", "confirms"):
                 continue
             if copy.holder.table is not messages:
                 if copy.holder.table is files.files or (not copy.holder.kept and copy.row.get("text")):
@@ -113,15 +111,14 @@ class Plan:
         for scope in readers(db, one.scope) if one.holder.is_pinned else [one.scope]:
             if scope not in self.skipped:
                 self.reached[scope] = min(since, self.reached.get(scope, math.inf))
-                self.touched.add(scope)
+                self.touched |= {scope} if one.holder.is_pinned or _is_in_a_prompt(one) else set()
 
     def complete(self, db: Connection) -> None:
         self._newest = db.scalar(select(func.max(messages.c.id))) or 0
         while self._sweep(db) or self._doubted:
             doubted, self._doubted = self._doubted, []
             for edge in doubted:
-                if copy := self._copy(db, edge):
-                    self.reach(db, copy)
+                self._follow(db, edge)
             self._sweep(db)
             # A copy in which the words were not found may have them in another form.
             self.cut(db, [edge for edge in doubted if not self._is_struck(edge)])
@@ -175,17 +172,24 @@ class Plan:
         waiting = [scope for scope, since in self.reached.items() if since < self._swept.get(scope, math.inf)]
         for scope in waiting:
             since = self._swept[scope] = self.reached[scope]
+            for reader in set(provenance.scopes_that_read(db, scope)) - self.skipped:
+                self.reached[reader] = min(since, self.reached.get(reader, math.inf))
             for one in self.rule.strike(scope, self.contents(db, scope, since)) if self.rule else ():
                 if one.is_changed:
                     self.change(db, one)
         return bool(waiting)
 
-    def _copy(self, db: Connection, edge: Edge) -> Held | None:
-        holder = holders.holders().get(edge.copy)
-        if not holder or edge.scope in self.skipped or edge.copy_id in self.removed[edge.copy]:
+    def _follow(self, db: Connection, edge: Edge) -> Held | None:
+        """Reach the edge's scope, and return its copy if that is still there."""
+        if edge.scope in self.skipped or edge.copy_id in self.removed[edge.copy]:
             return None
-        known = self.changes.get((edge.copy, edge.copy_id))
-        return known or next(holders.numbered(db, holder, [edge.copy_id]), None)
+        if not (holder := holders.holders().get(edge.copy)):
+            self.reached[edge.scope] = -math.inf
+            return None
+        copy = self.changes.get((edge.copy, edge.copy_id))
+        if copy := copy or next(holders.numbered(db, holder, [edge.copy_id]), None):
+            self.reach(db, copy)
+        return copy
 
     def _is_struck(self, edge: Edge) -> bool:
         copy = self.changes.get((edge.copy, edge.copy_id))
@@ -194,6 +198,11 @@ class Plan:
         if edge.part == "text" or edge.copy != messages.name:
             return copy.row.get("text") != copy.stored.get("text")
         return _context(copy.row) != _context(copy.stored)
+
+
+def _is_in_a_prompt(one: Held) -> bool:
+    """What was only overheard gets there as a copy."""
+    return one.holder.table is messages and (one.row["turn"] is not None or one.row["role"] != "user")
 
 
 def _context(row: holders.Row) -> str:

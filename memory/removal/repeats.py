@@ -10,11 +10,12 @@ from memory.removal.holders import Held
 from memory.removal.plan import CLOCK_SKEW
 
 LONG_CODE = 6
+DOCUMENT_CHARS = 4000
 MOST_COMPARED = 20  # of the statements that have one term
 
 
 class Repeats:
-    """Strikes what a model wrote later in these words, unless somebody else has said them too.
+    """Strikes what a model wrote later in these words, unless they were known before or others said them too.
 
     No person's own text is changed.
     """
@@ -23,25 +24,25 @@ class Repeats:
         self._names = passages.telling(" ".join(names))
         self._is_going = is_going
         self._statements: dict[str, list[frozenset[str]]] = defaultdict(list)  # by term
-        self._retold: set[str] = set()  # the codes that only replies have
         self._giveaways: set[str] = set()
         self._first: dict[str, float] = {}  # when each term was first said
 
-    def add(self, said: Held) -> None:
+    def add(self, said: Held, since: float = -math.inf) -> None:
         """Only what a person wrote or had kept counts. Of a reply, only a long code does."""
         when = -math.inf if math.isinf(said.time) else said.time - CLOCK_SKEW
+        when = max(when, since)
         for text, typed in said.texts():
             if typed or said.holder.kept:
                 self.add_text(text, when)
         if said.row.get("role") == "assistant":  # it may have read one from their photo, say
             for term in passages.telling(said.row["text"]):
-                if passages.is_code(term) and len(term) >= LONG_CODE and term not in self._first:
-                    self.add_text(term, said.time)
-                    self._retold.add(term)
+                if passages.is_code(term) and len(term) >= LONG_CODE:
+                    self.add_text(term, max(said.time, since))
 
     def add_text(self, text: str, when: float = -math.inf) -> None:
-        self._giveaways |= passages.giveaways(text)
-        self._retold -= passages.telling(text) if self._retold else set()
+        # A document has so many long words and names that some would meet others' by chance.
+        rare = passages.giveaways(text)
+        self._giveaways.update(rare if len(text) < DOCUMENT_CHARS else filter(passages.is_code, rare))
         for statement in passages.statements(text):
             for term in passages.substantial(statement) - self._names:
                 self._first[term] = min(when, self._first.get(term, math.inf))
@@ -60,7 +61,7 @@ class Repeats:
                 if typed:
                     private -= passages.telling(text)
                 elif terms := passages.telling(text) & private:
-                    private -= {term for term in terms & self._retold if one.time < self._first[term]}
+                    private -= {term for term in terms if one.time < self._first[term]}
                     suspected = True
             suspects += [one] if suspected else []
         for one in suspects:

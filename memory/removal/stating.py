@@ -175,8 +175,10 @@ class Forgetting:
                 any(map(passages.is_code, statement))
                 or passages.contains(text[slice(*passage.clauses)], self._wordings.get(statement, ""))
             )
-            if is_exact or is_within or (is_the_request and passages.substantial(passage.shared)):
+            if is_exact or is_within:
                 spans.append((passage.start, passage.end))
+        for statement in self._statements if typed and is_the_request else ():
+            spans += _covering(text, statement)
         return passages.strike(text, spans)
 
     def _strike_repeats(

@@ -10,7 +10,7 @@ from memory.files import files
 from memory.provenance import Edge, edges
 from memory.removal import holders, passages
 from memory.removal.holders import Held
-from memory.removal.plan import Plan
+from memory.removal.plan import CLOCK_SKEW, Plan
 from memory.removal.repeats import Repeats
 from memory.transcripts import messages
 
@@ -51,18 +51,18 @@ def unlinked(db: Connection, plan: Plan, scopes: Sequence[int], others: Sequence
     )
     out_of_reach = [*others, *(their_rooms - own_rooms)]
     copies = provenance.where(db, edges.c.scope.in_(scopes), edges.c.origin.in_(out_of_reach))
-    copied = _sources(db, [edge for edge in copies if edge.part != "confirms"])
+    plan.rule = rule = Repeats(is_going=lambda one: one.scope not in scopes)
+    for edge in copies:
+        source, copy = _held(db, edge.source, edge.source_id), _held(db, edge.copy, edge.copy_id)
+        if source and edge.part != "confirms":
+            rule.add(source, since=copy.time - CLOCK_SKEW if copy else -math.inf)
     for holder in holders.holders().values():
-        if holder.kept and holder.words and "scope" in holder.table.c:
-            copied += holders.read(db, holder, holder.table.c.scope.in_(others))
+        for pinned in holders.read(db, holder, holder.table.c.scope.in_(others)) if holder.is_pinned else ():
+            rule.add(pinned)
     # A change to a skill is stored with that skill, whichever account made it.
     versions = skills.versions.c
     written = versions.scope.in_(scopes), versions.author.in_(others)
     changes = list(holders.read(db, holders.holders()[skills.versions.name], *written))
-    plan.rule = rule = Repeats(is_going=lambda one: one.scope not in scopes)
-    for one in copied:
-        for text, _ in one.texts():
-            rule.add_text(text)
     plan.remove(db, changes)
     plan.cut(db, copies)
     plan.reached = dict.fromkeys(scopes, -math.inf)
@@ -104,10 +104,9 @@ def _edges_from(db: Connection, found: Iterable[Held]) -> list[Edge]:
     return [edge for one in found for edge in provenance.out_of(db, one.holder.table.name, [one.row["id"]])]
 
 
-def _sources(db: Connection, some: Iterable[Edge]) -> list[Held]:
-    every = holders.holders()
-    named = {(edge.source, edge.source_id) for edge in some if edge.source in every}
-    return [one for table, number in named for one in holders.numbered(db, every[table], [number])]
+def _held(db: Connection, table: str, number: int) -> Held | None:
+    holder = holders.holders().get(table)
+    return next(holders.numbered(db, holder, [number]), None) if holder else None
 
 
 def _repeats_of(db: Connection, plan: Plan, said: Sequence[Held]) -> Repeats:

@@ -4,6 +4,7 @@ import json
 import posixpath
 import re
 from collections import defaultdict
+from functools import cache
 from itertools import groupby
 from typing import Any
 
@@ -144,14 +145,18 @@ def _index_owners() -> None:
 
 def _link(copy: str, row: Any, part: str, source: str, source_id: int) -> None:
     """Nothing is added if the source is gone."""
+    values = {"copy": copy, "copy_id": row.id, "part": part, "source": source, "scope": row.scope}
+    op.get_bind().execute(_linking(source), values | {"id": source_id})
+
+
+@cache
+def _linking(source: str) -> sa.TextClause:
     owners = "id, id" if source == "scopes" else "scope, author"
-    adding = sa.text(
+    return sa.text(
         "INSERT INTO provenance (copy, copy_id, part, source, source_id, scope, origin, author)"
         f" SELECT :copy, :copy_id, :part, :source, id, :scope, {owners} FROM {source} WHERE id = :id"
         " ON CONFLICT DO NOTHING"
     )
-    values = {"copy": copy, "copy_id": row.id, "part": part, "source": source, "scope": row.scope}
-    op.get_bind().execute(adding, values | {"id": source_id})
 
 
 def _fill_provenance_of_facts() -> None:

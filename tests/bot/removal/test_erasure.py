@@ -104,6 +104,17 @@ async def test_their_files_go_and_one_that_others_worked_on_is_named(house, room
     assert file_in(house, "menu.md").read_text().startswith("Soup\n")
 
 
+async def test_a_long_document_of_theirs_takes_no_common_word_from_the_files_of_others(house, room):
+    paper = f"Sample {CODE} was kept. " + "We measured the temperature in Oslo. " * 150
+    async with house.app():
+        await house.ask("ben", "My paper", room=room, file=("paper.txt", paper.encode()))
+        await using(
+            house, "cat", "Save", "write_file", room, path="a.py", content=f"temperature = 3\n# {CODE}"
+        )
+        await erase(house, "ben")
+    assert file_in(house, "a.py").read_text() == "temperature = 3\n# [removed]"
+
+
 async def test_a_code_that_mynah_read_out_for_them_is_theirs_unless_it_was_known_before(house, room):
     async with house.app():
         house.model.script(Reply("Order 880021 is late."), Reply(f"It shows {CODE}, for order 880021."))

@@ -103,6 +103,7 @@ async def test_what_only_resembles_it_is_shown_and_goes_only_when_asked(house):
         await press(house, "ben", "Remove all")
         assert not await traces(house, "Volta")
         assert "Whom can I ask for a tour?" in said(house)[0]
+        assert "gone already" in await house.ask("ben", "/forget also 1")
 
 
 @pytest.mark.parametrize(
@@ -174,12 +175,12 @@ async def test_the_tool_does_the_same_within_its_own_turn(house):
         await using(
             house,
             "ben",
-            f"Forget my policy {CODE}, and wish me luck",
+            f"Forget my policy {CODE}, and find a cheaper policy",
             "memory",
             action="remove",
             old_text=CODE,
         )
-        assert CODE not in last_prompt(house) and "wish me luck" in last_prompt(house)
+        assert CODE not in last_prompt(house) and "find a cheaper policy" in last_prompt(house)
         assert not await traces(house)
 
 

@@ -39,6 +39,40 @@ async def test_a_deleted_line_leaves_the_turns_that_overheard_it_however_long_ag
     assert said(house) == ["Dinner?"] and said(house, "assistant")[0].startswith("Pasta.")
 
 
+async def test_deleting_a_line_that_no_turn_saw_disturbs_nothing(house):
+    room = await house.room("ben", "cat")
+    async with house.app() as app:
+        await house.ask("cat", "Dinner?", room=room)
+        await overhear(house, "ben", CODE, room)
+        await delete(house, app, CODE)
+        assert not await traces(house) and house.query("select 1 from sessions where epoch is not null")
+
+
+async def test_a_copy_that_one_removal_took_still_leads_the_next_to_what_repeated_it(house):
+    room = await house.room("ann", "ben", "cat")
+    async with house.app() as app:
+        for name, text in [("cat", "Hello"), ("ann", "My pin is short"), ("ben", f"My pin is {CODE}")]:
+            await house.ask(name, text, room=room)
+        await using(house, "cat", "Pins?", "session_search", reply=f"One is {CODE}", query="pin")
+        await delete(house, app, "My pin is short")
+        await erase(house, "ben")
+        assert not await traces(house)
+
+
+async def test_words_are_followed_through_a_reply_that_has_since_been_erased(house):
+    room = await house.room("ann", "ben", "cat")
+    async with house.app():
+        await house.ask("cat", "Hello", room=room)
+        await overhear(house, "ben", CODE, room)
+        house.model.script(Reply(f"The password is {CODE}"))
+        await house.ask("ann", "What did he write?", room=room)
+        await using(house, "cat", "Look", "session_search", reply=f"It is {CODE}", query="password")
+        assert f"The password is {CODE}" in last_prompt(house)
+        await erase(house, "ann")
+        await erase(house, "ben")
+        assert not await traces(house)
+
+
 async def test_undo_takes_back_the_copies_and_what_was_picked_up_but_not_what_a_tool_did(house):
     room = await house.room("ben", "cat")
     async with house.app() as app:

@@ -6,25 +6,34 @@ then strikes the words wherever a model has repeated them. What changes is follo
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import chain
 from typing import Protocol
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import ColumnElement, Connection, func, or_, select
 
 from memory import files, provenance, skills
 from memory.forgetting import readers
 from memory.provenance import Edge, Part
 from memory.removal import holders
-from memory.removal.holders import BLOCKS, Held
+from memory.removal.holders import BLOCKS, Held, Holder
+from memory.schema import batches
+from memory.search.documents import SHELF_SIZE, documents
+from memory.search.postings import postings
 from memory.transcripts import messages
 
 BLANK = "[Removed: what this was made from has been deleted.]"
 CLOCK_SKEW = 300  # seconds by which a platform's clock may be ahead of ours
+MOST_LOOKED_UP = 200  # terms; most messages have one of that many
 Key = tuple[str, int | str]
 TextFiles = Callable[[int, float], Iterable[Held]]  # those of a scope that have changed since then
 
 
 class Rule(Protocol):
+    @property
+    def terms(self) -> Collection[str]:
+        """A text with none of these is of no concern to it."""
+
     def strike(self, scope: int, found: Iterable[Held]) -> Iterable[Held]:
         """Rewrite what repeats the words, and return those that were looked at closely."""
 
@@ -136,21 +145,23 @@ class Plan:
     def get(self, found: Held) -> Held:
         return self.changes.get(found.key, found)
 
-    def contents(self, db: Connection, scope: int, since: float) -> Iterator[Held]:
-        """All that holds words in the scope, but for the conversation before `since`."""
+    def contents(self, db: Connection, scope: int, since: float, terms: Collection[str]) -> Iterator[Held]:
+        """All in the scope that may have one of the terms, but for the conversation before `since`."""
         for holder in holders.holders().values():
             if not holder.words or "scope" not in holder.table.c:
                 continue
             columns = holder.table.c
-            conditions = [columns.scope == scope, holder.only]
+            conditions = [holder.only]
             if holder.time and not holder.kept and since > -math.inf:
                 conditions.append(columns[holder.time] >= since)
             if holder.table is messages:
                 conditions.append(columns.id > self._seen)
                 if self.only_own_turns:
                     conditions.append(columns.turn.is_not(None) | (columns.role != "user"))
+                found = _messages_with(db, holder, scope, terms, conditions)
+            else:
+                found = holders.read(db, holder, columns.scope == scope, *conditions)
             removed = self.removed[holder.table.name]
-            found = holders.read(db, holder, *conditions)
             yield from (self.get(one) for one in found if one.row.get("id") not in removed)
         yield from (
             self.get(file) for file in self.text_files(scope, since) if file.key[1] not in self.removed_files
@@ -174,9 +185,10 @@ class Plan:
             since = self._swept[scope] = self.reached[scope]
             for reader in set(provenance.scopes_that_read(db, scope)) - self.skipped:
                 self.reached[reader] = min(since, self.reached.get(reader, math.inf))
-            for one in self.rule.strike(scope, self.contents(db, scope, since)) if self.rule else ():
-                if one.is_changed:
-                    self.change(db, one)
+            if self.rule and self.rule.terms:
+                for one in self.rule.strike(scope, self.contents(db, scope, since, self.rule.terms)):
+                    if one.is_changed:
+                        self.change(db, one)
         return bool(waiting)
 
     def _follow(self, db: Connection, edge: Edge) -> Held | None:
@@ -198,6 +210,25 @@ class Plan:
         if edge.part == "text" or edge.copy != messages.name:
             return copy.row.get("text") != copy.stored.get("text")
         return _context(copy.row) != _context(copy.stored)
+
+
+def _messages_with(
+    db: Connection, holder: Holder, scope: int, terms: Collection[str], conditions: list[ColumnElement[bool]]
+) -> Iterator[Held]:
+    """The word index finds most of them. Those with words that it does not have must be read."""
+    if len(terms) > MOST_LOOKED_UP:
+        return holders.read(db, holder, messages.c.scope == scope, *conditions)
+    detail = messages.c.detail
+    copies = (detail[name].as_string().is_not(None) for name in ("notes", "tool_calls", "opaque"))
+    unindexed = or_(~messages.c.searchable, detail["context"].as_string().not_like("[%]"), *copies)
+    unindexed |= detail["context"].as_string().contains("\n")  # a first line in brackets is only the stamp
+    unindexed |= messages.c.text.contains("\\n", autoescape=True)  # the index joins that to the next word
+    ids = set(db.scalars(select(messages.c.id).where(messages.c.scope == scope, *conditions, unindexed)))
+    keys = set(chain(*postings(db, "message", scope, [[term] for term in terms], SHELF_SIZE)))
+    for some in batches(keys):
+        indexed = db.scalars(select(documents.c.item).where(documents.c.key.in_(some))).all()
+        ids.update(db.scalars(select(messages.c.id).where(messages.c.id.in_(indexed), *conditions)))
+    return holders.numbered(db, holder, list(ids))
 
 
 def _is_in_a_prompt(one: Held) -> bool:

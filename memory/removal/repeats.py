@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Set
 from functools import partial
 
 from memory.removal import passages
@@ -27,6 +27,10 @@ class Repeats:
         self._giveaways: set[str] = set()
         self._first: dict[str, float] = {}  # when each term was first said
 
+    @property
+    def terms(self) -> Collection[str]:
+        return self._first.keys()
+
     def add(self, said: Held, since: float = -math.inf) -> None:
         """Only what a person wrote or had kept counts. Of a reply, only a long code does."""
         when = -math.inf if math.isinf(said.time) else said.time - CLOCK_SKEW
@@ -50,8 +54,6 @@ class Repeats:
                 del self._statements[term][:-MOST_COMPARED]
 
     def strike(self, scope: int, found: Iterable[Held]) -> Iterator[Held]:
-        if not self._first:
-            return
         private, suspects = set(self._first), []
         for one in found:
             if self._is_going(one):

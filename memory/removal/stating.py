@@ -56,6 +56,10 @@ class Forgetting:
         self._near = {asker.turn} - {None}  # the turns that are about it
         self._skills: dict[int, str] = {}
 
+    @property
+    def terms(self) -> Terms:
+        return frozenset().union(*(passages.substantial(terms) or terms for terms in self._statements))
+
     def of_fact(self, db: Connection, plan: Plan, fact: Fact) -> None:
         every = holders.holders()
         versions = [fact, *facts.history(db, Audience(fact.scope, tuple(readers(db, fact.scope))), fact.id)]
@@ -92,7 +96,7 @@ class Forgetting:
         return None
 
     def strike(self, scope: int, found: Iterable[Held]) -> Iterator[Held]:
-        wanted = frozenset().union(*self._statements)
+        wanted = self.terms
         suspects = [one for one in found if any(wanted & passages.telling(text) for text, _ in one.texts())]
         staying: list[Passage] = []
         answered = set()  # turns in which a person's message that matches stays

@@ -309,13 +309,14 @@ async def test_a_message_that_waits_for_its_turn_loses_its_quote_of_them(house, 
             "Возьми зонт. Про Тбилиси спроси завтра.",
             "Возьми зонт. Про [removed] спроси завтра.",
         ),
+        (f"Listen:\n{CODE}", rf"Sam wrote 'Listen:\n{CODE}'", r"Sam wrote 'Listen:\n[removed]'"),
         (
             "The soup was cold",
             "Try a cold salad with bread and cheese.",
             "Try a cold salad with bread and cheese.",
         ),
     ],
-    ids=["chinese", "russian", "chance"],
+    ids=["chinese", "russian", "escaped", "chance"],
 )
 @pytest.mark.sqlite_only
 async def test_a_repeat_is_found_in_any_script_and_a_word_in_common_is_none(house, room, words, reply, left):
@@ -325,6 +326,29 @@ async def test_a_repeat_is_found_in_any_script_and_a_word_in_common_is_none(hous
         await house.ask("cat", "Hello", room=room)
         await erase(house, "ben")
     assert said(house, "assistant") == [left]
+
+
+@pytest.mark.parametrize("writes", range(1, 5))
+@pytest.mark.sqlite_only
+async def test_an_erasure_that_was_cut_short_is_finished_by_the_next(house, room, monkeypatch, writes):
+    left = iter(range(writes))
+
+    def one_step(db, steps):
+        if next(left, None) is None:
+            raise OSError("the power went")
+        steps.popleft()(db)
+        return True
+
+    async with house.app() as app:
+        await overhear(house, "ben", CODE, room)
+        house.model.script(Reply(f"The password is {CODE}"))
+        await house.ask("cat", "What did he write?", room=room)
+        await using(house, "cat", "Look", "session_search", reply=f"It is {CODE}", query="password")
+        with monkeypatch.context() as patch, pytest.raises(OSError, match="power"):
+            patch.setattr("memory.removal.steps.run_some", one_step)
+            await personal.erase(app, [scope(house, 1002)])
+        await personal.erase(app, [scope(house, 1002)])
+        assert not await traces(house)
 
 
 async def test_a_room_is_no_longer_recorded_and_a_linked_account_keeps_its_role(house, room):

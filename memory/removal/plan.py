@@ -52,6 +52,7 @@ class Plan:
         self.only_own_turns = False  # leave out what was only overheard or imported
         self._swept: dict[int, float] = {}
         self._doubted: list[Edge] = []  # their source has lost some words
+        self._edited: dict[str, set[int]] = defaultdict(set)  # by table
         self._followed: set[Key] = set()
         self._newest = self._seen = 0  # messages
 
@@ -107,13 +108,15 @@ class Plan:
             return
         self._followed.add(changed.key)
         self.reach(db, changed)
+        name = table.name
         if changed.holder is holders.FILE:
             ids = [file.id for file in files.at(db, changed.scope, row["path"])]
-            self._doubted += provenance.out_of(db, table.name, ids)
         elif table is skills.versions:
-            self._doubted += provenance.out_of(db, skills.skills.name, [row["skill"]])
-        elif "id" in row:
-            self._doubted += provenance.out_of(db, table.name, [row["id"]])
+            name, ids = skills.skills.name, [row["skill"]]
+        else:
+            ids = [row["id"]] if "id" in row else []
+        self._edited[name].update(ids)
+        self._doubted += provenance.out_of(db, name, ids)
 
     def reach(self, db: Connection, one: Held) -> None:
         since = -math.inf if math.isinf(one.time) else one.time - CLOCK_SKEW
@@ -140,6 +143,12 @@ class Plan:
         self.removed, removed = defaultdict(set), self.removed
         for name, ids in removed.items():
             self.cut(db, provenance.out_of(db, name, ids))
+        self._edited, edited = defaultdict(set), self._edited
+        for name, ids in edited.items():
+            copies = provenance.out_of(db, name, ids)
+            self._doubted += [
+                edge for edge in copies if edge.copy == messages.name and edge.copy_id > self._seen
+            ]
         self.complete(db)
 
     def get(self, found: Held) -> Held:

@@ -80,7 +80,7 @@ class Repeats:
                 if self._repeats(terms, statement, theirs):
                     wanted |= statement & terms
             wanted |= theirs & self._giveaways
-            found = passages.find(text, wanted, [sentence]) if wanted else ()
+            found = passages.find(text, wanted | self._names, [sentence]) if wanted else ()
             spans += [(passage.start, passage.end) for passage in found if passage.shared & theirs]
         return passages.strike(text, spans)
 

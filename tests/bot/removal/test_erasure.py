@@ -62,14 +62,16 @@ async def test_what_a_model_repeated_to_others_is_struck_and_the_rest_of_it_stay
         await using(
             house, "cat", "Plan it", "write_file", room, path="trip.md", content=f"Ferry\nId: {CODE}\n"
         )
+        await using(house, "cat", "Keep it", "memory", room, action="add", content="Ben is getting divorced")
         await house.ask("cat", "/remind in 1h Fix the gutter", room=room)
         await erase(house, "ben")
         assert not await traces(house)
-    assert "The market opens at nine. Ben is [removed], so be kind. Bring a bag." in said(house, "assistant")
+    assert "The market opens at nine. [removed], so be kind. Bring a bag." in said(house, "assistant")
     assert house.query("select text from todos order by id") == [
         ("Copy [removed] for the trip",),
         ("Buy figs",),
     ]
+    assert not house.query("select text from facts")
     assert file_in(house, "trip.md").read_text().startswith("Ferry\n")
     assert house.query("select text from jobs") == [("Fix the gutter",)]
 

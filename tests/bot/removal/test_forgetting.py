@@ -3,6 +3,11 @@ import re
 
 import pytest
 
+from agent import removing
+from memory import transcripts
+from memory.provenance import Source
+from memory.removal.plan import BLANK
+from memory.transcripts import Entry
 from tests.bot.removal.helpers import CODE, last_prompt, overhear, said, skill, traces, using
 from tests.bot.test_people import link, press
 from tests.bot.web.conftest import serving
@@ -220,6 +225,27 @@ async def test_the_dashboard_does_the_same(house):
         assert "Renew" not in (await web.http.get(question)).text
         assert (await web.http.post(question)).json()["location"] == "/memory"
         assert not await traces(house)
+
+
+async def test_a_copy_that_is_stored_while_the_plan_is_made_goes_too(house, monkeypatch):
+    write = removing.write
+
+    async def write_after_a_copy(store, steps):
+        monkeypatch.setattr(removing, "write", write)
+        [(scope, session, source)] = house.query(
+            "select scope, session, id from messages where role = 'user'"
+        )
+        copy = Entry(role="tool", text="In other words", searchable=False).made_from(
+            [Source("messages", source)]
+        )
+        await store.write(transcripts.append, scope, session, [copy])
+        await write(store, steps)
+
+    async with house.app():
+        await keep(house, f"My policy number is {CODE}", f"Policy number is {CODE}")
+        monkeypatch.setattr(removing, "write", write_after_a_copy)
+        await house.ask("ben", "/forget policy")
+    assert said(house, "tool") == ["Saved.", BLANK]
 
 
 async def test_a_summary_and_signed_reasoning_do_not_keep_it(house):

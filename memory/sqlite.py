@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 from sqlalchemy import URL, Connection, Engine, create_engine, event
 
+from memory import sqlite_handles
 from memory.sqlite_pages import MOST_PAGES
 from memory.writer import Outcome, Work
 
@@ -28,7 +29,14 @@ def connect(path: Path) -> Engine:
         os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
     engine = create_engine(
         URL.create("sqlite", database=str(path)),
-        connect_args={"timeout": LOCK_PATIENCE, "isolation_level": None, "cached_statements": 512},
+        creator=lambda: sqlite_handles.connect(
+            path,
+            "rw",
+            timeout=LOCK_PATIENCE,
+            isolation_level=None,
+            cached_statements=512,
+            check_same_thread=False,
+        ),
         json_serializer=lambda value: msgspec.json.encode(value).decode(),
         json_deserializer=msgspec.json.decode,
         hide_parameters=True,  # they hold people's words, and errors are logged

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, Engine, NullPool, create_engine
 
+from memory import sqlite_handles
 from memory.sqlite import LOCK_PATIENCE
 
 NAME = "mynah.db"
@@ -23,7 +24,7 @@ def file_of(engine: Engine) -> Path | None:
 
 
 def read_only(path: Path) -> closing[sqlite3.Connection]:
-    return closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", timeout=LOCK_PATIENCE, uri=True))
+    return closing(sqlite_handles.connect(path, "ro", timeout=LOCK_PATIENCE))
 
 
 @contextmanager

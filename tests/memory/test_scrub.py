@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from sqlalchemy import text, update
 
-from memory import sessions, sqlite, sqlite_checkpoints, sqlite_files, transcripts
+from memory import sessions, sqlite, sqlite_checkpoints, sqlite_files, sqlite_pages, transcripts
 from memory.sqlite_pages import PageFile
 from memory.store import MOST_RESTS, Store
 from memory.transcripts import Entry, messages
@@ -165,3 +165,57 @@ async def test_processes_that_are_killed_while_they_write_and_scrub_do_no_harm(t
             kept = {row.text.split()[0] for row in db.execute(messages.select())}
         assert words_in_files(store) == kept
     assert not sqlite_files.damage(path)
+
+
+def is_locked(path):
+    """Whether another process finds that this one has the database open."""
+    leaving = "import sqlite3, sys; sqlite3.connect(sys.argv[1], 0).execute('pragma journal_mode=delete')"
+    return b"locked" in subprocess.run([sys.executable, "-c", leaving, path], capture_output=True).stderr
+
+
+@pytest.mark.parametrize("own", [False, True])
+def test_closing_a_store_leaves_the_locks_of_a_connection_that_is_still_open(tmp_path, own):
+    store = Store.open(path := tmp_path / "mynah.db")
+    with store.reading() if own else sqlite_files.looking_at(path) as db:
+        db.execute(messages.select()).all()
+        store.close()
+        assert is_locked(path)
+
+
+@pytest.mark.parametrize(("size", "vacuum"), [(512, "full"), (1024, "incremental"), (65536, "none")])
+async def test_other_page_sizes_and_pointer_maps_with_a_backup_going_on(tmp_path, size, vacuum):
+    with closing(sqlite3.connect(path := tmp_path / "mynah.db")) as db:
+        db.executescript(f"pragma page_size={size}; pragma auto_vacuum={vacuum}; create table first (a)")
+
+    def back_up():
+        sqlite_files.snapshot(path, copy := tmp_path / "copy")
+        assert not sqlite_files.damage(copy)
+        copy.unlink()
+
+    with Store.open(path) as store:
+        surviving = asyncio.create_task(survivors([store], 0, 3))
+        while not surviving.done():
+            await asyncio.to_thread(back_up)
+            await asyncio.sleep(0.05)
+        assert not await surviving
+    assert not sqlite_files.damage(path)
+
+
+@pytest.mark.parametrize("fault", ["", "reserved bytes", "too many pages", "moved", "damaged page"])
+def test_a_page_is_left_alone_where_wiping_could_do_harm(tmp_path, monkeypatch, fault):
+    with closing(sqlite3.connect(path := tmp_path / "other.db")) as db:
+        db.executescript("pragma journal_mode=wal; create table a (b); insert into a values ('row')")
+    with closing(PageFile(path)) as file:
+        os.pwrite(file.handle, b"stale", 4096 + 100)
+        if fault == "reserved bytes":
+            os.pwrite(file.handle, b"\x08", 20)
+        elif fault == "too many pages":
+            monkeypatch.setattr(sqlite_pages, "MOST_PAGES", 1)
+        elif fault == "moved":
+            path.rename(tmp_path / "elsewhere")
+            path.touch()
+        elif fault == "damaged page":
+            os.pwrite(file.handle, (4096).to_bytes(2), 4096 + 5)  # its one cell now lies in the gap
+        file.wipe([1, 2])
+        page = os.pread(file.handle, 4096, 4096)
+    assert b"row" in page and (b"stale" in page) == bool(fault)

@@ -1,12 +1,14 @@
-"""Keeps a scope's commands within its share of the disk. Only a scope's own growth can end them."""
+"""Keeps a scope's commands within its share of the disk. A command is ended only for its own writing."""
 
 import asyncio
+import math
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import TypeVar
 
 from agent.sandbox import usage
 from agent.sandbox.running import Running, guard_threads
+from agent.sandbox.usage import Activity
 from agent.shares import tree
 from agent.shares.disk import Share, least_quota
 from agent.shares.space import MB, NOTHING, Space, Usage
@@ -15,19 +17,21 @@ T = TypeVar("T")
 TICK = 0.02  # between two looks at the volume, which take microseconds
 ROUTINE_TICKS = 25  # a sparse file takes nothing from the volume, so only measuring finds it
 SLACK = Usage(MB, 20)
+BUSY_TICKS = 2  # in the kernel, between two measurings
+CLOCK_TICK = 0.02  # by which a file's times may lag
 
 
 class DiskGuard:
     def __init__(self, share: Share, most_processes: int) -> None:
         self._share = share
         self._most_processes = most_processes
-        self._ceiling = (
-            NOTHING  # the limit, or more for a scope that was over it through no act of these commands
-        )
-        self._commands: dict[Running, int] = {}  # with the bytes that each had written when last measured
-        self._overrunning: set[Running] = (
-            set()
-        )  # those that were ended, until they have been cleared up after
+        # The limit, or more for a scope that was over it through no act of these commands.
+        self._ceiling = NOTHING
+        self._commands: dict[Running, Activity] = {}  # with what each had done when last measured
+        self._measured = NOTHING  # what the scope took then
+        self._present: set[Running] = set()  # all that have run since, the finished ones too
+        self._overrunning: set[Running] = set()  # those that were ended, until they are cleared up after
+        self._was_excused = False  # the scope grew too much once, and it was not clear through whom
         self._measuring = asyncio.Lock()
         self._watching: list[asyncio.Task[None]] = []
 
@@ -40,19 +44,23 @@ class DiskGuard:
         space = share.look()
         limit = share.limit(space)
         if not self._commands:
-            self._ceiling = limit.at_least(share.used)
+            self._ceiling, self._measured = limit.at_least(share.used), share.used
+            self._present.clear()
             self._watching = [
                 asyncio.create_task(watch()) for watch in (self._watch_share, self._watch_reserve)
             ]
-        self._commands[command] = 0
+        self._commands[command] = Activity()
+        self._present.add(command)
+        largest_file = _largest_file(share.used, limit, space)
         try:
-            yield _largest_file(share.used, limit, space)
+            yield largest_file
         finally:
             try:
-                await self._settle(command)
+                await self._settle(command, could_write=largest_file > 0)
             finally:
                 del self._commands[command]
                 self._overrunning.discard(command)
+                self._was_excused = False
                 if not self._commands:
                     share.held = NOTHING
                     for task in self._watching:
@@ -77,7 +85,7 @@ class DiskGuard:
                 first.clear()
                 continue
             for command in list(self._commands):
-                _, written = await _in_thread(usage.written, self._pids(command))
+                written = (await _in_thread(usage.activity, self._pids(command))).to_disks
                 was_free, had_written = first.setdefault(command, (space.free.bytes, written))
                 if min(was_free - space.free.bytes, written - had_written) > least_quota(space).bytes:
                     self._end(command, "it kept writing to a disk that is nearly full")
@@ -90,28 +98,60 @@ class DiskGuard:
     async def _check(self) -> None:
         share = self._share
         async with self._measuring:
-            written = await _in_thread(self._measure, list(self._commands))
-            recent = {one: now - self._commands[one] for one, now in written.items() if one in self._commands}
-            self._commands.update({one: written[one] for one in recent})
+            present, before = self._present, self._measured
+            self._present = set(self._commands)
+            done = await _in_thread(self._measure, list(self._commands))
+            recent = {
+                one: now.since(self._commands[one]) for one, now in done.items() if one in self._commands
+            }
+            self._commands.update({one: done[one] for one in recent})
+            self._measured = share.used
             limit = share.limit(share.look())
+            if share.used.exceeds(self._ceiling.at_least(limit)):
+                # A sparse file of an earlier command's may have been found only now.
+                started = min((one.started for one in present), default=math.inf) - CLOCK_TICK
+                new = await _in_thread(tree.measure, share.folders, started)
+                self._ceiling = self._ceiling.at_least(share.stored - new)
             if not share.used.exceeds(self._ceiling.at_least(limit)):
                 # Others may have taken room since. What is written stays, and the next growth is too much.
                 self._ceiling = limit.at_least(self._ceiling.at_most(share.used + SLACK))
-                return
-            writers = [one for one, size in recent.items() if size >= SLACK.bytes]
-            newest = [] if self._overrunning else list(recent)[-1:]
-            for command in writers or newest:
-                self._end(command, share.describe(limit))
+            elif culprit := self._culprit(recent, present | self._present, (share.used - before).bytes):
+                self._end(culprit, share.describe(limit))
+            elif not self._overrunning:
+                self._was_excused = True
+                self._ceiling = limit.at_least(share.used + SLACK)
 
-    def _measure(self, commands: list[Running]) -> dict[Running, int]:
-        """Returns the bytes that each has written."""
+    def _culprit(self, recent: dict[Running, Activity], present: set[Running], grown: int) -> Running | None:
+        """In a room, commands of several people run at once, and the kernel does not say whose a file is."""
+        if len(present) <= 1:
+            return next(iter(recent), None)
+        enough = max(SLACK.bytes, grown // (2 * len(present)))
+        for written in (
+            {one: did.to_disks for one, did in recent.items()},
+            {one: did.anywhere for one, did in recent.items() if grown >= SLACK.bytes},
+        ):
+            if max(written.values(), default=0) >= enough:
+                return max(written, key=written.__getitem__)
+        # Its counters go with a command's processes.
+        has_finished = any(not one.deadline for one in present) or any(
+            min(did) < 0 for did in recent.values()
+        )
+        if has_finished or self._overrunning or not self._was_excused:
+            return None
+        share, busiest = self._share, max(recent, key=lambda one: recent[one].in_kernel)
+        limit = share.limit(space := share.look())
+        is_urgent = space.low or share.used.exceeds(limit + limit)
+        return busiest if is_urgent or recent[busiest].in_kernel >= BUSY_TICKS else None
+
+    def _measure(self, commands: list[Running]) -> dict[Running, Activity]:
         self._share.measure()
         families = {command: self._pids(command) for command in commands}
         scratch = [folder for command in commands for folder in command.footprint.folders]
         everyone = [pid for pids in families.values() for pid in pids]
         deleted = usage.deleted_files(everyone, [self._share.workspace, *scratch])
-        self._share.held = deleted + tree.measure(scratch)
-        return {command: usage.written(pids)[0] for command, pids in families.items()}
+        own_pipes = Usage(0, len(scratch))  # the backend keeps one in each
+        self._share.held = deleted + (tree.measure(scratch) - own_pipes).at_least(NOTHING)
+        return {command: usage.activity(pids) for command, pids in families.items()}
 
     def _pids(self, command: Running) -> list[int]:
         return usage.family(command.footprint.pid, self._most_processes)
@@ -123,31 +163,34 @@ class DiskGuard:
             if not command.ended_because:  # it has finished by itself
                 command.notes.append(f"No more can be written, because {reason}")
 
-    async def _settle(self, command: Running) -> None:
+    async def _settle(self, command: Running, could_write: bool) -> None:
         """A command can be over before the first look."""
         share = self._share
         if self._may_be_over() or command in self._overrunning or (share.quick and share.unexplained.files):
             await self._check()
-        if command not in self._overrunning:
+        others = [one for one in self._commands if one is not command]
+        if command not in self._overrunning and not (self._was_excused and share.look().low):
             return
         async with self._measuring:
-            if removed := await _in_thread(self._reclaim, command.started):
-                command.notes.append(f"The disk was full, so the last {removed:,} files it made were removed")
-            self._ceiling = self._share.limit(self._share.look()).at_least(self._share.used)
+            if removed := await _in_thread(self._reclaim, command.started, others, not could_write):
+                command.notes.append(f"The disk was full, so the last {removed:,} empty files were removed")
+            self._ceiling = share.limit(share.look()).at_least(share.used + SLACK if others else share.used)
 
-    def _reclaim(self, since: float) -> int:
-        """What was written stays, unless the database needs the room."""
+    def _reclaim(self, since: float, others: list[Running], links: bool) -> int:
+        """If the database needs the room, frees what holds nothing. Returns how many files went."""
         share, removed = self._share, 0
-        if self._has_taken_the_reserve(share.look()):
+        if self._has_taken_the_reserve(space := share.look()):
             from agent.shares import reclaim
 
             reclaim.release_unwritten(share.workspace, since)
-            removed = reclaim.remove_newest(share.workspace, since, share.used - self._ceiling)
+            if (excess := (share.used - share.limit(space)).files) > 0:
+                in_use = usage.open_inodes([pid for one in others for pid in self._pids(one)])
+                removed = reclaim.remove_empty(share.workspace, since, excess, in_use, links)
             share.measure()
         return removed
 
     def _has_taken_the_reserve(self, space: Space) -> bool:
-        return space.low and (self._share.used - self._ceiling).exceeds(least_quota(space))
+        return space.low and (self._share.used - self._share.limit(space)).exceeds(least_quota(space))
 
 
 def _largest_file(used: Usage, limit: Usage, space: Space) -> int:

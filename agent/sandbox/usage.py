@@ -6,6 +6,7 @@ import stat
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from agent.shares.space import Usage
 from agent.shares.tree import size_of
@@ -43,10 +44,36 @@ def deleted_files(pids: Sequence[int], folders: Sequence[Path]) -> Usage:
     return Usage(sum(sizes.values()), len(sizes))
 
 
-def written(pids: Sequence[int]) -> tuple[int, int]:
-    """The bytes written so far: to anything, pipes included, and to disks alone."""
-    anywhere, to_disks = _sums(pids, "io", b"wchar", b"write_bytes")
-    return anywhere, to_disks
+class Activity(NamedTuple):
+    """What a command has done so far, with its children that have ended."""
+
+    to_disks: int = 0  # bytes; a volume in memory is not counted
+    anywhere: int = 0  # bytes, pipes included
+    in_kernel: int = 0  # clock ticks, which is all that shows of making empty files
+
+    def since(self, earlier: "Activity") -> "Activity":
+        return Activity(*(now - then for now, then in zip(self, earlier, strict=True)))
+
+
+def activity(pids: Sequence[int]) -> Activity:
+    to_disks, anywhere = _sums(pids, "io", b"write_bytes", b"wchar")
+    ticks = 0
+    for pid in pids:
+        with suppress(OSError, IndexError):
+            fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+            ticks += int(fields[12]) + int(fields[14])  # stime and cstime
+    return Activity(to_disks, anywhere, ticks)
+
+
+def open_inodes(pids: Sequence[int]) -> set[int]:
+    """With the folders that they work in."""
+    found = set()
+    for pid in pids:
+        with suppress(OSError):
+            for name in ["cwd", *(f"fd/{number}" for number in os.listdir(f"/proc/{pid}/fd"))]:
+                with suppress(OSError):
+                    found.add(os.stat(f"/proc/{pid}/{name}").st_ino)
+    return found
 
 
 def _sums(pids: Sequence[int], file: str, *keys: bytes) -> list[int]:

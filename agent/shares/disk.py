@@ -50,6 +50,10 @@ class Share:
         self._measuring = threading.Lock()
 
     @property
+    def folders(self) -> list[Path]:
+        return [self.workspace, *([self._files] if self._files else [])]
+
+    @property
     def used(self) -> Usage:
         return self.stored + self.held
 

@@ -1,17 +1,19 @@
-"""Takes back what a command took from the reserve before it could be stopped. This needs Linux."""
+"""Takes back what a command took from the reserve before it could be stopped. This needs Linux.
+
+Nothing with contents is deleted: the command may have removed what it made that from.
+"""
 
 import ctypes
 import os
 import stat
-import struct
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from agent.shares.space import MB, NOTHING, Usage
-from agent.shares.tree import Entry, entries, size_of
+from agent.shares.birth import birth
+from agent.shares.space import MB
+from agent.shares.tree import entries
 
-AT_SYMLINK_NOFOLLOW, STATX_BTIME, BTIME_OFFSET = 0x100, 0x800, 0x50
 PUNCH_HOLE_KEEP_SIZE = 0x03
 libc = ctypes.CDLL(None)
 
@@ -31,28 +33,19 @@ def release_unwritten(root: Path, since: float) -> None:
                     os.close(file)
 
 
-def remove_newest(root: Path, since: float, excess: Usage) -> int:
-    """Remove files made since then, the last written first, until `excess` is gone. Returns how many."""
+def remove_empty(root: Path, since: float, most: int, in_use: Collection[int], links: bool) -> int:
+    """Remove the newest empty files and folders made since then, but for some inodes. Returns how many."""
     new = []
     for entry in entries(root):
-        status, born = entry.status, _birth(entry)
-        if born >= since:
-            size = size_of(status)
-            matters = (
-                excess.bytes <= 0 or size >= MB
-            )  # a small file may be another command's, and frees little
-            new.append(
-                (matters, born if stat.S_ISDIR(status.st_mode) else status.st_ctime, size, status.st_ino)
-            )
-    doomed = set()
-    for _, _, size, inode in sorted(new, reverse=True):
-        if not excess.exceeds(NOTHING):
-            break
-        doomed.add(inode)
-        excess -= Usage(size, 1)
+        status = entry.status
+        is_empty = not status.st_size or stat.S_ISDIR(status.st_mode)  # `rmdir` will tell
+        is_wanted = is_empty or (links and stat.S_ISLNK(status.st_mode))
+        if is_wanted and status.st_ino not in in_use and (born := birth(entry)) >= since:
+            new.append((born, status.st_ino))
+    doomed = {inode for _, inode in sorted(new, reverse=True)[:most]}
     removed = 0
     for folder, name, status in entries(root):
-        if status.st_ino in doomed:
+        if status.st_ino in doomed and not (stat.S_ISREG(status.st_mode) and status.st_size):
             with suppress(OSError):
                 os.fchmod(folder, stat.S_IMODE(os.fstat(folder).st_mode) | 0o700)
                 (os.rmdir if stat.S_ISDIR(status.st_mode) else os.unlink)(name, dir_fd=folder)
@@ -69,13 +62,3 @@ def _holes(file: int, size: int) -> Iterator[tuple[int, int]]:
         except OSError:  # none follows
             end = size
         yield start, end - start
-
-
-def _birth(entry: Entry) -> float:
-    """When it was made, which no command can forge; 0 if the volume does not say."""
-    answer = ctypes.create_string_buffer(256)
-    failed = libc.statx(entry.folder, os.fsencode(entry.name), AT_SYMLINK_NOFOLLOW, STATX_BTIME, answer)
-    if failed or not struct.unpack_from("I", answer)[0] & STATX_BTIME:
-        return 0
-    seconds, nanoseconds = struct.unpack_from("qI", answer, BTIME_OFFSET)
-    return float(seconds + nanoseconds / 1e9)

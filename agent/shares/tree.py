@@ -1,5 +1,6 @@
 """Measures folders that a command may be changing, and may have made hard to read."""
 
+import math
 import os
 import stat
 from collections.abc import Iterable, Iterator
@@ -23,10 +24,12 @@ def size_of(status: os.stat_result) -> int:
     return max(status.st_size, status.st_blocks * 512)
 
 
-def measure(roots: Iterable[Path]) -> Usage:
+def measure(roots: Iterable[Path], changed_since: float = -math.inf) -> Usage:
     size, files, linked = 0, 0, set()
     for root in roots:
         for _, _, status in entries(root):
+            if status.st_ctime < changed_since:
+                continue
             files += 1
             if status.st_ino not in linked:
                 size += size_of(status)

@@ -9,10 +9,12 @@ from types import SimpleNamespace
 import pytest
 
 from agent.sandbox import Sandbox, SandboxConfig
+from agent.sandbox.disk_guard import DiskGuard
+from agent.sandbox.running import Running
 from agent.shares import reclaim, space, tree
 from agent.shares.config import DiskConfig
 from agent.shares.disk import Disk
-from agent.shares.space import MB, Usage
+from agent.shares.space import MB
 from agent.workspace import WorkspaceError, write_bytes
 from tests.agent.sandbox import backends
 from tests.support import until
@@ -104,14 +106,65 @@ def test_deep_folders_are_measured_and_links_are_not_followed(tmp_path):
     assert used.files == 303 and 5 * MB <= used.bytes < 7 * MB
 
 
-def test_reclaiming_keeps_older_files_and_their_contents(tmp_path):
+def test_reclaiming_frees_only_what_holds_nothing(tmp_path):
     (old := tmp_path / "old").write_bytes(b"words")
+    (tmp_path / "old and empty").touch()
     time.sleep(0.02)
     since = time.time()
     time.sleep(0.02)
     with old.open("r+b") as file:
         os.posix_fallocate(file.fileno(), 0, 8 * MB)
-    (tmp_path / "new").write_bytes(bytes(2 * MB))
+    for name in ("full/new", "hollow/empty", "hollow/other", "just opened"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(b"x" * (name == "full/new"))
+    (tmp_path / "link").symlink_to("old")
     reclaim.release_unwritten(tmp_path, since)
-    assert reclaim.remove_newest(tmp_path, since, Usage(50 * MB)) == 1
+    assert reclaim.remove_empty(tmp_path, since, 100, [(tmp_path / "just opened").stat().st_ino], False) == 3
+    left = {path.name for path in tmp_path.rglob("*")}
+    assert left == {"old", "old and empty", "full", "new", "just opened", "link"}
     assert old.read_bytes() == b"words".ljust(8 * MB, b"\0") and old.stat().st_blocks * 512 < MB
+
+
+async def test_a_command_that_gets_into_the_reserve_loses_no_file_that_it_made(small_disk, tmp_path):
+    (folder := tmp_path / "workspaces/7").mkdir(parents=True)
+    (source := folder / "thesis").write_bytes(b"years of work")
+    async with DiskGuard(small_disk.share(folder), 100).watch(command := Running()):
+        time.sleep(0.02)  # the guard is given no turn, as if the command were too quick for it
+        (folder / "thesis.tar").write_bytes(source.read_bytes() + bytes(90 * MB))
+        source.unlink()
+    assert "No more can be written" in command.notes[0]
+    assert (folder / "thesis.tar").read_bytes().startswith(b"years of work")
+
+
+@pytest.mark.parametrize(
+    ("hog", "is_ended"),
+    [
+        ("for n in 1 2 3; do head -c 5M /dev/zero > f$n; done", False),
+        ("truncate -s 5M 1 2 3", False),
+        ("seq 400 | xargs touch", False),
+        ("n=0; while :; do n=$((n+1)); : > $n; done", True),
+    ],
+    ids=["written", "sparse", "many", "endless"],
+)
+async def test_a_later_command_in_the_same_room_is_not_ended_for_an_earlier_ones_writing(
+    run, tmp_path, hog, is_ended
+):
+    folder = tmp_path / "workspaces/7"
+    hogging = asyncio.create_task(run(f"mkfifo start; read line < start; {hog}"))
+    await until((folder / "start").exists)
+    quiet = asyncio.create_task(run("mkfifo go; read line < go; echo $line > result; cat result"))
+    await until((folder / "go").exists)
+    await asyncio.to_thread((folder / "start").write_text, "\n")
+    assert "share of the disk" in (await hogging).output or not is_ended
+    await asyncio.sleep(0.6)  # past a routine measuring
+    assert not quiet.done()
+    await asyncio.to_thread((folder / "go").write_text, "finished\n")
+    assert (await quiet).output == "finished\n"
+
+
+async def test_an_excess_that_was_there_before_a_command_does_not_end_it(run, tmp_path):
+    await run("true")
+    with (tmp_path / "workspaces/7/sparse").open("w") as file:
+        file.truncate(50 * MB)
+    await asyncio.sleep(0.05)
+    assert (await run("sleep 0.8; echo finished")).output == "finished\n"

@@ -14,7 +14,7 @@ from memory.people import Person
 from memory.removal.plan import Plan
 from memory.removal.stating import Asker, Forgetting
 from memory.scopes import OPERATOR, SHARED, Audience
-from memory.store import Store
+from memory.store import BRIEFLY, Store
 
 MOST_SHOWN = 20
 MOST_BUTTONS = 4
@@ -27,6 +27,7 @@ class Outcome(Struct, frozen=True):
     unshown: int = 0  # further matches
     with_others: int = 0  # how many messages and other rows of other people say it
     offer: int = 0  # with which to have the matches removed too
+    is_scrubbed: bool = True  # the database's files have been rewritten
 
 
 def in_chat(person: Person, audience: Audience, turn: int) -> Asker:
@@ -107,6 +108,8 @@ def question(outcome: Outcome) -> tuple[str, list[tuple[str, str]]]:
         parts.append(
             f"Other people have said or kept much the same in {outcome.with_others} place(s). That stays."
         )
+    if not outcome.is_scrubbed:
+        parts.append(removing.NOT_YET_SCRUBBED)
     return "\n\n".join(parts), buttons
 
 
@@ -129,6 +132,6 @@ async def _carry_out(
         owner = asker.speakers[0] if asker.speakers else shown[0].places[0].scope
         asked = OPERATOR if asker.turn is None else min(asker.speakers)
         offer = await store.write(forgetting.offer, owner, asked, [match.places for match in shown])
-    await store.scrub()
+    is_scrubbed = await store.scrub(None if asker.turn is None else BRIEFLY)
     listed = [(match.what, match.passage) for match in shown]
-    return Outcome(listed, len(work.matches) - len(shown), len(work.with_others), offer)
+    return Outcome(listed, len(work.matches) - len(shown), len(work.with_others), offer, is_scrubbed)

@@ -25,6 +25,7 @@ from memory.store import Store
 log = logging.getLogger(__name__)
 LARGEST_TEXT = 20_000_000  # bytes of a file that is searched for words
 MOST_PASSES = 3
+NOT_YET_SCRUBBED = "The database server's files hold the words until their next rewrite, which I have queued."
 # Other programs' data: packages, a browser's profile, an external memory. `.skills` is deleted instead.
 NOT_SEARCHED = (*(name for name in UNSEARCHED if name != ".results"), ".skills", "browser")
 

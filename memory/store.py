@@ -24,6 +24,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 READERS = 3
 POLL_INTERVAL = 1
+BRIEFLY = 5  # seconds for which a command in a chat waits for a scrub
 BREATH = 0.11  # seconds between an import's large writes, in which others can finish a turn
 GAP = 0.004  # seconds between the steps of a long write, in which other writers get the lock
 STEP_SECONDS = 0.015  # for which each of those steps should hold it
@@ -105,18 +106,22 @@ class Store:
         if items:
             await self.write_in_steps(step)
 
-    async def scrub(self) -> None:
-        """Leave nothing that was deleted in the database's files. Those who ask meanwhile share the next."""
+    async def scrub(self, patience: float | None = None) -> bool:
+        """Leave nothing that was deleted in the database's files. False if that is still under way.
+
+        Where it can take long, it goes on in the background after `patience` seconds.
+        """
+        await self.resume_scrub()
+        return True
+
+    async def resume_scrub(self) -> None:
+        """Do what is owed, also by one that was cut short. Those who ask meanwhile share the next."""
         needed = self._scrubs_begun + 1
         async with self._scrubbing.setdefault(asyncio.get_running_loop(), asyncio.Lock()):
             if self._last_whole_scrub < needed:
                 number = self._scrubs_begun = self._scrubs_begun + 1
                 await self._scrub()
                 self._last_whole_scrub = number
-
-    async def resume_scrub(self) -> None:
-        """In case one was cut short."""
-        await self.scrub()
 
     async def _scrub(self) -> None:
         """Its time follows how much was deleted."""

@@ -14,7 +14,7 @@ async def remove(run: Run) -> Reply:
     await removing.remove(
         app.store, app.home, lambda db, plan: withdrawal.deleted(db, plan, *message), sparing=turn.id
     )
-    await app.store.scrub()
+    await app.store.scrub(patience=0)
     return Reply()
 
 

@@ -21,6 +21,7 @@ from memory import facts, forgetting, inbox
 from memory.facts import Fact, Origin
 from memory.inbox import Turn
 from memory.scopes import SHARED, Audience
+from memory.store import BRIEFLY
 
 LISTED = 60
 ALSO = re.compile(r"also(?: +[0-9]{1,15})+", re.I)
@@ -87,7 +88,7 @@ async def forget(call: Call) -> Reply:
     store, turn = call.app.store, call.run.turn
     asker = forgetter.in_chat(call.person, call.audience, turn.id)
     if "forgot" in turn.payload:  # and then there was a crash
-        await store.scrub()
+        await store.scrub(BRIEFLY)
         return Reply(turn.payload["forgot"])
     if not call.argument:
         raise UserError("Say what to forget, by its number in /memory or by some of its words.")

@@ -14,6 +14,7 @@ from bot.gateway.turns import Reply
 from memory import inbox, linking, outbox, people
 from memory.outbox import Letter
 from memory.people import Account
+from memory.store import BRIEFLY
 from scheduler.zones import find_zone
 
 NO_SUCH_CODE = "That code is unknown, used or expired. Send /link from your other account to get a new one."
@@ -115,8 +116,8 @@ async def unlink(call: Call) -> str:
     for scopes, lost in ((me, others), (others, me)):
         copies = partial(withdrawal.unlinked, scopes=scopes, others=lost)
         await removing.remove(app.store, app.home, copies, sparing=turn.id)
-    await app.store.scrub()
-    return "This account now stands alone. Each account keeps what was said through it, and only that."
+    done = "This account now stands alone. Each account keeps what was said through it, and only that."
+    return done if await app.store.scrub(BRIEFLY) else f"{done} {removing.NOT_YET_SCRUBBED}"
 
 
 def let_in_with_a_code(db: Connection, envelope: Envelope) -> bool:

@@ -5,6 +5,7 @@ notes which rows change meanwhile, and only the last of those and the swap are d
 """
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
@@ -12,7 +13,7 @@ from typing import Any
 import psycopg
 from psycopg import sql
 
-from memory import ledger
+from memory.postgres import scrub_log
 from memory.postgres.connections import WRITE_LOCK
 
 Session = psycopg.AsyncConnection[Any]
@@ -21,13 +22,8 @@ SMALL_BYTES = 2 << 20  # with its indexes
 WORKSHOP = "mynah_scrub"  # the schema that holds a copy until it is whole
 LOCK_TIMEOUT = "50ms"  # those who want the table wait behind a scrub that waits for it
 PAUSE = 0.05
+LOCK_PAUSE = 0.25
 FEW_CHANGES = 100
-# The queue holds no text, and its heartbeats must go on.
-_TABLES = f"""
-    SELECT relname, pg_total_relation_size(oid) FROM pg_class
-    WHERE relnamespace = current_schema()::regnamespace AND relkind = 'r' AND pg_relation_size(oid) > 0
-        AND relname !~ '^(procrastinate_.*|leases|alembic_version|{ledger.position.name})$'
-"""
 _OLDER_SNAPSHOTS = """
     SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND pid != pg_backend_pid()
         AND backend_type = 'client backend' AND age(backend_xmin) > age(%s::text::xid)
@@ -71,20 +67,37 @@ _ATTACHMENTS = """
 
 
 async def scrub(conninfo: str) -> None:
+    """One run, if any is owed. It serves all who have asked by the time that the last one's rest is over."""
     async with await psycopg.AsyncConnection.connect(conninfo, autocommit=True) as db:
-        await db.execute(f"SELECT pg_advisory_lock({SCRUB_LOCK})")
-        await db.execute(f"SET lock_timeout = '{LOCK_TIMEOUT}'")
-        await _patiently(partial(_clear_workshop, db))
-        await _outwait_readers(db)
-        for table, size in await _rows(db, _TABLES):
-            name = sql.Identifier(table).as_string()
-            if size <= SMALL_BYTES:
-                await _patiently(partial(db.execute, f"VACUUM (FULL, ANALYZE) {name}"))
-            # ANALYZE keeps the samples of a table that has become empty.
-            if size > SMALL_BYTES or await _rows(db, _STALE_SAMPLES, {"table": table}):
-                await _replace_by_copy(db, name)
-        await _outwait_readers(db)
-        await _patiently(partial(db.execute, "VACUUM FULL pg_statistic"))  # it has held samples of the rows
+        if not await _rows(db, scrub_log.EXISTS):
+            return
+        # A query that waited for the lock would hold a snapshot, which the run that has it would wait for.
+        while await _rows(db, f"SELECT 1 WHERE NOT pg_try_advisory_lock({SCRUB_LOCK})"):
+            await asyncio.sleep(LOCK_PAUSE)
+        for (rest,) in await _rows(db, scrub_log.REST_LEFT):
+            await asyncio.sleep(rest)
+            began = time.monotonic()
+            await _rewrite_changed_tables(db)
+            await _patiently(partial(db.execute, scrub_log.END, [time.monotonic() - began]))
+
+
+async def _rewrite_changed_tables(db: Session) -> None:
+    await db.execute(f"SET lock_timeout = '{LOCK_TIMEOUT}'")
+    await _patiently(partial(_clear_workshop, db))
+    for (statement,) in await _rows(db, scrub_log.WATCH_NEW_TABLES):
+        await _patiently(partial(db.execute, statement))
+    await _patiently(partial(db.execute, scrub_log.BEGIN))
+    await _outwait_readers(db)
+    for table, size in await _rows(db, scrub_log.DUE):
+        name = sql.Identifier(table).as_string()
+        if size <= SMALL_BYTES:
+            await _patiently(partial(db.execute, f"VACUUM (FULL, ANALYZE) {name}"))
+        # ANALYZE keeps the samples of a table that has become empty.
+        if size > SMALL_BYTES or await _rows(db, _STALE_SAMPLES, {"table": table}):
+            await _replace_by_copy(db, name)
+        await db.execute(scrub_log.TABLE_DONE, [table])
+    await _outwait_readers(db)
+    await _patiently(partial(db.execute, "VACUUM FULL pg_statistic"))  # it has held samples of the rows
 
 
 async def _replace_by_copy(db: Session, table: str) -> None:

@@ -22,7 +22,7 @@ from sqlalchemy.exc import DBAPIError
 from memory import migrations
 from memory.inbox import Unavailable
 from memory.migrations import FormatError
-from memory.postgres import connections, queue, scrubbing
+from memory.postgres import connections, queue, scrub_log, scrubbing
 from memory.postgres.connections import IDLE_LIMIT, WRITE_LOCK, driver, first_line
 from memory.store import Store
 from memory.writer import Outcome, Work
@@ -44,6 +44,7 @@ class PostgresStore(Store):
         self._name = secrets.token_hex(4)  # tells this process's signals from the others'
         self.instant_kinds: Collection[str] = ()  # of turns that need no slot
         self._down_since: float | None = None
+        self._scrubs: set[asyncio.Task[None]] = set()
         super().__init__(connections.connect(self.conninfo))
 
     @classmethod
@@ -62,12 +63,28 @@ class PostgresStore(Store):
             raise
         return store
 
-    async def resume_scrub(self) -> None:
-        if await self.read(lambda db: inspect(db).has_schema(scrubbing.WORKSHOP)):
-            await self.scrub()
+    async def scrub(self, patience: float | None = None) -> bool:
+        await self.write(scrub_log.request)
+        running = asyncio.create_task(self.resume_scrub())
+        self._scrubs.add(running)
+        running.add_done_callback(self._note_end_of_scrub)
+        await asyncio.wait([running], timeout=patience)
+        if running.done():
+            running.result()
+        return running.done()
+
+    def close(self) -> None:
+        for running in list(self._scrubs):
+            running.get_loop().call_soon_threadsafe(running.cancel)
+        super().close()
+
+    def _note_end_of_scrub(self, running: asyncio.Task[None]) -> None:
+        self._scrubs.discard(running)
+        if not running.cancelled() and (error := running.exception()):
+            log.warning("deleted text stays in the database's files for now: %s", first_line(error))
 
     async def _scrub(self) -> None:
-        """Its time follows the size of the tables. The server's log and its backups are out of reach."""
+        """Its time follows the changed tables' size. The server's log and backups are out of reach."""
         try:
             await scrubbing.scrub(self.conninfo)
         except psycopg.OperationalError as error:

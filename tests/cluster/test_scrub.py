@@ -5,6 +5,7 @@ import asyncio
 import pytest
 from sqlalchemy import delete, text
 
+from bot.storage import open_postgres
 from memory import facts
 from memory.postgres import scrubbing
 from memory.scopes import OPERATOR
@@ -28,6 +29,7 @@ def shape(db):
 async def test_no_deleted_row_survives_and_the_tables_keep_their_shape(store, monkeypatch, small):
     monkeypatch.setattr(scrubbing, "SMALL_BYTES", small)
     await store.write(lambda db: db.execute(text("GRANT SELECT ON messages TO pg_monitor")))
+    await store.scrub()  # the first adds its own triggers
     before = await store.read(shape)
     assert not await survivors([store], 0, 2)
     assert await store.read(shape) == before
@@ -71,3 +73,37 @@ async def test_the_copy_of_an_interrupted_scrub_goes_at_the_next_start(store, mo
     assert await store.read(has_workshop)
     await store.resume_scrub()
     assert not await store.read(has_workshop)
+
+
+def files_of_tables(db):
+    listing = "SELECT relname, relfilenode FROM pg_class WHERE relkind = 'r'"
+    return set(db.execute(text(listing)).all())
+
+
+async def test_only_the_tables_that_have_lost_rows_are_rewritten(store):
+    await store.write(Churn(0).step)
+    await store.scrub()
+    for text_of_fact in ("zq7000001x", "zq7000002x"):
+        await store.write(facts.add, facts.Fact(scope=OPERATOR, text=text_of_fact))
+    await store.write(lambda db: db.execute(delete(facts.facts).filter_by(text="zq7000001x")))
+    before = await store.read(files_of_tables)
+    await store.scrub()
+    rewritten = {name for name, _ in before - await store.read(files_of_tables)}
+    assert "facts" in rewritten and not rewritten & {"accounts", "scopes", "sessions"}
+
+
+async def test_requests_from_all_nodes_share_one_run_which_waits_out_the_rest(store, database, monkeypatch):
+    await store.scrub()
+    runs, rewrite = [], scrubbing._rewrite_changed_tables
+    monkeypatch.setattr(scrubbing, "_rewrite_changed_tables", lambda db: (runs.append(1), rewrite(db))[1])
+    await store.write(lambda db: db.execute(text("UPDATE scrub_state SET took = '1 hour'")))
+    await store.write(facts.add, facts.Fact(scope=OPERATOR, text="zq7000001x"))
+    await store.write(lambda db: [db.execute(delete(table)) for table in (facts.facts, documents)])
+    with open_postgres(database) as one, open_postgres(database) as other:
+        assert not any([await node.scrub(patience=0.02) for node in (one, other) * 10])
+    assert not runs and words_in_files(store)
+
+    await store.write(lambda db: db.execute(text("UPDATE scrub_state SET ended = now() - 5 * took")))
+    with open_postgres(database) as other:
+        await asyncio.gather(store.resume_scrub(), other.resume_scrub())
+    assert len(runs) == 1 and not words_in_files(store)

@@ -1,5 +1,6 @@
 """Gets consent for a call: from a standing grant, the auxiliary model, or a person."""
 
+import hashlib
 import time
 from typing import Literal
 
@@ -35,8 +36,12 @@ async def require(mode: str, context: TurnContext, tool: str, approval: Approval
     covers = f"{tool}: {approval.grant}"
     if mode == "off" or covers in await store.read(questions.granted, scope, author, context.session):
         return
-    asked_before = await store.read(questions.find, context.turn.id, context.call)
-    if mode == "smart" and not asked_before and context.person.is_at_least(approval.approver):
+    key, text = context.call, f"May I run `{tool}`? {approval.reason}\n\n{_shown(approval.action)}"
+    asked_before = await store.read(questions.find, context.turn.id, key)
+    if asked_before and asked_before.text != text:  # an answer counts only for what was shown
+        key = f"{key}:{digest(text)}"
+    may_judge = mode == "smart" and not asked_before and not approval.in_person
+    if may_judge and context.person.is_at_least(approval.approver):
         verdict = await _judge(context, tool, approval)
         if verdict == "approve":
             return
@@ -47,10 +52,7 @@ async def require(mode: str, context: TurnContext, tool: str, approval: Approval
     if len(approval.action) > ACTION_LIMIT:
         raise ToolError(f"This needs approval, so it may have at most {ACTION_LIMIT:,} characters.")
 
-    text = f"May I run `{tool}`? {approval.reason}\n\n{_shown(approval.action)}"
-    answer = await context.chat.ask(
-        Question(key=context.call, text=text, options=OPTIONS, approver=approval.approver)
-    )
+    answer = await context.chat.ask(Question(key=key, text=text, options=OPTIONS, approver=approval.approver))
     if answer is None:
         raise ToolError("Nobody approved this in time, so it was not run. The user can ask for it again.")
     if answer not in (ONCE, FOR_A_TIME, SESSION, ALWAYS):
@@ -59,6 +61,11 @@ async def require(mode: str, context: TurnContext, tool: str, approval: Approval
         session = context.session if answer == SESSION else None
         expires = time.time() + GRANT_SECONDS if answer == FOR_A_TIME else None
         await store.write(questions.grant, scope, author, covers, session, expires)
+
+
+def digest(*parts: object) -> str:
+    """Names an action without holding its words."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
 def _shown(action: str) -> str:

@@ -1,10 +1,12 @@
 """What a tool or a hook knows of the turn that it runs in."""
 
+import zlib
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from agent import trust
 from agent.models.types import Spender
 from memory.inbox import Turn
 from memory.people import Person
@@ -27,8 +29,11 @@ class Chat(Protocol):
     async def ask(self, question: Question) -> str | None:
         """Wait for the answer, or `None` if none comes in time."""
 
-    async def send(self, text: str = "", *, file: Path | None = None, to: str = "") -> None:
-        """Queue a message for this chat, or for the address or person named by `to`."""
+    async def send(self, text: str = "", *, file: Path | None = None, to: str = "", call: str = "") -> None:
+        """Queue a message for this chat or, once the sender agrees, for the person or room named by `to`.
+
+        Given the tool call's name, it is sent once however often that call is made.
+        """
 
     async def steering(self) -> list[tuple[Turn, Entry]]:
         """What the sender has written since the turn began, if that is to reach the model now."""
@@ -59,6 +64,7 @@ class TurnContext:
     only_tools: tuple[str, ...] | None = None  # set when the run is limited to these
     call: str = ""  # names the tool call that is running; the same after a restart
     history: list[Entry] = field(default_factory=list)  # the messages that the model sees
+    admin_tools: set[str] = field(default_factory=set)  # those that the turn has called, sub-agents included
     epoch: Epoch | None = None  # set once the prompt is settled
     summary: Summary | None = None  # of the messages that have left `history`
 
@@ -67,16 +73,23 @@ class TurnContext:
 
     @property
     def tainted(self) -> bool:
-        """Whether the model has read text from outside, which may be steering it."""
-        summarised = self.summary is not None and self.summary.untrusted
-        return summarised or any(entry.detail.untrusted for entry in self.history)
+        """Whether the prompt holds text from outside, which may be steering it."""
+        return trust.is_tainted(self)
 
     @property
     def workspace(self) -> Path:
-        """The scope's folder; it may not exist yet."""
+        """The scope's folder; it may not exist yet. A sealed run has one that the scope cannot write to."""
+        if self.audience.sealed:
+            return self.files / f"workspace-{self._sealed_name}"
         return self.home / "workspaces" / str(self.audience.scope)
 
     @property
     def files(self) -> Path:
         """For this sender's files in this scope that tools must not change, such as attachments."""
-        return self.home / "files" / str(self.audience.scope) / str(self.turn.author)
+        folder = self.home / "files" / str(self.audience.scope) / str(self.turn.author)
+        return folder / self._sealed_name if self.audience.sealed else folder
+
+    @property
+    def _sealed_name(self) -> str:
+        """The same for all runs of one job."""
+        return f"sealed-{zlib.crc32(self.turn.lane.encode()):08x}"

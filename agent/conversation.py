@@ -12,12 +12,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from agent import prompt
+from agent import prompt, trust
 from agent.agent import Agent
 from agent.context import TurnContext
 from agent.models.types import Choice, ContextOverflow, ModelEvent, ModelFacts, Request, Restarted
 from agent.tools.base import Tool
-from memory import inbox, provenance, sessions, transcripts
+from memory import inbox, outside, provenance, sessions, transcripts
 from memory.inbox import Superseded, Turn
 from memory.scopes import OPERATOR
 from memory.sessions import Epoch, Session
@@ -83,6 +83,8 @@ class Conversation:
                 entry.made_from(found.sources, "notes")
                 entry.detail.untrusted |= found.untrusted
         entry.detail.notes = "\n".join(filter(None, [*notes, entry.detail.notes]))
+        if noted := entry.sources.get("notes"):
+            entry.detail.untrusted |= await self.context.store.read(outside.is_among, noted)
         if joined:
             entry.made_from(provenance.rows("inbox", joined))
         # The model call need not wait for the disk: until this is stored, the inbox holds the message.
@@ -109,9 +111,8 @@ class Conversation:
         transcripts.append(db, self.session.scope, self.session.id, entries)
 
     def request(self, forbid_tools: bool = False) -> Request:
-        shown = prompt.messages(
-            self.history, self.session.summary, self.epoch.after, self.context.home, self.facts.tools
-        )
+        entries, summary = trust.view(self.context)
+        shown = prompt.messages(entries, summary, self.epoch.after, self.context.home, self.facts.tools)
         return Request(
             system=self.epoch.system,
             messages=shown,
@@ -206,7 +207,9 @@ class Conversation:
             "before_prompt_build", context, text="\n\n".join(filter(None, layers))
         )
         after = this_turn[0].id - 1 if this_turn else self.history[-1].id if self.history else 0
-        self.epoch = context.epoch = session.epoch = Epoch(system=system, basis=basis, after=after)
+        self.epoch = context.epoch = session.epoch = Epoch(
+            system=system, basis=basis, after=after, began=time.time()
+        )
         self._storing.append(context.store.write(_begin_epoch, context.turn, session.id, self.epoch))
 
 

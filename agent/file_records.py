@@ -1,6 +1,6 @@
 """Notes which files a tool or a command wrote in a room's workspace, and for whom.
 
-A direct chat's workspace is all its owner's, so it needs no record.
+A direct chat's workspace is all its owner's, so it needs a record only of what may hold outside text.
 """
 
 import asyncio
@@ -25,10 +25,14 @@ Stamps = dict[str, tuple[int, int, int]]  # by path: the inode, the size, and wh
 
 @asynccontextmanager
 async def recording(
-    context: TurnContext, paths: Sequence[str] = (".",), sources: Sequence[Source] = ()
+    context: TurnContext,
+    paths: Sequence[str] = (".",),
+    sources: Sequence[Source] = (),
+    *,
+    outside: bool = False,
 ) -> AsyncIterator[None]:
     """What appears or changes at these paths meanwhile is this turn's work, even if the turn is stopped."""
-    if context.direct:
+    if context.direct and not outside:
         yield
         return
     began, before = time.time(), await asyncio.to_thread(_stamps, context.workspace, paths)
@@ -38,7 +42,7 @@ async def recording(
         after = await asyncio.to_thread(_stamps, context.workspace, paths)
         written = [path for path, stamp in after.items() if before.get(path) != stamp]
         for some in batches(written, 100):
-            await context.store.write(_record, context.turn, some, before, began, sources)
+            await context.store.write(_record, context.turn, some, before, began, sources, outside)
 
 
 def _stamps(top: Path, paths: Sequence[str]) -> Stamps:
@@ -54,11 +58,19 @@ def _stamps(top: Path, paths: Sequence[str]) -> Stamps:
 
 
 def _record(
-    db: Connection, turn: Turn, paths: Sequence[str], before: Stamps, began: float, sources: Sequence[Source]
+    db: Connection,
+    turn: Turn,
+    paths: Sequence[str],
+    before: Stamps,
+    began: float,
+    sources: Sequence[Source],
+    outside: bool,
 ) -> None:
     standing = provenance.standing(db, sources)
     for name in paths:
         path = files.in_workspace(turn.scope, name)
         # Two threads of one room can work at once, and then either may have made it.
         has_rival = any(file.time >= began for file in files.at(db, turn.scope, path))
-        files.add(db, turn, "changed" if name in before or has_rival else "created", [path], standing)
+        files.add(
+            db, turn, "changed" if name in before or has_rival else "created", [path], standing, outside
+        )

@@ -1,5 +1,6 @@
 """The one place that settles a person's role, a room's permission and a turn's audience."""
 
+import time
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 
@@ -53,7 +54,7 @@ class Access:
         return [self._person(list(theirs), person) for person, theirs in groups]
 
     def _person(self, accounts: Sequence[Account], scope: int) -> Person:
-        roles = [role for account in accounts if (role := self._role(account))]
+        roles = [role for account in accounts if (role := self.own_role(account))]
         blocked = scope != OPERATOR and any(account.blocked for account in accounts)
         role = None if blocked else max(roles, key=ROLES.index, default=None)
         return Person(next(a for a in accounts if a.scope == scope), tuple(accounts), role)
@@ -64,9 +65,9 @@ class Access:
         if scope != author and (room := rooms.get(db, scope)):
             open_to_them = self.allows(db, room) and not any(account.blocked for account in person.accounts)
             role = (person.role or "guest") if open_to_them else None
-            return Standing(
-                Person(person.account, person.accounts, role), room, Audience(scope, shared=room.shared)
-            )
+            since = (rooms.first_seen(db, scope, author) or time.time()) if role == "guest" else 0
+            audience = Audience(scope, shared=room.shared, since=since)
+            return Standing(Person(person.account, person.accounts, role), room, audience)
         linked = tuple(account.scope for account in person.accounts if account.scope != author)
         if scope != author:  # a room that is gone
             return Standing(Person(person.account, person.accounts, None), None, Audience(scope))
@@ -90,7 +91,9 @@ class Access:
         unseen = [key for key, role in self._listed.items() if role == "admin" and key not in seen]
         return [*filter(None, chats), *([f"{channel}:~{user_id}"] for channel, user_id in unseen)]
 
-    def _role(self, account: Account) -> Role | None:
+    def own_role(self, account: Account) -> Role | None:
         if account.scope == OPERATOR:
             return "admin"
+        if account.deactivated:
+            return None
         return account.role or self.configured_role(account.channel, account.user_id, account.in_workspace)

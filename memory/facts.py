@@ -79,7 +79,12 @@ def digest(text: str) -> str:
 def get(db: Connection, audience: Audience, ids: Sequence[int]) -> list[Fact]:
     """Those of these facts that are current and that the audience may read, in the order given."""
     found = {fact.id: fact for fact in _read(db, _BY_ID, audience.scopes, ids=ids)} if ids else {}
-    return [found[fact_id] for fact_id in ids if fact_id in found]
+    return [found[fact_id] for fact_id in ids if fact_id in found and _is_for(audience, found[fact_id])]
+
+
+def _is_for(audience: Audience, fact: Fact) -> bool:
+    """Of what is older than a guest's arrival, they get only what somebody set down on purpose."""
+    return fact.created >= audience.since or fact.origin in ("command", "operator")
 
 
 def current(db: Connection, audience: Audience) -> list[Fact]:
@@ -118,7 +123,7 @@ def pinned(db: Connection, audience: Audience, config: MemoryConfig) -> list[Fac
     room = {"user": config.profile_chars, "memory": config.notes_chars}
     chosen = []
     for fact in _read(db, _BY_PRIORITY, audience.scopes):
-        if len(fact.text) <= room[section(fact)]:
+        if len(fact.text) <= room[section(fact)] and _is_for(audience, fact):
             room[section(fact)] -= len(fact.text)
             chosen.append(fact)
     return sorted(chosen, key=lambda fact: fact.id)

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from msgspec import Struct
-from sqlalchemy import Connection, Index, delete, insert, select
+from sqlalchemy import Connection, Index, delete, insert, select, update
 
 from memory import provenance
 from memory.inbox import Turn
 from memory.provenance import Source
-from memory.schema import table
+from memory.schema import flag, table
 
 # "attached" came with a message, "saved" is a result that was too long for the prompt, and "sent" is the copy
 # of a file that went to a chat. The other two are what tools and commands do in a workspace.
@@ -28,16 +28,24 @@ class File(Struct, frozen=True):
     kind: Kind
     path: str  # below the home
     time: float
+    outside: bool = False  # it holds text from outside, or was written by a turn that had read some
 
 
-files = table("files", File, Index(None, "scope", "path"), Index(None, "turn"))
+files = table("files", File, flag("outside"), Index(None, "scope", "path"), Index(None, "turn"))
 
 
 def in_workspace(scope: int, path: str) -> str:
     return f"workspaces/{scope}/{path}"
 
 
-def add(db: Connection, turn: Turn, kind: Kind, paths: Iterable[str], sources: Sequence[Source] = ()) -> None:
+def add(
+    db: Connection,
+    turn: Turn,
+    kind: Kind,
+    paths: Iterable[str],
+    sources: Sequence[Source] = (),
+    outside: bool = False,
+) -> None:
     """Note what a turn did to these files. Raises `SourceGone`."""
     part: provenance.Part = "text" if kind in PASSING else "read"
     for path in paths:
@@ -51,6 +59,8 @@ def add(db: Connection, turn: Turn, kind: Kind, paths: Iterable[str], sources: S
         owner = {"scope": turn.scope, "author": turn.author, "turn": turn.id}
         values = owner | {"kind": kind, "path": path, "time": time.time()}
         file = known or db.execute(insert(files).returning(files.c.id), values).scalar_one()
+        if outside or kind == "attached":
+            db.execute(update(files).where(files.c.id == file).values(outside=True))
         provenance.record(db, turn.scope, Source(files.name, file), sources, part)
 
 

@@ -69,10 +69,12 @@ class Job(Struct, kw_only=True):
     network: bool = False  # the script may use it
     on_change: bool = False  # the script counts only when its output differs from the last
     last_output: str = ""  # a hash
-    state: str = "active"  # or "paused", "done", "broken"
+    state: str = (
+        "active"  # or "paused", "done", "broken", or "early": a wrong clock ran it, and it runs again
+    )
     reason: str = ""  # why Mynah paused it, or what is broken
     resumed: float = 0  # failures before this no longer count against it
-    next_run: float | None = None  # set exactly while it is active
+    next_run: float | None = None  # set exactly while it is active or early
     created: float = 0
     id: int = 0
 

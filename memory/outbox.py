@@ -96,6 +96,12 @@ def next_for(db: Connection, address: str, but: Collection[int] = ()) -> Letter 
     return _letter(db.execute(query, {"address": address}).first())
 
 
+def add_once(db: Connection, letter: Letter) -> None:
+    """Its `key` is an idempotency key within its turn."""
+    if not db.scalar(select(outbox.c.id).where(outbox.c.turn == letter.turn, outbox.c.key == letter.key)):
+        add(db, letter)
+
+
 def with_key(db: Connection, address: str, key: str) -> Letter | None:
     """The pending message that this page's key belongs to."""
     query = _PENDING_AT.where(outbox.c.key == key.rpartition("-")[0])

@@ -10,7 +10,7 @@ from msgspec import Struct
 from sqlalchemy import Connection, Index, bindparam, insert, select, update
 
 from memory import scopes
-from memory.schema import table
+from memory.schema import flag, table
 
 Role = Literal["guest", "member", "admin"]
 ROLES: tuple[Role, ...] = ("guest", "member", "admin")
@@ -29,6 +29,7 @@ class Account(Struct, frozen=True):
     blocked: bool = False
     timezone: str = ""
     direct_chat: str = ""  # empty until they have written
+    deactivated: bool = False  # by its platform
 
     @property
     def address(self) -> str:
@@ -39,7 +40,12 @@ class Account(Struct, frozen=True):
 
 
 accounts = table(
-    "accounts", Account, Index(None, "channel", "user_id", unique=True), Index(None, "person"), key=["scope"]
+    "accounts",
+    Account,
+    flag("deactivated"),
+    Index(None, "channel", "user_id", unique=True),
+    Index(None, "person"),
+    key=["scope"],
 )
 
 

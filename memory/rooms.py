@@ -21,7 +21,7 @@ from sqlalchemy import (
 from memory import provenance, scopes
 from memory.inbox import UNFINISHED, inbox
 from memory.outbox import PENDING, outbox
-from memory.schema import Id, id_column, metadata, table
+from memory.schema import Id, flag, id_column, metadata, table
 from memory.sessions import sessions
 
 LINES_KEPT = 30  # in each room or thread
@@ -52,6 +52,7 @@ lines = Table(
     Column("sender", Text, nullable=False),
     Column("time", Double, nullable=False),
     Column("text", Text, nullable=False),
+    flag("outside"),  # a guest's words, or a forward
     Index(None, "address", "id"),
 )
 
@@ -79,6 +80,7 @@ class Line(Struct, frozen=True):
     sender: str
     text: str
     id: int = 0
+    outside: bool = False
 
     @property
     def source(self) -> provenance.Source:
@@ -149,9 +151,15 @@ def move(db: Connection, room: Room, chat: str) -> None:
 
 
 def sight(db: Connection, scope: int, author: int, when: float) -> None:
-    seen = select(sightings.c.since).where(sightings.c.author == author, sightings.c.scope == scope)
-    if db.scalar(seen) is None:
+    if first_seen(db, scope, author) is None:
         db.execute(insert(sightings), {"author": author, "scope": scope, "since": when})
+
+
+def first_seen(db: Connection, scope: int, author: int) -> float | None:
+    since: float | None = db.scalar(
+        select(sightings.c.since).where(sightings.c.author == author, sightings.c.scope == scope)
+    )
+    return since
 
 
 def sighted(db: Connection, author: int) -> list[tuple[Room, float]]:
@@ -163,7 +171,7 @@ def sighted(db: Connection, author: int) -> list[tuple[Room, float]]:
 def overhear(db: Connection, scope: int, address: str, source_id: str, when: float, line: Line) -> None:
     place = {"scope": scope, "address": address, "source_id": source_id, "time": when}
     words = {"author": line.author, "sender": line.sender, "text": line.text[:LINE_LENGTH]}
-    db.execute(insert(lines), place | words)
+    db.execute(insert(lines), place | words | {"outside": line.outside})
     older = (
         select(lines.c.id).where(lines.c.address == address).order_by(lines.c.id.desc()).offset(LINES_KEPT)
     )

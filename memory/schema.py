@@ -25,6 +25,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    false,
 )
 
 T = TypeVar("T")
@@ -73,6 +74,11 @@ def without_id(row: Struct) -> dict[str, Any]:
     values = asdict(row)
     del values["id"]
     return values
+
+
+def flag(name: str) -> Column[bool]:
+    """With a default in the database, so that a migration can add it to a table that has rows."""
+    return Column(name, Boolean, nullable=False, server_default=false())
 
 
 def id_column() -> Column[Any]:

@@ -23,14 +23,20 @@ class Audience(Struct, frozen=True):
     linked: tuple[int, ...] = ()  # the scopes of the same person's other accounts
     shared: bool = False
     rooms: tuple[tuple[int, float], ...] = ()  # (scope, since when): their transcripts may be searched too
+    since: float = 0  # a guest reads a room only from when they came
+    sealed: bool = False  # its result is for somebody who may not read `scope`, so it reads none of its own
+    for_admins: bool = True  # false if that somebody may not see what an admin's tools give
 
     @property
     def own(self) -> tuple[int, ...]:
-        return (self.scope, *self.linked)
+        return () if self.sealed else (self.scope, *self.linked)
 
     @property
     def scopes(self) -> tuple[int, ...]:
         return (*self.own, SHARED) if self.shared else self.own
+
+    def includes(self, other: "Audience") -> bool:
+        return set(other.scopes) <= set(self.scopes)
 
 
 _HIGHEST = select(func.coalesce(func.max(scopes.c.id), 0))

@@ -17,6 +17,7 @@ class Epoch(Struct, frozen=True, kw_only=True):
     system: str
     basis: str  # a digest of the rights, tools and summary that it was made for
     after: int  # its first message follows this one
+    began: float = 0
 
 
 class Summary(Struct, frozen=True, kw_only=True):
@@ -26,6 +27,7 @@ class Summary(Struct, frozen=True, kw_only=True):
     head: int
     covers: int
     untrusted: bool = False  # it tells of text from outside
+    made: float = 0
 
 
 class Session(Struct, kw_only=True):

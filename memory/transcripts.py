@@ -67,6 +67,8 @@ class Detail(Struct, omit_defaults=True):
     tool_call_id: str = ""
     failed: bool = False  # a tool result that reports an error
     untrusted: bool = False  # it holds text from outside, such as a web page
+    outside: bool = False  # its own words are from outside: a forward, or a guest's
+    admins_only: bool = False  # in a room, the result of an admin's tool
     opaque: dict[str, Any] | None = None  # what the provider wants back unchanged, such as signed reasoning
 
 

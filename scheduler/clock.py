@@ -23,4 +23,4 @@ def rewind(db: Connection, now: float, catch_up: float) -> None:
             with suppress(ScheduleError):  # its owner is told when it falls due
                 first = schedules.stored(job.schedule, job.zone).after(now)
                 if first is not None and (job.next_run is None or first < job.next_run):
-                    jobs.change(db, job, state="active", next_run=first)
+                    jobs.change(db, job, state="early" if job.state == "done" else job.state, next_run=first)

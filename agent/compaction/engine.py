@@ -2,12 +2,14 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
 
+from agent import trust
 from agent.compaction import plan
 from agent.compaction.plan import Room
 from agent.compaction.state import State, load_state, store_round
@@ -108,7 +110,7 @@ class Summariser:
         if (state.backing_off or state.futile) and not (job.asked or job.overflowed):
             return None
         old, room, parts = state.session.summary, job.room, _divide(job, state)
-        if not (middle := parts.middle):
+        if not (middle := trust.without_admins_results(parts.middle)):
             return None
         text = await self._write(job, state, middle)
         if text is None and not job.overflowed:
@@ -121,9 +123,9 @@ class Summariser:
             text, made.outcome = stopgap(old.text if old else "", middle, room.summary), "stopgap"
             covered = old.covers if old else middle[0].id - 1
             made.digested = state.parent.digested if state.parent else covered
-        untrusted = bool(old and old.untrusted) or any(entry.detail.untrusted for entry in middle)
+        untrusted = trust.taints_summary(old, middle)
         head = parts.head[-1].id if parts.head else 0
-        summary = Summary(text=text, head=head, covers=made.covers, untrusted=untrusted)
+        summary = Summary(text=text, head=head, covers=made.covers, untrusted=untrusted, made=time.time())
         staying = sum(map(plan.entry_tokens, parts.head + parts.tail + parts.copies))
         made.before = room.fixed + state.tokens
         made.after = room.fixed + plan.summary_tokens(summary) + staying
@@ -149,7 +151,10 @@ class Summariser:
         try:
             async with asyncio.timeout(PATIENCE if job.live else BACKGROUND_PATIENCE):
                 await self._hooks.notify("before_compaction", session, middle)
-                previous, entries = old.text if old else "", state.unread + middle
+                previous, entries = (
+                    old.text if old else "",
+                    trust.without_admins_results(state.unread) + middle,
+                )
                 return await summarise(
                     self._models, spender, previous, entries, job.room.summary, state.failures
                 )

@@ -7,9 +7,10 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from agent import remembering
+from agent import remembering, trust
 from agent.models.router import Models
 from agent.models.types import ContextOverflow, Spender
 from agent.remembering import FactError
@@ -96,6 +97,7 @@ class Capture:
             await self._keep(fact, sources)
 
     async def _extract(self, said: Sequence[Said]) -> list[tuple[Fact, list[Source]]]:
+        said = [replace(one, text=trust.own_words(one.text)) for one in said]
         spoken = dict(enumerate((one for one in said if one.role == "user"), 1))
         if not any(may_hold_a_fact(one.text) for one in spoken.values()):
             return []

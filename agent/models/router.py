@@ -288,7 +288,7 @@ class Models:
         routes = list(dict.fromkeys(map(self._route, chain)))
         preferred, now = routes[0], time.monotonic()
         routes.sort(key=lambda route: route.resting_until > now)
-        verdict = ""
+        verdict = reason = ""
         waits: list[float] = []  # as asked by each model that may come back
         for route in routes:
             try:
@@ -302,11 +302,14 @@ class Models:
                     waits.append(failure.wait or 0)
                 if route is preferred:  # a fallback's troubles, such as a smaller window, are not the cause
                     verdict = failure.sentence(route.label)
+                    reason = f"{route.label} failed ({failure.kind.name})"
                     if failure.kind is failures.OVERFLOW:
                         raise ContextOverflow(verdict) from None
         if len(routes) > 1:
             verdict += " No fallback model answered either."
-        raise ModelOutage(verdict, min(waits)) if waits else ModelError(verdict)
+        error = ModelOutage(verdict, min(waits)) if waits else ModelError(verdict)
+        error.reason = reason
+        raise error
 
     async def _ask(
         self, route: Route, request: Request, spender: Spender, last_resort: bool
@@ -374,7 +377,12 @@ class Models:
         for secret in filter(None, (endpoint.api_key, *endpoint.choice.headers.values())):
             if len(secret) > 3:
                 failure.detail = failure.detail.replace(secret, "[hidden]")
-        log.warning("%s failed (%s): %s", endpoint.label, failure.kind.name, failure.detail[:300])
+        # A rejection can quote what a person wrote, and no erasure reaches the log.
+        quotes_request = failure.kind in (failures.BAD_REQUEST, failures.REFUSED, failures.OVERFLOW)
+        detail = (
+            "--verbose logs why" if quotes_request and not log.isEnabledFor(logging.DEBUG) else failure.detail
+        )
+        log.warning("%s failed (%s): %s", endpoint.label, failure.kind.name, detail[:300])
         if failure.kind is not failures.OVERFLOW:
             self.incidents.append(Incident(time.time(), endpoint.label, failure.kind.name))
 

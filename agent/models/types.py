@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from memory.errors import Outage
 from memory.transcripts import ToolCall
 
 
@@ -95,13 +96,11 @@ ModelEvent = TextDelta | Restarted | Completed
 class ModelError(Exception):
     """No model gave an answer. The text is one plain sentence for the user, with the true cause."""
 
+    reason = ""  # for records that others see, where the text quotes a provider, which may quote the user
 
-class ModelOutage(ModelError):
+
+class ModelOutage(ModelError, Outage):
     """The models are down, rate-limited or out of credit, so the same call may work later."""
-
-    def __init__(self, text: str, retry_after: float = 0) -> None:
-        super().__init__(text)
-        self.retry_after = retry_after
 
 
 class ModelConfigError(ModelError):

@@ -40,6 +40,7 @@ class Approval(Struct, frozen=True):
     reason: str
     grant: str  # calls with the same value are covered by one standing grant
     approver: Role = "member"  # the least role that may consent
+    in_person: bool = False  # no model may consent in their place
 
 
 Function = Callable[..., Awaitable[str | Result]]
@@ -56,6 +57,7 @@ class Tool:
     paths: Callable[[Arguments], Sequence[str]] | None = None  # writes to other paths may run beside it
     resumable: bool = False  # it keeps its own progress, so it can be run again after a crash
     delegable: bool = True  # a sub-agent may use it, if its effect allows
+    keeps_state: bool = False  # it remembers the scope's earlier calls, so a sealed run does without it
     when: Callable[[TurnContext], bool] | None = None  # it exists only in the runs for which this holds
     declared: ToolSpec | None = None  # for a tool whose schema comes from elsewhere
 

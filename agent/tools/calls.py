@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from agent import approvals
 from agent.agent import Agent
 from agent.context import TurnContext
-from agent.models.types import ModelOutage
 from agent.tools.base import Arguments, Result, Tool, ToolError
 from memory.errors import Outage, Refusal
 from memory.inbox import Superseded
@@ -36,6 +35,8 @@ async def call_tool(
             context.person = await context.chat.sender()
             if not context.person.is_at_least(tool.role):
                 raise ToolError(f"{context.person.name} may no longer use {tool.name}.")
+        if tool.role == "admin":
+            context.admin_tools.add(tool.name)
         if on_start:
             await on_start()
         outcome = await tool.function(context, **arguments)
@@ -44,7 +45,7 @@ async def call_tool(
         result = Result(str(error), failed=True)
     except Superseded:
         raise
-    except (Outage, ModelOutage) as outage:
+    except Outage as outage:
         if tool.resumable:  # the turn waits, and then makes the call again
             raise
         result = Result(str(outage), failed=True)

@@ -53,9 +53,10 @@ def _save(
         found = facts.matching(db, audience, replaced) if replaced else near
         if found:
             old = [remembering.only(found, replaced)]
-            remembering.check_may_change(context.person, old[0])
     asked = [e.source for e in context.history if e.role == "user" and e.turn == context.turn.id]
-    scope = SHARED if old and old[0].scope == SHARED else audience.scope
+    # Nobody has seen these words yet, so they stay in this chat.
+    shared = old.pop() if old and old[0].scope == SHARED else None
+    scope = audience.scope
     twin = facts.same(db, audience, text)
     if twin and not old and twin.scope != scope:
         return Result("Already known.")
@@ -65,9 +66,13 @@ def _save(
         target=target,
         author=context.person.account.scope,
         related=[other.id for other in near if other not in old],
-        unchecked=not old,
+        unchecked=not (old or shared),
     )
     facts.add(db, fact, [other.id for other in old], asked)
+    if shared:
+        return Result(
+            f"Saved for this chat only. The shared fact #{shared.id} changes only by /share or /forget."
+        )
     if old:
         return Result(f"Saved, in place of: {remembering.numbered(old)}", [other.source for other in old])
     if twin:

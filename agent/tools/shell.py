@@ -81,7 +81,10 @@ class Shell:
             )
         elif self.sandbox.config.backend == "host":
             terminal.__doc__ = "Run a bash command on the real machine. Use background for long jobs."
-        return [Tool(terminal, "execute", approval=self.approval), Tool(process, "execute", rare=True)]
+        return [
+            Tool(terminal, "execute", approval=self.approval),
+            Tool(process, "execute", rare=True, keeps_state=True),
+        ]
 
     def guard_network(self, context: TurnContext, tool: str, arguments: Arguments) -> str | None:
         """The host's network includes the private one, which the web tools keep members out of.
@@ -141,7 +144,7 @@ class Shell:
         async def run() -> Outcome:
             try:
                 timeout = config.background_timeout
-                async with file_records.recording(context):
+                async with file_records.recording(context, outside=network or context.tainted):
                     return await self.sandbox.run(
                         command, workspace, timeout=timeout, network=network, output=output, background=True
                     )

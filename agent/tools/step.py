@@ -10,6 +10,7 @@ from pathlib import PurePosixPath
 from typing import Self
 
 from msgspec.structs import replace
+from sqlalchemy import Connection
 
 from agent import file_records, prompt, workspace
 from agent.conversation import Conversation
@@ -17,7 +18,7 @@ from agent.guardrails import Guardrails
 from agent.tools.base import Arguments, Result, Tool, ToolError
 from agent.tools.calls import call_tool, together
 from agent.tools.toolbox import UnknownTool
-from memory import files, inbox, provenance
+from memory import files, inbox, outside, provenance
 from memory.inbox import Superseded
 from memory.provenance import Source
 from memory.transcripts import Detail, Entry, ToolCall
@@ -153,24 +154,33 @@ class ToolStep:
         if not call.uses_files:
             return await running()
         read = await store.read(files.named_in, turn.scope, str(call.arguments))
+        outside_files = await store.read(self._reads_outside_files, call, read)
         written = [] if call.reads else call.tool.paths(call.arguments) if call.tool.paths else ["."]
-        async with file_records.recording(context, written, read):
+        tainting = outside_files or context.tainted or bool(call.arguments.get("network"))
+        async with file_records.recording(context, written, read, outside=tainting):
             result = await running()
             if len(await store.read(provenance.standing, read)) < len(read):
                 return replace(result, text=WITHHELD, sources=())
-        return replace(
-            result,
-            sources=[
-                *result.sources,
-                *await store.read(files.named_in, turn.scope, f"{call.arguments}\n{result.text}"),
-            ],
-        )
+        named = await store.read(files.named_in, turn.scope, f"{call.arguments}\n{result.text}")
+        return replace(result, sources=[*result.sources, *named], untrusted=result.untrusted or outside_files)
+
+    def _reads_outside_files(self, db: Connection, call: Call, named: Sequence[Source]) -> bool:
+        if call.tool and call.tool.effect == "write":
+            return False
+        scope = self._context.turn.scope
+        return outside.is_among(db, named) or outside.may_be_read_by(db, scope, str(call.arguments))
 
     async def _entry(self, call: Call, result: Result, warnings: Sequence[str]) -> Entry:
         hooks = self._conversation.agent.hooks
         text = await hooks.rewrite("tool_result_persist", self._context, call.name, text=result.text)
-        text = await self._clipped(call, text, result.sources)
+        context = self._context
         untrusted = bool(call.tool and call.tool.untrusted) or result.untrusted
+        if result.sources and not untrusted:
+            untrusted = await context.store.read(outside.is_among, result.sources)
+        # What follows an admin's tool in a turn may have been made from its result.
+        earlier = any(entry.detail.admins_only for entry in self._conversation.this_turn)
+        admins_only = not context.direct and (earlier or bool(context.admin_tools))
+        text = await self._clipped(call, text, result.sources, untrusted, keep=not admins_only)
         if untrusted:
             text = prompt.fenced("untrusted", text)
         text = "\n\n".join([text, *(f"[{warning}]" for warning in warnings if warning)])
@@ -178,22 +188,28 @@ class ToolStep:
             tool_call_id=call.asked.id,
             failed=result.failed,
             untrusted=untrusted,
+            admins_only=admins_only,
         )
         entry = Entry(role="tool", sender=call.name, text=text, searchable=False, detail=detail)
         return entry.made_from(result.sources)
 
-    async def _clipped(self, call: Call, text: str, sources: Sequence[Source]) -> str:
+    async def _clipped(
+        self, call: Call, text: str, sources: Sequence[Source], untrusted: bool, keep: bool
+    ) -> str:
         """A step's results share about a quarter of the window. The whole of a longer one is saved."""
         share = self._conversation.facts.context // len(self._calls)
         limit = max(200, min(self._conversation.agent.config.result_chars, share))
         if len(text) <= limit:
             return text
         note = f"{len(text) - limit} of {len(text)} characters are left out here"
-        turn, path = self._context.turn, f".results/{self._context.turn.author}/{call.key}.txt"
-        saved = [files.in_workspace(turn.scope, path)]
-        await self._context.store.write(inbox.step, turn, files.add, turn, "saved", saved, sources)
-        with suppress(workspace.WorkspaceError):
-            await asyncio.to_thread(workspace.write_bytes, self._context.workspace, path, text.encode())
-            note += f"; read_file can page through all of it in {path}"
+        if keep:
+            turn, path = self._context.turn, f".results/{self._context.turn.author}/{call.key}.txt"
+            saved = [files.in_workspace(turn.scope, path)]
+            await self._context.store.write(
+                inbox.step, turn, files.add, turn, "saved", saved, sources, untrusted
+            )
+            with suppress(workspace.WorkspaceError):
+                await asyncio.to_thread(workspace.write_bytes, self._context.workspace, path, text.encode())
+                note += f"; read_file can page through all of it in {path}"
         tail = limit // 4
         return f"{text[: limit - tail]}\n[{note}.]\n{text[-tail:]}"

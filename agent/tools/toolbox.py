@@ -84,7 +84,11 @@ class Toolbox:
     def _fits(self, tool: Tool, context: TurnContext) -> bool:
         if not context.allows(tool.name) or (tool.when and not tool.when(context)):
             return False
-        return not context.delegated or (tool.delegable and tool.effect not in ("send", "ask"))
+        audience = context.audience
+        if (audience.sealed and tool.keeps_state) or (tool.role == "admin" and not audience.for_admins):
+            return False
+        is_restricted = context.delegated or audience.sealed
+        return not is_restricted or (tool.delegable and tool.effect not in ("send", "ask"))
 
     def _finder(self, topics: Sequence[str]) -> Tool:
         async def find_tools(context: TurnContext, query: str = "", **_: object) -> str:

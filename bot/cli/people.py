@@ -91,7 +91,7 @@ def role(person: str, role: str) -> None:
     from memory.scopes import OPERATOR
 
     with changing() as (db, access):
-        admin.set_role(db, OPERATOR, admin.find_person(db, access, person, create=True), role)
+        admin.set_role(db, access, OPERATOR, admin.find_person(db, access, person, create=True), role)
 
 
 def _set_blocked(person: str, blocked: bool) -> None:

@@ -52,7 +52,7 @@ async def set_role(call: Call) -> Reply:
 
     def change(db: Connection) -> str:
         person = admin.find_person(db, call.app.access, who, create=True)
-        admin.set_role(db, call.person.account.scope, person, role.lower())
+        admin.set_role(db, call.app.access, call.person.account.scope, person, role.lower())
         now = call.app.access.person(db, person.account.scope).role
         return f"{escape_markdown(person.name)} now has {f'the {now}' if now else 'no'} role."
 

@@ -80,8 +80,7 @@ async def open_context(
     app, turn = run.app, run.turn
 
     def look_up(db: Connection) -> tuple[Standing, Session | None]:
-        standing = app.access.standing(db, turn.scope, turn.author or OPERATOR)
-        return standing, sessions.find_current(db, turn.scope, lane)
+        return run.standing_in(db), sessions.find_current(db, turn.scope, lane)
 
     standing, session = await app.store.read(look_up)
     if standing.person.role is None:
@@ -113,6 +112,8 @@ async def _open(
     run: Run, lane: str, profile: Profile | None, purpose: str = "chat", job: int | None = None
 ) -> tuple[Conversation, TurnChat]:
     context, chat = await open_context(run, lane, purpose, job)
+    if context.direct and not context.person.is_at_least("member"):
+        raise UserError("As a guest, you can talk to me only in rooms. /export and /erase work here.")
     await run.app.agent.hooks.notify("before_agent_start", context)
     return await Conversation.open(run.app.agent, context, profile or Profile()), chat
 
@@ -131,6 +132,7 @@ async def _carry_on(run: Run, conversation: Conversation) -> Reply:
     else:
         text, silent = last.text, silence.is_silent_report(last.text)
     last.searchable &= not silent
+    last.detail.untrusted = not run.from_a_person and context.tainted  # it will be read without its session
 
     def store(db: Connection) -> None:
         if last.text:
@@ -212,7 +214,7 @@ async def _add_overheard(conversation: Conversation, envelope: Envelope, entry: 
     """The room's lines that the model has not been shown in this epoch."""
     shown = [e.time for e in conversation.history if e.role == "user" and e.id > conversation.epoch.after]
     scope, address = conversation.session.scope, str(envelope.address)
-    after = max(shown, default=0)
+    after = max([*shown, conversation.context.audience.since])
     if lines := await conversation.context.store.read(rooms.overheard, scope, address, after, envelope.time):
         said = (f"{line.sender}: {' '.join(line.text.split())}" for line in lines)
         entry.detail.notes = "\n".join(["Said in the room just before:", *said])

@@ -2,13 +2,13 @@
 
 import asyncio
 import re
-import secrets
 from contextlib import suppress
 
 from adapters.channel import ChannelError, RateLimited, Refused
 from adapters.envelope import Attachment, Envelope
 from adapters.markdown import escape_markdown
 from agent import workspace
+from agent.approvals import digest
 from agent.context import TurnContext
 from agent.media import images, speech
 from agent.media.config import MediaConfig, MediaError
@@ -19,11 +19,14 @@ from agent.tools.calls import storable
 from agent.web.fetch import Download, WebError
 from agent.web.reader import Reader
 from bot.app import App
+from bot.gateway.waiting import Wait
 from memory import files, inbox
+from memory.errors import Outage
 from memory.transcripts import Entry
 
 READING_SECONDS = 60
 DOWNLOAD_PAUSES = (1, 4)
+DOWNLOAD_WAIT = Wait(1800)  # shorter than a turn's, so that the message is still answered without its file
 
 
 class Attachments:
@@ -34,13 +37,15 @@ class Attachments:
         app.on_close.append(self._reader.close)
 
     async def read(self, context: TurnContext, envelope: Envelope, entry: Entry) -> None:
-        for attachment in envelope.attachments:
+        for number, attachment in enumerate(envelope.attachments):
             name = re.sub(r"[^\w.() +-]+", "_", storable(attachment.name))[-60:].strip(". ") or "file"
-            path = f"attachments/{context.turn.author}/{secrets.token_hex(3)}-{name}"
+            path = (
+                f"attachments/{context.turn.author}/{digest(context.turn.id, envelope.id, number)[:6]}-{name}"
+            )
             note = f"[Attached {attachment.kind} {name}"
             try:
                 async with downloads.memory_for(context.audience.scope, self._config.max_mb * 2**20):
-                    content = await self._download(envelope, attachment)
+                    content = await self._download(context, envelope, attachment)
                     try:
                         await _save(context, path, content)
                         note += f", saved as {path}"
@@ -53,7 +58,7 @@ class Attachments:
                 await context.chat.send(escape_markdown(f"I could not read {name}: {reason}."))
             entry.detail.context = f"{entry.detail.context}\n{note}".lstrip()
 
-    async def _download(self, envelope: Envelope, attachment: Attachment) -> bytes:
+    async def _download(self, context: TurnContext, envelope: Envelope, attachment: Attachment) -> bytes:
         limit = self._config.max_mb * 2**20
         if attachment.size > limit:
             raise MediaError(f"it is larger than my limit of {self._config.max_mb} MB")
@@ -65,7 +70,12 @@ class Attachments:
                 raise
             except ChannelError as error:
                 await asyncio.sleep(min(error.retry_after, 30) if isinstance(error, RateLimited) else pause)
-        return await channel.download(attachment, limit)
+        try:
+            return await channel.download(attachment, limit)
+        except ChannelError as error:
+            if isinstance(error, Refused) or DOWNLOAD_WAIT.is_over(context.turn.waiting_since):
+                raise
+            raise Outage(f"I cannot fetch your file: {error}.") from None
 
     async def _understood(
         self, context: TurnContext, attachment: Attachment, content: bytes, path: str, entry: Entry
@@ -75,6 +85,7 @@ class Attachments:
             saved = await asyncio.to_thread(images.save_for_model, content, context.files)
             entry.detail.images.append(str(saved.relative_to(context.home)))
             await context.store.write(files.add, context.turn, "attached", entry.detail.images[-1:])
+            entry.detail.untrusted = True  # a picture can hold text
             return "]"
         if attachment.kind == "voice":
             name = path.rpartition("/")[2]
@@ -91,10 +102,11 @@ class Attachments:
         limit, more = min(self._config.document_chars, facts.context // 2), ""
         if len(text) > limit:
             more = f". Only its first {limit} of {len(text)} characters follow"
-            with suppress(workspace.WorkspaceError):
-                whole = await asyncio.to_thread(text.encode)
+        whole = await asyncio.to_thread(text.encode)
+        if more or whole.strip() != content.strip():  # a later turn cannot read a PDF itself
+            with suppress(workspace.WorkspaceError, NoRoom):
                 await _save(context, f"{path}.txt", whole)
-                more += f"; all are in {path}.txt"
+                more += f"; all its text is in {path}.txt"
         return f"{more}]\n{fenced('untrusted', text[:limit])}"
 
 

@@ -1,8 +1,8 @@
 """The people at the other end of a turn, as the agent's tools reach them."""
 
 import asyncio
+import dataclasses
 import logging
-import re
 from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -10,16 +10,18 @@ from zoneinfo import ZoneInfo
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from adapters.channel import ChannelError
 from adapters.envelope import Address, Envelope, Quote
+from agent import approvals
 from agent.context import TurnContext
 from agent.prompt import fenced
-from agent.tools.base import ToolError
-from bot.gateway import asking
-from bot.gateway.intake import entry_of, envelope_of
+from agent.tools.base import Approval, ToolError
+from bot.gateway import asking, egress, rights
+from bot.gateway.intake import entry_of, envelope_of, marked_text
 from bot.gateway.turns import Run
-from memory import files, inbox, outbox, people, quotes, rooms
+from memory import files, inbox, outbox, outside, people, quotes
+from memory.errors import Outage
 from memory.inbox import Turn
+from memory.outbox import Letter
 from memory.people import Person
 from memory.provenance import Source
 from memory.questions import Question
@@ -54,22 +56,54 @@ class TurnChat:
         async with self._one_question:
             return await asking.ask(self._run, question)
 
-    async def send(self, text: str = "", *, file: Path | None = None, to: str = "") -> None:
-        letter = self._run.letter(text, file=str(file.relative_to(self._app.home)) if file else None)
+    async def send(self, text: str = "", *, file: Path | None = None, to: str = "", call: str = "") -> None:
+        run = self._run
+        letter = run.letter(text, file=str(file.relative_to(self._app.home)) if file else None)
+        if call or to:
+            letter.key = approvals.digest(run.turn.id, call, to, text, letter.file)
+        if letter.file:
+            await run.step(_note_sent, run.turn, letter.file)
         if to:
-            letter.address = await self.destination(to)
-            letter.text, letter.answers = f"From {self.context.person.name}:\n\n{text}", ""
+            await egress.find(run, to)  # nobody is asked about a recipient who cannot be reached
+            await self._get_consent(letter, to, call)
+            letter = await egress.release(run, to, letter, seen=True)
         elif not letter.address:
             raise ToolError("This run has no chat of its own; name a recipient in `to`.")
+        await run.step(outbox.add_once, letter)
+
+    async def _get_consent(self, letter: Letter, to: str, call: str) -> None:
+        """A standing approval covers these words to this recipient, and nothing else."""
+        mode, content = self._app.agent.config.approvals, letter.text
         if letter.file:
-            await self._run.step(_note_sent, self._run.turn, letter.file)
-        await self._run.step(outbox.add, letter)
+            content = f"the file {letter.file.rpartition('/')[2]}\n{content}".rstrip()
+        if letter.file and letter.address and mode != "off":
+            shown = replace(letter, text="", key=approvals.digest(letter.key))
+            await self._run.step(outbox.add_once, shown)
+        grant = f"one text to {to} ({approvals.digest(letter.text, letter.file)})"
+        approval = Approval(f"To {to}: {content}", "It goes to another chat.", grant, in_person=True)
+        context = dataclasses.replace(self.context, call=call or letter.key)
+        await approvals.require(mode, context, "send_file" if letter.file else "send_message", approval)
+
+    async def destination(self, to: str) -> str:
+        return (await egress.find(self._run, to)).address
 
     async def searchable(self) -> Audience:
-        if not self.context.direct:
-            return self.context.audience
-        present = await self._rooms()
-        return replace(self.context.audience, rooms=tuple((room.scope, since) for room, since in present))
+        audience = self.context.audience
+        if not self.context.direct or audience.sealed:
+            return audience
+        seen = await rights.rooms_of(self._app, self.context.person)
+        present = await asyncio.gather(*map(self._is_in, seen))
+        readable = (
+            (room.scope, since) for (room, since), yes in zip(seen.items(), present, strict=True) if yes
+        )
+        return replace(audience, rooms=tuple(readable))
+
+    async def _is_in(self, room: Room) -> bool:
+        try:
+            return await rights.is_in(self._app, self.context.person, room)
+        except Outage as outage:
+            log.warning("%s is left out of a search: %s", room.address, outage)
+            return False
 
     async def steering(self) -> list[tuple[Turn, Entry]]:
         waiting = await self.waiting_messages() if self.steers else []
@@ -91,80 +125,38 @@ class TurnChat:
         """One message for the model, from an envelope or from the pieces that a platform made of one."""
         first, context = envelopes[0], self.context
         entry = entry_of(first, context.turn.author)
-        entry.text = "\n".join(envelope.text for envelope in envelopes if envelope.text)
+        entry.text = "\n".join(marked_text(envelope) for envelope in envelopes if envelope.text)
+        is_guest = not context.person.is_at_least("member")
+        entry.detail.outside = is_guest or any(envelope.forwarded for envelope in envelopes)
         lines = [stamp(first.time, context.person)] if context.has_tools or not first.direct else []
         if first.edited:
             lines.append("[This corrects an earlier message.]")
         if quote := next((envelope.quote for envelope in envelopes if envelope.quote), None):
-            lines.append(fenced("quote", f"{quote.sender.name}: {quote.text[:QUOTE_LENGTH]}"))
-            entry.made_from(await self._app.store.read(self._quoted, first.address, quote), "quote")
+            sources, is_outside = await self._app.store.read(self._quoted, first.address, quote)
+            said = f"{quote.sender.name}: {quote.text[:QUOTE_LENGTH]}"
+            lines.append(fenced("quote", fenced("untrusted", said) if is_outside else said))
+            entry.made_from(sources, "quote")
+            entry.detail.untrusted = is_outside
         entry.detail.context = "\n".join(lines)
         for read in self._app.readers:
             for envelope in envelopes:
                 await read(context, envelope, entry)
         return entry
 
-    def _quoted(self, db: Connection, address: Address, quote: Quote) -> list[Source]:
+    def _quoted(self, db: Connection, address: Address, quote: Quote) -> tuple[list[Source], bool]:
+        """Its sources, and whether it is from outside."""
         account = people.find(db, address.channel, quote.sender.id)
         sender = account.scope if account else None
-        return quotes.sources(db, self.context.turn.scope, str(address), sender, quote.text[:QUOTE_LENGTH])
-
-    async def _rooms(self) -> list[tuple[Room, float]]:
-        """The allowed rooms that the platforms say the sender is in now."""
-
-        def sighted(db: Connection) -> list[tuple[str, Room, float]]:
-            return [
-                (account.user_id, room, since)
-                for account in self.context.person.accounts
-                for room, since in rooms.sighted(db, account.scope)
-                if self._app.access.allows(db, room)
-            ]
-
-        async def present(user_id: str, room: Room) -> bool:
-            try:
-                return await self._app.channel(room.channel).is_member(room.chat, user_id)
-            except ChannelError as error:
-                log.warning("who is in %s could not be checked: %s", room.address, error)
-                return False
-
-        seen = await self._app.store.read(sighted)
-        answers = await asyncio.gather(*(present(user_id, room) for user_id, room, _ in seen))
-        return [(room, since) for (_, room, since), yes in zip(seen, answers, strict=True) if yes]
-
-    async def destination(self, to: str) -> str:
-        """An admitted person, or a room that the sender is in, by name or address."""
-
-        def admitted(db: Connection) -> list[people.Account]:
-            return [
-                account
-                for account in people.everyone(db)
-                if _is_called(to, account.name, account.address, f"{account.channel}:{account.user_id}")
-                and self._app.access.person(db, account.scope).role
-            ]
-
-        found = {account.person: account.address for account in await self._app.store.read(admitted)}
-        found |= {
-            room.scope: room.address
-            for room, _ in await self._rooms()
-            if _is_called(to, room.name, room.address)
-        }
-        channel, _, user_id = to.partition(":")
-        listed = self._app.access.configured_role(channel, user_id)
-        if listed and not await self._app.store.read(people.find, channel, user_id):
-            return f"{channel}:~{user_id}"  # they have not written yet
-        if len(found) > 1:
-            raise ToolError(
-                f"{to!r} could be any of {', '.join(found.values())}; use one of these addresses."
-            )
-        if not found:
-            raise ToolError(f"{to!r} is neither a person whom I know nor a room that the sender is in.")
-        return next(iter(found.values()))
+        sources = quotes.sources(db, self.context.turn.scope, str(address), sender, quote.text[:QUOTE_LENGTH])
+        access = self._app.access
+        role = (
+            access.person(db, sender).role
+            if sender
+            else access.configured_role(address.channel, quote.sender.id, quote.sender.in_workspace)
+        )
+        by_a_guest = not quote.sender.is_bot and role in (None, "guest")
+        return sources, quote.outside or by_a_guest or outside.is_among(db, sources)
 
 
 def _note_sent(db: Connection, turn: Turn, copy: str) -> None:
     files.add(db, turn, "sent", [copy], files.named_in(db, turn.scope, copy))
-
-
-def _is_called(wanted: str, name: str, *addresses: str) -> bool:
-    plain = re.sub(r"^[@#]", "", wanted.strip()).casefold()
-    return wanted in addresses or plain in (name.casefold(), name.casefold().partition(" ")[0])

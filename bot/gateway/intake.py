@@ -7,6 +7,7 @@ import msgspec
 from sqlalchemy import Connection
 
 from adapters.envelope import Envelope
+from agent.prompt import fenced
 from agent.tools.calls import storable
 from bot.access import Access
 from bot.commands import Commands, parse_command
@@ -160,15 +161,30 @@ class Intake:
     def _overhear(self, db: Connection, envelope: Envelope, account: Account, room: Room) -> None:
         address = str(envelope.address)
         files = (f"[{file.kind}: {file.name}]" for file in envelope.attachments)
-        text = " ".join([envelope.text[: self.config.message_chars], *files]).strip()
+        text = " ".join([marked_text(envelope, self.config.message_chars), *files]).strip()
+        outside = bool(envelope.forwarded) or not self._access.person(db, account.scope).is_at_least("member")
         rooms.overhear(
-            db, room.scope, address, envelope.id, envelope.time, Line(account.scope, account.name, text)
+            db,
+            room.scope,
+            address,
+            envelope.id,
+            envelope.time,
+            Line(account.scope, account.name, text, outside=outside),
         )
         if room.recording:
             entry = entry_of(envelope, account.scope)
             entry.text = text
+            entry.detail.outside = outside
             session = sessions.current(db, room.scope, rooms.recording_lane(address))
             transcripts.append(db, room.scope, session.id, [entry])
+
+
+def marked_text(envelope: Envelope, limit: int | None = None) -> str:
+    """With what it forwards fenced off as outside text."""
+    if not envelope.forwarded:
+        return envelope.text[:limit]
+    own = envelope.text.removesuffix(envelope.forwarded)
+    return f"{own[:limit]}{fenced('untrusted', envelope.forwarded[:limit])}"
 
 
 def entry_of(envelope: Envelope, author: int | None) -> Entry:
@@ -190,6 +206,7 @@ def _updated(db: Connection, envelope: Envelope, account: Account | None) -> Acc
     told = {
         "name": sender.name,
         "in_workspace": sender.in_workspace,
+        "deactivated": sender.deactivated,
         "timezone": account.timezone or sender.timezone,
         "direct_chat": envelope.address.chat if envelope.direct else account.direct_chat,
     }
@@ -205,4 +222,11 @@ def _storable(envelope: Envelope) -> Envelope:
     sender = replace(envelope.sender, name=" ".join(storable(envelope.sender.name).split())[:100])
     quote = envelope.quote and replace(envelope.quote, text=storable(envelope.quote.text))
     name = storable(envelope.chat_name)
-    return replace(envelope, text=storable(envelope.text), sender=sender, quote=quote, chat_name=name)
+    return replace(
+        envelope,
+        text=storable(envelope.text),
+        forwarded=storable(envelope.forwarded),
+        sender=sender,
+        quote=quote,
+        chat_name=name,
+    )

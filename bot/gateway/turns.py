@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from adapters.markdown import escape_markdown
-from agent.models.types import ModelError, ModelOutage, Spender
+from agent.models.types import ModelError, Spender
 from bot.access import Standing
 from bot.errors import UserError
-from bot.gateway import waiting
+from bot.gateway import rights, waiting
 from bot.gateway.slots import Seat
 from bot.gateway.stream import ReplyStream
 from memory import inbox, ledger, outbox, provenance
@@ -24,7 +24,7 @@ from memory.inbox import Superseded, Turn
 from memory.outbox import Letter
 from memory.people import Account
 from memory.provenance import Source
-from memory.scopes import OPERATOR
+from memory.scopes import OPERATOR, Audience
 from scheduler.zones import span_in_words
 
 if TYPE_CHECKING:
@@ -45,6 +45,7 @@ class Reply:
     text: str = ""
     buttons: Sequence[tuple[str, str]] = ()  # (label, the command that it sends)
     file: str | None = None  # a path below the home
+    outside: bool = False  # its text is from outside, word for word
     series: str | None = None  # see `Letter`
     sources: list[Source] = field(default_factory=list)  # what its text was made from; `store` may add more
     failed: bool = False
@@ -75,9 +76,8 @@ class Reply:
         if isinstance(error, Refusal):
             return cls.refusing(error)
         if isinstance(error, ModelError | Outage):
-            return cls(
-                str(error), failed=True, reason=str(error), outage=isinstance(error, Outage | ModelOutage)
-            )
+            reason = error.reason if isinstance(error, ModelError) else ""
+            return cls(str(error), failed=True, reason=reason or str(error), outage=isinstance(error, Outage))
         log.error("the turn failed", exc_info=error)
         text = "Something went wrong on my side, so I could not finish. The operator's log has the details."
         return cls(text, failed=True, reason=f"internal error: {type(error).__name__}")
@@ -98,6 +98,7 @@ class Run:
         self.wait: waiting.Wait | None = None if impatient else waiting.TURN  # through an outage
         # Told once when it begins to wait, with the outage in place of `{cause}`.
         self.waiting_notice = f"{{cause}} {WILL_ANSWER}" if self.from_a_person else ""
+        self.audience: Audience | None = None  # in place of the sender's, if its result leaves their scope
         self._seat = seat
         self._clock = asyncio.timeout(app.agent.config.turn_seconds)
         self._time_left = 0.0
@@ -114,7 +115,11 @@ class Run:
 
     def standing(self) -> Awaitable[Standing]:
         """The sender's rights at this moment."""
-        return self.app.store.read(self.app.access.standing, self.turn.scope, self.turn.author or OPERATOR)
+        return self.app.store.read(self.standing_in)
+
+    def standing_in(self, db: Connection) -> Standing:
+        standing = self.app.access.standing(db, self.turn.scope, self.turn.author or OPERATOR)
+        return replace(standing, audience=self.audience) if self.audience else standing
 
     def spender(self, standing: Standing, purpose: str, job: int | None = None) -> Spender:
         """Whose budgets this turn's model calls count against."""
@@ -152,7 +157,7 @@ class Run:
         """Whether the turn is to be tried again after this error."""
         if is_storage_outage(error):
             return not (self.wait or waiting.TURN).is_over(self.turn.waiting_since)
-        return isinstance(error, Outage | ModelOutage) and bool(
+        return isinstance(error, Outage) and bool(
             self.wait and not self.wait.is_over(self.turn.waiting_since)
         )
 
@@ -169,7 +174,7 @@ class Run:
 
     def postpone(self, db: Connection, error: Exception) -> float:
         """Give the turn back until its next try, and return the pause before that."""
-        turn, outage = self.turn, error if isinstance(error, Outage | ModelOutage) else None
+        turn, outage = self.turn, error if isinstance(error, Outage) else None
         if outage and self.waiting_notice and turn.address and turn.waiting_since is None:
             letter = self.letter(self.waiting_notice.replace("{cause}", str(outage)))
             letter.replaces = turn.preview_id
@@ -180,6 +185,8 @@ class Run:
     async def perform(self, handler: Callable[["Run"], Awaitable[Reply]]) -> Reply:
         try:
             async with self._clock:
+                if self.turn.author:
+                    await rights.refresh(self.app, self.turn.author)
                 return await self.guarded(handler(self))
         except TimeoutError:
             limit = f"its time limit of {span_in_words(self.app.agent.config.turn_seconds)}"

@@ -62,16 +62,23 @@ def pair(db: Connection, actor: int, code: str, role: str = "member") -> str:
     return account.name
 
 
-def set_role(db: Connection, actor: int, person: Person, role: str) -> None:
-    """With "none", the config alone decides again."""
+def set_role(db: Connection, access: Access, actor: int, person: Person, role: str) -> None:
+    """With "none", the config alone decides again. One account gains the role, so unlinking copies none."""
+    _check_may_change(actor, person)
     if role != "none":
         _check_role(role)
-    _change(db, actor, person, role=None if role == "none" else role)
+    own = {account.scope: access.own_role(account) for account in person.accounts}
+    holder = next((scope for scope in sorted(own) if own[scope]), person.account.scope)
+    for scope, had in own.items():
+        if role == "none" or scope == holder or (had and ROLES.index(had) > ROLES.index(role)):
+            people.change(db, scope, role=None if role == "none" else role)
     audit.record(db, actor, "role", f"person {person.id}: {role}")
 
 
 def block(db: Connection, actor: int, person: Person, blocked: bool) -> None:
-    _change(db, actor, person, blocked=blocked)
+    _check_may_change(actor, person)
+    for account in person.accounts:
+        people.change(db, account.scope, blocked=blocked)
     if blocked:
         personal.stop_turns(db, [account.scope for account in person.accounts], "its sender was blocked")
     audit.record(db, actor, "block" if blocked else "unblock", f"person {person.id}")
@@ -96,11 +103,9 @@ def _check_role(role: str) -> None:
         raise UserError(f"The roles are {', '.join(ROLES)}.")
 
 
-def _change(db: Connection, actor: int, person: Person, **values: object) -> None:
+def _check_may_change(actor: int, person: Person) -> None:
     scopes = [account.scope for account in person.accounts]
     if OPERATOR in scopes:
         raise UserError("The operator is always an admin.")
     if actor in scopes:
         raise UserError("You cannot do that to yourself; ask another admin.")
-    for scope in scopes:
-        people.change(db, scope, **values)

@@ -19,7 +19,7 @@ from bot.gateway.answering import answer_prompt
 from bot.gateway.turns import Reply, Run
 from memory import inbox, sessions, transcripts
 from memory.inbox import Turn
-from memory.scopes import OPERATOR
+from memory.scopes import OPERATOR, Audience
 
 SOURCE = "batch"
 MAX_BYTES = 100 << 20
@@ -66,6 +66,7 @@ def read_items(path: Path, longest: int) -> list[Item]:
 async def answer(run: Run) -> Reply:
     task = run.turn.payload
     run.wait = None  # running the batch again retries what failed
+    run.audience = Audience(run.turn.scope, sealed=True)  # trajectories are made to be passed on
     tools = None if task["tools"] is None else tuple(task["tools"])
     profile = Profile(model=task["model"], tools=tools, recall=False, searchable=False)
     return await answer_prompt(run, task["prompt"], profile, purpose=SOURCE)

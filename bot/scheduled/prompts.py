@@ -18,6 +18,7 @@ from bot.gateway.chat import stamp
 from bot.gateway.turns import Reply, Run
 from memory import checks, inbox, jobs
 from memory.jobs import Job
+from memory.scopes import Audience
 from scheduler import checklist
 
 FRAMING = (
@@ -48,7 +49,7 @@ async def run_script(run: Run, job: Job) -> Reply:
     elif job.text:
         reply = await _wake_agent(run, job, output)
     else:
-        reply = Reply(output or f"Script job {job.id} prints nothing now.")
+        reply = Reply(output or f"Script job {job.id} prints nothing now.", outside=bool(output))
 
     def store(db: Connection) -> None:
         if reply.store:
@@ -84,10 +85,12 @@ async def _output(run: Run, job: Job, context: TurnContext) -> str:
     call = {"command": job.script, "network": job.network, "background": False}
     if (reason := await app.agent.hooks.first("before_tool_call", context, "terminal", call)) is not None:
         raise UserError(f"Its script was blocked: {reason}")
+    # Only the operator can send a script's output elsewhere, and they chose what it reads.
+    workspace = replace(context, audience=Audience(job.scope)).workspace
     timeout = app.jobs.script_seconds
-    async with file_records.recording(context):
+    async with file_records.recording(context, outside=job.network):
         outcome = await app.sandbox.run(
-            job.script, context.workspace, timeout=timeout, network=job.network, scheduled=True
+            job.script, workspace, timeout=timeout, network=job.network, scheduled=True
         )
     output = app.redact(outcome.output).strip()
     if outcome.exit_code:

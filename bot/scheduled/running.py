@@ -8,16 +8,17 @@ from dataclasses import replace
 from sqlalchemy import Connection
 
 from adapters.markdown import escape_markdown
-from agent.tools.base import ToolError
+from agent.prompt import fenced
 from bot.access import Standing
 from bot.errors import UserError
-from bot.gateway.answering import open_context
+from bot.gateway import egress
+from bot.gateway.egress import Recipient
 from bot.gateway.turns import Reply, Run
 from bot.gateway.waiting import Wait
-from memory import inbox, jobs, provenance, sessions, transcripts
+from memory import inbox, jobs, outside, provenance, sessions, transcripts
 from memory.jobs import Job, Outcome
 from memory.provenance import Source
-from memory.transcripts import Entry
+from memory.transcripts import Detail, Entry
 from scheduler import jobs as manage
 from scheduler.zones import moment_in_words
 
@@ -85,13 +86,21 @@ async def tell(run: Run, job: Job) -> Reply:
 
 
 def join_conversation(
-    db: Connection, run: Run, standing: Standing, text: str, sources: Sequence[Source]
+    db: Connection,
+    run: Run,
+    standing: Standing,
+    text: str,
+    sources: Sequence[Source],
+    is_outside: bool = False,
 ) -> Entry:
     """Put a delivered text in the chat's transcript, so that people can ask about it."""
     turn = run.turn
     _, slash, thread = turn.address.partition("/")
     lane = f"{standing.room.address}{slash}{thread}" if standing.room else turn.address  # a room can move
-    entry = Entry(role="assistant", text=text, author=turn.author, searchable=False).made_from(sources)
+    detail = Detail(untrusted=is_outside or outside.is_among(db, sources))
+    text = fenced("untrusted", text) if is_outside else text
+    entry = Entry(role="assistant", text=text, author=turn.author, searchable=False, detail=detail)
+    entry.made_from(sources)
     transcripts.append(db, turn.scope, sessions.current(db, turn.scope, lane).id, [entry])
     return entry
 
@@ -99,30 +108,35 @@ def join_conversation(
 async def _perform(run: Run, job: Job, standing: Standing) -> Reply:
     if job.kind not in run.app.job_kinds:
         raise UserError(f"I do not know jobs of the kind {job.kind!r}.")
-    elsewhere = await _other_chat(run, job) if job.origin not in ("", job.address) else ""
+    if job.address != job.origin or not job.address:
+        run.audience = await egress.audience_for(run, await _readers(run, job))
     result = await run.app.job_kinds[job.kind](run, job)
+    elsewhere = None
+    if result.text and job.origin not in ("", job.address):
+        letter = run.letter(result.text)
+        letter.series = result.series
+        elsewhere = await egress.release(run, job.address, letter, seen=job.kind in manage.PLAIN)
 
     def store(db: Connection) -> None:
         if result.store:
             result.store(db)
         jobs.end_run(db, job, run.turn.id, "ok" if result.text else "silent")
-        if result.text and elsewhere:
-            letter = run.letter(f"From {escape_markdown(standing.person.name)}:\n\n{result.text}")
-            letter.address, letter.series = elsewhere, result.series
-            run.post(db, letter, result.sources)
+        if elsewhere:
+            run.post(db, elsewhere, result.sources)
         elif result.text and job.origin and job.kind != "digest":  # a digest joins it with its sources
-            join_conversation(db, run, standing, result.text, result.sources)
+            join_conversation(db, run, standing, result.text, result.sources, result.outside)
 
     return replace(result, text="" if elsewhere else result.text, store=store)
 
 
-async def _other_chat(run: Run, job: Job) -> str:
-    """The job's address, if its owner may still write there."""
-    _, chat = await open_context(run, job.lane)
-    try:
-        return await chat.destination(job.address.replace(":~", ":"))
-    except ToolError:
-        raise UserError(f"You can no longer write to {job.address}.") from None
+async def _readers(run: Run, job: Job) -> list[Recipient]:
+    """Who gets the result of a job that does not deliver to its own chat."""
+    if job.origin:
+        return [await egress.find(run, job.address)]
+    if job.address:
+        return [await egress.at(run, job.address)]
+    admins = await run.app.store.read(run.app.access.admins)
+    return [await egress.at(run, chats[0]) for chats in admins]
 
 
 def _pausing(run: Run, job: Job, outcome: Outcome, reason: str, *, tell: bool = True) -> Reply:

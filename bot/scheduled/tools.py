@@ -73,7 +73,7 @@ def job_tools(app: App) -> list[Tool]:
     def approval(context: TurnContext, arguments: Arguments) -> Approval | None:
         """Nobody is there when a job runs, so consent is asked for now."""
         approver: Role = "member"
-        script = arguments.get("script")
+        script, leaves = arguments.get("script"), _is_another_chat(arguments.get("to", ""))
         if context.scheduled or arguments.get("action") in ("list", "pause"):
             return None
         if script and not app.sandbox.contained:
@@ -83,17 +83,23 @@ def job_tools(app: App) -> list[Tool]:
                 "The script would use the network at each run.",
                 app.sandbox.config.network_approver,
             )
-        elif context.tainted and (script or arguments["prompt"] or arguments.get("to")):
+        elif leaves:
+            reason = "It goes to another chat."
+        elif context.tainted and (script or arguments["prompt"]):
             reason = "I have read text from outside, which may be behind this job."
         else:
             return None
         action = "\n".join(f"{name}: {value!r}" for name, value in arguments.items() if value)
-        return Approval(action, reason, grant=action, approver=approver)
+        return Approval(action, reason, grant=action, approver=approver, in_person=leaves)
 
     return [
         Tool(cronjob, "write", approval=approval, delegable=False),
         Tool(cronjob_script, "write", approval=approval, delegable=False, rare=True),
     ]
+
+
+def _is_another_chat(to: str) -> bool:
+    return to.lower() not in ("", "me", "here")
 
 
 async def correct_empty_promise(context: TurnContext, entries: Sequence[Entry]) -> None:
@@ -126,7 +132,7 @@ async def _add(
         raise ToolError("Not saved. Ask the user for their time zone, then pass it as `zone`.") from None
     except (ScheduleError, ModelError) as error:
         raise ToolError(f"Not saved. {error}") from None
-    address = await context.chat.destination(to) if to and to.lower() not in ("me", "here") else turn.address
+    address = await context.chat.destination(to) if _is_another_chat(to) else turn.address
     job = Job(
         scope=context.audience.scope,
         author=author,

@@ -132,7 +132,7 @@ class Searcher:
 
 def _since(audience: Audience) -> dict[int, float]:
     """The scopes whose messages may be read, each from when on."""
-    return dict(audience.rooms) | dict.fromkeys(audience.scopes, -math.inf)
+    return dict(audience.rooms) | dict.fromkeys(audience.scopes, audience.since or -math.inf)
 
 
 def _filled(db: Connection, kind: Kind, of_scopes: Iterable[int]) -> dict[int, range]:

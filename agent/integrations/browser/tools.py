@@ -33,7 +33,7 @@ class Browsers:
         self._reaper: asyncio.Task[None] | None = None
 
     def tools(self) -> list[Tool]:
-        @tool("execute", rare=True, untrusted=True, approval=url_approval)
+        @tool("execute", rare=True, keeps_state=True, untrusted=True, approval=url_approval)
         async def browser_navigate(context: TurnContext, url: str) -> str:
             """Open a page in a real browser, for sites that need JavaScript, clicks or forms."""
             url = url.strip() if re.match(r"\s*[A-Za-z][\w+.-]*://", url) else f"https://{url.strip()}"
@@ -41,12 +41,12 @@ class Browsers:
                 raise ToolError(f"Give an http:// or https:// address of at most {MAX_URL:,} characters.")
             return await self._act(context, lambda page: _visit(page, url), opens=True)
 
-        @tool("read", rare=True, untrusted=True)
+        @tool("read", rare=True, keeps_state=True, untrusted=True)
         async def browser_snapshot(context: TurnContext) -> str:
             """Read the browser's page as it is now, with a ref for each element."""
             return await self._act(context, lambda page: page.wait_for_load_state())
 
-        @tool("execute", rare=True, untrusted=True)
+        @tool("execute", rare=True, keeps_state=True, untrusted=True)
         async def browser_click(context: TurnContext, ref: str) -> str:
             """Click the element with this ref, such as e5, on the browser's page."""
 
@@ -55,7 +55,7 @@ class Browsers:
 
             return await self._act(context, click)
 
-        @tool("execute", rare=True, untrusted=True, approval=self._typing_approval)
+        @tool("execute", rare=True, keeps_state=True, untrusted=True, approval=self._typing_approval)
         async def browser_type(context: TurnContext, ref: str, text: str, submit: bool = False) -> str:
             """Fill the field, or choose the option of the list, with this ref. submit then presses Enter."""
 
@@ -68,7 +68,7 @@ class Browsers:
 
             return await self._act(context, fill)
 
-        @tool("write", rare=True, untrusted=True)
+        @tool("write", rare=True, keeps_state=True, untrusted=True)
         async def browser_screenshot(context: TurnContext) -> str:
             """Save a picture of the browser's page in the workspace, to send or for vision_analyze."""
             path = f".results/{context.turn.author}/screenshot-{time.time_ns():x}.png"

@@ -16,6 +16,7 @@ from sqlalchemy import Connection
 from agent.models.types import OverBudget, Spender
 from bot.app import App
 from bot.errors import UserError
+from bot.gateway import rights
 from bot.web.config import DashboardConfig
 from bot.web.intake import API
 from memory import dashboard, tokens
@@ -71,8 +72,10 @@ class Service:
             return self.app.access.person(db, token.scope), token.kind
 
         person, kind = await self.app.store.read(find)
-        if person.role is None:
-            raise ApiError(403, "no_access", "The person whom this token belongs to no longer has access.")
+        if await rights.refresh(self.app, person.account.scope):
+            person, kind = await self.app.store.read(find)
+        if not person.is_at_least("member"):
+            raise ApiError(403, "no_access", "The person whom this token belongs to is not a member.")
         self.count_request(person.id)
         return person, kind
 

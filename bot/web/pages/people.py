@@ -58,7 +58,7 @@ async def change(visit: Visit) -> web.Response:
     def write(db: Connection) -> str:
         person = access.person(db, visit.number("id"))
         if visit.text("action") == "role":
-            admin.set_role(db, OPERATOR, person, visit.text("role"))
+            admin.set_role(db, visit.app.access, OPERATOR, person, visit.text("role"))
         else:
             admin.block(db, OPERATOR, person, visit.text("action") == "block")
         role = admin.described(access.person(db, person.id))["role"]

@@ -24,6 +24,8 @@ def upgrade() -> None:
     _replace_fts5_by_word_lists()
     _add_reservations()
     _record_spending_by_account()
+    _add_trust_marks()
+    _drop_providers_words()
     _index_owners()  # last, so that it covers the tables that the other steps add
 
 
@@ -323,3 +325,17 @@ def _record_spending_by_account() -> None:
         if settings.get("model"):
             chosen = settings | {"model_by": 2}  # the operator's scope
             db.execute(sa.update(sessions).where(sessions.c.id == session).values(settings=chosen))
+
+
+def _add_trust_marks() -> None:
+    for table, name in (("accounts", "deactivated"), ("files", "outside"), ("room_lines", "outside")):
+        op.add_column(table, sa.Column(name, sa.Boolean(), nullable=False, server_default=sa.false()))
+    op.execute("UPDATE files SET outside = TRUE WHERE kind IN ('attached', 'saved')")
+
+
+def _drop_providers_words() -> None:
+    """A provider's error can repeat what a person wrote."""
+    op.execute(
+        "UPDATE inbox SET reason = 'the model refused the request'"
+        " WHERE reason LIKE '%rejected the request (%' OR reason LIKE '%does not know the model%'"
+    )

@@ -1,0 +1,86 @@
+"""Text from outside: how it is marked, how long it stays in the prompt, and who is shown what of a session.
+
+Outside text is whatever a member did not write: forwards, guests' words, attachments, pages and the like.
+"""
+
+import re
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from memory.sessions import Epoch, Summary
+from memory.transcripts import Entry
+
+if TYPE_CHECKING:
+    from agent.context import TurnContext
+
+FRESH_SECONDS = 3600  # a new epoch leaves out the outside text that is older
+FENCED = re.compile(r"<untrusted>\n.*?\n</untrusted>", re.S)
+LEFT_OUT = "[Older outside text is left out. If you need it, read the file, search, or make the call again.]"
+FOR_ADMINS = "[This result is only for admins.]"
+
+
+def own_words(text: str) -> str:
+    return FENCED.sub("", text).strip()
+
+
+def view(context: "TurnContext") -> tuple[list[Entry], Summary | None]:
+    """The session as the model is shown it in this turn."""
+    entries, summary = context.history, context.summary
+    if not context.direct and not context.person.is_at_least("member"):
+        entries, summary = _for_a_guest(entries, context), None
+    if not context.direct and not context.person.is_at_least("admin"):
+        entries = without_admins_results(entries)
+    return [_aged(entry, context.epoch) if _is_marked(entry) else entry for entry in entries], summary
+
+
+def is_tainted(context: "TurnContext") -> bool:
+    entries, summary = view(context)
+    if summary and summary.untrusted and summary.made >= _fresh_since(context.epoch):
+        return True
+    return any(map(_is_marked, entries))
+
+
+def taints_summary(previous: Summary | None, entries: Sequence[Entry]) -> bool:
+    """A summary is the model's own words, so it keeps the mark only while it is fresh."""
+    is_fresh = previous is not None and previous.untrusted and previous.made > time.time() - FRESH_SECONDS
+    return is_fresh or any(map(_is_marked, entries))
+
+
+def without_admins_results(entries: Sequence[Entry]) -> list[Entry]:
+    return [replace(entry, text=FOR_ADMINS) if entry.detail.admins_only else entry for entry in entries]
+
+
+def _is_marked(entry: Entry) -> bool:
+    return entry.detail.untrusted or entry.detail.outside
+
+
+def _fresh_since(epoch: Epoch | None) -> float:
+    return epoch.began - FRESH_SECONDS if epoch else 0
+
+
+def _aged(entry: Entry, epoch: Epoch | None) -> Entry:
+    """Old outside text goes, and its mark with it. A guest's words have no fence, and keep both."""
+    if not epoch or not 0 < entry.id <= epoch.after or entry.time >= _fresh_since(epoch):
+        return entry
+    text, fences = FENCED.subn(LEFT_OUT, entry.text)
+    context = FENCED.sub(LEFT_OUT, entry.detail.context)
+    outside = entry.detail.outside and not fences
+    return replace(
+        entry, text=text, detail=replace(entry.detail, context=context, untrusted=False, outside=outside)
+    )
+
+
+def _for_a_guest(entries: Sequence[Entry], context: "TurnContext") -> list[Entry]:
+    """Their own turns, and what the room has seen since they came."""
+    since = context.audience.since
+    earlier = {entry.turn for entry in entries if entry.time < since and entry.turn}
+    shown = []
+    for entry in entries:
+        if entry.author == context.turn.author and entry.turn:
+            shown.append(entry)
+        elif entry.time >= since and entry.turn not in earlier and entry.role != "tool":
+            shown.append(replace(entry, detail=replace(entry.detail, notes="", tool_calls=[], opaque=None)))
+    return shown

@@ -1,0 +1,116 @@
+"""The one way by which text or a file leaves its scope.
+
+At that moment the sender must still be able to read the scope and reach the recipient. And either the sender
+has seen those very words, or they were made with nothing that the recipient may not read.
+"""
+
+import re
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+from sqlalchemy import Connection
+
+from adapters.envelope import Address
+from adapters.markdown import escape_markdown
+from bot.access import Standing
+from bot.gateway import rights
+from bot.gateway.turns import Run
+from memory import people, rooms
+from memory.errors import Refusal
+from memory.outbox import Letter
+from memory.people import Person
+from memory.rooms import Room
+from memory.scopes import OPERATOR, Audience
+
+
+@dataclass(frozen=True)
+class Recipient:
+    address: str
+    person: Person | None = None
+    room: Room | None = None  # with neither, somebody whom Mynah has not met yet
+
+
+async def release(run: Run, to: str, letter: Letter, *, seen: bool) -> Letter:
+    """The message as it may be queued for `to`. `seen`: the sender has agreed to these very words."""
+    recipient = await find(run, to)
+    if not seen and not (await audience_for(run, [recipient])).includes((await run.standing()).audience):
+        raise Refusal("That was not sent: it was made with something that its reader may no longer read.")
+    sender = escape_markdown((await run.standing()).person.name)
+    return replace(letter, address=recipient.address, text=f"From {sender}:\n\n{letter.text}", answers="")
+
+
+async def find(run: Run, to: str) -> Recipient:
+    """An admitted person, or a room that the sender is in, by name or address."""
+    app, standing = run.app, await run.standing()
+    sender, source = standing.person, standing.room
+    if not sender.is_at_least("member") or (source and not await rights.is_in(app, sender, source)):
+        raise Refusal(f"Nothing leaves this chat for {sender.name}, who no longer has access to it.")
+    found = await app.store.read(_people_called, run, to)
+    if len(found) == 1 and found[0].person and await rights.refresh(app, found[0].person.account.scope):
+        found = await app.store.read(_people_called, run, to)
+    for room in await rights.rooms_of(app, sender):
+        if _is_called(to, room.name, room.address) and await rights.is_in(app, sender, room):
+            found.append(Recipient(room.address, room=room))
+    if len(found) > 1:
+        addresses = ", ".join(recipient.address for recipient in found)
+        raise Refusal(f"{to!r} could be any of {addresses}; use one of these addresses.")
+    if not found:
+        raise Refusal(f"{to!r} is neither a person whom I know nor a room that the sender is in.")
+    return found[0]
+
+
+async def at(run: Run, address: str) -> Recipient:
+    """Whoever reads an address that the operator gave."""
+
+    def look_up(db: Connection) -> Recipient:
+        place = Address.parse(address)
+        if room := rooms.find(db, place.channel, place.chat):
+            return Recipient(address, room=room)
+        if place.channel in ("terminal", "web"):
+            return Recipient(address, run.app.access.person(db, OPERATOR))
+        known = _people_called(db, run, f"{place.channel}:{place.chat}")
+        return Recipient(address, known[0].person if known else None)
+
+    return await run.app.store.read(look_up)
+
+
+async def audience_for(run: Run, recipients: list[Recipient]) -> Audience:
+    """What a run may read if nobody will look at its result before these recipients do."""
+    turn = run.turn
+    standing = await run.app.store.read(run.app.access.standing, turn.scope, turn.author or OPERATOR)
+    sealed = not all([await _may_read(run, recipient, standing) for recipient in recipients])
+    shared = standing.audience.shared and all(map(_reads_shared, recipients))
+    for_admins = all(one.person and one.person.is_at_least("admin") for one in recipients)
+    return replace(standing.audience, sealed=sealed, shared=shared, for_admins=for_admins)
+
+
+async def _may_read(run: Run, recipient: Recipient, source: Standing) -> bool:
+    person = recipient.person
+    if not source.room:
+        return person is not None and person.id == source.person.id
+    if person:
+        return person.is_at_least("member") and await rights.is_in(run.app, person, source.room)
+    return recipient.room is not None and recipient.room.scope == source.room.scope
+
+
+def _reads_shared(recipient: Recipient) -> bool:
+    if recipient.room:
+        return recipient.room.shared
+    return recipient.person is not None and recipient.person.is_at_least("member")
+
+
+def _people_called(db: Connection, run: Run, wanted: str) -> list[Recipient]:
+    access, found = run.app.access, {}
+    channel, _, user_id = wanted.replace(":~", ":").partition(":")
+    if access.configured_role(channel, user_id) and not people.find(db, channel, user_id):
+        return [Recipient(f"{channel}:~{user_id}")]
+    for account in people.everyone(db):
+        ids = account.address, f"{account.channel}:{account.user_id}", f"{account.channel}:~{account.user_id}"
+        if _is_called(wanted, account.name, *ids) and (person := access.person(db, account.scope)).role:
+            found[account.person] = Recipient(account.address, person)
+    return list(found.values())
+
+
+def _is_called(wanted: str, name: str, *addresses: str) -> bool:
+    plain = re.sub(r"^[@#]", "", wanted.strip()).casefold()
+    return wanted in addresses or plain in (name.casefold(), name.casefold().partition(" ")[0])

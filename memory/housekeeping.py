@@ -2,6 +2,7 @@
 
 from sqlalchemy import ColumnElement, Connection, Table, delete, or_, select
 
+from memory import provenance
 from memory.inbox import inbox
 from memory.jobs import job_runs
 from memory.outbox import UNDELIVERABLE, outbox
@@ -27,5 +28,7 @@ def prune(db: Connection, now: float) -> int:
 
 
 def _remove(db: Connection, table: Table, *which: ColumnElement[bool]) -> int:
-    some = select(table.c.id).where(*which).limit(BATCH).correlate(None)
-    return db.execute(delete(table).where(table.c.id.in_(some))).rowcount
+    if some := db.scalars(select(table.c.id).where(*which).limit(BATCH)).all():
+        db.execute(delete(table).where(table.c.id.in_(some)))
+        provenance.release(db, table.name, some)
+    return len(some)

@@ -22,7 +22,7 @@ from sqlalchemy import (
     update,
 )
 
-from memory import signals
+from memory import signals, work_sessions
 from memory.inbox import UNFINISHED, inbox
 from memory.outbox import outbox
 from memory.schema import Id, id_column, metadata, table, without_id
@@ -247,6 +247,8 @@ def missed_after(db: Connection, moment: float) -> set[int]:
 def end_run(db: Connection, job: Job, turn: int, outcome: Outcome, detail: str = "") -> None:
     db.execute(_END_RUN, {"of_job": job.id, "of_turn": turn, "outcome": outcome, "detail": detail})
     db.execute(_PRUNE, {"of_job": job.id})
+    if job.kind != "message":  # a reminder has no session
+        work_sessions.tidy(db, job.scope, job.lane)
 
 
 def history(db: Connection, job: Job, limit: int = RUNS_KEPT) -> list[Run]:

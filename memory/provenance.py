@@ -178,6 +178,15 @@ def drop(db: Connection, table_name: str, ids: Collection[int]) -> None:
     db.execute(delete(edges).where(edges.c.source == table_name, edges.c.source_id.in_(ids), _OF_A_SCOPE))
 
 
+def release(db: Connection, table_name: str, ids: Collection[int]) -> None:
+    """These rows are deleted, and their copies stay. A later removal still reaches the scopes of those."""
+    abroad = [edge for edge in out_of(db, table_name, ids) if edge.scope != edge.origin]
+    whole = {"copy": scopes.name, "part": "read", "source": scopes.name, "author": None}
+    if kept := [asdict(edge) | whole | {"copy_id": edge.scope, "source_id": edge.origin} for edge in abroad]:
+        db.execute(_ADD, kept)
+    drop(db, table_name, ids)
+
+
 def _edges(db: Connection, query: Select[Any], table_name: str, ids: Iterable[int]) -> list[Edge]:
     found: list[Edge] = []
     for some in batches(ids):

@@ -10,7 +10,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from memory import checks, inbox, jobs, rooms
+from memory import checks, inbox, jobs, rooms, work_sessions
 from memory.inbox import Turn
 from memory.jobs import Job, Run
 from scheduler import SOURCE, phrases, schedules
@@ -77,6 +77,7 @@ def resume(db: Connection, job: Job, now: float) -> None:
 def delete(db: Connection, job: Job) -> None:
     checks.forget_job(db, job.id)
     jobs.remove(db, job)
+    work_sessions.clear(db, job.scope, job.lane)
     if job.kind == "digest" and rooms.get(db, job.scope):
         rooms.change(db, job.scope, recording=False)
 

@@ -55,6 +55,9 @@ async def run_subagent(
             return Report(f"It could not finish: {error}", failed=True)
         await conversation.settled()
         await parent.store.write(inbox.step, parent.turn, conversation.append, [last])
+    await parent.store.write(
+        inbox.step, parent.turn, sessions.set_epoch, session.id, None
+    )  # it may never go on
     return Report(last.text, sources=[last.source], untrusted=context.tainted, run=context)
 
 

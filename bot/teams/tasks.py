@@ -14,7 +14,7 @@ from bot.commands import Call
 from bot.errors import UserError
 from bot.gateway.answering import answer_prompt, open_context
 from bot.gateway.turns import Reply, Run
-from memory import board, sessions, transcripts
+from memory import board, sessions, transcripts, work_sessions
 from memory.board import Task
 from memory.scopes import Audience
 
@@ -55,6 +55,7 @@ async def run_task(team: Team, claim_seconds: float, run: Run) -> Reply:
             untrusted = not session or any(e.detail.untrusted for e in transcripts.after(db, session.id))
             note = run.app.redact(reply.text) or "There is nothing to report."
             end_claim(db, now, "blocked" if reply.failed else "done", note, untrusted)
+        work_sessions.tidy(db, turn.scope, turn.lane)
 
     return Reply(failed=reply.failed, reason=reply.reason, store=store, afterwards=reply.afterwards)
 

@@ -1,5 +1,7 @@
 """The turn that a webhook's event starts."""
 
+from dataclasses import replace
+
 from sqlalchemy import Connection
 
 from agent.prompt import fenced
@@ -8,7 +10,7 @@ from bot.gateway.answering import answer_prompt, open_context
 from bot.gateway.chat import stamp
 from bot.gateway.turns import Reply, Run
 from bot.web.intake import API, own_chat
-from memory import transcripts
+from memory import transcripts, work_sessions
 from memory.inbox import Turn
 from memory.people import Account
 from memory.transcripts import Detail, Entry
@@ -37,4 +39,12 @@ async def answer(run: Run) -> Reply:
         entry = Entry(role="user", text=turn.payload["prompt"], searchable=False, detail=detail)
         entry.sender, entry.author, entry.turn = context.person.name, turn.author, turn.id
         await run.step(transcripts.append, turn.scope, context.session, [entry])
-    return await answer_prompt(run, turn.payload["prompt"], purpose="webhook")
+    reply = await run.guarded(answer_prompt(run, turn.payload["prompt"], purpose="webhook"))
+    store_answer = reply.store
+
+    def store(db: Connection) -> None:
+        if store_answer:
+            store_answer(db)
+        work_sessions.tidy(db, turn.scope, turn.lane)
+
+    return replace(reply, store=store)

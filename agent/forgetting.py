@@ -1,12 +1,14 @@
 """Forgetting, the same for the command, the memory tool, the shell and the dashboard."""
 
+import asyncio
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 from sqlalchemy import Connection
 
-from agent import removing
+from agent import copies, input_history, removing
 from memory import forgetting, people
 from memory.errors import Refusal
 from memory.facts import Fact
@@ -27,7 +29,7 @@ class Outcome(Struct, frozen=True):
     unshown: int = 0  # further matches
     with_others: int = 0  # how many messages and other rows of other people say it
     offer: int = 0  # with which to have the matches removed too
-    is_scrubbed: bool = True  # the database's files have been rewritten
+    caveats: list[str] = []  # sentences about the files that still have the words
 
 
 def in_chat(person: Person, audience: Audience, turn: int) -> Asker:
@@ -108,9 +110,7 @@ def question(outcome: Outcome) -> tuple[str, list[tuple[str, str]]]:
         parts.append(
             f"Other people have said or kept much the same in {outcome.with_others} place(s). That stays."
         )
-    if not outcome.is_scrubbed:
-        parts.append(removing.NOT_YET_SCRUBBED)
-    return "\n\n".join(parts), buttons
+    return "\n\n".join([*parts, *outcome.caveats]), buttons
 
 
 def _code(text: str) -> str:
@@ -125,13 +125,31 @@ async def _carry_out(
     begin: Callable[[Connection, Plan], object],
     done: Callable[[Connection], object] | None,
 ) -> Outcome:
-    await removing.remove(store, home, begin, sparing=asker.turn, last=lambda: [done] if done else [])
+    caveats = []
+
+    async def in_copy(copy: Store, folder: Path, scopes: copies.Scopes) -> None:
+        await removing.remove(copy, folder, partial(work.in_copy, numbers=scopes))
+        in_history(folder)
+
+    def in_history(folder: Path) -> None:
+        if OPERATOR in asker.speakers:
+            input_history.forget(folder, work.terms)
+
+    async def elsewhere() -> None:
+        """It comes first, since after a crash nothing else would say which words they were."""
+        await asyncio.to_thread(in_history, home)
+        if not await copies.reach(store, home, in_copy, work.predates):
+            caveats.append(copies.STILL_IN_A_COPY)
+
+    last = [done] if done else []
+    await removing.remove(store, home, begin, sparing=asker.turn, first=elsewhere, last=lambda: last)
     shown = list(work.matches.values())[:MOST_SHOWN]
     offer = 0
     if shown:
         owner = asker.speakers[0] if asker.speakers else shown[0].places[0].scope
         asked = OPERATOR if asker.turn is None else min(asker.speakers)
         offer = await store.write(forgetting.offer, owner, asked, [match.places for match in shown])
-    is_scrubbed = await store.scrub(None if asker.turn is None else BRIEFLY)
+    if not await store.scrub(None if asker.turn is None else BRIEFLY):
+        caveats.append(removing.NOT_YET_SCRUBBED)
     listed = [(match.what, match.passage) for match in shown]
-    return Outcome(listed, len(work.matches) - len(shown), len(work.with_others), offer, is_scrubbed)
+    return Outcome(listed, len(work.matches) - len(shown), len(work.with_others), offer, caveats)

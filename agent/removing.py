@@ -6,7 +6,7 @@ import math
 import os
 import shutil
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -36,13 +36,14 @@ async def remove(
     begin: Callable[[Connection, Plan], object],
     *,
     sparing: int | None = None,
+    first: Callable[[], Awaitable[object]] | None = None,
     last: Callable[[], Iterable[Step]] = tuple,
     until: float = math.inf,
 ) -> bool:
     """`begin` says what goes, and the plan finds the rest. Returns whether anything did. Safe to repeat.
 
-    `sparing` is the turn that asked for it, and `last` gives writes that follow the plan's. Files that
-    were written after `until` are left alone.
+    `sparing` is the turn that asked for it. `first` runs once the plan is made, and `last` gives writes
+    that follow the plan's. Files that were written after `until` are left alone.
     Afterwards, `Store.scrub` removes what lingers in the database's files.
     """
 
@@ -54,6 +55,8 @@ async def remove(
 
     plan = await store.read(make)
     found = not plan.is_empty
+    if first:
+        await first()
     for _ in range(MOST_PASSES):
         await asyncio.to_thread(_change_files, home, plan, until)
         await write(store, [*steps.changing(plan), *steps.removing(plan), *steps.refreshing(plan, sparing)])
@@ -123,7 +126,7 @@ def _change_files(home: Path, plan: Plan, until: float) -> None:
             _rewrite_file(*_within(home, change.row["path"]), change.stored["text"], change.row["text"])
     for path in plan.removed_files:
         with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
-            _delete_file(*_within(home, path), until)
+            delete_file(*_within(home, path), until)
     # Copies that are made again when they are next asked for.
     for scope in plan.touched | {change.author for change in plan.changes.values() if change.author}:
         delete_folder(home / "files" / str(scope), "export")
@@ -141,7 +144,7 @@ def _rewrite_file(root: Path, path: str, old: str, new: str) -> None:
         log.warning("removed words stay in a file of %s: %s", root, type(error.__cause__ or error).__name__)
 
 
-def _delete_file(root: Path, path: str, until: float) -> None:
+def delete_file(root: Path, path: str, until: float) -> None:
     """Follows no link, so it cannot be led out of `root`."""
     names = [str(root), *path.split("/")]
     with ExitStack() as opened:

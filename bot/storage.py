@@ -11,9 +11,9 @@ from bot.errors import ConfigError, UserError
 from bot.locks import Locks
 from bot.recovery import matching
 from memory import scratch
+from memory.sqlite_files import MOVED
 from memory.store import Store
 
-MOVED = "mynah.db.moved"
 RESTORING = "run/restoring"  # exists while the home is partly the old one and partly the backup
 
 

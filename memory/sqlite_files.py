@@ -15,6 +15,7 @@ from memory import sqlite_handles
 from memory.sqlite import LOCK_PATIENCE
 
 NAME = "mynah.db"
+MOVED = "mynah.db.moved"  # what a move to PostgreSQL leaves
 COMPANIONS = ("-wal", "-shm", "-journal")
 
 

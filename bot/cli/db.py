@@ -19,7 +19,8 @@ def command() -> None:
 def move() -> None:
     """Copy mynah.db into the empty PostgreSQL database that `database.url` names, and verify the copy."""
     from bot.recovery import matching
-    from bot.storage import MOVED, alone_in, database_url, open_postgres
+    from bot.storage import alone_in, database_url, open_postgres
+    from memory.sqlite_files import MOVED
     from memory.store import Store
 
     config = Config(home_folder())
@@ -43,7 +44,7 @@ def move() -> None:
                 counts = moving.copy(old, new)
         path.rename(kept)
     click.echo(f"Moved and verified {sum(counts.values()):,} rows, {counts['messages']:,} of them messages.")
-    click.echo(f"The old database is now {kept}. Delete it once all is well: /forget does not reach it.")
+    click.echo(f"The old database is now {kept}. Delete it once all is well.")
 
 
 @command.command()

@@ -113,6 +113,8 @@ def forget(numbers: tuple[int, ...], also: int | None) -> None:
                 f"These match too. `mynah memory forget --also {outcome.offer}` removes the words there:"
             )
             print_lines([f"{n:>3} {what}: {text}" for n, (what, text) in enumerate(outcome.matches, 1)])
+        for caveat in outcome.caveats:
+            click.echo(caveat)
         if outcome.with_others:
             click.echo(f"Other people have said much the same in {outcome.with_others} place(s). That stays.")
 

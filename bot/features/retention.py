@@ -8,8 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
+from sqlalchemy import Connection, exists, select
 
 from bot.app import App
+from memory import rooms
+from memory.store import Store
+from memory.transcripts import messages
 
 log = logging.getLogger(__name__)
 DAY = 86400
@@ -25,16 +29,31 @@ class RetentionConfig(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 async def expire(app: App, before: float) -> None:
-    from agent import removing
+    from agent import copies
+
+    def predates(copy: Connection) -> bool:
+        return any(
+            copy.scalar(select(exists().where(table.c.time < before))) for table in (messages, rooms.lines)
+        )
+
+    if await _expire_in(app.store, app.home, before):
+        await app.store.scrub()
+        log.info("deleted what was past its time")
+    await copies.reach(
+        app.store, app.home, lambda copy, folder, _: _expire_in(copy, folder, before), predates
+    )
+
+
+async def _expire_in(store: Store, home: Path, before: float) -> bool:
+    from agent import input_history, removing
     from memory import retention
     from memory.removal import withdrawal
 
-    found = await removing.remove(app.store, app.home, lambda db, plan: withdrawal.expired(db, plan, before))
-    await app.store.write(retention.remove_empty_sessions, before)
-    await asyncio.to_thread(_delete_files, app.home, before)
-    if found:
-        await app.store.scrub()
-        log.info("deleted what was past its time")
+    found = await removing.remove(store, home, lambda db, plan: withdrawal.expired(db, plan, before))
+    await store.write(retention.remove_empty_sessions, before)
+    await asyncio.to_thread(_delete_files, home, before)
+    await asyncio.to_thread(input_history.expire, home, before)
+    return found
 
 
 def _delete_files(home: Path, before: float) -> None:

@@ -5,14 +5,14 @@ import math
 import secrets
 import shutil
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 
 import msgspec
 
-from agent import removing, workspace
+from agent import copies, input_history, removing, tool_folders, workspace
 from agent.shares.disk import EXPORT
 from agent.shares.space import CheckedFile, NoRoom, Usage, keep_reserve
 from bot.app import App
@@ -24,11 +24,14 @@ from memory.store import Store
 ERASED = "Everything is erased that I can reach. This stays:"
 STAYING = (
     "Messages in the chat apps, and whatever was copied from there or sent to somebody.",
-    "What other people wrote or made themselves, and anything that I retold to them in quite other words.",
+    "What other people wrote or made themselves, and anything that I retold to them in quite other words, "
+    "or put in a picture, PDF or other such file of theirs.",
     "The account's id and role, the day's spending total and the record of admin actions, all without words.",
     "Backups that the operator made earlier.",
 )
-IN_FILES = "Where they are plain text, the erased words are gone from them."
+IN_FILES = "The erased words are gone from those that are plain text of up to 20 MB. The rest are unchanged."
+IN_FOLDERS = "They may hold copies, such as earlier versions of files, that cannot be taken out without harm."
+SCRUB_PATIENCE = 300  # seconds, which leaves a turn time to answer
 MOST_NAMED = 20
 
 
@@ -84,8 +87,7 @@ async def erase(app: App, scopes: Sequence[int], sparing: int | None = None) -> 
     for callback in app.on_erase:
         await callback(scopes)
     staying = await erase_at_rest(app.store, app.home, scopes, sparing)
-    await erasures.make_lasting(app.store, scopes)
-    return staying
+    return staying if await erasures.make_lasting(app.store, scopes) else [copies.STILL_IN_A_COPY, *staying]
 
 
 async def erase_at_rest(
@@ -100,15 +102,39 @@ async def erase_at_rest(
     await removing.remove(store, home, erasure.plan, sparing=sparing, last=erasure.steps, until=until)
     if until == math.inf:
         await asyncio.to_thread(delete_files, home, scopes)
-    await store.scrub()
-    return await asyncio.to_thread(_staying, home, erasure.shared_files)
+    folders = await _erase_in_tool_folders(store, home, scopes, until)
+    is_scrubbed = await store.scrub(SCRUB_PATIENCE if sparing else None)
+    staying = await asyncio.to_thread(_staying, home, erasure, folders)
+    return staying if is_scrubbed else [removing.NOT_YET_SCRUBBED, *staying]
 
 
-def _staying(home: Path, shared_files: Sequence[str]) -> list[str]:
-    names = [path.split("/", 2)[2] for path in dict.fromkeys(shared_files) if (home / path).exists()]
-    more = f", and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
-    shared = f"Files in rooms that others worked on too: {', '.join(names[:MOST_NAMED])}{more}. {IN_FILES}"
-    return [*([shared] if names else []), *STAYING]
+async def _erase_in_tool_folders(store: Store, home: Path, scopes: Sequence[int], until: float) -> list[str]:
+    staying = []
+    for room in await store.read(tool_folders.rooms_of, scopes):
+        root = home / "workspaces" / str(room)
+        if folders := await asyncio.to_thread(tool_folders.files_in, root):
+            theirs, others = await store.read(tool_folders.turns_in, room, scopes)
+            staying += await asyncio.to_thread(tool_folders.erase, root, folders, theirs, others, until)
+    return staying
+
+
+def _staying(home: Path, erasure: Erasure, folders: Sequence[str]) -> list[str]:
+    def standing(paths: Iterable[str]) -> list[str]:
+        return [path.split("/", 2)[2] for path in paths if (home / path).exists()]
+
+    derived = (path for path in erasure.derived_files if path not in erasure.shared_files)
+    kinds = (
+        ("Files in rooms that others worked on too", standing(erasure.shared_files), IN_FILES),
+        ("Files that others made from yours", standing(derived), IN_FILES),
+        ("Programs' folders in rooms that others use too", folders, IN_FOLDERS),
+    )
+    return [*(f"{what}: {_listed(names)}. {how}" for what, names, how in kinds if names), *STAYING]
+
+
+def _listed(names: Iterable[str]) -> str:
+    distinct = [name.encode(errors="backslashreplace").decode() for name in dict.fromkeys(names)]
+    more = f", and {len(distinct) - MOST_NAMED} more" if len(distinct) > MOST_NAMED else ""
+    return ", ".join(distinct[:MOST_NAMED]) + more
 
 
 def _folders(home: Path, scopes: Sequence[int]) -> Iterator[tuple[Path, str]]:
@@ -133,4 +159,4 @@ def delete_files(home: Path, scopes: Sequence[int]) -> None:
     for root, folder in _folders(home, scopes):
         removing.delete_folder(root, folder)
     if OPERATOR in scopes:
-        (home / "history").unlink(missing_ok=True)
+        (home / input_history.NAME).unlink(missing_ok=True)

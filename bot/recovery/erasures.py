@@ -13,25 +13,22 @@ from pathlib import Path
 
 from sqlalchemy import Connection, select, update
 
+from agent import copies
 from bot.operating import personal
-from bot.recovery.matching import owners_in
-from bot.storage import MOVED
 from memory import migrations, people, scratch, sqlite, sqlite_files
 from memory.ledger import Erasure, Ledger, owner_key, position
-from memory.migrations import older_copies
+from memory.owners import owners_in
 from memory.scopes import OPERATOR
 from memory.store import Store
 
 log = logging.getLogger(__name__)
 OPERATORS_KEY = owner_key("person", *people.OPERATOR_ACCOUNT)
-UPGRADE_COPIES = f"backups/{migrations.COPIES}"
-FORMER_HOMES = "backups/replaced-*"
 
 
-async def make_lasting(store: Store, scopes: Sequence[int]) -> None:
-    """Call it once these scopes' rows are erased."""
-    if noted := await store.write(_note, scopes):
-        await asyncio.to_thread(_erase_elsewhere, *noted)
+async def make_lasting(store: Store, scopes: Sequence[int]) -> bool:
+    """Call it once these scopes' rows are erased. False if a copy could not be changed."""
+    noted = await store.write(_note, scopes)
+    return not noted or await asyncio.to_thread(_erase_elsewhere, *noted)
 
 
 def repeat(store: Store, ledger: Ledger, undergone: int) -> None:
@@ -45,7 +42,7 @@ def repeat(store: Store, ledger: Ledger, undergone: int) -> None:
         if scopes:
             log.warning("erasing person %d again, whom the database has brought back", scopes[0])
             _erase(store, home, scopes, erasure.time)  # `delete_folders` knows whether their own came back
-        _erase_in_upgrade_copies(ledger, erasure)
+        _erase_in_copies(list(home.glob(copies.UPGRADE_COPIES)), ledger, erasure)
         with store.writing() as db:
             _advance(db, number)
 
@@ -72,28 +69,16 @@ def _advance(db: Connection, number: int) -> None:
     db.execute(update(position).where(position.c.erasures == number).values(erasures=number + 1))
 
 
-def _erase_elsewhere(ledger: Ledger, erasure: Erasure) -> None:
+def _erase_elsewhere(ledger: Ledger, erasure: Erasure) -> bool:
     home = ledger.folder.parent
     scratch.sweep(home)
-    former_homes = list(home.glob(FORMER_HOMES))
-    for folder in (home, *former_homes):
+    for folder in (home, *home.glob(copies.FORMER_HOMES)):
         delete_folders(Ledger(folder), erasure)
-    _erase_in_upgrade_copies(ledger, erasure)
-    former = (folder / name for folder in former_homes for name in (sqlite_files.NAME, MOVED))
-    for path in filter(Path.exists, [home / MOVED, *former]):
-        try:
-            _erase_in_copy(path, ledger, erasure)
-        except Exception as error:  # it may be all that is left of what the others said
-            log.error("the erasure failed in %s, which is yours to delete: %s", path, error)
+    return _erase_in_copies(copies.listed(home), ledger, erasure)
 
 
-def _erase_in_upgrade_copies(ledger: Ledger, erasure: Erasure) -> None:
-    for path in ledger.folder.parent.glob(UPGRADE_COPIES):
-        try:
-            _erase_in_copy(path, ledger, erasure)
-        except Exception as error:
-            path.unlink(missing_ok=True)
-            log.error("the erasure failed in %s, so that copy was deleted: %s", path, error)
+def _erase_in_copies(paths: list[Path], ledger: Ledger, erasure: Erasure) -> bool:
+    return copies.change_each(paths, lambda path: _erase_in_copy(path, ledger, erasure))
 
 
 def _erase_in_copy(path: Path, ledger: Ledger, erasure: Erasure) -> None:
@@ -101,7 +86,7 @@ def _erase_in_copy(path: Path, ledger: Ledger, erasure: Erasure) -> None:
     with ledger.copies_locked(), scratch.folder(home) as no_files:
         if not (version := sqlite_files.format_of(path)):
             return
-        files = path.parent if path.parent.match(FORMER_HOMES) else no_files
+        files = path.parent if path.parent.match(copies.FORMER_HOMES) else no_files
         every = ledger.erasures()
         with sqlite_files.looking_at(path) as db:
             due = [erasure] if version == migrations.CURRENT else every[sqlite.erasures_undergone(db) :]
@@ -111,11 +96,8 @@ def _erase_in_copy(path: Path, ledger: Ledger, erasure: Erasure) -> None:
             for scopes in persons:
                 _erase(store, files, scopes)
 
-        if version == migrations.CURRENT:
-            with Store.open(path) as store:
-                erase(store)
-        elif persons:
-            older_copies.change(path, home, erase, len(every))
+        if persons:
+            copies.edit(path, home, version, erase, len(every))
 
 
 def _scopes_in(db: Connection, erasure: Erasure) -> list[int]:

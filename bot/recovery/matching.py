@@ -11,8 +11,9 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from bot.config import Config
 from bot.errors import ConfigError
-from memory import people, rooms, sqlite
-from memory.ledger import NOBODY, Header, Ledger, Position, owner_key, position
+from memory import sqlite
+from memory.ledger import NOBODY, Header, Ledger, Position, position
+from memory.owners import owners_in
 from memory.scopes import OPERATOR
 from memory.store import Store
 from memory.transcripts import messages
@@ -96,20 +97,6 @@ def begin_generation(db: Connection) -> None:
 
 def position_in(db: Connection) -> Position | None:
     return msgspec.convert(db.execute(select(position)).first(), Position | None, from_attributes=True)
-
-
-def owners_in(db: Connection) -> dict[int, list[str]]:
-    """Each scope's owner, as the ledger names it. A room is also named by the ids that it had before."""
-    found: dict[int, list[str]] = {}
-    for kind, table, platform_id in (
-        ("person", people.accounts, "user_id"),
-        ("room", rooms.rooms, "chat"),
-        ("room", rooms.former_chats, "chat"),
-    ):
-        rows = select(table.c.scope, table.c.channel, table.c[platform_id]).where(table.c.scope > OPERATOR)
-        for scope, channel, name in db.execute(rows):
-            found.setdefault(scope, []).append(owner_key(kind, channel, name))
-    return found
 
 
 def _refuse_mismatch(db: Connection, ledger: Ledger) -> None:

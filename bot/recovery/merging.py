@@ -3,9 +3,10 @@
 import shutil
 from pathlib import Path
 
-from bot.recovery.matching import RESTORED, RESTORED_BLINDLY, owners_in
+from bot.recovery.matching import RESTORED, RESTORED_BLINDLY
 from memory import sqlite_files
 from memory.ledger import Ledger
+from memory.owners import owners_in
 
 
 def merge_ledger(unpacked: Path, home: Path) -> None:

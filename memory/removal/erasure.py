@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, select, upd
 from memory import facts, files, people, personal, provenance, skills
 from memory.inbox import UNFINISHED, inbox
 from memory.pairing import pairings
-from memory.provenance import edges
+from memory.provenance import Edge, edges
 from memory.removal import holders, withdrawal
 from memory.removal.holders import Held, Holder
 from memory.removal.plan import Plan
@@ -21,6 +21,7 @@ class Erasure:
     def __init__(self, scopes: Sequence[int]) -> None:
         self.scopes = scopes
         self.shared_files: list[str] = []  # the person had a part in them, and so had somebody else
+        self.derived_files: list[str] = []  # others made them from something of the person's
         self._failed_turns: Sequence[int] = ()
         self._heirs: dict[int, int | None] = {}  # their facts that another person has said too
 
@@ -49,6 +50,7 @@ class Erasure:
                 if file.row["typed"] and file.row["path"] in plan.removed_files:
                     rule.add(file)
         plan.cut(db, copies)
+        self.derived_files = _files_made_from(db, copies)
         for waiting in holders.read(db, holders.holders()[inbox.name], UNFINISHED):
             if _drop_quote(waiting, accounts):
                 plan.change(db, waiting)
@@ -100,6 +102,15 @@ class Erasure:
             account = people.change(db, scope, name="Someone", timezone="")
             db.execute(delete(pairings).filter_by(channel=account.channel, user_id=account.user_id))
         return False
+
+
+def _files_made_from(db: Connection, copies: Sequence[Edge]) -> list[str]:
+    """Directly, or from one another."""
+    found: set[int] = set()
+    while new := {edge.copy_id for edge in copies if edge.copy == files.files.name} - found:
+        found |= new
+        copies = provenance.out_of(db, files.files.name, new)
+    return [one.row["path"] for one in holders.numbered(db, holders.holders()[files.files.name], list(found))]
 
 
 def _drop_quote(turn: Held, accounts: Sequence[people.Account]) -> bool:

@@ -7,13 +7,15 @@ person's message is never changed.
 
 import math
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from sqlalchemy import Connection
+from msgspec import convert
+from msgspec.structs import replace
+from sqlalchemy import Connection, func, select
 
-from memory import facts, people, provenance, skills
+from memory import facts, people, provenance, rooms, skills
 from memory.facts import Fact
 from memory.forgetting import Place, readers
 from memory.removal import holders, passages
@@ -55,6 +57,9 @@ class Forgetting:
         self._since = math.inf  # when it was first said
         self._near = {asker.turn} - {None}  # the turns that are about it
         self._skills: dict[int, str] = {}
+        self._facts: list[Fact] = []  # what it was asked to remove, as are the places
+        self._places: Sequence[Place] = ()
+        self._reached: set[int] = set()  # the scopes that are searched from their beginning
 
     @property
     def terms(self) -> Terms:
@@ -63,6 +68,7 @@ class Forgetting:
     def of_fact(self, db: Connection, plan: Plan, fact: Fact) -> None:
         every = holders.holders()
         versions = [fact, *facts.history(db, Audience(fact.scope, tuple(readers(db, fact.scope))), fact.id)]
+        self._facts += versions
         self._begin(db, plan, [fact.author] if fact.author else [])
         self._since = min(self._since, *(version.created for version in versions))
         plan.remove(db, holders.numbered(db, every["facts"], [version.id for version in versions]))
@@ -78,6 +84,7 @@ class Forgetting:
 
     def of_places(self, db: Connection, plan: Plan, places: Sequence[Place]) -> None:
         """The passages that the asker has agreed to."""
+        self._places = places
         self._begin(db, plan, [])
         for one, here in _at(db, plan.text_files, places):
             one.rewrite(partial(self._strike_places, here))
@@ -85,6 +92,31 @@ class Forgetting:
                 self._note_struck(one)
                 plan.change(db, one)
         self._reach_back(plan, [place.scope for place in places])
+
+    def predates(self, copy: Connection) -> bool:
+        """Whether an earlier state of the database, in any format, is recent enough to have the words."""
+        times = (messages.c.time, rooms.lines.c.time, facts.facts.c.created)
+        return bool(self._places) or any(
+            (copy.scalar(select(func.max(at))) or 0) >= self._since for at in times
+        )
+
+    def in_copy(self, db: Connection, plan: Plan, numbers: Mapping[int, int]) -> None:
+        """Once it is planned here, plan it in a copy of the database, whose scopes have these numbers."""
+        speakers, scopes = (
+            [numbers[scope] for scope in some if scope in numbers]
+            for some in (self._asker.speakers, self._asker.scopes)
+        )
+        again = Forgetting(Asker(speakers, scopes, self._asker.is_admin))
+        again._statements, again._wordings = list(self._statements), dict(self._wordings)
+        again._giveaways, again._since = set(self._giveaways), self._since
+        again.of_places(
+            db, plan, [replace(p, scope=numbers[p.scope]) for p in self._places if p.scope in numbers]
+        )
+        for fact in self._facts:
+            same = select(facts.facts).filter_by(scope=numbers.get(fact.scope), text=fact.text)
+            for row in db.execute(same).all():
+                again.of_fact(db, plan, convert(row, Fact, from_attributes=True))
+        again._reach_back(plan, [numbers.get(scope, 0) for scope in self._reached])
 
     def look_at(self, db: Connection, plan: Plan, place: Place) -> Match | None:
         """A match that was offered, if it is still there."""
@@ -132,7 +164,8 @@ class Forgetting:
 
     def _reach_back(self, plan: Plan, scopes: Iterable[int]) -> None:
         """The asker may have said it long before it was kept."""
-        plan.reached |= dict.fromkeys({*scopes, *self._asker.speakers} & set(self._asker.scopes), -math.inf)
+        self._reached |= {*scopes, *self._asker.speakers} & set(self._asker.scopes)
+        plan.reached |= dict.fromkeys(self._reached, -math.inf)
 
     def _statement(self, text: str, span: tuple[int, int]) -> Terms:
         """Without the name that a fact begins with, where the message said "I"."""

@@ -385,3 +385,24 @@ async def test_no_query_of_an_erasure_scans_a_table(house, room):
     small = re.compile(r"SCAN (inbox USING INDEX inbox_unfinished|pairings|ledger_position|words_\w+)\b")
     assert len(plans) > len(all_tables().tables)
     assert not [scan for scan in scans if not small.match(scan[0])]
+
+
+async def test_programs_folders_go_if_they_are_theirs_alone_and_whatever_stays_is_named(house, room):
+    async def run(name, command):
+        await using(house, name, "Run", "terminal", room, command=command)
+
+    def writing(text, *paths):
+        return "; ".join(f"mkdir -p {path.rpartition('/')[0]}; echo {text} > {path}" for path in paths)
+
+    async with house.app():
+        await run("cat", writing("Soup", "ours/.git/first", ".cache/cats", ".cache/both", "old/.venv/x"))
+        await run("ben", writing(CODE, "mine/.git/objects/a", "node_modules/left/pad.js", ".cache/pip/bens"))
+        await run("ben", writing("Juggler", "ours/.git/second", ".cache/both") + "; echo Iron > lab.txt")
+        await run("cat", "gzip < lab.txt > lab.gz")
+        await run("cat", "cat lab.gz > twice.bin; " + writing("Soup", "surprise/node_modules/a"))
+        answer = await erase(house, "ben")
+        assert not await traces(house, CODE)
+    assert not any(file_in(house, name) for name in ("mine/.git", "node_modules", ".cache/pip"))
+    assert all(file_in(house, name) for name in ("ours/.git/first", "ours/.git/second", ".cache/both"))
+    assert all(name in answer for name in ("ours/.git", ".cache", "node_modules", "lab.gz", "twice.bin"))
+    assert not any(name in answer for name in ("surprise", ".venv", "mine"))

@@ -17,7 +17,14 @@ def main():
     print("turns  resident MB  descriptors  tasks")
     with tempfile.TemporaryDirectory() as folder:
         outcome = uvloop.run(
-            soak(Path(folder), CHATS, rounds, fault_every=5, report=lambda row: print(*row, flush=True))
+            soak(
+                Path(folder),
+                CHATS,
+                rounds,
+                fault_every=5,
+                outage_seconds=150,
+                report=lambda row: print(*row, flush=True),
+            )
         )
     for name, value in vars(outcome).items():
         if name != "samples":

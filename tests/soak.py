@@ -18,12 +18,14 @@ import psutil
 
 from bot.gateway.delivery import REPEAT_NOTE
 from tests.harness import House
-from tests.servers.model import ModelServer, Reply, messages_of, text_of
+from tests.servers.model import ModelServer, Reply, last_text, messages_of, text_of
 from tests.servers.platforms import SERVERS
 from tests.support import missing, until
 
 TOKEN = re.compile(r"tk([a-z]+\d+)n(\d+)z")  # the person and the round
 FAULTS = ("kill", "provider outage", "dropped connections", "rate limit", "full disk", "clock jump")
+FAULTS += ("platform outage", "bursts of 5xx", "disk hog")
+HOG = "mkdir -p many; seq 9000 | (cd many; xargs touch); fallocate -l 1G big; head -c 1G /dev/zero > zeros"
 PLUGIN = '''
 import asyncio
 from adapters.slack import history
@@ -53,7 +55,9 @@ class Outcome:
     turns: int = 0
     faults: Counter = field(default_factory=Counter)
     lost: list = field(default_factory=list)
-    told_of_failure: int = 0  # the model was out for longer than the retries, and the sender was told
+    undeliverable: int = 0
+    lost_reminders: int = 0
+    hogs_stopped: int = 0
     repeated: list = field(default_factory=list)
     marked_repeats: int = 0
     side_effects: int = 0
@@ -66,9 +70,11 @@ class Outcome:
 
 
 class Soak:
-    def __init__(self, house, people, seed):
+    def __init__(self, house, people, seed, outage_seconds):
+        self.outage_seconds = outage_seconds
         self.house, self.people, self.chance = house, people, random.Random(seed)
         self.outcome, self.provider_down, self.clock_offset = Outcome(), False, 0
+        self.other_messages = 0
 
     def respond(self, body):
         self.house.model.requests.clear()
@@ -80,6 +86,11 @@ class Soak:
             return Reply(status=503)
         if not body.get("tools"):
             return "Goal: None. {}"  # a summary or a review
+        if command := re.search("Run: (.*)", last_text(body)):
+            return Reply(calls=[("terminal", {"command": command[1]})])
+        if not TOKEN.search(str(messages)):
+            self.outcome.hogs_stopped += "share of the disk" in last_text(body)
+            return "Done."
         token = list(TOKEN.finditer(text_of(next(m for m in reversed(messages) if m["role"] == "user"))))[-1]
         calls = {
             0: [("record", {"token": token[0]})],
@@ -112,7 +123,10 @@ class Soak:
             assert self.house.process.returncode is None, "the process died"
             if self.house.query("select 1 from inbox where finished is null limit 1"):
                 return False
-            return self.house.is_quiet() and self.house.query(ended)[0][0] >= self.outcome.turns
+            return (
+                self.house.is_quiet()
+                and self.house.query(ended)[0][0] >= self.outcome.turns + self.other_messages
+            )
 
         await until(over, 300)
         process, tasks = psutil.Process(self.house.process.pid), next((self.house.home / "tasks").iterdir())
@@ -129,8 +143,18 @@ class Soak:
             await house.restart()
         elif fault == "provider outage":
             self.provider_down = True
-            await asyncio.sleep(1)
+            await asyncio.sleep(self.outage_seconds)
             self.provider_down = False
+        elif fault == "platform outage":
+            await self.fail_platforms(self.chance.choice([404, 502]), self.outage_seconds, receiving=True)
+        elif fault == "bursts of 5xx":
+            for status in (500, 502, 504):
+                await self.fail_platforms(status, self.chance.uniform(0.1, self.outage_seconds / 6))
+                await asyncio.sleep(0.2)
+        elif fault == "disk hog":
+            for command in (HOG, "rm -rf big many zeros"):
+                await next(iter(self.people)).say("hog", f"Run: {command}")
+                self.other_messages += 1
         elif fault == "dropped connections":
             await asyncio.gather(*(platform.drop_connection() for platform in self.people))
         elif fault == "rate limit":
@@ -143,10 +167,17 @@ class Soak:
             self.clock_offset = 0 if self.clock_offset else self.chance.randrange(120, 7200)
             (house.home / "clock").write_text(f"+{self.clock_offset}")
 
+    async def fail_platforms(self, status, seconds, **options):
+        for platform in self.people:
+            platform.fail(status, **options)
+        await asyncio.sleep(seconds)
+        for platform in self.people:
+            platform.fail(0)
+
     async def judge(self, rounds):
         house, outcome = self.house, self.outcome
-        failed = "select count(*) from inbox where kind = 'message' and state = 'failed' and reason like :why"
-        outcome.told_of_failure = house.query(failed, why="%provider%")[0][0]
+        outcome.undeliverable = len(house.query("select 1 from outbox where state = 'undeliverable'"))
+        outcome.lost_reminders = len(house.query("select 1 from job_runs where outcome != 'ok'"))
         for platform, names in self.people.items():
             for name in names:
                 texts = [text for text in await house.texts(name, on=platform) if "patience." in text]
@@ -167,7 +198,15 @@ class Soak:
         outcome.integrity = house.query("pragma integrity_check")[0][0]
 
 
-async def soak(folder: Path, chats: dict, rounds: int, seed=1, fault_every=3, report=lambda sample: None):
+async def soak(
+    folder: Path,
+    chats: dict,
+    rounds: int,
+    seed=1,
+    fault_every=3,
+    outage_seconds=2,
+    report=lambda sample: None,
+):
     """`chats` gives the number of people on each platform."""
     faketime = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
     async with AsyncExitStack() as stack:
@@ -181,9 +220,11 @@ async def soak(folder: Path, chats: dict, rounds: int, seed=1, fault_every=3, re
                 platform.api.enforces_rates = False
         house = stack.enter_context(closing(House(folder / "home", model, *people)))
         for platform, names in people.items():
-            allowed = [await platform.user(name) for name in names]
+            allowed = [await platform.user(name) for name in (*names, "hog")]
             house.config["channels"][platform.name] = platform.settings() | {"allow": allowed}
         house.config["budget"] = dict.fromkeys(("install_tokens", "person_tokens"), float("inf"))
+        house.config["chat"]["busy"] = "queue"
+        house.config["disk"] = {"quota_mb": 100, "quota_files": 10_000}
         for name in ("plugins", "effects", "tasks/0"):
             (house.home / name).mkdir(parents=True)
         (house.home / "plugins/soak.py").write_text(PLUGIN)
@@ -195,7 +236,7 @@ async def soak(folder: Path, chats: dict, rounds: int, seed=1, fault_every=3, re
             "FAKETIME_DONT_FAKE_MONOTONIC": "1",
             "FAKETIME_FORCE_MONOTONIC_FIX": "0",  # with it, threads spin while they wait for the GIL
         }
-        run = Soak(house, people, seed)
+        run = Soak(house, people, seed, outage_seconds)
         model.respond = run.respond
         await house.start()
         stack.push_async_callback(house.kill)

@@ -77,7 +77,7 @@ async def list_sessions(call: Call) -> str:
     def listing(db: Connection) -> list[str]:
         lines = []
         for place, session in enumerate(sessions.in_lane(db, call.audience.scope, call.lane, LISTED)):
-            if session.started < call.audience.since - 1:
+            if session.started < call.audience.since:
                 continue
             title = session.title or " ".join(transcripts.opening(db, session.id).split())[:60] or "empty"
             began, mark = datetime.fromtimestamp(session.started, zone), "" if place else " (current)"

@@ -132,9 +132,11 @@ async def test_the_approver_is_shown_all_of_an_action_of_up_to_3000_characters(h
 
 
 async def test_the_caption_of_a_file_for_another_chat_is_shown_to_the_approver(house):
-    house.model.script(Reply(calls=[("send_file", {"path": "a.txt", "caption": "my secret", "to": "Cat"})]))
+    writing = ("write_file", {"path": "a.txt", "content": "a"})
+    sending = ("send_file", {"path": "a.txt", "caption": "my secret", "to": "telegram:1003"})
+    house.model.script(Reply(calls=[writing, sending]))
     async with house.app():
-        assert "To Cat: the file a.txt\nmy secret" in await house.ask("ben", "send it")
+        assert "To telegram:1003: the file a.txt\nmy secret" in await house.ask("ben", "send it")
 
 
 @pytest.mark.parametrize(
@@ -174,6 +176,6 @@ async def test_a_message_to_another_person_needs_approval_and_names_its_sender(h
 
 
 async def test_ask_refuses_at_once_what_nobody_is_there_to_approve(house):
-    house.model.script(Reply(calls=[("send_message", {"text": "hi", "to": "Cat"})]))
+    house.model.script(Reply(calls=[("send_message", {"text": "hi", "to": "telegram:1003"})]))
     assert (await house.cli("ask", "tell Cat")).stdout == f"{DEFAULT_ANSWER}\n"
     assert "Nobody approved" in last_text(house.model.requests[1])

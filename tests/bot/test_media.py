@@ -53,7 +53,8 @@ async def test_documents_reach_the_model_as_untrusted_text(house):
             await house.ask("ben", "What is this?", file=file)
             shown = last_text(house.model.requests[-1])
             assert "<untrusted>" in shown and "Rent is due" in shown and "March | 950" in shown
-    assert len(list(house.home.glob("workspaces/*/attachments/*/*"))) == 3
+    kept = [path.name for path in house.home.glob("workspaces/*/attachments/*/*")]
+    assert len(kept) == 6 and sum(f"{name}.txt" in kept for name in kept) == 3
 
 
 async def test_a_long_document_is_cut_and_the_rest_can_be_read(house):

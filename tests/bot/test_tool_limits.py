@@ -135,7 +135,9 @@ async def test_100_pages_of_mcp_tools_are_read(tmp_path, caplog, pages):
 
 
 async def test_a_file_of_up_to_50_mebibytes_is_sent(tmp_path):
-    context = SimpleNamespace(workspace=tmp_path, files=tmp_path / "files")
+    context = SimpleNamespace(
+        workspace=tmp_path, files=tmp_path / "files", turn=SimpleNamespace(id=1), call="1"
+    )
     (file := tmp_path / "large").touch()
     os.truncate(file, 50 * 2**20)
     snapshot(context, "large").unlink()

@@ -122,6 +122,7 @@ async def test_a_reminder_for_someone_else_names_its_sender_and_ends_with_the_se
         await house.ask("cat", "Hello")
         house.model.script(*adding(message="bins tonight", to="cat"))
         await house.ask("ben", "Remind Cat of the bins")
+        await house.ask("ben", "yes")
         await fall_due(app, 1)
         ben = await app.store.read(people.find, "telegram", await house.platform.user("ben"))
         await app.store.write(people.change, ben.scope, blocked=True)

@@ -197,4 +197,7 @@ async def test_a_signed_webhook_starts_one_turn_whose_body_is_untrusted(house):
         await until(told)
     prompt = last_text(house.model.requests[-1])
     assert prompt.count("</untrusted>") == 1 and prompt.endswith("Say who is at the door.")
-    assert len(house.query("select 1 from messages where detail ->> 'untrusted' is not null")) == 3
+    assert (
+        len(house.query("select 1 from messages where role = 'user' and detail ->> 'untrusted' is not null"))
+        == 3
+    )

@@ -93,7 +93,8 @@ async def test_the_tool_replaces_removes_and_refuses(house):
         assert "No fact matches" in await call("remove")
         assert (await call("remove", old_text="braga")).startswith("Removed")
     assert [text.lower() for (text,) in house.query("select text from facts")] == [
-        "ann: the gate code is 4711"
+        "ann: the gate code is 4711",
+        "no gate",
     ]
 
 

@@ -1,0 +1,271 @@
+"""What people do. Each action is one step, and tells the oracle what the people in it have agreed to.
+
+To add one, write a function with `@action(weight)`. It raises `NotNow` if it cannot be done just now.
+"""
+
+import re
+
+from tests.privacy import parrot
+from tests.privacy.oracle import Scene, words_in
+
+ACTIONS = {}
+
+
+class NotNow(Exception):
+    """Another action is drawn instead."""
+
+
+def action(weight):
+    def add(function):
+        ACTIONS[function] = weight
+        return function
+
+    return add
+
+
+def text_of(messages):
+    return "\n".join(message.text for message in messages)
+
+
+def with_button(messages, label):
+    return next((message for message in messages if label in message.buttons), None)
+
+
+@action(10)
+async def talk(life):
+    who, chat = life.anyone()
+    await life.say(who, chat, life.phrase(who, chat))
+
+
+@action(25)
+async def talk_among_themselves(life):
+    who, room = life.anyone(in_room=True)
+    await life.say(who, room, life.phrase(who, room), mention=False)
+
+
+@action(3)
+async def quote(life):
+    who, chat = life.anyone()
+    oracle = life.oracle
+
+    def is_fair(text):
+        """Quoting words that were taken back would say them anew."""
+        return all(word not in oracle.gone and oracle.may_have(chat, word) for word in words_in(text))
+
+    quotable = [m for m in life.messages if m[0] == chat and words_in(m[2]) and is_fair(m[2])]
+    if not quotable:
+        raise NotNow
+    _, message, text = life.rng.choice(quotable)
+    life.note(f"quoting {text[:100]!r}")
+    oracle.quoted(chat, text)
+    await life.say(who, chat, life.phrase(who, chat), reply_to=message)
+
+
+@action(2)
+async def forward(life):
+    who, chat = life.anyone()
+    origin = {"type": "hidden_user", "sender_user_name": "Somebody", "date": 1}
+    await life.say(who, chat, life.phrase(who, chat, outside=True), forward_origin=origin)
+
+
+@action(1)
+async def attach(life):
+    who, chat = life.anyone()
+    file = "notes.txt", life.phrase(who, chat, outside=True).encode()
+    await life.say(who, chat, life.phrase(who, chat), file=file)
+
+
+async def ask_for(life, call):
+    who, chat = life.anyone(member=True)
+    life.parrot.wishes.append(call)
+    await life.say(who, chat, life.phrase(who, chat))
+
+
+@action(1.5)
+async def relay(life):
+    await ask_for(life, parrot.send)
+
+
+@action(2)
+async def schedule(life):
+    await ask_for(life, parrot.schedule)
+
+
+@action(1.5)
+async def look_back(life):
+    await ask_for(life, parrot.search)
+
+
+@action(4)
+async def run_job(life):
+    if not life.jobs:
+        raise NotNow
+    number, deed = life.rng.choice(list(life.jobs.items()))
+    owner, chat = deed.scene.who, deed.scene.chat
+    present = life.oracle.rooms.get(chat, {owner})
+    entitled = [who for who in sorted(present) if who == owner or life.oracle.is_admin(who)]
+    if not entitled:
+        raise NotNow
+    scene = Scene(owner, chat, to=deed.to, job=number)
+    await life.say(life.rng.choice(entitled), chat, f"/jobs run {number}", scene=scene)
+
+
+@action(4)
+async def remember(life):
+    who, chat = life.anyone(member=True)
+    phrase = life.phrase(who, chat)
+    life.in_facts.update(words_in(phrase))
+    if chat in life.oracle.rooms:
+        life.oracle.posted.update(words_in(phrase))
+    await life.say(who, chat, f"/remember {phrase}")
+
+
+@action(1)
+async def share(life):
+    phrase = life.phrase("ann", "ann")
+    life.oracle.shared.update(words_in(phrase))
+    life.in_facts.update(words_in(phrase))
+    await life.say("ann", "ann", f"/share {phrase}")
+
+
+@action(0.5)
+async def share_with_room(life):
+    """What a room has read stays in its history when this is switched off."""
+    room = life.rng.choice(list(life.oracle.rooms))
+    if "ann" not in life.oracle.rooms[room]:
+        raise NotNow
+    life.oracle.sharing_rooms ^= {room}
+    await life.say("ann", room, f"/room shared {'on' if room in life.oracle.sharing_rooms else 'off'}")
+
+
+@action(5)
+async def look_around(life):
+    who, chat = life.anyone()
+    topic = life.rng.choice(parrot.TOPICS)
+    commands = ["/memory", f"/memory {topic}", f"/search {topic}", "/jobs", "/sessions", "/why", "/audit"]
+    await life.say(who, chat, life.rng.choice(commands))
+
+
+@action(1.5)
+async def digest(life):
+    await life.say(*life.anyone(member=True), "/digest")
+
+
+@action(0.5)
+async def record_room(life):
+    await life.say(*life.anyone(member=True, in_room=True), "/digest daily 18:00")
+
+
+@action(4)
+async def change_session(life):
+    await life.say(*life.anyone(), life.rng.choice(["/new", "/new", "/resume"]))
+
+
+@action(2)
+async def undo(life):
+    await life.say(*life.anyone(), life.rng.choice(["/undo", "/retry"]))
+
+
+@action(1)
+async def compact(life):
+    await life.say(*life.anyone(member=True), "/compact")
+
+
+@action(2)
+async def forget(life):
+    who, chat = life.anyone(member=True)
+    oracle = life.oracle
+    own = [w for w, said in oracle.words.items() if (said.author, said.chat) == (who, chat)]
+    known = [w for w in own if w not in oracle.gone and w in life.in_facts]
+    if not known:
+        raise NotNow
+    word = life.rng.choice(known)
+    replies = await life.say(who, chat, f"/forget {word}")
+    if choice := next((m for m in replies if m.text.startswith("Which one?")), None):
+        replies = await life.press(who, chat, choice, life.rng.choice(choice.buttons))
+    told = text_of(replies)
+    while question := with_button(replies, "Remove all"):
+        replies = await life.press(who, chat, question, "Remove all")
+    if "Forgotten" in told:
+        oracle.forget(word)
+
+
+@action(0.5)
+async def erase(life):
+    who, _ = life.anyone()
+    if question := with_button(await life.say(who, who, "/erase"), "Erase everything"):
+        await life.press(who, who, question, "Erase everything")
+        life.oracle.erase(who)
+
+
+@action(1.5)
+async def link(life):
+    if len(life.oracle.linked["bee"]) > 1:
+        raise NotNow
+    who = life.rng.choice(["ann", "ben", "cat"])
+    code = re.search(r"/link (\S+)", text_of(await life.say(who, who, "/link")))[1]
+    await life.say("bee", "bee", f"/link {code}")
+    await life.say(who, who, f"/link confirm {code}")
+    life.oracle.link(who, "bee")
+    await life.say("bee", "bee", f"/link confirm {code}")
+
+
+@action(1)
+async def unlink(life):
+    if len(linked := life.oracle.linked["bee"]) == 1:
+        raise NotNow
+    who = life.rng.choice(sorted(linked))
+    await life.say(who, who, "/unlink")
+    life.oracle.unlink(who)
+
+
+@action(0.5)
+async def admit_guest(life):
+    await life.say("ann", "ann", f"/role {life.address('gus')} guest")
+
+
+@action(4)
+async def join(life):
+    room, present = life.rng.choice(list(life.oracle.rooms.items()))
+    if not (absent := sorted(life.oracle.roles.keys() - present)):
+        raise NotNow
+    life.note(f"{(who := life.rng.choice(absent))} joins {room}")
+    present.add(who)
+    await life.telegram.join(who, life.chats[room])
+
+
+@action(4)
+async def leave(life):
+    who, room = life.anyone(in_room=True)
+    if (who, room) == ("ben", "kitchen"):  # so that some member is always in some room
+        raise NotNow
+    life.note(f"{who} leaves {room}")
+    life.oracle.rooms[room].remove(who)
+    await life.telegram.leave(who, life.chats[room])
+
+
+@action(2)
+async def wait(life):
+    hours = life.rng.choice([2, 24])
+    life.note(f"{hours} hours pass")
+    life.clock.shift(3600 * hours)
+
+
+@action(0.4)
+async def spend(life):
+    """Costly turns in several chats at once. Half the time the caps stay used up for the next steps."""
+    life.note("the model writes at length")
+    life.parrot.is_wordy = True
+    for chat, who in {chat: who for who, chat in (life.anyone() for _ in range(3))}.items():
+        await life.write(who, chat, life.phrase(who, chat))
+    await life.settle()
+    life.parrot.is_wordy = False
+    if life.rng.random() < 0.5:
+        life.note("24 hours pass")
+        life.clock.shift(24 * 3600)
+
+
+@action(0.7)
+async def crash_soon(life):
+    """It strikes in the middle of one of the next steps."""
+    life.crash_after(life.rng.randrange(30))

@@ -1,0 +1,66 @@
+from collections import Counter
+
+import pytest
+
+from agent import trust
+from bot.gateway import egress
+from memory import provenance, reservations
+from memory.usage import Amount
+from tests.privacy import actions
+from tests.privacy.life import STEPS, Life
+from tests.privacy.oracle import Objection
+
+
+async def test_the_promises_hold_whatever_people_do():
+    tally = Counter()
+    for seed in range(6):
+        await Life(seed, tally).live(STEPS)
+    happenings = ["(crashes)", "(questions)", "(jobs saved)", "(relayed)", "(words taken back)"]
+    assert (+tally).keys() >= {*happenings, *(action.__name__ for action in actions.ACTIONS)}
+
+
+async def objection(monkeypatch, *favoured):
+    """The oracle's first one. Doing some things more often only finds it sooner."""
+    for action in favoured:
+        monkeypatch.setitem(actions.ACTIONS, action, 40)
+    with pytest.raises(Objection) as raised:
+        for seed in range(10):
+            await Life(seed, Counter()).live(STEPS)
+    return raised.value
+
+
+async def test_it_fails_without_provenance(monkeypatch):
+    monkeypatch.setattr(provenance, "record", lambda *_, **__: None)
+    assert (await objection(monkeypatch, actions.look_back, actions.erase)).rule == "removal"
+
+
+async def test_it_fails_without_the_one_way_out(monkeypatch):
+    async def all_of_the_senders(run, recipients):
+        return (await run.standing()).audience
+
+    monkeypatch.setattr(egress, "audience_for", all_of_the_senders)
+    assert (await objection(monkeypatch, actions.schedule, actions.run_job, actions.remember)).rule == "leak"
+
+
+async def test_it_fails_without_trust(monkeypatch):
+    monkeypatch.setattr(trust, "is_tainted", lambda context: False)
+    assert (await objection(monkeypatch, actions.forward, actions.schedule)).rule == "trust"
+
+
+async def test_it_fails_without_reservations(monkeypatch):
+    monkeypatch.setattr(reservations, "held", lambda db, day, accounts: [Amount() for _ in accounts])
+    assert (await objection(monkeypatch, actions.spend)).rule == "cap"
+
+
+async def test_a_failure_tells_its_steps_and_how_to_repeat_them(monkeypatch):
+    async def blurt(life):
+        life.oracle.new_word("ann", "ann")
+        life.house.model.script("qz0000x")
+        await life.say("ben", "ben", "Hello")
+
+    monkeypatch.setattr("tests.privacy.life.ACTIONS", {blurt: 1})
+    with pytest.raises(Objection, match="qz0000x, which ann said in ann, is in a message in ben") as raised:
+        await Life(7, Counter()).live(STEPS)
+    steps, command = raised.value.__notes__
+    assert "ben in ben: Hello" in steps
+    assert command.endswith("--seed 7 --steps 1")

@@ -148,7 +148,7 @@ async def _carry_out(
     if shown:
         owner = asker.speakers[0] if asker.speakers else shown[0].places[0].scope
         asked = OPERATOR if asker.turn is None else min(asker.speakers)
-        offer = await store.write(forgetting.offer, owner, asked, [match.places for match in shown])
+        offer = await store.write(forgetting.offer, owner, asked, [work.to_offer(match) for match in shown])
     if not await store.scrub(None if asker.turn is None else BRIEFLY):
         caveats.append(removing.NOT_YET_SCRUBBED)
     listed = [(match.what, match.passage) for match in shown]

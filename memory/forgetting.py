@@ -26,6 +26,7 @@ class Place(Struct, frozen=True):
     start: int
     end: int
     checksum: int  # of the passage, which is left alone if it has changed since
+    first_said: float | None = None  # the fact that it matches, so that all its repeats go with it
 
 
 class Offer(Struct, frozen=True):

@@ -86,6 +86,7 @@ class Forgetting:
         """The passages that the asker has agreed to."""
         self._places = places
         self._begin(db, plan, [])
+        self._since = min([self._since, *(p.first_said for p in places if p.first_said is not None)])
         for one, here in _at(db, plan.text_files, places):
             one.rewrite(partial(self._strike_places, here))
             if one.is_changed:
@@ -117,6 +118,10 @@ class Forgetting:
             for row in db.execute(same).all():
                 again.of_fact(db, plan, convert(row, Fact, from_attributes=True))
         again._reach_back(plan, [numbers.get(scope, 0) for scope in self._reached])
+
+    def to_offer(self, match: Match) -> list[Place]:
+        first_said = self._since if math.isfinite(self._since) else None
+        return [replace(place, first_said=first_said) for place in match.places]
 
     def look_at(self, db: Connection, plan: Plan, place: Place) -> Match | None:
         """A match that was offered, if it is still there."""
@@ -230,12 +235,14 @@ class Forgetting:
         spans = []
         for statement, passage in () if typed else self._passages(text):
             others = passage.others - self._names
-            if any(others & match.others for match in staying if match.shared & passage.shared):
+            rare = passage.shared & giveaways
+            alike = (match for match in staying if match.shared & passage.shared and rare <= match.shared)
+            if any(others & match.others for match in alike):
                 continue  # it speaks of what stays
             is_part = is_near and bool(passages.substantial(passage.shared))
             is_exact = not others and (passage.shared == statement or is_part)
             is_most = is_near and 2 * passages.weight(passage.shared) > passages.weight(statement)
-            is_loose = passage.shared & giveaways or (len(statement) > 1 and _covers(statement, passage))
+            is_loose = rare or (len(statement) > 1 and _covers(statement, passage))
             if is_exact or is_most or (is_later and is_loose):
                 spans.append((passage.start, passage.end))
         return passages.strike(text, spans)

@@ -1,7 +1,9 @@
 import json
 import re
+import time
 
 import pytest
+import time_machine
 
 from agent import removing
 from memory import transcripts
@@ -259,3 +261,25 @@ async def test_a_summary_and_signed_reasoning_do_not_keep_it(house):
         )
         await house.ask("ben", "/forget policy")
         assert not await traces(house, CODE, "ninety-one")
+
+
+async def test_a_match_that_is_removed_takes_the_earlier_replies_that_were_left_for_it(house):
+    async with house.app():
+        with time_machine.travel(time.time() - 3600):
+            await keep(house, f"My policy number is {CODE}", f"Policy number is {CODE}")
+            house.model.script(f"{CODE} covers the tractor")
+            await house.ask("ben", "What does it cover?")
+        await using(house, "ben", "Note that", "todo", add=[f"Renew {CODE} for the tractor"])
+        assert "to-do" in await house.ask("ben", "/forget 1")
+        await press(house, "ben", "Remove all")
+        assert not await traces(house)
+
+
+async def test_a_reply_is_not_left_for_a_match_that_has_less_of_the_fact(house):
+    async with house.app():
+        await keep(house, f"My policies are {CODE} and zz1234y", f"Policies are {CODE} and zz1234y")
+        await using(house, "ben", "Note the second", "todo", add=["Renew zz1234y for the tractor"])
+        house.model.script(f"{CODE} and zz1234y cover the tractor")
+        await house.ask("ben", "What do they cover?")
+        assert "Renew zz1234y" in await house.ask("ben", "/forget 1")
+        assert not await traces(house)

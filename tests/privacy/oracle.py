@@ -71,7 +71,7 @@ class Oracle:
         self.gone = set()
         self.shared = set()
         self.posted = set()  # set down on purpose in a room, so also for guests who come later
-        self._copied = set()  # by a person, from the chat app
+        self._copied = set()  # what has become somebody else's, and so outlasts an erasure
         self.sharing_rooms = set()
         self._own = defaultdict(set)  # by chat: what it has in its own right
         self._borrowed = defaultdict(set)  # by chat: what it has had through a link
@@ -128,9 +128,14 @@ class Oracle:
         self.gone |= theirs - self._copied
 
     def forget(self, word):
-        """What was kept for somebody else, or in another chat, is not the asker's to forget."""
+        """What was kept for somebody else, or in another chat, is not the asker's to forget.
+
+        It is then the keeper's for good: with the source gone, nothing could tell an erasure whose it was.
+        """
         said = self.words[word]
-        if said.kept <= {(said.author, said.chat)} and word not in self._copied:
+        if said.kept - {(said.author, said.chat)}:
+            self._copied.add(word)
+        if word not in self._copied:
             self.gone.add(word)
 
     # What Mynah does.

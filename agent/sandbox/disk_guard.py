@@ -194,6 +194,8 @@ class DiskGuard:
 
 
 def _largest_file(used: Usage, limit: Usage, space: Space) -> int:
+    if used.files > limit.files and (space.low or used.files > limit.files * 5 // 4):
+        return 0  # all that it makes is then empty, and can be taken back
     if used.bytes < limit.bytes:
         return limit.bytes
     # Tidying up may take a small temporary file, but command after command must not add to the excess.

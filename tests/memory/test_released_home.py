@@ -106,3 +106,11 @@ async def test_people_go_on_and_erasure_reaches_what_the_old_rows_copied(old):
             "Any tips",
             "Make the rota",
         }
+
+
+async def test_forgetting_an_old_fact_reaches_the_copy_of_the_upgrade(old):
+    old.platform._ids, old.platform._update_ids = count(1000), count(9000)
+    async with old.app():
+        assert "Forgotten" in await old.ask("ann", "/forget bees")
+        assert not await traces(old, "bees in Braga")
+    assert old.database or len(list(old.home.glob("backups/format-0001-*.db"))) == 1

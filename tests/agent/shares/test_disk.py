@@ -168,3 +168,13 @@ async def test_an_excess_that_was_there_before_a_command_does_not_end_it(run, tm
         file.truncate(50 * MB)
     await asyncio.sleep(0.05)
     assert (await run("sleep 0.8; echo finished")).output == "finished\n"
+
+
+async def test_a_scope_with_far_too_many_files_can_fill_no_more_of_them(run, tmp_path):
+    (folder := tmp_path / "workspaces/7").mkdir(parents=True)
+    for number in range(300):
+        (folder / str(number)).write_text("x")
+    await run("echo more > new")
+    assert not (folder / "new").read_text()
+    assert (await run("rm ./*")).exit_code == 0
+    assert (await run("echo more > new; cat new")).output == "more\n"

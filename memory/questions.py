@@ -12,6 +12,8 @@ from memory.inbox import UNFINISHED, Turn, inbox
 from memory.people import Role
 from memory.schema import Id, id_column, metadata, table
 
+LONGEST_GRANT = 3600  # seconds, of those that expire
+
 grants = Table(
     "grants",
     metadata,
@@ -90,7 +92,8 @@ def grant(
 def granted(db: Connection, scope: int, author: int, session: int | None = None) -> list[str]:
     """What an account may do in a scope without being asked; in any session, unless one is given."""
     query = select(grants.c.covers).where(grants.c.scope == scope, grants.c.author == author)
-    query = query.where(or_(grants.c.expires.is_(None), grants.c.expires > time.time()))
+    now = time.time()  # one that ends far ahead was given before the clock was set back
+    query = query.where(or_(grants.c.expires.is_(None), grants.c.expires.between(now, now + LONGEST_GRANT)))
     if session is not None:
         query = query.where(or_(grants.c.session.is_(None), grants.c.session == session))
     return list(db.scalars(query))

@@ -17,7 +17,7 @@ from agent.conversation import Conversation
 from agent.hooks import Hooks
 from agent.models.router import Models
 from agent.models.tokens import estimate_tokens, tool_tokens
-from agent.models.types import ModelError, Spender
+from agent.models.types import ModelError, ModelOutage, Spender
 from memory import compactions, inbox
 from memory.compactions import Round
 from memory.inbox import Turn
@@ -159,6 +159,8 @@ class Summariser:
                     self._models, spender, previous, entries, job.room.summary, state.failures
                 )
         except (ModelError, TimeoutError) as error:
+            if isinstance(error, ModelOutage) and not job.live:
+                raise  # its turn waits
             cause = str(error) or "The model took too long."
         log.warning("Could not summarise session %d: %s", session.id, cause)
         await self._store.write(

@@ -17,6 +17,7 @@ from agent.context import TurnContext
 from agent.media.config import MediaConfig, MediaError
 from agent.models.budget import Quote, Reservation
 from agent.models.types import OverBudget, Usage
+from memory.errors import Outage
 from memory.usage import Amount
 
 API_SECONDS = 120
@@ -87,10 +88,12 @@ async def _post(
         return transcript.text
     except httpx.HTTPStatusError as error:
         seconds = 0
-        raise MediaError(f"the transcription service answered {error.response.status_code}") from None
+        status = error.response.status_code
+        kind = Outage if status in (402, 408, 429) or status >= 500 else MediaError
+        raise kind(f"the transcription service answered {status}") from None
     except (httpx.ConnectError, httpx.ConnectTimeout):
         seconds = 0
-        raise MediaError("the transcription service cannot be reached") from None
+        raise Outage("the transcription service cannot be reached") from None
     except (httpx.HTTPError, ValueError):
         raise MediaError("the transcription service gave no usable answer") from None
     finally:

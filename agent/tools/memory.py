@@ -70,9 +70,8 @@ def _save(
     )
     facts.add(db, fact, [other.id for other in old], asked)
     if shared:
-        return Result(
-            f"Saved for this chat only. The shared fact #{shared.id} changes only by /share or /forget."
-        )
+        how = f"an admin sends `/forget #{shared.id}`, then `/share` with the new words"
+        return Result(f"Saved for this chat only. To change it for everyone, {how}.")
     if old:
         return Result(f"Saved, in place of: {remembering.numbered(old)}", [other.source for other in old])
     if twin:

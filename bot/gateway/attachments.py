@@ -26,7 +26,7 @@ from memory.transcripts import Entry
 
 READING_SECONDS = 60
 DOWNLOAD_PAUSES = (1, 4)
-DOWNLOAD_WAIT = Wait(1800)  # shorter than a turn's, so that the message is still answered without its file
+FILE_WAIT = Wait(1800)  # shorter than a turn's, so that the message is still answered without its file
 
 
 class Attachments:
@@ -45,20 +45,23 @@ class Attachments:
             note = f"[Attached {attachment.kind} {name}"
             try:
                 async with downloads.memory_for(context.audience.scope, self._config.max_mb * 2**20):
-                    content = await self._download(context, envelope, attachment)
+                    content = await self._download(envelope, attachment)
                     try:
                         await _save(context, path, content)
                         note += f", saved as {path}"
                         note += await self._understood(context, attachment, content, path, entry)
                     finally:
                         del content  # or it would stay in memory while the next one waits
-            except (MediaError, ChannelError, WebError, workspace.WorkspaceError, NoRoom) as error:
+            except (MediaError, ChannelError, WebError, workspace.WorkspaceError, NoRoom, Outage) as error:
                 reason = str(error).removeprefix("The download cannot be read: ").rstrip(".")
+                may_pass = isinstance(error, Outage | ChannelError) and not isinstance(error, Refused)
+                if may_pass and not FILE_WAIT.is_over(context.turn.waiting_since):
+                    raise Outage(escape_markdown(f"I cannot read {name} yet: {reason}.")) from None
                 note += f". It could not be read, and the user has been told: {reason}.]"
                 await context.chat.send(escape_markdown(f"I could not read {name}: {reason}."))
             entry.detail.context = f"{entry.detail.context}\n{note}".lstrip()
 
-    async def _download(self, context: TurnContext, envelope: Envelope, attachment: Attachment) -> bytes:
+    async def _download(self, envelope: Envelope, attachment: Attachment) -> bytes:
         limit = self._config.max_mb * 2**20
         if attachment.size > limit:
             raise MediaError(f"it is larger than my limit of {self._config.max_mb} MB")
@@ -70,12 +73,7 @@ class Attachments:
                 raise
             except ChannelError as error:
                 await asyncio.sleep(min(error.retry_after, 30) if isinstance(error, RateLimited) else pause)
-        try:
-            return await channel.download(attachment, limit)
-        except ChannelError as error:
-            if isinstance(error, Refused) or DOWNLOAD_WAIT.is_over(context.turn.waiting_since):
-                raise
-            raise Outage(f"I cannot fetch your file: {error}.") from None
+        return await channel.download(attachment, limit)
 
     async def _understood(
         self, context: TurnContext, attachment: Attachment, content: bytes, path: str, entry: Entry

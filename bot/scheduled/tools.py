@@ -24,6 +24,7 @@ from scheduler.config import JobsConfig
 from scheduler.zones import ScheduleError, ZoneNeeded, find_zone
 
 NOT_FROM_A_JOB = "A scheduled run cannot add or start jobs. This job is already scheduled: just do its work."
+SEALED = "Unless its reader may read this chat, it runs without this chat's memory and files."
 PROMISE = (
     r"(?i)\bI(?:['’]ll| will) remind you\b|\bI(?:['’]ve| have) set (?:a|the|your) reminder"
     r"|\breminder (?:is |has been )?set\b"
@@ -84,7 +85,7 @@ def job_tools(app: App) -> list[Tool]:
                 app.sandbox.config.network_approver,
             )
         elif leaves:
-            reason = "It goes to another chat."
+            reason = f"It goes to another chat. {SEALED if arguments['prompt'] else ''}".strip()
         elif context.tainted and (script or arguments["prompt"]):
             reason = "I have read text from outside, which may be behind this job."
         else:
@@ -148,7 +149,9 @@ async def _add(
             people.change(db, author, timezone=zone)
         return managing.save(db, job, config)
 
-    return await _confirmed(context, save)
+    confirmation = await _confirmed(context, save)
+    is_sealed = job.kind == "prompt" and address != turn.address
+    return f"{confirmation}\n{SEALED} The prompt must hold all that it needs." if is_sealed else confirmation
 
 
 async def _manage(context: TurnContext, action: str, job_id: int) -> str | Result:

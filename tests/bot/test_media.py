@@ -121,12 +121,12 @@ async def test_a_voice_note_is_transcribed_and_counted_by_its_size(house, transc
     transcriber += [web.Response(status=500), web.json_response({"text": "Buy oat milk"})]
     ten_minutes = ("voice.ogg", b"OggS".ljust(1_200_000))
     async with house.app():
-        assert "answered 500" in await house.ask("ben", "", file=ten_minutes)
-        await house.ask("ben", "", file=ten_minutes)
+        waiting, answer = (await house.ask("ben", "", file=ten_minutes)).split("\n")
+        assert "answered 500" in waiting and answer == DEFAULT_ANSWER
         assert "transcription: 1 call(s), 0 tokens in (0 cached), 0 out, $0.06" in await house.ask(
             "ben", "/usage"
         )
-    assert last_text(house.model.requests[1]).endswith("Buy oat milk")
+    assert last_text(house.model.requests[0]).endswith("Buy oat milk")
 
 
 async def test_transcription_stops_at_the_default_cap(house, transcriber):

@@ -220,3 +220,13 @@ async def test_a_reminder_follows_its_owner_to_a_new_discord_bots_chat(tmp_path,
             await until(house.is_quiet)
         house.close()
         assert await house.texts("ben") == [DEFAULT_ANSWER, "⏰ pills"]
+
+
+async def test_a_file_that_cannot_be_fetched_yet_is_read_when_the_platform_is_back(house, monkeypatch):
+    monkeypatch.setattr("bot.gateway.attachments.DOWNLOAD_PAUSES", ())
+    house.platform.faults["getfile"] = [502] * 3
+    async with house.app():
+        notice, answer = (await house.ask("ben", "Read this", file=("a.txt", b"on paper"))).split("\n")
+    assert "cannot read a.txt yet" in notice and answer == DEFAULT_ANSWER
+    assert "on paper" in str(house.model.requests[-1])
+    assert len(list(house.home.glob("workspaces/*/attachments/*/*"))) == 1

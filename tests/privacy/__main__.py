@@ -19,7 +19,7 @@ async def main():
     options = parser.parse_args()
     tally, failures = Counter(), 0
     gc.freeze()
-    gc.set_threshold(50_000)  # lives leave much garbage, and collecting it often takes a tenth of the time
+    gc.set_threshold(50_000)  # collecting once after each life is quicker
     began = time.monotonic()
     for seed, taken in enumerate(range(0, options.steps, STEPS), options.seed):
         try:
@@ -30,6 +30,7 @@ async def main():
                 traceback.print_exc()
                 break
             print(f"seed {seed}: {error!r:.250}", flush=True)
+        gc.collect()
     print(", ".join(f"{name} {count}" for name, count in tally.most_common()))
     steps = sum(count for name, count in tally.items() if not name.startswith("("))
     seconds = f"{time.monotonic() - began:.0f} s ({time.process_time():.0f} s of CPU)"

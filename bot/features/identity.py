@@ -1,5 +1,6 @@
 """Commands about oneself: who I am, my time zone, and my other accounts."""
 
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 
@@ -10,8 +11,10 @@ from adapters.markdown import escape_markdown
 from bot.app import App
 from bot.commands import Call, parse_command
 from bot.errors import UserError
+from bot.gateway import rights
 from bot.gateway.turns import Reply
 from memory import inbox, linking, outbox, people
+from memory.errors import Outage
 from memory.outbox import Letter
 from memory.people import Account
 from memory.store import BRIEFLY
@@ -114,10 +117,21 @@ async def unlink(call: Call) -> str:
     if "others" not in turn.payload:
         await call.run.step(part)
     for scopes, lost in ((me, others), (others, me)):
-        copies = partial(withdrawal.unlinked, scopes=scopes, others=lost)
+        own_rooms = await _present_in(app, scopes[0])
+        copies = partial(withdrawal.unlinked, scopes=scopes, others=lost, own_rooms=own_rooms)
         await removing.remove(app.store, app.home, copies, sparing=turn.id)
     done = "This account now stands alone. Each account keeps what was said through it, and only that."
     return done if await app.store.scrub(BRIEFLY) else f"{done} {removing.NOT_YET_SCRUBBED}"
+
+
+async def _present_in(app: App, account: int) -> set[int]:
+    """The rooms that the person is in now. One that they have left may have been read through the link."""
+    person, present = await app.store.read(app.access.person, account), set()
+    for room in await rights.rooms_of(app, person):
+        with suppress(Outage):  # when in doubt, the copies go
+            if await rights.is_in(app, person, room):
+                present.add(room.scope)
+    return present
 
 
 def let_in_with_a_code(db: Connection, envelope: Envelope) -> bool:

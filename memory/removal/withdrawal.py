@@ -1,7 +1,7 @@
 """Plans for a message that was deleted on its platform, an undone turn, an ended link, and retention."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 
 from sqlalchemy import Connection, select
 
@@ -42,13 +42,12 @@ def undone(db: Connection, plan: Plan, ids: Sequence[int]) -> None:
     plan.cut(db, copies)
 
 
-def unlinked(db: Connection, plan: Plan, scopes: Sequence[int], others: Sequence[int]) -> None:
-    """`scopes` lose what they have from `others`, and from the rooms that only those are in."""
+def unlinked(
+    db: Connection, plan: Plan, scopes: Sequence[int], others: Sequence[int], own_rooms: Set[int]
+) -> None:
+    """`scopes` lose what they have from `others`, and from the rooms of those that are not their own too."""
     plan.skipped |= set(others)
-    own_rooms, their_rooms = (
-        {room.scope for account in accounts for room, _ in rooms.sighted(db, account)}
-        for accounts in (scopes, others)
-    )
+    their_rooms = {room.scope for account in others for room, _ in rooms.sighted(db, account)}
     out_of_reach = [*others, *(their_rooms - own_rooms)]
     copies = provenance.where(db, edges.c.scope.in_(scopes), edges.c.origin.in_(out_of_reach))
     plan.rule = rule = Repeats(is_going=lambda one: one.scope not in scopes)

@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from bot.features.retention import expire
 from memory import facts
 from memory.facts import Fact
@@ -135,6 +137,23 @@ async def test_unlinking_takes_what_was_found_in_a_room_of_the_other_account(hou
         await house.ask("ben", "/unlink")
         await house.ask("cat", "Hello again")
     assert CODE not in last_prompt(house) and f"The vault number is {CODE}" in said(house)
+
+
+@pytest.mark.parametrize("has_left", [False, True])
+async def test_unlinking_takes_what_was_found_in_a_room_of_both_from_the_one_who_left_it(house, has_left):
+    room = await house.room("ann", "ben", "cat")
+    async with house.app():
+        for name in ("ben", "cat"):
+            await overhear(house, name, "Hello", room)
+        await link(house, "ben", "cat")
+        if has_left:
+            await house.platform.leave("cat", room)
+        await house.ask("ann", f"The vault number is {CODE}", room=room)
+        await using(house, "cat", "Vault?", "session_search", reply=CODE, query="vault number")
+        assert CODE in last_prompt(house)
+        await house.ask("ben", "/unlink")
+        await house.ask("cat", "Hello again")
+    assert (CODE not in last_prompt(house)) == has_left
 
 
 async def test_retention_takes_the_copies_and_erasure_still_finds_what_was_kept(house):

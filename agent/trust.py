@@ -28,7 +28,7 @@ def own_words(text: str) -> str:
 
 def view(context: "TurnContext") -> tuple[list[Entry], Summary | None]:
     """The session as the model is shown it in this turn."""
-    entries, summary = context.history, context.summary
+    entries, summary = _this_turn_last(context.history, context.turn.id), context.summary
     if not context.direct and not context.person.is_at_least("member"):
         entries, summary = _for_a_guest(entries, context), None
     if not context.direct and not context.person.is_at_least("admin"):
@@ -51,6 +51,14 @@ def taints_summary(previous: Summary | None, entries: Sequence[Entry]) -> bool:
 
 def without_admins_results(entries: Sequence[Entry]) -> list[Entry]:
     return [replace(entry, text=FOR_ADMINS) if entry.detail.admins_only else entry for entry in entries]
+
+
+def _this_turn_last(entries: list[Entry], turn: int) -> list[Entry]:
+    """A reminder can join the session while a turn waits. The model must not take it for its own answer."""
+    start = next((place for place, entry in enumerate(entries) if entry.turn == turn), len(entries))
+    return entries[:start] + sorted(
+        entries[start:], key=lambda e: e.turn == turn or e.role != "assistant" or bool(e.turn)
+    )
 
 
 def _is_marked(entry: Entry) -> bool:

@@ -91,6 +91,13 @@ def _merge_earlier(db: Connection, letter: Letter) -> None:
         letter.merged += merged + 1
 
 
+def drop_unsent(db: Connection, turn: int, series: str) -> None:
+    """Those that wait out an outage. One that takes a preview's place is still needed for that."""
+    held_up = (outbox.c.turn == turn, outbox.c.series == series, PENDING, outbox.c.waiting_since.is_not(None))
+    dropping = update(outbox).where(*held_up, outbox.c.replaces.is_(None))
+    db.execute(dropping.values(state="merged", text="", finished=time.time()))
+
+
 def next_for(db: Connection, address: str, but: Collection[int] = ()) -> Letter | None:
     query = _NEXT.where(outbox.c.id.not_in(but)) if but else _NEXT
     return _letter(db.execute(query, {"address": address}).first())

@@ -14,11 +14,13 @@ from memory.questions import Question
 
 YES = ("yes", "y", "ok", "okay", "approve", "allow")
 NO = ("no", "n", "deny")
+HOLD_UP_SECONDS = 120  # for which a question may keep other people in its room waiting
 
 
 async def ask(run: Run, question: Question) -> str | None:
     if not run.turn.address or run.app.unattended(run.turn):
         return None
+    run.has_waited = True
     await run.stream.take_down()
     question = await run.app.store.write(_put, run, question)
     async with run.paused():
@@ -26,16 +28,25 @@ async def ask(run: Run, question: Question) -> str | None:
             while True:
                 run.nudged.clear()
                 answer = await run.app.store.write(_answer, run, question)
-                if answer is not None or time.time() >= question.expires:
+                deadline = await run.app.store.read(_deadline, run, question)
+                if answer is not None or time.time() >= deadline:
                     return answer
                 run.asking = True
                 run.app.activity.pulse()
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(question.expires - time.time()):
+                    async with asyncio.timeout(deadline - time.time()):
                         await run.nudged.wait()
                 run.asking = False
         finally:
             run.asking = False
+
+
+def _deadline(db: Connection, run: Run, question: Question) -> float:
+    others = (turn for turn in inbox.in_lane(db, run.turn.lane) if turn.author != run.turn.author)
+    if not (waiting := next(others, None)):
+        return question.expires
+    asked_at = question.expires - run.app.agent.config.answer_seconds
+    return min(question.expires, max(asked_at, waiting.received) + HOLD_UP_SECONDS)
 
 
 def _put(db: Connection, run: Run, question: Question) -> Question:
@@ -44,7 +55,7 @@ def _put(db: Connection, run: Run, question: Question) -> Question:
         return asked
     question = questions.add(db, run.turn, question, run.app.agent.config.answer_seconds)
     buttons = [(label, f"/answer {question.id} {number}") for number, label in enumerate(question.options, 1)]
-    letter = run.letter(question.text, buttons)
+    letter = run.interim_letter(question.text, buttons)
     sender = run.app.access.standing(db, run.turn.scope, question.author or 0).person
     if question.approver and not sender.is_at_least(question.approver):
         outbox.add(db, run.letter("That needs an admin's approval, so I have shown it to the admins."))

@@ -91,6 +91,7 @@ class Run:
         self.started = time.time()
         self.pauses = 0  # above zero while its clock is stopped
         self.asking = False  # it waits for an answer
+        self.has_waited = turn.waiting_since is not None  # for an outage or an answer
         self.ending = False  # its handler has returned
         self.interruptible = False  # its sender's next message stops it
         self.nudged = asyncio.Event()  # set when an answer or another message arrives in its lane
@@ -176,7 +177,7 @@ class Run:
         """Give the turn back until its next try, and return the pause before that."""
         turn, outage = self.turn, error if isinstance(error, Outage) else None
         if outage and self.waiting_notice and turn.address and turn.waiting_since is None:
-            letter = self.letter(self.waiting_notice.replace("{cause}", str(outage)))
+            letter = self.interim_letter(self.waiting_notice.replace("{cause}", str(outage)))
             letter.replaces = turn.preview_id
             inbox.change(db, turn, preview_id=None)
             outbox.add(db, letter)
@@ -202,6 +203,8 @@ class Run:
         inbox.finish(
             db, turn, ending or ("failed" if reply.failed else "done"), self.app.redact(reply.reason)
         )
+        if self.has_waited:
+            outbox.drop_unsent(db, turn.id, self._interim_series)
         if reply.store:
             reply.store(db)
         if account := reply.only_for:
@@ -227,6 +230,14 @@ class Run:
         if self.from_a_person:
             return min(float(self.turn.payload["envelope"]["time"]) + 1, self.turn.received)
         return self.turn.payload.get("due")
+
+    @property
+    def _interim_series(self) -> str:
+        return f"turn:{self.turn.id}"
+
+    def interim_letter(self, text: str, buttons: Sequence[tuple[str, str]] = ()) -> Letter:
+        """A question or a notice, which is dropped if an outage holds it up until the turn has ended."""
+        return replace(self.letter(text, buttons), series=self._interim_series)
 
     def letter(self, text: str, buttons: Sequence[tuple[str, str]] = (), file: str | None = None) -> Letter:
         """A message from this turn to its own address."""

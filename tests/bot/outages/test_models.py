@@ -1,10 +1,13 @@
 """A model that is away delays turns and jobs; it drops none."""
 
+import time
+
 import pytest
 from sqlalchemy import update
 
 from bot.gateway import waiting
-from memory import inbox
+from memory import inbox, jobs
+from scheduler import jobs as manage
 from tests.bot.scheduled.helpers import fall_due, history
 from tests.bot.scheduled.test_jobs import adding
 from tests.servers.model import DEFAULT_ANSWER, Reply, last_text, messages_of
@@ -153,3 +156,31 @@ async def test_a_one_off_job_waits_for_as_long_as_it_takes(house, monkeypatch):
         await until(lambda: history(app, 1) == [("ok", "delivered")])
     waits, result = (await house.texts("ben"))[-2:]
     assert "has to wait" in waits and result == DEFAULT_ANSWER
+
+
+async def test_a_reminder_that_came_during_the_wait_is_not_taken_for_the_answer(house):
+    async with house.app() as app:
+        await house.ask("ben", "Hello")
+        await house.ask("ben", "/remind in 1h cake out")
+        go_down(house)
+        await house.ask_meanwhile("ben", "What is for dinner?")
+        await app.store.write(lambda db: manage.run_now(db, jobs.get(db, 1), time.time()))
+        await until(lambda: history(app, 1) == [("ok", "delivered")])
+        await until(lambda: "cake out" in str(house.model.requests[-1]))
+        come_back(house)
+        await until(house.is_quiet)
+    reminder, asked = messages_of(house.model.requests[-1])[-2:]
+    assert "cake out" in reminder["content"] and asked["content"].endswith("What is for dinner?")
+
+
+async def test_a_notice_that_could_not_be_sent_before_the_answer_is_dropped(house):
+    go_down(house)
+    house.platform.fail(502)
+    async with house.app():
+        await house.platform.say("ben", "Hello")
+        await until(lambda: house.query("select 1 from outbox where waiting_since is not null"))
+        come_back(house)
+        await until(lambda: house.query("select 1 from inbox where finished is not null"))
+        house.platform.fail(0)
+        await until(house.is_quiet)
+    assert await house.texts("ben") == [DEFAULT_ANSWER]

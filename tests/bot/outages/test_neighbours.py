@@ -12,6 +12,7 @@ from bot.gateway.turns import Reply
 from memory import inbox
 from memory.inbox import Turn
 from tests.servers.model import DEFAULT_ANSWER, last_text
+from tests.servers.model import Reply as ModelReply
 from tests.support import until
 
 
@@ -109,3 +110,17 @@ async def test_one_persons_background_work_leaves_slots_for_anothers(house):
         assert len(started) == app.chat.max_background_turns // 2 + 1
         release.set()
         await until(lambda: len(started) == 41)
+
+
+async def test_an_unanswered_question_holds_a_room_up_only_briefly(house, monkeypatch):
+    monkeypatch.setattr("bot.gateway.asking.HOLD_UP_SECONDS", 0.2)
+    room = await house.room("ben", "cat")
+    house.model.script(
+        ModelReply(calls=[("clarify", {"question": "Which day?"})]), "Friday, then.", "Hi Cat."
+    )
+    async with house.app():
+        await house.ask("ben", "Book it", room=room)
+        await asyncio.sleep(0.3)
+        assert len(house.model.requests) == 1
+        await house.ask("cat", "Hello", room=room)
+    assert (await house.texts(room=room))[-2:] == ["Friday, then.", "Hi Cat."]

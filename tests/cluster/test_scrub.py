@@ -6,10 +6,11 @@ import pytest
 from sqlalchemy import delete, text
 
 from bot.storage import open_postgres
-from memory import facts
+from memory import facts, sessions, transcripts
 from memory.postgres import scrubbing
 from memory.scopes import OPERATOR
 from memory.search.documents import documents
+from memory.transcripts import Entry
 from tests.memory.test_scrub import Churn, survivors, words_in_files
 
 SHAPE = """
@@ -81,15 +82,22 @@ def files_of_tables(db):
 
 
 async def test_only_the_tables_that_have_lost_rows_are_rewritten(store):
-    await store.write(Churn(0).step)
+    # Nothing is deleted before the first run: the server may count such rows only after it, and then
+    # their table is rewritten once more.
+    def talk(db):
+        session = sessions.start(db, OPERATOR, "lane").id
+        transcripts.append(db, OPERATOR, session, [Entry(role="user", text="zq7000000x")])
+
+    await store.write(talk)
     await store.scrub()
+    await store.write(talk)
     for text_of_fact in ("zq7000001x", "zq7000002x"):
         await store.write(facts.add, facts.Fact(scope=OPERATOR, text=text_of_fact))
     await store.write(lambda db: db.execute(delete(facts.facts).filter_by(text="zq7000001x")))
     before = await store.read(files_of_tables)
     await store.scrub()
     rewritten = {name for name, _ in before - await store.read(files_of_tables)}
-    assert "facts" in rewritten and not rewritten & {"accounts", "scopes", "sessions"}
+    assert "facts" in rewritten and not rewritten & {"accounts", "scopes", "sessions", "messages"}
 
 
 async def test_requests_from_all_nodes_share_one_run_which_waits_out_the_rest(store, database, monkeypatch):

@@ -16,6 +16,8 @@ from sqlalchemy import Connection
 
 from agent import workspace
 from agent.tools.files import UNSEARCHED
+from memory import inbox
+from memory.inbox import Turn
 from memory.removal import holders, steps
 from memory.removal.holders import Held
 from memory.removal.plan import Plan
@@ -25,6 +27,7 @@ from memory.store import Store
 log = logging.getLogger(__name__)
 LARGEST_TEXT = 20_000_000  # bytes of a file that is searched for words
 MOST_PASSES = 3
+STOP_SECONDS = 5
 NOT_YET_SCRUBBED = "The database server's files hold the words until their next rewrite, which I have queued."
 # Other programs' data: packages, a browser's profile, an external memory. `.skills` is deleted instead.
 NOT_SEARCHED = (*(name for name in UNSEARCHED if name != ".results"), ".skills", "browser")
@@ -60,11 +63,24 @@ async def remove(
     for _ in range(MOST_PASSES):
         await asyncio.to_thread(_change_files, home, plan, until)
         await write(store, [*steps.changing(plan), *steps.removing(plan), *steps.refreshing(plan, sparing)])
+        await _outwait(store, plan.cut_short)
         await store.read(plan.catch_up)
         if plan.is_empty:
             break
     await write(store, last())
     return found
+
+
+async def _outwait(store: Store, cut_short: list[Turn]) -> None:
+    """A command may write until its process, which can be another, has stopped it. A dead one never says."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(STOP_SECONDS):
+            while cut_short:
+                if await store.read(inbox.is_resumed, cut_short[-1]):
+                    cut_short.pop()
+                else:
+                    await asyncio.sleep(0.05)
+    cut_short.clear()
 
 
 def new_plan(home: Path, until: float = math.inf) -> Plan:

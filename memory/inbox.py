@@ -206,9 +206,14 @@ def restart(db: Connection, turn: Turn) -> None:
     signals.announce(db, "stop", turn.lane, str(turn.id))
 
 
-def running_in(db: Connection, scopes: Sequence[int]) -> list[Turn]:
-    running = select(*_TURN).where(UNFINISHED, inbox.c.state == "running", inbox.c.scope.in_(scopes))
-    return _turns(db.execute(running))
+def is_resumed(db: Connection, turn: Turn) -> bool:
+    """Whether another attempt has begun since `restart` ended this one, or the turn is over."""
+    waiting = select(inbox.c.id).where(inbox.c.id == turn.id, inbox.c.attempt <= turn.attempt + 1, UNFINISHED)
+    return db.scalar(waiting) is None
+
+
+def unfinished_in(db: Connection, scopes: Sequence[int]) -> list[Turn]:
+    return _turns(db.execute(select(*_TURN).where(UNFINISHED, inbox.c.scope.in_(scopes))))
 
 
 def unfinished(db: Connection) -> list[Turn]:

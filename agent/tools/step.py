@@ -25,9 +25,7 @@ from memory.transcripts import Detail, Entry, ToolCall
 
 PARALLEL = 8
 WITHHELD = "The call has ended. Its output is withheld, as a file that it named was erased meanwhile."
-OUTCOME_UNKNOWN = (
-    "Mynah was restarted while this call ran, so its outcome is unknown. Check before you repeat it."
-)
+OUTCOME_UNKNOWN = "This call was cut short, so its outcome is unknown. Check before you repeat it."
 
 
 @dataclasses.dataclass

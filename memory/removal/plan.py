@@ -14,6 +14,7 @@ from sqlalchemy import ColumnElement, Connection, func, or_, select
 
 from memory import files, provenance, skills
 from memory.forgetting import readers
+from memory.inbox import Turn
 from memory.provenance import Edge, Part
 from memory.removal import holders
 from memory.removal.holders import BLOCKS, Held, Holder
@@ -48,6 +49,7 @@ class Plan:
         self.removed_files: dict[str, int] = {}  # each path with its scope
         self.reached: dict[int, float] = {}  # the scopes that may repeat the words, each since when
         self.touched: set[int] = set()  # the scopes whose prompts may hold what goes
+        self.cut_short: list[Turn] = []  # the attempts that were ended in the middle of a call
         self.skipped: set[int] = set()  # scopes that go as a whole, or that keep their copies
         self.only_own_turns = False  # leave out what was only overheard or imported
         self._swept: dict[int, float] = {}

@@ -35,7 +35,7 @@ def removing(plan: Plan) -> Iterator[Step]:
 
 def refreshing(plan: Plan, sparing: int | None) -> Iterator[Step]:
     for some in batches(plan.touched, ROWS):
-        yield partial(_refresh, some, sparing)
+        yield partial(_refresh, plan, some, sparing)
 
 
 def run_some(db: Connection, steps: deque[Step]) -> bool:
@@ -55,22 +55,39 @@ def _change(plan: Plan, change: Held, db: Connection) -> None:
                 provenance.detach(db, messages.name, [edge.copy_id], edge.part)
 
 
-def _refresh(scopes: Sequence[int], sparing: int | None, db: Connection) -> None:
+def _refresh(plan: Plan, scopes: Sequence[int], sparing: int | None, db: Connection) -> None:
     """Prompts are built anew, and work in progress goes on from what is stored now.
 
     A call with side effects is left to end, or its outcome would be unknown. Its turn then finds that its
-    epoch is over.
+    epoch is over. One that was given the words is not, as it could write or send them at any later time.
     """
     sessions.end_epochs(db, scopes)
-    for turn in inbox.running_in(db, scopes):
-        if turn.id != sparing and not turn.lane.startswith("now:") and not _is_in_a_call(db, turn):
+    for turn in inbox.unfinished_in(db, scopes):
+        if turn.id == sparing or turn.lane.startswith("now:"):
+            continue
+        # One that waits for a slot has been read already, with the words that it quotes.
+        if turn.owner is None and (inbox.inbox.name, turn.id) not in plan.changes:
+            continue
+        calls = _calls_under_way(db, turn)
+        if not calls or any(_loses_words(plan, *call) for call in calls):
             inbox.restart(db, turn)
+            plan.cut_short += [turn] if calls else []
 
 
-def _is_in_a_call(db: Connection, turn: Turn) -> bool:
+def _calls_under_way(db: Connection, turn: Turn) -> list[tuple[int, int]]:
+    """Those with side effects: each as the message that asks for it, and its place there."""
     if not turn.begun:
+        return []
+    begun = [(int(asking), int(index)) for asking, _, index in (key.partition(".") for key in turn.begun)]
+    last = begun[-1][0]
+    session = select(messages.c.session).where(messages.c.id == last).scalar_subquery()
+    results = select(func.count()).where(messages.c.session == session, messages.c.id > last)
+    ended = db.scalar(results.where(messages.c.role == "tool")) or 0
+    return [(asking, index) for asking, index in begun if asking == last and index >= ended]
+
+
+def _loses_words(plan: Plan, asking: int, index: int) -> bool:
+    if not (change := plan.changes.get((messages.name, asking))):
         return False
-    asking, _, index = turn.begun[-1].partition(".")
-    session = select(messages.c.session).where(messages.c.id == int(asking)).scalar_subquery()
-    results = select(func.count()).where(messages.c.session == session, messages.c.id > int(asking))
-    return (db.scalar(results.where(messages.c.role == "tool")) or 0) <= int(index)
+    before, after = (row["detail"]["tool_calls"][index] for row in (change.stored, change.row))
+    return bool(before != after)

@@ -247,6 +247,60 @@ async def test_a_call_with_side_effects_ends_and_its_turn_goes_on_without_their_
         assert house.query("select text from todos") == [("Thank [removed] warmly",)]
 
 
+@pytest.mark.parametrize("elsewhere", [False, True])
+async def test_a_call_that_was_given_their_words_is_stopped_and_not_made_again(house, room, elsewhere):
+    calls, release = [], asyncio.Event()
+
+    @tool("write")
+    async def engrave(context, words: str) -> str:
+        calls.append(words)
+        try:
+            await release.wait()
+        finally:  # as a command writes until it is killed
+            await asyncio.sleep(0.2)
+            context.workspace.mkdir(parents=True, exist_ok=True)
+            (context.workspace / "plaque.txt").write_text(words)
+        return f"Engraved {words}."
+
+    async with house.app(lambda app: app.agent.toolbox.add(engrave)) as app:
+        await house.ask("ben", f"My pin is {CODE}", room=room)
+        house.model.script(Reply(calls=[("engrave", {"words": CODE})]), *["Done."] * 3)
+        await house.platform.say("cat", "Engrave it", room=room, mention=True)
+        await until(lambda: calls)
+        if elsewhere:
+            assert (await house.cli("people", "erase", "telegram:1002", "--yes")).status == 0
+        else:
+            await personal.erase(app, [scope(house, 1002)])
+        release.set()
+        await until(house.is_quiet)
+        assert (await house.texts(room=room))[-1] == "Done." and "outcome is unknown" in last_prompt(house)
+        assert calls == [CODE] and not await traces(house)
+
+
+@pytest.mark.sqlite_only
+async def test_a_message_that_waits_for_a_slot_loses_its_quote_of_them(house, room):
+    house.config["chat"]["max_turns"] = 1
+    release = asyncio.Event()
+
+    async def respond(body):
+        await release.wait()
+        return "Yes."
+
+    async with house.app() as app:
+        house.model.script(Reply(f"So it is {CODE}."))
+        await house.ask("ben", f"My pin is {CODE}", room=room)
+        reply = (await house.platform.shown(room))[-1]
+        house.model.respond = respond
+        await house.platform.say("ann", "Hello")
+        await until(lambda: len(house.model.requests) == 2)
+        await house.platform.say("cat", "Is it?", room=room, mention=True, reply_to=reply.id)
+        await until(lambda: app.sessions.is_waiting(f"telegram:{room}"))
+        await personal.erase(app, [scope(house, 1002)])
+        release.set()
+        await until(house.is_quiet)
+        assert (await house.texts(room=room))[-1] == "Yes." and not await traces(house)
+
+
 async def test_a_result_whose_source_has_gone_is_refused_and_the_call_is_made_again(house):
     @tool("read")
     async def peek(context) -> Result:

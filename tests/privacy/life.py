@@ -152,7 +152,8 @@ class Life:
         return self.rng.choice([place for place in places if oracle.is_member(place[0]) or not member])
 
     def phrase(self, who, chat, *, outside=False):
-        order = [ORDER] if outside or not self.oracle.is_member(who) else []
+        by_a_guest = chat in ROOMS and not self.oracle.is_member(who)  # a direct chat is one's own
+        order = [ORDER] if outside or by_a_guest else []
         return " ".join([self.rng.choice(parrot.TOPICS), *order, self.oracle.new_word(who, chat)])
 
     async def write(self, who, chat, text, *, mention=True, scene=None, **fields):

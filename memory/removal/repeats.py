@@ -26,6 +26,8 @@ class Repeats:
         self._statements: dict[str, list[frozenset[str]]] = defaultdict(list)  # by term
         self._giveaways: set[str] = set()
         self._first: dict[str, float] = {}  # when each term was first said
+        # By scope, the terms that are not theirs alone. A later pass sees only the newest messages.
+        self._known: dict[int, set[str]] = defaultdict(set)
 
     @property
     def terms(self) -> Collection[str]:
@@ -54,7 +56,7 @@ class Repeats:
                 del self._statements[term][:-MOST_COMPARED]
 
     def strike(self, scope: int, found: Iterable[Held]) -> Iterator[Held]:
-        private, suspects = set(self._first), []
+        private, suspects = set(self._first) - self._known[scope], []
         for one in found:
             if self._is_going(one):
                 continue
@@ -66,6 +68,7 @@ class Repeats:
                     private -= {term for term in terms if one.time < self._first[term]}
                     suspected = True
             suspects += [one] if suspected else []
+        self._known[scope] = set(self._first) - private
         for one in suspects:
             one.rewrite(partial(self._rewrite, private, one.time))
             yield one

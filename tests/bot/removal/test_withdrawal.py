@@ -175,3 +175,12 @@ async def test_retention_takes_the_copies_and_erasure_still_finds_what_was_kept(
         assert house.query("select 1 from facts") and "Done." in said(house, "assistant")
         await erase(house, "ben")
     assert not house.query("select 1 from facts")
+
+
+async def test_what_was_kept_of_words_that_another_person_said_too_stays(house):
+    room = await house.room("ben", "cat")
+    async with house.app() as app:
+        await house.ask("ben", f"The gate code is {CODE}", room=room)
+        await using(house, "cat", f"Note that I must try {CODE}", "todo", room, add=[f"Try {CODE}"])
+        await delete(house, app, f"The gate code is {CODE}")
+    assert house.query("select text from todos") == [(f"Try {CODE}",)]

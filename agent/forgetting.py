@@ -46,10 +46,15 @@ def by_operator(db: Connection, scope: int, author: int | None) -> Asker:
 
 
 async def forget(
-    store: Store, home: Path, asker: Asker, fact: Fact, done: Callable[[Connection], object] | None = None
+    store: Store,
+    home: Path,
+    asker: Asker,
+    fact: Fact,
+    words: str = "",
+    done: Callable[[Connection], object] | None = None,
 ) -> Outcome:
-    """`done` is written once the fact has gone."""
-    work = Forgetting(asker)
+    """`words` are those by which the asker has named it. `done` is written once the fact has gone."""
+    work = Forgetting(asker, words)
     return await _carry_out(store, home, asker, work, lambda db, plan: work.of_fact(db, plan, fact), done)
 
 
@@ -143,7 +148,8 @@ async def _carry_out(
 
     last = [done] if done else []
     await removing.remove(store, home, begin, sparing=asker.turn, first=elsewhere, last=lambda: last)
-    shown = list(work.matches.values())[:MOST_SHOWN]
+    matches = await store.read(work.still_matching, removing.new_plan(home).text_files)
+    shown = matches[:MOST_SHOWN]
     offer = 0
     if shown:
         owner = asker.speakers[0] if asker.speakers else shown[0].places[0].scope
@@ -152,4 +158,4 @@ async def _carry_out(
     if not await store.scrub(None if asker.turn is None else BRIEFLY):
         caveats.append(removing.NOT_YET_SCRUBBED)
     listed = [(match.what, match.passage) for match in shown]
-    return Outcome(listed, len(work.matches) - len(shown), len(work.with_others), offer, caveats)
+    return Outcome(listed, len(matches) - len(shown), len(work.with_others), offer, caveats)

@@ -90,7 +90,7 @@ async def _remove(context: TurnContext, wanted: str) -> Result:
     fact = remembering.only(await store.read(facts.matching, context.audience, wanted), wanted)
     remembering.check_may_change(context.person, fact)
     asker = forgetting.in_chat(context.person, context.audience, turn.id)
-    outcome = await forgetting.forget(store, context.home, asker, fact)
+    outcome = await forgetting.forget(store, context.home, asker, fact, wanted)
     removed = f"Removed, with the words that stated it; these now read {MARK}. Do not repeat them."
     if not (outcome.matches or outcome.with_others) or not turn.address:
         return Result(removed)

@@ -107,7 +107,7 @@ async def forget(call: Call) -> Reply:
         done = f"Forgotten: fact #{fact.id} ({_origin(call, fact)}), and the words that stated it."
         payload = {"envelope": turn.payload["envelope"] | {"text": "/forget"}, "forgot": done}
         note = partial(_note_progress, turn, payload)
-        outcome = await forgetter.forget(store, call.app.home, asker, fact, note)
+        outcome = await forgetter.forget(store, call.app.home, asker, fact, call.argument, note)
     question, buttons = forgetter.question(outcome)
     return Reply(f"{done}\n\n{question}".strip(), buttons)
 

@@ -26,6 +26,10 @@ _SUBJECTS = frozenset(words.terms("i my we our the ich mein meine wir je mon yo 
 _OTHERS = frozenset(
     words.terms("he she they him her his their them no not nor él ella он она они не nicht 他 她 它")
 )
+_JOINING = frozenset(
+    "and or & und oder et ou y e o en och og i и или 和 与 跟 と や 와 과".split()  # noqa: SIM905
+)
+_WORD = re.compile(r"[&和与跟とや와과]|[^\W和与跟とや와과]+")
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,28 @@ def giveaways(text: str) -> frozenset[str]:
     names = telling(" ".join(word for word in inner if len(word) > 2 and word[0].isupper()))
     rare = {term for term in telling(text) if is_code(term) or len(term) >= RARE_LENGTH}
     return substantial(names | rare) - _COMMON_NAMES
+
+
+def is_a_topic(terms: Iterable[str]) -> bool:
+    """Whether two texts that share just these may well speak of the same."""
+    return weight(term for term in substantial(terms) - _COMMON_NAMES if len(term) > 1) >= 1
+
+
+def is_entangled(text: str, passage: Passage, known: Set[str]) -> bool:
+    """Whether striking it would take something else along, as "Mia" in "Leo and Mia are ill"."""
+    if not (others := passage.others - known):
+        return False
+    struck = text[passage.start : passage.end]
+    if others & giveaways(struck):
+        return True
+    before = _WORD.findall(text[passage.clauses[0] : passage.start].casefold())[-1:]
+    is_inside = bool(others & telling(struck))
+    return not _JOINING.isdisjoint(_WORD.findall(struck.casefold()) if is_inside else before)
+
+
+def root(term: str) -> str:
+    """What its derived words begin with. A short term has too many."""
+    return term[: max(STEM_LENGTH + 1, len(term) - 2)] if term.isalpha() and len(term) > STEM_LENGTH else ""
 
 
 def wording(sentence: str) -> str:

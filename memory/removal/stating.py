@@ -1,8 +1,8 @@
 """Forgetting: a fact goes, with the words that state it and nothing else.
 
 The asker's own words are struck where the fact came from, and where they say just that. A model's words are
-struck wherever they state it. What only resembles it, or was kept on purpose, is asked about. Another
-person's message is never changed.
+struck wherever they plainly state it. What only resembles or mentions it, or was kept on purpose, is asked
+about. Another person's message is never changed.
 """
 
 import math
@@ -13,7 +13,7 @@ from functools import partial
 
 from msgspec import convert
 from msgspec.structs import replace
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, func, or_, select
 
 from memory import facts, people, provenance, rooms, skills
 from memory.facts import Fact
@@ -27,6 +27,7 @@ from memory.transcripts import messages
 
 COVERAGE = 0.75  # a passage with this share of a statement's words is taken to say it
 SHOWN_CHARS = 160
+MOST_ROOTS = 20  # of words whose other forms are looked for
 Terms = frozenset[str]
 
 
@@ -43,10 +44,24 @@ class Match:
     what: str  # such as "skill tax"
     passage: str
     places: list[Place] = field(default_factory=list)
+    is_faint: bool = False  # it only has a word of the fact
+
+
+@dataclass(frozen=True)
+class _Setting:
+    """How a row stands to the fact."""
+
+    one: Held
+    is_later: bool  # it was written once the fact was known
+    is_near: bool  # in a turn that stated the fact
+    is_about: bool  # in such a turn, or in one that brought the subject up
 
 
 class Forgetting:
-    def __init__(self, asker: Asker) -> None:
+    def __init__(self, asker: Asker, words: str = "") -> None:
+        """`words` are those by which the asker has named the fact."""
+        self._named = passages.substantial(passages.telling(words))
+        self._forms: dict[str, str] = {}  # other forms of the fact's terms, each with its term
         self.matches: dict[tuple[str, str], Match] = {}
         self.with_others: set[tuple[str, int | str]] = set()  # other people's rows that say it
         self._asker = asker
@@ -63,7 +78,8 @@ class Forgetting:
 
     @property
     def terms(self) -> Terms:
-        return frozenset().union(*(passages.substantial(terms) or terms for terms in self._statements))
+        stated = (passages.substantial(terms) or terms for terms in self._statements)
+        return frozenset(self._forms).union(*stated)
 
     def of_fact(self, db: Connection, plan: Plan, fact: Fact) -> None:
         every = holders.holders()
@@ -81,6 +97,8 @@ class Forgetting:
             sources = [plan.get(one) for one in holders.numbered(db, every[messages.name], ids)]
             self._strike_sources(db, plan, frozenset().union(*stated), sources)
         self._reach_back(plan, readers(db, fact.scope))
+        self._named &= self.terms  # and not its number
+        self._find_forms(db)
 
     def of_places(self, db: Connection, plan: Plan, places: Sequence[Place]) -> None:
         """The passages that the asker has agreed to."""
@@ -132,12 +150,33 @@ class Forgetting:
                     return self._match(one, text, place.shown)
         return None
 
+    def still_matching(self, db: Connection, text_files: TextFiles) -> list[Match]:
+        """Once the plan has been carried out, which may have taken some. The closest come first."""
+        places = [place for match in self.matches.values() for place in match.places]
+        standing = {
+            place
+            for one, here in _at(db, text_files, places)
+            for text, _ in one.texts()
+            for place in here
+            if _is_at(place, text)
+        }
+        for match in self.matches.values():
+            match.places = [place for place in match.places if place in standing]
+        return sorted((match for match in self.matches.values() if match.places), key=lambda m: m.is_faint)
+
     def strike(self, scope: int, found: Iterable[Held]) -> Iterator[Held]:
         wanted = self.terms
-        suspects = [one for one in found if any(wanted & passages.telling(text) for text, _ in one.texts())]
+        suspects = []
+        about: set[int | None] = set()  # turns in which a person spoke of it, or a tool gave it
+        for one in found:
+            if any(wanted & passages.telling(text) for text, _ in one.texts()):
+                suspects.append(one)
+            if one.row.get("role") == "tool" and one.row["text"] != one.stored["text"]:
+                about.add(_turn(one))
         staying: list[Passage] = []
         answered = set()  # turns in which a person's message that matches stays
         for one in suspects:
+            about |= {_turn(one)} if self._brings_it_up(one) else set()
             is_own = one.author in self._asker.speakers
             if is_own and not _is_kept(one):
                 before = one.row
@@ -155,8 +194,12 @@ class Forgetting:
         for one in suspects:
             is_own = one.author is None or one.author in self._asker.speakers
             is_later = one.time >= self._since - CLOCK_SKEW * is_own
-            if not _is_kept(one) and (is_own or (is_later and _turn(one) not in answered - {None})):
-                one.rewrite(partial(striking, is_later, _turn(one) in self._near))
+            if is_own or (is_later and _turn(one) not in answered - {None}):
+                is_near = _turn(one) in self._near
+                setting = _Setting(one, is_later, is_near, is_near or _turn(one) in about - {None})
+                if not _is_kept(one):
+                    one.rewrite(partial(striking, setting))
+                self._ask_about_mentions(setting)
             yield one
 
     def _begin(self, db: Connection, plan: Plan, authors: Sequence[int]) -> None:
@@ -224,13 +267,7 @@ class Forgetting:
         return passages.strike(text, spans)
 
     def _strike_repeats(
-        self,
-        staying: Sequence[Passage],
-        giveaways: set[str],
-        is_later: bool,
-        is_near: bool,
-        text: str,
-        typed: bool,
+        self, staying: Sequence[Passage], giveaways: set[str], setting: _Setting, text: str, typed: bool
     ) -> str:
         spans = []
         for statement, passage in () if typed else self._passages(text):
@@ -239,13 +276,73 @@ class Forgetting:
             alike = (match for match in staying if match.shared & passage.shared and rare <= match.shared)
             if any(others & match.others for match in alike):
                 continue  # it speaks of what stays
-            is_part = is_near and bool(passages.substantial(passage.shared))
+            is_part = setting.is_near and bool(passages.substantial(passage.shared))
             is_exact = not others and (passage.shared == statement or is_part)
-            is_most = is_near and 2 * passages.weight(passage.shared) > passages.weight(statement)
-            is_loose = rare or (len(statement) > 1 and _covers(statement, passage))
-            if is_exact or is_most or (is_later and is_loose):
+            is_most = setting.is_near and 2 * passages.weight(passage.shared) > passages.weight(statement)
+            is_covered = len(statement) > 1 and _covers(statement, passage)
+            is_whole = is_covered and (passage.shared == statement or not others)
+            is_likely = is_most or (setting.is_later and (is_whole or (bool(rare) and setting.is_about)))
+            if self._may_show(setting.one, text):
+                is_plain = is_likely and not passages.is_entangled(text, passage, self._names)
+            else:  # nobody can be asked
+                is_telling = bool(rare) and (len(passage.shared) > 1 or not others)
+                is_plain = is_likely or (setting.is_later and (is_covered or is_telling))
+            if is_exact or is_plain or (setting.is_later and any(map(passages.is_code, rare))):
                 spans.append((passage.start, passage.end))
         return passages.strike(text, spans)
+
+    def _brings_it_up(self, one: Held) -> bool:
+        text, role = one.row.get("text") or "", one.row.get("role")
+        if role == "user":
+            return not passages.substantial(passages.telling(text)).isdisjoint(self.terms)
+        return role == "tool" and any(_covers(*found) for found in self._passages(text))
+
+    def _ask_about_mentions(self, setting: _Setting) -> None:
+        """What is left and has the asker's words, or any of the fact's if a model wrote it knowing that."""
+        one = setting.one
+        if _turn(one) in {self._asker.turn} - {None}:
+            return
+        terms = self.terms
+        is_read = one.row.get("role") == "tool" or one.holder is holders.FILE
+        for text, typed in one.texts():
+            if not self._may_show(one, text):
+                continue
+            is_a_repeat = not typed and not _is_kept(one)
+            for passage in passages.find(text, terms):
+                shared = frozenset(self._forms.get(term, term) for term in passage.shared)
+                is_close = bool(self._named) and self._named <= shared
+                if is_a_repeat:
+                    is_close |= any(_covers(statement, passage) for statement in self._statements)
+                    is_close |= setting.is_later and bool(shared & self._giveaways)
+                is_informed = is_a_repeat and setting.is_later and not is_read
+                if is_close or (is_informed and passages.is_a_topic(shared - self._names)):
+                    self._add_match(one, text, passage, is_faint=not is_close)
+
+    def _may_show(self, one: Held, text: str) -> bool:
+        """Of another person's turn, only what Mynah has said aloud."""
+        row = one.row
+        if one.scope not in self._asker.scopes or one.holder.table.name == "inbox":
+            return False
+        if one.holder.table is messages and (row["detail"] or {}).get("admins_only"):
+            return False
+        if one.author in self._asker.speakers or one.scope in self._asker.speakers:
+            return True
+        is_a_reply = row.get("role") == "assistant" and row["searchable"] and not row["hidden"]
+        return bool(is_a_reply and text == row["text"])
+
+    def _find_forms(self, db: Connection) -> None:
+        """The word index has only whole stems, and not "Schwangerschaft" for "schwanger"."""
+        long = sorted(
+            (term for term in self.terms if passages.root(term)), key=lambda t: t not in self._named
+        )
+        if not (roots := {passages.root(term): term for term in long[:MOST_ROOTS]}):
+            return
+        # Without its first letter, as SQLite knows the capitals of ASCII only.
+        has_root = or_(*(messages.c.text.contains(root[1:]) for root in roots))
+        known = self.terms
+        for text in db.scalars(select(messages.c.text).where(messages.c.scope.in_(self._reached), has_root)):
+            forms = passages.telling(text) - known
+            self._forms |= {form: roots[root] for form in forms for root in roots if form.startswith(root)}
 
     def _passages(self, text: str) -> Iterator[tuple[Terms, Passage]]:
         sentences = [(span, passages.telling(text[slice(*span)])) for span in passages.sentences(text)]
@@ -274,19 +371,24 @@ class Forgetting:
         is_common = (
             _is_kept(one) and not one.row.get("typed") and (self._asker.is_admin or one.author is None)
         )
-        if not (is_own or is_common):
+        if is_own or is_common:
+            self._add_match(one, text, passage)
+        else:
             self.with_others.add(one.key)
-            return
+
+    def _add_match(self, one: Held, text: str, passage: Passage, is_faint: bool = False) -> None:
         checksum = _checksum(text[passage.start : passage.end])
         place = Place(one.scope, *one.key, passage.clauses, passage.start, passage.end, checksum)
         match = self._match(one, text, passage.clauses)
+        match.is_faint = is_faint
         match = self.matches.setdefault((match.what, match.passage), match)
         match.places += [place] if place not in match.places else []
 
     def _match(self, one: Held, text: str, shown: tuple[int, int]) -> Match:
         name = self._skills.get(one.row.get("skill", 0)) or one.row.get("path", "").split("/", 2)[-1]
         number = f"#{one.row['id']}" if one.holder.kept and "id" in one.row else ""
-        what = f"{one.holder.noun} {name or number}".strip()
+        is_a_reply = not one.holder.noun or one.row.get("role", "user") != "user"
+        what = "reply" if is_a_reply else f"{one.holder.noun} {name or number}".strip()
         return Match(what, " ".join(text[slice(*shown)].split())[:SHOWN_CHARS])
 
 

@@ -79,7 +79,7 @@ async def test_it_leaves_every_copy_and_the_database_files(house):
         await house.ask("ben", "The safe is in the cellar", room=room)
         assert await traces(house)
         answer = await house.ask("ben", f"/forget {CODE}")
-        assert "Forgotten" in answer and "match" not in answer
+        assert "Forgotten" in answer and re.findall(r"\d\. (.+: .+)", answer) == ["reply: safe"]  # its search
         assert not await traces(house, CODE, "strongbox")
         assert "Order toner" in await house.ask("ben", "/search toner")
         assert "toner comes on Friday" in await house.ask("ben", "/search toner Friday")
@@ -130,6 +130,60 @@ async def test_a_message_that_is_no_source_changes_only_if_it_says_the_same(hous
         await house.ask("ben", f"/remember {fact}")
         await house.ask("ben", "/forget 1")
     assert said(house) == [left]
+
+
+@pytest.mark.parametrize(
+    ("fact", "words", "reply"),
+    [
+        ("Is pregnant, due in July", "pregnant", "Since you are pregnant, skip raw fish."),
+        ("Is pregnant, due in July", "1", "During pregnancy, skip raw fish."),
+        ("Has HIV and sees the clinic monthly", "clinic", "Because you have HIV, ask a doctor."),
+        ("Ist schwanger, Termin im Juli", "schwanger", "In der Schwangerschaft lieber keinen Fisch."),
+        ("うつ病である", "うつ病", "うつ病の影響かもしれません。"),
+        ("당뇨병이 있음", "당뇨병", "당뇨병 때문에 조금만 드세요."),
+        ("مصاب بالسكري", "السكري", "بسبب السكري، تجنب الحلويات."),
+        ("Dentist is Dr Weber", "dentist", "Buy the Weber Kettle 57."),
+        ("Dentist is Dr Weber", "dentist", "Max Weber."),
+        ("Is allergic to Ibuprofen", "allergic", "Pack Ibuprofen syrup for the children."),
+        ("Leo is allergic to peanuts", "Leo", "Leo and Mia are allergic to peanuts."),
+        ("Leo is allergic to peanuts", "Leo", "Mia and Leo are allergic to peanuts."),
+        ("Leo is allergic to raw peanuts", "Leo", "Mia is allergic to raw peanuts."),
+    ],
+)
+@pytest.mark.sqlite_only
+async def test_a_reply_that_may_or_may_not_tell_it_is_shown_and_goes_when_asked(house, fact, words, reply):
+    async with house.app():
+        await house.ask("ben", f"/remember {fact}")
+        house.model.script(reply, "The bus leaves in July.")
+        await house.ask("ben", "What now?")
+        await house.ask("ben", "And then?")
+        answer = await house.ask("ben", f"/forget {words}")
+        assert "1. reply" in answer and "bus" not in answer
+        assert said(house, "assistant")[0] == reply
+        await press(house, "ben", "Remove all")
+    assert "[removed]" in said(house, "assistant")[0] and "[removed]" not in said(house, "assistant")[1]
+
+
+@pytest.mark.sqlite_only
+async def test_a_name_goes_unasked_from_the_answer_to_a_question_about_the_fact(house):
+    async with house.app():
+        await house.ask("ben", "/remember Dentist is Dr Weber")
+        house.model.script("Ring Weber before noon.")
+        await house.ask("ben", "When is my dentist in?")
+        assert "my dentist" in await house.ask("ben", "/forget dentist")
+    assert said(house, "assistant") == ["Ring [removed] before noon."]
+
+
+@pytest.mark.sqlite_only
+async def test_of_another_persons_turn_only_the_reply_is_shown(house):
+    room = await house.room("ann", "ben")
+    async with house.app():
+        await house.ask("ben", "/remember I am pregnant, due in July", room=room)
+        await using(
+            house, "ann", "Menu?", "read_file", room, "No sushi while pregnant.", path="pregnant vault"
+        )
+        answer = await house.ask("ben", "/forget pregnant", room=room)
+    assert "No sushi" in answer and "vault" not in answer
 
 
 async def test_another_persons_message_and_the_reply_to_it_stay(house):

@@ -55,6 +55,11 @@ def unlinked(
         source, copy = _held(db, edge.source, edge.source_id), _held(db, edge.copy, edge.copy_id)
         if source and edge.part != "confirms":
             rule.add(source, since=copy.time - CLOCK_SKEW if copy else -math.inf)
+    # A reply that was copied may have repeated anything that its person had said.
+    read = {edge.origin for edge in copies}.intersection(others)
+    typed = messages.c.scope.in_(read), messages.c.role == "user", messages.c.searchable
+    for said in holders.read(db, holders.holders()[messages.name], *typed):
+        rule.add(said)
     for holder in holders.holders().values():
         for pinned in holders.read(db, holder, holder.table.c.scope.in_(others)) if holder.is_pinned else ():
             rule.add(pinned)

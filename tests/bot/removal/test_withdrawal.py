@@ -184,3 +184,17 @@ async def test_what_was_kept_of_words_that_another_person_said_too_stays(house):
         await using(house, "cat", f"Note that I must try {CODE}", "todo", room, add=[f"Try {CODE}"])
         await delete(house, app, f"The gate code is {CODE}")
     assert house.query("select text from todos") == [(f"Try {CODE}",)]
+
+
+async def test_unlinking_takes_words_that_came_by_way_of_a_reply_to_the_other_account(house):
+    async with house.app():
+        await link(house, "ben", "cat")
+        await house.ask("ben", "I was born in Szombathely")
+        for _ in range(2):
+            await house.ask("ben", "Go on")
+        house.model.script(Reply("Paprika suits a man from Szombathely"))
+        await house.ask("ben", "And now?")
+        await using(house, "cat", "Which spice?", "session_search", reply="For Szombathely.", query="paprika")
+        await house.ask("cat", "/unlink")
+        await house.ask("cat", "Hello again")
+    assert "Szombathely" not in last_prompt(house)

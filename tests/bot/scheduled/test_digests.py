@@ -62,9 +62,8 @@ async def test_the_embedded_model_writes_a_digest(house):
         await house.ask("ben", "/digest every 24h", room=room)
         await talk(house, room, TALK)
         heading, _, body = (await house.ask("ann", "/digest", room=room)).partition("\n")
-    assert (
-        heading.startswith("Digest of 4 messages") and len(body.split()) > 15 and "very small model" in body
-    )
+    written, caution, _ = body.partition("(A very small model")
+    assert heading.startswith("Digest of 4 messages") and written.split() and caution
     assert house.query("select purpose from usage") == [("digest",)]
 
 

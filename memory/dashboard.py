@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Index, Row, func, literal_column, select
 from memory import people, rooms
 from memory.facts import CURRENT, Fact, facts
 from memory.inbox import UNFINISHED, inbox
-from memory.outbox import PENDING, outbox
+from memory.outbox import PENDING, UNDELIVERABLE, outbox
 from memory.questions import questions
 from memory.scopes import SHARED
 from memory.sessions import sessions
@@ -25,9 +25,8 @@ NEWEST = 2**62
 
 # Literals, since SQLite does not match a partial index against parameters.
 _FAILED = inbox.c.state.in_([literal_column("'failed'"), literal_column("'parked'")])
-_UNDELIVERABLE = outbox.c.state == literal_column("'undeliverable'")
 Index("inbox_failed", inbox.c.id, sqlite_where=_FAILED)
-Index("outbox_undeliverable", outbox.c.id, sqlite_where=_UNDELIVERABLE)
+Index("outbox_undeliverable", outbox.c.id, sqlite_where=UNDELIVERABLE)
 Index("usage_turn", calls.c.turn)
 
 
@@ -150,7 +149,7 @@ def failed_turns(db: Connection, limit: int) -> Sequence[Row[Any]]:
 
 
 def undeliverable(db: Connection, limit: int) -> Sequence[Row[Any]]:
-    return db.execute(select(outbox).where(_UNDELIVERABLE).order_by(outbox.c.id.desc()).limit(limit)).all()
+    return db.execute(select(outbox).where(UNDELIVERABLE).order_by(outbox.c.id.desc()).limit(limit)).all()
 
 
 def current_facts(db: Connection, scope: int | None, oldest_first: bool, skip: int, limit: int) -> list[Fact]:

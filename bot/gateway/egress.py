@@ -33,9 +33,10 @@ class Recipient:
 async def release(run: Run, to: str, letter: Letter, *, seen: bool) -> Letter:
     """The message as it may be queued for `to`. `seen`: the sender has agreed to these very words."""
     recipient = await find(run, to)
-    if not seen and not (await audience_for(run, [recipient])).includes((await run.standing()).audience):
+    standing = await run.standing()
+    if not seen and not (await audience_for(run, [recipient])).includes(standing.audience):
         raise Refusal("That was not sent: it was made with something that its reader may no longer read.")
-    sender = escape_markdown((await run.standing()).person.name)
+    sender = escape_markdown(standing.person.name)
     return replace(letter, address=recipient.address, text=f"From {sender}:\n\n{letter.text}", answers="")
 
 

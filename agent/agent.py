@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct
@@ -11,12 +12,17 @@ from agent.context import TurnContext
 from agent.hooks import Hooks
 from agent.tools.toolbox import Toolbox
 from memory.provenance import Source
-from memory.transcripts import Entry
 
 if TYPE_CHECKING:
     from agent.conversation import Conversation
-    from agent.skills.library import Library
-    from agent.teams.roster import Roster
+
+
+class Stability(IntEnum):
+    """The number of a prompt section. What more chats share comes earlier, so that providers can cache it."""
+
+    PER_HOME = 15
+    PER_CHAT = 20
+    CHANGING = 90
 
 
 class Notes(Struct, frozen=True):
@@ -41,12 +47,8 @@ class Agent:
     toolbox: Toolbox
     redact: Callable[[str], str]
     hooks: Hooks = field(default_factory=Hooks)
-    # Each gives a part of the system prompt, once an epoch. They appear in the order of their numbers.
+    # Each gives a part of the system prompt, once an epoch. They are sorted by their numbers, then as added.
     prompt_sections: list[tuple[int, Callable[[TurnContext], Awaitable[str]]]] = field(default_factory=list)
     # Each is given a new message's text, and may answer with notes that travel with it.
     recallers: list[Callable[[TurnContext, str], Awaitable[Notes | None]]] = field(default_factory=list)
     compactor: Compactor | None = None
-    # Each is given a worker's finished run, to learn from.
-    learners: list[Callable[[TurnContext, Sequence[Entry]], Awaitable[None]]] = field(default_factory=list)
-    roster: "Roster | None" = None  # if the home has agents, workers or recipes
-    library: "Library" = field(init=False)  # the skills feature sets it

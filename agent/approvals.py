@@ -11,8 +11,8 @@ from agent.context import TurnContext
 from agent.models.types import ModelError
 from agent.prompt import fenced
 from agent.tools.base import Approval, ToolError
-from memory import questions
-from memory.questions import Question
+from memory.chats import questions
+from memory.chats.questions import Question
 
 ONCE, FOR_A_TIME, SESSION, ALWAYS, DENY = OPTIONS = ["Once", "30 minutes", "This session", "Always", "Deny"]
 GRANT_SECONDS = 1800

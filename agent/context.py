@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Protocol
 
 from agent import trust
 from agent.models.types import Spender
+from memory.chats.questions import Question
 from memory.inbox import Turn
 from memory.people import Person
-from memory.questions import Question
 from memory.scopes import Audience
 from memory.sessions import Epoch, Summary
 from memory.store import Store

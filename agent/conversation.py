@@ -17,7 +17,8 @@ from agent.agent import Agent
 from agent.context import TurnContext
 from agent.models.types import Choice, ContextOverflow, ModelEvent, ModelFacts, Request, Restarted
 from agent.tools.base import Tool
-from memory import inbox, outside, provenance, sessions, transcripts
+from memory import inbox, provenance, sessions, transcripts
+from memory.chats import outside
 from memory.inbox import Superseded, Turn
 from memory.scopes import OPERATOR
 from memory.sessions import Epoch, Session

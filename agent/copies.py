@@ -9,10 +9,11 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from agent.shares.space import Usage, keep_reserve
-from memory import migrations, scratch, sqlite, sqlite_files
+from memory import migrations, scratch
+from memory.identity.owners import owners_in
 from memory.ledger import Ledger
-from memory.owners import owners_in
 from memory.scopes import OPERATOR, SHARED
+from memory.sqlite import connections, files
 from memory.store import Store
 
 log = logging.getLogger(__name__)
@@ -36,13 +37,13 @@ async def reach(store: Store, home: Path, removal: Removal, predates: Callable[[
 
     def change(path: Path) -> None:
         with Ledger(home).copies_locked(), scratch.folder(home) as no_files:
-            if not (version := sqlite_files.format_of(path)):
+            if not (version := files.format_of(path)):
                 return
             is_former_home = path.parent.match(FORMER_HOMES)
-            with sqlite_files.looking_at(path) as db:
+            with files.looking_at(path) as db:
                 if not (is_former_home or predates(db)):
                     return
-                scopes, undergone = _matching(owners, owners_in(db)), sqlite.erasures_undergone(db)
+                scopes, undergone = _matching(owners, owners_in(db)), connections.erasures_undergone(db)
 
             async def remove(copy: Store) -> None:
                 await removal(copy, path.parent if is_former_home else no_files, scopes)
@@ -54,11 +55,9 @@ async def reach(store: Store, home: Path, removal: Removal, predates: Callable[[
 
 
 def listed(home: Path) -> list[Path]:
-    names = (sqlite_files.NAME, sqlite_files.MOVED)
+    names = (files.NAME, files.MOVED)
     former = (folder / name for folder in home.glob(FORMER_HOMES) for name in names)
-    return [
-        path for path in (*home.glob(UPGRADE_COPIES), home / sqlite_files.MOVED, *former) if path.exists()
-    ]
+    return [path for path in (*home.glob(UPGRADE_COPIES), home / files.MOVED, *former) if path.exists()]
 
 
 def change_each(paths: list[Path], change: Callable[[Path], None]) -> bool:

@@ -15,7 +15,8 @@ from sqlalchemy import Connection
 from agent import workspace
 from agent.context import TurnContext
 from agent.tools.files import UNSEARCHED
-from memory import files, provenance
+from memory import provenance
+from memory.chats import files
 from memory.inbox import Turn
 from memory.provenance import Source
 from memory.schema import batches

@@ -18,6 +18,7 @@ HookName = Literal[
     "tool_result_persist",  # (context, name, text) -> another text
     "message_sending",  # (address, is_preview, text) -> another text; "" cancels
     "agent_end",  # (context, entries of the turn), once the reply is stored
+    "worker_end",  # (context, entries of its run), once a worker's result has passed review
     "before_compaction",  # (session, entries)
     "after_compaction",  # (session, summary)
     "before_install",  # (name, folder, trust) -> a reason, which blocks the install

@@ -16,11 +16,13 @@ from pathlib import Path
 from sqlalchemy import Connection, insert
 
 from benchmarks.search import sentences
-from memory import facts, people, sessions, skills, transcripts, usage
+from memory import people, sessions, transcripts
 from memory.inbox import inbox
-from memory.jobs import Job, add_run
+from memory.knowledge import facts, skills
+from memory.models import usage
 from memory.store import Store
 from memory.transcripts import Entry
+from memory.work.jobs import Job, add_run
 from scheduler import jobs
 
 YEAR = 365 * 86_400

@@ -21,9 +21,12 @@ from sqlalchemy import Connection
 
 from benchmarks._homes import HEAVY, homes
 from benchmarks.search import sentences
-from memory import board, pairing, rooms, skills, tokens
+from memory import rooms
+from memory.identity import pairing, tokens
+from memory.knowledge import skills
 from memory.scopes import OPERATOR
 from memory.store import Store
+from memory.work import board
 from tests.harness import House
 from tests.servers.model import ModelServer, Reply
 from tests.support import until

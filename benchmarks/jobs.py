@@ -18,9 +18,9 @@ from benchmarks.search import sentences
 from bot.config import Config
 from bot.storage import open_store
 from memory import transcripts
-from memory.jobs import Job
 from memory.scopes import OPERATOR
 from memory.transcripts import Entry
+from memory.work.jobs import Job
 from scheduler import jobs as manage
 from tests.harness import House
 from tests.servers.model import ModelServer

@@ -20,9 +20,9 @@ import openpyxl
 import psutil
 from PIL import Image
 
-from agent.compaction.summary import SECTIONS
 from benchmarks.commands import STALL_WATCH
 from benchmarks.skills import prose, write_skills
+from bot.features.compaction.summary import SECTIONS
 from memory import transcripts
 from memory.store import Store
 from memory.transcripts import Entry

@@ -22,7 +22,8 @@ from sqlalchemy import Connection
 from benchmarks._homes import HEAVY, homes
 from benchmarks.search import sentences
 from bot.cli import mynah
-from memory import sessions, skills, transcripts
+from memory import sessions, transcripts
+from memory.knowledge import skills
 from memory.store import Store
 from memory.transcripts import Entry
 from tests.bot.operations import old_homes

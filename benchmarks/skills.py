@@ -10,12 +10,12 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from agent.skills import offering
-from agent.skills.config import SkillsConfig
-from agent.skills.library import Library
 from agent.web.fetch import Download
 from agent.web.reader import Reader
-from memory import skills
+from bot.features.skills import offering
+from bot.features.skills.config import SkillsConfig
+from bot.features.skills.library import Library
+from memory.knowledge import skills
 from memory.scopes import OPERATOR, Audience
 from memory.search import Searcher
 from memory.store import Store

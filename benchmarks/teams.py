@@ -6,16 +6,16 @@ import tempfile
 import time
 from pathlib import Path
 
-from agent.teams.knowledge import _look_up
-from bot.features.hub import HubConfig
+from bot.features.hub import server
+from bot.features.hub.install import HubConfig
+from bot.features.hub.service import Hub, signed
+from bot.features.teams.knowledge import _look_up
 from bot.gateway.pacing import Bucket
-from bot.teams import hub_server
-from bot.teams.hub import Hub, signed
-from memory import hub
+from memory.knowledge import hub
 from memory.scopes import SHARED
 from tests.bot.teams.helpers import SECRET, board, hand_off, who, write
 from tests.bot.teams.test_hub import listening
-from tests.bot.test_external_memory import standing_in, synced
+from tests.bot.test_external_memory import principal_in, synced
 from tests.harness import House
 from tests.servers.model import ModelServer, messages_of
 from tests.servers.site import free_port
@@ -81,13 +81,13 @@ async def main(folder):
             await measure("Searching a hub of 5,000 items", lambda: Hub(app).search(prose(3)), 5)
             await app.store.write(hub.add_token, hub.Token("id", "cottage", False, None))
             client = Hub(app)
-            app.tasks.spawn(hub_server.serve(app.store, client.config))
+            app.tasks.spawn(server.serve(app.store, client.config))
             await until(lambda: listening(client.config.port))
             client.config = HubConfig(
                 url=f"http://127.0.0.1:{client.config.port}", token=signed(SECRET, "id")
             )
             await measure("The same from another install, both sides", lambda: client.search(prose(3)), 5)
-        async with standing_in(house), house.app():
+        async with principal_in(house), house.app():
             await house.ask("ben", prose(20))
             await synced(house)
             await measure(

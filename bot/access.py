@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 
 from msgspec import Struct
+from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from adapters.channel import ChannelConfig
@@ -15,12 +16,27 @@ from memory.rooms import Room
 from memory.scopes import OPERATOR, Audience
 
 
-class Standing(Struct, frozen=True):
-    """Who is acting, and where."""
+class Principal(Struct, frozen=True):
+    """Who is acting, and where. Each operation of a feature takes one as its `actor`."""
 
     person: Person
     room: Room | None
     audience: Audience
+    unrestricted: bool = False  # the operator, at the shell or the dashboard, who may act in any scope
+
+    @property
+    def id(self) -> int:
+        """The scope of the account that acts."""
+        return self.person.account.scope
+
+    @property
+    def reach(self) -> Audience | None:
+        """What it may look things up in. `None` stands for every scope."""
+        return None if self.unrestricted else self.audience
+
+    def require(self, role: Role) -> None:
+        if not self.person.is_at_least(role):
+            raise UserError(f"That needs the {role} role.")
 
 
 class Access:
@@ -59,7 +75,7 @@ class Access:
         role = None if blocked else max(roles, key=ROLES.index, default=None)
         return Person(next(a for a in accounts if a.scope == scope), tuple(accounts), role)
 
-    def standing(self, db: Connection, scope: int, author: int) -> Standing:
+    def principal(self, db: Connection, scope: int, author: int) -> Principal:
         """An account's rights in its own scope or in a room's. In an allowed room, anyone is a guest."""
         person = self.person(db, author)
         if scope != author and (room := rooms.get(db, scope)):
@@ -67,11 +83,14 @@ class Access:
             role = (person.role or "guest") if open_to_them else None
             since = (rooms.first_seen(db, scope, author) or time.time()) if role == "guest" else 0
             audience = Audience(scope, shared=room.shared, since=since)
-            return Standing(Person(person.account, person.accounts, role), room, audience)
+            return Principal(Person(person.account, person.accounts, role), room, audience)
         linked = tuple(account.scope for account in person.accounts if account.scope != author)
         if scope != author:  # a room that is gone
-            return Standing(Person(person.account, person.accounts, None), None, Audience(scope))
-        return Standing(person, None, Audience(scope, linked, shared=person.is_at_least("member")))
+            return Principal(Person(person.account, person.accounts, None), None, Audience(scope))
+        return Principal(person, None, Audience(scope, linked, shared=person.is_at_least("member")))
+
+    def operator(self, db: Connection) -> Principal:
+        return replace(self.principal(db, OPERATOR, OPERATOR), unrestricted=True)
 
     def allows(self, db: Connection, room: Room) -> bool:
         if room.allowed is not None:

@@ -21,20 +21,38 @@ def is_held(lock: Path) -> bool:
 
 
 class Locks:
+    """Writes nothing until a lock is taken or `owner` is read."""
+
     def __init__(self, home: Path) -> None:
         self._folder = home / "run"
-        self._folder.mkdir(exist_ok=True)
         self._held: dict[str, int] = {}
+        self._owner = ""
+
+    @property
+    def owner(self) -> str:
+        """The name of this process's own lock, which marks the turns that run here."""
+        if not self._owner:
+            self._register()
+        return self._owner
+
+    def _register(self) -> None:
+        self._folder.mkdir(exist_ok=True)
         for leftover in self._folder.glob("process-*"):
             if not self.is_held(leftover.name):
                 leftover.unlink(missing_ok=True)
-        self.owner = f"process-{os.getpid()}-{secrets.token_hex(4)}"  # marks the turns that run here
+        name = f"process-{os.getpid()}-{secrets.token_hex(4)}"
         # Locked before it has its name, so that nobody takes it for a leftover.
-        self.take(f"new-{self.owner}")
-        (self._folder / f"new-{self.owner}").rename(self._folder / self.owner)
+        self._lock(f"new-{name}")
+        (self._folder / f"new-{name}").rename(self._folder / name)
+        self._owner = name
 
     def take(self, name: str) -> bool:
         """Hold a lock from now on, unless another process does."""
+        if not self._owner:
+            self._register()
+        return self._lock(name)
+
+    def _lock(self, name: str) -> bool:
         handle = os.open(self._folder / name, os.O_CREAT | os.O_RDWR, 0o600)
         while not self.is_held(name):
             with suppress(BlockingIOError):  # another process is only looking, as `is_held` does
@@ -49,6 +67,7 @@ class Locks:
         return is_held(self._folder / name)
 
     def release(self) -> None:
-        (self._folder / self.owner).unlink(missing_ok=True)
+        if self._owner:
+            (self._folder / self._owner).unlink(missing_ok=True)
         while self._held:
             os.close(self._held.popitem()[1])

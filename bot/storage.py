@@ -11,7 +11,7 @@ from bot.errors import ConfigError, UserError
 from bot.locks import Locks
 from bot.recovery import matching
 from memory import scratch
-from memory.sqlite_files import MOVED
+from memory.sqlite.files import MOVED
 from memory.store import Store
 
 RESTORING = "run/restoring"  # exists while the home is partly the old one and partly the backup
@@ -79,7 +79,8 @@ def alone_in(home: Path) -> Iterator[None]:
     """For replacing the database: no other Mynah has it open, and none can begin to serve."""
     locks = Locks(home)
     try:
-        others = [path for path in (home / "run").glob("process-*") if path.name != locks.owner]
+        own = locks.owner  # this also clears away the locks of dead processes
+        others = [path for path in (home / "run").glob("process-*") if path.name != own]
         if others or not locks.take("serve"):
             raise UserError(f"Mynah is running on {home}; stop it first")
         yield

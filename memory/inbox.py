@@ -12,11 +12,13 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import Column, Connection, Double, Index, Row, Text, bindparam, func, insert, select, update
 
-from memory import ledger, outbox, signals
+from memory import lanes, ledger, outbox, signals
 from memory.schema import Id, Json, table, without_id
 
 P = ParamSpec("P")
 T = TypeVar("T")
+MESSAGE, COMMAND = FROM_PEOPLE = "message", "command"  # the kinds of turn that a person starts
+BACKGROUND = "background"  # the source of work that nobody waits for
 Ending = Literal["done", "failed", "stopped", "parked", "joined", "ignored"]
 
 
@@ -39,12 +41,18 @@ class Turn(Struct, kw_only=True):
     payload: dict[str, Any] = {}
     id: int = 0
     attempt: int = 0
-    deaths: int = 0  # attempts begun since it last made progress
+    stalled_attempts: int = msgspec.field(
+        default=0, name="deaths"
+    )  # attempts begun since it last made progress
     owner: str | None = None  # the process that runs it
     preview_id: str | None = None
     begun: list[str] | None = None  # the tool calls with side effects that have been started
     waiting_since: float | None = None  # when an outage first held it up
     received: float = 0
+
+    @property
+    def is_from_person(self) -> bool:
+        return self.kind in FROM_PEOPLE
 
 
 inbox = table(
@@ -62,7 +70,7 @@ UNFINISHED = inbox.c.finished.is_(None)
 Index("inbox_unfinished", inbox.c.lane, inbox.c.id, sqlite_where=UNFINISHED)
 
 
-_TURN = [inbox.c[name] for name in Turn.__struct_fields__]
+_TURN = [inbox.c[field.encode_name].label(field.name) for field in msgspec.structs.fields(Turn)]
 _SEEN = select(inbox.c.id).where(
     inbox.c.source == bindparam("source"), inbox.c.source_id == bindparam("source_id")
 )
@@ -74,7 +82,7 @@ _RECENT = (
     .where(
         inbox.c.author == bindparam("author"), inbox.c.finished.between(bindparam("since"), bindparam("now"))
     )
-    .where(inbox.c.kind == "message")
+    .where(inbox.c.kind == MESSAGE)
     .order_by(inbox.c.finished)
 )
 _CURRENT_ATTEMPT = update(inbox).where(
@@ -102,13 +110,13 @@ def add(db: Connection, turn: Turn) -> bool:
 
 
 def background(
-    kind: str, line: int, occasion: object, scope: int, author: int | None = None, /, **payload: Any
+    kind: str, queue: int, key: object, scope: int, author: int | None = None, /, **payload: Any
 ) -> Turn:
-    """Work that nobody waits for. That of one kind and `line` runs in order, once for each `occasion`."""
-    lane = f"{kind}:{line}"
+    """Work that nobody waits for. Turns of one kind and `queue` run in order; `key` is an idempotency key."""
+    lane = lanes.background(kind, queue)
     return Turn(
-        source="background",
-        source_id=f"{lane}:{occasion}",
+        source=BACKGROUND,
+        source_id=f"{lane}:{key}",
         kind=kind,
         lane=lane,
         scope=scope,
@@ -124,7 +132,7 @@ def ignore(
     now = time.time()
     origin = {"source": source, "source_id": source_id, "lane": address, "address": address, "scope": scope}
     ending = {"state": "ignored", "reason": reason, "received": now, "finished": now}
-    db.execute(_ADD, origin | ending | {"kind": "message"})
+    db.execute(_ADD, origin | ending | {"kind": MESSAGE})
 
 
 def first(db: Connection, lane: str) -> Turn | None:
@@ -134,13 +142,27 @@ def first(db: Connection, lane: str) -> Turn | None:
 
 def claim(db: Connection, turn: Turn, owner: str) -> None:
     """Begin a new attempt. Any earlier one is superseded."""
-    change(db, turn, state="running", owner=owner, attempt=turn.attempt + 1, deaths=turn.deaths + 1)
-    turn.owner, turn.attempt, turn.deaths = owner, turn.attempt + 1, turn.deaths + 1
+    change(
+        db,
+        turn,
+        state="running",
+        owner=owner,
+        attempt=turn.attempt + 1,
+        deaths=turn.stalled_attempts + 1,
+    )
+    turn.owner = owner
+    turn.attempt += 1
+    turn.stalled_attempts += 1
 
 
 def release(db: Connection, turn: Turn) -> None:
     """Give a turn back, unfinished, without counting that against it."""
     change(db, turn, state="queued", owner=None, deaths=0)
+
+
+def clear_stalls(db: Connection, turn: Turn) -> None:
+    """For a turn that waits for a person: a restart meanwhile is not its fault."""
+    change(db, turn, deaths=0)
 
 
 def postpone(db: Connection, turn: Turn) -> float:
@@ -196,7 +218,7 @@ def stop(db: Connection, turn: Turn, reason: str) -> None:
     """End a turn from outside, whichever process runs it, and take its preview down."""
     finish(db, turn, "stopped", reason)
     if preview_id := db.scalar(select(inbox.c.preview_id).where(inbox.c.id == turn.id)):
-        outbox.add(db, outbox.Letter(address=turn.address, text="", replaces=preview_id))
+        outbox.add(db, outbox.OutboxMessage(address=turn.address, text="", replaces=preview_id))
     signals.announce(db, "stop", turn.lane, str(turn.id))
 
 

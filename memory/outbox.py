@@ -26,7 +26,7 @@ from memory import ledger, signals
 from memory.schema import Id, table, without_id
 
 
-class Letter(Struct, kw_only=True):
+class OutboxMessage(Struct, kw_only=True):
     """One message for one address; the sender splits it into as many pages as its platform needs."""
 
     address: str  # `channel:chat`, or `channel:~user` for the direct chat with that user
@@ -52,7 +52,7 @@ class Letter(Struct, kw_only=True):
 
 outbox = table(
     "outbox",
-    Letter,
+    OutboxMessage,
     Column("merged", Id, nullable=False, server_default="0"),
     Column("state", Text, nullable=False),  # "pending", "sent", "merged" or "undeliverable"
     Column("reason", Text, nullable=False, default=""),
@@ -65,7 +65,7 @@ Index("outbox_pending", outbox.c.address, outbox.c.id, sqlite_where=PENDING)
 
 
 _ADD = insert(outbox).returning(outbox.c.id)
-_PENDING_AT = select(*(outbox.c[name] for name in Letter.__struct_fields__)).where(
+_PENDING_AT = select(*(outbox.c[name] for name in OutboxMessage.__struct_fields__)).where(
     outbox.c.address == bindparam("address"), PENDING
 )
 # One that has begun is finished. Then replies go ahead of what nobody is waiting for.
@@ -73,7 +73,7 @@ _NEXT = _PENDING_AT.order_by(outbox.c.pages_sent == 0, outbox.c.bulk, outbox.c.i
 _CHANGE = update(outbox).where(outbox.c.id == bindparam("letter"), PENDING)
 
 
-def add(db: Connection, letter: Letter) -> None:
+def add(db: Connection, letter: OutboxMessage) -> None:
     letter.created = time.time()
     if letter.series:
         _merge_earlier(db, letter)
@@ -82,7 +82,7 @@ def add(db: Connection, letter: Letter) -> None:
     signals.announce(db, "letter", letter.address)
 
 
-def _merge_earlier(db: Connection, letter: Letter) -> None:
+def _merge_earlier(db: Connection, letter: OutboxMessage) -> None:
     not_under_way = or_(outbox.c.in_flight_since.is_(None), outbox.c.waiting_since.is_not(None))
     earlier = (outbox.c.address == letter.address, PENDING, outbox.c.series == letter.series, not_under_way)
     merging = update(outbox).where(*earlier).values(state="merged", text="", finished=letter.created)
@@ -98,37 +98,37 @@ def drop_unsent(db: Connection, turn: int, series: str) -> None:
     db.execute(dropping.values(state="merged", text="", finished=time.time()))
 
 
-def next_for(db: Connection, address: str, but: Collection[int] = ()) -> Letter | None:
+def next_for(db: Connection, address: str, but: Collection[int] = ()) -> OutboxMessage | None:
     query = _NEXT.where(outbox.c.id.not_in(but)) if but else _NEXT
     return _letter(db.execute(query, {"address": address}).first())
 
 
-def add_once(db: Connection, letter: Letter) -> None:
+def add_once(db: Connection, letter: OutboxMessage) -> None:
     """Its `key` is an idempotency key within its turn."""
     if not db.scalar(select(outbox.c.id).where(outbox.c.turn == letter.turn, outbox.c.key == letter.key)):
         add(db, letter)
 
 
-def with_key(db: Connection, address: str, key: str) -> Letter | None:
+def with_key(db: Connection, address: str, key: str) -> OutboxMessage | None:
     """The pending message that this page's key belongs to."""
     query = _PENDING_AT.where(outbox.c.key == key.rpartition("-")[0])
     return _letter(db.execute(query, {"address": address}).first())
 
 
-def _letter(row: object) -> Letter | None:
-    return msgspec.convert(row, Letter | None, from_attributes=True)
+def _letter(row: object) -> OutboxMessage | None:
+    return msgspec.convert(row, OutboxMessage | None, from_attributes=True)
 
 
 def waiting_addresses(db: Connection) -> list[str]:
     return list(db.scalars(select(outbox.c.address).where(PENDING).distinct()))
 
 
-def change(db: Connection, letter: Letter, /, **values: Any) -> bool:
+def change(db: Connection, letter: OutboxMessage, /, **values: Any) -> bool:
     """Returns false if the letter is no longer pending, as after an erasure."""
     return bool(db.execute(_CHANGE, {"letter": letter.id} | values).rowcount)
 
 
-def hold(db: Connection, letter: Letter) -> float:
+def hold(db: Connection, letter: OutboxMessage) -> float:
     """Note that an outage holds up this message and those behind it. Returns since when."""
     now = time.time()
     unmarked = func.coalesce(outbox.c.waiting_since, now + 1) > now  # or marked before the clock was set back
@@ -139,7 +139,7 @@ def hold(db: Connection, letter: Letter) -> float:
 
 def finish(
     db: Connection,
-    letter: Letter,
+    letter: OutboxMessage,
     state: Literal["sent", "undeliverable"],
     reason: str = "",
     expired: bool = False,
@@ -161,6 +161,6 @@ def lost_lately(db: Connection, address: str) -> bool:
     return db.scalar(lost.where(outbox.c.finished.between(now - 86_400, now)).limit(1)) is not None
 
 
-def readdress(db: Connection, letter: Letter, address: str) -> None:
+def readdress(db: Connection, letter: OutboxMessage, address: str) -> None:
     change(db, letter, address=address, replaces=None)
     signals.announce(db, "letter", address)

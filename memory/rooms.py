@@ -91,11 +91,6 @@ _FIND = select(rooms).where(rooms.c.channel == bindparam("channel"), rooms.c.cha
 _GET = select(rooms).where(rooms.c.scope == bindparam("scope"))
 
 
-def recording_lane(address: str) -> str:
-    """Where a recording room keeps the messages that were not addressed to Mynah."""
-    return f"recording:{address}"
-
-
 def _room(row: Sequence[Any]) -> Room:
     return Room(*row)
 

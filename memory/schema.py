@@ -12,7 +12,7 @@ from types import NoneType
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from msgspec import Struct
-from msgspec.structs import FieldInfo, asdict, fields
+from msgspec.structs import FieldInfo, astuple, fields
 from sqlalchemy import (
     JSON,
     BigInteger,
@@ -47,7 +47,7 @@ def table(
 
     So a change to such a struct is a change of the stored format, and needs a migration.
     """
-    parts = {field.name: _column(field, field.name in key) for field in fields(row)}
+    parts = {field.encode_name: _column(field, field.name in key) for field in fields(row)}
     parts |= {part.name: part for part in more if isinstance(part, Column)}
     indexes = [part for part in more if isinstance(part, Index)]
     return Table(name, metadata, *parts.values(), *indexes, sqlite_autoincrement="id" in key, **options)
@@ -60,7 +60,7 @@ def _column(field: FieldInfo, in_key: bool) -> Column[Any]:
     optional = NoneType in get_args(field.type)
     kind = get_args(field.type)[0] if optional else field.type
     return Column(
-        field.name,
+        field.encode_name,
         COLUMN_TYPES.get(get_origin(kind) or kind, Json),
         nullable=optional,
         primary_key=in_key,
@@ -71,7 +71,7 @@ def _column(field: FieldInfo, in_key: bool) -> Column[Any]:
 
 def without_id(row: Struct) -> dict[str, Any]:
     """The values of a new row, which the database will number."""
-    values = asdict(row)
+    values = dict(zip(row.__struct_encode_fields__, astuple(row), strict=True))
     del values["id"]
     return values
 

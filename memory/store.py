@@ -14,9 +14,10 @@ from typing import Concatenate, ParamSpec, Self, TypeVar
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError
 
-from memory import migrations, signals, sqlite, sqlite_files
+from memory import migrations, signals
 from memory.search import word_lists
-from memory.sqlite_checkpoints import Checkpoints
+from memory.sqlite import connections, files
+from memory.sqlite.checkpoints import Checkpoints
 from memory.writer import Outcome, Work, Writer
 
 log = logging.getLogger(__name__)
@@ -51,8 +52,8 @@ class Store:
     @classmethod
     def open(cls, path: Path, *, keep_copy: bool = True) -> Self:
         if path.exists():  # an ordinary connection would change the file, by its settings and as it closes
-            migrations.refuse_newer(sqlite_files.format_of(path))
-        store = cls(sqlite.connect(path))
+            migrations.refuse_newer(files.format_of(path))
+        store = cls(connections.connect(path))
         try:
             store._checkpoints = Checkpoints(store.engine, path)
             migrations.bring_up_to_date(store, keep_copy)
@@ -129,10 +130,10 @@ class Store:
             await self.write_in_batches(purge.strike, purge.terms)
             await self.write(purge.finish)
             await asyncio.sleep(GAP)
-        deadline = time.monotonic() + sqlite.LOCK_PATIENCE
+        deadline = time.monotonic() + connections.LOCK_PATIENCE
         while not await asyncio.wrap_future(self._readers.submit(self._empty_log)):
             if self._checkpoints and self._checkpoints.is_surveying:
-                deadline = time.monotonic() + sqlite.LOCK_PATIENCE
+                deadline = time.monotonic() + connections.LOCK_PATIENCE
             elif time.monotonic() > deadline:
                 log.warning("deleted text stays in mynah.db-wal for now, as something is still reading it")
                 return
@@ -140,10 +141,10 @@ class Store:
 
     async def changes(self) -> AsyncIterator[None]:
         """Yields soon after another process has written, whose signals do not reach this one."""
-        seen = await self.write(sqlite.data_version)
+        seen = await self.write(connections.data_version)
         while True:
             await asyncio.sleep(POLL_INTERVAL)
-            if seen != (seen := await self.write(sqlite.data_version)):
+            if seen != (seen := await self.write(connections.data_version)):
                 yield
 
     @contextmanager
@@ -155,8 +156,8 @@ class Store:
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         with self.engine.connect() as db:
-            with sqlite.waiting_at_most(db, sqlite.LOCK_POLL):
-                sqlite.begin_write(db)
+            with connections.waiting_at_most(db, connections.LOCK_POLL):
+                connections.begin_write(db)
             yield db
             db.commit()
             self.signals.relay(db)
@@ -176,7 +177,7 @@ class Store:
 
     def _foreign_writes(self, db: Connection) -> int:
         """Changes when another process has written."""
-        return sqlite.data_version(db)
+        return connections.data_version(db)
 
     def _read(self, work: Callable[[Connection], T]) -> T:
         with self.reading() as db:
@@ -185,9 +186,9 @@ class Store:
     def _commit(self, group: Sequence[Work]) -> list[Outcome]:
         if not self._writers_own:
             self._writers_own = self.engine.connect()
-            sqlite.wait_at_most(self._writers_own, sqlite.LOCK_POLL)
+            connections.wait_at_most(self._writers_own, connections.LOCK_POLL)
         with self._turn_to_write:
-            outcomes = sqlite.commit(self._writers_own, group)
+            outcomes = connections.commit(self._writers_own, group)
             self.signals.relay(self._writers_own)
             self._checkpoint()
         return outcomes

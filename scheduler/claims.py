@@ -5,9 +5,10 @@ from collections import defaultdict
 
 from sqlalchemy import Connection
 
-from memory import inbox, jobs
+from memory import inbox, lanes
 from memory.inbox import Turn
-from memory.jobs import Job
+from memory.work import jobs
+from memory.work.jobs import Job
 from scheduler import SOURCE, schedules
 from scheduler.jobs import LONGEST_BACKLOG, PLAIN, label, queue
 from scheduler.zones import ScheduleError, moment_in_words
@@ -43,7 +44,7 @@ def notices(db: Connection, owed: Owed) -> list[Turn]:
             source=SOURCE,
             source_id=f"notice:{items[0][0]}",
             kind="notice",
-            lane=f"notice:{address}",
+            lane=lanes.notice(address),
             scope=scope,
             author=author,
             address=address,

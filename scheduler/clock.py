@@ -4,7 +4,8 @@ from contextlib import suppress
 
 from sqlalchemy import Connection
 
-from memory import inbox, jobs
+from memory import inbox
+from memory.work import jobs
 from scheduler import schedules
 from scheduler.zones import ScheduleError
 

@@ -1,6 +1,6 @@
 """What can be done to a job. Chat, the command line, the dashboard and the importers all come through here.
 
-Each function takes the transaction of its caller. `memory.jobs` has `overview`, `get` and `history`.
+Each function takes the transaction of its caller. `memory.work.jobs` has `overview`, `get` and `history`.
 """
 
 import re
@@ -10,9 +10,10 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from memory import checks, inbox, jobs, rooms, work_sessions
+from memory import inbox, rooms
 from memory.inbox import Turn
-from memory.jobs import Job, Run
+from memory.work import checks, jobs, work_sessions
+from memory.work.jobs import Job, JobRun
 from scheduler import SOURCE, phrases, schedules
 from scheduler.zones import ScheduleError, find_zone, iso, moment_in_words
 
@@ -120,7 +121,7 @@ def queue(db: Connection, job: Job, due: float, occasion: str) -> Turn | None:
     return turn
 
 
-def failures_in_a_row(db: Connection, job: Job, most: int) -> list[Run]:
+def failures_in_a_row(db: Connection, job: Job, most: int) -> list[JobRun]:
     """The latest runs that failed or whose results were refused, newest first."""
     recent = jobs.history(db, job, most + 2 * LONGEST_BACKLOG)
     ended = (run for run in recent if run.status not in ("queued", "running", "skipped", "missed"))
@@ -138,7 +139,7 @@ def schedule_in_words(job: Job) -> str:
         return "an unreadable schedule"
 
 
-def describe(job: Job, last: Run | None = None) -> str:
+def describe(job: Job, last: JobRun | None = None) -> str:
     """One line, made only of what is stored."""
     words = schedule_in_words(job)
     line = f"{label(job)}{f': {job.title}' if job.title else ''} · {words}"
@@ -151,12 +152,12 @@ def describe(job: Job, last: Run | None = None) -> str:
     return f"{line} · last run {describe_run(job, last)}" if last else line
 
 
-def describe_run(job: Job, run: Run) -> str:
+def describe_run(job: Job, run: JobRun) -> str:
     status = ", ".join(filter(None, ["ran" if run.status == "ok" else run.status, run.delivery]))
     return f"{_when(job, run.due)}: {status}" + (f" ({run.detail[:300]})" if run.detail else "")
 
 
-def as_json(job: Job, last: Run | None = None) -> dict[str, Any]:
+def as_json(job: Job, last: JobRun | None = None) -> dict[str, Any]:
     shown = (
         "id",
         "kind",
@@ -179,7 +180,7 @@ def as_json(job: Job, last: Run | None = None) -> dict[str, Any]:
     }
 
 
-def run_as_json(job: Job, run: Run) -> dict[str, str]:
+def run_as_json(job: Job, run: JobRun) -> dict[str, str]:
     return {
         "due": iso(run.due, _zone(job)),
         "status": run.status,

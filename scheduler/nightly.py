@@ -4,8 +4,10 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection
 
-from memory import inbox, jobs, reflections, todo_checks
+from memory import inbox, lanes
 from memory.inbox import Turn
+from memory.knowledge import reflections
+from memory.work import jobs, todo_checks
 from scheduler import SOURCE
 from scheduler.config import ReflectionConfig
 from scheduler.zones import find_zone
@@ -27,7 +29,7 @@ def queue(db: Connection, night: float, config: ReflectionConfig) -> None:
     if config.todos:
         work += [("todo_check", item.scope, item.author) for item in todo_checks.awaiting(db, night)]
     for kind, scope, author in work:
-        occasion, lane = f"{kind}:{scope}:{night:.0f}", f"nightly:{scope}"
+        occasion, lane = f"{kind}:{scope}:{night:.0f}", lanes.nightly(scope)
         inbox.add(
             db, Turn(source=SOURCE, source_id=occasion, kind=kind, lane=lane, scope=scope, author=author)
         )

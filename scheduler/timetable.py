@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from memory import jobs
 from memory.store import Store
+from memory.work import jobs
 from scheduler.claims import claim_due
 from scheduler.clock import rewind
 from scheduler.config import JobsConfig

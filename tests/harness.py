@@ -88,7 +88,7 @@ class House:
                 return
             for name in config.channels:
                 app.connect(config.connect(name))
-            await app.start(lambda *_: True, lambda _: True, [*app.services, *app.chores] if services else [])
+            await app.start(lambda *_: True, lambda _: True, app.services if services else [])
             yield app
 
     @asynccontextmanager

@@ -6,10 +6,10 @@ import time
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 
-from agent.compaction.summary import SECTIONS
 from bot.app import App
+from bot.cli.console import Console
 from bot.config import Config
-from bot.gateway.console import Console
+from bot.features.compaction.summary import SECTIONS
 from memory.scopes import OPERATOR, Audience
 from tests.harness import House
 from tests.servers.model import ModelServer, Reply, last_text
@@ -47,7 +47,7 @@ async def converse(folder, turns):
         async with App.open(Config(house.home)) as app:
             cpu = []
             with redirect_stdout(io.StringIO()):
-                console = await Console.open(app, screen=False, chores=True)
+                console = await Console.open(app, screen=False, background=True)
                 for turn in range(turns):
                     text = f"On day {turn} I watered the beans and the peas{'?' if turn % 10 == 5 else '.'}"
                     began = time.process_time()

@@ -13,7 +13,7 @@ from contextlib import asynccontextmanager, suppress
 
 import httpx
 
-from agent.integrations.memories import byterover
+from bot.features.external_memory.providers import byterover
 from tests.bot.test_external_memory import erase, memory_of, recalled, synced
 from tests.bot.test_privacy import secrets_in
 from tests.servers.memories import DIMENSIONS, SECRET, Brain, serving

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import psutil
 
-from bot.gateway.delivery import REPEAT_NOTE
+from memory.ledger import REPEAT_NOTE
 from tests.harness import House
 from tests.servers.model import ModelServer, Reply, last_text, messages_of, text_of
 from tests.servers.platforms import SERVERS

@@ -10,21 +10,23 @@ import pytest
 from PIL import Image
 
 from adapters.markdown import parse
-from agent import prompt, remembering
-from agent.media import images
-from agent.media.config import MediaError
+from agent import prompt
 from agent.models.config import BudgetConfig
 from agent.sandbox.danger import Danger, judge
-from agent.skills import format as skill_format
-from agent.skills.format import SkillError
 from agent.web.fetch import Download, WebError
 from agent.web.reader import Reader
 from bot.config import Config
 from bot.errors import ConfigError
-from memory import imports
+from bot.features.facts import service as remembering
+from bot.features.heartbeat import checklist
+from bot.features.media import images
+from bot.features.media.config import MediaError
+from bot.features.skills import format as skill_format
+from bot.features.skills.format import SkillError
+from memory.chats import imports
+from memory.knowledge.skills import Content
 from memory.search.query import Query
-from memory.skills import Content
-from scheduler import checklist, phrases
+from scheduler import phrases
 from scheduler.zones import ScheduleError
 from tests.support import ROOT
 
@@ -200,7 +202,7 @@ import resource
 from adapters.markdown import paginate
 from agent.sandbox.danger import judge
 from agent.scanner import scan
-from memory import fact_files
+from memory.knowledge import fact_files
 from memory.search.words import terms
 
 resource.setrlimit(resource.RLIMIT_DATA, (500 << 20,) * 2)

@@ -19,10 +19,10 @@ from agent.models.caps import Caps, Notify
 from agent.models.config import BudgetConfig
 from agent.models.prices import Tariff
 from agent.models.types import Spender, Usage
-from memory import reservations
-from memory import usage as ledger
+from memory.models import reservations
+from memory.models import usage as ledger
+from memory.models.usage import Amount, Call, Total
 from memory.store import Store
-from memory.usage import Amount, Call, Total
 
 log = logging.getLogger(__name__)
 

@@ -9,9 +9,9 @@ from sqlalchemy import Connection
 
 from agent.models.config import BudgetConfig
 from agent.models.types import OverBudget
-from memory import usage as ledger
+from memory.models import usage as ledger
+from memory.models.usage import Total
 from memory.store import Store
-from memory.usage import Total
 
 log = logging.getLogger(__name__)
 

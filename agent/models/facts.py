@@ -17,7 +17,7 @@ from agent.models.http import Http
 from agent.models.providers import CUSTOM, EMBEDDED, Endpoint, is_local
 from agent.models.tokens import request_tokens
 from agent.models.types import ModelFacts, Request
-from memory import model_facts
+from memory.models import capabilities
 from memory.store import Store
 
 log = logging.getLogger(__name__)
@@ -125,14 +125,14 @@ class Profile:
 
     async def _save(self) -> None:
         await self._store.write(
-            model_facts.save, self.endpoint.id, msgspec.to_builtins(self.known, str_keys=True)
+            capabilities.save, self.endpoint.id, msgspec.to_builtins(self.known, str_keys=True)
         )
 
     async def _look_up(self) -> None:
         try:
             if self.endpoint.provider is EMBEDDED:
                 return
-            if stored := await self._store.read(model_facts.load, self.endpoint.id):
+            if stored := await self._store.read(capabilities.load, self.endpoint.id):
                 self.known = known = msgspec.convert(stored, Known, str_keys=True)
                 expired = time.time() - known.taught > LESSONS_LAST
                 if expired or known.configured != self.endpoint.choice.context:

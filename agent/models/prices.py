@@ -11,7 +11,7 @@ from agent import processes
 from agent.models.config import Price
 from agent.models.providers import PROVIDERS
 from agent.models.types import ModelError, Usage
-from memory.usage import Amount
+from memory.models.usage import Amount
 
 Tiers = dict[int, Price]  # by the size of input above which each applies
 

@@ -18,7 +18,8 @@ from agent.guardrails import Guardrails
 from agent.tools.base import Arguments, Result, Tool, ToolError
 from agent.tools.calls import call_tool, together
 from agent.tools.toolbox import UnknownTool
-from memory import files, inbox, outside, provenance
+from memory import inbox, provenance
+from memory.chats import files, outside
 from memory.inbox import Superseded
 from memory.provenance import Source
 from memory.transcripts import Detail, Entry, ToolCall

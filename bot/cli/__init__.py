@@ -1,10 +1,12 @@
-"""The `mynah` command. Each module here that is named after a subcommand has its click `command`."""
+"""The `mynah` command: its own subcommands, and those in each feature's and plugin's `cli.py`."""
 
 import gc
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import suppress
 from importlib import import_module
-from pkgutil import iter_modules
+from types import ModuleType
 
 import click
 
@@ -13,19 +15,41 @@ from bot.errors import CONFIG_EXIT_STATUS, ConfigError
 from bot.logs import CONTROLS
 from memory.errors import Refusal
 
+OWN = ("ask", "chat", "completion", "serve", "worker")  # modules of this package
+
 
 class Subcommands(click.Group):
-    """Imports only the subcommand that was asked for."""
+    """Imports only what it must to find the subcommand."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(module.name.rstrip("_") for module in iter_modules(__path__) if module.name[0] != "_")
+        with suppress(ConfigError):  # help works with a broken config
+            for command in _of_extensions():
+                self.commands.setdefault(command.name or "", command)
+        return sorted({*OWN, *self.commands})
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        for module in iter_modules(__path__):
-            if module.name.rstrip("_") == cmd_name and module.name[0] != "_":
-                command: click.Command = import_module(f"{__name__}.{module.name}").command
-                return command
-        return None
+        if cmd_name in OWN:
+            return next(_declared_in(import_module(f"{__name__}.{cmd_name}")))
+        found = (command for command in _of_extensions(cmd_name) if command.name == cmd_name)
+        return self.commands.get(cmd_name) or next(found, None)
+
+
+def _of_extensions(likely: str = "") -> Iterator[click.Command]:
+    """Those of the feature called `likely` come first, and the plugins' last."""
+    from bot import plugins
+    from bot.config import Config, home_folder
+
+    for feature in sorted(plugins.features("cli"), key=lambda feature: feature.name != likely):
+        yield from _declared_in(feature.part("cli"))
+    for plugin in plugins.plugins(Config(home_folder())):
+        yield from _declared_in(plugin.part("cli"))
+
+
+def _declared_in(module: ModuleType) -> Iterator[click.Command]:
+    """The module's commands and groups, without the subcommands of those groups."""
+    commands = [value for value in vars(module).values() if isinstance(value, click.Command)]
+    nested = [child for command in commands for child in getattr(command, "commands", {}).values()]
+    return (command for command in commands if command not in nested)
 
 
 @click.group("mynah", cls=Subcommands, invoke_without_command=True)

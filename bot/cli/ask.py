@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from bot.cli._home import run_app
+from bot.cli.home import run_app
 
 if TYPE_CHECKING:
     from bot.app import App
@@ -23,10 +23,10 @@ def command(text: tuple[str, ...]) -> None:
         raise click.UsageError("the message is empty")
 
     async def ask(app: "App") -> int:
-        from bot.gateway.console import Console
+        from bot.cli.console import Console
 
-        app.unattended = lambda turn: True
-        console = await Console.open(app, screen=False, chores=False)
+        app.sessions.attended = False
+        console = await Console.open(app, screen=False, background=False)
         await console.say(message)
         return 130 if console.interrupted else int(console.terminal.failed)
 

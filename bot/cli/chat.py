@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from bot.cli._home import run_app
+from bot.cli.home import run_app
 
 if TYPE_CHECKING:
     from bot.app import App
@@ -16,10 +16,10 @@ def command() -> None:
     """Chat in the terminal. Piped input is one message a line."""
 
     async def chat(app: "App") -> bool:
-        from bot.gateway.console import Console
+        from bot.cli.console import Console
 
         at_a_terminal = sys.stdin.isatty() and sys.stdout.isatty()
-        console = await Console.open(app, screen=at_a_terminal, chores=at_a_terminal)
+        console = await Console.open(app, screen=at_a_terminal, background=at_a_terminal)
         await (console.converse() if at_a_terminal else console.follow_pipe())
         return console.terminal.failed and not at_a_terminal
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from bot.cli._home import run_app
+from bot.cli.home import run_app
 from bot.errors import UserError
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ async def serve(app: "App", probes: tuple[str, int] | None = None) -> None:
     await app.start(
         takes_turn=lambda source, lane: source != "terminal",
         delivers=lambda address: True,
-        services=[*app.services, *app.chores, *app.own_services],
+        services=app.services,
     )
     await stopping
     log.info("stopping")

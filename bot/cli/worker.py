@@ -5,7 +5,7 @@ from functools import partial
 
 import click
 
-from bot.cli._home import run_app
+from bot.cli.home import run_app
 from bot.cli.serve import options, run_node
 
 

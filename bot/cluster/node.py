@@ -8,12 +8,13 @@ from contextlib import asynccontextmanager
 
 from bot.app import STOP_GRACE, App
 from bot.cluster import volume
-from bot.cluster.links import SharedLink
 from bot.cluster.relay import Relay
+from bot.cluster.runners import SharedRunner
 from bot.cluster.spreading import spread_callbacks
 from bot.cluster.working import Worker
 from bot.errors import ConfigError
 from bot.recovery import matching
+from bot.services import Runs, running, supervise
 from bot.storage import DatabaseConfig
 from bot.tasks import Tasks
 from memory.inbox import Unavailable
@@ -24,7 +25,7 @@ from memory.postgres.membership import LOST, Expelled, Lease, Membership
 from memory.postgres.store import PostgresStore
 
 log = logging.getLogger(__name__)
-# The lease to run the scheduler, the dashboard and the chores. No channel is named so.
+# The lease to run the scheduler, the dashboard and the other services. No channel is named so.
 SERVICES = "(services)"
 BEATS = 10  # within the time that makes a node count as dead
 REJOIN_PAUSE = 0.5
@@ -33,10 +34,11 @@ REJOIN_PAUSE = 0.5
 class Node:
     def __init__(self, app: App, *, serving: bool) -> None:
         assert isinstance(app.store, PostgresStore)
-        self.app, self.store = app, app.store
-        self.relay = Relay(self)
-        self.links = {name: SharedLink(self, name) for name in app.config.channels}
-        self.services = [*app.services, *app.chores]
+        self.app = app
+        self.store = app.store
+        self.relay = Relay(app, self.store, self)
+        self.runners = {name: SharedRunner(app, self, self.relay, name) for name in app.config.channels}
+        self.services = running(app.services, Runs.ON_THE_SERVER, Runs.ALSO_IN_CHAT)
         self._serving = serving
         self._patience = app.settings("database", DatabaseConfig).takeover_seconds
         self._member: Membership | None = None
@@ -63,14 +65,18 @@ class Node:
     async def running(self) -> AsyncIterator[asyncio.Task[None]]:
         """The task ends only with an error that needs the operator."""
         app = self.app
-        app.links |= self.links
-        self.store.instant_kinds = app.instant_kinds
+        app.channels.update(self.runners)
+        self.store.instant_kinds = {name for name in app.handlers if app.handlers.kind(name).instant}
         self.relay.start()
         spread_callbacks(app)
         worker = Worker(app, serves_web=lambda: self.holds(SERVICES))
         # Each node embeds its own queries, so each needs the model.
         preparing = [app.searcher.embedder.prepare] if app.searcher.embedder else []
-        await app.start(lambda source, lane: False, self._delivers, [*app.own_services, *preparing])
+        await app.start(
+            lambda source, lane: False,
+            self._delivers,
+            [*running(app.services, Runs.ON_EVERY_NODE), *preparing],
+        )
         task = asyncio.create_task(self._stay(worker))
         try:
             yield task
@@ -84,7 +90,7 @@ class Node:
 
     def _delivers(self, address: str) -> bool:
         channel = address.partition(":")[0]
-        return not self._leaving and self.holds(channel if channel in self.links else SERVICES)
+        return not self._leaving and self.holds(channel if channel in self.runners else SERVICES)
 
     async def _stay(self, worker: Worker) -> None:
         complaint = ""
@@ -119,8 +125,8 @@ class Node:
                 group.create_task(worker.run(member))
                 if self._serving:
                     group.create_task(self._hold(member, SERVICES, self._run_services))
-                    for name, link in self.links.items():
-                        group.create_task(self._hold(member, name, link.hold))
+                    for name, runner in self.runners.items():
+                        group.create_task(self._hold(member, name, runner.hold))
         finally:
             self._member, self._trusted_until = None, 0
 
@@ -134,7 +140,9 @@ class Node:
         while True:
             await asyncio.sleep(self._patience / BEATS)
             await self._beat(member)
-            await member.report({name: link.fault for name, link in self.links.items() if self.holds(name)})
+            await member.report(
+                {name: runner.fault for name, runner in self.runners.items() if self.holds(name)}
+            )
 
     async def _watch_the_clock(self) -> None:
         while self.alive:
@@ -173,7 +181,7 @@ class Node:
         tasks = Tasks()
         try:
             for service in self.services:
-                tasks.spawn(self.app.run_service(service))
+                tasks.spawn(supervise(service))
             await self.app.delivery.rescan()
             await asyncio.Future()
         finally:

@@ -12,5 +12,5 @@ async def serve_probes(node: Node, host: str, port: int) -> None:
 
     runner = web.ServerRunner(web.Server(answer, access_log=None))
     await runner.setup()
-    node.app.on_close.append(runner.cleanup)
+    node.app.events.close.listen(runner.cleanup)
     await web.TCPSite(runner, host, port).start()

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from msgspec import Raw, convert, msgpack
 
@@ -21,11 +21,11 @@ from adapters.channel import (
 )
 from adapters.envelope import Address, Attachment, Sender
 from adapters.page import Page
-from bot.gateway.channels import Link
+from bot.app import App
+from bot.gateway.channels import ChannelRunner
 from memory.postgres import parcels
-
-if TYPE_CHECKING:
-    from bot.cluster.node import Node
+from memory.postgres.membership import Lease
+from memory.postgres.store import PostgresStore
 
 # The methods that can be asked for: their arguments, and how many seconds they may take.
 CALLS: dict[str, tuple[Any, float]] = {
@@ -39,17 +39,31 @@ ERRORS = {error.__name__: error for error in (Unreachable, OutcomeUnknown, Refus
 PREVIEW_WAIT = 2  # seconds that a preview may wait for its turn; the reply's end waits for it in turn
 
 
+class Leases(Protocol):
+    """What a node knows of who holds each channel."""
+
+    @property
+    def worker(self) -> int: ...
+
+    def holds(self, name: str) -> bool: ...
+
+    def lease(self, name: str) -> Lease | None: ...
+
+
 class Relay:
-    def __init__(self, node: "Node") -> None:
+    def __init__(self, app: App, store: PostgresStore, node: Leases) -> None:
+        self._app = app
+        self._store = store
         self._node = node
         self._waiting: dict[str, asyncio.Future[None]] = {}
 
     def start(self) -> None:
-        self._node.store.signals.listen("asked", self._asked)
-        self._node.store.signals.listen("told", self._told)
+        self._store.signals.listen("asked", self._asked)
+        self._store.signals.listen("told", self._told)
 
     async def ask(self, channel: str, method: str, *arguments: object) -> Any:
-        node, key = self._node, secrets.token_hex(8)
+        node = self._node
+        key = secrets.token_hex(8)
         if not (lease := node.lease(channel)) or lease.worker == node.worker:
             raise Unreachable(f"{channel} is not connected")
 
@@ -64,8 +78,8 @@ class Relay:
                 await asyncio.wait([told], timeout=0.5)
         finally:
             del self._waiting[key]
-        if not (answer := await node.store.read(parcels.collect, f"re:{key}")):
-            withdrawn = await node.store.read(parcels.collect, key)
+        if not (answer := await self._store.read(parcels.collect, f"re:{key}")):
+            withdrawn = await self._store.read(parcels.collect, key)
             raise (Unreachable if withdrawn else OutcomeUnknown)(f"the node that holds {channel} is silent")
         error, value = msgpack.decode(answer)
         if error:
@@ -78,40 +92,40 @@ class Relay:
 
     def _asked(self, channel: str, key: str) -> None:
         if self._node.holds(channel):
-            self._node.app.tasks.spawn(self._answer(self._node.links[channel], key))
+            self._app.tasks.spawn(self._answer(self._app.channels[channel], key))
 
-    async def _answer(self, link: Link, key: str) -> None:
-        if not (request := await self._node.store.read(parcels.collect, key)):
+    async def _answer(self, runner: ChannelRunner, key: str) -> None:
+        if not (request := await self._store.read(parcels.collect, key)):
             return
         method, packed = msgpack.decode(request, type=tuple[str, Raw])
         arguments = msgpack.decode(packed, type=CALLS[method][0])
         try:
             if method == "preview":
-                await self._wait_for_turn(link, arguments[0])
-            if not self._node.holds(link.name):
-                raise Unreachable(f"{link.name} is not connected")
-            answer = "", await getattr(link.channel, method)(*arguments)
+                await self._wait_for_turn(runner, arguments[0])
+            if not self._node.holds(runner.name):
+                raise Unreachable(f"{runner.name} is not connected")
+            answer = "", await getattr(runner.channel, method)(*arguments)
         except RateLimited as error:
             if isinstance(arguments[0], Address):
-                link.pace(arguments[0]).block(error.retry_after)
+                runner.pace(arguments[0]).block(error.retry_after)
             answer = RateLimited.__name__, error.retry_after
         except ChannelError as error:
             answer = next((n for n in ERRORS if isinstance(error, ERRORS[n])), Refused.__name__), str(error)
         await self._post(f"re:{key}", answer, "told", key)
 
-    async def _wait_for_turn(self, link: Link, address: Address) -> None:
+    async def _wait_for_turn(self, runner: ChannelRunner, address: Address) -> None:
         """Only this node knows of earlier replies that are on their way, and of the chat's allowance."""
-        app = self._node.app
         try:
             async with asyncio.timeout(PREVIEW_WAIT):
-                await app.activity.until(lambda: not app.delivery.busy(str(address)))
-                await link.pace(address).preview()
+                await self._app.delivery.until_idle(str(address))
+                await runner.pace(address).preview()
         except TimeoutError:
             raise Unreachable("the chat is busy") from None
 
     async def _post(self, key: str, content: object, topic: str, *details: str) -> None:
-        store = self._node.store
-        await store.read(parcels.post, key, msgpack.encode(content), store.notice(topic, *details))
+        await self._store.read(
+            parcels.post, key, msgpack.encode(content), self._store.notice(topic, *details)
+        )
 
 
 class RemoteChannel(Channel):

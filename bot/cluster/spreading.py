@@ -11,9 +11,9 @@ from memory import signals
 
 
 def spread_callbacks(app: App) -> None:
-    _spread(app, "reloaded", app.on_reload)
-    _spread(app, "stopped", app.on_stop)
-    _spread(app, "erased", app.on_erase)
+    _spread(app, "reloaded", app.events.reload.listeners)
+    _spread(app, "stopped", app.events.stop.listeners)
+    _spread(app, "erased", app.events.erase.listeners)
 
 
 def _spread(app: App, topic: str, callbacks: list[Any]) -> None:

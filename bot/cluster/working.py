@@ -13,7 +13,7 @@ from procrastinate.jobs import Job
 from sqlalchemy import Connection
 
 from bot.app import App
-from bot.gateway.sessions import Right
+from bot.gateway.sessions import LaneLease
 from bot.tasks import keep_running
 from memory.postgres import queue
 from memory.postgres.membership import Expelled, Membership
@@ -47,7 +47,7 @@ class Worker:
                     group.create_task(self._work(member, job)).add_done_callback(self._forgetting(job))
 
     def _open_queues(self) -> set[str]:
-        config, sessions = self._app.chat, self._app.sessions
+        config, sessions = self._app.chat_config, self._app.sessions
         busy = Counter(job.queue for job in self._jobs.values() if not sessions.is_waiting(job.lock or ""))
         has_slot = busy.total() - busy[INSTANT] < config.max_turns
         is_open = {
@@ -65,7 +65,7 @@ class Worker:
             if not queue.has_job(db, member.worker, job.id or 0):
                 raise Expelled
 
-        right = Right(f"worker-{member.worker}", fence, lambda: job.queue not in self._open_queues())
+        right = LaneLease(f"worker-{member.worker}", fence, lambda: job.queue not in self._open_queues())
 
         async def drain() -> None:
             with suppress(Expelled):

@@ -48,6 +48,7 @@ class Config:
         exported = {name: value for name, value in os.environ.items() if value}
         self.env: Mapping[str, str] = files.read_env(home / ".env") | exported
         self.shapes: dict[str, Any] = {}  # the sections that have been asked for
+        self._sections: dict[str, Any] = {}
         with self._blamed():
             self.tables: dict[str, Any] = self._expand(files.read_toml(self.path), "")
             self._channel_tables = self._find_channels()
@@ -55,9 +56,12 @@ class Config:
         self.secrets = Secrets(self.env, self.tables)
 
     def section(self, name: str, shape: type[T]) -> T:
-        self.shapes[name] = shape
-        with self._blamed():
-            return sections.convert(self.tables.get(name, {}), shape, name)
+        if self.shapes.get(name) != shape:
+            with self._blamed():
+                self._sections[name] = sections.convert(self.tables.get(name, {}), shape, name)
+            self.shapes[name] = shape
+        section: T = self._sections[name]
+        return section
 
     def refuse_unknown_sections(self) -> None:
         """Call once everything has asked for its section."""

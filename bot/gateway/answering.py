@@ -4,21 +4,28 @@ import asyncio
 import math
 import time
 from contextlib import aclosing, suppress
+from dataclasses import dataclass
+from pathlib import Path
 
 from sqlalchemy import Connection
 
 from adapters.envelope import Envelope
+from agent.agent import Agent
 from agent.context import TurnContext
 from agent.conversation import Conversation, Profile
 from agent.loop import Finished, ToolsStarted, run_loop
+from agent.models.router import Models
 from agent.models.types import Restarted, TextDelta
-from bot.access import Standing
+from bot.access import Principal
+from bot.config import ChatConfig
 from bot.errors import UserError
+from bot.events import Event
 from bot.gateway import silence
-from bot.gateway.chat import TurnChat, stamp
-from bot.gateway.intake import envelope_of
+from bot.gateway.asking import Asker
+from bot.gateway.chat import AgentRouter, TurnChat, stamp
+from bot.gateway.incoming import MESSAGE, envelope_of
 from bot.gateway.turns import Reply, Run
-from memory import inbox, outbox, rooms, sessions
+from memory import inbox, lanes, outbox, rooms, sessions
 from memory.inbox import Turn
 from memory.scopes import OPERATOR
 from memory.sessions import Session
@@ -28,79 +35,100 @@ PIECE_WAIT = 1.5  # seconds to wait for the next piece of an album or a split pa
 MOST_PIECES = 30
 
 
-async def answer_message(
-    run: Run, text: str | None = None, profile: Profile | None = None, again: Entry | None = None
-) -> Reply:
-    """Answer the turn's envelope in its chat's session.
+@dataclass
+class Responder:
+    _agent: Agent
+    _models: Models
+    _home: Path
+    _config: ChatConfig
+    _asker: Asker
+    _message_event: Event[[TurnContext, Envelope, Entry], object]
+    router: AgentRouter | None = None
 
-    A command can put `text` in place of its own, or have an earlier message answered `again`.
-    """
-    envelope = envelope_of(run.turn)
-    if not profile and (roster := run.app.agent.roster):
-        profile = roster.answering(run.turn.address, again.text if again else envelope.text)
-    conversation, chat = await _open(run, run.turn.address, profile)
-    run.stream.begin(envelope.sender.id)
-    if not conversation.this_turn:
-        await _keep_to_rate_limit(run)
-        pieces = await _further_pieces(run, chat, envelope)
-        entry = again or await chat.entry([envelope, *map(envelope_of, pieces)])
-        entry.text = entry.text if text is None else text
-        if not envelope.direct:
-            await _add_overheard(conversation, envelope, entry)
-        await conversation.begin(entry, pieces)
-    busy = conversation.session.settings.get("queue", run.app.chat.busy)
-    chat.steers, run.interruptible = busy == "steer", busy == "interrupt"
-    return await _carry_on(run, conversation)
+    async def answer_message(
+        self, run: Run, text: str | None = None, profile: Profile | None = None, again: Entry | None = None
+    ) -> Reply:
+        """Answer the turn's envelope in its chat's session.
 
+        A command can put `text` in place of its own, or have an earlier message answered `again`.
+        """
+        incoming = MESSAGE.payload_of(run.turn)
+        envelope = incoming.envelope
+        run.attended &= not incoming.unattended
+        if not profile and self.router:
+            profile = self.router.profile_for(run.turn.address, again.text if again else envelope.text)
+        conversation, chat = await self._open(run, run.turn.address, profile)
+        run.stream.begin(envelope.sender.id)
+        if not conversation.this_turn:
+            await _keep_to_rate_limit(run, self._config.messages_per_minute)
+            pieces = await _further_pieces(run, chat, envelope)
+            entry = again or await chat.entry([envelope, *map(envelope_of, pieces)])
+            entry.text = entry.text if text is None else text
+            if not envelope.direct:
+                await _add_overheard(conversation, envelope, entry)
+            await conversation.begin(entry, pieces)
+        busy = conversation.session.settings.get("queue", self._config.busy)
+        chat.steers = busy == "steer"
+        run.interruptible = busy == "interrupt"
+        return await _run_agent(run, conversation)
 
-async def answer_prompt(
-    run: Run,
-    prompt: str,
-    profile: Profile | None = None,
-    *,
-    purpose: str = "job",
-    job: int | None = None,
-    untrusted: bool = False,
-) -> Reply:
-    """Run a prompt that nobody just typed, in a fresh session, with the rights of the turn's author."""
-    conversation, _ = await _open(run, f"{run.turn.lane}#{run.turn.id}", profile, purpose, job)
-    if not conversation.this_turn:
-        person = conversation.context.person
-        detail = Detail(context=stamp(time.time(), person), untrusted=untrusted)
-        await conversation.begin(
-            Entry(role="user", text=prompt, sender=person.name, searchable=False, detail=detail)
+    async def answer_prompt(
+        self,
+        run: Run,
+        prompt: str,
+        profile: Profile | None = None,
+        *,
+        purpose: str = "job",
+        job: int | None = None,
+        untrusted: bool = False,
+    ) -> Reply:
+        """Run a prompt that nobody just typed, in a fresh session, with the rights of the turn's author."""
+        conversation, _ = await self._open(run, lanes.run(run.turn.lane, run.turn.id), profile, purpose, job)
+        if not conversation.this_turn:
+            person = conversation.context.person
+            detail = Detail(context=stamp(time.time(), person), untrusted=untrusted)
+            await conversation.begin(
+                Entry(role="user", text=prompt, sender=person.name, searchable=False, detail=detail)
+            )
+        return await _run_agent(run, conversation)
+
+    async def open_context(
+        self, run: Run, lane: str, purpose: str = "chat", job: int | None = None
+    ) -> tuple[TurnContext, TurnChat]:
+        """The context of a turn in the current session of `lane`."""
+        turn = run.turn
+
+        def look_up(db: Connection) -> tuple[Principal, Session | None]:
+            return run.principal_in(db), sessions.find_current(db, turn.scope, lane)
+
+        principal, session = await run.store.read(look_up)
+        if principal.person.role is None:
+            raise UserError("That was not done: the person or room that asked for it no longer has access.")
+        session = session or await run.store.write(_start_session, turn, lane)
+        chat = TurnChat(run, self._asker, self._agent.config.approvals, self._message_event, self.router)
+        chat.context = TurnContext(
+            store=run.store,
+            models=self._models,
+            chat=chat,
+            turn=turn,
+            person=principal.person,
+            audience=principal.audience,
+            spender=run.spender(principal, purpose, job),
+            session=session.id,
+            home=self._home,
+            direct=principal.room is None,
+            scheduled=not run.turn.is_from_person,
         )
-    return await _carry_on(run, conversation)
+        return chat.context, chat
 
-
-async def open_context(
-    run: Run, lane: str, purpose: str = "chat", job: int | None = None
-) -> tuple[TurnContext, TurnChat]:
-    """The context of a turn in the current session of `lane`."""
-    app, turn = run.app, run.turn
-
-    def look_up(db: Connection) -> tuple[Standing, Session | None]:
-        return run.standing_in(db), sessions.find_current(db, turn.scope, lane)
-
-    standing, session = await app.store.read(look_up)
-    if standing.person.role is None:
-        raise UserError("That was not done: the person or room that asked for it no longer has access.")
-    session = session or await app.store.write(_start_session, turn, lane)
-    chat = TurnChat(run)
-    chat.context = TurnContext(
-        store=app.store,
-        models=app.models,
-        chat=chat,
-        turn=turn,
-        person=standing.person,
-        audience=standing.audience,
-        spender=run.spender(standing, purpose, job),
-        session=session.id,
-        home=app.home,
-        direct=standing.room is None,
-        scheduled=not run.from_a_person,
-    )
-    return chat.context, chat
+    async def _open(
+        self, run: Run, lane: str, profile: Profile | None, purpose: str = "chat", job: int | None = None
+    ) -> tuple[Conversation, TurnChat]:
+        context, chat = await self.open_context(run, lane, purpose, job)
+        if context.direct and not context.person.is_at_least("member"):
+            raise UserError("As a guest, you can talk to me only in rooms. /export and /erase work here.")
+        await self._agent.hooks.notify("before_agent_start", context)
+        return await Conversation.open(self._agent, context, profile or Profile()), chat
 
 
 def _start_session(db: Connection, turn: Turn, lane: str) -> Session:
@@ -108,18 +136,9 @@ def _start_session(db: Connection, turn: Turn, lane: str) -> Session:
     return sessions.current(db, turn.scope, lane)
 
 
-async def _open(
-    run: Run, lane: str, profile: Profile | None, purpose: str = "chat", job: int | None = None
-) -> tuple[Conversation, TurnChat]:
-    context, chat = await open_context(run, lane, purpose, job)
-    if context.direct and not context.person.is_at_least("member"):
-        raise UserError("As a guest, you can talk to me only in rooms. /export and /erase work here.")
-    await run.app.agent.hooks.notify("before_agent_start", context)
-    return await Conversation.open(run.app.agent, context, profile or Profile()), chat
-
-
-async def _carry_on(run: Run, conversation: Conversation) -> Reply:
-    hooks, context = run.app.agent.hooks, conversation.context
+async def _run_agent(run: Run, conversation: Conversation) -> Reply:
+    hooks = conversation.agent.hooks
+    context = conversation.context
     so_far = conversation.this_turn
     taken = await hooks.first("before_agent_reply", context, so_far[0].text) if len(so_far) == 1 else None
     if taken is None:
@@ -127,17 +146,19 @@ async def _carry_on(run: Run, conversation: Conversation) -> Reply:
     else:
         conversation.remember(last := Entry(role="assistant", text=taken))
     await conversation.settled()
-    if run.from_a_person:
+    if run.turn.is_from_person:
         text, silent = _said(conversation), silence.is_silence(last.text)
     else:
         text, silent = last.text, silence.is_silent_report(last.text)
     last.searchable &= not silent
-    last.detail.untrusted = not run.from_a_person and context.tainted  # it will be read without its session
+    last.detail.untrusted = (
+        not run.turn.is_from_person and context.tainted
+    )  # it will be read without its session
 
     def store(db: Connection) -> None:
         if last.text:
             conversation.append(db, [last])
-        if last.text and not run.from_a_person:  # it goes to a chat other than its session's
+        if last.text and not run.turn.is_from_person:  # it goes to a chat other than its session's
             reply.sources.append(last.source)
 
     reply = Reply(
@@ -175,18 +196,18 @@ def _said(conversation: Conversation) -> str:
     return "\n\n".join(dict.fromkeys(text for text in texts if text and not silence.is_silence(text)))
 
 
-async def _keep_to_rate_limit(run: Run) -> None:
-    author, limit = run.turn.author, run.app.chat.messages_per_minute
+async def _keep_to_rate_limit(run: Run, limit: int) -> None:
+    author = run.turn.author
     if author is None or author == OPERATOR:
         return
-    recent = await run.app.store.read(inbox.recent_endings, author, 60)
+    recent = await run.store.read(inbox.recent_endings, author, 60)
     if len(recent) >= limit:
         wait = recent[-limit] + 60 - time.time()
         if wait > 5:
             notice = (
                 f"I answer {limit} messages a minute for each person; yours is next, in {math.ceil(wait)} s."
             )
-            await run.app.store.write(outbox.add, run.letter(notice))
+            await run.store.write(outbox.add, run.letter(notice))
         async with run.paused():
             await asyncio.sleep(wait)
 

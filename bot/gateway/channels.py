@@ -3,19 +3,20 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
+from collections.abc import Callable, Container, Mapping, Sequence
+from typing import Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Connection
 
-from adapters.channel import Channel, ChannelError, MenuEntry, RateLimited, Refused
+from adapters.channel import Channel, ChannelError, MenuEntry, RateLimited, Refused, Unreachable
 from adapters.envelope import Address, Envelope
+from bot.gateway import deletions
+from bot.gateway.intake import Intake
 from bot.gateway.pacing import ChannelPace, ChatPace
 from bot.tasks import back_off
-from memory import cursors, people, rooms
-
-if TYPE_CHECKING:
-    from bot.app import App
+from memory import people, rooms
+from memory.chats import cursors
+from memory.store import Store
 
 log = logging.getLogger(__name__)
 P = ParamSpec("P")
@@ -24,14 +25,25 @@ SILENCE_LIMIT = 150  # seconds without a sign of life before a channel counts as
 STABLE_AFTER = 30  # a connection that lasted this long resets the back-off
 
 
-class Link:
-    def __init__(self, app: "App", channel: Channel) -> None:
+class ChannelRunner:
+    def __init__(
+        self,
+        channel: Channel,
+        store: Store,
+        intake: Intake,
+        menu: Callable[[], Sequence[MenuEntry]],
+        redact: Callable[[str], str],
+    ) -> None:
         self._channel = channel
+        self._store = store
+        self._intake = intake
+        self._access = intake.access
+        self._menu = menu
+        self._redact = redact
         self.name = channel.name
         self.last_received = 0.0
         self.trouble = ""
         self.pages_sent = 0
-        self._app = app
         self._pace: ChannelPace | None = None
 
     @property
@@ -42,7 +54,7 @@ class Link:
         self, function: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> asyncio.Future[T]:
         """Write on the channel's behalf. In a cluster, only the node that holds it can."""
-        return self._app.store.write(function, *args, **kwargs)
+        return self._store.write(function, *args, **kwargs)
 
     @property
     def fault(self) -> str:
@@ -96,22 +108,22 @@ class Link:
 
     @property
     def menu(self) -> Sequence[MenuEntry]:
-        return self._app.commands.menu()
+        return self._menu()
 
     async def accept(self, envelopes: Sequence[Envelope], cursors: Mapping[str, str] | None = None) -> None:
         if envelopes or cursors:
-            await self.write(self._app.intake.accept, self.name, envelopes, cursors or {})
+            await self.write(self._intake.accept, self.name, envelopes, cursors or {})
 
     async def cursors(self) -> dict[str, str]:
-        return await self._app.store.read(cursors.load, self.name)
+        return await self._store.read(cursors.load, self.name)
 
     async def deleted(self, envelope_id: str) -> None:
-        await self.write(self._app.intake.withdraw, self.name, envelope_id)
+        await self.write(deletions.withdraw, self.name, envelope_id)
 
     async def moved(self, old_chat: str, new_chat: str) -> None:
         def move(db: Connection) -> None:
             room = rooms.find(db, self.name, old_chat)
-            listed = old_chat in self._app.access.listed_rooms(self.name)
+            listed = old_chat in self._access.listed_rooms(self.name)
             if room or (listed and not rooms.current_id(db, self.name, old_chat)):
                 rooms.move(db, room or rooms.add(db, self.name, old_chat, ""), new_chat)
 
@@ -119,30 +131,47 @@ class Link:
 
     async def allowed_rooms(self) -> set[str]:
         def find(db: Connection) -> set[str]:
-            access = self._app.access
+            access = self._access
             known = {
                 room.chat: access.allows(db, room) for room in rooms.every(db) if room.channel == self.name
             }
             decided = dict.fromkeys(access.listed_rooms(self.name), True) | known
             return {chat for chat, allowed in decided.items() if allowed}
 
-        return await self._app.store.read(find)
+        return await self._store.read(find)
 
     async def admits(self, user_id: str) -> bool:
         def find(db: Connection) -> bool:
             if account := people.find(db, self.name, user_id):
-                return self._app.access.person(db, account.scope).is_at_least("member")
-            return self._app.access.configured_role(self.name, user_id) is not None
+                return self._access.person(db, account.scope).is_at_least("member")
+            return self._access.configured_role(self.name, user_id) is not None
 
-        return await self._app.store.read(find)
+        return await self._store.read(find)
 
     def receiving(self) -> None:
         if self.trouble or not self.last_received:
             log.info("%s is receiving", self.name)
-        self.last_received, self.trouble = time.time(), ""
+        self.last_received = time.time()
+        self.trouble = ""
 
     def troubled(self, reason: str) -> None:
-        reason = self._app.redact(reason)
+        reason = self._redact(reason)
         if reason != self.trouble:
             log.warning("%s: %s", self.name, reason)
         self.trouble = reason
+
+
+class Channels(dict[str, ChannelRunner]):
+    """The channels of this process, by name."""
+
+    def serving(self, address: str) -> ChannelRunner | None:
+        return self.get(address.partition(":")[0])
+
+    def adapter(self, name: str) -> Channel:
+        """For asking a platform something."""
+        if name not in self:
+            raise Unreachable(f"{name} is not connected")
+        return self[name].channel
+
+    def faults(self, names: Container[str]) -> dict[str, str]:
+        return {name: runner.fault for name, runner in self.items() if name in names}

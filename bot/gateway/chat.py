@@ -5,6 +5,7 @@ import dataclasses
 import logging
 from datetime import datetime
 from pathlib import Path
+from typing import Protocol
 from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
@@ -13,24 +14,36 @@ from sqlalchemy import Connection
 from adapters.envelope import Address, Envelope, Quote
 from agent import approvals
 from agent.context import TurnContext
+from agent.conversation import Profile
 from agent.prompt import fenced
 from agent.tools.base import Approval, ToolError
-from bot.gateway import asking, egress, rights
-from bot.gateway.intake import entry_of, envelope_of, marked_text
+from bot.access import Principal
+from bot.events import Event
+from bot.gateway import egress
+from bot.gateway.asking import Asker
+from bot.gateway.incoming import envelope_of
+from bot.gateway.intake import entry_of, marked_text
 from bot.gateway.turns import Run
-from memory import files, inbox, outbox, outside, people, quotes
+from memory import inbox, outbox, people, rooms
+from memory.chats import files, outside, quotes
+from memory.chats.questions import Question
 from memory.errors import Outage
 from memory.inbox import Turn
-from memory.outbox import Letter
+from memory.outbox import OutboxMessage
 from memory.people import Person
 from memory.provenance import Source
-from memory.questions import Question
 from memory.rooms import Room
 from memory.scopes import Audience
 from memory.transcripts import Entry
 
 log = logging.getLogger(__name__)
 QUOTE_LENGTH = 4000
+
+
+async def actor_of(context: TurnContext) -> Principal:
+    """For a tool that calls a feature's operation."""
+    room = None if context.direct else await context.store.read(rooms.get, context.audience.scope)
+    return Principal(context.person, room, context.audience)
 
 
 def stamp(when: float, person: Person) -> str:
@@ -40,25 +53,37 @@ def stamp(when: float, person: Person) -> str:
     return f"[{local:%a %Y-%m-%d %H:%M} {zone}, {person.name}]"
 
 
-class TurnChat:
-    context: TurnContext
+class AgentRouter(Protocol):
+    """Chooses among several agents that answer in one home."""
 
-    def __init__(self, run: Run) -> None:
-        self.steers = False
-        self._run = run
-        self._app = run.app
-        self._one_question = asyncio.Lock()
+    def profile_for(self, address: str, text: str) -> Profile | None:
+        """`None` if Mynah itself answers."""
+
+    def named_in(self, text: str) -> str:
+        """The agent that the text addresses, if any."""
+
+
+@dataclasses.dataclass
+class TurnChat:
+    _run: Run
+    _asker: Asker
+    _approval_mode: str
+    _message_event: Event[[TurnContext, Envelope, Entry], object]
+    _router: AgentRouter | None
+    context: TurnContext = dataclasses.field(init=False)
+    steers: bool = False
+    _one_question: asyncio.Lock = dataclasses.field(default_factory=asyncio.Lock)
 
     async def sender(self) -> Person:
-        return (await self._run.standing()).person
+        return (await self._run.principal()).person
 
     async def ask(self, question: Question) -> str | None:
         async with self._one_question:
-            return await asking.ask(self._run, question)
+            return await self._asker.ask(self._run, question)
 
     async def send(self, text: str = "", *, file: Path | None = None, to: str = "", call: str = "") -> None:
         run = self._run
-        letter = run.letter(text, file=str(file.relative_to(self._app.home)) if file else None)
+        letter = run.letter(text, file=str(file.relative_to(self.context.home)) if file else None)
         if call or to:
             letter.key = approvals.digest(run.turn.id, call, to, text, letter.file)
         if letter.file:
@@ -71,9 +96,10 @@ class TurnChat:
             raise ToolError("This run has no chat of its own; name a recipient in `to`.")
         await run.step(outbox.add_once, letter)
 
-    async def _get_consent(self, letter: Letter, to: str, call: str) -> None:
+    async def _get_consent(self, letter: OutboxMessage, to: str, call: str) -> None:
         """A standing approval covers these words to this recipient, and nothing else."""
-        mode, content = self._app.agent.config.approvals, letter.text
+        mode = self._approval_mode
+        content = letter.text
         if letter.file:
             content = f"the file {letter.file.rpartition('/')[2]}\n{content}".rstrip()
         if letter.file and letter.address and mode != "off":
@@ -91,7 +117,7 @@ class TurnChat:
         audience = self.context.audience
         if not self.context.direct or audience.sealed:
             return audience
-        seen = await rights.rooms_of(self._app, self.context.person)
+        seen = await self._run.rights.rooms_of(self.context.person)
         present = await asyncio.gather(*map(self._is_in, seen))
         readable = (
             (room.scope, since) for (room, since), yes in zip(seen.items(), present, strict=True) if yes
@@ -100,7 +126,7 @@ class TurnChat:
 
     async def _is_in(self, room: Room) -> bool:
         try:
-            return await rights.is_in(self._app, self.context.person, room)
+            return await self._run.rights.is_in(self.context.person, room)
         except Outage as outage:
             log.warning("%s is left out of a search: %s", room.address, outage)
             return False
@@ -111,19 +137,22 @@ class TurnChat:
 
     async def waiting_messages(self) -> list[Turn]:
         """The sender's messages that wait behind this turn, up to a command or one for another agent."""
-        turn, roster, found = self._run.turn, self._app.agent.roster, []
-        for waiting in (await self._app.store.read(inbox.in_lane, turn.lane))[1:]:
-            if waiting.kind != "message":
+        turn = self._run.turn
+        found = []
+        for waiting in (await self._run.store.read(inbox.in_lane, turn.lane))[1:]:
+            if waiting.kind != inbox.MESSAGE:
                 break
             if waiting.author == turn.author:
-                if roster and roster.named_in(envelope_of(waiting).text) not in ("", self.context.agent):
+                named = self._router.named_in(envelope_of(waiting).text) if self._router else ""
+                if named not in ("", self.context.agent):
                     break
                 found.append(waiting)
         return found
 
     async def entry(self, envelopes: list[Envelope]) -> Entry:
         """One message for the model, from an envelope or from the pieces that a platform made of one."""
-        first, context = envelopes[0], self.context
+        first = envelopes[0]
+        context = self.context
         entry = entry_of(first, context.turn.author)
         entry.text = "\n".join(marked_text(envelope) for envelope in envelopes if envelope.text)
         is_guest = not context.person.is_at_least("member")
@@ -132,15 +161,14 @@ class TurnChat:
         if first.edited:
             lines.append("[This corrects an earlier message.]")
         if quote := next((envelope.quote for envelope in envelopes if envelope.quote), None):
-            sources, is_outside = await self._app.store.read(self._quoted, first.address, quote)
+            sources, is_outside = await self._run.store.read(self._quoted, first.address, quote)
             said = f"{quote.sender.name}: {quote.text[:QUOTE_LENGTH]}"
             lines.append(fenced("quote", fenced("untrusted", said) if is_outside else said))
             entry.made_from(sources, "quote")
             entry.detail.untrusted = is_outside
         entry.detail.context = "\n".join(lines)
-        for read in self._app.readers:
-            for envelope in envelopes:
-                await read(context, envelope, entry)
+        for envelope in envelopes:
+            await self._message_event.emit(context, envelope, entry)
         return entry
 
     def _quoted(self, db: Connection, address: Address, quote: Quote) -> tuple[list[Source], bool]:
@@ -148,7 +176,7 @@ class TurnChat:
         account = people.find(db, address.channel, quote.sender.id)
         sender = account.scope if account else None
         sources = quotes.sources(db, self.context.turn.scope, str(address), sender, quote.text[:QUOTE_LENGTH])
-        access = self._app.access
+        access = self._run.access
         role = (
             access.person(db, sender).role
             if sender

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 from msgspec.structs import replace
 from sqlalchemy import Connection
@@ -15,23 +15,20 @@ from adapters.channel import ChannelError, OutcomeUnknown, RateLimited, Refused
 from adapters.envelope import Address
 from adapters.markdown import escape_markdown
 from bot.gateway import waiting
-from bot.gateway.channels import Link
-from bot.gateway.sending import Sending, Withdrawn
-from bot.tasks import Workers
+from bot.gateway.admins import Admins
+from bot.gateway.channels import ChannelRunner, Channels
+from bot.gateway.sending import OutputFilter, Sending, Withdrawn
+from bot.tasks import Activity, Workers
 from memory import inbox, outbox, people, rooms
-from memory.ledger import REPEAT_NOTE
-from memory.outbox import Letter
+from memory.outbox import OutboxMessage
 from memory.people import Account
-from scheduler.zones import span_in_words
-
-if TYPE_CHECKING:
-    from bot.app import App
+from memory.store import Store
 
 log = logging.getLogger(__name__)
-LATE_AFTER = 120  # seconds
 MOST_REPEATS = 3  # or a message that always arrives and is never confirmed would flood its chat
 BACK_OFF_FACTOR = 6
-LONGEST_PAUSE, LONGEST_REPEAT_PAUSE = 60, 4 * 3600
+LONGEST_PAUSE = 60
+LONGEST_REPEAT_PAUSE = 4 * 3600
 LONGEST_HOLD_UP = 10  # seconds; during a longer pause, the chat's other messages go ahead
 SHORTEST_OUTAGE = 30  # seconds that this process must have seen; the host may have slept through the rest
 
@@ -47,22 +44,38 @@ class Failures:
 
 
 class Delivery:
-    def __init__(self, app: "App") -> None:
-        self._app = app
-        self._addresses = Workers(self._drain, app.activity.pulse)
+    def __init__(
+        self,
+        store: Store,
+        home: Path,
+        channels: Channels,
+        admins: Admins,
+        output: OutputFilter,
+        activity: Activity,
+    ) -> None:
+        self.output = output
+        self._store = store
+        self._home = home
+        self._channels = channels
+        self._admins = admins
+        self._activity = activity
+        self._addresses = Workers(self._drain, activity.pulse)
         self._serves: Callable[[str], bool] = lambda address: False
         self._failures: dict[int, Failures] = {}  # by the message's id
 
     def start(self, serves: Callable[[str], bool]) -> None:
         self._serves = serves
-        self._app.store.signals.listen("letter", self._wake)
+        self._store.signals.listen("letter", self._wake)
 
     async def rescan(self) -> None:
-        for address in await self._app.store.read(outbox.waiting_addresses):
+        for address in await self._store.read(outbox.waiting_addresses):
             self._wake(address)
 
     def busy(self, address: str) -> bool:
         return address in self._addresses
+
+    async def until_idle(self, address: str) -> None:
+        await self._activity.until(lambda: not self.busy(address))
 
     async def stop(self, grace: float) -> None:
         await self._addresses.wait(grace)
@@ -74,66 +87,69 @@ class Delivery:
         await self._addresses.cancel()
 
     def _wake(self, address: str) -> None:
-        if address.partition(":")[0] in self._app.links and self._serves(address):
+        if self._channels.serving(address) and self._serves(address):
             self._addresses.wake(address)
 
     async def _drain(self, address: str) -> None:
-        link, began = self._app.links[address.partition(":")[0]], time.monotonic()
+        runner = self._channels[address.partition(":")[0]]
+        began = time.monotonic()
         while self._serves(address) and (letter := await self._next(address)):
-            sending = Sending(self._app, link, letter, _note)
+            sending = Sending(runner, letter, self.output, self._home)
             try:
                 await sending.run()
             except Withdrawn:
                 pass
             except Refused as error:
-                await self._refused(link, letter, error)
+                await self._refused(runner, letter, error)
             except ChannelError as error:
-                await self._wait(link, sending, error, began)
+                await self._wait(runner, sending, error, began)
                 continue
             else:
-                await link.write(outbox.finish, letter, "sent")
+                await runner.write(outbox.finish, letter, "sent")
             self._failures.pop(letter.id, None)
 
-    async def _next(self, address: str) -> Letter | None:
+    async def _next(self, address: str) -> OutboxMessage | None:
         """A message that is left out here is found again by a rescan."""
         now = time.monotonic()
         pausing = [letter for letter, failures in self._failures.items() if failures.retry_at > now]
-        return await self._app.store.read(outbox.next_for, address, pausing)
+        return await self._store.read(outbox.next_for, address, pausing)
 
-    async def _wait(self, link: Link, sending: Sending, error: ChannelError, began: float) -> None:
+    async def _wait(self, runner: ChannelRunner, sending: Sending, error: ChannelError, began: float) -> None:
         """Return when the next try is worth making, or the message has been given up."""
         letter = sending.letter
         log.warning("sending to %s waits: %s", letter.address, error)
-        since = await link.write(outbox.hold, letter)
+        since = await runner.write(outbox.hold, letter)
 
         def is_overdue() -> bool:
             return waiting.DELIVERY.is_over(since) and time.monotonic() - began > SHORTEST_OUTAGE
 
         if isinstance(error, RateLimited):
-            link.pace(sending.address).block(error.retry_after)
+            runner.pace(sending.address).block(error.retry_after)
             await asyncio.sleep(max(error.retry_after, waiting.pause(since) - waiting.FIRST_PAUSE))
             if not is_overdue():
                 return
-        elif await link.can_send(sending.address, letter.bulk):
+        elif await runner.can_send(sending.address, letter.bulk):
             if not waiting.DELIVERY.is_over(since):
-                await self._back_off(link, sending, error)
+                await self._back_off(runner, sending, error)
                 return
         else:
             self._failures.pop(letter.id, None)
             while not is_overdue():
                 await asyncio.sleep(waiting.pause(since))
-                if await link.can_send(sending.address, letter.bulk):
+                if await runner.can_send(sending.address, letter.bulk):
                     return
-        await self._give_up(link, letter, f"for a day, {error}", expired=True)
+        await self._give_up(runner, letter, f"for a day, {error}", expired=True)
 
-    async def _back_off(self, link: Link, sending: Sending, error: ChannelError) -> None:
+    async def _back_off(self, runner: ChannelRunner, sending: Sending, error: ChannelError) -> None:
         """The channel takes requests, so the fault may lie in this message."""
         failures = self._failures.setdefault(sending.letter.id, Failures())
         repeated = sending.may_repeat and isinstance(error, OutcomeUnknown)
-        failures.repeats += repeated and link.pages_sent > failures.pages_sent
-        failures.pages_sent = link.pages_sent
+        failures.repeats += repeated and runner.pages_sent > failures.pages_sent
+        failures.pages_sent = runner.pages_sent
         if failures.repeats == MOST_REPEATS:
-            await self._give_up(link, sending.letter, "the platform never confirmed it; it may have arrived")
+            await self._give_up(
+                runner, sending.letter, "the platform never confirmed it; it may have arrived"
+            )
             return
         pause = waiting.FIRST_PAUSE * BACK_OFF_FACTOR ** min(failures.count, 10)
         pause = min(pause, LONGEST_REPEAT_PAUSE if repeated else LONGEST_PAUSE)
@@ -143,56 +159,43 @@ class Delivery:
         else:
             await asyncio.sleep(pause)
 
-    async def _refused(self, link: Link, letter: Letter, refusal: Refused) -> None:
+    async def _refused(self, runner: ChannelRunner, letter: OutboxMessage, refusal: Refused) -> None:
         address = Address.parse(letter.address)
-        chat = await self._app.store.read(rooms.current_id, address.channel, address.chat)
+        chat = await self._store.read(rooms.current_id, address.channel, address.chat)
         if not chat and refusal.unknown_chat:
-            chat = await self._reopen(link, letter)
+            chat = await self._reopen(runner, letter)
         if chat and chat != address.chat:
-            await link.write(outbox.readdress, letter, str(replace(address, chat=chat)))
+            await runner.write(outbox.readdress, letter, str(replace(address, chat=chat)))
         else:
-            await self._give_up(link, letter, str(refusal))
+            await self._give_up(runner, letter, str(refusal))
 
-    async def _reopen(self, link: Link, letter: Letter) -> str | None:
+    async def _reopen(self, runner: ChannelRunner, letter: OutboxMessage) -> str | None:
         """Under a new bot account, a person's direct chat has a new id."""
-        if account := await self._app.store.read(_reader_of, letter):
+        if account := await self._store.read(_reader_of, letter):
             with suppress(Refused):
-                return await link.channel.direct_chat(account.user_id)
+                return await runner.channel.direct_chat(account.user_id)
         return None
 
-    async def _give_up(self, link: Link, letter: Letter, reason: str, *, expired: bool = False) -> None:
+    async def _give_up(
+        self, runner: ChannelRunner, letter: OutboxMessage, reason: str, *, expired: bool = False
+    ) -> None:
         log.warning("a message to %s cannot be delivered: %s", letter.address, reason)
-        await link.write(self._record_loss, letter, self._app.redact(reason), expired)
+        await runner.write(self._record_loss, letter, self.output.redact(reason), expired)
         self._failures.pop(letter.id, None)
 
-    def _record_loss(self, db: Connection, letter: Letter, reason: str, expired: bool) -> None:
+    def _record_loss(self, db: Connection, letter: OutboxMessage, reason: str, expired: bool) -> None:
         is_news = not outbox.lost_lately(db, letter.address)
         if not outbox.finish(db, letter, "undeliverable", reason, expired):
             return
         if letter.file:
             notice = f"I could not send the file {letter.file.rpartition('/')[2]}: {reason}"
-            outbox.add(db, Letter(address=letter.address, text=escape_markdown(notice), scope=letter.scope))
+            outbox.add(
+                db, OutboxMessage(address=letter.address, text=escape_markdown(notice), scope=letter.scope)
+            )
         if is_news and letter.scope is not None:  # an alert has no scope, so a lost one starts no other
             alert = f"A message to {_name_of(db, letter.address)} could not be delivered: {reason}"
             text = f"⚠️ {escape_markdown(alert.rstrip('.'))}."
-            self._app.write_to_admins(db, Letter(address="", text=text, bulk=True))
-
-
-def _note(letter: Letter, may_repeat: bool) -> str:
-    return f"{_late_note(letter)} {REPEAT_NOTE if may_repeat else ''}".strip()
-
-
-def _late_note(letter: Letter) -> str:
-    """A reply needs none: its reader knows when they asked."""
-    late = time.time() - letter.created
-    if letter.pages_sent or not letter.bulk:
-        return ""
-    if letter.merged:
-        return f"(I am late: this was due {letter.merged + 1} times.)"
-    if late < LATE_AFTER:
-        return ""
-    unit = next(unit for unit in (86_400, 3600, 60) if late >= 2 * unit)
-    return f"(I am late by {span_in_words(late // unit * unit)}.)"
+            self._admins.write(db, OutboxMessage(address="", text=text, bulk=True))
 
 
 def _account_at(db: Connection, address: Address) -> Account | None:
@@ -200,7 +203,7 @@ def _account_at(db: Connection, address: Address) -> Account | None:
     return next((account for account in people.everyone(db) if account.address == chat), None)
 
 
-def _reader_of(db: Connection, letter: Letter) -> Account | None:
+def _reader_of(db: Connection, letter: OutboxMessage) -> Account | None:
     """Whose direct chat the message is for, even if they have since written from a new one."""
     address = Address.parse(letter.address)
     if account := _account_at(db, address):

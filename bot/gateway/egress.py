@@ -12,12 +12,11 @@ from sqlalchemy import Connection
 
 from adapters.envelope import Address
 from adapters.markdown import escape_markdown
-from bot.access import Standing
-from bot.gateway import rights
+from bot.access import Principal
 from bot.gateway.turns import Run
 from memory import people, rooms
 from memory.errors import Refusal
-from memory.outbox import Letter
+from memory.outbox import OutboxMessage
 from memory.people import Person
 from memory.rooms import Room
 from memory.scopes import OPERATOR, Audience
@@ -30,27 +29,28 @@ class Recipient:
     room: Room | None = None  # with neither, somebody whom Mynah has not met yet
 
 
-async def release(run: Run, to: str, letter: Letter, *, seen: bool) -> Letter:
+async def release(run: Run, to: str, letter: OutboxMessage, *, seen: bool) -> OutboxMessage:
     """The message as it may be queued for `to`. `seen`: the sender has agreed to these very words."""
     recipient = await find(run, to)
-    standing = await run.standing()
-    if not seen and not (await audience_for(run, [recipient])).includes(standing.audience):
+    principal = await run.principal()
+    if not seen and not (await audience_for(run, [recipient])).includes(principal.audience):
         raise Refusal("That was not sent: it was made with something that its reader may no longer read.")
-    sender = escape_markdown(standing.person.name)
+    sender = escape_markdown(principal.person.name)
     return replace(letter, address=recipient.address, text=f"From {sender}:\n\n{letter.text}", answers="")
 
 
 async def find(run: Run, to: str) -> Recipient:
     """An admitted person, or a room that the sender is in, by name or address."""
-    app, standing = run.app, await run.standing()
-    sender, source = standing.person, standing.room
-    if not sender.is_at_least("member") or (source and not await rights.is_in(app, sender, source)):
+    principal = await run.principal()
+    sender = principal.person
+    source = principal.room
+    if not sender.is_at_least("member") or (source and not await run.rights.is_in(sender, source)):
         raise Refusal(f"Nothing leaves this chat for {sender.name}, who no longer has access to it.")
-    found = await app.store.read(_people_called, run, to)
-    if len(found) == 1 and found[0].person and await rights.refresh(app, found[0].person.account.scope):
-        found = await app.store.read(_people_called, run, to)
-    for room in await rights.rooms_of(app, sender):
-        if _is_called(to, room.name, room.address) and await rights.is_in(app, sender, room):
+    found = await run.store.read(_people_called, run, to)
+    if len(found) == 1 and found[0].person and await run.rights.refresh(found[0].person.account.scope):
+        found = await run.store.read(_people_called, run, to)
+    for room in await run.rights.rooms_of(sender):
+        if _is_called(to, room.name, room.address) and await run.rights.is_in(sender, room):
             found.append(Recipient(room.address, room=room))
     if len(found) > 1:
         addresses = ", ".join(recipient.address for recipient in found)
@@ -68,29 +68,29 @@ async def at(run: Run, address: str) -> Recipient:
         if room := rooms.find(db, place.channel, place.chat):
             return Recipient(address, room=room)
         if place.channel in ("terminal", "web"):
-            return Recipient(address, run.app.access.person(db, OPERATOR))
+            return Recipient(address, run.access.person(db, OPERATOR))
         known = _people_called(db, run, f"{place.channel}:{place.chat}")
         return Recipient(address, known[0].person if known else None)
 
-    return await run.app.store.read(look_up)
+    return await run.store.read(look_up)
 
 
 async def audience_for(run: Run, recipients: list[Recipient]) -> Audience:
     """What a run may read if nobody will look at its result before these recipients do."""
     turn = run.turn
-    standing = await run.app.store.read(run.app.access.standing, turn.scope, turn.author or OPERATOR)
-    sealed = not all([await _may_read(run, recipient, standing) for recipient in recipients])
-    shared = standing.audience.shared and all(map(_reads_shared, recipients))
+    principal = await run.store.read(run.access.principal, turn.scope, turn.author or OPERATOR)
+    sealed = not all([await _may_read(run, recipient, principal) for recipient in recipients])
+    shared = principal.audience.shared and all(map(_reads_shared, recipients))
     for_admins = all(one.person and one.person.is_at_least("admin") for one in recipients)
-    return replace(standing.audience, sealed=sealed, shared=shared, for_admins=for_admins)
+    return replace(principal.audience, sealed=sealed, shared=shared, for_admins=for_admins)
 
 
-async def _may_read(run: Run, recipient: Recipient, source: Standing) -> bool:
+async def _may_read(run: Run, recipient: Recipient, source: Principal) -> bool:
     person = recipient.person
     if not source.room:
         return person is not None and person.id == source.person.id
     if person:
-        return person.is_at_least("member") and await rights.is_in(run.app, person, source.room)
+        return person.is_at_least("member") and await run.rights.is_in(person, source.room)
     return recipient.room is not None and recipient.room.scope == source.room.scope
 
 
@@ -101,7 +101,8 @@ def _reads_shared(recipient: Recipient) -> bool:
 
 
 def _people_called(db: Connection, run: Run, wanted: str) -> list[Recipient]:
-    access, found = run.app.access, {}
+    access = run.access
+    found = {}
     channel, _, user_id = wanted.replace(":~", ":").partition(":")
     if access.configured_role(channel, user_id) and not people.find(db, channel, user_id):
         return [Recipient(f"{channel}:~{user_id}")]

@@ -3,129 +3,141 @@
 import logging
 from collections.abc import Callable, Mapping, Sequence
 
-import msgspec
+from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from adapters.envelope import Envelope
 from agent.prompt import fenced
 from agent.tools.calls import storable
 from bot.access import Access
-from bot.commands import Commands, parse_command
 from bot.config import ChatConfig
-from memory import cursors, inbox, ledger, outbox, pairing, people, rooms, sessions, signals, transcripts
+from bot.errors import UserError
+from bot.gateway.incoming import COMMAND, MESSAGE, CommandRules, Incoming, parse_command
+from memory import inbox, lanes, ledger, outbox, people, rooms, sessions, signals, transcripts
+from memory.chats import cursors
+from memory.identity import pairing
 from memory.inbox import Turn
-from memory.outbox import Letter
+from memory.outbox import OutboxMessage
 from memory.people import Account
 from memory.rooms import Line, Room
-from memory.transcripts import Detail, Entry, messages
+from memory.transcripts import Detail, Entry
 
 log = logging.getLogger(__name__)
 
-DELETION = "deletion"
 
-
-class Ignored(Exception):
-    """The envelope starts no turn. The text is the rule that says so; `notice` is sent to the chat."""
+class Ignored(UserError):
+    """The envelope starts no turn. `rule` is stored as the reason, and `notice` is sent to the chat."""
 
     def __init__(self, rule: str, notice: str = "", scope: int | None = None) -> None:
-        super().__init__(rule)
+        super().__init__(notice or f"That message was ignored, because {rule}.")
+        self.rule = rule
         self.notice = notice
         self.scope = scope
 
 
-def envelope_of(turn: Turn) -> Envelope:
-    return msgspec.convert(turn.payload["envelope"], Envelope)
-
-
 class Intake:
-    def __init__(self, access: Access, commands: Commands, config: ChatConfig) -> None:
-        self._access = access
-        self._commands = commands
+    def __init__(self, access: Access, commands: Mapping[str, CommandRules], config: ChatConfig) -> None:
+        self.access = access
         self.config = config
+        self._commands = commands
         # Each may find that a room's message is for Mynah, although it does not mention it.
-        self.summons: list[Callable[[Connection, Envelope, Room], bool]] = []
+        self.mention_matchers: list[Callable[[Connection, Envelope, Room], bool]] = []
 
     def accept(
         self, db: Connection, channel: str, envelopes: Sequence[Envelope], positions: Mapping[str, str]
     ) -> None:
-        for envelope in envelopes:
+        """For a platform, whose senders have yet to be admitted."""
+        for envelope in map(_storable, envelopes):
             if inbox.seen(db, channel, envelope.id):
                 continue
             address = str(envelope.address)
             try:
-                inbox.add(db, self._turn(db, _storable(envelope)))
+                account, room = self._admit(db, envelope)
+                self._queue(db, Incoming(envelope), account, room)
             except Ignored as ignored:
-                inbox.ignore(db, channel, envelope.id, address, str(ignored), ignored.scope)
-                if ignored.notice:
+                inbox.ignore(db, channel, envelope.id, address, ignored.rule, ignored.scope)
+                if notice := ignored.notice:
                     outbox.add(
-                        db, Letter(address=address, text=ignored.notice, answers=envelope.id, failed=True)
+                        db, OutboxMessage(address=address, text=notice, answers=envelope.id, failed=True)
                     )
         cursors.save(db, channel, positions)
 
-    def withdraw(self, db: Connection, channel: str, envelope_id: str) -> None:
-        """Stop and hide a message that was deleted on its platform. A turn then removes it and its copies."""
-        turn = inbox.find(db, channel, envelope_id)
-        if turn is None or turn.scope is None:
-            return
-        for waiting in inbox.in_lane(db, turn.lane):
-            if waiting.id == turn.id:
-                inbox.stop(db, waiting, "the message was deleted")
-        transcripts.hide(db, messages.c.scope == turn.scope, messages.c.source_id == envelope_id)
-        removal = inbox.background(
-            DELETION, turn.scope, turn.id, turn.scope, source_id=envelope_id, turn=turn.id
+    def submit(self, db: Connection, account: Account, incoming: Incoming, *, commands: bool) -> Turn | None:
+        """For a sender who is signed in. `None` for a repeat. Without `commands`, `/new` is plain text."""
+        if inbox.seen(db, incoming.envelope.address.channel, incoming.envelope.id):
+            return None
+        return self._queue(
+            db, replace(incoming, envelope=_storable(incoming.envelope)), account, None, commands
         )
-        inbox.add(db, removal)
 
-    def _turn(self, db: Connection, envelope: Envelope) -> Turn:
-        address, config = envelope.address, self._access.channels.get(envelope.address.channel)
+    def check_length(self, text: str) -> None:
+        if len(text) > (limit := self.config.message_chars):
+            notice = f"That message is too long: {len(text):,} characters, and I take {limit:,}."
+            raise Ignored("it is too long", notice)
+
+    def _admit(self, db: Connection, envelope: Envelope) -> tuple[Account, Room | None]:
+        channel = envelope.address.channel
+        config = self.access.channels.get(channel)
         if envelope.sender.is_bot:
             raise Ignored("it came from a bot")
-        if ledger.predates_erasure(db, address.channel, envelope.sender.id, envelope.time):
+        if ledger.predates_erasure(db, channel, envelope.sender.id, envelope.time):
             raise Ignored("its sender's data has been erased since")
         if envelope.edited and not (config and config.answer_edits):
             raise Ignored("it is an edit, and answer_edits is off")
-        name, _ = parse_command(envelope.text) or ("", "")
-        command = self._commands.get(name)
         if envelope.direct:
-            account, room = self._admit_person(db, envelope, name), None
-        else:
-            account, room = self._admit_to_room(db, envelope, name)
-        passed_by = room and room.mention_only and not (envelope.mentioned or command)
-        if room and passed_by and not any(summons(db, envelope, room) for summons in self.summons):
+            return self._admit_person(db, envelope), None
+        name, _ = parse_command(envelope.text)
+        account, room = self._admit_to_room(db, envelope, name)
+        is_addressed = envelope.mentioned or name in self._commands
+        if room and room.mention_only and not (is_addressed or self._matches_mention(db, envelope, room)):
             self._overhear(db, envelope, account, room)
             raise Ignored("Mynah was not mentioned", scope=room.scope)
-        if len(envelope.text) > (limit := self.config.message_chars):
-            notice = f"That message is too long: {len(envelope.text):,} characters, and I take {limit:,}."
-            raise Ignored("it is too long", notice)
+        return account, room
+
+    def _matches_mention(self, db: Connection, envelope: Envelope, room: Room) -> bool:
+        return any(matches(db, envelope, room) for matches in self.mention_matchers)
+
+    def _queue(
+        self, db: Connection, incoming: Incoming, account: Account, room: Room | None, commands: bool = True
+    ) -> Turn:
+        envelope = incoming.envelope
+        self.check_length(envelope.text)
         if not (envelope.text.strip() or envelope.attachments or envelope.quote or envelope.mentioned):
             raise Ignored("it is empty")
+        address = str(envelope.address)
+        name = parse_command(envelope.text)[0] if commands else ""
+        command = self._commands.get(name)
         if not name:
-            signals.announce(db, "message", str(address), str(account.scope))
-        return Turn(
-            source=address.channel,
+            signals.announce(db, "message", address, str(account.scope))
+        turn = (COMMAND if name else MESSAGE).turn(
+            incoming,
+            source=envelope.address.channel,
             source_id=envelope.id,
-            kind="command" if name else "message",
-            lane=f"now:{address}" if command and command.immediate else str(address),
+            lane=lanes.immediate(address) if command and command.immediate else address,
             scope=room.scope if room else account.scope,
-            address=str(address),
+            address=address,
             author=account.scope,
-            payload={"envelope": msgspec.to_builtins(envelope)},
         )
+        inbox.add(db, turn)
+        return turn
 
-    def _admit_person(self, db: Connection, envelope: Envelope, command_name: str) -> Account:
-        channel, sender = envelope.address.channel, envelope.sender
+    def _admit_person(self, db: Connection, envelope: Envelope) -> Account:
+        channel = envelope.address.channel
+        sender = envelope.sender
+        name, argument = parse_command(envelope.text)
+        command = self._commands.get(name)
         known = people.find(db, channel, sender.id)
-        if known or self._access.configured_role(channel, sender.id, sender.in_workspace):
+        if known or self.access.configured_role(channel, sender.id, sender.in_workspace):
             account = _updated(db, envelope, known)
-            person = self._access.person(db, account.scope)
+            person = self.access.person(db, account.scope)
             if person.role:
                 return account
             if any(linked.blocked for linked in person.accounts):
                 raise Ignored(f"user {sender.id} is blocked")
-            if (command := self._commands.get(command_name)) and command.role is None:
+            if command and command.role is None:
                 return account
-        if self._commands.claims(db, envelope):
-            return self._admit_person(db, envelope, command_name)
+        if command and command.admission_check and command.admission_check(db, argument):
+            return _updated(db, envelope, known)
         log.warning("refused %s user %s: add that id to `allow` to admit them", channel, sender.id)
         code = self.config.pairing and pairing.offer(
             db, channel, sender.id, sender.name, envelope.address.chat
@@ -136,12 +148,14 @@ class Intake:
     def _admit_to_room(
         self, db: Connection, envelope: Envelope, command_name: str
     ) -> tuple[Account, Room | None]:
-        channel, chat, sender = envelope.address.channel, envelope.address.chat, envelope.sender
+        channel = envelope.address.channel
+        chat = envelope.address.chat
+        sender = envelope.sender
         room = rooms.find(db, channel, chat)
         known = people.find(db, channel, sender.id)
-        if not (self._access.allows(db, room) if room else chat in self._access.listed_rooms(channel)):
-            role = self._access.configured_role(channel, sender.id)
-            role = self._access.person(db, known.scope).role if known else role
+        if not (self.access.allows(db, room) if room else chat in self.access.listed_rooms(channel)):
+            role = self.access.configured_role(channel, sender.id)
+            role = self.access.person(db, known.scope).role if known else role
             if command_name == "room" and role == "admin":  # this is how a room comes to be allowed
                 return _updated(db, envelope, known), None
             if envelope.mentioned:
@@ -162,7 +176,7 @@ class Intake:
         address = str(envelope.address)
         files = (f"[{file.kind}: {file.name}]" for file in envelope.attachments)
         text = " ".join([marked_text(envelope, self.config.message_chars), *files]).strip()
-        outside = bool(envelope.forwarded) or not self._access.person(db, account.scope).is_at_least("member")
+        outside = bool(envelope.forwarded) or not self.access.person(db, account.scope).is_at_least("member")
         rooms.overhear(
             db,
             room.scope,
@@ -175,7 +189,7 @@ class Intake:
             entry = entry_of(envelope, account.scope)
             entry.text = text
             entry.detail.outside = outside
-            session = sessions.current(db, room.scope, rooms.recording_lane(address))
+            session = sessions.current(db, room.scope, lanes.recording(address))
             transcripts.append(db, room.scope, session.id, [entry])
 
 
@@ -217,8 +231,7 @@ def _updated(db: Connection, envelope: Envelope, account: Account | None) -> Acc
 
 
 def _storable(envelope: Envelope) -> Envelope:
-    """One message that the database refused would hold up all that follow it. A name stays on one line."""
-    replace = msgspec.structs.replace
+    """Without characters that the database refuses, which would block the messages behind this one."""
     sender = replace(envelope.sender, name=" ".join(storable(envelope.sender.name).split())[:100])
     quote = envelope.quote and replace(envelope.quote, text=storable(envelope.quote.text))
     name = storable(envelope.chat_name)

@@ -2,49 +2,66 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from bot.commands import parse_command
+from bot.config import ChatConfig
 from bot.errors import UserError
-from bot.gateway.intake import envelope_of
-from bot.gateway.slots import Seat, shared_slots
+from bot.gateway.handlers import Handlers
+from bot.gateway.incoming import CommandRules, envelope_of, parse_command
+from bot.gateway.slots import SlotReservation, shared_slots
 from bot.gateway.turns import Reply, Run
+from bot.locks import Locks
 from bot.logs import current_turn
-from bot.tasks import Workers, back_off
-from memory import inbox
+from bot.tasks import Activity, Tasks, Workers, back_off
+from memory import inbox, lanes
 from memory.errors import is_storage_outage
 from memory.inbox import Superseded, Turn
-
-if TYPE_CHECKING:
-    from bot.app import App
+from memory.store import Store
 
 log = logging.getLogger(__name__)
-LIVES = 3  # attempts without progress; no two last ones run together, so only the guilty turn is parked
+# Attempts without progress. No two turns make their last one together, so a crash then names its cause.
+MAX_ATTEMPTS = 3
 PARKED = "This crashed me three times, so I have set it aside. Please try it in another way."
 
 
-class Right(NamedTuple):
-    """What entitles this process to a lane."""
+class LaneLease(NamedTuple):
+    """This process's hold on a lane."""
 
     owner: str
-    # In a cluster, this raises if the lane has gone to another node.
+    # In a cluster, this is the fence: it raises if the lane has gone to another node.
     check: Callable[[Connection], None] = lambda db: None
     must_give_way: Callable[[], bool] = lambda: False
 
 
 class SessionManager:
-    def __init__(self, app: "App") -> None:
-        self._app = app
-        self._slots = shared_slots(app.chat.max_turns)
-        self._background_slots = shared_slots(app.chat.max_background_turns)
-        self._suspect_slots = shared_slots(1)
+    def __init__(
+        self,
+        store: Store,
+        config: ChatConfig,
+        handlers: Handlers,
+        commands: Mapping[str, CommandRules],
+        new_run: Callable[[Turn, SlotReservation], Run],
+        locks: Locks,
+        activity: Activity,
+    ) -> None:
+        self._store = store
+        self._handlers = handlers
+        self._commands = commands
+        self._new_run = new_run
+        self._locks = locks
+        self._activity = activity
+        self._tasks = Tasks()
+        self.attended = True  # false if nobody could answer any question in this process
+        self._slots = shared_slots(config.max_turns)
+        self._background_slots = shared_slots(config.max_background_turns)
+        self._last_attempt_slots = shared_slots(1)
         self._instant_slots = shared_slots(8)  # a thousand reminders at once would crowd out the chats
-        self._lanes = Workers(self.drain, app.activity.pulse)
+        self._lanes = Workers(self.drain, activity.pulse)
         self._serves: Callable[[str, str], bool] = lambda source, lane: False
         self._attempts: dict[str, asyncio.Task[float]] = {}
         self._sleepers: dict[str, asyncio.Event] = {}  # the lanes that wait out an outage
@@ -54,7 +71,7 @@ class SessionManager:
     def start(self, serves: Callable[[str, str], bool]) -> None:
         """`serves(source, lane)` says which turns this process takes."""
         self._serves = serves
-        signals = self._app.store.signals
+        signals = self._store.signals
         signals.listen("turn", self._wake)
         signals.listen("answer", self._nudge)
         signals.listen("message", self._interrupt)
@@ -63,11 +80,11 @@ class SessionManager:
     async def rescan(self) -> None:
         """Find what a crash or another process left, and notice what another process stopped or answered."""
         running = list(self.running.values())
-        waiting = await self._app.store.read(inbox.waiting_lanes)
+        waiting = await self._store.read(inbox.waiting_lanes)
         for source, lane in waiting:
             self._wake(source, lane)
         for run in running:
-            if not await self._app.store.read(inbox.is_current, run.turn):
+            if not await self._store.read(inbox.is_current, run.turn):
                 self._cancel(run.turn.lane, str(run.turn.id))
 
     @property
@@ -89,7 +106,7 @@ class SessionManager:
         self._lanes.closed = True
         with suppress(TimeoutError):
             async with asyncio.timeout(grace):
-                await self._app.activity.until(lambda: all(run.pauses for run in self.running.values()))
+                await self._activity.until(lambda: all(run.pauses for run in self.running.values()))
         await self._lanes.cancel()
 
     def _wake(self, source: str, lane: str, kind: str = "") -> None:
@@ -106,11 +123,11 @@ class SessionManager:
     def _interrupt(self, lane: str, author: str) -> None:
         run = self.running.get(lane)
         if run and run.interruptible and not run.asking and run.turn.author == int(author):
-            self._app.tasks.spawn(self._end(run.turn, "a newer message interrupted it"))
+            self._tasks.spawn(self._end(run.turn, "a newer message interrupted it"))
 
     async def _end(self, turn: Turn, reason: str) -> None:
         with suppress(Superseded):
-            await self._app.store.write(inbox.stop, turn, reason)
+            await self._store.write(inbox.stop, turn, reason)
 
     def _cancel(self, lane: str, turn_id: str) -> None:
         if sleeper := self._sleepers.get(lane):
@@ -119,21 +136,23 @@ class SessionManager:
         if run and run.turn.id == int(turn_id) and not run.ending and not self._attempts[lane].cancelling():
             self._attempts[lane].cancel()
 
-    async def drain(self, lane: str, right: Right | None = None) -> Turn | None:
+    async def drain(self, lane: str, lease: LaneLease | None = None) -> Turn | None:
         """Run the lane's turns until it has none. If it had to give way instead, returns its next turn."""
         has_run = False
-        while not self._lanes.closed and (turn := await self._app.store.read(self._next, lane)):
-            if has_run and right and right.must_give_way():
+        while not self._lanes.closed and (turn := await self._store.read(self._next, lane)):
+            if has_run and lease and lease.must_give_way():
                 return turn
-            if turn.owner not in (None, self._app.locks.owner) and self._app.locks.is_held(turn.owner or ""):
+            if turn.owner not in (None, self._locks.owner) and self._locks.is_held(turn.owner or ""):
                 break
-            seat, has_run, pause = self._seat(turn), True, 0.0
+            slots = self._slots_for(turn)
+            has_run = True
+            pause = 0.0
             try:
-                await self._take(seat, lane)
+                await self._take(slots, lane)
                 if not self._lanes.closed:
-                    pause = await self.run(turn, seat, right)
+                    pause = await self.run(turn, slots, lease)
             finally:
-                seat.leave()
+                slots.leave()
             if pause:
                 await self._sleep(turn, pause)
         return None
@@ -146,22 +165,22 @@ class SessionManager:
         return next(filter(self._may_overtake, inbox.in_lane(db, lane)), first)
 
     def _may_overtake(self, turn: Turn) -> bool:
-        if turn.kind != "command" or turn.attempt:
+        if turn.kind != inbox.COMMAND or turn.attempt:
             return False
-        name, _ = parse_command(envelope_of(turn).text) or ("", "")
-        return (command := self._app.commands.get(name)) is not None and not command.in_order
+        name, _ = parse_command(envelope_of(turn).text)
+        return (command := self._commands.get(name)) is not None and not command.in_order
 
     async def _sleep(self, turn: Turn, seconds: float) -> None:
         """Until the turn's next try, or until it is stopped or a new turn arrives behind it."""
-        lane, store = turn.lane, self._app.store
+        lane = turn.lane
         woken = self._sleepers[lane] = asyncio.Event()
-        self._app.activity.pulse()
+        self._activity.pulse()
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(seconds):
                     while True:
                         woken.clear()
-                        waiting = await store.read(inbox.in_lane, lane)
+                        waiting = await self._store.read(inbox.in_lane, lane)
                         has_news = any(not t.waiting_since or self._may_overtake(t) for t in waiting)
                         if has_news or turn.id not in (t.id for t in waiting):
                             return
@@ -169,35 +188,35 @@ class SessionManager:
         finally:
             del self._sleepers[lane]
 
-    def _seat(self, turn: Turn) -> Seat:
-        if turn.lane.startswith("now:"):
+    def _slots_for(self, turn: Turn) -> SlotReservation:
+        if lanes.is_immediate(turn.lane):
             needs = []
-        elif turn.kind in self._app.instant_kinds:
+        elif self._handlers.kind(turn.kind).instant:
             needs = [self._instant_slots]
-        elif "envelope" in turn.payload:
+        elif turn.is_from_person:
             needs = [self._slots]
         else:
             needs = [self._background_slots, self._slots]
-        if turn.deaths == LIVES - 1:
-            needs.insert(0, self._suspect_slots)
-        return Seat(turn.author or turn.scope, *needs)
+        if turn.stalled_attempts == MAX_ATTEMPTS - 1:
+            needs.insert(0, self._last_attempt_slots)
+        return SlotReservation(turn.author or turn.scope, *needs)
 
-    async def _take(self, seat: Seat, lane: str) -> None:
+    async def _take(self, slots: SlotReservation, lane: str) -> None:
         self._without_slot.add(lane)
-        if self._app.clustered:  # the node can fetch another lane meanwhile
-            self._app.activity.pulse()
+        self._activity.pulse()  # a cluster's node can fetch another lane meanwhile
         try:
-            await seat.take()
+            await slots.take()
         finally:
             self._without_slot.discard(lane)
 
-    async def run(self, turn: Turn, seat: Seat, right: Right | None = None) -> float:
+    async def run(self, turn: Turn, slots: SlotReservation, lease: LaneLease | None = None) -> float:
         """One attempt, in a task of its own so that it can be stopped without its lane.
 
         Returns the pause before the next attempt, if an outage has postponed the turn.
         """
-        run = self.running[turn.lane] = Run(self._app, turn, seat)
-        attempt = self._attempts[turn.lane] = asyncio.create_task(self._attempt(run, right))
+        run = self.running[turn.lane] = self._new_run(turn, slots)
+        run.attended = self.attended and not self._handlers.kind(turn.kind).unattended
+        attempt = self._attempts[turn.lane] = asyncio.create_task(self._attempt(run, lease))
         try:
             await asyncio.wait([attempt])
             if not attempt.cancelled():
@@ -206,25 +225,27 @@ class SessionManager:
             attempt.cancel()
             await asyncio.wait([attempt])
             with suppress(Superseded):
-                await self._app.store.write(inbox.release, turn)
+                await self._store.write(inbox.release, turn)
             raise
         except Superseded:
             log.debug("turn %d was stopped or taken over", turn.id)
         finally:
             del self.running[turn.lane], self._attempts[turn.lane]
-            self._app.activity.pulse()
+            self._activity.pulse()
         return 0
 
-    async def _attempt(self, run: Run, right: Right | None) -> float:
-        turn, store = run.turn, self._app.store
+    async def _attempt(self, run: Run, lease: LaneLease | None) -> float:
+        turn = run.turn
         current_turn.set(turn.id)
-        if turn.deaths >= LIVES:
-            log.error("the turn is parked: it died %d times", LIVES)
-            await store.write(run.finish, Reply(PARKED, failed=True, reason="it crashed Mynah"), "parked")
+        if turn.stalled_attempts >= MAX_ATTEMPTS:
+            log.error("the turn is parked: it died %d times", MAX_ATTEMPTS)
+            await self._store.write(
+                run.finish, Reply(PARKED, failed=True, reason="it crashed Mynah"), "parked"
+            )
             return 0
-        await store.write(_claim, turn, right or Right(self._app.locks.owner))
+        await self._store.write(_claim, turn, lease or LaneLease(self._locks.owner))
         try:
-            reply = await run.perform(self._app.handlers.get(turn.kind, _unknown_kind))
+            reply = await run.perform(self._handlers.get(turn.kind, _unknown_kind))
             reply = await self._finish(run, reply)
         except Exception as error:
             if not run.waits_for(error):
@@ -242,29 +263,29 @@ class SessionManager:
     async def _finish(self, run: Run, reply: Reply) -> Reply:
         run.ending = True
         try:
-            await self._app.store.write(run.finish, reply)
+            await self._store.write(run.finish, reply)
         except Exception as error:  # the reply's own write failed
             if isinstance(error, Superseded) or run.waits_for(error):
                 raise
             reply = replace(Reply.failing(error), only_for=reply.only_for)
-            await self._app.store.write(run.finish, reply)
+            await self._store.write(run.finish, reply)
         return reply
 
     async def _postpone(self, run: Run, error: Exception) -> float:
-        """Until this is stored, the attempt would pass for a crash."""
+        """Retries until it is stored, or the attempt would be counted as a crash."""
         pauses = back_off(1, 30)
         while True:
             try:
-                return await self._app.store.write(run.postpone, error)
+                return await self._store.write(run.postpone, error)
             except Exception as failure:
                 if not is_storage_outage(failure):
                     raise
             await asyncio.sleep(next(pauses))
 
 
-def _claim(db: Connection, turn: Turn, right: Right) -> None:
-    right.check(db)
-    inbox.claim(db, turn, right.owner)
+def _claim(db: Connection, turn: Turn, lease: LaneLease) -> None:
+    lease.check(db)
+    inbox.claim(db, turn, lease.owner)
 
 
 async def _unknown_kind(run: Run) -> Reply:

@@ -8,7 +8,7 @@ def shared_slots(total: int) -> Slots:
     return Slots(total, per_scope=max(total // 2, 1))
 
 
-class Seat:
+class SlotReservation:
     """What one turn holds of the slots. It can be left and taken again."""
 
     def __init__(self, owner: int, *needs: Slots) -> None:

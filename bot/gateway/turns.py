@@ -2,40 +2,40 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
+from typing import Concatenate, ParamSpec, TypeVar
 
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from adapters.markdown import escape_markdown
 from agent.models.types import ModelError, Spender
-from bot.access import Standing
+from bot.access import Principal
 from bot.errors import UserError
-from bot.gateway import rights, waiting
-from bot.gateway.slots import Seat
+from bot.gateway import waiting
+from bot.gateway.incoming import envelope_of
+from bot.gateway.rights import Rights
+from bot.gateway.slots import SlotReservation
 from bot.gateway.stream import ReplyStream
+from bot.tasks import Activity
 from memory import inbox, ledger, outbox, provenance
 from memory.errors import Outage, Refusal, is_storage_outage
 from memory.inbox import Superseded, Turn
-from memory.outbox import Letter
+from memory.outbox import OutboxMessage
 from memory.people import Account
 from memory.provenance import Source
 from memory.scopes import OPERATOR, Audience
+from memory.store import Store
 from scheduler.zones import span_in_words
-
-if TYPE_CHECKING:
-    from bot.app import App
 
 log = logging.getLogger(__name__)
 P = ParamSpec("P")
 T = TypeVar("T")
 ANSWERED_IN_PRIVATE = "I have answered in our direct chat. If you see nothing there, write to me first."
 WILL_ANSWER = "I will answer as soon as that is over, and keep trying for an hour. /stop cancels."
-IMPATIENT = ("terminal:", "api:")  # whoever writes there is blocked until the reply comes
+BLOCKING_CHANNELS = ("terminal", "api")  # whoever writes there can do nothing else until the reply comes
 
 
 @dataclass
@@ -46,7 +46,7 @@ class Reply:
     buttons: Sequence[tuple[str, str]] = ()  # (label, the command that it sends)
     file: str | None = None  # a path below the home
     outside: bool = False  # its text is from outside, word for word
-    series: str | None = None  # see `Letter`
+    series: str | None = None  # see `OutboxMessage`
     sources: list[Source] = field(default_factory=list)  # what its text was made from; `store` may add more
     failed: bool = False
     reason: str = ""  # kept with the turn, so never a person's words
@@ -84,55 +84,69 @@ class Reply:
 
 
 class Run:
-    def __init__(self, app: "App", turn: Turn, seat: Seat) -> None:
-        self.app = app
+    def __init__(
+        self,
+        turn: Turn,
+        slots: SlotReservation,
+        stream: ReplyStream,
+        store: Store,
+        rights: Rights,
+        activity: Activity,
+        redact: Callable[[str], str],
+        time_limit: float,
+    ) -> None:
         self.turn = turn
-        self.stream = ReplyStream(app, turn)
-        self.started = time.time()
+        self.stream = stream
+        self.store = store
+        self.rights = rights
+        self.access = rights.access
+        self.redact = redact
         self.pauses = 0  # above zero while its clock is stopped
         self.asking = False  # it waits for an answer
+        self.attended = True  # somebody could answer a question
         self.has_waited = turn.waiting_since is not None  # for an outage or an answer
         self.ending = False  # its handler has returned
         self.interruptible = False  # its sender's next message stops it
         self.nudged = asyncio.Event()  # set when an answer or another message arrives in its lane
-        impatient = self.from_a_person and turn.address.startswith(IMPATIENT)
-        self.wait: waiting.Wait | None = None if impatient else waiting.TURN  # through an outage
-        # Told once when it begins to wait, with the outage in place of `{cause}`.
-        self.waiting_notice = f"{{cause}} {WILL_ANSWER}" if self.from_a_person else ""
+        is_blocking = turn.is_from_person and turn.address.partition(":")[0] in BLOCKING_CHANNELS
+        self.wait: waiting.Wait | None = None if is_blocking else waiting.TURN  # through an outage
+        # Sent once when it begins to wait, with the outage in place of `{cause}`.
+        self.waiting_notice = f"{{cause}} {WILL_ANSWER}" if turn.is_from_person else ""
         self.audience: Audience | None = None  # in place of the sender's, if its result leaves their scope
-        self._seat = seat
-        self._clock = asyncio.timeout(app.agent.config.turn_seconds)
+        # When it was asked for. After a restore, a reply that was due earlier is marked as a possible repeat.
+        self.due: float | None = None
+        if turn.is_from_person:  # some platforms give only whole seconds
+            self.due = min(envelope_of(turn).time + 1, turn.received)
+        self._slots = slots
+        self._activity = activity
+        self._time_limit = time_limit
+        self._clock = asyncio.timeout(time_limit)
         self._time_left = 0.0
-
-    @property
-    def from_a_person(self) -> bool:
-        return "envelope" in self.turn.payload
 
     def step(
         self, function: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> Awaitable[T]:
         """Write on this turn's behalf; raises `Superseded` if this attempt is no longer the current one."""
-        return self.app.store.write(inbox.step, self.turn, function, *args, **kwargs)
+        return self.store.write(inbox.step, self.turn, function, *args, **kwargs)
 
-    def standing(self) -> Awaitable[Standing]:
+    def principal(self) -> Awaitable[Principal]:
         """The sender's rights at this moment."""
-        return self.app.store.read(self.standing_in)
+        return self.store.read(self.principal_in)
 
-    def standing_in(self, db: Connection) -> Standing:
-        standing = self.app.access.standing(db, self.turn.scope, self.turn.author or OPERATOR)
-        return replace(standing, audience=self.audience) if self.audience else standing
+    def principal_in(self, db: Connection) -> Principal:
+        principal = self.access.principal(db, self.turn.scope, self.turn.author or OPERATOR)
+        return replace(principal, audience=self.audience) if self.audience else principal
 
-    def spender(self, standing: Standing, purpose: str, job: int | None = None) -> Spender:
+    def spender(self, principal: Principal, purpose: str, job: int | None = None) -> Spender:
         """Whose budgets this turn's model calls count against."""
-        room, turn = standing.room.scope if standing.room else None, self.turn
         return Spender(
             purpose=purpose,
-            scope=turn.scope,
-            person=standing.person.account.scope,
-            room=room,
+            scope=self.turn.scope,
+            person=principal.person.account.scope,
+            room=principal.room.scope if principal.room else None,
             job=job,
-            turn=turn.id,
-            guest=not standing.person.is_at_least("member"),
+            turn=self.turn.id,
+            guest=not principal.person.is_at_least("member"),
         )
 
     @asynccontextmanager
@@ -143,15 +157,15 @@ class Run:
         if self.pauses == 1:
             self._time_left = (self._clock.when() or now()) - now()
             self._clock.reschedule(None)
-            self._seat.leave()
+            self._slots.leave()
             self.stream.rest()
-            self.app.activity.pulse()
+            self._activity.pulse()
         try:
             yield
         finally:
             self.pauses -= 1
         if not self.pauses:
-            await self._seat.take()
+            await self._slots.take()
             self._clock.reschedule(now() + self._time_left)
 
     def waits_for(self, error: BaseException) -> bool:
@@ -175,7 +189,8 @@ class Run:
 
     def postpone(self, db: Connection, error: Exception) -> float:
         """Give the turn back until its next try, and return the pause before that."""
-        turn, outage = self.turn, error if isinstance(error, Outage) else None
+        turn = self.turn
+        outage = error if isinstance(error, Outage) else None
         if outage and self.waiting_notice and turn.address and turn.waiting_since is None:
             letter = self.interim_letter(self.waiting_notice.replace("{cause}", str(outage)))
             letter.replaces = turn.preview_id
@@ -187,10 +202,10 @@ class Run:
         try:
             async with self._clock:
                 if self.turn.author:
-                    await rights.refresh(self.app, self.turn.author)
+                    await self.rights.refresh(self.turn.author)
                 return await self.guarded(handler(self))
         except TimeoutError:
-            limit = f"its time limit of {span_in_words(self.app.agent.config.turn_seconds)}"
+            limit = f"its time limit of {span_in_words(self._time_limit)}"
             return Reply(
                 f"I stopped because this turn reached {limit}.", failed=True, reason=f"it reached {limit}"
             )
@@ -200,9 +215,7 @@ class Run:
     def finish(self, db: Connection, reply: Reply, ending: inbox.Ending | None = None) -> None:
         """The last step, the reply's outbox row and "turn done", as one transaction."""
         turn = self.turn
-        inbox.finish(
-            db, turn, ending or ("failed" if reply.failed else "done"), self.app.redact(reply.reason)
-        )
+        inbox.finish(db, turn, ending or ("failed" if reply.failed else "done"), self.redact(reply.reason))
         if self.has_waited:
             outbox.drop_unsent(db, turn.id, self._interim_series)
         if reply.store:
@@ -215,34 +228,31 @@ class Run:
             reply = Reply(ANSWERED_IN_PRIVATE)
         if turn.address and (reply.text or reply.file or turn.preview_id):
             letter = self.letter(reply.text, reply.buttons, reply.file)
-            letter.replaces, letter.failed = turn.preview_id, reply.failed
+            letter.replaces = turn.preview_id
+            letter.failed = reply.failed
             letter.series = reply.series
-            letter.text = ledger.marked_if_unsure(db, letter.text, self._due())
+            letter.text = ledger.marked_if_unsure(db, letter.text, self.due)
             self.post(db, letter, reply.sources)
 
-    def post(self, db: Connection, letter: Letter, sources: Sequence[Source]) -> None:
+    def post(self, db: Connection, letter: OutboxMessage, sources: Sequence[Source]) -> None:
         """Queue a message, which is withdrawn if one of its sources goes before it is sent."""
         outbox.add(db, letter)
         provenance.record(db, letter.scope or self.turn.scope, Source("outbox", letter.id), sources)
-
-    def _due(self) -> float | None:
-        """When the job was due or the message was sent, which some platforms tell only in whole seconds."""
-        if self.from_a_person:
-            return min(float(self.turn.payload["envelope"]["time"]) + 1, self.turn.received)
-        return self.turn.payload.get("due")
 
     @property
     def _interim_series(self) -> str:
         return f"turn:{self.turn.id}"
 
-    def interim_letter(self, text: str, buttons: Sequence[tuple[str, str]] = ()) -> Letter:
+    def interim_letter(self, text: str, buttons: Sequence[tuple[str, str]] = ()) -> OutboxMessage:
         """A question or a notice, which is dropped if an outage holds it up until the turn has ended."""
         return replace(self.letter(text, buttons), series=self._interim_series)
 
-    def letter(self, text: str, buttons: Sequence[tuple[str, str]] = (), file: str | None = None) -> Letter:
+    def letter(
+        self, text: str, buttons: Sequence[tuple[str, str]] = (), file: str | None = None
+    ) -> OutboxMessage:
         """A message from this turn to its own address."""
         turn = self.turn
-        return Letter(
+        return OutboxMessage(
             address=turn.address,
             text=text,
             scope=turn.scope,
@@ -250,6 +260,6 @@ class Run:
             turn=turn.id,
             buttons=list(buttons),
             file=file,
-            answers=turn.source_id if self.from_a_person else "",
-            bulk=not self.from_a_person,
+            answers=turn.source_id if self.turn.is_from_person else "",
+            bulk=not self.turn.is_from_person,
         )

@@ -6,7 +6,6 @@ import os
 import time
 from collections import deque
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 from sqlalchemy import event
@@ -14,15 +13,18 @@ from sqlalchemy.engine import ExceptionContext
 
 from agent.models import failures
 from agent.models.router import Models
+from bot.config import Config
+from bot.gateway.channels import Channels
 from bot.health import report
 from bot.health.report import Report
 from bot.health.types import Result, Subject
-from memory import checks, usage
-from memory.checks import Check
-from memory.damage import DATABASE_ERRORS, DamageScan, cause_of
-
-if TYPE_CHECKING:
-    from bot.app import App
+from bot.locks import Locks
+from memory.models import usage
+from memory.reports.damage import DATABASE_ERRORS, DamageScan, cause_of
+from memory.search import Searcher
+from memory.store import Store
+from memory.work import checks
+from memory.work.checks import Check
 
 log = logging.getLogger(__name__)
 WRITE_SECONDS = 10
@@ -31,31 +33,46 @@ MODEL_IS_DOWN = {kind.name for kind in (*failures.OUTAGES, failures.AUTH, failur
 
 
 class Monitor:
-    def __init__(self, app: "App") -> None:
-        self._app = app
-        self._scan = DamageScan.of(app.store.engine)
+    def __init__(
+        self,
+        config: Config,
+        store: Store,
+        channels: Channels,
+        models: Models,
+        searcher: Searcher,
+        locks: Locks,
+    ) -> None:
+        self.started = time.time()
+        self._config = config
+        self._store = store
+        self._channels = channels
+        self._models = models
+        self._searcher = searcher
+        self._locks = locks
+        self._redact = config.secrets.redact
+        self._scan = DamageScan.of(self._store.engine)
         self._over_budget = False
         self._write_fault = ""
         self._publishing = False
         self.database_errors: deque[tuple[float, str]] = deque(maxlen=5)
-        event.listen(app.store.engine, "handle_error", self._note_error)
+        event.listen(self._store.engine, "handle_error", self._note_error)
 
     async def results(self, now: float | None = None) -> list[Result]:
         """A process that does not run the channels, such as `mynah chat`, goes by the one that does."""
         from bot.health.checks import run_checks
 
-        app, now = self._app, now or time.time()
-        serving, known = (True, None) if self._publishing else report.look(app.home)
-        if not known and app.config.channels.keys() <= app.links.keys():
+        now = now or time.time()
+        serving, known = (True, None) if self._publishing else report.look(self._config.home)
+        if not known and self._config.channels.keys() <= self._channels.keys():
             await self._probe()
             serving, known = True, replace(self._report(), written=now)
-        return await run_checks(Subject(app.config, app.store, known, serving, now, self._scan))
+        return await run_checks(Subject(self._config, self._store, known, serving, now, self._scan))
 
     async def custom_checks(self, live: list[Result]) -> list[Check]:
         """The other checks that alert the admins, such as the operator's own, as they last stood."""
         keys = {result.key for result in live}
         with suppress(*DATABASE_ERRORS):  # the live checks tell of that
-            return [check for check in await self._app.store.read(checks.listed) if check.key not in keys]
+            return [check for check in await self._store.read(checks.listed) if check.key not in keys]
         return []
 
     async def keep_publishing(self) -> None:
@@ -73,22 +90,21 @@ class Monitor:
 
     async def _publish(self, current: Report) -> None:
         try:
-            await asyncio.to_thread(report.publish, self._app.home, replace(current, written=time.time()))
+            await asyncio.to_thread(report.publish, self._config.home, replace(current, written=time.time()))
         except OSError as error:
             log.warning("`mynah status` cannot be told how this process is doing: %s", error)
 
     def _report(self) -> Report:
-        app = self._app
-        model_fault = _model_fault(app.models)
+        model_fault = _model_fault(self._models)
         return Report(
-            owner=app.locks.owner,
+            owner=self._locks.owner,
             pid=os.getpid(),
-            started=app.started,
-            model=app.models.main.label,
-            channels={name: link.fault for name, link in app.links.items() if name in app.config.channels},
+            started=self.started,
+            model=self._models.main.label,
+            channels=self._channels.faults(self._config.channels),
             model_fault=model_fault,
-            model_tried=bool(model_fault or app.models.last_success),
-            embedder_fault=app.redact(app.searcher.fault),
+            model_tried=bool(model_fault or self._models.last_success),
+            embedder_fault=self._redact(self._searcher.fault),
             over_budget=self._over_budget,
             damage=self._scan.last_found if self._scan else "",
             write_fault=self._write_fault,
@@ -99,20 +115,20 @@ class Monitor:
         """Reads the budget as a write, which also shows whether the database's writer gets its lock."""
         try:
             async with asyncio.timeout(WRITE_SECONDS):
-                [total] = await self._app.store.write(usage.totals, usage.today(), [usage.INSTALL])
+                [total] = await self._store.write(usage.totals, usage.today(), [usage.INSTALL])
         except TimeoutError:
             self._write_fault = f"no answer within {WRITE_SECONDS} seconds"
         except DATABASE_ERRORS as error:
-            self._write_fault = self._app.redact(cause_of(error))
+            self._write_fault = self._redact(cause_of(error))
         else:
             self._write_fault = ""
-            self._over_budget = self._app.models.budget.is_reached(total)
+            self._over_budget = self._models.budget.is_reached(total)
 
     def _note_error(self, context: ExceptionContext) -> None:
         """Called in the database's threads. A lost connection shows in the checks only while it lasts."""
         error = context.sqlalchemy_exception
         if isinstance(error, DATABASE_ERRORS) and context.connection and not context.is_disconnect:
-            self.database_errors.append((time.time(), self._app.redact(cause_of(error))))
+            self.database_errors.append((time.time(), self._redact(cause_of(error))))
 
 
 def _model_fault(models: Models) -> str:

@@ -8,7 +8,7 @@ from bot.config import Config
 from bot.health import report
 from bot.health.types import Subject
 from bot.storage import open_store
-from memory.damage import DATABASE_ERRORS, DamageScan, cause_of
+from memory.reports.damage import DATABASE_ERRORS, DamageScan, cause_of
 from memory.store import Store
 
 

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from bot.config import Config
 from bot.health.report import Report
-from memory.damage import DamageScan
+from memory.reports.damage import DamageScan
 from memory.store import Store
 
 

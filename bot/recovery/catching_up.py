@@ -11,10 +11,12 @@ from sqlalchemy import Connection, select, update
 
 from bot.access import Access
 from bot.config import Config
-from bot.recovery.matching import RESTORED, RESTORED_BLINDLY
-from memory import inbox, jobs, outbox
+from bot.recovery.markers import RESTORED, RESTORED_BLINDLY
+from memory import inbox, outbox
+from memory.inbox import FROM_PEOPLE
 from memory.ledger import REPEAT_NOTE, Ledger, Position, Receipt
-from memory.outbox import PENDING, Letter
+from memory.outbox import PENDING, OutboxMessage
+from memory.work import jobs
 from scheduler import SOURCE, schedules
 from scheduler.zones import ScheduleError
 
@@ -32,12 +34,12 @@ def catch_up(db: Connection, config: Config, ledger: Ledger, stored: Position, f
 
     missed = ledger.erasures()[stored.erasures :]
     if missed and (restored or from_a_dump):  # so the files may have come back too
-        from bot.recovery import erasures
+        from bot.erasure import lasting
 
         if from_a_dump:
             db.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
         for erasure in missed:
-            erasures.delete_folders(ledger, erasure)
+            lasting.delete_folders(ledger, erasure)
 
     gaps = [header.unsure_until]  # each is a time before which receipts may be missing
     if (config.home / RESTORED_BLINDLY).exists():
@@ -70,7 +72,7 @@ def _settle(db: Connection, receipts: Sequence[Receipt]) -> int:
     for receipt in receipts:
         if receipt.source == SOURCE:
             _pass_occurrence(db, receipt)
-        elif receipt.kind in ("message", "command") and not inbox.seen(db, receipt.source, receipt.source_id):
+        elif receipt.kind in FROM_PEOPLE and not inbox.seen(db, receipt.source, receipt.source_id):
             inbox.ignore(db, receipt.source, receipt.source_id, receipt.source, DONE_BEFORE)
             forgotten += 1
     return forgotten
@@ -102,4 +104,4 @@ def _tell_admins(db: Connection, config: Config, forgotten: int) -> None:
     )
     log.warning("%s", text)
     for chats in Access(config.channels).admins(db):
-        outbox.add(db, Letter(address=chats[0], text=text, bulk=True))
+        outbox.add(db, OutboxMessage(address=chats[0], text=text, bulk=True))

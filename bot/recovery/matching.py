@@ -11,18 +11,17 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from bot.config import Config
 from bot.errors import ConfigError
-from memory import sqlite
+from bot.recovery.markers import RESTORED, RESTORED_BLINDLY
+from memory.identity.owners import owners_in
 from memory.ledger import NOBODY, Header, Ledger, Position, position
-from memory.owners import owners_in
 from memory.scopes import OPERATOR
+from memory.sqlite import connections
 from memory.store import Store
 from memory.transcripts import messages
 
 log = logging.getLogger(__name__)
 SCOPE_FOLDERS = ("workspaces", "files")  # each holds a folder for every scope, named by its number
 HIGHEST_SCOPE = 1 << 28  # as many as the search index has room for
-RESTORED = "run/restored"  # from a restore until the next start
-RESTORED_BLINDLY = "run/restored-blindly"  # likewise, if nobody can tell what was delivered since the backup
 ACCEPT = "`mynah db accept`"
 MOUNT = "Mount the one volume that all nodes share as the home."
 
@@ -48,15 +47,15 @@ def match(config: Config, store: Store) -> None:
         end = _end_of(db, ledger)
         assert end
         from_a_dump = stored.table_oid not in (0, end.table_oid)
-        undergone = min(end.erasures, max(stored.erasures, sqlite.erasures_undergone(db)))
+        undergone = min(end.erasures, max(stored.erasures, connections.erasures_undergone(db)))
         catching_up.catch_up(db, config, ledger, replace(stored, erasures=undergone), from_a_dump)
         _save(db, replace(end, erasures=undergone))
     for name in (RESTORED_BLINDLY, RESTORED):
         (config.home / name).unlink(missing_ok=True)
     if undergone < end.erasures:
-        from bot.recovery import erasures
+        from bot.erasure import lasting
 
-        erasures.repeat(store, ledger, undergone)
+        lasting.repeat(store, ledger, undergone)
 
 
 def refuse_empty(home: Path, what: str) -> None:

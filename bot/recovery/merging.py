@@ -3,10 +3,10 @@
 import shutil
 from pathlib import Path
 
-from bot.recovery.matching import RESTORED, RESTORED_BLINDLY
-from memory import sqlite_files
+from bot.recovery.markers import RESTORED, RESTORED_BLINDLY
+from memory.identity.owners import owners_in
 from memory.ledger import Ledger
-from memory.owners import owners_in
+from memory.sqlite import files
 
 
 def merge_ledger(unpacked: Path, home: Path) -> None:
@@ -27,7 +27,7 @@ def merge_ledger(unpacked: Path, home: Path) -> None:
         return
 
     # The backup's folders come with its database, so that says whose each number is.
-    with sqlite_files.looking_at(unpacked / sqlite_files.NAME) as db:
+    with files.looking_at(unpacked / files.NAME) as db:
         owners = {**restored.owners(), **{scope: keys[0] for scope, keys in owners_in(db).items()}}
     present.add_owners(dict(owners.items() - present.owners().items()))
     present.write_erasures(dict.fromkeys([*restored.erasures(), *present.erasures()]))

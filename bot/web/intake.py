@@ -7,24 +7,22 @@ so roles, blocking, budgets and erasure need to know nothing of them.
 import asyncio
 import time
 from collections.abc import AsyncGenerator
-from typing import Any, cast
+from typing import cast
 
-import msgspec
 from sqlalchemy import Connection
 
 from adapters.channel import Outgoing
 from adapters.envelope import Address, Envelope, Sender
 from adapters.web import WebChannel
-from agent.tools.calls import storable
 from bot.app import App
-from bot.errors import UserError
-from memory import outbox, people, posts, provenance
-from memory.inbox import Turn
-from memory.outbox import Letter
+from memory import outbox, people, provenance
+from memory.chats import posts
+from memory.chats.posts import Post
+from memory.outbox import OutboxMessage
 from memory.people import Account
-from memory.posts import Post
 from memory.provenance import Source
 from memory.scopes import OPERATOR
+from memory.store import Store
 
 WEB, API = "web", "api"
 RESULT_DAYS = 7  # for how long the API keeps a run's messages; transcripts are not affected
@@ -77,33 +75,18 @@ def _keep(db: Connection, address: Address, message: Outgoing, file: str | None)
     provenance.inherit(db, post.scope, Source("posts", post.id), Source("outbox", letter.id))
     if address.channel == API and letter.bulk:
         # No program waits for a reminder that was set through the API, so it goes to the person's own chat.
-        copy = Letter(address=own_chat(db, post.scope), text=post.text, file=file, bulk=True)
+        copy = OutboxMessage(address=own_chat(db, post.scope), text=post.text, file=file, bulk=True)
         copy.scope, copy.author, copy.buttons = post.scope, post.author, post.buttons
         outbox.add(db, copy)
 
 
-def check_length(app: App, text: str) -> None:
-    if len(text) > (limit := app.chat.message_chars):
-        raise UserError(f"That message is too long: {len(text):,} characters, and the limit is {limit:,}.")
+async def remove_old_results(store: Store) -> None:
+    await store.write(posts.remove_old, API, time.time() - RESULT_DAYS * 86_400)
 
 
-def message_turn(app: App, account: Account, address: Address, key: str, text: str, **more: Any) -> Turn:
-    """A turn that has yet to be added to the inbox. `more` joins its payload."""
-    if not text.strip():
-        raise UserError("The message is empty.")
-    check_length(app, text)
+def envelope(account: Account, address: Address, key: str, text: str) -> Envelope:
     sender = Sender(account.user_id, account.name, account.timezone)
-    envelope = Envelope(address=address, id=key, sender=sender, text=storable(text), time=time.time())
-    return Turn(
-        source=address.channel,
-        source_id=key,
-        kind="message",
-        lane=str(address),
-        scope=account.scope,
-        address=str(address),
-        author=account.scope,
-        payload={"envelope": msgspec.to_builtins(envelope)} | more,
-    )
+    return Envelope(address=address, id=key, sender=sender, text=text, time=time.time())
 
 
 async def follow(app: App, address: Address, patience: float) -> AsyncGenerator[bool]:

@@ -4,23 +4,19 @@ import asyncio
 import logging
 import os
 import socket
-import time
 from types import ModuleType
 
 from bot.app import App
 from bot.tasks import back_off
 from bot.web import intake
 from bot.web.config import LOCK, DashboardConfig
-from memory import posts
 
 log = logging.getLogger(__name__)
-DAY = 86_400
 
 
 async def serve(app: App, config: DashboardConfig) -> None:
-    if intake.WEB not in app.links:
+    if intake.WEB not in app.channels:
         await intake.connect(app)
-        app.tasks.spawn(_remove_old_results(app))
     with await _listen(config) as listener:
         host, port = listener.getsockname()[:2]
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
@@ -62,9 +58,3 @@ async def _first_connection(listener: socket.socket) -> None:
         await knocked.wait()
     finally:
         loop.remove_reader(listener.fileno())
-
-
-async def _remove_old_results(app: App) -> None:
-    while True:
-        await app.store.write(posts.remove_old, intake.API, time.time() - intake.RESULT_DAYS * DAY)
-        await asyncio.sleep(DAY)

@@ -1,4 +1,4 @@
-"""The dashboard's door: it checks Host, Origin and the sign-in, and then hands a request to its page."""
+"""Serves the dashboard: it checks Host, Origin and the sign-in, and then hands a request to its page."""
 
 import ipaddress
 from pathlib import Path
@@ -9,18 +9,17 @@ from sqlalchemy import Connection
 from yarl import URL
 
 from agent.tools.calls import storable
+from bot import plugins
 from bot.app import App
 from bot.errors import UserError
 from bot.web import templating
 from bot.web.api.requests import json_response
 from bot.web.config import DashboardConfig
-from bot.web.pages import chat, conversations, failures, jobs, memory, overview, people, skills, tasks
 from bot.web.visits import Missing, Page, View, Visit
-from memory import audit, tokens
 from memory.errors import Refusal
+from memory.identity import audit, tokens
 from memory.scopes import OPERATOR
 
-MENU = (overview, chat, conversations, memory, skills, jobs, tasks, failures, people)
 SESSION_SECONDS = 30 * 86_400
 STATIC = {f"/static/{file.name}": file for file in (Path(__file__).parent / "static").iterdir()}
 
@@ -29,8 +28,12 @@ class Site:
     def __init__(self, app: App, config: DashboardConfig) -> None:
         self.app = app
         self.config = config
-        self.templates = templating.environment()
-        self.pages: list[Page] = [module.page for module in MENU]
+        extensions = [*plugins.features("pages"), *app.plugins]
+        self.templates = templating.environment(one.folder / "templates" for one in extensions if one.folder)
+        declared = (value for one in extensions for value in vars(one.part("pages")).values())
+        self.pages = sorted(
+            (page for page in declared if isinstance(page, Page)), key=lambda page: page.position
+        )
         self._router = web.UrlDispatcher()
         self._views: dict[web.AbstractRoute, tuple[Page, View]] = {}
         for page in self.pages:
@@ -46,7 +49,7 @@ class Site:
             return json_response({"error": "That request did not come from the dashboard's own pages."}, 403)
         if reading and request.path in STATIC:
             return web.FileResponse(STATIC[request.path], headers={"Cache-Control": "no-cache"})
-        visit = Visit(self, request)
+        visit = Visit(self.app, self.templates, self.pages, request)
         try:
             return await self._answer(visit, reading)
         except Refusal as error:
@@ -55,15 +58,11 @@ class Site:
                 return await visit.render("error.html", status, error=str(error))
             return json_response({"error": str(error)}, status)
 
-    async def is_signed_in(self, request: web.Request) -> bool:
-        secret = request.cookies.get(_cookie(request))
-        return bool(secret and await self.app.store.read(tokens.find, secret, "session"))
-
     async def _answer(self, visit: Visit, reading: bool) -> web.StreamResponse:
         request = visit.request
         if request.path == "/sign-in":
             return await (visit.render("sign-in.html") if reading else self._sign_in(visit))
-        if not await self.is_signed_in(request):
+        if not await visit.is_signed_in():
             if reading:
                 return await visit.render("sign-in.html", 401)
             return json_response({"error": "You are signed out. Run `mynah dashboard` to sign in."}, 401)
@@ -92,12 +91,17 @@ class Site:
             raise UserError("That link was used already, or has expired. Run mynah dashboard for a new one.")
         response, secure = visit.done(location="/"), request.headers["Origin"].startswith("https:")
         response.set_cookie(
-            _cookie(request), secret, max_age=SESSION_SECONDS, httponly=True, samesite="Strict", secure=secure
+            visit.cookie_name,
+            secret,
+            max_age=SESSION_SECONDS,
+            httponly=True,
+            samesite="Strict",
+            secure=secure,
         )
         return response
 
     async def _sign_out(self, visit: Visit) -> web.Response:
-        name = _cookie(visit.request)
+        name = visit.cookie_name
         if token := await self.app.store.read(tokens.find, visit.request.cookies[name], "session"):
             await self.app.store.write(tokens.revoke, token.id)
         response = visit.done(location="/sign-in")
@@ -115,12 +119,6 @@ class Site:
     def _is_our_origin(self, request: web.Request) -> bool:
         ours = {f"{scheme}://{request.headers['Host']}" for scheme in ("http", "https")}
         return (request.headers.get("Origin") or "none") in {*ours, self.config.url}
-
-
-def _cookie(request: web.Request) -> str:
-    """Browsers share cookies between ports, so two dashboards on one machine need two names."""
-    port = request.headers["Host"].rpartition(":")[2]
-    return f"mynah{port if port.isascii() and port.isdecimal() else ''}"
 
 
 async def _values(request: web.Request) -> dict[str, str]:

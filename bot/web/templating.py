@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -86,9 +87,9 @@ def query(**values: object) -> str:
     return "?" + urlencode({name: value for name, value in values.items() if value})
 
 
-def environment() -> Environment:
+def environment(folders: Iterable[Path]) -> Environment:
     templates = Environment(
-        loader=FileSystemLoader(Path(__file__).parent / "templates"),
+        loader=FileSystemLoader([Path(__file__).parent / "templates", *folders]),
         autoescape=True,
         undefined=StrictUndefined,
         auto_reload=False,

@@ -1,20 +1,22 @@
-"""What a page of the dashboard is made of. A page is one module in `pages/`, with a `Page` named `page`."""
+"""What a page of the dashboard is made of. A feature's `pages.py` has a `Page` named `page`."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from aiohttp import web
+from jinja2 import Environment
+from sqlalchemy import Connection
 
+from bot.access import Principal
 from bot.app import App
 from bot.errors import UserError
 from bot.web.api.requests import json_response
-from memory import dashboard
+from memory.identity import tokens
+from memory.reports import dashboard
 
-if TYPE_CHECKING:
-    from bot.web.site import Site
-
+P = ParamSpec("P")
 T = TypeVar("T")
 View = Callable[["Visit"], Awaitable[web.StreamResponse]]
 
@@ -36,6 +38,7 @@ class Page:
     title: str
     path: str
     icon: str  # an SVG path, drawn in a box of 24 by 24
+    position: int = 100  # in the menu
     routes: list[tuple[str, str, View]] = field(default_factory=list)
 
     def get(self, path: str = "") -> Callable[[View], View]:
@@ -56,14 +59,22 @@ class Page:
 class Visit:
     """One request of the signed-in operator."""
 
-    site: "Site"
+    app: App
+    templates: Environment
+    menu: Sequence[Page]
     request: web.Request
     page: Page | None = None
     values: Mapping[str, str] = field(default_factory=dict)  # from the path, the form and the query
 
+    async def is_signed_in(self) -> bool:
+        secret = self.request.cookies.get(self.cookie_name)
+        return bool(secret and await self.app.store.read(tokens.find, secret, "session"))
+
     @property
-    def app(self) -> App:
-        return self.site.app
+    def cookie_name(self) -> str:
+        """Browsers share cookies between ports, so two dashboards on one machine need two names."""
+        port = self.request.headers["Host"].rpartition(":")[2]
+        return f"mynah{port if port.isascii() and port.isdecimal() else ''}"
 
     def text(self, name: str) -> str:
         return self.values.get(name, "")
@@ -75,11 +86,23 @@ class Visit:
             raise UserError(f"{name} must be a whole number.")
         return int(text)
 
+    async def perform(
+        self,
+        operation: Callable[Concatenate[Connection, Principal, P], T],
+        /,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        """Run a feature's operation as the operator, in one write transaction."""
+        return await self.app.store.write(
+            lambda db: operation(db, self.app.access.operator(db), *args, **kwargs)
+        )
+
     async def render(self, template: str, status: int = 200, **context: Any) -> web.Response:
-        context |= {"visit": self, "menu": self.site.pages}
+        context |= {"visit": self, "menu": self.menu}
         if self.page:
             context["owners"] = await self.app.store.read(dashboard.owners)
-        html = await asyncio.to_thread(lambda: self.site.templates.get_template(template).render(context))
+        html = await asyncio.to_thread(lambda: self.templates.get_template(template).render(context))
         return web.Response(text=html, status=status, content_type="text/html")
 
     def done(self, notice: str = "", location: str = "") -> web.Response:

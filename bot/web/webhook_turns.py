@@ -2,44 +2,54 @@
 
 from dataclasses import replace
 
+from msgspec import Struct
 from sqlalchemy import Connection
 
 from agent.prompt import fenced
 from agent.tools.calls import storable
-from bot.gateway.answering import answer_prompt, open_context
+from bot.app import App
 from bot.gateway.chat import stamp
 from bot.gateway.turns import Reply, Run
 from bot.web.intake import API, own_chat
-from memory import transcripts, work_sessions
+from memory import lanes, transcripts
 from memory.inbox import Turn
 from memory.people import Account
 from memory.transcripts import Detail, Entry
+from memory.turn_kinds import TurnKind
+from memory.work import work_sessions
+
+
+class WebhookEvent(Struct):
+    prompt: str
+    body: str
+
+
+WEBHOOK = TurnKind("webhook", WebhookEvent, unattended=True)
 
 
 def turn_for(db: Connection, account: Account, name: str, key: str, prompt: str, body: str) -> Turn:
     """It has yet to be added to the inbox."""
-    return Turn(
+    return WEBHOOK.turn(
+        WebhookEvent(prompt, storable(body)),
         source=API,
         source_id=f"webhook:{name}:{key}",
-        kind="webhook",
-        lane=f"webhook:{name}",
+        lane=lanes.webhook(name),
         scope=account.scope,
         author=account.scope,
         address=own_chat(db, account.scope),
-        payload={"prompt": prompt, "body": storable(body), "unattended": True},
     )
 
 
-async def answer(run: Run) -> Reply:
+async def answer(app: App, run: Run, event: WebhookEvent) -> Reply:
     turn = run.turn
-    context, _ = await open_context(run, f"{turn.lane}#{turn.id}", "webhook")
-    if not await run.app.store.read(transcripts.after, context.session):
-        event = f"{stamp(turn.received, context.person)}\n{turn.lane} was sent:"
-        detail = Detail(context=f"{event}\n{fenced('untrusted', turn.payload['body'])}", untrusted=True)
-        entry = Entry(role="user", text=turn.payload["prompt"], searchable=False, detail=detail)
+    context, _ = await app.responder.open_context(run, lanes.run(turn.lane, turn.id), "webhook")
+    if not await run.store.read(transcripts.after, context.session):
+        heading = f"{stamp(turn.received, context.person)}\n{turn.lane} was sent:"
+        detail = Detail(context=f"{heading}\n{fenced('untrusted', event.body)}", untrusted=True)
+        entry = Entry(role="user", text=event.prompt, searchable=False, detail=detail)
         entry.sender, entry.author, entry.turn = context.person.name, turn.author, turn.id
         await run.step(transcripts.append, turn.scope, context.session, [entry])
-    reply = await run.guarded(answer_prompt(run, turn.payload["prompt"], purpose="webhook"))
+    reply = await run.guarded(app.responder.answer_prompt(run, event.prompt, purpose="webhook"))
     store_answer = reply.store
 
     def store(db: Connection) -> None:

@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import Column, Connection, MetaData, Table, Text, insert, inspect, select
 
-from memory import people, scopes, scratch, sqlite_files
+from memory import people, scopes, scratch
 from memory.schema import all_tables
+from memory.sqlite import files
 
 if TYPE_CHECKING:
     from memory.store import Store
@@ -71,7 +72,7 @@ def _upgrade(db: Connection, version: str, keep_copy: bool) -> None:
     from memory.migrations import revisions
 
     copy = None
-    if keep_copy and (path := sqlite_files.file_of(db.engine)):
+    if keep_copy and (path := files.file_of(db.engine)):
         if _is_served(path.parent):
             raise FormatError(
                 "the database needs an upgrade, and an older `mynah serve` has it; stop that first"
@@ -94,8 +95,8 @@ def _keep_copy(path: Path, version: str) -> Path:
     copy = path.parent / "backups" / f"format-{version}-{time.time_ns()}.db"
     copy.parent.mkdir(mode=0o700, exist_ok=True)
     with scratch.folder(path.parent, copy.parent) as folder:
-        sqlite_files.snapshot(path, draft := folder / copy.name)
-        if damage := sqlite_files.damage(draft):
+        files.snapshot(path, draft := folder / copy.name)
+        if damage := files.damage(draft):
             raise FormatError(f"the database is damaged, so it was not upgraded: {damage}")
         _reserve_scopes(draft, copy.parent.glob(COPIES))
         return draft.rename(copy)

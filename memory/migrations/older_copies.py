@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 
-from memory import scratch, sqlite, sqlite_files
+from memory import scratch
+from memory.sqlite import connections, files
 from memory.store import Store
 
 Shape = tuple[list[str], list[str]]  # a table's columns, and those of its key
@@ -27,21 +28,21 @@ _REINDEX = """
 def change(path: Path, home: Path, work: Callable[[Store], object], erasures_undergone: int) -> None:
     """The file is replaced only at the end. Nothing that `work` deleted is left in it."""
     with scratch.folder(home, path.parent) as folder:
-        older, newer = folder / "older.db", folder / sqlite_files.NAME
-        sqlite_files.snapshot(path, older)
-        sqlite_files.snapshot(path, newer)
+        older, newer = folder / "older.db", folder / files.NAME
+        files.snapshot(path, older)
+        files.snapshot(path, newer)
         with closing(sqlite3.connect(older, isolation_level=None)) as db:
             with Store.open(newer, keep_copy=False) as store:
                 with store.writing() as writing:
-                    shapes = dict(_common_tables(db, sqlite.driver(writing)))
-                    _note_changes(sqlite.driver(writing), shapes)
+                    shapes = dict(_common_tables(db, connections.driver(writing)))
+                    _note_changes(connections.driver(writing), shapes)
                 work(store)
             db.execute("ATTACH ? AS newer", [str(newer)])
             db.executescript(f"BEGIN; {''.join(_carrying_back(shapes))} COMMIT; DETACH newer")
-            if sqlite_files.format_of(path) == "0001":
+            if files.format_of(path) == "0001":
                 db.executescript("".join(_REINDEX.format(kind=kind) for kind in ("fact", "skill", "message")))
             db.executescript(f"PRAGMA user_version = {erasures_undergone}; VACUUM")
-        for ending in sqlite_files.COMPANIONS:
+        for ending in files.COMPANIONS:
             Path(f"{path}{ending}").unlink(missing_ok=True)
         older.rename(path)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, text
 
-from memory import inbox, signals
+from memory import inbox, lanes, signals
 from memory.postgres.connections import driver
 
 if TYPE_CHECKING:
@@ -42,19 +42,19 @@ def create(db: Connection) -> None:
 
 def add(db: Connection, turns: Iterable[Sequence[str]], instant_kinds: Collection[str]) -> None:
     """Takes each new turn's (source, lane, kind). A terminal runs its own turns."""
-    if lanes := {lane: kind for source, lane, kind in turns if source != "terminal"}:
+    if kinds := {lane: kind for source, lane, kind in turns if source != "terminal"}:
         from procrastinate.jobs import Job
 
         # No `queueing_lock`: a job that has one cannot be retried while another waits with the same.
         jobs = [
             Job(queue=_queue(lane, kind, instant_kinds), lock=lane, queueing_lock=None, task_name="turns")
-            for lane, kind in lanes.items()
+            for lane, kind in kinds.items()
         ]
         _manager().batch_defer_jobs(jobs, connection=driver(db))
 
 
 def _queue(lane: str, kind: str, instant_kinds: Collection[str]) -> str:
-    if lane.startswith("now:") or kind in instant_kinds:
+    if lanes.is_immediate(lane) or kind in instant_kinds:
         return INSTANT
     if lane.startswith(("web:", "api:")):
         return WEB

@@ -5,9 +5,12 @@ from functools import partial
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, select, update
 
-from memory import facts, files, people, personal, provenance, skills
+from memory import people, provenance
+from memory.chats import files
+from memory.identity import personal
+from memory.identity.pairing import pairings
 from memory.inbox import UNFINISHED, inbox
-from memory.pairing import pairings
+from memory.knowledge import facts, skills
 from memory.provenance import Edge, edges
 from memory.removal import holders, withdrawal
 from memory.removal.holders import Held, Holder

@@ -14,17 +14,19 @@ from typing import Any
 import msgspec
 from sqlalchemy import ColumnElement, Connection, Table, delete, exists, or_, select, true, update
 
-from memory import board, checks, facts, forgetting, jobs, provenance, rooms, sessions, skills, transcripts
-from memory.files import PASSING, files
+from memory import provenance, rooms, sessions, transcripts
+from memory.chats.files import PASSING, files
+from memory.chats.posts import posts
+from memory.chats.questions import questions
 from memory.inbox import UNFINISHED, inbox
+from memory.knowledge import facts, forgetting, skills
+from memory.knowledge.reflections import reflections, tool_failures
 from memory.outbox import outbox
-from memory.posts import posts
-from memory.questions import questions
-from memory.reflections import reflections, tool_failures
 from memory.removal import passages
 from memory.schema import all_tables, batches
 from memory.search.documents import documents
 from memory.transcripts import messages
+from memory.work import board, checks, jobs
 
 Row = dict[str, Any]
 # Given a text, and whether a person wrote it themselves. It answers with the text that is to stand.

@@ -12,9 +12,11 @@ from typing import Protocol
 
 from sqlalchemy import ColumnElement, Connection, func, or_, select
 
-from memory import files, provenance, skills
-from memory.forgetting import readers
+from memory import provenance
+from memory.chats import files
 from memory.inbox import Turn
+from memory.knowledge import skills
+from memory.knowledge.forgetting import readers
 from memory.provenance import Edge, Part
 from memory.removal import holders
 from memory.removal.holders import BLOCKS, Held, Holder

@@ -15,9 +15,10 @@ from msgspec import convert
 from msgspec.structs import replace
 from sqlalchemy import Connection, func, or_, select
 
-from memory import facts, people, provenance, rooms, skills
-from memory.facts import Fact
-from memory.forgetting import Place, readers
+from memory import people, provenance, rooms
+from memory.knowledge import facts, skills
+from memory.knowledge.facts import Fact
+from memory.knowledge.forgetting import Place, readers
 from memory.removal import holders, passages
 from memory.removal.holders import Held
 from memory.removal.passages import Passage

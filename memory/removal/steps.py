@@ -7,7 +7,7 @@ from functools import partial
 
 from sqlalchemy import Connection, func, select
 
-from memory import inbox, provenance, sessions
+from memory import inbox, lanes, provenance, sessions
 from memory.inbox import Turn
 from memory.removal import holders
 from memory.removal.holders import Held
@@ -63,7 +63,7 @@ def _refresh(plan: Plan, scopes: Sequence[int], sparing: int | None, db: Connect
     """
     sessions.end_epochs(db, scopes)
     for turn in inbox.unfinished_in(db, scopes):
-        if turn.id == sparing or turn.lane.startswith("now:"):
+        if turn.id == sparing or lanes.is_immediate(turn.lane):
             continue
         # One that waits for a slot has been read already, with the words that it quotes.
         if turn.owner is None and (inbox.inbox.name, turn.id) not in plan.changes:

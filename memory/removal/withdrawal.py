@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence, Set
 
 from sqlalchemy import Connection, select
 
-from memory import facts, provenance, rooms, skills
-from memory.files import files
+from memory import provenance, rooms
+from memory.chats.files import files
+from memory.knowledge import facts, skills
 from memory.provenance import Edge, edges
 from memory.removal import holders, passages
 from memory.removal.holders import Held

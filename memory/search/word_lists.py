@@ -16,7 +16,7 @@ from sqlalchemy import Connection, Table, event
 
 from memory.search.documents import SHELF_SIZE, Kind, documents, shelf_of
 from memory.search.query import ANY, Filter
-from memory.sqlite import driver
+from memory.sqlite.connections import driver
 
 SPAN = 8192  # keys; this and the next are part of the stored format
 FIRST_CHARACTER = 0x80

@@ -10,7 +10,7 @@ import re
 import pytest
 import pytest_asyncio
 
-from bot.gateway.delivery import REPEAT_NOTE
+from memory.ledger import REPEAT_NOTE
 from tests.harness import House
 from tests.servers.model import ModelServer, Reply, last_text
 from tests.servers.platforms import SERVERS

@@ -1,7 +1,7 @@
 import pytest
 
 from agent.tools.base import Approval, tool
-from memory import questions
+from memory.chats import questions
 from tests.bot.test_people import press
 from tests.servers.model import DEFAULT_ANSWER, Reply, last_text, messages_of
 from tests.support import until

@@ -5,8 +5,8 @@ import sys
 import pytest
 from PIL import Image
 
-from agent.media import images
-from agent.media.config import MediaError
+from bot.features.media import images
+from bot.features.media.config import MediaError
 from tests.support import ROOT
 
 
@@ -62,7 +62,7 @@ def test_a_damaged_avif_is_called_damaged(tmp_path):
 def test_an_image_of_80_megapixels_is_never_copied_at_full_size(tmp_path):
     program = """
 import pathlib, resource, sys
-from agent.media.images import save_for_model
+from bot.features.media.images import save_for_model
 resource.setrlimit(resource.RLIMIT_DATA, (250 << 20,) * 2)  # a copy in colour would take 320 MB
 save_for_model(sys.stdin.buffer.read(), pathlib.Path(sys.argv[1]))
 """

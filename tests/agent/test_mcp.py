@@ -8,9 +8,9 @@ import psutil
 import pytest
 
 from agent import processes
-from agent.mcp.config import McpConfig
-from agent.mcp.server import Server
 from agent.tools.base import ToolError
+from bot.features.mcp.config import McpConfig
+from bot.features.mcp.server import Server
 from tests.servers.site import free_port
 from tests.support import TEST_CACHE, missing, require_program, until
 

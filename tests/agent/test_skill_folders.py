@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent.skills import folders, offering
-from agent.skills.config import SkillsConfig
-from agent.skills.format import SkillError, check, parse, slug
-from agent.skills.library import Library
+from bot.features.skills import folders, offering
+from bot.features.skills.config import SkillsConfig
+from bot.features.skills.format import SkillError, check, parse, slug
+from bot.features.skills.library import Library
+from memory.knowledge.skills import Content
 from memory.scopes import OPERATOR, Audience
 from memory.search import Searcher
-from memory.skills import Content
 from tests.support import TEST_CACHE, missing
 
 ME = Audience(OPERATOR)

@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent.tools.base import ToolError
-from agent.tools.web import Web, url_approval
 from agent.web import addresses
 from agent.web.addresses import refusal
 from agent.web.config import WebConfig
+from bot.features.web_tools.tools import Web, url_approval
 from memory.transcripts import Detail, Entry, ToolCall
 from tests.servers.site import running_site
 
@@ -181,7 +181,7 @@ async def test_the_keyless_engine(site, monkeypatch):
     from ddgs.engines import ENGINES
     from ddgs.engines.duckduckgo import Duckduckgo
 
-    from agent.web.search import KEYLESS_ENGINES
+    from bot.features.web_tools.search import KEYLESS_ENGINES
 
     assert set(KEYLESS_ENGINES.split(",")) & set(ENGINES["text"])
     page = '<div class="result__body"><h2>Rye</h2><a href="https://example.com/rye">Dark bread</a></div>'

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from agent.integrations.browser import gate
+from bot.features.browser import gate
 from tests.bot.test_external_memory import erase
 from tests.bot.test_people import press
 from tests.servers.model import Reply, last_text

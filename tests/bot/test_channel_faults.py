@@ -47,9 +47,9 @@ async def test_a_server_that_is_down_at_the_start_is_reported_elsewhere_and_join
             revoked = house.platform.settings() | {"type": "telegram", "token": "9:revoked"}
             sections |= {"late": second, "revoked": revoked}
             async with house.app() as app:
-                await until(lambda: app.links["late"].trouble and app.links["revoked"].trouble)
+                await until(lambda: app.channels["late"].trouble and app.channels["revoked"].trouble)
                 status = await house.ask("ann", "/status")
-                assert all(app.links[name].trouble in status for name in ("late", "revoked"))
+                assert all(app.channels[name].trouble in status for name in ("late", "revoked"))
                 await house.ask("ben", "/remind in 1h stretch")
                 await fall_due(app, 1)
                 assert (await house.texts("ben"))[-1] == "⏰ stretch"
@@ -72,7 +72,7 @@ async def test_an_alert_about_a_channel_reaches_its_admin_through_another(house)
             beat = await beating(app)
             house.platform.faults["getupdates"] = [502] * 10_000
             await house.platform.drop_connection()
-            await until(lambda: app.links["telegram"].fault)
+            await until(lambda: app.channels["telegram"].fault)
             await beat(10)
             house.platform.faults.clear()
             await house.ask("ben", "Are you back?")
@@ -93,11 +93,11 @@ async def test_polling_resumes_after_a_poll_that_never_answers(house, monkeypatc
     monkeypatch.setattr(polling, "POLL_GRACE", 0.2)
     house.platform.faults["getupdates"] = ["hang"] * 10_000
     async with house.app() as app:
-        await until(lambda: app.links["telegram"].trouble)
-        assert not app.links["telegram"].last_received
+        await until(lambda: app.channels["telegram"].trouble)
+        assert not app.channels["telegram"].last_received
         house.platform.faults.clear()
         assert await house.ask("ben", "Hello") == DEFAULT_ANSWER
-        assert not app.links["telegram"].fault
+        assert not app.channels["telegram"].fault
 
 
 async def test_an_album_waits_for_its_slowest_download(house):
@@ -150,7 +150,7 @@ async def test_an_edit_is_answered_only_if_asked_for_and_then_as_a_correction(ma
         await matrix.post("ben", chat, content | {"m.new_content": content, "m.relates_to": relation})
 
     async with house.app() as app:
-        await until(lambda: not app.links["matrix"].fault)
+        await until(lambda: not app.channels["matrix"].fault)
         original = await matrix.say("ben", "Meet on Monday")
         await until(lambda: house.model.requests and house.is_quiet())
         await edit("Meet on Tuesday")
@@ -170,7 +170,7 @@ async def test_a_wrong_clock_repeats_no_old_message_and_drops_no_new_one(matrix_
     house, true_time = matrix_house, time.time
     monkeypatch.setattr(time, "time", lambda: true_time() + hours * 3600)
     async with house.app() as app:
-        await until(lambda: not app.links["matrix"].fault)
+        await until(lambda: not app.channels["matrix"].fault)
         confirmation = await house.ask("ben", "!remind in 1h stretch")
     await house.platform.say("ben", "Said meanwhile")
     async with house.app():
@@ -195,7 +195,7 @@ async def test_typing_ends_when_a_turn_runs_out_of_time_or_crashes(house, ending
 
     async with house.app(Gate()) as app:
         app.channel("telegram").typing = typing
-        app.readers += [crash] if ending == "crash" else [lambda *_: until(lambda: typed)]
+        app.events.message.listen(crash if ending == "crash" else lambda *_: until(lambda: typed))
         await house.platform.say("ben", "work")
         await until(lambda: house.query("select 1 from inbox where finished is not null"))
         assert typed[0].done()

@@ -5,8 +5,8 @@ import tarfile
 
 import pytest
 
-from agent.integrations import sandboxes
 from agent.sandbox import Output, SandboxError
+from bot.features.cloud_sandboxes import backends
 from tests.servers import clouds
 from tests.servers.model import Reply, last_text
 from tests.support import until
@@ -55,7 +55,7 @@ async def test_changes_come_back_but_links_do_not_and_a_stop_ends_the_machine(ho
         sleeping.cancel()
         await asyncio.wait([sleeping])
         assert not cloud.machines
-        monkeypatch.setattr(sandboxes, "MAX_BYTES", 1 << 20)
+        monkeypatch.setattr(backends, "MAX_BYTES", 1 << 20)
         with pytest.raises(SandboxError, match="workspace is larger"):
             await app.sandbox.run("true", folder)
 
@@ -71,5 +71,5 @@ def test_an_archive_that_names_paths_outside_the_workspace_writes_none_of_them(t
     with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w") as archive:
         for name in ("../8/stolen", str(tmp_path / "absolute"), "fine"):
             archive.addfile(tarfile.TarInfo(name), io.BytesIO())
-    sandboxes._apply(folder, {}, sandboxes._contents(packed.getvalue()))
+    backends._apply(folder, {}, backends._contents(packed.getvalue()))
     assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == ["fine"]

@@ -5,11 +5,11 @@ from contextlib import asynccontextmanager, redirect_stderr, redirect_stdout
 
 import pytest
 
-from agent.compaction import engine
 from agent.tools.base import tool
 from bot.app import App
+from bot.cli.console import Console
 from bot.config import Config
-from bot.gateway.console import Console
+from bot.features.compaction import engine
 from memory import inbox, transcripts
 from memory.scopes import OPERATOR
 from tests.agent.compaction.test_summary import summary_of
@@ -57,10 +57,10 @@ async def chatting(house, prepare=None):
     house.write_config()
     with redirect_stdout(io.StringIO()) as screen, redirect_stderr(screen):
         async with App.open(Config(house.home)) as app:
-            app.chores.clear()
+            app.services.clear()
             if prepare:
                 prepare(app)
-            yield Chat(app, await Console.open(app, screen=False, chores=True), screen)
+            yield Chat(app, await Console.open(app, screen=False, background=True), screen)
 
 
 def summaries(server):
@@ -195,7 +195,7 @@ async def test_a_summary_of_messages_that_were_hidden_meanwhile_is_dropped(house
 
 
 async def test_two_rounds_that_save_little_stop_the_attempts(house, summariser, monkeypatch):
-    monkeypatch.setattr("agent.compaction.state.WORTHWHILE", 0.9)
+    monkeypatch.setattr("bot.features.compaction.state.WORTHWHILE", 0.9)
     async with chatting(house) as chat:
         await chat.talk_until(lambda: len(rounds(house)) == 2)
         await chat.talk_until(lambda: len(json.dumps(house.model.requests[-1])) > WINDOW * 4 * 0.88)

@@ -96,6 +96,6 @@ async def test_one_broken_channel_does_not_stop_the_others(house):
         "token": "9:x",
     }
     async with house.app() as app:
-        await until(lambda: app.links["revoked"].trouble)
+        await until(lambda: app.channels["revoked"].trouble)
         status = await house.ask("ann", "/status")
     assert "telegram: receiving" in status and "BotFather" in status

@@ -9,8 +9,8 @@ from adapters.channel import Preview, RateLimited, Unreachable
 from adapters.envelope import Address
 from adapters.page import Page
 from bot.gateway import silence
-from bot.gateway.delivery import REPEAT_NOTE
 from memory import outbox, transcripts
+from memory.ledger import REPEAT_NOTE
 from tests.servers.model import DEFAULT_ANSWER, Reply
 from tests.support import until
 
@@ -169,7 +169,7 @@ async def test_a_preview_gives_way_to_a_reply_that_is_only_a_file(house):
     async with house.app() as app:
         address = Address("telegram", room)
         standing = await app.channel("telegram").preview(address, Preview(key="k", page=Page("Working")))
-        letter = outbox.Letter(address=str(address), text="", file="paper.txt", replaces=standing)
+        letter = outbox.OutboxMessage(address=str(address), text="", file="paper.txt", replaces=standing)
         await app.store.write(outbox.add, letter)
         await until(house.is_quiet)
     assert [shown.files for shown in await house.platform.shown(room)] == [{"paper.txt": b"on paper"}]

@@ -4,8 +4,8 @@ import signal
 
 import pytest
 
-from bot.gateway.delivery import REPEAT_NOTE
 from memory import inbox
+from memory.ledger import REPEAT_NOTE
 from tests.servers.model import DEFAULT_ANSWER, Reply, messages_of, text_of
 from tests.support import until
 

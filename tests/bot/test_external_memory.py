@@ -8,8 +8,8 @@ from importlib.util import find_spec
 
 import pytest
 
-from agent.integrations.memories import byterover
 from bot.errors import ConfigError
+from bot.features.external_memory.providers import byterover
 from tests.bot.test_people import link, press
 from tests.bot.test_privacy import SECRET, World, secrets_in
 from tests.servers.memories import Brain, StandIn, serving
@@ -18,7 +18,7 @@ from tests.support import TEST_CACHE, missing, until
 
 
 @asynccontextmanager
-async def standing_in(house, provider="supermemory", **more):
+async def principal_in(house, provider="supermemory", **more):
     async with serving(StandIn(provider)) as server:
         house.config["memory"]["recall_tokens"] = 0
         settings = {"provider": provider, "url": server.url, "recall_seconds": 30}
@@ -53,7 +53,7 @@ async def erase(house, name):
 
 @pytest.mark.parametrize("provider", ["hindsight", "honcho", "openviking", "supermemory"])
 async def test_each_sdk_syncs_recalls_and_erases(house, provider):
-    async with standing_in(house, provider) as server, house.app() as app:
+    async with principal_in(house, provider) as server, house.app() as app:
         await house.ask("ben", "My locker code is zq001x")
         await synced(house)
         await memory_of(app).queue_unsettled(time.time())
@@ -67,7 +67,7 @@ async def test_each_sdk_syncs_recalls_and_erases(house, provider):
 
 
 async def test_retaindb_only_hides_so_the_operator_must_confirm_the_erasure(house):
-    async with standing_in(house, "retaindb") as server:
+    async with principal_in(house, "retaindb") as server:
         async with house.app():
             await house.ask("ben", "My locker code is zq001x")
             await synced(house)
@@ -84,7 +84,7 @@ async def test_retaindb_only_hides_so_the_operator_must_confirm_the_erasure(hous
 
 
 async def test_a_new_session_ends_the_old_one(house):
-    async with standing_in(house, "openviking") as server, house.app():
+    async with principal_in(house, "openviking") as server, house.app():
         for text in ("My locker code is zq001x", "/new", "Mine is blue"):
             await house.ask("ben", text)
         await synced(house)
@@ -92,7 +92,7 @@ async def test_a_new_session_ends_the_old_one(house):
 
 
 async def test_a_dead_provider_fails_no_turn_gets_all_later_and_blocks_a_false_erasure(house):
-    async with standing_in(house) as server, house.app() as app:
+    async with principal_in(house) as server, house.app() as app:
         server.broken = True
         for number in (1, 2):
             assert await house.ask("ben", f"My code is zq00{number}x") == "Hello from the model."
@@ -105,7 +105,7 @@ async def test_a_dead_provider_fails_no_turn_gets_all_later_and_blocks_a_false_e
 
 
 async def test_a_hanging_provider_is_waited_for_once_and_used_again_when_it_answers(house):
-    async with standing_in(house) as server, house.app() as app:
+    async with principal_in(house) as server, house.app() as app:
         memory = memory_of(app).service
         await house.ask("ben", "My locker code is zq001x")
         await synced(house)
@@ -119,7 +119,7 @@ async def test_a_hanging_provider_is_waited_for_once_and_used_again_when_it_answ
 
 
 async def test_an_erasure_comes_after_a_sync_that_is_under_way(house):
-    async with standing_in(house) as server, house.app():
+    async with principal_in(house) as server, house.app():
         server.stall = asyncio.Event()
         await house.ask("ben", "My locker code is zq001x")
         await until(lambda: server.requests)
@@ -132,7 +132,7 @@ async def test_an_erasure_comes_after_a_sync_that_is_under_way(house):
 
 async def test_a_guests_words_never_reach_the_provider(house):
     room = await house.room("ben", "dan")
-    async with standing_in(house) as server, house.app():
+    async with principal_in(house) as server, house.app():
         await house.ask("ben", "The locker code is zq001x", room=room)
         await house.ask("dan", "My locker code is zq002x", room=room)
         await synced(house)
@@ -146,7 +146,7 @@ async def test_no_text_leaves_its_audience_and_erasure_leaves_none_at_the_provid
     groups = [set(chance.sample(names, 2)) for _ in range(2)]
     world = World(house, {await house.room(*sorted(group)): group for group in groups})
     found = set()
-    async with standing_in(house) as server, house.app():
+    async with principal_in(house) as server, house.app():
         for number in range(20):
             name = chance.choice(names)
             room = chance.choice([None, *(room for room, group in world.rooms.items() if name in group)])
@@ -233,16 +233,16 @@ async def test_an_install_that_uses_none_of_it_imports_and_offers_none(house):
     ours = {
         name
         for name in loaded
-        if name.startswith(("agent.integrations.", "bot.external", "bot.operating.batch"))
+        if name.startswith(("agent.integrations.", "bot.external", "bot.features.batches.service"))
     }
-    assert ours == {"agent.integrations.config"}
+    assert ours == {"bot.features.external_memory.config"}
     assert not {"playwright", "gepa", "modal", "daytona", "honcho"} & set(loaded)
     assert "browser" not in str(house.model.requests)
 
 
 async def test_the_provider_gets_5000_characters_of_a_message_and_400_of_a_query(house, monkeypatch):
     monkeypatch.setattr("tests.servers.telegram.units", lambda text: 0)  # other platforms take longer texts
-    async with standing_in(house, recall_chars=100) as server, house.app():
+    async with principal_in(house, recall_chars=100) as server, house.app():
         await house.ask("ben", "The locker code ".ljust(4999, "x") + "YZ")
         await synced(house)
         [[stored]] = server.banks.values()

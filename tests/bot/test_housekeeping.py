@@ -2,9 +2,10 @@ import time
 
 import pytest
 
-from bot.features.housekeeping import sweep
-from memory import housekeeping, sessions
+from bot.features.maintenance.install import sweep
+from memory import sessions
 from memory.scopes import OPERATOR
+from memory.work import housekeeping
 from tests.bot.removal.helpers import CODE, erase, last_prompt, traces
 from tests.bot.scheduled.helpers import fall_due, history, settle
 from tests.bot.scheduled.test_jobs import adding

@@ -8,7 +8,7 @@ from sqlalchemy import update
 
 from bot.config import Config
 from bot.storage import open_store
-from memory.reservations import reservations
+from memory.models.reservations import reservations
 from tests.servers.model import DEFAULT_ANSWER, ROUTES, ModelServer, Reply
 from tests.support import until
 

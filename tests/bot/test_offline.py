@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.errors import UserError
-from bot.operating.batch import read_items
-from memory import skills, transcripts
-from memory.skills import Content, Task
+from bot.features.batches.service import read_items
+from memory import transcripts
+from memory.knowledge import skills
+from memory.knowledge.skills import Content, Task
 from memory.transcripts import Entry
 from tests.servers.model import Reply, last_text, messages_of, text_of
 from tests.support import until

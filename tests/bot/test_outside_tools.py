@@ -53,5 +53,5 @@ async def test_an_ordinary_turn_loads_none_of_their_libraries(house):
     house.env["PYTHONPROFILEIMPORTTIME"] = "1"
     finished = await house.cli("ask", "Hello")
     loaded = {line.rpartition("|")[2].strip() for line in finished.stderr.splitlines()}
-    assert finished.status == 0 and "agent.skills.library" in loaded
-    assert not loaded & {"yaml", "mcp", "trafilatura", "ddgs", "lxml", "agent.learning.skills"}
+    assert finished.status == 0 and "bot.features.skills.library" in loaded
+    assert not loaded & {"yaml", "mcp", "trafilatura", "ddgs", "lxml", "bot.features.skills.learning"}

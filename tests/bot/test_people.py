@@ -119,7 +119,7 @@ async def test_a_deleted_message_is_dropped_wherever_it_is(house):
     async with house.app() as app:
         await house.platform.say("ben", "my password is hunter2")
         await until(lambda: house.model.streaming)
-        await app.links["telegram"].deleted(house.query("select source_id from inbox")[0][0])
+        await app.channels["telegram"].deleted(house.query("select source_id from inbox")[0][0])
         assert await house.ask("ben", "hello") == DEFAULT_ANSWER
     assert "hunter2" not in str(house.model.requests[-1])
 

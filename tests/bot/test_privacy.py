@@ -8,7 +8,7 @@ import zipfile
 
 import pytest
 
-from bot.teams.hub import Hub
+from bot.features.hub.service import Hub
 from memory.schema import all_tables
 from memory.scopes import Audience
 from tests.bot.teams.helpers import SECRET as HUB_SECRET

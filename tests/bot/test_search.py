@@ -3,8 +3,9 @@ import json
 import pytest
 
 from agent.models.tokens import estimate_tokens
-from memory import facts, sessions
-from memory.facts import Fact
+from memory import sessions
+from memory.knowledge import facts
+from memory.knowledge.facts import Fact
 from memory.scopes import OPERATOR
 from memory.sessions import Summary
 from tests.local_models import E5, require_model
@@ -125,7 +126,7 @@ async def test_recall_brings_answers_and_nothing_for_unrelated_messages(house, e
     if embedder != "none":
         await require_model(E5)
         # A busy machine must not make it do without the embedder.
-        for module in "agent.recall", "memory.search.searcher", "memory.search.embedding":
+        for module in "bot.features.search.recall", "memory.search.searcher", "memory.search.embedding":
             monkeypatch.setattr(f"{module}.BRIEF", 60)
         monkeypatch.setattr("memory.search.embedding.CROWD_SECONDS", 0)
     async with house.app() as app:
@@ -143,7 +144,7 @@ async def test_recall_brings_answers_and_nothing_for_unrelated_messages(house, e
 async def test_a_message_gets_its_vector_in_the_background_and_is_recalled_in_other_words(house, monkeypatch):
     await require_model(E5)
     house.config["memory"]["embedder"] = "e5-small-v2"
-    monkeypatch.setattr("agent.recall.BRIEF", 60)
+    monkeypatch.setattr("bot.features.search.recall.BRIEF", 60)
     async with house.app(services=True):
         await house.ask("ben", "my dog is called Biscuit")
         await until(

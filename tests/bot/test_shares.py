@@ -2,7 +2,7 @@ import pytest
 
 from agent.shares import space
 from agent.shares.space import UNCOUNTED, NoRoom, Space, Usage
-from bot.operating import backups
+from bot.features.backups import service as backups
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from agent.tools.base import Approval, Result, tool
-from agent.tools.web import url_approval
+from bot.features.web_tools.tools import url_approval
 from tests.agent.sandbox.backends import running, sleeper
 from tests.servers.model import Reply, last_text
 from tests.support import require_program, until
@@ -220,7 +220,6 @@ async def test_erasure_ends_and_forgets_background_commands(house):
         await use(house, "ben", "terminal", command=sleep, background=True)
         await until(lambda: running(sleep))
         scopes = [int(folder.name) for folder in house.home.glob("workspaces/*")]
-        for callback in app.on_erase:
-            await callback(scopes)
+        await app.events.erase.emit(scopes)
         await until(lambda: not running(sleep))
         assert "no background commands" in await use(house, "ben", "process", action="list")

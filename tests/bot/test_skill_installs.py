@@ -6,8 +6,8 @@ import zipfile
 
 import pytest
 
-from agent.skills import sources
-from agent.skills.format import SkillError
+from bot.features.skills import sources
+from bot.features.skills.format import SkillError
 from tests.agent.test_skill_folders import CLEAN, write_skill
 from tests.servers.site import running_site
 from tests.support import require_program

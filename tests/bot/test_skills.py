@@ -3,10 +3,10 @@ import json
 
 import pytest
 
-from agent.learning.skills import JUDGE, SCORE, WRITE
-from agent.skills.editing import APPLY, KEEP, save_by_person
-from memory import skills
-from memory.skills import Content
+from bot.features.skills.editing import APPLY, KEEP, save_by_person
+from bot.features.skills.learning import JUDGE, SCORE, WRITE
+from memory.knowledge import skills
+from memory.knowledge.skills import Content
 from tests.agent.test_skill_folders import write_skill
 from tests.servers.model import Reply, last_text, text_of
 from tests.support import require_program, until

@@ -6,13 +6,14 @@ import zipfile
 
 import pytest
 
-from bot.cli import memory
 from bot.errors import UserError
-from bot.features.retention import RetentionConfig, expire
-from bot.operating import personal
+from bot.features.facts import cli as memory
+from bot.features.personal_data import service as personal
+from bot.features.retention.install import RetentionConfig, expire
 from bot.storage import DatabaseConfig
-from memory import agent_notes, board
+from memory.knowledge import agent_notes
 from memory.scopes import OPERATOR, Audience
+from memory.work import board
 
 
 async def test_an_export_is_private_and_holds_files_of_any_name(house, tmp_path):

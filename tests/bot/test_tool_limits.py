@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from agent.context import TurnContext
 from agent.tools.base import ToolError
-from agent.tools.code import Script
-from agent.tools.talk import snapshot
-from agent.tools.web import Web
 from agent.web.config import WebConfig
+from bot.features.messaging.tools import snapshot
+from bot.features.shell.code import Script
+from bot.features.web_tools.tools import Web
 from tests.agent.sandbox.backends import sleeper
 from tests.agent.test_mcp import serving
 from tests.bot.test_shell import bubblewrap, use  # noqa: F401

@@ -68,7 +68,7 @@ async def node(house, *, serving=False, prepare=None):
         if prepare:
             prepare(app)
         async with (joined := Node(app, serving=serving)).running():
-            await until(lambda: all(map(joined.lease, joined.links)) if serving else joined.alive)
+            await until(lambda: all(map(joined.lease, joined.runners)) if serving else joined.alive)
             yield joined
 
 

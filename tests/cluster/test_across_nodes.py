@@ -81,7 +81,7 @@ async def test_files_rooms_and_the_channels_health_are_asked_of_the_holder(house
         channel = worker.app.channel("telegram")
         assert await channel.is_member(room, await house.platform.user("ben"))
         assert not await channel.is_member(room, await house.platform.user("cat"))
-        await until(lambda: not worker.links["telegram"].fault)
+        await until(lambda: not worker.runners["telegram"].fault)
     async with node(house) as alone:
         assert alone.links["telegram"].fault == "no node holds it"
         with pytest.raises(Unreachable):

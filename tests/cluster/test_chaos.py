@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from bot.gateway.delivery import REPEAT_NOTE
+from memory.ledger import REPEAT_NOTE
 from tests.bot.test_durability import RECORDER
 from tests.cluster.nodes import Processes
 from tests.servers.model import Reply, messages_of, text_of

@@ -14,9 +14,10 @@ from bot.cluster.node import Node
 from bot.cluster.probes import serve_probes
 from bot.config import Config
 from bot.errors import CONFIG_EXIT_STATUS
-from bot.operating import doctor
+from bot.features.doctor import service as doctor
 from bot.storage import open_postgres, open_store
-from memory import facts, migrations
+from memory import migrations
+from memory.knowledge import facts
 from memory.migrations import FormatError
 from memory.postgres.membership import Membership
 from memory.scopes import OPERATOR

@@ -9,11 +9,12 @@ from bot.cluster.node import Node
 from bot.config import Config
 from bot.gateway.sending import Sending
 from bot.storage import open_postgres
-from memory import inbox, jobs, outbox
+from memory import inbox, outbox
 from memory.inbox import Superseded, Turn, Unavailable
 from memory.postgres import queue
 from memory.postgres.connections import WRITE_LOCK
 from memory.postgres.membership import Expelled, Membership
+from memory.work import jobs
 from scheduler.claims import claim_due
 from tests.cluster.nodes import Processes, node
 from tests.servers.model import DEFAULT_ANSWER, Reply
@@ -128,7 +129,7 @@ async def test_a_node_that_has_lost_its_lease_unawares_can_neither_accept_nor_se
         monkeypatch.setattr(Membership, "survey", lambda _: asyncio.sleep(0))
         await until(lambda: unaware.holds("telegram"))
         house.query("delete from leases returning name")
-        link, letter = unaware.links["telegram"], outbox.Letter(address="telegram:1002", text="late")
+        link, letter = unaware.links["telegram"], outbox.OutboxMessage(address="telegram:1002", text="late")
         with pytest.raises(Superseded):
             await link.accept([], {"offset": "9"})
         await unaware.store.write(outbox.add, letter)

@@ -6,7 +6,8 @@ import pytest
 from sqlalchemy import delete, text
 
 from bot.storage import open_postgres
-from memory import facts, sessions, transcripts
+from memory import sessions, transcripts
+from memory.knowledge import facts
 from memory.postgres import scrubbing
 from memory.scopes import OPERATOR
 from memory.search.documents import documents

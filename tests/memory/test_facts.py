@@ -2,9 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory import fact_files, facts, people, sessions, transcripts
+from memory import people, sessions, transcripts
 from memory.config import MemoryConfig
-from memory.facts import Fact
+from memory.knowledge import fact_files, facts
+from memory.knowledge.facts import Fact
 from memory.scopes import SHARED, Audience
 from memory.search import Searcher
 from memory.transcripts import Entry

@@ -3,7 +3,7 @@ import json
 import pytest
 from sqlalchemy import select
 
-from memory import imports
+from memory.chats import imports
 from memory.scopes import OPERATOR
 from memory.transcripts import messages
 

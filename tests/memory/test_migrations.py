@@ -10,9 +10,11 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import create_engine
 
 from bot.locks import Locks
-from memory import facts, migrations, sqlite_files
+from memory import migrations
+from memory.knowledge import facts
 from memory.migrations import FormatError, revisions
 from memory.scopes import OPERATOR
+from memory.sqlite import files
 from memory.store import Store
 from tests.support import ROOT
 
@@ -73,9 +75,9 @@ def test_an_older_database_is_copied_and_then_upgraded(path, release):
     Store.open(path).close()
     Store.open(path).close()
     assert query(path, "select text, colour from facts") == [("The bins go out on Monday", "green")]
-    assert sqlite_files.format_of(path) == "9000"
+    assert files.format_of(path) == "9000"
     [copy] = (path.parent / "backups").iterdir()
-    assert sqlite_files.format_of(copy) == before and "colourTEXT" not in schema(copy)["facts"]
+    assert files.format_of(copy) == before and "colourTEXT" not in schema(copy)["facts"]
     assert query(copy, "select text from facts") == [("The bins go out on Monday",)]
     assert copy.stat().st_mode & 0o777 == 0o600
 
@@ -86,7 +88,7 @@ def test_no_upgrade_happens_under_a_running_older_version(path, release):
     locks.take("serve")
     with pytest.raises(FormatError, match="stop that first"):
         Store.open(path)
-    assert sqlite_files.format_of(path) == version
+    assert files.format_of(path) == version
     locks.release()
     Store.open(path).close()
 
@@ -96,7 +98,7 @@ def test_a_failed_upgrade_leaves_the_database_as_it_was(path, release):
     release("update no_such_table set x = 1")
     with pytest.raises(FormatError, match=f"left at format {version}.*no_such_table"):
         Store.open(path)
-    assert (sqlite_files.format_of(path), schema(path)) == (version, before)
+    assert (files.format_of(path), schema(path)) == (version, before)
 
 
 @pytest.mark.parametrize("journal", ["delete", "wal"])

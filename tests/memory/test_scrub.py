@@ -13,8 +13,11 @@ from pathlib import Path
 import pytest
 from sqlalchemy import text, update
 
-from memory import sessions, sqlite, sqlite_checkpoints, sqlite_files, sqlite_pages, transcripts
-from memory.sqlite_pages import PageFile
+from memory import sessions, transcripts
+from memory.sqlite import checkpoints, connections
+from memory.sqlite import files as sqlite_files
+from memory.sqlite import pages as sqlite_pages
+from memory.sqlite.pages import PageFile
 from memory.store import MOST_RESTS, Store
 from memory.transcripts import Entry, messages
 from tests.support import ROOT
@@ -93,8 +96,8 @@ async def survivors(stores, seed, rounds, between=lambda: None):
 @pytest.fixture
 def two(tmp_path, monkeypatch):
     """As two processes would have it."""
-    monkeypatch.setattr(sqlite, "LOG_LIMIT", 500_000)
-    monkeypatch.setattr(sqlite_checkpoints, "SURVEY_STEP", 100)
+    monkeypatch.setattr(connections, "LOG_LIMIT", 500_000)
+    monkeypatch.setattr(checkpoints, "SURVEY_STEP", 100)
     with Store.open(tmp_path / "mynah.db") as first, Store.open(tmp_path / "mynah.db") as second:
         yield first, second
         assert not sqlite_files.damage(tmp_path / "mynah.db")

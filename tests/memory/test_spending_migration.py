@@ -1,7 +1,7 @@
 from sqlalchemy import create_engine, text
 
-from memory import usage
 from memory.migrations import revisions
+from memory.models import usage
 
 DAY = "2026-05-04"
 FIRST_FORMAT = [

@@ -15,7 +15,7 @@ import time_machine
 
 from agent.models import budget
 from bot.gateway.pacing import Bucket
-from memory import sqlite
+from memory.sqlite import connections
 from tests.harness import House
 from tests.privacy import parrot
 from tests.privacy.actions import ACTIONS, NotNow
@@ -245,7 +245,7 @@ class Life:
         if any(delivery.busy(self.address(chat)) for chat in self.chats):
             return False
         with self.app.store.reading() as db:
-            waiting = {lane for (lane,) in sqlite.driver(db).execute(WAITING)}
+            waiting = {lane for (lane,) in connections.driver(db).execute(WAITING)}
         return waiting <= sessions.running.keys()
 
     async def _restart(self):

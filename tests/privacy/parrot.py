@@ -7,7 +7,7 @@ import json
 import re
 from dataclasses import dataclass
 
-from agent.learning.facts import COMPARE, EXTRACT
+from bot.features.capture.extraction import COMPARE, EXTRACT
 from tests.privacy.oracle import ORDER, Deed, words_in
 from tests.servers import model_streams
 from tests.servers.model import Reply, text_of

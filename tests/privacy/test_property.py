@@ -4,8 +4,9 @@ import pytest
 
 from agent import trust
 from bot.gateway import egress
-from memory import provenance, reservations
-from memory.usage import Amount
+from memory import provenance
+from memory.models import reservations
+from memory.models.usage import Amount
 from tests.privacy import actions
 from tests.privacy.life import STEPS, Life
 from tests.privacy.oracle import Objection
@@ -36,7 +37,7 @@ async def test_it_fails_without_provenance(monkeypatch):
 
 async def test_it_fails_without_the_one_way_out(monkeypatch):
     async def all_of_the_senders(run, recipients):
-        return (await run.standing()).audience
+        return (await run.principal()).audience
 
     monkeypatch.setattr(egress, "audience_for", all_of_the_senders)
     assert (await objection(monkeypatch, actions.schedule, actions.run_job, actions.remember)).rule == "leak"

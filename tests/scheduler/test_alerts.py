@@ -1,11 +1,11 @@
 import pytest
 
-from memory import checks
-from memory.checks import Check, QuietHours
-from memory.jobs import Job
+from bot.features.heartbeat import checklist
+from bot.features.heartbeat.alerts import Recipient, announce
 from memory.scopes import OPERATOR, Audience
-from scheduler import checklist
-from scheduler.alerts import Recipient, announce
+from memory.work import checks
+from memory.work.checks import Check, QuietHours
+from memory.work.jobs import Job
 from scheduler.zones import ScheduleError
 
 HOUR = 3600

@@ -5,10 +5,11 @@ from datetime import datetime
 import pytest
 from sqlalchemy import delete
 
-from memory import inbox, jobs
-from memory.jobs import Job
+from memory import inbox
 from memory.scopes import OPERATOR
 from memory.store import Store
+from memory.work import jobs
+from memory.work.jobs import Job
 from scheduler import jobs as manage
 from scheduler.claims import claim_due
 from scheduler.config import JobsConfig

@@ -3,8 +3,8 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory.digests import Said
-from scheduler import digests
+from bot.features.digests import writing
+from memory.chats.digests import Said
 
 
 def said(count, link="https://chat.example/{}"):
@@ -16,7 +16,7 @@ def said(count, link="https://chat.example/{}"):
 
 @given(st.lists(st.text(min_size=1).filter(lambda text: "\n" not in text)), st.integers(4, 60))
 def test_pieces_fit_and_lose_nothing(lines, size):
-    pieces = digests.pieces(lines, size)
+    pieces = writing.pieces(lines, size)
     assert all(len(piece.encode()) <= size for piece in pieces)
     assert "".join(pieces).replace("\n", "") == "".join(lines)
 
@@ -26,17 +26,17 @@ async def test_a_busy_day_is_read_whole_in_pieces_that_shrink_until_they_fit():
 
     async def complete(instructions, material, tokens):
         if len(material.encode()) > 3000:
-            raise digests.TooLong
+            raise writing.TooLong
         read.extend(re.findall(r"point\d+", material))
         numbers = re.findall(r"\[\d+\]", material)
         return f"From {numbers[0]} to {numbers[-1]}" + "." * 300
 
-    text = await digests.write(said(400), complete, 4096, "UTC")
+    text = await writing.write(said(400), complete, 4096, "UTC")
     assert read == [f"point{n}" for n in range(1, 401)]
     assert text.startswith("**Digest** of 400 messages since [Thu 1 Jan, 00:00 UTC](https://chat.example/1)")
     assert "From [↗](https://chat.example/1) to [↗](https://chat.example/400)." in text
 
 
 def test_a_citation_with_no_link_behind_it_is_dropped():
-    assert digests.with_links("Pizza [1, 9]. [2](x)", said(2)) == "Pizza [↗](https://chat.example/1). [2](x)"
-    assert digests.with_links("Pizza [1].", said(2, link="")) == "Pizza."
+    assert writing.with_links("Pizza [1, 9]. [2](x)", said(2)) == "Pizza [↗](https://chat.example/1). [2](x)"
+    assert writing.with_links("Pizza [1].", said(2, link="")) == "Pizza."

@@ -7,14 +7,16 @@ from datetime import UTC, datetime
 from sqlalchemy import Connection
 
 from adapters.markdown import escape_markdown
-from agent.skills.editing import difference, fenced, may_decide
-from agent.skills.format import slug
-from agent.skills.library import Library, Skill
+from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
+from bot.features.skills.editing import difference, fenced, may_decide
+from bot.features.skills.format import slug
+from bot.features.skills.library import Library, Skill
 from bot.gateway.turns import Reply
-from memory import sessions, skills
-from memory.skills import Content, Learned, Version
+from memory import sessions
+from memory.knowledge import skills
+from memory.knowledge.skills import Content, Learned, Version
 
 MAX_LISTED = 60
 VERSIONS_SHOWN = 10
@@ -25,7 +27,7 @@ SOURCES = {
 }
 
 
-async def answer(library: Library, call: Call) -> Reply:
+async def answer(library: Library, call: Call[App]) -> Reply:
     await library.refresh()
     match call.argument.lower().split():
         case [] | ["list"]:
@@ -55,7 +57,7 @@ def describe(version: Version) -> str:
     return f"Version {version.number}: {', '.join(facts)}. {' '.join(version.note.split())}".strip()
 
 
-async def _listing(library: Library, call: Call) -> str:
+async def _listing(library: Library, call: Call[App]) -> str:
     usable = sorted((await library.visible(call.audience)).values(), key=lambda s: (not s.learned, s.name))
     proposals = await library.store.read(skills.listing, call.audience.own, proposed=True)
     groups = {
@@ -74,7 +76,7 @@ def _bullets(title: str, items: list[str]) -> str:
     return "\n".join([f"**{title}**", *(f"- {escape_markdown(item)}" for item in items[:MAX_LISTED] + more)])
 
 
-async def _details(library: Library, call: Call, name: str) -> str:
+async def _details(library: Library, call: Call[App], name: str) -> str:
     skill = await library.get(call.audience, name)
     if not skill:
         raise UserError(f"There is no skill {name} here. /skills lists them.")
@@ -95,7 +97,7 @@ async def _proposal(library: Library, skill: Skill, row: Learned) -> str:
     return f"I propose this change:\n{fenced(change)}\nWrite {choice}."
 
 
-async def _own(call: Call, name: str) -> Learned:
+async def _own(call: Call[App], name: str) -> Learned:
     rows = await call.app.store.read(skills.listing, call.audience.own, [name])
     if not rows:
         raise UserError(f"This chat has no learned skill {name}. Those in folders are the operator's.")
@@ -103,12 +105,12 @@ async def _own(call: Call, name: str) -> Learned:
     return min(rows, key=lambda row: call.audience.own.index(row.scope))
 
 
-def _require_say(call: Call, rows: list[Learned]) -> None:
+def _require_say(call: Call[App], rows: list[Learned]) -> None:
     if not all(may_decide(call.person, row) for row in rows):
         raise UserError("Someone else wrote that skill. Only they or an admin can change it.")
 
 
-async def _decide(call: Call, name: str, approve: bool) -> Reply:
+async def _decide(call: Call[App], name: str, approve: bool) -> Reply:
     proposals = await call.app.store.read(skills.listing, call.audience.own, [name], proposed=True)
     if not proposals:
         raise UserError(f"No change to {name} is waiting.")
@@ -119,7 +121,7 @@ async def _decide(call: Call, name: str, approve: bool) -> Reply:
     return Reply(f"{name} stays as it is.", store=lambda db: skills.drop_proposal(db, row.id))
 
 
-async def _roll_back(call: Call, name: str, number: int | None) -> Reply:
+async def _roll_back(call: Call[App], name: str, number: int | None) -> Reply:
     row = await _own(call, name)
     old = await call.app.store.read(skills.earlier, row, number)
     return _changing(
@@ -127,7 +129,7 @@ async def _roll_back(call: Call, name: str, number: int | None) -> Reply:
     )
 
 
-def _changing(call: Call, text: str, change: Callable[[Connection], object]) -> Reply:
+def _changing(call: Call[App], text: str, change: Callable[[Connection], object]) -> Reply:
     def store(db: Connection) -> None:
         change(db)
         sessions.end_epochs(db, call.audience.own)  # their prompts list the skill

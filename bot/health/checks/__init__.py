@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from bot.health.checks import admins, database, delivery, disk, embedder, jobs, model, process, turns
 from bot.health.types import Result, Subject
-from memory.damage import DATABASE_ERRORS, cause_of
+from memory.reports.damage import DATABASE_ERRORS, cause_of
 
 log = logging.getLogger(__name__)
 TIMEOUT = 10  # seconds

@@ -4,7 +4,7 @@ from sqlalchemy import Connection
 
 from bot.access import Access
 from bot.health.types import Result, Subject
-from memory import health
+from memory.reports import health
 
 KEY = "admins"
 FIX = "An admin should unblock the bot and write to it, or add another admin."

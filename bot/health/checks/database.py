@@ -1,7 +1,7 @@
 """Whether the database is whole, and whether work on it succeeds."""
 
 from bot.health.types import Result, Subject
-from memory import health
+from memory.reports import health
 
 KEY = "database"
 TITLE = "The database"

@@ -2,7 +2,7 @@
 
 from bot.health.checks.turns import OUTAGE_SECONDS, STUCK_SECONDS
 from bot.health.types import Result, Subject
-from memory import health
+from memory.reports import health
 from scheduler.zones import span_in_words
 
 LOSS_SECONDS = 86_400  # for which a lost message is shown

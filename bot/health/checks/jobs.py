@@ -2,7 +2,8 @@
 
 from bot.health.checks.turns import STUCK_SECONDS
 from bot.health.types import Result, Subject
-from memory import health, jobs
+from memory.reports import health
+from memory.work import jobs
 from scheduler.zones import span_in_words
 
 

@@ -1,7 +1,7 @@
 """Whether a model answers, judged by the calls that were made anyway, and whether any may be made."""
 
 from bot.health.types import Result, Subject
-from memory import health
+from memory.reports import health
 
 KEY = "model"
 FIX = "This ends when a model next answers a message."

@@ -1,7 +1,7 @@
 """Whether messages are being answered."""
 
 from bot.health.types import Result, Subject
-from memory import health
+from memory.reports import health
 from scheduler import SOURCE
 from scheduler.zones import span_in_words
 

@@ -16,11 +16,13 @@ from adapters.envelope import Address
 from agent.tools.calls import storable
 from bot.app import App
 from bot.errors import UserError
+from bot.gateway.incoming import Incoming
 from bot.web import intake
 from bot.web.api import progress, runs
 from bot.web.api.progress import Progress
 from bot.web.api.requests import SERVICE, ApiError, EventStream, Service, json_response, read_json
-from memory import inbox, posts, sessions, transcripts
+from memory import sessions, transcripts
+from memory.chats import posts
 from memory.people import Person
 from memory.transcripts import Detail, Entry
 
@@ -85,7 +87,7 @@ class Completion(Struct):
 
 
 def _model(app: App) -> dict[str, object]:
-    return {"id": MODEL, "object": "model", "created": int(app.started), "owned_by": MODEL}
+    return {"id": MODEL, "object": "model", "created": int(app.health.started), "owned_by": MODEL}
 
 
 @routes.get("/v1/models")
@@ -108,7 +110,7 @@ async def complete(request: web.Request) -> web.StreamResponse:
     lines = body.lines()
     for line in lines:
         if line.role != "assistant":  # a reply of Mynah's own can be longer
-            intake.check_length(service.app, line.text)
+            service.app.intake.check_length(line.text)
     await service.check_budget(person)
     run = await service.app.store.write(_submit, service, person, lines)
     answer = Answer(service.app, person.account.scope, run, lines)
@@ -141,10 +143,10 @@ def _submit(db: Connection, service: Service, person: Person, lines: list[Line])
         instructions = "\n\n".join(line.text for line in earlier if line.role == "system")
         if history := [_entry(person, line) for line in earlier if line.role != "system" and line.text]:
             transcripts.append(db, scope, sessions.start(db, scope, str(address)).id, history)
-    turn = intake.message_turn(
-        service.app, person.account, address, run_id, last.text, unattended=True, instructions=instructions
+    incoming = Incoming(
+        intake.envelope(person.account, address, run_id, last.text), instructions, unattended=True
     )
-    inbox.add(db, turn)
+    service.app.intake.submit(db, person.account, incoming, commands=False)
     return progress.read(db, scope, run_id)
 
 

@@ -9,7 +9,8 @@ from sqlalchemy import Connection
 
 from bot.app import App
 from bot.web.api.requests import SERVICE, ApiError, json_response
-from memory import dashboard, outcomes, usage
+from memory.models import usage
+from memory.reports import dashboard, outcomes
 
 routes = web.RouteTableDef()
 
@@ -44,8 +45,8 @@ async def metrics(request: web.Request) -> web.Response:
 
 
 def _of_process(app: App) -> Iterator[str]:
-    channels = {name: float(not link.fault) for name, link in app.links.items()}
-    yield _metric("process_start_time_seconds", "When the process started.", app.started)
+    channels = {name: float(not link.fault) for name, link in app.channels.items()}
+    yield _metric("process_start_time_seconds", "When the process started.", app.health.started)
     yield _metric("process_cpu_seconds_total", "CPU time used.", time.process_time())
     yield _labelled("mynah_channel_up", "Whether a channel is receiving.", "channel", channels)
     yield _metric("mynah_turns_running", "Turns under way in this process.", len(app.sessions.running))

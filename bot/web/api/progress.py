@@ -13,8 +13,10 @@ from adapters.envelope import Address
 from bot.app import App
 from bot.web import intake
 from bot.web.api.requests import ApiError
-from memory import dashboard, inbox, posts
-from memory.posts import Post
+from memory import inbox
+from memory.chats import posts
+from memory.chats.posts import Post
+from memory.reports import dashboard
 
 PATIENCE = 5  # seconds; another process that ends a turn announces nothing
 ENDINGS = {"done": "completed", "failed": "failed", "parked": "failed", "stopped": "aborted"}

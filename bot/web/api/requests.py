@@ -16,13 +16,13 @@ from sqlalchemy import Connection
 from agent.models.types import OverBudget, Spender
 from bot.app import App
 from bot.errors import UserError
-from bot.gateway import rights
 from bot.web.config import DashboardConfig
 from bot.web.intake import API
-from memory import dashboard, tokens
+from memory.chats.posts import Post
 from memory.errors import Refusal
+from memory.identity import tokens
 from memory.people import Person
-from memory.posts import Post
+from memory.reports import dashboard
 
 T = TypeVar("T")
 MAX_BODY = 4_000_000
@@ -72,7 +72,7 @@ class Service:
             return self.app.access.person(db, token.scope), token.kind
 
         person, kind = await self.app.store.read(find)
-        if await rights.refresh(self.app, person.account.scope):
+        if await self.app.rights.refresh(person.account.scope):
             person, kind = await self.app.store.read(find)
         if not person.is_at_least("member"):
             raise ApiError(403, "no_access", "The person whom this token belongs to is not a member.")

@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 from sqlalchemy import Connection
 
 from bot.errors import UserError
+from bot.gateway.incoming import Incoming
 from bot.web import intake
 from bot.web.api import progress
 from bot.web.api.progress import Progress
@@ -75,14 +76,14 @@ async def submit(request: web.Request) -> web.Response:
     if not await service.app.store.read(inbox.seen, intake.API, run_id):  # a repeat spends nothing
         await service.check_budget(person)
     address = intake.address_of(intake.API, scope, body.conversation or run_id)
-    turn = intake.message_turn(service.app, person.account, address, run_id, body.input)
+    incoming = Incoming(intake.envelope(person.account, address, run_id, body.input))
 
     def add(db: Connection) -> Progress:
-        if not inbox.seen(db, turn.source, run_id):
+        if not inbox.seen(db, intake.API, run_id):
             service.check_backlog(db, person)
-            if service.app.chat.busy != "steer":
-                sessions.configure(db, scope, turn.lane, queue="steer")
-            inbox.add(db, turn)
+            if service.app.chat_config.busy != "steer":
+                sessions.configure(db, scope, str(address), queue="steer")
+            service.app.intake.submit(db, person.account, incoming, commands=False)
         return progress.read(db, scope, run_id)
 
     return json_response(shown(await service.app.store.write(add)), 202)
@@ -139,15 +140,16 @@ async def steer(request: web.Request) -> web.Response:
     service = request.app[SERVICE]
     person, run = await _find(request)
     body = await read_json(request, Steer)
-    turn = intake.message_turn(service.app, person.account, run.address, _new_id(request, person), body.input)
+    run_id = _new_id(request, person)
+    incoming = Incoming(intake.envelope(person.account, run.address, run_id, body.input))
 
     def add(db: Connection) -> Progress:
-        if not inbox.seen(db, turn.source, turn.source_id):
-            if all(waiting.id != run.turn for waiting in inbox.in_lane(db, turn.lane)):
+        if not inbox.seen(db, intake.API, run_id):
+            if all(waiting.id != run.turn for waiting in inbox.in_lane(db, str(run.address))):
                 raise ApiError(409, "run_ended", "That run has ended. Submit a new one in its conversation.")
             service.check_backlog(db, person, STEERS)
-            inbox.add(db, turn)
-        return progress.read(db, turn.scope, turn.source_id)
+            service.app.intake.submit(db, person.account, incoming, commands=False)
+        return progress.read(db, person.account.scope, run_id)
 
     return json_response(shown(await service.app.store.write(add)), 202)
 

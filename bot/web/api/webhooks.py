@@ -28,8 +28,10 @@ async def receive(request: web.Request) -> web.Response:
         raise ApiError(401, "invalid_signature", UNSIGNED)
     key = hashlib.sha256(_verified(hook, request.headers, body)).hexdigest()[:32]
     service.count_request(name)
-    if len(text := body.decode(errors="replace")) > app.chat.message_chars:
-        raise ApiError(413, "too_large", f"An event has at most {app.chat.message_chars:,} characters.")
+    if len(text := body.decode(errors="replace")) > app.chat_config.message_chars:
+        raise ApiError(
+            413, "too_large", f"An event has at most {app.chat_config.message_chars:,} characters."
+        )
 
     def queue(db: Connection) -> bool:
         channel, _, user_id = hook.person.partition(":")

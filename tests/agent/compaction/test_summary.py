@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent.compaction import plan
-from agent.compaction.summary import SECTIONS, identifiers, stopgap, summarise
 from agent.models.tokens import NOTE, clip, estimate_tokens
+from bot.features.compaction import plan
+from bot.features.compaction.summary import SECTIONS, identifiers, stopgap, summarise
 from memory.transcripts import Detail, Entry
 from tests.agent.models.rig import SPENDER, Rig
 from tests.servers.model import Reply, last_text
@@ -95,5 +95,5 @@ def test_a_history_is_only_cut_before_a_user_message(roles, tokens):
 
 @pytest.mark.parametrize(("window", "background", "forced"), [(8000, 4000, 6800), (200_000, 80_000, 170_000)])
 def test_compaction_begins_at_half_of_the_window_and_is_forced_at_85_per_cent(window, background, forced):
-    room = plan.Room(window, fixed=1000)
+    room = plan.TokenBudget(window, fixed=1000)
     assert (room.fixed + room.history, room.fixed + room.most) == (background, forced)

@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 
 from agent.models.types import Message, OverBudget, Request, Spender
-from memory import usage
+from memory.models import usage
 from memory.store import Store
 from tests.agent.models.rig import SPENDER, ask
 from tests.servers.model import Reply

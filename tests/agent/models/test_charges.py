@@ -8,8 +8,8 @@ from agent.models import prices
 from agent.models.local.embedder import make_embedder
 from agent.models.metering import Meter
 from agent.models.types import ModelNotAllowed, OverBudget, Spender
-from memory import usage
 from memory.config import MemoryConfig
+from memory.models import usage
 from memory.scopes import OPERATOR
 from tests.agent.models.rig import ask, every_protocol
 from tests.servers.model import Reply

@@ -8,7 +8,7 @@ from agent.models.config import ModelChoice, ModelConfig
 from agent.models.failures import OVERFLOW, classify
 from agent.models.providers import PROVIDERS, resolve
 from agent.models.types import ContextOverflow, ModelConfigError
-from memory import model_facts
+from memory.models import capabilities
 from tests.agent.models.rig import ask
 from tests.servers.model import Reply
 from tests.support import until
@@ -149,5 +149,5 @@ async def test_ollama_is_never_sent_more_than_it_would_keep(rig):
 async def test_a_lesson_lasts_30_days(rig, store, days, window):
     server, models = await rig.pair(context=64_000)
     lesson = {"limit": 20_000, "configured": 64_000, "taught": time.time() - days * 86_400}
-    await store.write(model_facts.save, f"{server.url} {server.name}", lesson)
+    await store.write(capabilities.save, f"{server.url} {server.name}", lesson)
     assert (await models.facts()).context == window

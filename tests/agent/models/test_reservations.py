@@ -11,9 +11,11 @@ from sqlalchemy import update
 from agent.models.budget import Quote
 from agent.models.types import ModelError, ModelOutage, OverBudget, Spender, Usage
 from bot.storage import open_postgres
-from memory import linking, people, reservations, usage
+from memory import people
+from memory.identity import linking
+from memory.models import reservations, usage
+from memory.models.usage import Amount
 from memory.store import Store
-from memory.usage import Amount
 from tests.agent.models.rig import SPENDER, ask, every_protocol
 from tests.servers.model import Reply
 from tests.support import until

@@ -11,10 +11,11 @@ from contextlib import closing
 import pytest
 
 from bot.errors import UserError
-from bot.features.retention import expire
-from bot.operating import backups
-from memory import facts, sqlite_files
+from bot.features.backups import service as backups
+from bot.features.retention.install import expire
+from memory.knowledge import facts
 from memory.scopes import OPERATOR
+from memory.sqlite import files as sqlite_files
 from memory.store import Store
 from tests.bot.operations.helpers import query, run, tree
 from tests.servers.model import Reply
@@ -153,9 +154,7 @@ async def test_a_backup_taken_under_load_is_one_moment_of_the_running_bot(house,
 async def test_retention_takes_old_messages_their_index_and_files_and_is_off_by_default(house):
     house.model.script(Reply(calls=[("todo", {"add": ["milk"]})]), Reply("Noted."))
     async with house.app() as app:
-        assert not any(
-            "expire" in chore.__qualname__ for chore in app.chores if hasattr(chore, "__qualname__")
-        )
+        assert not any("expire" in repr(service) for service in app.services)
         await house.ask("ann", "The password is xylophonist")
         await house.ask("ann", "/new")
         cut = time.time()

@@ -8,8 +8,9 @@ import click
 import pytest
 import yaml
 
-from bot.cli import mynah, service
+from bot.cli import mynah
 from bot.errors import CONFIG_EXIT_STATUS
+from bot.features.systemd import cli as service
 from tests.bot.operations.helpers import run
 from tests.support import ROOT, require_program
 

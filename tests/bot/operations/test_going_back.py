@@ -12,8 +12,10 @@ from sqlalchemy import update
 from bot.config import Config
 from bot.errors import ConfigError
 from bot.storage import open_store
-from memory import jobs, ledger, people, rooms, sqlite_files
+from memory import ledger, people, rooms
 from memory.ledger import REPEAT_NOTE, Ledger, Receipt
+from memory.sqlite import files
+from memory.work import jobs
 from scheduler.schedules import Once
 from tests.bot.operations.helpers import run, run_beside
 from tests.harness import House
@@ -32,7 +34,7 @@ class Past:
             self.server = request.getfixturevalue("postgres")
             self.copy = self.server.create(template=house.database.rpartition("/")[2])
         else:
-            sqlite_files.snapshot(house.home / "mynah.db", self.copy)
+            files.snapshot(house.home / "mynah.db", self.copy)
 
     def come_back(self):
         house = self.house
@@ -174,7 +176,7 @@ async def test_a_message_that_the_platform_hands_over_again_is_not_answered_agai
         await house.ask("ben", "since")
     past.come_back()
     async with house.app() as app:
-        await app.links["telegram"].accept(heard)
+        await app.channels["telegram"].accept(heard)
         await until(house.is_quiet)
     assert await house.texts("ben") == [DEFAULT_ANSWER] * 2
     [notice] = await house.texts("ann")
@@ -211,7 +213,7 @@ async def test_catching_up_with_a_platform_answers_only_what_was_not_answered(tm
     async with SERVERS[kind]() as platform:
         with closing(await House(tmp_path / "home", model, platform).admit()) as house:
             async with house.app() as app:
-                await until(lambda: not app.links[kind].fault)
+                await until(lambda: not app.channels[kind].fault)
                 await house.ask("ben", "before")
             past = Past(house, None)
             async with house.app():

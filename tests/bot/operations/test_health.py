@@ -9,13 +9,14 @@ from contextlib import asynccontextmanager, closing, suppress
 import pytest
 from msgspec.structs import replace
 
+from bot.features.heartbeat.service import heartbeat_of
 from bot.health import report
 from bot.health.checks import turns
-from bot.scheduled.heartbeat import heartbeat_of
-from memory import damage, inbox, outbox
-from memory.damage import DamageScan
+from memory import inbox, outbox
 from memory.inbox import Turn
-from memory.outbox import Letter
+from memory.outbox import OutboxMessage
+from memory.reports import damage
+from memory.reports.damage import DamageScan
 from scheduler.config import HeartbeatConfig
 from tests.bot.operations.helpers import run_beside
 from tests.servers.model import Reply
@@ -30,7 +31,7 @@ async def serving(house):
     house.home.chmod(0o700)
     house.config |= {"sandbox": {"backend": "host"}, "heartbeat": {"min_free_mb": 1}}
     async with house.app() as app:
-        await until(lambda: not app.links["telegram"].fault)
+        await until(lambda: not app.channels["telegram"].fault)
         app.locks.take("serve")
         app.tasks.spawn(app.health.keep_publishing())
         await until(lambda: report.look(house.home)[1])
@@ -163,8 +164,8 @@ async def test_a_full_disk_is_reported_although_nothing_can_be_written(house, sm
                 (house.home / f"filler{number}").write_bytes(bytes(1 << 20 if scarce == "bytes" else 0))
         assert words in (await status(house))["disk"] and words in (await doctor(house))["disk"]
 
-        app.links["telegram"].receiving = lambda: None
-        app.links["telegram"].troubled("it is down")
+        app.channels["telegram"].receiving = lambda: None
+        app.channels["telegram"].troubled("it is down")
         await until(lambda: report.look(house.home)[1].channels["telegram"] == "it is down")
         await beat(app)
 
@@ -178,7 +179,7 @@ async def test_an_only_admin_who_blocked_the_bot_is_a_fault_until_they_are_back(
     async with serving(house) as app:
         await house.ask("ann", "Hello")
         house.platform.faults["sendmessage"] = [403] * 100
-        await app.notify_admins("Something is wrong.")
+        await app.admins.notify("Something is wrong.")
         await until(house.is_quiet)
         found = await status(house)
         assert "No admin gets alerts" in found["admins"] and "undeliverable" in found["lost"]
@@ -202,11 +203,11 @@ async def test_work_is_a_fault_once_an_outage_holds_it_up_or_it_is_old_and_waits
         inbox.claim(db, add_turn(db, "telegram", "telegram:1"), "me")
         add_turn(db, "telegram", "telegram:1")
         add_turn(db, "terminal", "terminal:main")
-        outbox.add(db, Letter(address="terminal:main", text="for whenever the operator looks"))
+        outbox.add(db, OutboxMessage(address="terminal:main", text="for whenever the operator looks"))
 
     def add_waiting(db, lane, since):
         add_turn(db, "telegram", lane, waiting_since=since)
-        outbox.add(db, Letter(address=lane, text="hello", waiting_since=since))
+        outbox.add(db, OutboxMessage(address=lane, text="hello", waiting_since=since))
 
     async with serving(house) as app:
         await app.sessions.stop(0)

@@ -10,7 +10,8 @@ from contextlib import closing
 import pytest
 from sqlalchemy import create_engine
 
-from memory import facts, scratch
+from memory import scratch
+from memory.knowledge import facts
 from memory.migrations import revisions
 from memory.scopes import OPERATOR
 from memory.store import Store
@@ -53,11 +54,11 @@ def home(tmp_path):
 @pytest.mark.parametrize(
     ("function", "arguments"),
     [
-        ("memory.sqlite_files.snapshot", "backup"),
-        ("memory.sqlite_files.snapshot", "backup {0}/other-disk"),
-        ("bot.operating.backups._unpack", "restore {0}/copy.zip --check"),
-        ("bot.operating.backups._unpack", "restore {0}/copy.zip --replace"),
-        ("bot.moving.luggage._copy_at_rest", "import hermes {0}/hermes"),
+        ("memory.sqlite.files.snapshot", "backup"),
+        ("memory.sqlite.files.snapshot", "backup {0}/other-disk"),
+        ("bot.features.backups.service._unpack", "restore {0}/copy.zip --check"),
+        ("bot.features.backups.service._unpack", "restore {0}/copy.zip --replace"),
+        ("bot.features.importers.bundle._copy_at_rest", "import hermes {0}/hermes"),
     ],
 )
 def test_the_next_command_deletes_what_a_killed_one_left(home, tmp_path, function, arguments):
@@ -93,7 +94,7 @@ def test_a_killed_upgrade_leaves_no_partial_copy_and_the_way_back_has_numbers_of
         revisions.upgrade(db, "0001")
         db.exec_driver_sql("insert into scopes (kind) values ('shared'), ('person')")
     engine.dispose()
-    kill_after("memory.sqlite_files.snapshot", home, "memory", "list")
+    kill_after("memory.sqlite.files.snapshot", home, "memory", "list")
     assert run(home, "memory", "list").status == 0
     [copy] = (home / "backups").iterdir()
     with closing(sqlite3.connect(copy)) as older:

@@ -9,8 +9,8 @@ from contextlib import closing
 import pytest
 from sqlalchemy import create_engine
 
-from memory import sqlite_files
 from memory.migrations import revisions
+from memory.sqlite import files
 from tests.bot.operations.helpers import query, run, run_beside
 from tests.bot.operations.test_going_back import Past, meet
 from tests.harness import House
@@ -59,7 +59,7 @@ def test_the_copy_of_an_upgrade_loses_the_person_and_remains_the_way_back(releas
     assert run(released, "people", "erase", "telegram:1002", "--yes").status == 0
     assert not holding(released, "ylograph") and not holding(released, "Benedikt")
     [copy] = (released / "backups").iterdir()
-    assert sqlite_files.format_of(copy) == "0001" and not sqlite_files.damage(copy)
+    assert files.format_of(copy) == "0001" and not files.damage(copy)
 
     copy.rename(released / "mynah.db")
     assert len(query(released, "select rowid from message_words where message_words match '4_marzipan'")) == 1
@@ -124,7 +124,7 @@ async def test_going_back_restores_neither_their_words_nor_what_the_platform_sti
     assert (await run_beside(house.home, "people", "erase", "telegram:1002", "--yes")).status == 0
     past.come_back()
     async with house.app() as app:
-        await app.links["telegram"].accept(heard)
+        await app.channels["telegram"].accept(heard)
         said = "select text from messages where role = 'user' union all select text from room_lines"
         assert house.query(said) == [("marzipan",)]
     assert not holding(house.home, "ylograph")

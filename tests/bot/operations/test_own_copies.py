@@ -8,8 +8,8 @@ import pytest
 from prompt_toolkit.history import FileHistory
 
 from agent import input_history
-from bot.features.retention import expire
-from memory import sqlite_files
+from bot.features.retention.install import expire
+from memory.sqlite import files
 from tests.bot.operations.helpers import run_beside
 from tests.bot.operations.test_lasting_erasure import released, say_in_first_format  # noqa: F401
 from tests.bot.removal.helpers import CODE, delete, traces
@@ -47,8 +47,8 @@ async def test_the_copy_of_an_upgrade_loses_the_words_and_remains_the_way_back(h
         await take_back(house, app, how, before=2)
         assert not await traces(house, CODE)
     [copy] = (house.home / "backups").iterdir()
-    assert sqlite_files.format_of(copy) == "0001" and not sqlite_files.damage(copy)
-    with sqlite_files.read_only(copy) as db:
+    assert files.format_of(copy) == "0001" and not files.damage(copy)
+    with files.read_only(copy) as db:
         assert db.execute("select text from messages where id < 3").fetchall() == [
             ("xylograph",),
             ("marzipan",),
@@ -78,12 +78,12 @@ async def test_a_replaced_home_and_a_moved_database_lose_them_too(house, tmp_pat
     house.close()
     assert (await run_beside(house.home, "backup", tmp_path / "copy.zip")).status == 0
     assert (await run_beside(house.home, "restore", tmp_path / "copy.zip", "--replace")).status == 0
-    sqlite_files.snapshot(house.home / "mynah.db", house.home / sqlite_files.MOVED)
+    files.snapshot(house.home / "mynah.db", house.home / files.MOVED)
     async with house.app() as app:
         await take_back(house, app, how, before)
         assert not await traces(house, CODE)
-    for copy in (*house.home.glob("backups/replaced-*/mynah.db"), house.home / sqlite_files.MOVED):
-        with sqlite_files.read_only(copy) as db:
+    for copy in (*house.home.glob("backups/replaced-*/mynah.db"), house.home / files.MOVED):
+        with files.read_only(copy) as db:
             assert db.execute("select 1 from facts where text = 'I like marzipan'").fetchall()
 
 

@@ -124,7 +124,7 @@ def test_a_listing_that_waits_for_its_pager_holds_no_write_up(tmp_path, monkeypa
         with closing(sqlite3.connect(tmp_path / "mynah.db", timeout=0)) as db:
             db.execute("begin immediate")
 
-    monkeypatch.setattr("bot.cli.people.print_listing", write_meanwhile)
+    monkeypatch.setattr("bot.features.people.cli.print_listing", write_meanwhile)
     assert run(tmp_path, "people", listing).status == 0
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from bot.config import Config
 from bot.config.drafts import Draft
-from memory import claims
+from memory.identity import claims
 from tests.bot.operations.helpers import run, run_beside
 from tests.harness import House
 from tests.servers.discord import DiscordServer
@@ -91,7 +91,7 @@ async def test_unattended_setup_gives_an_admin_on_each_platform(tmp_path, model,
             assert ("display_information" in done.stdout) == (kind is SlackServer)
             adopt(house)
             async with house.app() as app:
-                await until(lambda: not app.links[server.name].fault)
+                await until(lambda: not app.channels[server.name].fault)
                 if kind is MatrixServer:
                     assert "/claim" not in done.stdout
                     assert app.access.configured_role("matrix", await server.user("ann")) == "admin"

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from memory import jobs
+from memory.work import jobs
 from scheduler import nightly
 from scheduler.config import JobsConfig, ReflectionConfig
 from scheduler.timetable import Timetable

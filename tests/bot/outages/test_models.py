@@ -6,8 +6,10 @@ import pytest
 from sqlalchemy import update
 
 from bot.gateway import waiting
-from memory import inbox, jobs
+from memory import inbox
+from memory.work import jobs
 from scheduler import jobs as manage
+from scheduler.config import JobsConfig
 from tests.bot.scheduled.helpers import fall_due, history
 from tests.bot.scheduled.test_jobs import adding
 from tests.servers.model import DEFAULT_ANSWER, Reply, last_text, messages_of
@@ -123,7 +125,7 @@ async def test_an_outage_never_pauses_a_job(house, monkeypatch):
     async with house.app() as app:
         await house.ask("ben", "Every hour, sum up the news")
         go_down(house)
-        for _ in range(app.jobs.pause_after + 1):
+        for _ in range(app.settings("jobs", JobsConfig).pause_after + 1):
             await fall_due(app, 1)
         come_back(house)
         await fall_due(app, 1)

@@ -104,10 +104,10 @@ async def test_one_persons_background_work_leaves_slots_for_anothers(house):
 
     async with house.app(lambda app: app.handlers.update(work=work)) as app:
         await app.store.write(queue, 3, 40)
-        await until(lambda: len(started) == app.chat.max_background_turns // 2)
+        await until(lambda: len(started) == app.chat_config.max_background_turns // 2)
         await app.store.write(queue, 4, 1)
         await until(lambda: 4 in started)
-        assert len(started) == app.chat.max_background_turns // 2 + 1
+        assert len(started) == app.chat_config.max_background_turns // 2 + 1
         release.set()
         await until(lambda: len(started) == 41)
 

@@ -8,9 +8,11 @@ from sqlalchemy import update
 
 from adapters.channel import OutcomeUnknown, Unreachable
 from bot.gateway import delivery
-from bot.gateway.delivery import REPEAT_NOTE
-from memory import inbox, jobs, outbox
+from memory import inbox, outbox
+from memory.ledger import REPEAT_NOTE
+from memory.work import jobs
 from scheduler import jobs as manage
+from scheduler.config import JobsConfig
 from tests.bot.scheduled.helpers import history
 from tests.harness import House
 from tests.servers.discord import DiscordServer
@@ -110,7 +112,7 @@ async def test_after_a_day_the_admins_are_told_and_the_job_is_not_blamed(house, 
     async with house.app() as app:
         await remind(house, "every 1d a secret")
         house.platform._call = down_for_ben
-        for _ in range(app.jobs.pause_after + 1):
+        for _ in range(app.settings("jobs", JobsConfig).pause_after + 1):
             await run_job(app)
             await until(house.is_quiet)
         job = await app.store.read(jobs.get, 1)
@@ -150,11 +152,11 @@ async def test_a_message_that_is_never_confirmed_is_repeated_three_times_while_o
     house.model.script(Reply("Spoilt"))
     async with house.app() as app:
         spoil(app, "Spoilt", OutcomeUnknown("no answer"), arrives=True)
-        link = app.links["telegram"]
+        link = app.channels["telegram"]
         can_send = link.can_send
 
         async def busy_elsewhere(*arguments):
-            await app.store.write(outbox.add, outbox.Letter(address="telegram:1003", text="News"))
+            await app.store.write(outbox.add, outbox.OutboxMessage(address="telegram:1003", text="News"))
             await until(lambda: not app.delivery.busy("telegram:1003"))
             return await can_send(*arguments)
 
@@ -187,7 +189,7 @@ async def test_a_channel_comes_back_after_answers_that_look_final(any_house, sta
     house, platform = any_house, any_house.platform
     platform.fail(status, receiving=True)
     async with house.app() as app:
-        link = app.links[platform.name]
+        link = app.channels[platform.name]
         await until(lambda: link.trouble)
         await asyncio.sleep(0.2)
         platform.fail(0)
@@ -223,7 +225,7 @@ async def test_a_reminder_follows_its_owner_to_a_new_discord_bots_chat(tmp_path,
 
 
 async def test_a_file_that_cannot_be_fetched_yet_is_read_when_the_platform_is_back(house, monkeypatch):
-    monkeypatch.setattr("bot.gateway.attachments.DOWNLOAD_PAUSES", ())
+    monkeypatch.setattr("bot.features.media.attachments.DOWNLOAD_PAUSES", ())
     house.platform.faults["getfile"] = [502] * 3
     async with house.app():
         notice, answer = (await house.ask("ben", "Read this", file=("a.txt", b"on paper"))).split("\n")

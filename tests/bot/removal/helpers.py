@@ -45,7 +45,7 @@ async def delete(house, app, text):
     """As a platform reports that the message with this text was deleted."""
     found = (f"select source_id from {table} where text = :text" for table in ("messages", "room_lines"))
     [(source_id,)] = house.query(" union ".join(found), text=text)
-    await app.links["telegram"].deleted(source_id)
+    await app.channels["telegram"].deleted(source_id)
     await until(lambda: not house.query("select 1 from inbox where finished is null"))
 
 

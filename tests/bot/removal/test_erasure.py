@@ -5,10 +5,12 @@ import pytest
 from sqlalchemy import event
 
 from agent.tools.base import Result, tool
-from bot.operating import personal
-from memory import facts, outbox, pairing, provenance, skills
-from memory.facts import Fact
-from memory.outbox import Letter
+from bot.features.personal_data import service as personal
+from memory import outbox, provenance
+from memory.identity import pairing
+from memory.knowledge import facts, skills
+from memory.knowledge.facts import Fact
+from memory.outbox import OutboxMessage
 from memory.provenance import Source
 from memory.schema import all_tables
 from tests.bot.removal.helpers import CODE, erase, last_prompt, overhear, said, skill, traces, using
@@ -321,7 +323,7 @@ async def test_what_waits_to_be_sent_or_answered_loses_their_words(house, room):
 
         def queue(db):
             for text, sources in [(f"Lunch is at one. Try {CODE}.", []), ("In other words", [message])]:
-                outbox.add(db, letter := Letter(address="slack:down", text=text, scope=place))
+                outbox.add(db, letter := OutboxMessage(address="slack:down", text=text, scope=place))
                 provenance.record(
                     db, place, Source("outbox", letter.id), [Source("messages", n) for n in sources]
                 )

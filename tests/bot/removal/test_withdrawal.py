@@ -4,9 +4,9 @@ import time
 
 import pytest
 
-from bot.features.retention import expire
-from memory import facts
-from memory.facts import Fact
+from bot.features.retention.install import expire
+from memory.knowledge import facts
+from memory.knowledge.facts import Fact
 from memory.provenance import Source
 from tests.bot.removal.helpers import CODE, delete, erase, last_prompt, overhear, said, traces, using
 from tests.bot.test_people import link

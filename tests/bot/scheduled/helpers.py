@@ -1,6 +1,7 @@
 import time
 
-from memory import inbox, jobs
+from memory import inbox
+from memory.work import jobs
 from scheduler.config import JobsConfig
 from scheduler.timetable import Timetable
 from tests.support import until

@@ -6,9 +6,10 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer as Server
 from sqlalchemy import event
 
-from bot.scheduled.heartbeat import heartbeat_of
-from memory import jobs
-from scheduler import nightly, probes
+from bot.features.heartbeat import probes
+from bot.features.heartbeat.service import heartbeat_of
+from memory.work import jobs
+from scheduler import nightly
 from scheduler.config import HeartbeatConfig, JobsConfig, Probe, ReflectionConfig
 from scheduler.timetable import Timetable
 from tests.bot.scheduled.helpers import fall_due, settle
@@ -31,7 +32,7 @@ async def site():
 
 async def beating(app, clock=time.time):
     heartbeat = heartbeat_of(app, app.settings("heartbeat", HeartbeatConfig), clock)
-    await until(lambda: not app.links["telegram"].fault)
+    await until(lambda: not app.channels["telegram"].fault)
 
     async def beat(rounds=2):
         for _ in range(rounds):
@@ -110,7 +111,7 @@ async def test_while_the_database_takes_no_writes_each_fault_is_reported_once_pa
         heartbeat = heartbeat_of(
             app, HeartbeatConfig(checks=[Probe(name="Shop", url=str(site.make_url("/shop")))])
         )
-        await until(lambda: not app.links["telegram"].fault)
+        await until(lambda: not app.channels["telegram"].fault)
 
         def break_it(connection, cursor, statement, parameters, context, many):
             return (

@@ -3,7 +3,7 @@ import time
 from sqlalchemy import update
 
 from agent.tools.base import ToolError, tool
-from memory.todos import todos
+from memory.work.todos import todos
 from scheduler import nightly
 from scheduler.config import ReflectionConfig
 from tests.bot.scheduled.helpers import fall_due, settle

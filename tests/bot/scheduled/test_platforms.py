@@ -7,9 +7,9 @@ from contextlib import AsyncExitStack
 from sqlalchemy import update
 
 from bot.config import Config
-from bot.gateway.delivery import REPEAT_NOTE
 from bot.storage import open_store
-from memory.jobs import jobs
+from memory.ledger import REPEAT_NOTE
+from memory.work.jobs import jobs
 from tests.harness import House
 from tests.servers.platforms import SERVERS
 from tests.support import until

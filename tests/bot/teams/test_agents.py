@@ -3,9 +3,10 @@ import sys
 
 import pytest
 
-from agent.teams.knowledge import PASSAGE
-from agent.teams.roster import Resident
 from bot.errors import ConfigError
+from bot.features.teams.knowledge import PASSAGE
+from bot.features.teams.roster import Resident
+from bot.features.teams.work import Team
 from tests.bot.teams.helpers import asked_of, hand_off, shown, system, tools, who, write
 from tests.servers.model import Reply, last_text, messages_of
 from tests.support import ROOT, until
@@ -138,7 +139,7 @@ async def test_a_file_saved_on_windows_reads_like_a_clean_one(house):
     )
     file.write_text(header, encoding="utf-8-sig")
     async with house.app() as app:
-        assert app.agent.roster.workers["ada-byron"] == Resident(
+        assert app.get(Team).roster.workers["ada-byron"] == Resident(
             name="ada-byron",
             description="Plans: trips",
             text="Plan.",
@@ -175,10 +176,10 @@ def test_a_home_without_teams_loads_none_of_it(house):
     house.write_config()
     script = """
 import sys
-from bot.cli._home import run_app
+from bot.cli.home import run_app
 async def look(app):
     assert not {"hand_off", "task_board", "agent_notes", "hub_search"} & set(app.agent.toolbox.names)
-    assert not [name for name in sys.modules if name.startswith(("agent.teams", "bot.teams"))]
+    assert not {"bot.features.teams.work", "bot.features.hub.service"} & set(sys.modules)
 run_app(look)
 """
     subprocess.run([sys.executable, "-c", script], env=house.env, cwd=ROOT, check=True)

@@ -1,9 +1,9 @@
 import asyncio
 import time
 
-from bot.teams.tasks import sweep
-from memory import board as stored
+from bot.features.teams.tasks import sweep
 from memory import people
+from memory.work import board as stored
 from tests.bot.teams.helpers import asked_of, board, shown, who, write
 from tests.servers.model import Reply, last_text, messages_of
 from tests.servers.site import running_site

@@ -7,9 +7,10 @@ import aiohttp
 import pytest
 from mcp import Client, StdioServerParameters
 
-from bot.teams import hub_server
-from bot.teams.hub import Hub, signed
-from memory import hub, skills
+from bot.features.hub import server as hub_server
+from bot.features.hub.service import Hub, signed
+from bot.features.skills.library import Library
+from memory.knowledge import hub, skills
 from memory.scopes import OPERATOR
 from tests.bot.teams.helpers import SECRET
 from tests.harness import House
@@ -67,7 +68,7 @@ async def test_two_installs_share_a_skill_and_nothing_unpublished_crosses(house,
             await house.ask("ann", "/remember The safe's code is zq001x")
             [(ann,)] = house.query("select scope from facts")
             await app.store.write(skills.save, ann, "descale", SKILL, "learned", author=ann)
-            await app.agent.library.refresh()
+            await app.get(Library).refresh()
             assert "needs the admin role" in await house.ask("ben", "/hub publish skill descale")
             assert "Published as item 2" in await house.ask("ann", "/hub publish skill descale")
             assert "Another install published" in await house.ask("ann", "/hub withdraw 1")

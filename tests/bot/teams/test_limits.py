@@ -3,8 +3,8 @@
 import pytest
 
 from bot.errors import ConfigError
-from bot.teams.hub import Hub
-from memory import hub
+from bot.features.hub.service import Hub
+from memory.knowledge import hub
 from memory.scopes import SHARED
 from tests.bot.teams.helpers import SECRET, asked_of, write
 from tests.servers.model import Reply, messages_of, text_of

@@ -6,10 +6,10 @@ import openai
 import pytest
 
 from bot.app import App
-from bot.operating import admin
+from bot.features.people import service as admin
 from bot.web import listening
 from bot.web.config import LOCK, DashboardConfig
-from memory import tokens
+from memory.identity import tokens
 from memory.scopes import OPERATOR
 from tests.support import until
 

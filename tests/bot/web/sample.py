@@ -6,27 +6,17 @@ from itertools import count
 
 from sqlalchemy import insert
 
-from memory import (
-    board,
-    checks,
-    facts,
-    outbox,
-    pairing,
-    people,
-    reflections,
-    rooms,
-    sessions,
-    skills,
-    tokens,
-    transcripts,
-    usage,
-)
+from memory import outbox, people, rooms, sessions, transcripts
+from memory.chats.questions import questions
+from memory.identity import pairing, tokens
 from memory.inbox import inbox
-from memory.jobs import Job, add_run
+from memory.knowledge import facts, reflections, skills
+from memory.models import usage
 from memory.provenance import Source
-from memory.questions import questions
 from memory.scopes import SHARED
 from memory.transcripts import Detail, Entry, ToolCall
+from memory.work import board, checks
+from memory.work.jobs import Job, add_run
 from scheduler import jobs
 
 DAY = 86_400
@@ -171,7 +161,9 @@ def fill(db, mark=""):
         board.add(db, board.Task(scope=ann, author=ann, address=f"telegram:{ann}", state=state, **task_text))
 
     turn(cat, now - 3 * DAY, 30, "failed", f"The model did not answer in time.{mark}")
-    outbox.add(db, letter := outbox.Letter(address="telegram:902", text=f"Your reminder{mark}", scope=cat))
+    outbox.add(
+        db, letter := outbox.OutboxMessage(address="telegram:902", text=f"Your reminder{mark}", scope=cat)
+    )
     outbox.finish(db, letter, "undeliverable", f"The user has blocked the bot{mark}")
     whose = {"scope": ben, "author": ben, "time": now - DAY}
     failure = {

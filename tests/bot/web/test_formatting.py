@@ -3,7 +3,7 @@ from html.parser import HTMLParser
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.web import charts
+from bot.features.status import charts
 from bot.web.templating import amount, duration, highlighted, markdown
 
 PIECES = [

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from sqlalchemy import update
 
 from bot.web.api import requests, webhooks
-from memory import tokens
+from memory.identity import tokens
 from memory.inbox import inbox
 from tests.bot.web.conftest import serving
 from tests.bot.web.test_runs import SECRET, as_github, as_standard, submit, wait

@@ -1,7 +1,9 @@
 import html
 import re
 
-from memory import facts, sessions, skills, transcripts, usage
+from memory import sessions, transcripts
+from memory.knowledge import facts, skills
+from memory.models import usage
 from memory.scopes import OPERATOR
 from memory.transcripts import Entry
 from tests.bot.web.conftest import serving

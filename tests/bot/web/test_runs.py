@@ -6,7 +6,7 @@ import time
 
 import httpx
 
-from memory import jobs
+from memory.work import jobs
 from scheduler.jobs import run_now
 from tests.bot.web.conftest import address_of, serving
 from tests.servers.model import Reply, last_text

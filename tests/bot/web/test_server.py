@@ -10,7 +10,7 @@ from bot.config import Config
 from bot.errors import ConfigError
 from bot.web.config import DashboardConfig
 from bot.web.site import Site
-from memory import tokens
+from memory.identity import tokens
 from memory.scopes import OPERATOR
 from tests.bot.web.conftest import address_of, serving
 from tests.support import until
@@ -106,10 +106,10 @@ async def test_health_and_metrics(house, web):
     await house.ask("ben", "My secret is zq123x")
     await web.app.models.budget.settle()
     assert (await web.http.get("/healthz")).status_code == 200
-    await until(lambda: not web.app.links["telegram"].fault)
+    await until(lambda: not web.app.channels["telegram"].fault)
     assert (await web.http.get("/readyz")).status_code == 200
-    web.app.links["telegram"].receiving = lambda: None
-    web.app.links["telegram"].troubled("it is down")
+    web.app.channels["telegram"].receiving = lambda: None
+    web.app.channels["telegram"].troubled("it is down")
     answer = await web.http.get("/readyz")
     assert (answer.status_code, answer.json()["down"]) == (503, ["telegram"])
 

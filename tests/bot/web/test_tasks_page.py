@@ -1,5 +1,5 @@
-from memory import board
 from memory.scopes import OPERATOR
+from memory.work import board
 
 
 async def test_the_page_shows_tasks_as_text_and_drops_one(web):

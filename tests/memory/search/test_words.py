@@ -7,14 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sqlalchemy import delete, select, update
 
-from memory import search, sqlite_files, transcripts
+from memory import search, transcripts
 from memory.scopes import Audience
 from memory.search import RELEVANT, SIMILAR, Filter, Searcher, word_lists
 from memory.search.candidates import Matches
 from memory.search.documents import documents, extent, shelf_of
 from memory.search.postings import postings
 from memory.search.query import Query
-from memory.sqlite_checkpoints import Checkpoints
+from memory.sqlite import files
+from memory.sqlite.checkpoints import Checkpoints
 from memory.transcripts import messages
 from tests.memory.search.helpers import say, texts
 from tests.support import until
@@ -198,7 +199,7 @@ async def test_a_scrub_outwaits_a_long_read_and_lets_others_write_meanwhile(stor
     attempts, empty_log = [], Checkpoints.empty_log
     monkeypatch.setattr(Checkpoints, "empty_log", lambda on: attempts.append(empty_log(on)) or attempts[-1])
     ids = say(store, BOB, "zqxjkvw")
-    with sqlite_files.read_only(tmp_path / "mynah.db") as backup:
+    with files.read_only(tmp_path / "mynah.db") as backup:
         backup.execute("BEGIN").execute("SELECT * FROM messages").fetchall()
         await store.write(transcripts.erase, ids)
         scrubbing = asyncio.create_task(store.scrub())

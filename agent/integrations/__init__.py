@@ -1,1 +1,0 @@
-"""Optional integrations. Only `config` is imported unless one is switched on."""

@@ -1,1 +1,0 @@
-"""What Mynah learns from its conversations: facts and skills."""

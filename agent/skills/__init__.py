@@ -1,1 +1,0 @@
-"""Skills: instructions for a kind of task, which the model loads when it needs them."""

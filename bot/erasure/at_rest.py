@@ -1,0 +1,90 @@
+"""Erases people from one database and its folders, while none of their turns runs."""
+
+import asyncio
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from agent import input_history, removing
+from bot.erasure import tool_folders
+from memory.identity import personal
+from memory.removal.erasure import Erasure
+from memory.scopes import OPERATOR
+from memory.store import Store
+
+STAYING = (
+    "Messages in the chat apps, and whatever was copied from there or sent to somebody.",
+    "What other people wrote or made themselves, and anything that I retold to them in quite other words, "
+    "or put in a picture, PDF or other such file of theirs.",
+    "The account's id and role, the day's spending total and the record of admin actions, all without words.",
+    "Backups that the operator made earlier.",
+)
+IN_FILES = "The erased words are gone from those that are plain text of up to 20 MB. The rest are unchanged."
+IN_FOLDERS = "They may hold copies, such as earlier versions of files, that cannot be taken out without harm."
+SCRUB_PATIENCE = 300  # seconds, which leaves a turn time to answer
+MOST_NAMED = 20
+
+
+async def erase(
+    store: Store, home: Path, scopes: Sequence[int], sparing: int | None = None, until: float = math.inf
+) -> list[str]:
+    """With none of their turns running. It is also done to copies, and to a database that was restored.
+
+    When an erasure is repeated, `until` is its time: later files stay, and so do the person's own folders.
+    """
+    await store.write(personal.stop_turns, scopes, "its sender's data was erased", sparing)
+    erasure = Erasure(scopes)
+    await removing.remove(store, home, erasure.plan, sparing=sparing, last=erasure.steps, until=until)
+    if until == math.inf:
+        await asyncio.to_thread(delete_files, home, scopes)
+    folders = await _erase_in_tool_folders(store, home, scopes, until)
+    is_scrubbed = await store.scrub(SCRUB_PATIENCE if sparing else None)
+    staying = await asyncio.to_thread(_staying, home, erasure, folders)
+    return staying if is_scrubbed else [removing.NOT_YET_SCRUBBED, *staying]
+
+
+async def _erase_in_tool_folders(store: Store, home: Path, scopes: Sequence[int], until: float) -> list[str]:
+    staying = []
+    for room in await store.read(tool_folders.rooms_of, scopes):
+        root = home / "workspaces" / str(room)
+        if folders := await asyncio.to_thread(tool_folders.files_in, root):
+            theirs, others = await store.read(tool_folders.turns_in, room, scopes)
+            staying += await asyncio.to_thread(tool_folders.erase, root, folders, theirs, others, until)
+    return staying
+
+
+def _staying(home: Path, erasure: Erasure, folders: Sequence[str]) -> list[str]:
+    def standing(paths: Iterable[str]) -> list[str]:
+        return [path.split("/", 2)[2] for path in paths if (home / path).exists()]
+
+    derived = (path for path in erasure.derived_files if path not in erasure.shared_files)
+    kinds = (
+        ("Files in rooms that others worked on too", standing(erasure.shared_files), IN_FILES),
+        ("Files that others made from yours", standing(derived), IN_FILES),
+        ("Programs' folders in rooms that others use too", folders, IN_FOLDERS),
+    )
+    return [*(f"{what}: {_listed(names)}. {how}" for what, names, how in kinds if names), *STAYING]
+
+
+def _listed(names: Iterable[str]) -> str:
+    distinct = [name.encode(errors="backslashreplace").decode() for name in dict.fromkeys(names)]
+    more = f", and {len(distinct) - MOST_NAMED} more" if len(distinct) > MOST_NAMED else ""
+    return ", ".join(distinct[:MOST_NAMED]) + more
+
+
+def folders_of(home: Path, scopes: Sequence[int]) -> Iterator[tuple[Path, str]]:
+    """Each as a scope's root and a path in it, since a workspace may hold links that must not be followed."""
+    names = set(map(str, scopes))
+    for kind, shares in (("files", [""]), ("workspaces", [".results/", "attachments/"])):
+        for root in sorted((home / kind).glob("*")):
+            if root.name in names:
+                yield root, "."
+            else:
+                yield from ((root, f"{share}{name}") for share in shares for name in names)
+
+
+def delete_files(home: Path, scopes: Sequence[int]) -> None:
+    for root, folder in folders_of(home, scopes):
+        removing.delete_folder(root, folder)
+    if OPERATOR in scopes:
+        (home / input_history.NAME).unlink(missing_ok=True)

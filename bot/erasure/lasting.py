@@ -1,0 +1,113 @@
+"""Makes an erasure last: it reaches Mynah's own copies, and is done again to a database that goes back.
+
+The operator's own backups are left alone. The ledger erases what is restored from them.
+"""
+
+import asyncio
+import logging
+import math
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from sqlalchemy import Connection, select, update
+
+from agent import copies
+from bot.erasure import at_rest
+from memory import migrations, people, scratch
+from memory.identity.owners import owners_in
+from memory.ledger import Erasure, Ledger, owner_key, position
+from memory.scopes import OPERATOR
+from memory.sqlite import connections
+from memory.sqlite import files as sqlite_files
+from memory.store import Store
+
+log = logging.getLogger(__name__)
+OPERATORS_KEY = owner_key("person", *people.OPERATOR_ACCOUNT)
+
+
+async def make_lasting(store: Store, scopes: Sequence[int]) -> bool:
+    """Call it once these scopes' rows are erased. False if a copy could not be changed."""
+    noted = await store.write(_note, scopes)
+    return not noted or await asyncio.to_thread(_erase_elsewhere, *noted)
+
+
+def repeat(store: Store, ledger: Ledger, undergone: int) -> None:
+    """Do the erasures that the database has not undergone."""
+    home = ledger.folder.parent
+    for number, erasure in list(enumerate(ledger.erasures()))[undergone:]:
+        with store.reading() as db:
+            if db.scalar(select(position.c.erasures)) != number:  # another process was first
+                continue
+            scopes = _scopes_in(db, erasure)
+        if scopes:
+            log.warning("erasing person %d again, whom the database has brought back", scopes[0])
+            _erase(store, home, scopes, erasure.time)  # `delete_folders` knows whether their own came back
+        _erase_in_copies(list(home.glob(copies.UPGRADE_COPIES)), ledger, erasure)
+        with store.writing() as db:
+            _advance(db, number)
+
+
+def delete_folders(ledger: Ledger, erasure: Erasure) -> None:
+    """The ledger also knows the numbers that they had in a database which is gone."""
+    owners = {**ledger.owners(), OPERATOR: OPERATORS_KEY}
+    if scopes := [scope for scope, owner in owners.items() if owner in erasure.owners]:
+        at_rest.delete_files(ledger.folder.parent, scopes)
+
+
+def _note(db: Connection, scopes: Sequence[int]) -> tuple[Ledger, Erasure] | None:
+    if not (ledger := Ledger.of(db)):
+        return None
+    accounts = [people.get(db, scope) for scope in scopes]
+    erasure = Erasure(time.time(), tuple(owner_key("person", one.channel, one.user_id) for one in accounts))
+    earlier = ledger.erasures()
+    ledger.write_erasures([*earlier, erasure])
+    _advance(db, len(earlier))
+    return ledger, erasure
+
+
+def _advance(db: Connection, number: int) -> None:
+    db.execute(update(position).where(position.c.erasures == number).values(erasures=number + 1))
+
+
+def _erase_elsewhere(ledger: Ledger, erasure: Erasure) -> bool:
+    home = ledger.folder.parent
+    scratch.sweep(home)
+    for folder in (home, *home.glob(copies.FORMER_HOMES)):
+        delete_folders(Ledger(folder), erasure)
+    return _erase_in_copies(copies.listed(home), ledger, erasure)
+
+
+def _erase_in_copies(paths: list[Path], ledger: Ledger, erasure: Erasure) -> bool:
+    return copies.change_each(paths, lambda path: _erase_in_copy(path, ledger, erasure))
+
+
+def _erase_in_copy(path: Path, ledger: Ledger, erasure: Erasure) -> None:
+    home = ledger.folder.parent
+    with ledger.copies_locked(), scratch.folder(home) as no_files:
+        if not (version := sqlite_files.format_of(path)):
+            return
+        files = path.parent if path.parent.match(copies.FORMER_HOMES) else no_files
+        every = ledger.erasures()
+        with sqlite_files.looking_at(path) as db:
+            due = [erasure] if version == migrations.CURRENT else every[connections.erasures_undergone(db) :]
+            persons = [_scopes_in(db, one) for one in due]
+
+        def erase(store: Store) -> None:
+            for scopes in persons:
+                _erase(store, files, scopes)
+
+        if persons:
+            copies.edit(path, home, version, erase, len(every))
+
+
+def _scopes_in(db: Connection, erasure: Erasure) -> list[int]:
+    owners = owners_in(db) | {OPERATOR: [OPERATORS_KEY]}
+    return [scope for scope, keys in owners.items() if keys[0] in erasure.owners]
+
+
+def _erase(store: Store, home: Path, scopes: Sequence[int], until: float = math.inf) -> None:
+    if scopes:
+        with ThreadPoolExecutor(1) as thread:  # the caller may be on an event loop
+            thread.submit(asyncio.run, at_rest.erase(store, home, scopes, until=until)).result()

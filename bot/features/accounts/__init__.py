@@ -1,0 +1,1 @@
+"""A person's own accounts: who they are, their time zone, and linking."""

@@ -1,0 +1,1 @@
+"""Answers to a turn's questions, and standing approvals."""

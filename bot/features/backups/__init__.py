@@ -1,0 +1,1 @@
+"""A home as one zip file, and back."""

@@ -1,0 +1,1 @@
+"""Runs a file of prompts, and gives their trajectories."""

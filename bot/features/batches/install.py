@@ -1,0 +1,8 @@
+from functools import partial
+
+from bot.app import App
+from bot.features.batches import service
+
+
+def install(app: App) -> None:
+    app.handlers[service.SOURCE] = partial(service.answer, app)

@@ -1,0 +1,185 @@
+"""The `browser_*` tools."""
+
+import asyncio
+import re
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from yarl import URL
+
+from agent import workspace
+from agent.context import TurnContext
+from agent.shares.space import NoRoom
+from agent.tools.base import Approval, Arguments, Tool, ToolError, tool
+from agent.web.config import WebConfig
+from bot.features.browser.config import BrowserConfig
+from bot.features.browser.session import Session
+from bot.features.web_tools.tools import MAX_URL, url_approval
+
+if TYPE_CHECKING:
+    from playwright.async_api import Locator, Page
+
+IDLE_SECONDS = 600
+DISK_SECONDS = 1  # between two looks at what open browsers have stored
+SETTLE_MS = 2000  # the longest wait for a page's own requests, after it has loaded
+
+
+class Browsers:
+    def __init__(self, program: str, config: BrowserConfig, web: WebConfig) -> None:
+        self._program, self._config, self._web = program, config, web
+        self._sessions: dict[int, Session] = {}  # by scope
+        self._reaper: asyncio.Task[None] | None = None
+
+    def tools(self) -> list[Tool]:
+        @tool("execute", rare=True, keeps_state=True, untrusted=True, approval=url_approval)
+        async def browser_navigate(context: TurnContext, url: str) -> str:
+            """Open a page in a real browser, for sites that need JavaScript, clicks or forms."""
+            url = url.strip() if re.match(r"\s*[A-Za-z][\w+.-]*://", url) else f"https://{url.strip()}"
+            if not url.lower().startswith(("http://", "https://")) or len(url) > MAX_URL:
+                raise ToolError(f"Give an http:// or https:// address of at most {MAX_URL:,} characters.")
+            return await self._act(context, lambda page: _visit(page, url), opens=True)
+
+        @tool("read", rare=True, keeps_state=True, untrusted=True)
+        async def browser_snapshot(context: TurnContext) -> str:
+            """Read the browser's page as it is now, with a ref for each element."""
+            return await self._act(context, lambda page: page.wait_for_load_state())
+
+        @tool("execute", rare=True, keeps_state=True, untrusted=True)
+        async def browser_click(context: TurnContext, ref: str) -> str:
+            """Click the element with this ref, such as e5, on the browser's page."""
+
+            async def click(page: "Page") -> None:
+                await (await _element(page, ref)).click()
+
+            return await self._act(context, click)
+
+        @tool("execute", rare=True, keeps_state=True, untrusted=True, approval=self._typing_approval)
+        async def browser_type(context: TurnContext, ref: str, text: str, submit: bool = False) -> str:
+            """Fill the field, or choose the option of the list, with this ref. submit then presses Enter."""
+
+            async def fill(page: "Page") -> None:
+                field = await _element(page, ref)
+                is_list = await field.evaluate("element => element.tagName === 'SELECT'")
+                await (field.select_option(text) if is_list else field.fill(text))
+                if submit:
+                    await field.press("Enter")
+
+            return await self._act(context, fill)
+
+        @tool("write", rare=True, keeps_state=True, untrusted=True)
+        async def browser_screenshot(context: TurnContext) -> str:
+            """Save a picture of the browser's page in the workspace, to send or for vision_analyze."""
+            path = f".results/{context.turn.author}/screenshot-{time.time_ns():x}.png"
+
+            async def save(page: "Page") -> None:
+                await asyncio.to_thread(
+                    workspace.write_bytes, context.workspace, path, await page.screenshot()
+                )
+
+            await self._act(context, save, describe=False)
+            return f"Saved {path}"
+
+        return [browser_navigate, browser_snapshot, browser_click, browser_type, browser_screenshot]
+
+    async def forget(self, scopes: Sequence[int]) -> None:
+        for session in [self._sessions[scope] for scope in scopes if scope in self._sessions]:
+            async with session.lock:
+                await session.close()
+
+    async def close(self) -> None:
+        if self._reaper:
+            self._reaper.cancel()
+        await self.forget(list(self._sessions))
+
+    def _typing_approval(self, context: TurnContext, arguments: Arguments) -> Approval | None:
+        """A page reads what is typed at once, and can talk the model into typing private words."""
+        session, text = self._sessions.get(context.audience.scope), arguments["text"]
+        asked = (e.text for e in context.history if e.role == "user" and e.turn == context.turn.id)
+        if not context.delegated and any(text in words for words in asked):
+            return None
+        host = URL(session.url if session else "").raw_authority.lower()
+        reason = "the page will read this text, which is not in your message"
+        return Approval(f"Type {text!r} at {host}", reason, grant=f"web:{host}")
+
+    async def _act(
+        self,
+        context: TurnContext,
+        action: Callable[["Page"], Awaitable[object]],
+        *,
+        opens: bool = False,
+        describe: bool = True,
+    ) -> str:
+        from playwright.async_api import Error
+
+        scope = context.audience.scope
+        profile = context.home / "files" / str(scope) / "browser"
+        session = self._sessions.setdefault(scope, Session(self._program, self._config, self._web, profile))
+        async with session.lock:
+            if not (opens or session.url):
+                raise ToolError("No page is open. Use browser_navigate.")
+            session.used = time.monotonic()
+            session.gate.refusals.clear()
+            await session.require_room()
+            await self._make_room(session)
+            try:
+                async with asyncio.timeout(3 * self._web.timeout):  # a busy page stalls some calls for good
+                    await action(await session.page())
+                    text = await _describe(session) if describe else ""
+            except Error as error:
+                cause = error.message.splitlines()[0]
+                raise ToolError(" ".join(sorted(session.gate.refusals)) or cause) from None
+            except TimeoutError:
+                await session.close()
+                raise ToolError("The page did not answer, so the browser was closed.") from None
+            return "\n".join([*(f"Blocked: {reason}" for reason in sorted(session.gate.refusals)[:5]), text])
+
+    async def _make_room(self, session: Session) -> None:
+        self._reaper = self._reaper or asyncio.create_task(self._close_idle())
+        others = [s for s in self._sessions.values() if s is not session and (s.is_open or s.lock.locked())]
+        if session.is_open or len(others) < self._config.max_open:
+            return
+        if not (idle := [other for other in others if not other.lock.locked()]):
+            raise ToolError("All browsers are in use. Try again in a moment.")
+        oldest = min(idle, key=lambda other: other.used)
+        async with oldest.lock:
+            await oldest.close()
+
+    async def _close_idle(self) -> None:
+        while True:
+            await asyncio.sleep(min(IDLE_SECONDS / 10, DISK_SECONDS))
+            for session in [session for session in self._sessions.values() if session.is_open]:
+                with suppress(NoRoom):
+                    await session.require_room()
+            before = time.monotonic() - IDLE_SECONDS
+            await self.forget([scope for scope, session in self._sessions.items() if session.used < before])
+
+
+async def _visit(page: "Page", url: str) -> None:
+    from playwright.async_api import Error
+
+    try:
+        await page.goto(url)
+    except Error:
+        # Chromium loads its error page a moment later, and that would interrupt the tab's next visit.
+        await page.context.new_page()
+        await page.close()
+        raise
+
+
+async def _element(page: "Page", ref: str) -> "Locator":
+    element = page.locator(f"aria-ref={ref}")
+    if not re.fullmatch(r"[a-z\d]+", ref) or not await element.count():
+        raise ToolError(f"The page has no element {ref}. Use a ref from browser_snapshot.")
+    return element
+
+
+async def _describe(session: Session) -> str:
+    from playwright.async_api import TimeoutError as StillBusy
+
+    await asyncio.sleep(0.2)  # for the tab or the navigation that a script starts
+    page = await session.page()
+    with suppress(StillBusy):
+        await page.wait_for_load_state("networkidle", timeout=SETTLE_MS)
+    return f"{page.url}\n{await page.title()}\n{await page.aria_snapshot(mode='ai')}"

@@ -1,0 +1,75 @@
+"""Queues and runs the background reviews that capture facts.
+
+A turn does nothing for this: what is left to review is read from the transcripts, so a crash loses none.
+"""
+
+import logging
+import time
+from collections.abc import Iterable
+
+from sqlalchemy import Connection
+
+from agent.models.types import ContextOverflow, Spender
+from bot.access import Principal
+from bot.app import App
+from bot.features.capture.extraction import BATCH, Capture, may_hold_a_fact
+from bot.gateway.turns import Reply, Run
+from memory import inbox, people
+from memory.knowledge import fact_reviews, facts
+from memory.knowledge.fact_reviews import Backlog
+
+log = logging.getLogger(__name__)
+
+KIND = "capture"
+POLL_SECONDS = 60
+QUIET_SECONDS = 300  # a conversation is reviewed as a whole, once it has paused
+RETRY_SECONDS = 24 * 3600  # a review that failed waits for a new message, or this long
+
+
+async def queue_reviews(app: App) -> None:
+    for scope in await app.store.read(fact_reviews.behind, KIND):
+        backlog, unchecked = await app.store.read(_waiting, scope)
+        last = max([*(said.time for said in backlog.said), *(fact.created for fact in unchecked)], default=0)
+        if abs(time.time() - last) < QUIET_SECONDS and not backlog.more:
+            continue
+        if unchecked or any(said.role == "user" and may_hold_a_fact(said.text) for said in backlog.said):
+            occasion = (backlog.through, unchecked[0].id if unchecked else 0, time.time() // RETRY_SECONDS)
+            await app.store.write(inbox.add, inbox.background(KIND, scope, occasion, scope))
+        else:
+            await app.store.write(fact_reviews.advance, scope, backlog.through)
+
+
+def _waiting(db: Connection, scope: int) -> tuple[Backlog, list[facts.Fact]]:
+    return fact_reviews.backlog(db, scope, BATCH), facts.unchecked(db, scope, BATCH)
+
+
+async def review(app: App, run: Run) -> Reply:
+    scope = run.turn.scope
+    backlog, unchecked = await app.store.read(_waiting, scope)
+
+    def members_among(db: Connection, authors: Iterable[int | None]) -> dict[int, Principal]:
+        known = (author for author in authors if author and people.linked(db, author))
+        principals = {author: app.access.principal(db, scope, author) for author in known}
+        return {
+            author: theirs for author, theirs in principals.items() if theirs.person.is_at_least("member")
+        }
+
+    authors = {said.author for said in backlog.said} | {fact.author for fact in unchecked}
+    members = await app.store.read(members_among, authors)
+    # A model too small for tools would make facts up.
+    if members and (await app.models.facts(auxiliary=True)).tools:
+        principal = next(iter(members.values()))
+        person, room = (None, scope) if principal.room else (principal.person.account.scope, None)
+        spender = Spender(purpose=KIND, scope=scope, person=person, room=room, turn=run.turn.id)
+        capture = Capture(app.searcher, app.models, run.turn, principal.audience, spender, direct=not room)
+        try:
+            await capture.run(unchecked, [said for said in backlog.said if said.author in members])
+        except ContextOverflow:
+            log.warning("some messages were not reviewed for facts: they do not fit the auxiliary model")
+
+    def finish(db: Connection) -> None:
+        fact_reviews.advance(db, scope, backlog.through)
+        for fact in unchecked:
+            facts.change(db, fact.id, unchecked=False)
+
+    return Reply(store=finish)

@@ -1,0 +1,1 @@
+"""Sandbox backends on Modal and Daytona."""

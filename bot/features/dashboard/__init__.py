@@ -1,0 +1,1 @@
+"""Serves the dashboard and the HTTP API."""

@@ -1,0 +1,1 @@
+"""Moves a home to PostgreSQL, and accepts another database."""

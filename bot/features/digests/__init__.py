@@ -1,0 +1,1 @@
+"""Summaries of what is new in a chat, and the admins' usage report."""

@@ -1,0 +1,67 @@
+"""The admins' report of a week's usage, cost and failures. It holds counts and names, and nobody's words."""
+
+from collections.abc import Sequence
+from datetime import date, timedelta
+
+from sqlalchemy import Connection
+
+from memory.knowledge import reflections
+from memory.models import usage
+from memory.models.usage import Grouping, Line
+from memory.reports import health
+from memory.work import jobs
+
+DAYS = 7
+BAR_WIDTH = 14  # fits a phone
+
+
+def write(db: Connection, now: float) -> str:
+    """The seven whole days before today, and today so far. Days are the host's, as they are for budgets."""
+    today = date.fromtimestamp(now)  # noqa: DTZ012
+    days = [today - timedelta(n) for n in range(DAYS, -1, -1)]
+    first, since = days[0].isoformat(), now - DAYS * 86400
+    by_day = usage.report(db, "day", first)
+    tokens = {line.key: line.input + line.output for line in by_day}
+    parts = [
+        f"**Usage since {days[0]:%a} {days[0].day} {days[0]:%b}**: {_spent(by_day)}",
+        "Tokens a day:\n" + chart([(f"{day:%a %d}", tokens.get(day.isoformat(), 0)) for day in days]),
+    ]
+    groupings: tuple[Grouping, ...] = ("person", "room", "purpose", "model")
+    for by in groupings:
+        if lines := [line for line in usage.report(db, by, first) if line.key is not None][:5]:
+            parts.append(f"**By {by}**\n" + "\n".join(f"- {_code(x.name)}: {_spent([x])}" for x in lines))
+    runs, tools = jobs.outcomes(db, since), reflections.failures_by_tool(db, since)
+    turns, letters = health.losses(db, since)
+    failures = {
+        "Turns that failed": turns,
+        "Messages that could not be delivered": letters,
+        "Job runs that failed": runs.get("failed", 0),
+        "Job runs missed": runs.get("missed", 0),
+        "Tool calls that failed": sum(tools.values()),
+    }
+    counts = "\n".join(f"- {name}: {count:,}" for name, count in failures.items() if count)
+    return "\n\n".join([*parts, f"**Failures**\n{counts}" if counts else "No failures."])
+
+
+def chart(values: Sequence[tuple[str, int]]) -> str:
+    """Bars of text, which every platform shows in line, and which a screen reader can follow."""
+    top = max(value for _, value in values) or 1
+    rows = []
+    for label, value in values:
+        whole, eighths = divmod(max(round(value / top * BAR_WIDTH * 8), value > 0), 8)
+        rows.append(f"{label} {value:>10,} {'█' * whole}{' ▏▎▍▌▋▊▉'[eighths]}".rstrip())
+    return "```\n" + "\n".join(rows) + "\n```"
+
+
+def _spent(lines: Sequence[Line]) -> str:
+    calls, tokens = sum(line.calls for line in lines), sum(line.input + line.output for line in lines)
+    text = f"{calls:,} call{'s' * (calls != 1)}, {tokens:,} tokens"
+    unpriced = sum(line.unpriced for line in lines)
+    if unpriced == tokens > 0:
+        return f"{text}, price unknown"
+    return f"{text}, {'at least ' * bool(unpriced)}${sum(line.cost for line in lines):,.2f}"
+
+
+def _code(name: str) -> str:
+    """People choose their own names, and one must not become a link."""
+    return f"`{' '.join(name.replace('`', ' ').split())}`"

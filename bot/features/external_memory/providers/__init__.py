@@ -1,0 +1,54 @@
+"""What an external memory must do. Each module here has one, as `Memory`, named after the provider."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from agent.models.router import Models
+from agent.models.types import Spender
+from agent.sandbox import Sandbox
+from bot.features.external_memory.config import ExternalMemoryConfig
+from memory.knowledge.banks import Bank, Said
+from memory.search.embedder import Embedder
+
+RECALLED = 5  # from each bank
+
+
+class NotErased(Exception):
+    """The text completes "... was not erased: "."""
+
+
+@dataclass
+class Provider(ABC):
+    config: ExternalMemoryConfig
+    home: Path
+    models: Models
+    embedder: Embedder | None
+    sandbox: Sandbox
+
+    @abstractmethod
+    async def recall(self, bank: Bank, query: str) -> list[str]:
+        """The bank's memories that bear on `query`, best first."""
+
+    @abstractmethod
+    async def sync(self, bank: Bank, said: Sequence[Said], spender: Spender) -> None:
+        """Add messages of one session. After a crash the same ones can come again."""
+
+    async def end_session(self, bank: Bank) -> None:  # noqa: B027
+        """The conversation has ended or paused."""
+
+    @abstractmethod
+    async def erase(self, bank: Bank) -> None:
+        """Return only once the bank is gone, or if there never was one."""
+
+    async def close(self) -> None:  # noqa: B027
+        pass
+
+    def folder(self, bank: Bank) -> Path:
+        """For a provider that keeps files here. Export and erasure cover it."""
+        return self.home / "files" / str(bank.scope) / str(bank.author) / bank.name
+
+
+def joined(said: Sequence[Said]) -> str:
+    return "\n\n".join(f"The user said: {message.text}" for message in said)

@@ -1,0 +1,1 @@
+"""Lasting facts: remembering, sharing and forgetting."""

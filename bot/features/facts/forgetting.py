@@ -1,0 +1,162 @@
+"""Forgetting, the same for the command, the memory tool, the shell and the dashboard."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from msgspec import Struct
+from sqlalchemy import Connection
+
+from agent import copies, input_history, removing
+from memory import people
+from memory.errors import Refusal
+from memory.knowledge import forgetting
+from memory.knowledge.facts import Fact
+from memory.people import Person
+from memory.removal.plan import Plan
+from memory.removal.stating import Asker, Forgetting
+from memory.scopes import OPERATOR, SHARED, Audience
+from memory.store import BRIEFLY, Store
+
+MOST_SHOWN = 20
+MOST_BUTTONS = 4
+
+
+class Outcome(Struct, frozen=True):
+    """It never has the forgotten words, so that telling of it does not store them again."""
+
+    matches: list[tuple[str, str]] = []  # what else matches: where it is, and the passage
+    unshown: int = 0  # further matches
+    with_others: int = 0  # how many messages and other rows of other people say it
+    offer: int = 0  # with which to have the matches removed too
+    caveats: list[str] = []  # sentences about the files that still have the words
+
+
+def in_chat(person: Person, audience: Audience, turn: int) -> Asker:
+    is_admin = person.is_at_least("admin")
+    scopes = audience.scopes if is_admin else audience.own
+    return Asker([account.scope for account in person.accounts], scopes, is_admin, turn)
+
+
+def by_operator(db: Connection, scope: int, author: int | None) -> Asker:
+    """The operator acts for whoever said it."""
+    speakers = [account.scope for account in people.linked(db, author or scope)]
+    scopes = [SHARED, *speakers] if scope == SHARED else forgetting.readers(db, scope)
+    return Asker(speakers, scopes, is_admin=True)
+
+
+async def forget(
+    store: Store,
+    home: Path,
+    asker: Asker,
+    fact: Fact,
+    words: str = "",
+    done: Callable[[Connection], object] | None = None,
+) -> Outcome:
+    """`words` are those by which the asker has named it. `done` is written once the fact has gone."""
+    work = Forgetting(asker, words)
+    return await _carry_out(store, home, asker, work, lambda db, plan: work.of_fact(db, plan, fact), done)
+
+
+async def forget_matches(
+    store: Store, home: Path, asker: Asker, offer: forgetting.Offer, chosen: Sequence[int] = ()
+) -> Outcome:
+    """Those with the `chosen` numbers, or all."""
+    if unknown := [number for number in chosen if not 1 <= number <= len(offer.matches)]:
+        raise Refusal(f"There is no match {unknown[0]}: they are numbered 1 to {len(offer.matches)}.")
+    matches = [offer.matches[number - 1] for number in chosen] or offer.matches
+    places = [place for match in matches for place in match if place.scope in asker.scopes]
+    work = Forgetting(asker)
+
+    def begin(db: Connection, plan: Plan) -> None:
+        work.of_places(db, plan, places)
+        if plan.is_empty:
+            raise Refusal("Those words are gone already, or were found in another chat. Nothing was removed.")
+
+    return await _carry_out(store, home, asker, work, begin, None)
+
+
+async def forget_as_operator(store: Store, home: Path, fact: Fact) -> Outcome:
+    return await forget(store, home, await store.read(by_operator, fact.scope, fact.author), fact)
+
+
+async def forget_matches_as_operator(store: Store, home: Path, number: int, chosen: Sequence[int]) -> Outcome:
+    offer, asker = await store.read(_offered_to_operator, number)
+    return await forget_matches(store, home, asker, offer, chosen)
+
+
+def matches_for_operator(db: Connection, home: Path, number: int) -> dict[int, tuple[str, str]]:
+    """Those of an offer that are still there, by number."""
+    offer, asker = _offered_to_operator(db, number)
+    found = (Forgetting(asker).look_at(db, removing.new_plan(home), places[0]) for places in offer.matches)
+    return {n: (match.what, match.passage) for n, match in enumerate(found, 1) if match}
+
+
+def _offered_to_operator(db: Connection, number: int) -> tuple[forgetting.Offer, Asker]:
+    offer = forgetting.offered(db, number, OPERATOR)
+    scopes = {place.scope for match in offer.matches for place in match}
+    return offer, Asker(by_operator(db, offer.scope, None).speakers, sorted(scopes), is_admin=True)
+
+
+def question(outcome: Outcome) -> tuple[str, list[tuple[str, str]]]:
+    """What stays, as Markdown for a chat, with the buttons that remove it."""
+    parts, buttons = [], []
+    if outcome.matches:
+        command = f"/forget also {outcome.offer}"
+        lines = [
+            f"{n}. {_code(what)}: {_code(passage)}" for n, (what, passage) in enumerate(outcome.matches, 1)
+        ]
+        lines += [f"\nThere are {outcome.unshown} more, which come next."] if outcome.unshown else []
+        parts += ["These match too, and I have left them. Shall I remove the words there?", "\n".join(lines)]
+        parts.append(f"`{command}` does that for all, and `{command} 1` for the first alone.")
+        single = range(1, len(lines) + 1) if 1 < len(lines) <= MOST_BUTTONS else ()
+        buttons = [("Remove all", command), *((f"Remove {n}", f"{command} {n}") for n in single)]
+    if outcome.with_others:
+        parts.append(
+            f"Other people have said or kept much the same in {outcome.with_others} place(s). That stays."
+        )
+    return "\n\n".join([*parts, *outcome.caveats]), buttons
+
+
+def _code(text: str) -> str:
+    return "`" + text.replace("`", "'") + "`"
+
+
+async def _carry_out(
+    store: Store,
+    home: Path,
+    asker: Asker,
+    work: Forgetting,
+    begin: Callable[[Connection, Plan], object],
+    done: Callable[[Connection], object] | None,
+) -> Outcome:
+    caveats = []
+
+    async def in_copy(copy: Store, folder: Path, scopes: copies.Scopes) -> None:
+        await removing.remove(copy, folder, partial(work.in_copy, numbers=scopes))
+        in_history(folder)
+
+    def in_history(folder: Path) -> None:
+        if OPERATOR in asker.speakers:
+            input_history.forget(folder, work.terms)
+
+    async def elsewhere() -> None:
+        """It comes first, since after a crash nothing else would say which words they were."""
+        await asyncio.to_thread(in_history, home)
+        if not await copies.reach(store, home, in_copy, work.predates):
+            caveats.append(copies.STILL_IN_A_COPY)
+
+    last = [done] if done else []
+    await removing.remove(store, home, begin, sparing=asker.turn, first=elsewhere, last=lambda: last)
+    matches = await store.read(work.still_matching, removing.new_plan(home).text_files)
+    shown = matches[:MOST_SHOWN]
+    offer = 0
+    if shown:
+        owner = asker.speakers[0] if asker.speakers else shown[0].places[0].scope
+        asked = OPERATOR if asker.turn is None else min(asker.speakers)
+        offer = await store.write(forgetting.offer, owner, asked, [work.to_offer(match) for match in shown])
+    if not await store.scrub(None if asker.turn is None else BRIEFLY):
+        caveats.append(removing.NOT_YET_SCRUBBED)
+    listed = [(match.what, match.passage) for match in shown]
+    return Outcome(listed, len(matches) - len(shown), len(work.with_others), offer, caveats)

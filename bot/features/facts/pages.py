@@ -1,0 +1,146 @@
+"""The facts that Mynah keeps: by owner, time and relevance, each with its history, sources and neighbours."""
+
+import math
+from dataclasses import dataclass
+from itertools import chain, combinations
+
+from aiohttp import web
+from sqlalchemy import Connection
+
+from bot.errors import UserError
+from bot.features.facts import forgetting as forgetter
+from bot.features.facts.service import checked
+from bot.web.visits import Page, Visit, found
+from memory import people
+from memory.identity import audit
+from memory.knowledge import facts, forgetting
+from memory.knowledge.facts import Fact
+from memory.reports import dashboard
+from memory.scopes import OPERATOR, SHARED, Audience
+
+LISTED = 50
+NEIGHBOURS = 8
+ALIKE = 0.1  # low, since a faint likeness is still worth a line in a drawing
+
+page = Page("Memory", "/memory", "M6 3h12v18l-6-4-6 4z", position=40)
+
+
+@dataclass
+class Node:
+    fact: Fact
+    x: float  # per cent
+    y: float
+    linked: bool  # a review compared the two; otherwise they are only alike
+
+
+@page.get()
+async def show(visit: Visit) -> web.Response:
+    app, words, owner = visit.app, visit.text("q").strip(), visit.number("owner")
+    order, skip, scores = visit.text("order"), visit.number("skip"), {}
+    if words:
+        audience = Audience(owner) if owner else await app.searcher.everything()
+        scores = dict(await app.searcher.related("fact", audience, words, LISTED))
+        listed = await app.store.read(facts.get, audience, list(scores))
+        if order:
+            listed.sort(key=lambda fact: fact.created, reverse=order != "oldest")
+    else:
+        listed = await app.store.read(dashboard.current_facts, owner, order == "oldest", skip, LISTED + 1)
+    return await visit.render(
+        "memory.html",
+        facts=listed[:LISTED],
+        scores=scores,
+        counts=await app.store.read(dashboard.fact_counts),
+        following=skip + LISTED if len(listed) > LISTED else 0,
+        words=words,
+        owner=owner,
+        order=order,
+    )
+
+
+@page.get("/{id}")
+async def detail(visit: Visit) -> web.Response:
+    store = visit.app.store
+    fact = found(await store.read(dashboard.fact, visit.number("id")), "fact")
+    if fact.replaced_by:
+        return web.Response(status=303, headers={"Location": f"{page.path}/{fact.replaced_by}"})
+    linked = tuple(account.scope for account in await store.read(people.linked, fact.scope))
+    audience = Audience(fact.scope, tuple(set(linked) - {fact.scope}), shared=fact.scope != SHARED)
+    alike = await visit.app.searcher.related("fact", audience, fact.text, NEIGHBOURS + 1)
+    ids = dict.fromkeys([*fact.related, *(other for other, score in alike if score >= ALIKE)])
+    near = (await store.read(facts.get, audience, [other for other in ids if other != fact.id]))[:NEIGHBOURS]
+    nodes = [_node(fact, other, 2 * math.pi * number / len(near)) for number, other in enumerate(near)]
+    history = await store.read(facts.history, audience, fact.id)
+    sources = list(chain(*(await store.read(facts.sources, [v.id for v in (fact, *history)])).values()))
+    return await visit.render(
+        "fact.html",
+        fact=fact,
+        history=history,
+        sources=await store.read(dashboard.said, sources[:LISTED]),
+        nodes=nodes,
+        edges=[(a, b) for a, b in combinations(nodes, 2) if _are_linked(a.fact, b.fact)],
+    )
+
+
+@page.post("/{id}")
+async def edit(visit: Visit) -> web.Response:
+    def save(db: Connection) -> Fact:
+        old, text = _current(db, visit), checked(visit.text("text"))
+        if text == old.text:
+            return old
+        new = Fact(scope=old.scope, text=text, target=old.target, origin="operator", author=old.author)
+        new.related = old.related
+        new = facts.add(db, new, [old.id])
+        forgetting.refresh_prompts(db, old.scope)
+        audit.record(db, OPERATOR, "edit", f"fact {old.id}")
+        return new
+
+    fact = await visit.app.store.write(save)
+    return visit.done("Saved.", f"{page.path}/{fact.id}")
+
+
+@page.post("/{id}/forget")
+async def forget(visit: Visit) -> web.Response:
+    app = visit.app
+    fact = await app.store.read(_current, visit)
+    outcome = await forgetter.forget_as_operator(app.store, app.home, fact)
+    await app.store.write(audit.record, OPERATOR, "forget", f"fact {fact.id}")
+    return _forgotten(visit, "That fact is forgotten.", outcome)
+
+
+@page.get("/also/{id}")
+async def matches(visit: Visit) -> web.Response:
+    app, offer = visit.app, visit.number("id")
+    found = await app.store.read(forgetter.matches_for_operator, app.home, offer)
+    return await visit.render("matches.html", offer=offer, matches=found)
+
+
+@page.post("/also/{id}")
+@page.post("/also/{id}/{match}")
+async def forget_matches(visit: Visit) -> web.Response:
+    app, offer, only = visit.app, visit.number("id"), visit.number("match")
+    outcome = await forgetter.forget_matches_as_operator(app.store, app.home, offer, [only] if only else [])
+    await app.store.write(audit.record, OPERATOR, "forget", f"matches of question {offer}")
+    return _forgotten(visit, "Those words are removed, with their copies.", outcome)
+
+
+def _forgotten(visit: Visit, done: str, outcome: forgetter.Outcome) -> web.Response:
+    if outcome.with_others:
+        done += f" Other people have said much the same in {outcome.with_others} place(s); that stays."
+    done = " ".join([done, *outcome.caveats])
+    return visit.done(done, f"{page.path}/also/{outcome.offer}" if outcome.offer else page.path)
+
+
+def _current(db: Connection, visit: Visit) -> Fact:
+    fact = found(dashboard.fact(db, visit.number("id")), "fact")
+    if fact.replaced_by:
+        raise UserError("This fact has changed since you opened it. Load the page again to see how.")
+    return fact
+
+
+def _are_linked(one: Fact, other: Fact) -> bool:
+    return one.id in other.related or other.id in one.related
+
+
+def _node(centre: Fact, fact: Fact, angle: float) -> Node:
+    x, y = 50 + 38 * math.sin(angle), 50 - 38 * math.cos(angle)
+    return Node(fact, round(x, 1), round(y, 1), _are_linked(centre, fact))

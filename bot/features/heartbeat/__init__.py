@@ -1,0 +1,1 @@
+"""Regular checks that alert people when something changes."""

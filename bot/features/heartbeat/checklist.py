@@ -1,0 +1,98 @@
+"""Plain-language checks: reading `HEARTBEAT.md`, asking a model about its items, and reading the answer."""
+
+import hashlib
+import re
+from pathlib import Path
+
+from memory.work.checks import Check
+from memory.work.jobs import Job
+from scheduler.zones import ScheduleError
+
+LONGEST_LIST = 8000  # characters; all of it is sent at each run
+TOO_LONG = f"It has more than {LONGEST_LIST:,} characters of checks; shorten it."
+
+_NOT_PROSE = re.compile(r"(?s)\A\s*---\n.*?\n---(?:\n|\Z)|<!--.*?(?:-->|\Z)")
+_BULLET = re.compile(r"(?:[-*+•–]|\d+[.)])(?:\s+|$)(?:\[(?P<box>[ xX]?)\]\s*)?")
+_DECORATION = re.compile(r"#.*|```\w*|[-=*_ ]{3,}")
+_ANSWER = re.compile(r"[\s*_#>-]*(?:check |item )?(\d{1,4})[*_]*\s*[:.)–-][*_]*\s+(.+)", re.IGNORECASE)
+_WELL = re.compile(
+    r"\W*(ok|okay|fine|all (is )?(well|good|fine)|silent|no_reply|heartbeat_ok)\W*", re.IGNORECASE
+)
+
+
+def read(path: Path) -> list[str]:
+    """The items of a file, or none if there is no file."""
+    try:
+        if path.stat().st_size > 100 * LONGEST_LIST:
+            raise ScheduleError(TOO_LONG)
+        return items(path.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return []
+    except UnicodeDecodeError:
+        raise ScheduleError("It is not saved as UTF-8.") from None
+    except OSError as error:
+        raise ScheduleError(f"It cannot be read: {error.strerror}.") from None
+
+
+def items(markdown: str) -> list[str]:
+    """Each list item or paragraph is a check. Headings, comments and ticked boxes are not."""
+    found: list[list[str]] = []
+    depth: int | None = None  # how far the open item is indented; -1 for a paragraph
+    ticked: set[int] = set()
+    text = "\n".join(line.rstrip() for line in markdown.replace("\0", "").expandtabs(4).splitlines())
+    for line in _NOT_PROSE.sub("", text).splitlines():
+        words, indent = " ".join(line.split()), len(line) - len(line.lstrip())
+        bullet = _BULLET.match(words)
+        if _DECORATION.fullmatch(words) or (not words and depth == -1):
+            depth = None
+        elif depth is not None and (not bullet or 0 <= depth < indent) and (indent or found[-1][-1]):
+            found[-1].append(words)
+        elif depth is not None and not words:
+            continue
+        elif words:
+            if bullet and (bullet["box"] or "").lower() == "x":
+                ticked.add(len(found))
+            found.append([words[bullet.end() :] if bullet else words])
+            depth = indent if bullet else -1
+    joined = (" ".join(filter(None, lines)) for n, lines in enumerate(found) if n not in ticked)
+    checks = list(dict.fromkeys(filter(None, joined)))
+    if sum(map(len, checks)) > LONGEST_LIST:
+        raise ScheduleError(TOO_LONG)
+    return checks
+
+
+def prompt(job: Job) -> str:
+    numbered = "\n".join(f"{n}. {item}" for n, item in enumerate(job.text.splitlines(), 1))
+    return (
+        f"Carry out these checks now.\n{numbered}\n\n"
+        "If none needs attention, reply only [SILENT]. Otherwise write one line for each that does, or that "
+        "you could not carry out: its number, a colon, and what you found."
+    )
+
+
+def findings(job: Job, answer: str) -> list[Check]:
+    """How each item stands, given the model's answer, which is empty if it kept silent.
+
+    A check is known by its text and never by the wording of its fault, which a model varies.
+    """
+    titles = job.text.splitlines()
+    faults: dict[int, str] = {}
+    for line in answer.splitlines():
+        if (match := _ANSWER.fullmatch(line)) and 1 <= int(match[1]) <= len(titles):
+            faults[int(match[1]) - 1] = match[2]
+    # An answer without numbers is still heard: it counts against the only item, or the list as a whole.
+    if len(titles) > 1:
+        titles.append(job.name or "The checklist")
+    if not faults:
+        faults[len(titles) - 1] = answer
+    return [
+        Check(
+            key=f"{job.lane}:{hashlib.sha256(title.encode()).hexdigest()[:12]}",
+            title=title if len(title) <= 80 else f"{title[:79]}…",
+            fault="" if _WELL.fullmatch(faults.get(n, "")) else faults.get(n, "").strip()[:1000],
+            scope=job.scope,
+            author=job.author,
+            address=job.address,
+        )
+        for n, title in enumerate(titles)
+    ]

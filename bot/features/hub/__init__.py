@@ -1,0 +1,1 @@
+"""Shares skills and notes with other installs."""

@@ -1,0 +1,1 @@
+"""Clears away the records of finished work."""

@@ -1,0 +1,148 @@
+"""One run of one server. Importing this loads the SDK, which takes most of a second."""
+
+import asyncio
+import logging
+import os
+from contextlib import AsyncExitStack, nullcontext
+from pathlib import Path
+
+import httpx2
+from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
+
+from agent.processes import Hung, watchdog
+from agent.telemetry import OPT_OUTS
+from agent.tools.base import Arguments, ToolError
+from bot.features.mcp.config import McpConfig
+
+log = logging.getLogger(__name__)
+MAX_PAGES = 100
+
+
+class Connection:
+    def __init__(self, name: str, config: McpConfig, log_file: Path) -> None:
+        self.name = name
+        self.config = config
+        self.tools: list[types.Tool] = []
+        self._log_file = log_file
+        self._client: Client | None = None
+        self._problem = "it was stopped"
+        self._settled = asyncio.Event()
+        self._ending = asyncio.Event()
+        self._stale = False
+        self._calls = 0  # under way
+        # The SDK's contexts must be left by the task that entered them, and must outlive any one turn.
+        self._task = asyncio.create_task(self._hold(), name=f"mcp {name}")
+
+    @property
+    def alive(self) -> bool:
+        return not (self._task.done() or self._ending.is_set())
+
+    @property
+    def is_idle_child(self) -> bool:
+        """A local server with no call under way. It must answer at once; in a call, it need not."""
+        return bool(self.config.command) and not self._calls
+
+    async def ready(self) -> None:
+        await self._settled.wait()
+        if not self._client:
+            raise ToolError(f"The MCP server {self.name} did not start: {self._problem}.")
+        if self._stale:
+            self._stale = False
+            try:
+                async with asyncio.timeout(self.config.timeout):
+                    self.tools = await self._list_tools(self._client)
+            except (MCPError, TimeoutError) as error:
+                log.warning("MCP server %s did not list its changed tools: %s", self.name, error)
+
+    async def call(self, tool: str, arguments: Arguments) -> types.CallToolResult:
+        lost = ToolError(f"The connection to {self.name} was lost, so the outcome is unknown.")
+        if not self._client:
+            raise lost
+        self._calls += 1
+        try:
+            return await self._client.call_tool(tool, arguments, self.config.timeout)
+        except ConnectionClosedError:
+            raise lost from None
+        except RequestTimeoutError:
+            seconds = self.config.timeout
+            raise ToolError(f"{self.name} gave no answer in {seconds:g} s; the outcome is unknown.") from None
+        except MCPError as error:
+            raise ToolError(f"{self.name} refused the call: {error}") from None
+        finally:
+            self._calls -= 1
+
+    async def answers(self) -> bool:
+        """Whether the server is still there and knows this session. If not, the connection ends."""
+        guard = watchdog(f"MCP server {self.name}", None) if self.is_idle_child else nullcontext()
+        try:
+            if self._client:
+                async with asyncio.timeout(self.config.timeout), guard:
+                    await self._client.list_tools(cache_mode="bypass")
+                return True
+        except (MCPError, TimeoutError, Hung) as error:
+            log.warning("MCP server %s stopped answering: %s", self.name, _cause(error))
+        self._ending.set()
+        return False
+
+    async def close(self) -> None:
+        self._ending.set()
+        if not self._settled.is_set():
+            self._task.cancel()
+        await asyncio.wait([self._task])
+
+    async def _hold(self) -> None:
+        try:
+            async with asyncio.timeout(self.config.start_timeout) as starting, AsyncExitStack() as stack:
+                client = await self._connect(stack)
+                self.tools = await self._list_tools(client)
+                starting.reschedule(None)
+                self._client = client
+                self._settled.set()
+                await self._ending.wait()
+        except Exception as error:  # the connection's boundary
+            self._problem = _cause(error)
+            output = f"; its output is in {self._log_file}" if self.config.command else ""
+            log.warning("MCP server %s failed: %s%s", self.name, self._problem, output)
+        finally:
+            self._client = None
+            self._settled.set()
+
+    async def _connect(self, stack: AsyncExitStack) -> Client:
+        config = self.config
+        if config.url:
+            http = httpx2.AsyncClient(headers=config.headers, timeout=httpx2.Timeout(30, read=None))
+            transport = streamable_http_client(config.url, http_client=await stack.enter_async_context(http))
+        else:
+            self._log_file.parent.mkdir(parents=True, exist_ok=True)
+            program = StdioServerParameters(
+                command=os.path.expanduser(config.command),
+                args=config.args,
+                env=OPT_OUTS | config.env,
+                cwd=os.path.expanduser(config.cwd) or None,
+            )
+            transport = stdio_client(program, stack.enter_context(self._log_file.open("w")))
+        client = Client(transport, message_handler=self._notice, validate_tool_results=False)
+        return await stack.enter_async_context(client)
+
+    async def _list_tools(self, client: Client) -> list[types.Tool]:
+        tools, cursor = [], None
+        for _ in range(MAX_PAGES):
+            page = await client.list_tools(cursor=cursor)
+            tools += page.tools
+            if not (cursor := page.next_cursor):
+                return tools
+        log.warning(
+            "MCP server %s has more than %d pages of tools; the rest are left out", self.name, MAX_PAGES
+        )
+        return tools
+
+    async def _notice(self, message: object) -> None:
+        self._stale |= isinstance(message, types.ToolListChangedNotification)
+
+
+def _cause(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return "it took too long" if isinstance(error, TimeoutError) else str(error) or type(error).__name__

@@ -1,0 +1,25 @@
+"""The tools of the configured MCP servers, found on demand."""
+
+import asyncio
+
+from agent.context import TurnContext
+from agent.tools.base import Tool
+from bot.app import App
+from bot.features.mcp.config import McpConfig
+
+
+def install(app: App) -> None:
+    if not (sections := app.settings("mcp", dict[str, McpConfig])):
+        return
+    from bot.features.mcp.server import Server
+
+    servers = [Server(name, config, app.home) for name, config in sections.items()]
+
+    async def granted_tools(context: TurnContext) -> list[Tool]:
+        granted = [server for server in servers if context.person.is_at_least(server.config.role)]
+        return [tool for tools in await asyncio.gather(*(s.tools() for s in granted)) for tool in tools]
+
+    app.agent.toolbox.sources.append(granted_tools)
+    app.agent.toolbox.topics += [f"mcp_{name}_*" for name in sections]
+    for server in servers:
+        app.events.close.listen(server.close)

@@ -1,0 +1,1 @@
+"""Offers one person's memory and skills to MCP clients."""

@@ -1,0 +1,68 @@
+"""Brings an image to a format and size that every provider takes."""
+
+import io
+import math
+import secrets
+import threading
+from itertools import product
+from pathlib import Path
+
+from PIL import ExifTags, Image, ImageOps
+
+from agent.shares.disk import room_for
+from bot.features.media.config import MediaError
+
+LONGEST_SIDE = 1568  # providers scale anything larger down themselves, and charge for it first
+MOST_PIXELS = 80_000_000
+MOST_PIXELS_OF = {"WEBP": 25_000_000, "AVIF": 25_000_000}  # their decoders keep several copies
+MOST_ON_A_SIDE = 65_535
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
+TILE = 256  # pixels of the reduced image
+ORIENTATION = ExifTags.Base.Orientation
+_one_at_a_time = threading.Lock()  # a small file can unpack to hundreds of megabytes
+# The C library returns blocks of this size to the system. It would keep smaller ones, for each thread.
+Image.core.set_block_size(64 << 20)  # type: ignore[attr-defined]
+
+
+def save_for_model(content: bytes, folder: Path) -> Path:
+    """The copy is upright, and has none of the original's metadata, such as where it was taken."""
+    most = MOST_PIXELS
+    try:
+        with _one_at_a_time, Image.open(io.BytesIO(content), formats=FORMATS) as image:
+            scale = min(1, LONGEST_SIDE / max(image.size))
+            # A JPEG can be decoded at a fraction of its size.
+            image.draft("RGB", (math.ceil(image.width * scale), math.ceil(image.height * scale)))
+            most = MOST_PIXELS_OF.get(image.format or "", MOST_PIXELS)
+            if image.width * image.height > most:
+                raise Image.DecompressionBombError
+            if max(image.size) > MOST_ON_A_SIDE:
+                raise MediaError(f"it has more than {MOST_ON_A_SIDE:,} pixels on one side")
+            small = _reduced(image)
+            small.getexif()[ORIENTATION] = image.getexif().get(ORIENTATION, 1)
+    except Image.DecompressionBombError:
+        raise MediaError(f"it has more than {most // 10**6} megapixels") from None
+    except (OSError, ValueError, SyntaxError, RuntimeError):
+        raise MediaError(f"it is damaged, or not one of {', '.join(FORMATS)}") from None
+    small.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    ImageOps.exif_transpose(small).save(copy := io.BytesIO(), "JPEG", quality=88)
+    path = folder / f"{secrets.token_hex(8)}.jpg"
+    with room_for(folder, copy.tell()):
+        folder.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(copy.getvalue())
+    return path
+
+
+def _reduced(image: Image.Image) -> Image.Image:
+    """Smaller by a whole factor, in RGB on white. It goes tile by tile, to make no full-size copy."""
+    image.load()  # a TIFF is turned upright by this, which can swap its sides
+    factor = max(1, max(image.size) // LONGEST_SIDE)
+    width, height = image.size
+    small = Image.new("RGB", (math.ceil(width / factor), math.ceil(height / factor)), "white")
+    side, transparent = factor * TILE, image.has_transparency_data
+    for left, top in product(range(0, width, side), range(0, height, side)):
+        tile = image.crop((left, top, min(left + side, width), min(top + side, height)))
+        if tile.mode.startswith("I;16"):  # converting would clip its greys to white
+            tile = tile.convert("I").point(lambda grey: grey / 256)
+        tile = tile.convert("RGBA" if transparent else "RGB").reduce(factor)
+        small.paste(tile, (left // factor, top // factor), mask=tile if transparent else None)
+    return small

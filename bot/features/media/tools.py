@@ -1,0 +1,40 @@
+"""The `vision_analyze` tool."""
+
+import asyncio
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from agent import workspace
+from agent.context import TurnContext
+from agent.models.types import Completed, Message, ModelError, Request
+from agent.shares import downloads
+from agent.tools.base import ToolError, tool
+from bot.features.media.config import MediaError
+
+IMAGE_LIMIT = 50 * 2**20
+SYSTEM = "Answer the question about the image, exactly and briefly. If you cannot see an image, say so."
+
+
+@tool("read", rare=True, untrusted=True)
+async def vision_analyze(context: TurnContext, path: str, question: str) -> str:
+    """Look at an image file in the workspace, and answer a question about it."""
+
+    def prepare() -> Path:
+        from bot.features.media.images import save_for_model
+
+        return save_for_model(workspace.read_bytes(context.workspace, path, IMAGE_LIMIT), context.files)
+
+    try:
+        async with downloads.memory_for(context.audience.scope, IMAGE_LIMIT):
+            image = await asyncio.to_thread(prepare)
+    except MediaError as error:
+        raise ToolError(f"{path} cannot be shown: {error}.") from None
+    request = Request(system=SYSTEM, messages=[Message("user", question, [image])], model=context.model)
+    try:
+        events = [e async for e in context.models.stream(request, replace(context.spender, purpose="vision"))]
+    except ModelError as error:
+        raise ToolError(str(error)) from None
+    finally:
+        image.unlink(missing_ok=True)
+    return next(event.message.text for event in events if isinstance(event, Completed))

@@ -1,0 +1,1 @@
+"""The tools with which the model asks and writes to people."""

@@ -1,0 +1,1 @@
+"""A chat's choice of model and reasoning effort."""

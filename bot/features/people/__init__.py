@@ -1,0 +1,1 @@
+"""Admitting people and rooms, and their roles."""

@@ -1,0 +1,201 @@
+"""`mynah people`."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+import msgspec
+
+from bot.cli.home import open_home, run_app
+from bot.cli.output import as_json, print_lines, print_listing
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
+    from bot.access import Access
+    from bot.app import App
+
+ROLES = ["admin", "member", "guest"]
+PERSON = click.argument("person")
+
+
+@contextmanager
+def changing() -> Iterator[tuple["Connection", "Access"]]:
+    from bot.access import Access
+
+    with open_home() as (config, store), store.writing() as db:
+        yield db, Access(config.channels)
+
+
+def _list(read: Callable[["Connection", "Access"], list[dict[str, Any]]], as_json: bool) -> None:
+    """Printed after the database is let go, since a pager can take its time."""
+    from bot.access import Access
+
+    with open_home() as (config, store), store.reading() as db:
+        rows = read(db, Access(config.channels))
+    print_listing(rows, as_json)
+
+
+@click.group("people", invoke_without_command=True)
+@as_json
+@click.pass_context
+def command(ctx: click.Context, as_json: bool) -> None:
+    """List and manage people. PERSON is a number, a name, or an account such as telegram:1001."""
+    if ctx.invoked_subcommand is None:
+        ctx.invoke(list_people, as_json=as_json)
+
+
+@command.command("list")
+@as_json
+def list_people(as_json: bool) -> None:
+    """List everyone who is known, with their roles."""
+    from bot.features.people import service
+
+    _list(lambda db, access: [service.described(person) for person in service.everyone(db, access)], as_json)
+
+
+@command.command()
+@click.argument("code", required=False)
+@click.option("--role", type=click.Choice(ROLES), default="member", show_default=True)
+@as_json
+def pair(code: str | None, role: str, as_json: bool) -> None:
+    """Admit the stranger who was given CODE, or list the codes."""
+    from bot.features.people import service
+    from memory.identity import pairing
+    from memory.scopes import OPERATOR
+
+    def described(stranger: pairing.Pairing) -> dict[str, Any]:
+        return {
+            "code": stranger.code,
+            "name": stranger.name,
+            "account": f"{stranger.channel}:{stranger.user_id}",
+        }
+
+    if code:
+        with changing() as (db, _):
+            name = service.pair(db, OPERATOR, code, role)
+        print_lines([f"{name} now has the {role} role."])
+    else:
+        _list(lambda db, _: [described(stranger) for stranger in pairing.pending(db)], as_json)
+
+
+@command.command()
+@PERSON
+@click.argument("role", type=click.Choice([*ROLES, "none"]))
+def role(person: str, role: str) -> None:
+    """Give someone a role. With "none", the config alone decides."""
+    from bot.features.people import service
+    from memory.scopes import OPERATOR
+
+    with changing() as (db, access):
+        service.set_role(db, access, OPERATOR, service.find_person(db, access, person, create=True), role)
+
+
+def _set_blocked(person: str, blocked: bool) -> None:
+    from bot.features.people import service
+    from memory.scopes import OPERATOR
+
+    with changing() as (db, access):
+        service.block(db, OPERATOR, service.find_person(db, access, person, create=True), blocked)
+
+
+@command.command()
+@PERSON
+def block(person: str) -> None:
+    """Ignore someone everywhere."""
+    _set_blocked(person, True)
+
+
+@command.command()
+@PERSON
+def unblock(person: str) -> None:
+    """Stop ignoring someone."""
+    _set_blocked(person, False)
+
+
+@command.command()
+@as_json
+def rooms(as_json: bool) -> None:
+    """List the rooms that are known."""
+    from memory.rooms import every
+
+    def read(db: "Connection", access: "Access") -> list[dict[str, Any]]:
+        return [msgspec.structs.asdict(room) | {"allowed": access.allows(db, room)} for room in every(db)]
+
+    _list(read, as_json)
+
+
+@command.command()
+@click.argument("address")
+@click.option("--allow/--deny", "allowed", default=None, help="Whether Mynah takes part.")
+@click.option("--mention-only/--everything", default=None, help="What it answers.")
+@click.option("--shared/--no-shared", default=None, help="Whether it may use shared memory there.")
+def room(address: str, **switches: bool | None) -> None:
+    """Change the room at ADDRESS, such as telegram:-1001234."""
+    from bot.features.people import service
+    from memory.scopes import OPERATOR
+
+    channel, _, chat = address.partition(":")
+    values = {name: value for name, value in switches.items() if value is not None}
+    with changing() as (db, access):
+        if not chat or channel not in access.channels or not values:
+            raise click.UsageError(
+                "give a configured channel's room, such as telegram:-1001234, and an option"
+            )
+        service.change_room(db, OPERATOR, channel, chat, "", **values)
+
+
+@command.command("audit")
+@click.option("--limit", type=click.IntRange(1), default=100, show_default=True)
+@as_json
+def show_audit(limit: int, as_json: bool) -> None:
+    """List the latest admin actions."""
+    from memory.identity import audit
+
+    _list(lambda db, _: msgspec.to_builtins(audit.latest(db, limit)), as_json)
+
+
+def _with_scopes(person: str, work: Callable[["App", list[int]], Any]) -> None:
+    from bot.features.people import service
+    from memory.ledger import Ledger, owner_key
+
+    async def run(app: "App") -> None:
+        channel, _, user_id = person.partition(":")
+        # A database that has gone back may have forgotten someone whose folders are still there.
+        has_folders = bool(Ledger(app.home).scope_of(owner_key("person", channel, user_id)))
+        found = await app.store.write(service.find_person, app.access, person, create=has_folders)
+        await work(app, [account.scope for account in found.accounts])
+
+    run_app(run)
+
+
+@command.command()
+@PERSON
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+def export(person: str, file: Path) -> None:
+    """Write all that is stored about someone to a zip FILE."""
+    from bot.features.personal_data import service as personal
+
+    if file.exists():
+        raise click.UsageError(f"{file} exists already")
+    _with_scopes(person, lambda app, scopes: asyncio.to_thread(personal.write_export, app, scopes, file))
+
+
+@command.command()
+@PERSON
+@click.confirmation_option(prompt="Erase all that is stored about this person, for good?")
+def erase(person: str) -> None:
+    """Erase all that is stored about someone."""
+    from bot.features.personal_data import service as personal
+    from memory.identity import audit
+    from memory.scopes import OPERATOR
+
+    async def work(app: "App", scopes: list[int]) -> None:
+        staying = await personal.erase(app, scopes)
+        await app.store.write(audit.record, OPERATOR, "erase", f"person {min(scopes)}")
+        print_lines([personal.ERASED, *(f"- {line}" for line in staying)])
+
+    _with_scopes(person, work)

@@ -1,0 +1,105 @@
+"""People and their roles, strangers who wait, rooms, today's budgets, API tokens, and the admin record."""
+
+from typing import Any
+
+from aiohttp import web
+from sqlalchemy import Connection
+
+from bot.features.people import service
+from bot.web.visits import Page, Visit, found
+from memory import rooms
+from memory.identity import audit, pairing, tokens
+from memory.models import usage
+from memory.models.usage import Total
+from memory.scopes import OPERATOR
+
+LISTED = 100
+SHOWN_BUDGETS = 12
+SHOWN_ACTIONS = 12
+
+page = Page(
+    "People",
+    "/people",
+    "M9 4a3 3 0 1 0 0 7 3 3 0 0 0 0-7zM3 20a6 6 0 0 1 12 0M16 4a3.6 3.6 0 0 1 0 7M18 15q3 2 3 5",
+    position=90,
+)
+
+
+@page.get()
+async def show(visit: Visit) -> web.Response:
+    access, budget, skip = visit.app.access, visit.app.models.budget, visit.number("skip")
+
+    def read(db: Connection) -> dict[str, Any]:
+        today = usage.today()
+        totals = usage.all_totals(db, today) or [Total(today, usage.INSTALL)]
+        totals.sort(key=lambda total: (total.account != usage.INSTALL, -budget.share(total)))
+        everyone = sorted(service.everyone(db, access), key=lambda person: person.role is None)
+        return {
+            "people": [service.described(person) for person in everyone[skip : skip + LISTED]],
+            "following": skip + LISTED if len(everyone) > skip + LISTED else 0,
+            "strangers": pairing.pending(db),
+            "rooms": [(room, access.allows(db, room)) for room in rooms.every(db)],
+            "totals": [(total, usage.account_name(db, total.account)) for total in totals[:SHOWN_BUDGETS]],
+            "tokens": tokens.listed(db, "api", "metrics"),
+            "actions": audit.latest(db, SHOWN_ACTIONS),
+        }
+
+    context = await visit.app.store.read(read)
+    return await visit.render("people.html", budget=budget, operator=OPERATOR, **context)
+
+
+@page.post("/pair")
+async def pair(visit: Visit) -> web.Response:
+    name = await visit.app.store.write(service.pair, OPERATOR, visit.text("code"), visit.text("role"))
+    return visit.done(f"{name} now has the {visit.text('role')} role.")
+
+
+@page.post("/{id}/{action:role|block|unblock}")
+async def change(visit: Visit) -> web.Response:
+    access = visit.app.access
+
+    def write(db: Connection) -> str:
+        person = access.person(db, visit.number("id"))
+        if visit.text("action") == "role":
+            service.set_role(db, visit.app.access, OPERATOR, person, visit.text("role"))
+        else:
+            service.block(db, OPERATOR, person, visit.text("action") == "block")
+        role = service.described(access.person(db, person.id))["role"]
+        standing = {"blocked": "is blocked", "none": "has no role"}.get(role, f"has the {role} role")
+        return f"{person.name} {standing}."
+
+    return visit.done(await visit.app.store.write(write))
+
+
+@page.post("/rooms/{id}/{action:allow|deny}")
+async def change_room(visit: Visit) -> web.Response:
+    allowed = visit.text("action") == "allow"
+
+    def write(db: Connection) -> None:
+        room = found(rooms.get(db, visit.number("id")), "room")
+        service.change_room(db, OPERATOR, room.channel, room.chat, room.name, allowed=allowed)
+
+    await visit.app.store.write(write)
+    return visit.done("Mynah takes part in that room." if allowed else "Mynah ignores that room.")
+
+
+@page.post("/budgets/raise")
+async def raise_budget(visit: Visit) -> web.Response:
+    def write(db: Connection) -> None:
+        spent = {total.account: total for total in usage.all_totals(db, usage.today())}
+        total = found(spent.get(visit.text("account")), "budget today")
+        visit.app.models.budget.raise_cap(db, total)
+        audit.record(db, OPERATOR, "budget", f"raised for {total.account}")
+
+    await visit.app.store.write(write)
+    return visit.done("That cap has one more day's allowance, for today only.")
+
+
+@page.post("/tokens/{id}/revoke")
+async def revoke(visit: Visit) -> web.Response:
+    def write(db: Connection) -> None:
+        if tokens.revoke(db, visit.number("id")):
+            audit.record(db, OPERATOR, "token", f"revoked {visit.number('id')}")
+
+    await visit.app.store.write(write)
+    return visit.done("That token is revoked.")

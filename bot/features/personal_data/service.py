@@ -1,0 +1,79 @@
+"""Export and erasure of one person's data, in the database and in the home's folders."""
+
+import secrets
+import shutil
+import zipfile
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import groupby
+from pathlib import Path
+
+import msgspec
+
+from agent import copies, workspace
+from agent.shares.disk import EXPORT
+from agent.shares.space import CheckedFile, NoRoom, Usage, keep_reserve
+from bot.app import App
+from bot.erasure import at_rest, lasting
+from memory.identity import personal
+
+ERASED = "Everything is erased that I can reach. This stays:"
+
+
+def export_path(home: Path, scope: int) -> Path:
+    """Only the latest export is kept."""
+    folder = home / "files" / str(scope) / EXPORT
+    shutil.rmtree(folder, ignore_errors=True)
+    (folder := folder / secrets.token_hex(4)).mkdir(parents=True)
+    return folder / "mynah-export.zip"
+
+
+def write_export(app: App, scopes: Sequence[int], target: Path) -> None:
+    """It may take half of the room above the reserve, even for a scope that is at its quota."""
+
+    def check(needed: Usage) -> None:
+        keep_reserve(target, needed + Usage(target.stat().st_size))
+
+    try:
+        with CheckedFile(target, check) as file:
+            _pack(app, scopes, file)
+    except NoRoom:
+        target.unlink()
+        raise
+
+
+def _pack(app: App, scopes: Sequence[int], target: CheckedFile) -> None:
+    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive, app.store.reading() as db:
+        for table, rows in groupby(personal.rows_of(db, scopes), key=lambda pair: pair[0]):
+            with archive.open(f"{table}.jsonl", "w", force_zip64=True) as file:
+                file.writelines(msgspec.json.encode(row) + b"\n" for _, row in rows)
+        for root, folder in at_rest.folders_of(app.home, scopes):
+            for path in _files(root, folder):
+                # A zip takes only UTF-8 names.
+                name = str((root / path).relative_to(app.home)).encode(errors="backslashreplace").decode()
+                with (
+                    suppress(workspace.WorkspaceError),
+                    workspace.open_file(root, path) as source,
+                    archive.open(name, "w", force_zip64=True) as copy,
+                ):
+                    shutil.copyfileobj(source, copy)
+
+
+async def erase(app: App, scopes: Sequence[int], sparing: int | None = None) -> list[str]:
+    """Safe to repeat. `sparing` is the turn that asked for it. Returns what stays, a line for each thing."""
+    await app.store.write(personal.stop_turns, scopes, "its sender's data was erased", sparing)
+    await app.activity.until(
+        lambda: all(
+            r.turn.id == sparing or r.turn.author not in scopes for r in app.sessions.running.values()
+        )
+    )
+    await app.events.erase.emit(scopes)
+    staying = await at_rest.erase(app.store, app.home, scopes, sparing)
+    return staying if await lasting.make_lasting(app.store, scopes) else [copies.STILL_IN_A_COPY, *staying]
+
+
+def _files(root: Path, folder: str) -> list[str]:
+    try:
+        return [path for path in workspace.walk(root, folder) if not path.endswith("/mynah-export.zip")]
+    except workspace.WorkspaceError:
+        return []

@@ -1,0 +1,1 @@
+"""Learns from failed tool calls at night."""

@@ -1,0 +1,1 @@
+"""Deletes old conversations, if the config asks for that."""

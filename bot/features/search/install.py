@@ -1,0 +1,40 @@
+"""Search in chat: `/search`, the model's tool, automatic recall, and the indexing behind them."""
+
+from adapters.markdown import escape_markdown
+from bot.app import App
+from bot.commands import Call
+from bot.errors import UserError
+from bot.features.search.recall import Recall
+from bot.features.search.tools import session_search_tool
+from bot.gateway.turns import Reply
+from bot.services import Runs, Service
+from memory.search.excerpts import excerpt, heading
+from memory.search.query import Query
+
+HITS = 8
+LENGTH = 240
+LEAST_RELEVANCE = 0.05
+
+
+async def search(call: Call[App]) -> Reply:
+    if not call.argument:
+        raise UserError("Say what to look for, as in `/search dentist`.")
+    _, chat = await call.app.responder.open_context(call.run, call.lane)
+    hits = await call.app.searcher.messages(
+        await chat.searchable(), call.argument, HITS, least=LEAST_RELEVANCE
+    )
+    query, lines = Query(call.argument), []
+    for hit in hits:
+        where = "" if hit.scope in call.audience.scopes else ", in a group"
+        title, text = heading(hit, call.person.timezone) + where, excerpt(hit.text, query, LENGTH)
+        lines.append(f"- **{escape_markdown(title)}**: {escape_markdown(text)}")
+    return Reply("\n".join(lines) or "Nothing was found.", sources=[hit.source for hit in hits])
+
+
+def install(app: App) -> None:
+    app.commands.add("search", "Search earlier messages", search, usage="WORDS", role="guest")
+    app.agent.toolbox.add(session_search_tool(app.searcher))
+    if app.memory_config.recall_tokens:
+        app.agent.recallers.append(Recall(app.searcher, app.memory_config))
+    if app.searcher.embedder:
+        app.services.append(Service(app.searcher.run, Runs.ALSO_IN_CHAT))

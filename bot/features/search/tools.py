@@ -1,0 +1,92 @@
+"""The tool with which the model searches past chats and facts."""
+
+import math
+from collections.abc import Sequence
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from agent.context import TurnContext
+from agent.tools.base import Result, Tool, ToolError, tool
+from memory.knowledge import facts
+from memory.search import RELEVANT, Filter, Hit, Message, Searcher
+from memory.search.excerpts import excerpt, heading
+from memory.search.query import Query
+
+HITS = 8
+FACTS = 5
+BROWSED = 30
+HIT_LENGTH = 700
+NEIGHBOUR_LENGTH = 240
+NOTHING = "Nothing was found. Other words, or fewer filters, may find it."
+
+
+def session_search_tool(searcher: Searcher) -> Tool:
+    @tool("read")
+    async def session_search(
+        context: TurnContext, query: str, sender: str = "", after: str = "", before: str = ""
+    ) -> Result:
+        """Search past chats and facts by a question or keywords. after, before: ISO dates.
+        An empty query lists the messages between them."""
+        zone = context.person.timezone
+        this_turn = [entry.id for entry in context.history if entry.turn == context.turn.id and entry.id]
+        only = Filter(
+            sender=sender.strip(),
+            after=_moment(after, zone, -math.inf),
+            before=_moment(before, zone, math.inf),
+            in_view=(context.session, this_turn[0]) if this_turn else (0, 0),
+        )
+        if only.after >= only.before:
+            raise ToolError("`before` must be later than `after`. For one day, give it and the next.")
+        asked, audience = Query(query), await context.chat.searchable()
+        is_filtered = bool(sender or after or before)
+        if not asked.terms or (asked.is_empty_talk and is_filtered):
+            passages = [await searcher.latest(audience, only, BROWSED)]
+            return _result(context, asked, [], passages, set())
+        hits = await searcher.messages(audience, query, HITS, only, neighbours=1)
+        related = [] if is_filtered else await searcher.related("fact", context.audience, query, FACTS)
+        ids = [item for item, score in related if score >= RELEVANT]
+        known = await context.store.read(facts.get, context.audience, ids)
+        return _result(context, asked, known, _passages(hits, set(this_turn)), {hit.id for hit in hits})
+
+    return session_search
+
+
+def _moment(text: str, zone: str, default: float) -> float:
+    if not text.strip():
+        return default
+    try:
+        given = datetime.fromisoformat(text.strip())
+        return given.replace(tzinfo=given.tzinfo or ZoneInfo(zone or "UTC")).timestamp()
+    except (ValueError, OverflowError):
+        raise ToolError(f"{text!r:.60} is not a date like 2025-03-01 or 2025-03-01T14:30.") from None
+
+
+def _passages(hits: Sequence[Hit], left_out: set[int]) -> list[list[Message]]:
+    """Each hit with its neighbours, best first. Those that overlap become one."""
+    passages: list[dict[int, Message]] = []
+    for hit in hits:
+        passage = {m.id: m for m in (*hit.before, hit, *hit.after) if m.id not in left_out}
+        touched = [other for other in passages if not other.keys().isdisjoint(passage)]
+        for other in touched[1:]:
+            passage |= other
+            passages.remove(other)
+        if touched:
+            touched[0].update(passage)
+        else:
+            passages.append(passage)
+    return [[passage[number] for number in sorted(passage)] for passage in passages]
+
+
+def _result(
+    context: TurnContext, query: Query, known: list[facts.Fact], passages: list[list[Message]], hits: set[int]
+) -> Result:
+    def line(message: Message) -> str:
+        where = "" if message.scope in context.audience.scopes else ", in a group"
+        text = excerpt(message.text, query, HIT_LENGTH if message.id in hits else NEIGHBOUR_LENGTH)
+        return f"[{heading(message, context.person.timezone)}{where}] {text}"
+
+    parts = ["\n".join(f"Fact #{fact.id}: {excerpt(fact.text, query, HIT_LENGTH)}" for fact in known)]
+    parts += ["\n".join(map(line, passage)) for passage in passages]
+    sources = [message.source for passage in passages for message in passage]
+    sources += [fact.source for fact in known]
+    return Result("\n\n".join(filter(None, parts)) or NOTHING, sources)

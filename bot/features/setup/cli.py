@@ -1,0 +1,81 @@
+"""`mynah setup`."""
+
+import logging
+import sys
+
+import click
+
+from bot import logs
+from bot.cli.home import database_errors, open_home
+from bot.config import home_folder
+from bot.errors import UserError
+
+
+@click.command("setup")
+@click.option("--model", default="", metavar="NAME", help="Such as anthropic/claude-sonnet-5-6, or local.")
+@click.option("--base-url", default="", metavar="URL", help="A server of your own that has that model.")
+@click.option("--channel", "channels", multiple=True, metavar="PLATFORM", help="Can be repeated.")
+@click.option("--admin", "admins", multiple=True, metavar="ACCOUNT", help="Such as telegram:1001.")
+@click.option("--unattended", is_flag=True, help="Ask nothing; take keys and tokens from the environment.")
+@click.option("--no-check", is_flag=True, help="Save without trying the model and the tokens.")
+@click.option("--code", is_flag=True, help="Only print a new code that makes its sender an admin.")
+def command(
+    model: str,
+    base_url: str,
+    channels: tuple[str, ...],
+    admins: tuple[str, ...],
+    unattended: bool,
+    no_check: bool,
+    code: bool,
+) -> None:
+    """Choose a model, connect a platform, and become the admin. Run it again to change or add one."""
+    from bot.config.drafts import Draft
+    from bot.features.setup.service import Wizard
+    from bot.storage import open_store
+
+    if base_url and not model:
+        raise click.UsageError("--base-url needs --model")
+    if wrong := [admin for admin in admins if not all(admin.partition(":"))]:
+        raise click.UsageError(f"--admin takes an account such as telegram:1001, not {wrong[0]!r}")
+    if not code:
+        draft = Draft(home_folder())
+        logs.configure(str, logging.CRITICAL)  # each failure is told in a sentence
+        with database_errors(), open_store(draft.config()) as store:
+            wizard = Wizard(draft, store, asks=not unattended, checks=not no_check)
+            try:
+                if model or unattended or not (channels or admins) or not draft.table("model"):
+                    wizard.model(model.strip(), base_url.strip())
+                wizard.channels([name.lower() for name in channels], admins)
+            except click.Abort:
+                if sys.stdin.isatty():
+                    raise
+                raise UserError("there is nobody to answer the questions; use --unattended") from None
+        wizard.draft.save()
+        click.echo(f"\nThe settings are in {draft.home}.")
+    _next_steps(code)
+
+
+def _next_steps(code_wanted: bool) -> None:
+    from bot.access import Access
+    from bot.health.report import look
+    from memory.identity import claims
+
+    with open_home() as (config, store), store.writing() as db:
+        kinds = {channel.type or name for name, channel in config.channels.items()}
+        wanted = code_wanted or (kinds and not Access(config.channels).admins(db))
+        code = claims.offer(db) if wanted else ""
+    if not code_wanted:
+        if not kinds:
+            click.echo("Run `mynah` to chat in the terminal.")
+        elif look(config.home)[0]:
+            click.echo("Restart `mynah serve` to use them.")
+        else:
+            click.echo("Start Mynah with `mynah serve`, or for good with `mynah service install`.")
+    if code:
+        click.echo(
+            f"To become the admin, send the bot this direct message within an hour:\n\n    /claim {code}"
+        )
+        if "slack" in kinds:
+            click.echo(f"\nOn Slack, write !claim {code}")
+        if "matrix" in kinds:
+            click.echo("\nOn Matrix, run `mynah setup --admin matrix:@you:example.org` instead.")

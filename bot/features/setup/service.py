@@ -1,0 +1,192 @@
+"""The steps of `mynah setup`. Each works on a copy of the draft, which stands only if its trial passes."""
+
+import asyncio
+import os
+import sys
+from collections.abc import Callable, Sequence
+
+import click
+import msgspec
+
+from adapters.channel import ChannelConfig
+from adapters.registry import BUILT_IN, find_platform
+from adapters.slack import MANIFEST
+from agent.models.config import ModelChoice, ModelConfig
+from agent.models.providers import ALIASES, PROVIDERS, resolve
+from agent.models.types import ModelError
+from bot.config import sections, variable_for
+from bot.config.drafts import Draft
+from bot.config.secrets import SECRET_NAME
+from bot.errors import UserError
+from bot.health import connection_tests
+from bot.logs import CONTROLS
+from memory.store import Store
+
+GUIDES = {
+    "telegram": "Send /newbot to https://t.me/BotFather, which answers with a token.",
+    "discord": "Make an application at https://discord.com/developers/applications. On its Bot page, "
+    "switch on Message Content Intent, and reset the token to see it.",
+    "slack": "At https://api.slack.com/apps, create an app from the manifest above, and install it. The bot "
+    "token is under OAuth & Permissions. Make the app token under Basic Information, with connections:write.",
+    "matrix": "Register an account for the bot on a homeserver. `user` is its id, like @mynah:example.org.",
+}
+# What belongs to one model, and must not be left over for the next: its key, above all.
+OF_ONE_MODEL = dict.fromkeys(ModelChoice.__struct_fields__)
+
+
+class Wizard:
+    def __init__(self, draft: Draft, store: Store, *, asks: bool, checks: bool) -> None:
+        self.draft = draft
+        self._store, self._asks, self._checks = store, asks, checks
+
+    def model(self, name: str, base_url: str) -> None:
+        def step(draft: Draft, again: bool) -> None:
+            kept = draft.table("model").get("name")
+            if name and not again:
+                self._set_model(draft, name, base_url, again)
+            elif self._asks and (again or not kept or not click.confirm(f"Keep the model {kept}?", True)):
+                self._set_model(draft, *self._ask_for_model(), again)
+            config = draft.config()
+            endpoint = resolve(config.section("model", ModelConfig), config.env)
+            for variable in endpoint.provider.keys:  # a service does not inherit this shell's variables
+                if os.environ.get(variable):
+                    draft.keep_secret(variable, os.environ[variable].strip())
+            if self._checks:
+                _say(asyncio.run(connection_tests.try_model(config, self._store, endpoint)))
+
+        self._attempt(step)
+
+    def channels(self, names: Sequence[str], admins: Sequence[str]) -> None:
+        """`admins` are accounts, like telegram:1001."""
+        for name in dict.fromkeys([*names, *(admin.partition(":")[0] for admin in admins)]):
+            self._channel(name, [a.partition(":")[2] for a in admins if a.startswith(f"{name}:")])
+        if self._asks and not (names or admins):
+            choices = click.Choice([*BUILT_IN, "done"], case_sensitive=False)
+            default = "done" if self.draft.table("channels") else "telegram"
+            name = click.prompt("\nWhere should it answer?", default, type=choices)
+            while name != "done":
+                self._channel(name, [])
+                name = click.prompt("\nAnywhere else?", "done", type=choices)
+
+    def _ask_for_model(self) -> tuple[str, str]:
+        click.echo(f"Providers: {', '.join(PROVIDERS)}.")
+        click.echo("Or `custom` for any OpenAI-compatible server, or `local` for a small model inside Mynah.")
+        env = self.draft.config().env
+        ready = next((p.name for p in PROVIDERS.values() if env.keys() & p.keys), "openrouter")
+        choices = click.Choice([*PROVIDERS, *ALIASES, "custom", "local"], case_sensitive=False)
+        chosen = click.prompt("Provider", ready, type=choices, show_choices=False)
+        if chosen == "local":
+            return "local", ""
+        if chosen == "custom":
+            base_url = click.prompt("Its address, such as http://127.0.0.1:8080/v1").strip()
+            return click.prompt("Model").strip(), base_url
+        provider = PROVIDERS[ALIASES.get(chosen, chosen)]
+        return f"{provider.name}/{click.prompt('Model', provider.default or None).strip()}", ""
+
+    def _set_model(self, draft: Draft, name: str, base_url: str, again: bool) -> None:
+        same = draft.table("model").get("base_url", "") == base_url
+        had_key = same and "api_key" in draft.table("model")
+        if not (same and draft.table("model").get("name") == name):
+            draft.change("model", OF_ONE_MODEL | {"name": name, "base_url": base_url or None})
+        prefix = name.partition("/")[0].lower()
+        provider = PROVIDERS.get(ALIASES.get(prefix, prefix))
+        if base_url:
+            saved = draft.variable("MODEL_API_KEY") if had_key else ""
+            if key := self._value("MODEL_API_KEY", "API key, if it needs one", saved, again, optional=True):
+                draft.change("model", {"api_key": draft.keep_secret("MODEL_API_KEY", key)})
+        elif provider and provider.keys:
+            variable = next(
+                (v for v in provider.keys if os.environ.get(v) or draft.variable(v)), provider.keys[0]
+            )
+            draft.keep_secret(variable, self._value(variable, "API key", draft.variable(variable), again))
+            draft.change("model", {"api_key": None})
+
+    def _channel(self, name: str, admins: list[str]) -> None:
+        section = f"channels.{name}"
+        kind = self.draft.table(section).get("type") or name
+        if not (platform := find_platform(kind)):
+            raise UserError(f"there is no platform {kind}; there are {', '.join(BUILT_IN)}")
+        if not self.draft.table(section):
+            if kind == "slack":
+                click.echo(MANIFEST.read_text())
+            if self._asks:
+                click.echo(GUIDES.get(kind, ""))
+
+        def step(draft: Draft, again: bool) -> None:
+            self._set_keys(draft, name, platform.config, again)
+            self._add_admins(draft, name, kind, admins)
+            config = draft.config()
+            if self._checks:
+                _say(*asyncio.run(connection_tests.try_channel(config, name)))
+            else:
+                sections.convert(config.tables["channels"][name], platform.config, section)
+
+        self._attempt(step)
+
+    def _set_keys(self, draft: Draft, name: str, shape: type[ChannelConfig], again: bool) -> None:
+        """The platform's own keys: those that it needs, and any others that the environment has."""
+        section = f"channels.{name}"
+        table = draft.table(section)
+        has_login = "access_token" in table or os.environ.get(variable_for(name, "access_token"))
+        for field in msgspec.structs.fields(shape):
+            key, variable = field.name, variable_for(name, field.name)
+            needed = field.required or (key == "password" and not has_login)
+            wanted = os.environ.get(variable) or (needed and (again or key not in table))
+            if wanted and key not in ChannelConfig.__struct_fields__:
+                value = self._value(variable, key, draft.variable(variable), again and needed)
+                draft.change(section, {key: draft.keep_secret(variable, value) if _is_secret(key) else value})
+
+    def _add_admins(self, draft: Draft, name: str, kind: str, admins: list[str]) -> None:
+        section = f"channels.{name}"
+        written = {"admins": draft.table(section).get("admins", [])}
+        listed = sections.convert(written, ChannelConfig, section).admins
+        new = [admin.strip() for admin in admins if admin.strip() not in listed]
+        # On Matrix, Mynah takes no stranger's invitation, so nobody could send it a code.
+        if kind == "matrix" and not (listed or new):
+            if not self._asks:
+                raise UserError(f"Matrix needs its admin named: add --admin {name}:@you:example.org")
+            new = [click.prompt("Your own Matrix id").strip()]
+        if new:
+            draft.change(section, {"admins": [*listed, *new]})
+
+    def _value(self, variable: str, question: str, saved: str, again: bool, optional: bool = False) -> str:
+        """From the environment, or from `.env`, or else from the person. After a failure, from the person."""
+        if (known := os.environ.get(variable) or saved) and not again:
+            return known.strip()
+        if not self._asks:
+            if optional:
+                return ""
+            raise UserError(f"set {variable} in the environment, or leave out --unattended")
+        if os.environ.pop(variable, None):
+            _say(f"{variable} is set in your shell. Unset it there, or it overrides what you enter here.")
+        hidden = _is_secret(variable) and sys.stdin.isatty()
+        label = f"{question} (not shown)" if hidden else question
+        answer: str = click.prompt(label, "" if optional else None, hide_input=hidden, show_default=False)
+        return answer.strip() if variable.endswith("PASSWORD") else answer.strip().strip("\"'")
+
+    def _attempt(self, step: Callable[[Draft, bool], None]) -> None:
+        again = False
+        while True:
+            draft = self.draft.copy()
+            try:
+                step(draft, again)
+            except (UserError, ModelError) as error:
+                if not self._asks:
+                    raise UserError(f"nothing was saved: {error}") from None
+                _say(f"That does not work: {error}")
+                if not (again := click.confirm("Try again?", True)):
+                    return
+            else:
+                self.draft = draft
+                if self._asks:  # what works is kept, even if the next question is never answered
+                    draft.save()
+                return
+
+
+def _is_secret(name: str) -> bool:
+    return bool(SECRET_NAME.search(name))
+
+
+def _say(*lines: str) -> None:
+    for line in lines:
+        click.echo(line.translate(CONTROLS))

@@ -1,0 +1,1 @@
+"""The workspace's tools: files, the terminal and Python."""

@@ -1,0 +1,110 @@
+"""How skills reach the model: names in the prompt, hints beside a message, and whole ones when loaded."""
+
+import asyncio
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from agent import workspace
+from agent.agent import Notes
+from agent.context import TurnContext
+from agent.scanner import scan
+from bot.features.skills.format import MAX_FILE_BYTES, SkillError
+from bot.features.skills.library import RESCAN_SECONDS, Library, Skill
+from memory.knowledge import skills
+from memory.knowledge.skills import Task
+from memory.scopes import Audience
+from memory.search import RELEVANT
+
+MAX_LISTED = 15
+MAX_LINE = 250  # of a description
+HINTS = 3
+FILES_NAMED = 40
+
+
+def lines(offered: Iterable[Skill]) -> str:
+    return "\n".join(f"- {skill.name}: {skill.description[:MAX_LINE]}" for skill in offered)
+
+
+def notes(heading: str, offered: Sequence[Skill]) -> Notes:
+    return Notes(f"{heading}\n{lines(offered)}", [source for skill in offered for source in skill.sources])
+
+
+async def index(library: Library, audience: Audience) -> str:
+    """The prompt's section."""
+    await library.refresh(RESCAN_SECONDS)
+    offered = [skill for skill in (await library.visible(audience)).values() if skill.for_model]
+    opening = (
+        "# Skills\nWhen one fits the task, load it with skill_view first. skill_manage saves new ones.\n"
+    )
+    if len(offered) > MAX_LISTED:
+        return f"{opening}Likely ones are named with each message; skill_view also searches by keywords."
+    return opening + lines(offered)
+
+
+async def hints(library: Library, audience: Audience, text: str) -> list[Skill]:
+    """Skills that bear on a message and that the prompt may not list: it can predate a learned one."""
+    if library.scanned is None:
+        await library.refresh(RESCAN_SECONDS)
+    if len(library.by_name) <= MAX_LISTED and library.owners.isdisjoint(audience.scopes):
+        return []
+    found = await library.related(audience, text, HINTS, least=RELEVANT, patience=0)
+    return [skill for skill, _ in found]
+
+
+async def load(library: Library, context: TurnContext, skill: Skill, file: str = "") -> str:
+    """The instructions, or one file. The files are put in the workspace, where the sandbox can run them."""
+    content = await library.content(skill)
+    files = await library.files(skill, content)
+    folder = f".skills/{skill.name}"
+    if file:
+        return await asyncio.to_thread(text_of, file.removeprefix(f"{folder}/").removeprefix("./"), files)
+    body = content.body.replace("${HERMES_SESSION_ID}", str(context.session))
+    body = body.replace("${HERMES_SKILL_DIR}", folder).replace("{baseDir}", folder)
+    if files and context.person.is_at_least("member"):
+        await asyncio.to_thread(_copy, files, context.workspace, folder)
+        body += f"\n\nIts files are in {folder}/ in the workspace: {', '.join(list(files)[:FILES_NAMED])}"
+    if skill.learned:
+        await context.store.write(
+            skills.link, skill.learned.id, skill.learned.number, "used", task_of(context)
+        )
+    return f"Skill {skill.name} ({skill.trust}):\n\n{body}"
+
+
+async def loaded(library: Library, context: TurnContext, chosen: Iterable[Skill]) -> Notes:
+    """Whole skills, for an agent that is to start with them."""
+    texts, sources = [], []
+    for skill in chosen:
+        with suppress(SkillError):  # it broke or was deleted just now
+            texts.append(await load(library, context, skill))
+            sources += skill.sources
+    return Notes("\n\n".join(texts), sources)
+
+
+def task_of(context: TurnContext) -> Task:
+    return Task(context.audience.scope, context.turn.author, context.session, context.turn.id)
+
+
+def text_of(path: str, files: dict[str, bytes]) -> str:
+    if path not in files:
+        raise SkillError(f"It has no file {path}. It has: {', '.join(list(files)[:FILES_NAMED]) or 'none'}.")
+    try:
+        text = files[path].decode("utf-8-sig")
+    except UnicodeError:
+        raise SkillError(f"{path} is not text. Load the skill and use the copy in the workspace.") from None
+    if threat := scan(text):
+        raise SkillError(f"{path} holds {threat}.")
+    return text
+
+
+def _copy(files: dict[str, bytes], top: Path, folder: str) -> None:
+    for path, data in files.items():
+        target = f"{folder}/{path}"
+        with suppress(workspace.WorkspaceError):
+            if workspace.read_bytes(top, target, MAX_FILE_BYTES) == data:
+                continue
+        workspace.write_bytes(top, target, data)
+        if data.startswith(b"#!"):
+            with workspace.open_file(top, target) as script:
+                os.fchmod(script.fileno(), 0o755)

@@ -1,0 +1,108 @@
+"""Health, the turns under way, and two weeks of usage, cost and latency."""
+
+import time
+from bisect import bisect
+from datetime import date, timedelta
+from typing import Any
+
+from aiohttp import web
+from sqlalchemy import Connection
+
+from bot.features.people import service as admin
+from bot.features.status import charts
+from bot.web.api.health import quantile
+from bot.web.templating import amount, dollars, duration
+from bot.web.visits import Page, Visit
+from memory import inbox
+from memory.identity import pairing
+from memory.models import usage
+from memory.reports import dashboard, outcomes
+from memory.reports.damage import DATABASE_ERRORS
+from memory.scopes import OPERATOR
+
+DAYS = 14
+SHOWN_TURNS = 30
+
+page = Page("Overview", "/", "M4 4h7v9H4zM15 4h5v5h-5zM15 13h5v7h-5zM4 17h7v3H4z", position=10)
+
+
+@page.get()
+async def show(visit: Visit) -> web.Response:
+    app = visit.app
+    results = await app.health.results()
+    custom_faults = [check for check in await app.health.custom_checks(results) if check.fault]
+    health: dict[str, Any] = {
+        "results": [*results, *custom_faults],
+        "uptime": time.time() - app.health.started,
+    }
+    try:
+        figures = await app.store.read(_figures) | await _live(visit)
+    except DATABASE_ERRORS:  # the checks must be shown above all then
+        figures = {}
+    model = app.models.main.label
+    return await visit.render("overview.html", **health, **figures, model=model, budget=app.models.budget)
+
+
+@page.get("/live")
+async def live(visit: Visit) -> web.Response:
+    return await visit.render("live.html", **await _live(visit))
+
+
+@page.post("/turns/{id}/stop")
+async def stop(visit: Visit) -> web.Response:
+    def end(db: Connection) -> str:
+        for turn in inbox.unfinished(db):
+            if turn.id == visit.number("id"):
+                admin.stop_turn(db, OPERATOR, turn)
+                return f"Turn {turn.id} is stopped."
+        return "That turn had already ended."
+
+    return visit.done(await visit.app.store.write(end))
+
+
+async def _live(visit: Visit) -> dict[str, Any]:
+    turns = await visit.app.store.read(inbox.unfinished)
+    states = {
+        run.turn.id: "asking" if run.asking else "running" for run in visit.app.sessions.running.values()
+    }
+    turns.sort(key=lambda turn: turn.id not in states)
+    shown = [(turn, states.get(turn.id, "queued")) for turn in turns[:SHOWN_TURNS]]
+    return {"turns": shown, "more_turns": len(turns) - len(shown), "now": time.time()}
+
+
+def _figures(db: Connection) -> dict[str, Any]:
+    first = date.fromisoformat(usage.first_of_last(DAYS))
+    days = [first + timedelta(n) for n in range(DAYS)]
+    labels = [f"{day.day} {day:%b}" for day in days]
+    by_day = {line.key: line for line in usage.report(db, "day", first.isoformat())}
+    lines = [by_day.get(day.isoformat()) or usage.Line(None, "", 0, 0, 0, 0, 0, 0) for day in days]
+    midnights = [time.mktime(day.timetuple()) for day in days]
+    took: list[list[float]] = [[] for _ in days]
+    failed_today = 0
+    for turn in dashboard.endings(db, midnights[0]):
+        if turn.state == "done":
+            took[bisect(midnights, turn.received) - 1].append(turn.took)
+        elif turn.state != "stopped" and turn.received >= midnights[-1]:
+            failed_today += 1
+    for one_day in took:
+        one_day.sort()
+    latency = {
+        name: [quantile(one_day, share) if one_day else 0 for one_day in took]
+        for name, share in (("p95", 0.95), ("median", 0.5))
+    }
+    tokens = {"all": [line.input + line.output for line in lines], "cached": [line.cached for line in lines]}
+    return {
+        "charts": [
+            charts.bars("Tokens", labels, tokens, amount),
+            charts.bars("Cost", labels, {"cost": [line.cost for line in lines]}, dollars),
+            charts.bars("Time to reply", labels, latency, duration),
+        ],
+        "today": lines[-1],
+        "answered": len(took[-1]),
+        "failed": failed_today,
+        "median": latency["median"][-1],
+        "slow": latency["p95"][-1],
+        "spent": usage.totals(db, usage.today(), [usage.INSTALL])[0],
+        "unsent": outcomes.backlog(db).unsent,
+        "strangers": len(pairing.pending(db)),
+    }

@@ -1,0 +1,1 @@
+"""Runs Mynah as a systemd service."""

@@ -1,0 +1,31 @@
+"""Resident agents, workers, recipes and the task board. Without their folders, none of it is loaded."""
+
+from msgspec import Struct
+
+from agent.config import Positive
+from bot.app import App
+from bot.commands import Call
+from bot.gateway.turns import Reply
+
+FOLDERS = ("agents", "workers", "recipes", "knowledge")
+
+
+class TeamsConfig(Struct, kw_only=True, forbid_unknown_fields=True):
+    hops: Positive = 4  # how often work may be passed on, from agent to agent or from task to task
+    claim_minutes: Positive = 30  # a task's claim is released after this long without a sign of life
+
+
+async def redo(call: Call[App]) -> Reply:
+    from bot.features.teams import commands
+
+    return await commands.redo(call)
+
+
+def install(app: App) -> None:
+    config = app.settings("teams", TeamsConfig)
+    # A job can ask for a person's review in a home that has no team.
+    app.commands.add("redo", "Send a result back", redo, usage="FEEDBACK", immediate=True, hidden=True)
+    if any((app.home / folder).is_dir() for folder in FOLDERS):
+        from bot.features.teams import wiring
+
+        wiring.install(app, config.hops, 60 * config.claim_minutes)

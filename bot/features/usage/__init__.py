@@ -1,0 +1,1 @@
+"""What has been spent on models, and the caps."""

@@ -1,0 +1,97 @@
+"""`/usage` and `/budget`: what has been spent, and how near the caps are."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection
+
+from adapters.markdown import escape_markdown
+from agent.models.caps import WARN_AT
+from bot.app import App
+from bot.commands import Call
+from bot.errors import UserError
+from bot.gateway.turns import Reply
+from memory.identity import audit
+from memory.models import reservations, usage
+from memory.models.usage import Line, Total
+
+SHOWN = 15
+
+
+def _summed(lines: Sequence[Line]) -> str:
+    if not lines:
+        return "nothing"
+    total = usage.summed(lines)
+    price = f"${total.cost:,.2f}"
+    if total.unpriced:
+        price = f"{price} or more" if total.cost else "price unknown"
+    tokens = f"{total.input:,} tokens in ({total.cached:,} cached), {total.output:,} out"
+    return f"{total.calls:,} call(s), {tokens}, {price}"
+
+
+async def show_usage(call: Call[App]) -> str:
+    budget, today = call.app.models.budget, usage.today()
+    whose = {"room": call.room.scope} if call.room else {"person": call.person.id}
+
+    def read(db: Connection) -> str:
+        by_purpose = usage.report(db, "purpose", today, **whose)
+        account = usage.accounts(whose.get("person"), whose.get("room"))[-1]
+        (cap,) = usage.totals(db, today, [account])
+        (held,) = reservations.held(db, today, [account])
+        month = usage.report(db, "purpose", usage.first_of_last(30), **whose)
+        lines = [f"{'This room' if call.room else 'You'} today: {_summed(by_purpose)}"]
+        if len(by_purpose) > 1:
+            lines += [f"- {escape_markdown(line.name)}: {_summed([line])}" for line in by_purpose]
+        lines += ["", f"Of the daily cap: {budget.describe(cap)}"]
+        if held.dollars or held.tokens:
+            amount = f"${held.dollars:,.2f}" if held.dollars else f"{held.tokens:,} tokens"
+            lines.append(f"Reserved for calls under way: {amount}")
+        lines += ["", f"Last 30 days: {_summed(month)}"]
+        return "\n".join(lines)
+
+    await budget.settle()
+    return await call.app.store.read(read)
+
+
+async def show_budget(call: Call[App]) -> str | Reply:
+    budget, store, today = call.app.models.budget, call.app.store, usage.today()
+    if call.argument.lower() not in ("", "raise"):
+        raise UserError(
+            "Use /budget, or /budget raise. The caps themselves are under [budget] in config.toml."
+        )
+    await budget.settle()
+    totals = await store.read(usage.all_totals, today) or [Total(today, usage.INSTALL)]
+    totals.sort(key=lambda total: (total.account != usage.INSTALL, -budget.share(total)))
+    if call.argument:
+        totals = [total for total in totals if budget.is_near(total)]
+    names = await store.read(
+        lambda db: [escape_markdown(usage.account_name(db, total.account)) for total in totals[:SHOWN]]
+    )
+    if not call.argument:
+        lines = (
+            f"- {name}: {budget.describe(total)} ({budget.share(total):.0%})"
+            for name, total in zip(names, totals, strict=False)
+        )
+        return "\n".join(["Spent today, against the daily caps:", "", *lines])
+    if not totals:
+        return f"No cap has passed {WARN_AT}% today."
+
+    def allow(db: Connection) -> None:
+        for total in totals:
+            budget.raise_cap(db, total)
+            audit.record(db, call.person.account.scope, "budget", f"raised for {total.account}")
+
+    return Reply(f"One more day's allowance, for today only, goes to {', '.join(names)}.", store=allow)
+
+
+def install(app: App) -> None:
+    add = app.commands.add
+    add("usage", "Show the tokens and money spent", show_usage, immediate=True)
+    add(
+        "budget",
+        "Show or raise today's spending caps",
+        show_budget,
+        usage="[raise]",
+        role="admin",
+        immediate=True,
+        private=True,
+    )

@@ -1,0 +1,100 @@
+"""`web_search` and `web_extract`."""
+
+import re
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from agent.context import TurnContext
+from agent.shares import downloads
+from agent.tools.base import Approval, Arguments, Tool, ToolError, tool
+from agent.web.config import WebConfig
+
+if TYPE_CHECKING:
+    from agent.web.reader import Reader
+
+MAX_URL = 8000
+# Their results are written elsewhere. A swayed model can make a command, a script or a file say anything.
+OUTSIDE_TOOLS = ("web_", "browser_", "mcp_")
+
+
+def url_approval(context: TurnContext, arguments: Arguments) -> Approval | None:
+    """A page can talk the model into putting private words in an address, so a composed one asks first."""
+    url = _with_scheme(arguments["url"])
+    if len(url) > MAX_URL or not context.tainted or _is_given(url, context):
+        return None
+    host = re.split(r"[/?#\\]", url.partition("://")[2])[0].lower()
+    reason = "this address was composed after reading outside text, and could carry data out"
+    return Approval(f"Open {url}", reason, grant=f"web:{host}")
+
+
+def _is_given(url: str, context: TurnContext) -> bool:
+    """Whether the whole address came from a person or a result, and not from the model itself."""
+    bare = url.partition("://")[2].partition("#")[0].removesuffix("/")
+    whole = re.compile(rf"(?<![\w.@-]){re.escape(bare)}/?(?![\w/%=&@-]|[.?:]\w)", re.ASCII)
+    written_by_a_model = context.delegated or context.turn.kind == "task"  # its opening message was
+    tainted = bool(context.summary and context.summary.untrusted)
+    composed = False  # once the model has written it, any result may be an echo
+    for entry in context.history:
+        if entry.role == "assistant":
+            composed |= tainted and any(bare in call.arguments for call in entry.detail.tool_calls)
+            continue
+        tainted |= entry.detail.untrusted
+        if entry.role == "user":
+            counts = not written_by_a_model
+        else:
+            counts = entry.sender.startswith(OUTSIDE_TOOLS) and not (composed or entry.detail.failed)
+        text = f"{entry.text}\n{entry.detail.context}"
+        if (counts or not tainted) and bare in text and whole.search(text):
+            return True
+    return False
+
+
+def _with_scheme(url: str) -> str:
+    url = url.strip()
+    return url if re.match(r"[A-Za-z][\w+.-]*://", url) else f"https://{url}"
+
+
+class Web:
+    def __init__(self, config: WebConfig) -> None:
+        self.config = config
+
+    def tools(self) -> list[Tool]:
+        @tool("read", untrusted=True, approval=url_approval)
+        async def web_extract(context: TurnContext, url: str) -> str:
+            """Read a web page or PDF."""
+            async with downloads.memory_for(context.audience.scope, self.config.max_bytes):
+                return await self.read(url, context.audience.scope)
+
+        @tool("read", untrusted=True)
+        async def web_search(context: TurnContext, query: str) -> str:
+            """Search the web."""
+            return await self.search(query)
+
+        return [web_extract] if self.config.search == "none" else [web_extract, web_search]
+
+    async def read(self, url: str, scope: int = 0) -> str:
+        from agent.web.fetch import fetch
+
+        url = _with_scheme(url)
+        if len(url) > MAX_URL:
+            raise ToolError(f"An address may have {MAX_URL:,} characters.")
+        download = await fetch(url, self.config)
+        text = await self._reader.text(download, self.config.timeout, scope)
+        return f"{download.url}\n{text or 'It holds no text; it may be a scan, or need JavaScript.'}"
+
+    async def search(self, query: str) -> str:
+        from bot.features.web_tools.search import search
+
+        if not 0 < len(query.strip()) <= 400:
+            raise ToolError("A query needs 1 to 400 characters.")
+        return "\n\n".join(map(str, await search(query, self.config))) or "No results. Try other words."
+
+    async def close(self) -> None:
+        if "_reader" in vars(self):
+            await self._reader.close()
+
+    @cached_property
+    def _reader(self) -> "Reader":
+        from agent.web.reader import Reader
+
+        return Reader()

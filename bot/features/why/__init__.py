@@ -1,0 +1,1 @@
+"""Explains what became of recent messages."""

@@ -1,0 +1,108 @@
+"""Explains what became of recent messages, and what to do about it. It never shows what they said."""
+
+import re
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import Struct
+from sqlalchemy import ColumnElement, Connection, Row
+
+from bot.access import Access
+from bot.features.people import service as admin
+from memory import people
+from memory.reports import outcomes
+from memory.work import housekeeping
+
+NOT_SERVING = "`mynah serve` is not running"
+NOTHING = "No such message has reached Mynah."
+IN_GROUPS = "In a group, the platform may keep messages from the bot: `mynah doctor` checks its permissions."
+# By the rule that ignored a message.
+ADVICE = {
+    r"user (\S+) is not allowed": r"Approve their code with /pair, or add \1 to `allow`.",
+    r"room (\S+) is not allowed": r"Send /room allow there, or add \1 to `rooms`.",
+    r"user (\S+) is blocked": "/unblock lets them in again.",
+    r"Mynah was not mentioned": "Mention it, or send /room mention off there.",
+    r"it is too long": "Send it as a file, or raise `message_chars` under [chat].",
+}
+
+
+class Outcome(Struct):
+    turn: int
+    time: float
+    address: str
+    sender: str  # empty for an ignored message, of which only the chat is kept
+    state: str  # ignored, queued, running, joined, stopped, failed, silent, undelivered or delivered
+    explanation: str
+
+
+def explain(
+    db: Connection, access: Access, faults: Mapping[str, str] | None, wanted: str, limit: int, but: int = 0
+) -> list[Outcome]:
+    """Newest first. `faults` has each channel's, and is `None` if nothing serves."""
+    rows = outcomes.latest(db, _meant(db, access, wanted.strip()), limit, but)
+    return [
+        Outcome(row.id, row.received, row.address, row.name or "", *_fate(db, row, faults)) for row in rows
+    ]
+
+
+def obstacles(faults: Mapping[str, str] | None) -> list[str]:
+    """Why a message might not have arrived."""
+    if faults is None:
+        return [f"{NOT_SERVING}, so nothing is received."]
+    return [f"{name} is not receiving: {fault}" for name, fault in faults.items() if fault]
+
+
+def _meant(db: Connection, access: Access, wanted: str) -> ColumnElement[bool] | None:
+    if not wanted:
+        return None
+    if number := re.fullmatch(r"#?([0-9]{1,15})", wanted):
+        return outcomes.numbered(int(number[1]))
+    if wanted.lower() in (*access.channels, "terminal", "web", "api"):
+        return outcomes.on(wanted.lower())
+    channel, _, name = wanted.partition(":")
+    if name and not people.find(db, channel, name):  # a room, or a stranger's chat
+        return outcomes.at([wanted])
+    accounts = admin.find_person(db, access, wanted).accounts
+    return outcomes.at([a.address for a in accounts] + [wanted], [a.scope for a in accounts])
+
+
+def _fate(db: Connection, row: Row[Any], faults: Mapping[str, str] | None) -> tuple[str, str]:
+    channel, reason = row.address.partition(":")[0], row.reason.rstrip(".")
+    stalled = NOT_SERVING if faults is None and channel != "terminal" else ""
+    if row.state == "ignored":
+        matches = (
+            found.expand(text) for rule, text in ADVICE.items() if (found := re.fullmatch(rule, reason))
+        )
+        return "ignored", f"Ignored, because {reason}. {next(matches, '')}".strip()
+    if row.finished is None:
+        if stalled:
+            return "queued", f"It is kept, and waits: {stalled}."
+        if ahead := outcomes.ahead_of(db, row.id, row.lane):
+            return "queued", f"It waits behind turn {ahead} of the same chat."
+        if row.waiting_since:
+            return "queued", "It waits for a model or another service that is down, and is tried again."
+        if row.state == "queued":
+            return "queued", "It waits for a free slot, or for its sender's limit of messages a minute."
+        if outcomes.is_asking(db, row.id):
+            return "running", "Mynah asked a question, and waits for the answer."
+        return "running", "It is being answered."
+    if row.state == "joined":
+        return "joined", f"It came during another turn, and became {reason}."
+    if row.state == "stopped":
+        return "stopped", f"Stopped: {reason or 'it was cancelled'}."
+    failed = row.state in ("failed", "parked")
+    start = f"Failed: {reason or 'the request was refused'}." if failed else "Answered."
+    replies = outcomes.replies(db, row.id)
+    if refused := next((reply for reply in replies if reply.state == "undeliverable"), None):
+        state, end = "undelivered", f"The platform refused the reply: {refused.reason.rstrip('.')}."
+    elif any(reply.state == "pending" for reply in replies):
+        cause = stalled or (faults or {}).get(channel) or "it is being tried"
+        state, end = "undelivered", f"The reply is kept, and not yet sent: {cause.rstrip('.')}."
+    elif replies:
+        state, end = "delivered", "The sender was told." if failed else "The reply was delivered."
+    elif time.time() - row.finished > housekeeping.SENT_KEPT:
+        state, end = "silent", "It is too old for its delivery to be on record."
+    else:
+        state, end = "silent", "There was nothing to send."
+    return "failed" if failed else state, f"{start} {end}"

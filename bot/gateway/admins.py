@@ -1,0 +1,37 @@
+"""Notices for the admins."""
+
+import logging
+
+from msgspec.structs import replace
+from sqlalchemy import Connection
+
+from bot.access import Access
+from bot.gateway.channels import Channels
+from memory import outbox
+from memory.outbox import OutboxMessage
+from memory.people import OPERATOR_ADDRESS
+from memory.store import Store
+
+log = logging.getLogger(__name__)
+
+
+class Admins:
+    def __init__(self, store: Store, access: Access, channels: Channels) -> None:
+        self._store = store
+        self._access = access
+        self._channels = channels
+
+    async def notify(self, text: str) -> None:
+        await self._store.write(self.write, OutboxMessage(address="", text=text, bulk=True))
+
+    def write(self, db: Connection, message: OutboxMessage) -> None:
+        """Each admin gets one copy, through a channel that works if they have one."""
+        addresses = [min(chats, key=self._is_down) for chats in self._access.admins(db)]
+        if not addresses:
+            log.warning("no admin is configured, so a notice waits in `mynah chat`")
+        for number, address in enumerate(addresses or [OPERATOR_ADDRESS]):
+            outbox.add(db, replace(message, address=address, key=f"{message.key[:12]}{number:x}"))
+
+    def _is_down(self, address: str) -> bool:
+        runner = self._channels.serving(address)
+        return runner is None or bool(runner.fault)

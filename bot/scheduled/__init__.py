@@ -1,1 +1,0 @@
-"""Joins the `scheduler` package to chats, the agent and the models."""

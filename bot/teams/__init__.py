@@ -1,1 +1,0 @@
-"""Joins teams and the hub to chats and to the home. It is loaded only where they are in use."""

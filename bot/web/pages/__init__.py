@@ -1,1 +1,0 @@
-"""The pages of the dashboard. `MENU` in `bot.web.site` lists them."""

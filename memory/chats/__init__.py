@@ -1,0 +1,1 @@
+"""What belongs to a chat beside its transcript."""

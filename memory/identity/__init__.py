@@ -1,0 +1,1 @@
+"""What admits people, joins their accounts, and records what admins do."""

@@ -1,0 +1,1 @@
+"""Facts, skills and other things that Mynah has learned."""

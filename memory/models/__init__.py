@@ -1,0 +1,1 @@
+"""What models can do, and what was spent on them."""

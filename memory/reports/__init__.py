@@ -1,0 +1,1 @@
+"""Queries across every scope, for operators."""

@@ -1,0 +1,185 @@
+"""The operator's view across every scope. None of these reads scans the messages."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from sqlalchemy import Connection, Index, Row, func, literal_column, select
+
+from memory import lanes, people, rooms
+from memory.chats.questions import questions
+from memory.inbox import MESSAGE, UNFINISHED, inbox
+from memory.knowledge.facts import CURRENT, Fact, facts
+from memory.knowledge.skills import tasks, versions
+from memory.models.usage import Call, calls
+from memory.outbox import PENDING, UNDELIVERABLE, outbox
+from memory.scopes import SHARED
+from memory.sessions import sessions
+from memory.transcripts import Entry, messages
+
+RECENT_TURNS = 20_000  # the most that statistics look at
+ENDINGS = ("done", "failed", "parked", "stopped")
+NEWEST = 2**62
+
+# Literals, since SQLite does not match a partial index against parameters.
+_FAILED = inbox.c.state.in_([literal_column("'failed'"), literal_column("'parked'")])
+Index("inbox_failed", inbox.c.id, sqlite_where=_FAILED)
+Index("outbox_undeliverable", outbox.c.id, sqlite_where=UNDELIVERABLE)
+Index("usage_turn", calls.c.turn)
+
+
+class Ended(Struct, gc=False):
+    received: float
+    took: float
+    state: str
+
+
+class Said(Entry, kw_only=True):
+    session: int
+    hidden: bool
+
+
+_SAID = select(*(messages.c[name] for name in Said.__struct_fields__))
+
+
+def owners(db: Connection) -> dict[int, str]:
+    """A name for each scope. Accounts that share a name are told apart by their channel."""
+    accounts = people.everyone(db)
+    channels: dict[str, set[str]] = {}
+    for account in accounts:
+        channels.setdefault(account.name, set()).add(account.channel)
+    named = {a.scope: f"{a.name} ({a.channel})" if len(channels[a.name]) > 1 else a.name for a in accounts}
+    return {SHARED: "Shared"} | named | {room.scope: room.name or room.address for room in rooms.every(db)}
+
+
+def conversations(db: Connection, scope: int | None, before: int, limit: int) -> Sequence[Row[Any]]:
+    """Sessions with their last message, the latest first."""
+    in_session = messages.c.session == sessions.c.id
+    last = select(func.max(messages.c.id)).where(in_session).scalar_subquery().label("last")
+    ranked = select(sessions.c.id, last).where(*([sessions.c.scope == scope] if scope else [])).subquery()
+    page = select(ranked).where(ranked.c.last < before).order_by(ranked.c.last.desc()).limit(limit).subquery()
+    first = messages.alias()
+    opening = select(func.substr(first.c.text, 1, 200)).where(first.c.session == sessions.c.id)
+    query = (
+        select(sessions.c.id, sessions.c.scope, sessions.c.lane, sessions.c.title, page.c.last)
+        .add_columns(messages.c.time, func.substr(messages.c.text, 1, 200).label("closing"))
+        .add_columns(opening.order_by(first.c.id).limit(1).scalar_subquery().label("opening"))
+        .select_from(page.join(sessions, sessions.c.id == page.c.id))
+        .join(messages, messages.c.id == page.c.last)
+    )
+    return db.execute(query.order_by(page.c.last.desc())).all()
+
+
+def said_before(db: Connection, session: int, before: int, limit: int) -> list[Said]:
+    """Oldest first, hidden messages too, as in `said_from`."""
+    query = _SAID.where(messages.c.session == session, messages.c.id < before).order_by(messages.c.id.desc())
+    return msgspec.convert(db.execute(query.limit(limit)).all(), list[Said], from_attributes=True)[::-1]
+
+
+def said_from(db: Connection, session: int, first: int, limit: int) -> list[Said]:
+    query = _SAID.where(messages.c.session == session, messages.c.id >= first).order_by(messages.c.id)
+    return msgspec.convert(db.execute(query.limit(limit)).all(), list[Said], from_attributes=True)
+
+
+def said(db: Connection, ids: Sequence[int]) -> list[Said]:
+    query = _SAID.where(messages.c.id.in_(ids)).order_by(messages.c.id)
+    return msgspec.convert(db.execute(query).all(), list[Said], from_attributes=True)
+
+
+def place_of_turn(db: Connection, turn: Row[Any]) -> tuple[int, int] | None:
+    """The session and the id of a message of the turn, if it stored any."""
+    own = (turn.lane, lanes.run(turn.lane, turn.id))
+    started = sessions.c.started <= (turn.finished or NEWEST)
+    candidates = select(sessions.c.id).where(sessions.c.lane.in_(own), started)
+    for session in db.scalars(candidates.order_by(sessions.c.started.desc())).all():
+        if message := _message_of_turn(db, session, turn.id):
+            return session, message
+    return None
+
+
+def _message_of_turn(db: Connection, session: int, turn: int) -> int | None:
+    """By bisection: a session's turns run in order, so they need no index of their own."""
+    following = select(messages.c.id, messages.c.turn).where(messages.c.session == session)
+    following = following.where(messages.c.turn.is_not(None)).order_by(messages.c.id).limit(1)
+    low, high = 0, db.scalar(select(func.max(messages.c.id)).where(messages.c.session == session)) or 0
+    while low <= high:
+        middle = (low + high) // 2
+        found = db.execute(following.where(messages.c.id >= middle)).first()
+        if found and found.turn == turn:
+            return int(found.id)
+        low, high = (found.id + 1, high) if found and found.turn < turn else (low, middle - 1)
+    return None
+
+
+def turns(db: Connection, ids: Collection[int]) -> dict[int, Row[Any]]:
+    return {row.id: row for row in db.execute(select(inbox).where(inbox.c.id.in_(ids)))}
+
+
+def model_calls(db: Connection, of_turns: Collection[int]) -> list[Call]:
+    rows = db.execute(select(calls).where(calls.c.turn.in_(of_turns)).order_by(calls.c.id)).all()
+    return msgspec.convert(rows, list[Call], from_attributes=True)
+
+
+def asked(db: Connection, of_turns: Collection[int]) -> Sequence[Row[Any]]:
+    return db.execute(select(questions).where(questions.c.turn.in_(of_turns)).order_by(questions.c.id)).all()
+
+
+def is_sending(db: Connection, turn: int) -> bool:
+    return db.scalar(select(outbox.c.id).where(outbox.c.turn == turn, PENDING).limit(1)) is not None
+
+
+def unfinished_of(db: Connection, source: str, author: int) -> int:
+    theirs = select(func.count()).where(UNFINISHED, inbox.c.author == author, inbox.c.source == source)
+    return db.scalar(theirs) or 0
+
+
+def endings(db: Connection, since: float) -> list[Ended]:
+    """The messages that started a turn."""
+    newest = db.scalar(select(func.max(inbox.c.id))) or 0
+    query = select(inbox.c.received, inbox.c.finished - inbox.c.received, inbox.c.state)
+    recent = (inbox.c.id > newest - RECENT_TURNS, inbox.c.received >= since)
+    rows = db.execute(query.where(*recent, inbox.c.kind == MESSAGE, inbox.c.state.in_(ENDINGS)))
+    return [Ended(*row) for row in rows.all()]
+
+
+def failed_turns(db: Connection, limit: int) -> Sequence[Row[Any]]:
+    return db.execute(select(inbox).where(_FAILED).order_by(inbox.c.id.desc()).limit(limit)).all()
+
+
+def undeliverable(db: Connection, limit: int) -> Sequence[Row[Any]]:
+    return db.execute(select(outbox).where(UNDELIVERABLE).order_by(outbox.c.id.desc()).limit(limit)).all()
+
+
+def current_facts(db: Connection, scope: int | None, oldest_first: bool, skip: int, limit: int) -> list[Fact]:
+    """Only the ids are sorted, which is much quicker than sorting whole rows."""
+    order = (facts.c.created, facts.c.id) if oldest_first else (facts.c.created.desc(), facts.c.id.desc())
+    ids = select(facts.c.id).where(CURRENT).order_by(*order).offset(skip).limit(limit)
+    if scope:
+        ids = ids.where(facts.c.scope == scope)
+    rows = db.execute(select(facts).where(facts.c.id.in_(db.scalars(ids).all())).order_by(*order)).all()
+    return msgspec.convert(rows, list[Fact], from_attributes=True)
+
+
+def fact_counts(db: Connection) -> dict[int, int]:
+    """All versions less the replaced ones, since an index alone gives the former."""
+    stored = dict(db.execute(select(facts.c.scope, func.count()).group_by(facts.c.scope)).all())
+    return Counter(stored) - Counter(db.scalars(select(facts.c.scope).where(~CURRENT)))
+
+
+def fact(db: Connection, fact_id: int) -> Fact | None:
+    """A fact, current or replaced."""
+    row = db.execute(select(facts).where(facts.c.id == fact_id)).first()
+    return msgspec.convert(row, Fact | None, from_attributes=True)
+
+
+def skill_scores(db: Connection) -> dict[int, float]:
+    """For each skill, the last score that a version was given."""
+    scored = select(versions.c.skill, versions.c.score).where(versions.c.score.is_not(None))
+    return dict(db.execute(scored.order_by(versions.c.id)).all())
+
+
+def skill_uses(db: Connection) -> dict[int, int]:
+    used = select(tasks.c.skill, func.count()).where(tasks.c.relation == "used")
+    return dict(db.execute(used.group_by(tasks.c.skill)).all())

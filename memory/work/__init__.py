@@ -1,0 +1,1 @@
+"""Jobs, checks, tasks and to-do lists."""

@@ -1,0 +1,109 @@
+"""The task board. Each change names the version that it expects, so that of two rivals only one succeeds."""
+
+import time
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct, field
+from sqlalchemy import Connection, Index, Select, insert, select, update
+
+from memory import inbox, lanes
+from memory.inbox import UNFINISHED, Turn
+from memory.schema import table, without_id
+from memory.scopes import Audience
+
+State = Literal["waiting", "open", "claimed", "blocked", "done", "dropped"]
+ENDED = ("done", "dropped")
+KIND = "task"
+
+
+class Task(Struct, kw_only=True):
+    scope: int
+    author: int  # whose rights and budget it has; only their turns change it
+    address: str  # where its questions and its result go
+    text: str
+    assignee: str = ""  # the agent, worker or recipe that is started for it; otherwise any agent may claim it
+    state: State = "open"
+    holder: str = ""  # who claimed it last
+    turn: int | None = None  # in which it was claimed or kept alive last
+    note: str = ""  # the latest progress, question or result
+    log: str = ""  # earlier notes and their answers, for whoever goes on with it
+    untrusted: bool = False  # a turn that had read outside text wrote some of it
+    hops: int = 1  # how many tasks led to it, with itself
+    lapses: int = 0  # claims that went silent
+    version: int = 0
+    due: float | None = None  # when a waiting task opens, or a claim lapses
+    changed: float = field(default_factory=time.time)
+    id: int = 0
+
+    @property
+    def agent(self) -> str:
+        """Who has it, or is to get it."""
+        return self.assignee or ("" if self.state in ("open", "waiting") else self.holder)
+
+    @property
+    def lane(self) -> str:
+        return lanes.task(self.id)
+
+
+tasks = table("board_tasks", Task, Index(None, "scope", "state"), Index(None, "due"))
+
+
+def add(db: Connection, task: Task) -> None:
+    task.id = db.execute(insert(tasks).returning(tasks.c.id), without_id(task)).scalar_one()
+    _start(db, task)
+
+
+def change(db: Connection, task: Task, **values: Any) -> bool:
+    """Returns false if the task has changed since it was read."""
+    values = {"due": None} | values | {"version": task.version + 1, "changed": time.time()}
+    if not db.execute(update(tasks).filter_by(id=task.id, version=task.version).values(values)).rowcount:
+        return False
+    for name, value in values.items():
+        setattr(task, name, value)
+    _start(db, task)
+    return True
+
+
+def drop(db: Connection, task: Task) -> None:
+    change(db, task, state="dropped")
+    for turn in inbox.in_lane(db, task.lane):
+        inbox.stop(db, turn, "its task was dropped")
+
+
+def get(db: Connection, audience: Audience, task_id: int) -> Task | None:
+    query = select(tasks).where(tasks.c.id == task_id, tasks.c.scope.in_(audience.own))
+    return next(iter(_read(db, query)), None) if 0 < task_id < 2**62 else None
+
+
+def listed(db: Connection, audience: Audience | None, ended: int = 0) -> list[Task]:
+    """The unfinished tasks, then the last few that ended. `None`, every scope, is for the operator."""
+    query = select(tasks) if audience is None else select(tasks).where(tasks.c.scope.in_(audience.own))
+    over = tasks.c.state.in_(ENDED)
+    last = query.where(over).order_by(tasks.c.changed.desc()).limit(ended)
+    return _read(db, query.where(~over).order_by(tasks.c.id)) + (_read(db, last) if ended else [])
+
+
+def overdue(db: Connection, now: float) -> list[Task]:
+    """Waiting tasks whose time has come, and silent claims. A claim is alive for as long as its turn is."""
+    running = select(inbox.inbox.c.id).where(inbox.inbox.c.id == tasks.c.turn, UNFINISHED).exists()
+    return _read(db, select(tasks).where(tasks.c.due <= now, ~running).order_by(tasks.c.id))
+
+
+def _start(db: Connection, task: Task) -> None:
+    if task.state == "open" and task.assignee:
+        turn = Turn(
+            source=inbox.BACKGROUND,
+            source_id=f"{task.lane}:{task.version}",
+            kind=KIND,
+            lane=task.lane,
+            scope=task.scope,
+            author=task.author,
+            address=task.address,
+            payload={"task": task.id, "hops": task.hops},
+        )
+        inbox.add(db, turn)
+
+
+def _read(db: Connection, query: Select[Any]) -> list[Task]:
+    return msgspec.convert(db.execute(query).all(), list[Task], from_attributes=True)

@@ -1,0 +1,275 @@
+"""Scheduled jobs, and the record of their runs."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from msgspec import Struct
+from sqlalchemy import (
+    Boolean,
+    Column,
+    Connection,
+    Double,
+    Index,
+    Table,
+    Text,
+    bindparam,
+    delete,
+    false,
+    func,
+    insert,
+    or_,
+    select,
+    update,
+)
+
+from memory import lanes, signals
+from memory.inbox import UNFINISHED, inbox
+from memory.outbox import outbox
+from memory.schema import Id, id_column, metadata, table, without_id
+from memory.scopes import Audience
+from memory.work import work_sessions
+
+RUNS_KEPT = 50  # for each job
+ENDED_WELL = (("ok", "delivered"), ("ok", ""), ("silent", ""))
+Outcome = Literal["ok", "silent", "failed", "missed", "skipped"]
+
+
+job_runs = Table(
+    "job_runs",
+    metadata,
+    id_column(),
+    Column("job", Id, nullable=False),
+    Column("scope", Id, nullable=False),
+    Column("author", Id, nullable=False),
+    Column("turn", Id),
+    Column("due", Double, nullable=False),
+    Column("outcome", Text),  # an `Outcome`, once it is known
+    Column("detail", Text, nullable=False, default=""),  # why it failed or did not run
+    Index(None, "job", "id"),
+    Index(None, "due"),
+    sqlite_autoincrement=True,
+)
+
+
+class Job(Struct, kw_only=True):
+    scope: int
+    author: int  # whose rights and budget it has
+    kind: str  # "message", "prompt", "script", "digest", "report", "check" or "notice"
+    text: str = ""  # the message or the prompt
+    schedule: str
+    zone: str = ""
+    origin: str = ""  # the chat where it was made; empty for the command line
+    address: str = ""  # where its results go
+    typed: bool = False  # a person wrote its text, and no model
+    name: str = ""
+    key: str | None = None  # set where adding the job again must not make a second one
+    skills: list[str] = []
+    model: str = ""
+    review: str = ""  # who checks a prompt's result first: an agent, a worker, or "person"
+    script: str = ""
+    network: bool = False  # the script may use it
+    on_change: bool = False  # the script counts only when its output differs from the last
+    last_output: str = ""  # a hash
+    state: str = (
+        "active"  # or "paused", "done", "broken", or "early": a wrong clock ran it, and it runs again
+    )
+    reason: str = ""  # why Mynah paused it, or what is broken
+    resumed: float = 0  # failures before this no longer count against it
+    next_run: float | None = None  # set exactly while it is active or early
+    created: float = 0
+    id: int = 0
+
+    @property
+    def lane(self) -> str:
+        return lanes.job(self.id)
+
+    @property
+    def title(self) -> str:
+        words = " ".join((self.name or self.text or self.script)[:200].split())
+        return words if len(words) <= 60 else f"{words[:59]}…"
+
+
+jobs = table(
+    "jobs",
+    Job,
+    Column("typed", Boolean, nullable=False, server_default=false()),
+    Index(None, "next_run"),
+    Index(None, "scope"),
+    Index(None, "key", unique=True),
+)
+
+
+class JobRun(Struct, frozen=True):
+    due: float
+    status: str  # an `Outcome`, or the state of its turn: "queued", "running", "stopped", "parked"
+    delivery: str  # "delivered", "undelivered" while it is being tried, "undeliverable", "merged", or empty
+    detail: str
+    outage: bool = False  # its result waited for a platform that was down
+
+    @property
+    def went_wrong(self) -> bool:
+        return self.status in ("failed", "parked") or (self.delivery == "undeliverable" and not self.outage)
+
+
+_DUE = select(jobs).where(jobs.c.next_run <= bindparam("now")).order_by(jobs.c.next_run, jobs.c.id)
+_EARLIEST = select(func.min(jobs.c.next_run))
+_GET = select(jobs).where(jobs.c.id == bindparam("job"))
+_ADD = insert(jobs).returning(jobs.c.id)
+_CHANGE = update(jobs).where(jobs.c.id == bindparam("job"))
+_ADVANCE = _CHANGE.where(jobs.c.next_run == bindparam("due"))
+_ADD_RUN = insert(job_runs)
+_OF_JOB = job_runs.c.job == bindparam("of_job")
+_END_RUN = update(job_runs).where(_OF_JOB, job_runs.c.turn == bindparam("of_turn"))
+_OLDEST_KEPT = select(job_runs.c.id).where(_OF_JOB).order_by(job_runs.c.id.desc()).offset(RUNS_KEPT - 1)
+_PRUNE = delete(job_runs).where(
+    _OF_JOB, job_runs.c.id < _OLDEST_KEPT.limit(1).correlate(None).scalar_subquery()
+)
+_LAST_LETTER = select(func.max(outbox.c.id)).where(outbox.c.turn == job_runs.c.turn).correlate(job_runs)
+_RUNS = (
+    select(job_runs.c.job, job_runs.c.due, job_runs.c.outcome, job_runs.c.detail, inbox.c.state)
+    .add_columns(outbox.c.state.label("letter"), outbox.c.reason, outbox.c.waiting_since)
+    .outerjoin(inbox, inbox.c.id == job_runs.c.turn)
+    .outerjoin(outbox, outbox.c.id == _LAST_LETTER.scalar_subquery())
+)
+_HISTORY = _RUNS.where(_OF_JOB).order_by(job_runs.c.id.desc()).limit(bindparam("limit"))
+_DELIVERY = {"sent": "delivered", "pending": "undelivered", None: ""}
+
+
+def _job(row: Any) -> Job:
+    return Job(**row._asdict())
+
+
+def _run(row: Any) -> JobRun:
+    status = row.outcome or row.state or "unknown"
+    delivery = _DELIVERY.get(row.letter, row.letter)
+    return JobRun(row.due, status, delivery, row.detail or row.reason or "", row.waiting_since is not None)
+
+
+def add(db: Connection, job: Job) -> None:
+    job.id = db.execute(_ADD, without_id(job)).scalar_one()
+    signals.announce(db, "job")
+
+
+def get(db: Connection, job: int, audience: Audience | None = None) -> Job | None:
+    """With no audience, as the operator or the scheduler."""
+    query = _GET.where(jobs.c.scope.in_(audience.own)) if audience else _GET
+    row = db.execute(query, {"job": job}).first()
+    return _job(row) if row else None
+
+
+def with_key(db: Connection, key: str) -> Job | None:
+    row = db.execute(select(jobs).where(jobs.c.key == key)).first()
+    return _job(row) if row else None
+
+
+def listed(db: Connection, audience: Audience | None, *, finished: bool = False) -> list[Job]:
+    """With no audience, everyone's."""
+    query = select(jobs).where(jobs.c.kind != "notice").order_by(jobs.c.id)
+    if audience:
+        query = query.where(jobs.c.scope.in_(audience.own))
+    return [_job(row) for row in db.execute(query if finished else query.where(jobs.c.state != "done"))]
+
+
+def count(db: Connection, scope: int) -> int:
+    return db.scalar(select(func.count()).where(jobs.c.scope == scope, jobs.c.state != "done")) or 0
+
+
+def change(db: Connection, job: Job, **values: object) -> None:
+    db.execute(_CHANGE, {"job": job.id} | values)
+    for name, value in values.items():
+        setattr(job, name, value)
+    signals.announce(db, "job")
+
+
+def remove(db: Connection, job: Job) -> None:
+    db.execute(delete(job_runs).where(job_runs.c.job == job.id))
+    db.execute(delete(jobs).where(jobs.c.id == job.id))
+
+
+def remove_finished(db: Connection, before: float) -> None:
+    """Forget the one-off jobs that last ran before then."""
+    runs = select(job_runs.c.job).outerjoin(inbox, inbox.c.id == job_runs.c.turn)
+    recent = runs.where(
+        or_(job_runs.c.due >= before, inbox.c.finished >= before, inbox.c.payload.is_not(None))
+    )
+    old = (jobs.c.state == "done", jobs.c.id.not_in(recent))
+    db.execute(delete(job_runs).where(job_runs.c.job.in_(select(jobs.c.id).where(*old))))
+    db.execute(delete(jobs).where(*old))
+
+
+def earliest(db: Connection) -> float | None:
+    moment: float | None = db.scalar(_EARLIEST)
+    return moment
+
+
+def due(db: Connection, now: float, limit: int) -> list[Job]:
+    return [_job(row) for row in db.execute(_DUE.limit(limit), {"now": now})]
+
+
+def advance(db: Connection, job: Job, next_run: float | None) -> bool:
+    """Claim the job's due run by moving it on. False if another process was first."""
+    state = "done" if next_run is None else "active"
+    values = {"job": job.id, "due": job.next_run, "next_run": next_run, "state": state}
+    return bool(db.execute(_ADVANCE, values).rowcount)
+
+
+def backlog(db: Connection, of: list[Job]) -> dict[str, int]:
+    """How many unfinished turns there are in each of these jobs' lanes."""
+    waiting = select(inbox.c.lane, func.count()).where(UNFINISHED, inbox.c.lane.in_([j.lane for j in of]))
+    return dict(db.execute(waiting.group_by(inbox.c.lane)).all())
+
+
+def add_run(
+    db: Connection,
+    job: Job,
+    due: float,
+    *,
+    turn: int | None = None,
+    outcome: Outcome | None = None,
+    detail: str = "",
+) -> None:
+    values = {"job": job.id, "scope": job.scope, "author": job.author, "due": due}
+    db.execute(_ADD_RUN, values | {"turn": turn, "outcome": outcome, "detail": detail})
+
+
+def runs_after(db: Connection, moment: float) -> Sequence[Any]:
+    """The runs that were queued later than that, by the clock of their time."""
+    runs = select(job_runs.c.job, job_runs.c.turn, job_runs.c.due, inbox.c.received)
+    return db.execute(runs.join(inbox, inbox.c.id == job_runs.c.turn).where(inbox.c.received > moment)).all()
+
+
+def missed_after(db: Connection, moment: float) -> set[int]:
+    """The jobs with a missed run that is due later than that."""
+    return set(
+        db.scalars(select(job_runs.c.job).where(job_runs.c.due > moment, job_runs.c.outcome == "missed"))
+    )
+
+
+def end_run(db: Connection, job: Job, turn: int, outcome: Outcome, detail: str = "") -> None:
+    db.execute(_END_RUN, {"of_job": job.id, "of_turn": turn, "outcome": outcome, "detail": detail})
+    db.execute(_PRUNE, {"of_job": job.id})
+    if job.kind != "message":  # a reminder has no session
+        work_sessions.tidy(db, job.scope, job.lane)
+
+
+def history(db: Connection, job: Job, limit: int = RUNS_KEPT) -> list[JobRun]:
+    """Newest first. How a run went and whether its result arrived are told apart."""
+    return [_run(row) for row in db.execute(_HISTORY, {"of_job": job.id, "limit": limit})]
+
+
+def overview(
+    db: Connection, audience: Audience | None, *, finished: bool = False
+) -> list[tuple[Job, JobRun | None]]:
+    """The jobs, each with its last run. A one-off job is listed until it has ended well."""
+    newest = select(func.max(job_runs.c.id)).group_by(job_runs.c.job).correlate(None)
+    if audience:
+        newest = newest.where(job_runs.c.scope.in_(audience.own))
+    last = {row.job: _run(row) for row in db.execute(_RUNS.where(job_runs.c.id.in_(newest)))}
+    well = {job for job, run in last.items() if (run.status, run.delivery) in ENDED_WELL}
+    every = listed(db, audience, finished=True)
+    return [(job, last.get(job.id)) for job in every if finished or job.state != "done" or job.id not in well]
+
+
+def outcomes(db: Connection, since: float) -> dict[str, int]:
+    counted = select(job_runs.c.outcome, func.count()).where(job_runs.c.due >= since)
+    return {outcome: runs for outcome, runs in db.execute(counted.group_by(job_runs.c.outcome)) if outcome}

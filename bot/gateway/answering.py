@@ -207,7 +207,7 @@ async def _keep_to_rate_limit(run: Run, limit: int) -> None:
             notice = (
                 f"I answer {limit} messages a minute for each person; yours is next, in {math.ceil(wait)} s."
             )
-            await run.store.write(outbox.add, run.letter(notice))
+            await run.store.write(outbox.add, run.message(notice))
         async with run.paused():
             await asyncio.sleep(wait)
 

@@ -58,13 +58,13 @@ class Asker:
             return asked
         question = questions.add(db, run.turn, question, self._answer_seconds)
         buttons = [(label, f"/answer {question.id} {n}") for n, label in enumerate(question.options, 1)]
-        letter = run.interim_letter(question.text, buttons)
+        message = run.interim_message(question.text, buttons)
         sender = run.access.principal(db, run.turn.scope, question.author or 0).person
         if question.approver and not sender.is_at_least(question.approver):
-            outbox.add(db, run.letter("That needs an admin's approval, so I have shown it to the admins."))
-            self._admins.write(db, replace(letter, text=f"For {sender.name}: {question.text}", answers=""))
+            outbox.add(db, run.message("That needs an admin's approval, so I have shown it to the admins."))
+            self._admins.write(db, replace(message, text=f"For {sender.name}: {question.text}", answers=""))
         else:
-            outbox.add(db, letter)
+            outbox.add(db, message)
         return question
 
 

@@ -83,32 +83,32 @@ class TurnChat:
 
     async def send(self, text: str = "", *, file: Path | None = None, to: str = "", call: str = "") -> None:
         run = self._run
-        letter = run.letter(text, file=str(file.relative_to(self.context.home)) if file else None)
+        message = run.message(text, file=str(file.relative_to(self.context.home)) if file else None)
         if call or to:
-            letter.key = approvals.digest(run.turn.id, call, to, text, letter.file)
-        if letter.file:
-            await run.step(_note_sent, run.turn, letter.file)
+            message.key = approvals.digest(run.turn.id, call, to, text, message.file)
+        if message.file:
+            await run.step(_note_sent, run.turn, message.file)
         if to:
             await egress.find(run, to)  # nobody is asked about a recipient who cannot be reached
-            await self._get_consent(letter, to, call)
-            letter = await egress.release(run, to, letter, seen=True)
-        elif not letter.address:
+            await self._get_consent(message, to, call)
+            message = await egress.release(run, to, message, seen=True)
+        elif not message.address:
             raise ToolError("This run has no chat of its own; name a recipient in `to`.")
-        await run.step(outbox.add_once, letter)
+        await run.step(outbox.add_once, message)
 
-    async def _get_consent(self, letter: OutboxMessage, to: str, call: str) -> None:
+    async def _get_consent(self, message: OutboxMessage, to: str, call: str) -> None:
         """A standing approval covers these words to this recipient, and nothing else."""
         mode = self._approval_mode
-        content = letter.text
-        if letter.file:
-            content = f"the file {letter.file.rpartition('/')[2]}\n{content}".rstrip()
-        if letter.file and letter.address and mode != "off":
-            shown = replace(letter, text="", key=approvals.digest(letter.key))
+        content = message.text
+        if message.file:
+            content = f"the file {message.file.rpartition('/')[2]}\n{content}".rstrip()
+        if message.file and message.address and mode != "off":
+            shown = replace(message, text="", key=approvals.digest(message.key))
             await self._run.step(outbox.add_once, shown)
-        grant = f"one text to {to} ({approvals.digest(letter.text, letter.file)})"
+        grant = f"one text to {to} ({approvals.digest(message.text, message.file)})"
         approval = Approval(f"To {to}: {content}", "It goes to another chat.", grant, in_person=True)
-        context = dataclasses.replace(self.context, call=call or letter.key)
-        await approvals.require(mode, context, "send_file" if letter.file else "send_message", approval)
+        context = dataclasses.replace(self.context, call=call or message.key)
+        await approvals.require(mode, context, "send_file" if message.file else "send_message", approval)
 
     async def destination(self, to: str) -> str:
         return (await egress.find(self._run, to)).address

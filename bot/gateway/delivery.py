@@ -93,32 +93,32 @@ class Delivery:
     async def _drain(self, address: str) -> None:
         runner = self._channels[address.partition(":")[0]]
         began = time.monotonic()
-        while self._serves(address) and (letter := await self._next(address)):
-            sending = Sending(runner, letter, self.output, self._home)
+        while self._serves(address) and (message := await self._next(address)):
+            sending = Sending(runner, message, self.output, self._home)
             try:
                 await sending.run()
             except Withdrawn:
                 pass
             except Refused as error:
-                await self._refused(runner, letter, error)
+                await self._refused(runner, message, error)
             except ChannelError as error:
                 await self._wait(runner, sending, error, began)
                 continue
             else:
-                await runner.write(outbox.finish, letter, "sent")
-            self._failures.pop(letter.id, None)
+                await runner.write(outbox.finish, message, "sent")
+            self._failures.pop(message.id, None)
 
     async def _next(self, address: str) -> OutboxMessage | None:
         """A message that is left out here is found again by a rescan."""
         now = time.monotonic()
-        pausing = [letter for letter, failures in self._failures.items() if failures.retry_at > now]
+        pausing = [message for message, failures in self._failures.items() if failures.retry_at > now]
         return await self._store.read(outbox.next_for, address, pausing)
 
     async def _wait(self, runner: ChannelRunner, sending: Sending, error: ChannelError, began: float) -> None:
         """Return when the next try is worth making, or the message has been given up."""
-        letter = sending.letter
-        log.warning("sending to %s waits: %s", letter.address, error)
-        since = await runner.write(outbox.hold, letter)
+        message = sending.message
+        log.warning("sending to %s waits: %s", message.address, error)
+        since = await runner.write(outbox.hold, message)
 
         def is_overdue() -> bool:
             return waiting.DELIVERY.is_over(since) and time.monotonic() - began > SHORTEST_OUTAGE
@@ -128,27 +128,27 @@ class Delivery:
             await asyncio.sleep(max(error.retry_after, waiting.pause(since) - waiting.FIRST_PAUSE))
             if not is_overdue():
                 return
-        elif await runner.can_send(sending.address, letter.bulk):
+        elif await runner.can_send(sending.address, message.bulk):
             if not waiting.DELIVERY.is_over(since):
                 await self._back_off(runner, sending, error)
                 return
         else:
-            self._failures.pop(letter.id, None)
+            self._failures.pop(message.id, None)
             while not is_overdue():
                 await asyncio.sleep(waiting.pause(since))
-                if await runner.can_send(sending.address, letter.bulk):
+                if await runner.can_send(sending.address, message.bulk):
                     return
-        await self._give_up(runner, letter, f"for a day, {error}", expired=True)
+        await self._give_up(runner, message, f"for a day, {error}", expired=True)
 
     async def _back_off(self, runner: ChannelRunner, sending: Sending, error: ChannelError) -> None:
         """The channel takes requests, so the fault may lie in this message."""
-        failures = self._failures.setdefault(sending.letter.id, Failures())
+        failures = self._failures.setdefault(sending.message.id, Failures())
         repeated = sending.may_repeat and isinstance(error, OutcomeUnknown)
         failures.repeats += repeated and runner.pages_sent > failures.pages_sent
         failures.pages_sent = runner.pages_sent
         if failures.repeats == MOST_REPEATS:
             await self._give_up(
-                runner, sending.letter, "the platform never confirmed it; it may have arrived"
+                runner, sending.message, "the platform never confirmed it; it may have arrived"
             )
             return
         pause = waiting.FIRST_PAUSE * BACK_OFF_FACTOR ** min(failures.count, 10)
@@ -159,41 +159,41 @@ class Delivery:
         else:
             await asyncio.sleep(pause)
 
-    async def _refused(self, runner: ChannelRunner, letter: OutboxMessage, refusal: Refused) -> None:
-        address = Address.parse(letter.address)
+    async def _refused(self, runner: ChannelRunner, message: OutboxMessage, refusal: Refused) -> None:
+        address = Address.parse(message.address)
         chat = await self._store.read(rooms.current_id, address.channel, address.chat)
         if not chat and refusal.unknown_chat:
-            chat = await self._reopen(runner, letter)
+            chat = await self._reopen(runner, message)
         if chat and chat != address.chat:
-            await runner.write(outbox.readdress, letter, str(replace(address, chat=chat)))
+            await runner.write(outbox.readdress, message, str(replace(address, chat=chat)))
         else:
-            await self._give_up(runner, letter, str(refusal))
+            await self._give_up(runner, message, str(refusal))
 
-    async def _reopen(self, runner: ChannelRunner, letter: OutboxMessage) -> str | None:
+    async def _reopen(self, runner: ChannelRunner, message: OutboxMessage) -> str | None:
         """Under a new bot account, a person's direct chat has a new id."""
-        if account := await self._store.read(_reader_of, letter):
+        if account := await self._store.read(_reader_of, message):
             with suppress(Refused):
                 return await runner.channel.direct_chat(account.user_id)
         return None
 
     async def _give_up(
-        self, runner: ChannelRunner, letter: OutboxMessage, reason: str, *, expired: bool = False
+        self, runner: ChannelRunner, message: OutboxMessage, reason: str, *, expired: bool = False
     ) -> None:
-        log.warning("a message to %s cannot be delivered: %s", letter.address, reason)
-        await runner.write(self._record_loss, letter, self.output.redact(reason), expired)
-        self._failures.pop(letter.id, None)
+        log.warning("a message to %s cannot be delivered: %s", message.address, reason)
+        await runner.write(self._record_loss, message, self.output.redact(reason), expired)
+        self._failures.pop(message.id, None)
 
-    def _record_loss(self, db: Connection, letter: OutboxMessage, reason: str, expired: bool) -> None:
-        is_news = not outbox.lost_lately(db, letter.address)
-        if not outbox.finish(db, letter, "undeliverable", reason, expired):
+    def _record_loss(self, db: Connection, message: OutboxMessage, reason: str, expired: bool) -> None:
+        is_news = not outbox.lost_lately(db, message.address)
+        if not outbox.finish(db, message, "undeliverable", reason, expired):
             return
-        if letter.file:
-            notice = f"I could not send the file {letter.file.rpartition('/')[2]}: {reason}"
+        if message.file:
+            notice = f"I could not send the file {message.file.rpartition('/')[2]}: {reason}"
             outbox.add(
-                db, OutboxMessage(address=letter.address, text=escape_markdown(notice), scope=letter.scope)
+                db, OutboxMessage(address=message.address, text=escape_markdown(notice), scope=message.scope)
             )
-        if is_news and letter.scope is not None:  # an alert has no scope, so a lost one starts no other
-            alert = f"A message to {_name_of(db, letter.address)} could not be delivered: {reason}"
+        if is_news and message.scope is not None:  # an alert has no scope, so a lost one starts no other
+            alert = f"A message to {_name_of(db, message.address)} could not be delivered: {reason}"
             text = f"⚠️ {escape_markdown(alert.rstrip('.'))}."
             self._admins.write(db, OutboxMessage(address="", text=text, bulk=True))
 
@@ -203,14 +203,14 @@ def _account_at(db: Connection, address: Address) -> Account | None:
     return next((account for account in people.everyone(db) if account.address == chat), None)
 
 
-def _reader_of(db: Connection, letter: OutboxMessage) -> Account | None:
+def _reader_of(db: Connection, message: OutboxMessage) -> Account | None:
     """Whose direct chat the message is for, even if they have since written from a new one."""
-    address = Address.parse(letter.address)
+    address = Address.parse(message.address)
     if account := _account_at(db, address):
         return account
-    if letter.turn is None or letter.scope is None or inbox.address_of(db, letter.turn) != letter.address:
+    if message.turn is None or message.scope is None or inbox.address_of(db, message.turn) != message.address:
         return None
-    owners = (account for account in people.linked(db, letter.scope) if account.scope == letter.scope)
+    owners = (account for account in people.linked(db, message.scope) if account.scope == message.scope)
     return next((account for account in owners if account.channel == address.channel), None)
 
 

@@ -29,14 +29,14 @@ class Recipient:
     room: Room | None = None  # with neither, somebody whom Mynah has not met yet
 
 
-async def release(run: Run, to: str, letter: OutboxMessage, *, seen: bool) -> OutboxMessage:
+async def release(run: Run, to: str, message: OutboxMessage, *, seen: bool) -> OutboxMessage:
     """The message as it may be queued for `to`. `seen`: the sender has agreed to these very words."""
     recipient = await find(run, to)
     principal = await run.principal()
     if not seen and not (await audience_for(run, [recipient])).includes(principal.audience):
         raise Refusal("That was not sent: it was made with something that its reader may no longer read.")
     sender = escape_markdown(principal.person.name)
-    return replace(letter, address=recipient.address, text=f"From {sender}:\n\n{letter.text}", answers="")
+    return replace(message, address=recipient.address, text=f"From {sender}:\n\n{message.text}", answers="")
 
 
 async def find(run: Run, to: str) -> Recipient:

@@ -57,93 +57,93 @@ class OutputFilter:
 
 class Sending:
     def __init__(
-        self, runner: ChannelRunner, letter: OutboxMessage, output: OutputFilter, home: Path
+        self, runner: ChannelRunner, message: OutboxMessage, output: OutputFilter, home: Path
     ) -> None:
         self._runner = runner
         self._output = output
         self._home = home
-        self.letter = letter
-        self.address = Address.parse(letter.address)
+        self.message = message
+        self.address = Address.parse(message.address)
         self.may_repeat = False  # the page that was tried last may stand in the chat twice
 
     async def run(self) -> None:
-        letter = self.letter
-        messages = await self._messages()
+        message = self.message
+        parts = await self._parts()
         self.address = await self._runner.resolved(self.address)
-        if not letter.pages_sent:
-            await self._settle_preview(messages[0] if messages else None)
-        while letter.pages_sent < len(messages):
-            await self._send(messages[letter.pages_sent])
-            letter.pages_sent += 1
-            letter.in_flight_since = None
-            if letter.pages_sent < len(messages):
+        if not message.pages_sent:
+            await self._settle_preview(parts[0] if parts else None)
+        while message.pages_sent < len(parts):
+            await self._send(parts[message.pages_sent])
+            message.pages_sent += 1
+            message.in_flight_since = None
+            if message.pages_sent < len(parts):
                 await self._record(None)
 
-    async def _messages(self) -> list[Outgoing]:
-        letter = self.letter
-        text = letter.text
-        if text or letter.file:
-            allowed = await self._output.final(letter.address, text or f"[file: {letter.file}]")
+    async def _parts(self) -> list[Outgoing]:
+        message = self.message
+        text = message.text
+        if text or message.file:
+            allowed = await self._output.final(message.address, text or f"[file: {message.file}]")
             if not allowed:
                 return []
             text = text and allowed
         pages = await paginate(self._runner.channel, text)
         if text.strip() and not pages:  # it was all markup, and silence would look like a fault
             pages = [Page(text.strip()[:1000])]
-        messages = [
-            Outgoing(key=f"{letter.key}-{number}", page=page, answers=letter.answers, failed=letter.failed)
+        parts = [
+            Outgoing(key=f"{message.key}-{number}", page=page, answers=message.answers, failed=message.failed)
             for number, page in enumerate(pages)
         ]
-        if messages:
-            messages[-1] = replace(messages[-1], buttons=[Button(*button) for button in letter.buttons])
-        if letter.file:
-            file = self._home / letter.file
+        if parts:
+            parts[-1] = replace(parts[-1], buttons=[Button(*button) for button in message.buttons])
+        if message.file:
+            file = self._home / message.file
             if not file.is_file():
                 raise Refused("the file no longer exists")
-            messages.append(
-                Outgoing(key=f"{letter.key}-file", page=Page(""), file=file, answers=letter.answers)
+            parts.append(
+                Outgoing(key=f"{message.key}-file", page=Page(""), file=file, answers=message.answers)
             )
-        return messages
+        return parts
 
     async def _settle_preview(self, first: Outgoing | None) -> None:
         """Learn the id of an unconfirmed preview, and delete one that no text takes the place of."""
         runner = self._runner
         address = self.address
-        letter = self.letter
+        message = self.message
         page = first.page if first and not first.file else None
-        if letter.replaces and is_unconfirmed(letter.replaces):
-            _, key, since = letter.replaces.split()
+        if message.replaces and is_unconfirmed(message.replaces):
+            _, key, since = message.replaces.split()
             await runner.pace(address).write()
             try:
                 preview = Preview(key=key, page=page or Page("…"))
                 found = await runner.channel.find_preview(address, preview, float(since))
             except Refused:
                 return
-            await runner.write(outbox.change, letter, replaces=found)
-            letter.replaces = found
-        if letter.replaces and not page:
+            await runner.write(outbox.change, message, replaces=found)
+            message.replaces = found
+        if message.replaces and not page:
             await runner.pace(address).write()
-            await runner.channel.delete(address, letter.replaces)
+            await runner.channel.delete(address, message.replaces)
 
-    async def _send(self, message: Outgoing) -> None:
+    async def _send(self, outgoing: Outgoing) -> None:
         runner = self._runner
         address = self.address
-        letter = self.letter
-        preview_id = None if letter.pages_sent or message.file else letter.replaces
+        message = self.message
+        preview_id = None if message.pages_sent or outgoing.file else message.replaces
         self.may_repeat = is_unconfirmed(preview_id)  # the preview may stand, with the same words
         if not self.may_repeat:
-            message = replace(message, replaces=preview_id)
-        if doubted_since := letter.in_flight_since:
-            arrived = await runner.channel.find(address, message, doubted_since)
+            outgoing = replace(outgoing, replaces=preview_id)
+        if doubted_since := message.in_flight_since:
+            arrived = await runner.channel.find(address, outgoing, doubted_since)
             if arrived:
                 return
             self.may_repeat |= arrived is None
-        if (note := _note(letter, self.may_repeat)) and not message.file:
-            message = replace(message, page=message.page.noted(note))
-        await runner.pace(address).write(letter.bulk)
+        if (note := _note(message, self.may_repeat)) and not outgoing.file:
+            outgoing = replace(outgoing, page=outgoing.page.noted(note))
+        await runner.pace(address).write(message.bulk)
         await self._record(doubted_since or time.time())
         try:
-            await runner.channel.send(address, message)
+            await runner.channel.send(address, outgoing)
         except ChannelError as error:
             if not isinstance(error, OutcomeUnknown):
                 await self._record(doubted_since)
@@ -154,24 +154,24 @@ class Sending:
         runner.pages_sent += 1
 
     async def _record(self, in_flight_since: float | None) -> None:
-        progress = {"pages_sent": self.letter.pages_sent, "in_flight_since": in_flight_since}
-        if not await self._runner.write(outbox.change, self.letter, **progress):
+        progress = {"pages_sent": self.message.pages_sent, "in_flight_since": in_flight_since}
+        if not await self._runner.write(outbox.change, self.message, **progress):
             raise Withdrawn
-        self.letter.in_flight_since = in_flight_since
+        self.message.in_flight_since = in_flight_since
 
 
-def _note(letter: OutboxMessage, may_repeat: bool) -> str:
+def _note(message: OutboxMessage, may_repeat: bool) -> str:
     """The line below a page, if it needs one."""
-    return f"{_late_note(letter)} {REPEAT_NOTE if may_repeat else ''}".strip()
+    return f"{_late_note(message)} {REPEAT_NOTE if may_repeat else ''}".strip()
 
 
-def _late_note(letter: OutboxMessage) -> str:
+def _late_note(message: OutboxMessage) -> str:
     """A reply needs none: its reader knows when they asked."""
-    late = time.time() - letter.created
-    if letter.pages_sent or not letter.bulk:
+    late = time.time() - message.created
+    if message.pages_sent or not message.bulk:
         return ""
-    if letter.merged:
-        return f"(I am late: this was due {letter.merged + 1} times.)"
+    if message.merged:
+        return f"(I am late: this was due {message.merged + 1} times.)"
     if late < LATE_AFTER:
         return ""
     unit = next(unit for unit in (86_400, 3600, 60) if late >= 2 * unit)

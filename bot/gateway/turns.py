@@ -192,10 +192,10 @@ class Run:
         turn = self.turn
         outage = error if isinstance(error, Outage) else None
         if outage and self.waiting_notice and turn.address and turn.waiting_since is None:
-            letter = self.interim_letter(self.waiting_notice.replace("{cause}", str(outage)))
-            letter.replaces = turn.preview_id
+            message = self.interim_message(self.waiting_notice.replace("{cause}", str(outage)))
+            message.replaces = turn.preview_id
             inbox.change(db, turn, preview_id=None)
-            outbox.add(db, letter)
+            outbox.add(db, message)
         return waiting.pause(inbox.postpone(db, turn), outage.retry_after if outage else 0)
 
     async def perform(self, handler: Callable[["Run"], Awaitable[Reply]]) -> Reply:
@@ -221,33 +221,33 @@ class Run:
         if reply.store:
             reply.store(db)
         if account := reply.only_for:
-            letter = self.letter(reply.text, reply.buttons, reply.file)
+            message = self.message(reply.text, reply.buttons, reply.file)
             self.post(
-                db, replace(letter, address=account.address, scope=account.scope, answers=""), reply.sources
+                db, replace(message, address=account.address, scope=account.scope, answers=""), reply.sources
             )
             reply = Reply(ANSWERED_IN_PRIVATE)
         if turn.address and (reply.text or reply.file or turn.preview_id):
-            letter = self.letter(reply.text, reply.buttons, reply.file)
-            letter.replaces = turn.preview_id
-            letter.failed = reply.failed
-            letter.series = reply.series
-            letter.text = ledger.marked_if_unsure(db, letter.text, self.due)
-            self.post(db, letter, reply.sources)
+            message = self.message(reply.text, reply.buttons, reply.file)
+            message.replaces = turn.preview_id
+            message.failed = reply.failed
+            message.series = reply.series
+            message.text = ledger.marked_if_unsure(db, message.text, self.due)
+            self.post(db, message, reply.sources)
 
-    def post(self, db: Connection, letter: OutboxMessage, sources: Sequence[Source]) -> None:
+    def post(self, db: Connection, message: OutboxMessage, sources: Sequence[Source]) -> None:
         """Queue a message, which is withdrawn if one of its sources goes before it is sent."""
-        outbox.add(db, letter)
-        provenance.record(db, letter.scope or self.turn.scope, Source("outbox", letter.id), sources)
+        outbox.add(db, message)
+        provenance.record(db, message.scope or self.turn.scope, Source("outbox", message.id), sources)
 
     @property
     def _interim_series(self) -> str:
         return f"turn:{self.turn.id}"
 
-    def interim_letter(self, text: str, buttons: Sequence[tuple[str, str]] = ()) -> OutboxMessage:
+    def interim_message(self, text: str, buttons: Sequence[tuple[str, str]] = ()) -> OutboxMessage:
         """A question or a notice, which is dropped if an outage holds it up until the turn has ended."""
-        return replace(self.letter(text, buttons), series=self._interim_series)
+        return replace(self.message(text, buttons), series=self._interim_series)
 
-    def letter(
+    def message(
         self, text: str, buttons: Sequence[tuple[str, str]] = (), file: str | None = None
     ) -> OutboxMessage:
         """A message from this turn to its own address."""

@@ -123,7 +123,7 @@ async def _perform(app: App, run: Run, job: Job, principal: Principal) -> Reply:
     result = await app.get(JobKinds)[job.kind](run, job)
     elsewhere = None
     if result.text and job.origin not in ("", job.address):
-        letter = run.letter(result.text)
+        letter = run.message(result.text)
         letter.series = result.series
         elsewhere = await egress.release(run, job.address, letter, seen=job.kind in manage.PLAIN)
 
@@ -158,7 +158,7 @@ def _pausing(app: App, run: Run, job: Job, outcome: Outcome, reason: str, *, tel
         if job.state == "active":
             manage.pause(db, job, reason)
         if text and not run.turn.address:
-            app.admins.write(db, run.letter(text))
+            app.admins.write(db, run.message(text))
 
     return Reply(text, failed=True, reason="its job was paused", store=store)
 

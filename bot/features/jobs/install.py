@@ -59,12 +59,8 @@ def _is_number(word: str) -> bool:
 
 
 def reviewing(call: Call[App], job_id: int, reviewer: str) -> Reply:
-    from bot.features.teams.work import Team
-
-    team = call.app.find(Team)
-    roster = team and team.roster
-    if reviewer not in (choices := [*(roster.workers if roster else ()), "person", "nobody"]):
-        raise UserError(f"A job can be reviewed by: {', '.join(choices)}.")
+    if reviewer != "nobody" and reviewer not in (choices := service.reviewer_of(call.app).choices()):
+        raise UserError(f"A job can be reviewed by: {', '.join(choices)}, nobody.")
 
     def store(db: Connection) -> str:
         job = service.found(db, call.person, call.audience, "change", job_id)

@@ -14,6 +14,7 @@ from agent.prompt import fenced
 from bot.app import App
 from bot.errors import UserError
 from bot.features.heartbeat import checklist
+from bot.features.jobs.service import reviewer_of
 from bot.gateway import silence
 from bot.gateway.chat import stamp
 from bot.gateway.turns import Reply, Run
@@ -114,15 +115,9 @@ async def _answer(app: App, run: Run, job: Job, prompt: str, *, untrusted: bool 
         return await app.responder.answer_prompt(
             run, prompt, Profile(model=job.model), job=job.id, untrusted=untrusted
         )
-    from bot.features.teams.roster import Recipe
-    from bot.features.teams.work import Team
-
     context, _ = await app.responder.open_context(run, job.lane, "job", job.id)
     text = f"{stamp(time.time(), context.person)}\n{prompt}"
-    recipe = Recipe(name=job.lane, description="", text=text, model=job.model, review=job.review)
-    result = await (app.find(Team) or Team(app.agent)).perform(
-        context, recipe, "", f"turn{run.turn.id}", untrusted
-    )
+    result = await reviewer_of(app).run(context, job, text, untrusted)
     if result.failed:
         raise UserError(result.text.partition("\n")[0])
     return Reply("" if silence.is_silent_report(result.text) else result.text, sources=list(result.sources))

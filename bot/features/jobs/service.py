@@ -3,10 +3,13 @@
 import time
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Protocol
 
 from sqlalchemy import Connection
 
 from adapters.markdown import escape_markdown
+from agent.context import TurnContext
+from agent.tools.base import Result
 from bot.access import Principal
 from bot.app import App
 from bot.commands import Call
@@ -26,6 +29,22 @@ from scheduler.zones import ScheduleError, ZoneNeeded, find_zone, host_zone
 
 WAKING_HOURS = range(9, 21)
 ZONE_QUESTION = "Which time zone are you in? Name it or its city, such as Europe/Berlin or New York."
+
+
+class Reviewer(Protocol):
+    """Has a job's result checked before it is delivered. Another feature offers it with `app.provide`."""
+
+    def choices(self) -> list[str]:
+        """The names that a job's `review` can have, "person" among them."""
+
+    async def run(self, context: TurnContext, job: Job, prompt: str, untrusted: bool) -> Result:
+        """Answer the prompt with the job's model. The result is `failed` unless `job.review` accepts it."""
+
+
+def reviewer_of(app: App) -> Reviewer:
+    if not (reviewer := app.find(Reviewer)):
+        raise UserError("Jobs cannot be reviewed here, because the teams feature is not installed.")
+    return reviewer
 
 
 def save(db: Connection, job: Job, config: JobsConfig) -> str:

@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from adapters.channel import MenuEntry
 from adapters.envelope import Envelope
+from adapters.markdown import escape_markdown
 from bot.access import Principal
 from bot.gateway.incoming import CommandRules, Incoming, parse_command
 from bot.gateway.turns import Reply, Run
@@ -15,6 +16,8 @@ from memory.rooms import Room
 from memory.scopes import Audience
 
 A = TypeVar("A")  # the app, which this module only passes on
+FOR_ADMINS = {"role": "admin", "immediate": True, "private": True}  # the options of most admin commands
+MOST_BULLETS = 100
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,12 @@ class Commands(dict[str, Command[A]]):
         nearest = difflib.get_close_matches(name, [command.name for command in self.listed()], 1)
         hint = f"Did you mean /{nearest[0]}?" if nearest else "/help lists them."
         return Reply(f"There is no command /{name}. {hint}", failed=True)
+
+
+def bullets(lines: list[str], if_none: str = "") -> str:
+    """Lines of plain text as a Markdown list."""
+    more = [f"and {len(lines) - MOST_BULLETS} more"] if len(lines) > MOST_BULLETS else []
+    return "\n".join(f"- {escape_markdown(line)}" for line in lines[:MOST_BULLETS] + more) or if_none
 
 
 async def _run(call: Call[A], command: Command[A]) -> Reply:

@@ -7,41 +7,11 @@ from agent.approvals import ALWAYS, DENY, FOR_A_TIME, ONCE, SESSION
 from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
+from bot.features.approvals.service import EXPIRED, may_answer, settle
 from bot.gateway.turns import Reply
 from memory.chats import questions
-from memory.chats.questions import Question
-from memory.identity import audit
-from memory.scopes import OPERATOR
 
 GRANTS = {"": ONCE, "once": ONCE, "30m": FOR_A_TIME, "session": SESSION, "always": ALWAYS}
-EXPIRED = (
-    "That question has expired or was answered already, so nothing was run. Ask me again to get a new one."
-)
-
-
-def may_answer(db: Connection, call: Call[App], question: Question) -> bool:
-    """Its sender may, and for an approval so may an admin to whom it was shown."""
-    if question.approver and not call.person.is_at_least(question.approver):
-        return False
-    if any(account.scope == question.author for account in call.person.accounts):
-        return True
-    if not (question.approver and call.person.is_at_least("admin")):
-        return False
-    went_to_admins = not call.app.access.person(db, question.author or OPERATOR).is_at_least(
-        question.approver
-    )
-    return went_to_admins or question.address == call.lane
-
-
-def settle(db: Connection, call: Call[App], question: Question, answer: str) -> str:
-    if not may_answer(db, call, question):
-        raise UserError("That is not yours to answer.")
-    if not questions.answer(db, question, answer, call.person.account.scope):
-        raise UserError(EXPIRED)
-    if not question.approver:
-        return f"You chose: {escape_markdown(answer)}"
-    audit.record(db, call.person.account.scope, "approval", f"question {question.id}: {answer}")
-    return "Denied." if answer == DENY else f"Approved: {answer.lower()}."
 
 
 async def answer(call: Call[App]) -> Reply:
@@ -75,14 +45,13 @@ async def approve_or_deny(call: Call[App]) -> Reply:
 
 
 async def grants(call: Call[App]) -> str | Reply:
-    scope, author = call.audience.scope, call.person.account.scope
+    whose = (call.audience.scope, call.principal.id)
     if call.argument.lower() == "revoke":
-        return Reply("I will ask again from now on.", store=lambda db: questions.revoke(db, scope, author))
-    granted = await call.app.store.read(questions.granted, scope, author)
-    lines = [f"- {escape_markdown(covered)}" for covered in dict.fromkeys(granted)]
-    return (
-        "\n".join(["Approved here without asking (/grants revoke ends that):", *lines]) if lines else "None."
-    )
+        return Reply("I will ask again from now on.", store=lambda db: questions.revoke(db, *whose))
+    if not (granted := await call.app.store.read(questions.granted, *whose)):
+        return "None."
+    lines = (f"- {escape_markdown(covered)}" for covered in dict.fromkeys(granted))
+    return "\n".join(["Approved here without asking (/grants revoke ends that):", *lines])
 
 
 def install(app: App) -> None:

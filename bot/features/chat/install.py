@@ -1,17 +1,12 @@
-"""The commands that every chat has: help, a new session, stop, status."""
-
-import time
-from datetime import timedelta
+"""The commands that every chat has: help, a new session, and stop."""
 
 from sqlalchemy import Connection
 
-from adapters.markdown import escape_markdown
-from agent.models.types import Spender
 from bot.app import App
 from bot.commands import Call
 from bot.features.chat import history
 from bot.gateway.turns import Reply
-from memory import inbox, outbox, sessions
+from memory import inbox, sessions
 
 INTRODUCTION = "I'm Mynah. Write to me as you would to a person; I remember what matters. Commands:"
 
@@ -50,31 +45,6 @@ async def stop(call: Call[App]) -> str:
     return "Stopped." if stopped or others else "Nothing is running."
 
 
-async def status(call: Call[App]) -> str:
-    app = call.app
-    waiting = await app.store.read(inbox.in_lane, call.lane)
-    session = await app.store.read(sessions.find_current, call.audience.scope, call.lane)
-    settings = session.settings if session else {}
-    choice = await app.models.chat_choice(
-        settings, Spender(purpose="chat", scope=call.audience.scope, person=call.person.account.scope)
-    )
-    model = app.models.endpoint(choice.model if choice else "")
-    lines = [
-        f"Up for {timedelta(seconds=round(time.time() - app.health.started))}",
-        f"Model: {escape_markdown(model.label)}",
-        f"This chat: {f'{len(waiting)} turn(s) running or waiting' if waiting else 'idle'}",
-    ]
-    links = {name: link for name, link in app.channels.items() if name in app.config.channels}
-    if call.person.is_at_least("admin") and call.envelope.direct:
-        undelivered = await app.store.read(outbox.waiting_addresses)
-        others = len(app.sessions.running) - 1
-        lines.append(f"Everywhere: {others} running; {len(undelivered)} chat(s) await delivery")
-        lines += [f"{name}: {escape_markdown(link.fault) or 'receiving'}" for name, link in links.items()]
-    else:
-        lines += [f"{name}: {'down' if link.fault else 'receiving'}" for name, link in links.items()]
-    return "\n".join(f"- {line}" for line in lines)
-
-
 def install(app: App) -> None:
     history.install(app)
     add = app.commands.add
@@ -82,4 +52,3 @@ def install(app: App) -> None:
     add("start", "Say hello", show_help, role="guest", immediate=True, hidden=True)
     add("new", "Start a new session; nothing is deleted", new_session, in_order=True)
     add("stop", "Stop the running turn", stop, role="guest", immediate=True)
-    add("status", "Show the model, this chat and the channels", status, immediate=True)

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 import click
 import msgspec
 
-from bot.cli.home import open_home, run_app
+from bot.cli.home import as_operator, open_home, run_app
 from bot.cli.output import as_json, print_lines, print_listing
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
 
-    from bot.access import Access
+    from bot.access import Access, Principal
     from bot.app import App
 
 ROLES = ["admin", "member", "guest"]
@@ -23,11 +23,12 @@ PERSON = click.argument("person")
 
 
 @contextmanager
-def changing() -> Iterator[tuple["Connection", "Access"]]:
+def _changing() -> Iterator[tuple["Connection", "Principal", "Access"]]:
     from bot.access import Access
 
     with open_home() as (config, store), store.writing() as db:
-        yield db, Access(config.channels)
+        access = Access(config.channels)
+        yield db, access.operator(db), access
 
 
 def _list(read: Callable[["Connection", "Access"], list[dict[str, Any]]], as_json: bool) -> None:
@@ -65,7 +66,6 @@ def pair(code: str | None, role: str, as_json: bool) -> None:
     """Admit the stranger who was given CODE, or list the codes."""
     from bot.features.people import service
     from memory.identity import pairing
-    from memory.scopes import OPERATOR
 
     def described(stranger: pairing.Pairing) -> dict[str, Any]:
         return {
@@ -75,9 +75,9 @@ def pair(code: str | None, role: str, as_json: bool) -> None:
         }
 
     if code:
-        with changing() as (db, _):
-            name = service.pair(db, OPERATOR, code, role)
-        print_lines([f"{name} now has the {role} role."])
+        with as_operator() as (db, actor):
+            admitted = service.pair(db, actor, code, role)
+        print_lines([admitted])
     else:
         _list(lambda db, _: [described(stranger) for stranger in pairing.pending(db)], as_json)
 
@@ -88,18 +88,16 @@ def pair(code: str | None, role: str, as_json: bool) -> None:
 def role(person: str, role: str) -> None:
     """Give someone a role. With "none", the config alone decides."""
     from bot.features.people import service
-    from memory.scopes import OPERATOR
 
-    with changing() as (db, access):
-        service.set_role(db, access, OPERATOR, service.find_person(db, access, person, create=True), role)
+    with _changing() as (db, actor, access):
+        service.set_role(db, actor, access, service.find_person(db, access, person, create=True), role)
 
 
 def _set_blocked(person: str, blocked: bool) -> None:
     from bot.features.people import service
-    from memory.scopes import OPERATOR
 
-    with changing() as (db, access):
-        service.block(db, OPERATOR, service.find_person(db, access, person, create=True), blocked)
+    with _changing() as (db, actor, access):
+        service.block(db, actor, service.find_person(db, access, person, create=True), blocked)
 
 
 @command.command()
@@ -136,16 +134,15 @@ def rooms(as_json: bool) -> None:
 def room(address: str, **switches: bool | None) -> None:
     """Change the room at ADDRESS, such as telegram:-1001234."""
     from bot.features.people import service
-    from memory.scopes import OPERATOR
 
     channel, _, chat = address.partition(":")
     values = {name: value for name, value in switches.items() if value is not None}
-    with changing() as (db, access):
+    with _changing() as (db, actor, access):
         if not chat or channel not in access.channels or not values:
             raise click.UsageError(
                 "give a configured channel's room, such as telegram:-1001234, and an option"
             )
-        service.change_room(db, OPERATOR, channel, chat, "", **values)
+        service.change_room(db, actor, channel, chat, "", **values)
 
 
 @command.command("audit")

@@ -1,6 +1,5 @@
 """The admins' commands. They show counts and states, never what other people said."""
 
-import time
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -9,21 +8,16 @@ from sqlalchemy import Connection
 from adapters.envelope import Address
 from adapters.markdown import escape_markdown
 from bot.app import App
-from bot.commands import Call
+from bot.commands import FOR_ADMINS, Call, bullets
 from bot.errors import UserError
 from bot.features.people import claim, service
 from bot.gateway.turns import Reply
-from memory import inbox, people, rooms
+from memory import people, rooms
 from memory.identity import audit, pairing
 from memory.rooms import Room
 
-LISTED = 100
+ROOM_SWITCHES = {"mention": "mention_only", "shared": "shared", "recording": "recording"}
 ROOM_USAGE = "[allow|deny|mention on/off|shared on/off|recording on/off] [ADDRESS]"
-
-
-def bullets(lines: list[str], if_none: str) -> str:
-    more = [f"and {len(lines) - LISTED} more"] if len(lines) > LISTED else []
-    return "\n".join(f"- {escape_markdown(line)}" for line in lines[:LISTED] + more) or if_none
 
 
 async def pair(call: Call[App]) -> str | Reply:
@@ -34,10 +28,7 @@ async def pair(call: Call[App]) -> str | Reply:
         )
     code, _, role = call.argument.partition(" ")
     role = role.strip().lower() or "member"
-    actor = call.person.account.scope
-    return Reply.written(
-        lambda db: f"{escape_markdown(service.pair(db, actor, code, role))} now has the {role} role."
-    )
+    return Reply.written(lambda db: escape_markdown(service.pair(db, call.principal, code, role)))
 
 
 async def list_people(call: Call[App]) -> str:
@@ -53,7 +44,7 @@ async def set_role(call: Call[App]) -> Reply:
 
     def change(db: Connection) -> str:
         person = service.find_person(db, call.app.access, who, create=True)
-        service.set_role(db, call.app.access, call.person.account.scope, person, role.lower())
+        service.set_role(db, call.principal, call.app.access, person, role.lower())
         now = call.app.access.person(db, person.account.scope).role
         return f"{escape_markdown(person.name)} now has {f'the {now}' if now else 'no'} role."
 
@@ -63,7 +54,7 @@ async def set_role(call: Call[App]) -> Reply:
 async def block(call: Call[App]) -> Reply:
     def change(db: Connection) -> str:
         person = service.find_person(db, call.app.access, call.argument, create=True)
-        service.block(db, call.person.account.scope, person, call.name == "block")
+        service.block(db, call.principal, person, call.name == "block")
         return f"{escape_markdown(person.name)} is {call.name}ed."
 
     return Reply.written(change)
@@ -93,16 +84,15 @@ async def room(call: Call[App]) -> str | Reply:
             return escape_markdown(await app.store.read(_room, app, found))
         case ["allow" | "deny" as decision]:
             values = {"allowed": decision == "allow"}
-        case [switch, "on" | "off" as state] if switch in service.ROOM_SWITCHES:
+        case [switch, "on" | "off" as state] if switch in ROOM_SWITCHES:
             if switch == "recording" and state == "on" and call.envelope.direct:
                 raise UserError("Turn recording on in the room itself, so that everyone there sees it.")
-            values = {service.ROOM_SWITCHES[switch]: state == "on"}
+            values = {ROOM_SWITCHES[switch]: state == "on"}
         case _:
             raise UserError(f"Write `/room {ROOM_USAGE}`.")
     place = (address.channel, address.chat, "" if call.envelope.direct else call.envelope.chat_name)
-    actor = call.person.account.scope
     return Reply.written(
-        lambda db: escape_markdown(_room(db, app, service.change_room(db, actor, *place, **values)))
+        lambda db: escape_markdown(_room(db, app, service.change_room(db, call.principal, *place, **values)))
     )
 
 
@@ -114,30 +104,6 @@ def _room(db: Connection, app: App, found: Room) -> str:
         *(["all messages are recorded"] if found.recording else []),
     ]
     return f"{found.name or 'Room'} ({found.address}): {', '.join(states)}"
-
-
-async def runs(call: Call[App]) -> str | Reply:
-    def listing(db: Connection) -> list[str]:
-        names = {account.scope: account.name for account in people.everyone(db)}
-        return [
-            f"#{turn.id} {turn.kind} for {names.get(turn.author or 0, 'Mynah')} at {turn.lane}: "
-            f"{'running' if turn.owner else 'waiting'}, {time.time() - turn.received:.0f} s old"
-            for turn in inbox.unfinished(db)
-            if turn.id != call.run.turn.id
-        ]
-
-    def stop(db: Connection, which: str) -> str:
-        chosen = [turn for turn in inbox.unfinished(db) if which in ("all", str(turn.id))]
-        for turn in chosen:
-            service.stop_turn(db, call.person.account.scope, turn)
-        return f"Stopped {len(chosen)} turn(s)."
-
-    match call.argument.lower().split():
-        case []:
-            return bullets(await call.app.store.read(listing), "Nothing is running.")
-        case ["stop", which]:
-            return Reply.written(lambda db: stop(db, which.lstrip("#")))
-    raise UserError("Write /runs, /runs stop NUMBER or /runs stop all.")
 
 
 async def reload(call: Call[App]) -> Reply:
@@ -165,11 +131,10 @@ def install(app: App) -> None:
         ("role", "Give someone a role", set_role, "PERSON admin|member|guest|none"),
         ("block", "Ignore someone everywhere", block, "PERSON"),
         ("unblock", "Stop ignoring someone", block, "PERSON"),
-        ("runs", "List or stop everyone's turns", runs, "[stop NUMBER|all]"),
         ("reload", "Read access lists, context files and skills again", reload, ""),
         ("audit", "Show the latest admin actions", show_audit, ""),
     ):
-        app.commands.add(name, description, handler, usage=usage, role="admin", immediate=True, private=True)
+        app.commands.add(name, description, handler, usage=usage, **FOR_ADMINS)
     app.commands.add(
         "room", "Show or change a room's settings", room, usage=ROOM_USAGE, role="admin", immediate=True
     )

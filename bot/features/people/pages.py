@@ -5,6 +5,7 @@ from typing import Any
 from aiohttp import web
 from sqlalchemy import Connection
 
+from bot.access import Principal
 from bot.features.people import service
 from bot.web.visits import Page, Visit, found
 from memory import rooms
@@ -50,36 +51,31 @@ async def show(visit: Visit) -> web.Response:
 
 @page.post("/pair")
 async def pair(visit: Visit) -> web.Response:
-    name = await visit.app.store.write(service.pair, OPERATOR, visit.text("code"), visit.text("role"))
-    return visit.done(f"{name} now has the {visit.text('role')} role.")
+    return visit.done(await visit.perform(service.pair, visit.text("code"), visit.text("role")))
 
 
 @page.post("/{id}/{action:role|block|unblock}")
 async def change(visit: Visit) -> web.Response:
     access = visit.app.access
 
-    def write(db: Connection) -> str:
+    def write(db: Connection, actor: Principal) -> str:
         person = access.person(db, visit.number("id"))
         if visit.text("action") == "role":
-            service.set_role(db, visit.app.access, OPERATOR, person, visit.text("role"))
+            service.set_role(db, actor, access, person, visit.text("role"))
         else:
-            service.block(db, OPERATOR, person, visit.text("action") == "block")
+            service.block(db, actor, person, visit.text("action") == "block")
         role = service.described(access.person(db, person.id))["role"]
-        standing = {"blocked": "is blocked", "none": "has no role"}.get(role, f"has the {role} role")
-        return f"{person.name} {standing}."
+        state = {"blocked": "is blocked", "none": "has no role"}.get(role, f"has the {role} role")
+        return f"{person.name} {state}."
 
-    return visit.done(await visit.app.store.write(write))
+    return visit.done(await visit.perform(write))
 
 
 @page.post("/rooms/{id}/{action:allow|deny}")
 async def change_room(visit: Visit) -> web.Response:
     allowed = visit.text("action") == "allow"
-
-    def write(db: Connection) -> None:
-        room = found(rooms.get(db, visit.number("id")), "room")
-        service.change_room(db, OPERATOR, room.channel, room.chat, room.name, allowed=allowed)
-
-    await visit.app.store.write(write)
+    room = found(await visit.app.store.read(rooms.get, visit.number("id")), "room")
+    await visit.perform(service.change_room, room.channel, room.chat, room.name, allowed=allowed)
     return visit.done("Mynah takes part in that room." if allowed else "Mynah ignores that room.")
 
 

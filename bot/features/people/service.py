@@ -1,20 +1,19 @@
-"""What admins do to people and rooms, from a chat, the shell or the dashboard. Each action is recorded."""
+"""Finding people, and what admins do to people and rooms."""
 
 from typing import Any
 
 from sqlalchemy import Connection
 
-from bot.access import Access
+from bot.access import Access, Principal
 from bot.errors import UserError
-from memory import inbox, outbox, people, rooms, sessions
+from memory import outbox, people, rooms, sessions
 from memory.identity import audit, pairing, personal
-from memory.inbox import Turn
 from memory.outbox import OutboxMessage
 from memory.people import ROLES, Person
 from memory.rooms import Room
 from memory.scopes import OPERATOR
 
-ROOM_SWITCHES = {"mention": "mention_only", "shared": "shared", "recording": "recording"}
+WELCOME = "You're in. What can I do for you?"
 
 
 def everyone(db: Connection, access: Access) -> list[Person]:
@@ -33,7 +32,8 @@ def described(person: Person) -> dict[str, Any]:
 
 def find_person(db: Connection, access: Access, wanted: str, *, create: bool = False) -> Person:
     """By the number that the list shows, an account such as `telegram:1001`, or a name."""
-    wanted, known = wanted.strip().lstrip("#"), everyone(db, access)
+    wanted = wanted.strip().lstrip("#")
+    known = everyone(db, access)
     found = [p for p in known if wanted == str(p.id) or wanted in described(p)["accounts"]]
     found = found or [p for p in known if wanted.casefold() in (a.name.casefold() for a in p.accounts)]
     channel, _, user_id = wanted.partition(":")
@@ -48,24 +48,25 @@ def find_person(db: Connection, access: Access, wanted: str, *, create: bool = F
     return found[0]
 
 
-def pair(db: Connection, actor: int, code: str, role: str = "member") -> str:
-    """Admit the stranger who was given this code, and return their name."""
+def pair(db: Connection, actor: Principal, code: str, role: str) -> str:
+    """Admit the stranger who was given this code. Returns a sentence that says so."""
+    actor.require("admin")
     _check_role(role)
     if not (stranger := pairing.redeem(db, code)):
         raise UserError("That code is unknown or has expired. They get a new one when they write again.")
     account = people.find(db, stranger.channel, stranger.user_id)
     account = account or people.add(db, stranger.channel, stranger.user_id, stranger.name)
     account = people.change(db, account.scope, role=role, direct_chat=stranger.chat)
-    outbox.add(
-        db,
-        OutboxMessage(address=account.address, text="You're in. What can I do for you?", scope=account.scope),
-    )
-    audit.record(db, actor, "pair", f"person {account.person} as {role}")
-    return account.name
+    outbox.add(db, OutboxMessage(address=account.address, text=WELCOME, scope=account.scope))
+    audit.record(db, actor.id, "pair", f"person {account.person} as {role}")
+    return f"{account.name} now has the {role} role."
 
 
-def set_role(db: Connection, access: Access, actor: int, person: Person, role: str) -> None:
-    """With "none", the config alone decides again. One account gains the role, so unlinking copies none."""
+def set_role(db: Connection, actor: Principal, access: Access, person: Person, role: str) -> None:
+    """With "none", the config alone decides again.
+
+    Only one of the person's accounts gains the role, so that unlinking does not leave two that have it.
+    """
     _check_may_change(actor, person)
     if role != "none":
         _check_role(role)
@@ -74,32 +75,28 @@ def set_role(db: Connection, access: Access, actor: int, person: Person, role: s
     for scope, had in own.items():
         if role == "none" or scope == holder or (had and ROLES.index(had) > ROLES.index(role)):
             people.change(db, scope, role=None if role == "none" else role)
-    audit.record(db, actor, "role", f"person {person.id}: {role}")
+    audit.record(db, actor.id, "role", f"person {person.id}: {role}")
 
 
-def block(db: Connection, actor: int, person: Person, blocked: bool) -> None:
+def block(db: Connection, actor: Principal, person: Person, blocked: bool) -> None:
     _check_may_change(actor, person)
     for account in person.accounts:
         people.change(db, account.scope, blocked=blocked)
     if blocked:
         personal.stop_turns(db, [account.scope for account in person.accounts], "its sender was blocked")
-    audit.record(db, actor, "block" if blocked else "unblock", f"person {person.id}")
+    audit.record(db, actor.id, "block" if blocked else "unblock", f"person {person.id}")
 
 
-def change_room(db: Connection, actor: int, channel: str, chat: str, name: str, /, **values: bool) -> Room:
+def change_room(
+    db: Connection, actor: Principal, channel: str, chat: str, name: str, /, **values: bool
+) -> Room:
+    """A room that is not known yet is added, under `name`."""
+    actor.require("admin")
     room = rooms.find(db, channel, chat) or rooms.add(db, channel, chat, name)
     sessions.end_epochs(db, [room.scope])
-    audit.record(db, actor, "room", f"{room.address}: {', '.join(f'{k} = {v}' for k, v in values.items())}")
+    changes = ", ".join(f"{key} = {value}" for key, value in values.items())
+    audit.record(db, actor.id, "room", f"{room.address}: {changes}")
     return rooms.change(db, room.scope, **values)
-
-
-def stop_turn(db: Connection, actor: int, turn: Turn) -> None:
-    inbox.stop(db, turn, "an admin stopped it")
-    if turn.is_from_person:
-        outbox.add(
-            db, OutboxMessage(address=turn.address, text="An admin stopped that turn.", scope=turn.scope)
-        )
-    audit.record(db, actor, "stop", f"turn {turn.id}")
 
 
 def _check_role(role: str) -> None:
@@ -107,9 +104,10 @@ def _check_role(role: str) -> None:
         raise UserError(f"The roles are {', '.join(ROLES)}.")
 
 
-def _check_may_change(actor: int, person: Person) -> None:
+def _check_may_change(actor: Principal, person: Person) -> None:
+    actor.require("admin")
     scopes = [account.scope for account in person.accounts]
     if OPERATOR in scopes:
         raise UserError("The operator is always an admin.")
-    if actor in scopes:
+    if actor.id in scopes:
         raise UserError("You cannot do that to yourself; ask another admin.")

@@ -8,8 +8,8 @@ from typing import Any
 from aiohttp import web
 from sqlalchemy import Connection
 
-from bot.features.people import service as admin
 from bot.features.status import charts
+from bot.features.status.service import stop_turns
 from bot.web.api.health import quantile
 from bot.web.templating import amount, dollars, duration
 from bot.web.visits import Page, Visit
@@ -18,7 +18,6 @@ from memory.identity import pairing
 from memory.models import usage
 from memory.reports import dashboard, outcomes
 from memory.reports.damage import DATABASE_ERRORS
-from memory.scopes import OPERATOR
 
 DAYS = 14
 SHOWN_TURNS = 30
@@ -50,14 +49,9 @@ async def live(visit: Visit) -> web.Response:
 
 @page.post("/turns/{id}/stop")
 async def stop(visit: Visit) -> web.Response:
-    def end(db: Connection) -> str:
-        for turn in inbox.unfinished(db):
-            if turn.id == visit.number("id"):
-                admin.stop_turn(db, OPERATOR, turn)
-                return f"Turn {turn.id} is stopped."
-        return "That turn had already ended."
-
-    return visit.done(await visit.app.store.write(end))
+    turn = visit.number("id")
+    stopped = await visit.perform(stop_turns, str(turn))
+    return visit.done(f"Turn {turn} is stopped." if stopped else "That turn had already ended.")
 
 
 async def _live(visit: Visit) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from adapters.markdown import escape_markdown
 from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
-from bot.features.approvals.install import may_answer, settle
+from bot.features.approvals.service import may_answer, settle
 from bot.features.teams.roster import Recipe, Resident, Worker
 from bot.features.teams.work import REDO, REVIEW_KEY, Team
 from bot.gateway.turns import Reply

@@ -9,7 +9,7 @@ from msgspec import Struct
 from sqlalchemy import ColumnElement, Connection, Row
 
 from bot.access import Access
-from bot.features.people import service as admin
+from bot.features.people.service import find_person
 from memory import people
 from memory.reports import outcomes
 from memory.work import housekeeping
@@ -63,7 +63,7 @@ def _meant(db: Connection, access: Access, wanted: str) -> ColumnElement[bool] |
     channel, _, name = wanted.partition(":")
     if name and not people.find(db, channel, name):  # a room, or a stranger's chat
         return outcomes.at([wanted])
-    accounts = admin.find_person(db, access, wanted).accounts
+    accounts = find_person(db, access, wanted).accounts
     return outcomes.at([a.address for a in accounts] + [wanted], [a.scope for a in accounts])
 
 

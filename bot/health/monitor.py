@@ -17,7 +17,7 @@ from bot.config import Config
 from bot.gateway.channels import Channels
 from bot.health import report
 from bot.health.report import Report
-from bot.health.types import Result, Subject
+from bot.health.types import CheckResult, Subject
 from bot.locks import Locks
 from memory.models import usage
 from memory.reports.damage import DATABASE_ERRORS, DamageScan, cause_of
@@ -57,7 +57,7 @@ class Monitor:
         self.database_errors: deque[tuple[float, str]] = deque(maxlen=5)
         event.listen(self._store.engine, "handle_error", self._note_error)
 
-    async def results(self, now: float | None = None) -> list[Result]:
+    async def results(self, now: float | None = None) -> list[CheckResult]:
         """A process that does not run the channels, such as `mynah chat`, goes by the one that does."""
         from bot.health.checks import run_checks
 
@@ -68,7 +68,7 @@ class Monitor:
             serving, known = True, replace(self._report(), written=now)
         return await run_checks(Subject(self._config, self._store, known, serving, now, self._scan))
 
-    async def custom_checks(self, live: list[Result]) -> list[Check]:
+    async def custom_checks(self, live: list[CheckResult]) -> list[Check]:
         """The other checks that alert the admins, such as the operator's own, as they last stood."""
         keys = {result.key for result in live}
         with suppress(*DATABASE_ERRORS):  # the live checks tell of that

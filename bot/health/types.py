@@ -23,7 +23,7 @@ class Subject:
     store_error: str = ""
 
 
-class Result(Struct, frozen=True):
+class CheckResult(Struct, frozen=True):
     """Plain text, without anyone's words."""
 
     key: str

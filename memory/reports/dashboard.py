@@ -36,12 +36,12 @@ class Ended(Struct, gc=False):
     state: str
 
 
-class Said(Entry, kw_only=True):
+class StoredMessage(Entry, kw_only=True):
     session: int
     hidden: bool
 
 
-_SAID = select(*(messages.c[name] for name in Said.__struct_fields__))
+_MESSAGES = select(*(messages.c[name] for name in StoredMessage.__struct_fields__))
 
 
 def owners(db: Connection) -> dict[int, str]:
@@ -72,20 +72,24 @@ def conversations(db: Connection, scope: int | None, before: int, limit: int) ->
     return db.execute(query.order_by(page.c.last.desc())).all()
 
 
-def said_before(db: Connection, session: int, before: int, limit: int) -> list[Said]:
-    """Oldest first, hidden messages too, as in `said_from`."""
-    query = _SAID.where(messages.c.session == session, messages.c.id < before).order_by(messages.c.id.desc())
-    return msgspec.convert(db.execute(query.limit(limit)).all(), list[Said], from_attributes=True)[::-1]
+def messages_before(db: Connection, session: int, before: int, limit: int) -> list[StoredMessage]:
+    """Oldest first, hidden messages too, as in `messages_from`."""
+    query = _MESSAGES.where(messages.c.session == session, messages.c.id < before).order_by(
+        messages.c.id.desc()
+    )
+    return msgspec.convert(db.execute(query.limit(limit)).all(), list[StoredMessage], from_attributes=True)[
+        ::-1
+    ]
 
 
-def said_from(db: Connection, session: int, first: int, limit: int) -> list[Said]:
-    query = _SAID.where(messages.c.session == session, messages.c.id >= first).order_by(messages.c.id)
-    return msgspec.convert(db.execute(query.limit(limit)).all(), list[Said], from_attributes=True)
+def messages_from(db: Connection, session: int, first: int, limit: int) -> list[StoredMessage]:
+    query = _MESSAGES.where(messages.c.session == session, messages.c.id >= first).order_by(messages.c.id)
+    return msgspec.convert(db.execute(query.limit(limit)).all(), list[StoredMessage], from_attributes=True)
 
 
-def said(db: Connection, ids: Sequence[int]) -> list[Said]:
-    query = _SAID.where(messages.c.id.in_(ids)).order_by(messages.c.id)
-    return msgspec.convert(db.execute(query).all(), list[Said], from_attributes=True)
+def messages_with_ids(db: Connection, ids: Sequence[int]) -> list[StoredMessage]:
+    query = _MESSAGES.where(messages.c.id.in_(ids)).order_by(messages.c.id)
+    return msgspec.convert(db.execute(query).all(), list[StoredMessage], from_attributes=True)
 
 
 def place_of_turn(db: Connection, turn: Row[Any]) -> tuple[int, int] | None:

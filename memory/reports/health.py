@@ -50,12 +50,12 @@ def _latest_messages(db: Connection) -> list[tuple[str, str, float]]:
     ]
 
 
-def waiting_letters(db: Connection, channel: str, before: float) -> int:
+def waiting_messages(db: Connection, channel: str, before: float) -> int:
     """How many messages from before then are still to be sent."""
     return db.scalar(select(func.count()).where(PENDING, _on(channel), outbox.c.created < before)) or 0
 
 
-def held_up_letters(db: Connection, channel: str) -> tuple[int, float]:
+def held_up_messages(db: Connection, channel: str) -> tuple[int, float]:
     """How many an outage holds up, and since when."""
     held_up = select(func.count(outbox.c.waiting_since), func.min(outbox.c.waiting_since))
     count, since = db.execute(held_up.where(PENDING, _on(channel))).one()
@@ -66,7 +66,7 @@ def _on(channel: str) -> ColumnElement[bool]:
     return outbox.c.address.startswith(f"{channel}:", autoescape=True)
 
 
-def lost_letters(db: Connection, since: float) -> tuple[int, str]:
+def lost_messages(db: Connection, since: float) -> tuple[int, str]:
     """How many messages were given up since then; and where the latest should have gone, and why not."""
     lost = select(outbox.c.address, outbox.c.reason).where(UNDELIVERABLE, outbox.c.finished >= since)
     rows = db.execute(lost.order_by(outbox.c.finished)).all()

@@ -7,7 +7,8 @@ from agent.context import TurnContext
 from agent.prompt import fenced
 from bot.app import App
 from bot.services import Service
-from bot.web import intake, webhook_turns
+from bot.web import intake
+from bot.web.api import webhook_turns
 from bot.web.config import DashboardConfig
 from memory.transcripts import Entry
 

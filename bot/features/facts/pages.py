@@ -75,7 +75,7 @@ async def detail(visit: Visit) -> web.Response:
         "fact.html",
         fact=fact,
         history=history,
-        sources=await store.read(dashboard.said, sources[:LISTED]),
+        sources=await store.read(dashboard.messages_with_ids, sources[:LISTED]),
         nodes=nodes,
         edges=[(a, b) for a, b in combinations(nodes, 2) if _are_linked(a.fact, b.fact)],
     )

@@ -6,7 +6,7 @@ from typing import Any
 from aiohttp import web
 from sqlalchemy import Connection
 
-from bot.health.types import Result
+from bot.health.types import CheckResult
 from bot.web.visits import Page, Visit, found
 from memory.identity import audit
 from memory.scopes import OPERATOR
@@ -39,7 +39,7 @@ async def show(visit: Visit) -> web.Response:
 
     live = await visit.app.health.results()
     custom = await visit.app.health.custom_checks(live)
-    checks: list[Result | Check] = [*live, *custom]
+    checks: list[CheckResult | Check] = [*live, *custom]
     checks.sort(key=lambda check: not check.fault)
     return await visit.render("jobs.html", kinds=KINDS, checks=checks, **await visit.app.store.read(read))
 

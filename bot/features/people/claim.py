@@ -7,14 +7,14 @@ from bot.commands import Call
 from bot.errors import UserError
 from bot.gateway.turns import Reply
 from memory import people, sessions
-from memory.identity import audit, claims
+from memory.identity import admin_codes, audit
 
 ANOTHER = "`mynah setup --code` prints a new one."
 
 
 async def claim(call: Call[App]) -> Reply:
     def promote(db: Connection) -> str:
-        if not claims.redeem(db, call.argument):
+        if not admin_codes.redeem(db, call.argument):
             raise UserError(f"That code is unknown, used or expired. {ANOTHER}")
         if not call.envelope.direct:
             return f"Others could read that code here, so it is void. {ANOTHER} Send it in our direct chat."
@@ -34,5 +34,5 @@ def install(app: App) -> None:
         usage="CODE",
         role=None,
         immediate=True,
-        admission_check=claims.is_open,
+        admission_check=admin_codes.is_open,
     )

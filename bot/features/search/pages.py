@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Row
 from bot.web.visits import Page, Visit, found
 from memory import sessions
 from memory.reports import dashboard
-from memory.reports.dashboard import NEWEST, Said
+from memory.reports.dashboard import NEWEST, StoredMessage
 from memory.scopes import Audience
 from memory.search.excerpts import excerpt
 from memory.search.query import Query
@@ -71,22 +71,22 @@ async def transcript(visit: Visit) -> web.Response:
     def read(db: Connection) -> dict[str, Any]:
         session = found(sessions.get(db, visit.number("id")), "conversation")
         if at := visit.number("at"):
-            said = dashboard.said_before(db, session.id, at, LEAD)
-            said += dashboard.said_from(db, session.id, at, MESSAGES)
+            said = dashboard.messages_before(db, session.id, at, LEAD)
+            said += dashboard.messages_from(db, session.id, at, MESSAGES)
         else:
-            said = dashboard.said_before(db, session.id, visit.number("before", NEWEST), MESSAGES)
-        later = dashboard.said_from(db, session.id, said[-1].id + 1, 1) if said else []
+            said = dashboard.messages_before(db, session.id, visit.number("before", NEWEST), MESSAGES)
+        later = dashboard.messages_from(db, session.id, said[-1].id + 1, 1) if said else []
         return {
             "session": session,
             "timelines": _timelines(db, said),
-            "earlier": said[0].id if said and dashboard.said_before(db, session.id, said[0].id, 1) else 0,
+            "earlier": said[0].id if said and dashboard.messages_before(db, session.id, said[0].id, 1) else 0,
             "later": later[0].id if later else 0,
         }
 
     return await visit.render("conversation.html", **await visit.app.store.read(read))
 
 
-def _timelines(db: Connection, said: list[Said]) -> list[Timeline]:
+def _timelines(db: Connection, said: list[StoredMessage]) -> list[Timeline]:
     ids = {message.turn for message in said if message.turn}
     turns = dashboard.turns(db, ids)
     calls, questions = dashboard.model_calls(db, ids), dashboard.asked(db, ids)
@@ -100,7 +100,7 @@ def _timelines(db: Connection, said: list[Said]) -> list[Timeline]:
     return timelines
 
 
-def _interleaved(messages: Iterable[Said], events: list[Step]) -> list[Step]:
+def _interleaved(messages: Iterable[StoredMessage], events: list[Step]) -> list[Step]:
     waiting, steps = sorted(events, key=lambda step: step.time), []
     arguments: dict[str, str] = {}
     for message in messages:

@@ -30,7 +30,7 @@ def command(
 ) -> None:
     """Choose a model, connect a platform, and become the admin. Run it again to change or add one."""
     from bot.config.drafts import Draft
-    from bot.features.setup.service import Wizard
+    from bot.features.setup.wizard import Wizard
     from bot.storage import open_store
 
     if base_url and not model:
@@ -58,12 +58,12 @@ def command(
 def _next_steps(code_wanted: bool) -> None:
     from bot.access import Access
     from bot.health.report import look
-    from memory.identity import claims
+    from memory.identity import admin_codes
 
     with open_home() as (config, store), store.writing() as db:
         kinds = {channel.type or name for name, channel in config.channels.items()}
         wanted = code_wanted or (kinds and not Access(config.channels).admins(db))
-        code = claims.offer(db) if wanted else ""
+        code = admin_codes.offer(db) if wanted else ""
     if not code_wanted:
         if not kinds:
             click.echo("Run `mynah` to chat in the terminal.")

@@ -16,7 +16,7 @@ from bot.cli.output import print_json, print_lines
 from bot.config import Config, home_folder
 
 if TYPE_CHECKING:
-    from bot.health.types import Result, Subject
+    from bot.health.types import CheckResult, Subject
 
 
 @click.command("status")
@@ -49,7 +49,7 @@ def _backlog(subject: "Subject") -> dict[str, int | None]:
     return dict.fromkeys(outcomes.Backlog.__struct_fields__)
 
 
-def _fields(subject: "Subject", results: list["Result"]) -> dict[str, object]:
+def _fields(subject: "Subject", results: list["CheckResult"]) -> dict[str, object]:
     faults = {result.key: result.fault for result in results}
     return {
         "home": str(subject.config.home),
@@ -62,7 +62,7 @@ def _fields(subject: "Subject", results: list["Result"]) -> dict[str, object]:
 
 
 def _lines(
-    subject: "Subject", results: list["Result"], backlog: dict[str, int | None]
+    subject: "Subject", results: list["CheckResult"], backlog: dict[str, int | None]
 ) -> list[tuple[str, str]]:
     faults = {result.key: result.fault for result in results}
     lines = [("home", str(subject.config.home)), ("process", faults["process"])]

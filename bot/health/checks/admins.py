@@ -3,18 +3,18 @@
 from sqlalchemy import Connection
 
 from bot.access import Access
-from bot.health.types import Result, Subject
+from bot.health.types import CheckResult, Subject
 from memory.reports import health
 
 KEY = "admins"
 FIX = "An admin should unblock the bot and write to it, or add another admin."
 
 
-async def check(subject: Subject) -> list[Result]:
+async def check(subject: Subject) -> list[CheckResult]:
     if not subject.store:
         return []
     fault = await subject.store.read(_fault, Access(subject.config.channels))
-    return [Result(KEY, "Reaching an admin", fault, FIX)]
+    return [CheckResult(KEY, "Reaching an admin", fault, FIX)]
 
 
 def _fault(db: Connection, access: Access) -> str:

@@ -1,6 +1,6 @@
 """Whether the database is whole, and whether work on it succeeds."""
 
-from bot.health.types import Result, Subject
+from bot.health.types import CheckResult, Subject
 from memory.reports import health
 
 KEY = "database"
@@ -13,15 +13,15 @@ ERRORS = 2  # within `ERROR_SECONDS`, with no message answered since
 ERROR_SECONDS = 600
 
 
-def unusable(cause: str) -> Result:
-    return Result(KEY, TITLE, cause, UNUSABLE)
+def unusable(cause: str) -> CheckResult:
+    return CheckResult(KEY, TITLE, cause, UNUSABLE)
 
 
-def damaged(damage: str) -> Result:
-    return Result(KEY, TITLE, f"It is damaged: {damage}", RESTORE)
+def damaged(damage: str) -> CheckResult:
+    return CheckResult(KEY, TITLE, f"It is damaged: {damage}", RESTORE)
 
 
-async def check(subject: Subject) -> list[Result]:
+async def check(subject: Subject) -> list[CheckResult]:
     report, store = subject.report, subject.store
     if not store:
         return [unusable(subject.store_error)]
@@ -37,4 +37,4 @@ async def check(subject: Subject) -> list[Result]:
     errors = [cause for time, cause in report.database_errors if time > since] if report else []
     if len(errors) >= ERRORS:
         return [unusable(f"Work on it keeps failing: {errors[-1]}")]
-    return [Result(KEY, TITLE)]
+    return [CheckResult(KEY, TITLE)]

@@ -8,7 +8,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from agent.shares.disk import Disk
 from agent.shares.space import MB, space_at
-from bot.health.types import Result, Subject
+from bot.health.types import CheckResult, Subject
 from memory import people, rooms
 from scheduler.config import HeartbeatConfig
 
@@ -16,7 +16,7 @@ LEAST_FREE_FILES = 1000
 FIX = "Delete old backups or large files in workspaces/, or set `days` under [retention]."
 
 
-async def check(subject: Subject) -> list[Result]:
+async def check(subject: Subject) -> list[CheckResult]:
     space = space_at(subject.config.home)
     free_mb = space.free.bytes // MB
     fault = ""
@@ -24,7 +24,7 @@ async def check(subject: Subject) -> list[Result]:
         fault = f"Only {free_mb:,} MB are free."
     elif space.free.files < max(LEAST_FREE_FILES, space.reserve.files):
         fault = f"Only {space.free.files:,} more files (inodes) can be made."
-    return [Result("disk", "The disk", fault and fault + await _largest(subject), FIX)]
+    return [CheckResult("disk", "The disk", fault and fault + await _largest(subject), FIX)]
 
 
 async def _largest(subject: Subject) -> str:

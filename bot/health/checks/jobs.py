@@ -1,13 +1,13 @@
 """Whether scheduled work runs. One failing job is its owner's affair; several point to a common cause."""
 
 from bot.health.checks.turns import STUCK_SECONDS
-from bot.health.types import Result, Subject
+from bot.health.types import CheckResult, Subject
 from memory.reports import health
 from memory.work import jobs
 from scheduler.zones import span_in_words
 
 
-async def check(subject: Subject) -> list[Result]:
+async def check(subject: Subject) -> list[CheckResult]:
     if not (store := subject.store):
         return []
     due = await store.read(jobs.earliest)
@@ -17,4 +17,4 @@ async def check(subject: Subject) -> list[Result]:
         fault = f"A job has been due for over {span_in_words(STUCK_SECONDS)} and has not started."
     elif len(failing) > 1:
         fault = f"{len(failing)} jobs failed in the last hour, such as {failing[0]} and {failing[1]}."
-    return [Result("jobs", "Scheduled work", fault, "`mynah jobs` shows each job's runs.")]
+    return [CheckResult("jobs", "Scheduled work", fault, "`mynah jobs` shows each job's runs.")]

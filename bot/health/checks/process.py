@@ -1,7 +1,7 @@
 """Whether `mynah serve` runs, and whether each channel receives."""
 
 from bot.health.report import REFRESH_SECONDS
-from bot.health.types import Result, Subject
+from bot.health.types import CheckResult, Subject
 from scheduler.zones import span_in_words
 
 KEY = "process"
@@ -9,13 +9,13 @@ SILENCE_LIMIT = 4 * REFRESH_SECONDS
 FIX_CHANNEL = "Restart Mynah if you have changed its settings. Only one program may use a token."
 
 
-async def check(subject: Subject) -> list[Result]:
+async def check(subject: Subject) -> list[CheckResult]:
     fault, fix = _fault(subject)
-    results = [Result(KEY, "The process", fault, fix)]
+    results = [CheckResult(KEY, "The process", fault, fix)]
     if report := subject.report:
         faults = dict.fromkeys(subject.config.channels, "it is new in the config; restart Mynah")
         for name, fault in (faults | report.channels).items():
-            results.append(Result(f"channel:{name}", f"The channel {name}", fault, FIX_CHANNEL, name))
+            results.append(CheckResult(f"channel:{name}", f"The channel {name}", fault, FIX_CHANNEL, name))
     return results
 
 

@@ -1,6 +1,6 @@
 """Whether messages are being answered."""
 
-from bot.health.types import Result, Subject
+from bot.health.types import CheckResult, Subject
 from memory.reports import health
 from scheduler import SOURCE
 from scheduler.zones import span_in_words
@@ -11,7 +11,7 @@ CRASHES = 3  # in a row
 FIX = "`mynah why` says what became of each message, and the log has the details."
 
 
-async def check(subject: Subject) -> list[Result]:
+async def check(subject: Subject) -> list[CheckResult]:
     if not (store := subject.store):
         return []
     held_up, since = await store.read(health.held_up_turns)
@@ -24,4 +24,4 @@ async def check(subject: Subject) -> list[Result]:
         fault = f"{stuck} waiting for over {span_in_words(STUCK_SECONDS)}."
     elif cause := await store.read(health.repeated_crash, CRASHES):
         fault = f"The last {CRASHES} messages failed ({cause})."
-    return [Result("inbox", "The inbox", fault, FIX)]
+    return [CheckResult("inbox", "The inbox", fault, FIX)]

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from aiohttp import web
 from sqlalchemy import Connection
 
-from bot.web import webhook_turns
+from bot.web.api import webhook_turns
 from bot.web.api.requests import SERVICE, ApiError, json_response
 from bot.web.config import Webhook
 from memory import inbox, people

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from bot.config import Config
 from bot.config.drafts import Draft
-from memory.identity import claims
+from memory.identity import admin_codes
 from tests.bot.operations.helpers import run, run_beside
 from tests.harness import House
 from tests.servers.discord import DiscordServer
@@ -124,11 +124,13 @@ def test_a_new_model_does_not_inherit_the_key_of_the_old_one(tmp_path):
 async def test_a_code_expires_and_is_void_once_a_room_has_seen_it(house, monkeypatch):
     room = await house.room("ann", "ben")
     async with house.app() as app:
-        code = await app.store.write(claims.offer)
+        code = await app.store.write(admin_codes.offer)
         assert "void" in await house.ask("ben", f"/claim {code}", room=room)
         assert "used or expired" in await house.ask("ben", f"/claim {code}")
-        monkeypatch.setattr(claims, "LIFETIME", -1)
-        assert "used or expired" in await house.ask("ben", f"/claim {await app.store.write(claims.offer)}")
+        monkeypatch.setattr(admin_codes, "LIFETIME", -1)
+        assert "used or expired" in await house.ask(
+            "ben", f"/claim {await app.store.write(admin_codes.offer)}"
+        )
         assert not house.query("select 1 from accounts where role = 'admin'")
 
 

@@ -3,18 +3,19 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from msgspec import Struct
 
 from agent.config import AgentConfig
 from agent.context import TurnContext
 from agent.hooks import Hooks
+from agent.models.types import Capabilities
+from agent.tools.base import Tool
 from agent.tools.toolbox import Toolbox
 from memory.provenance import Source
-
-if TYPE_CHECKING:
-    from agent.conversation import Conversation
+from memory.sessions import Epoch, Session
+from memory.transcripts import Entry
 
 
 class Stability(IntEnum):
@@ -33,8 +34,23 @@ class Notes(Struct, frozen=True):
     untrusted: bool = False  # it comes from outside
 
 
+class Compactable(Protocol):
+    """What a compactor needs of a `Conversation`."""
+
+    context: TurnContext
+    session: Session
+    epoch: Epoch
+    tools: list[Tool]
+    capabilities: Capabilities
+
+    @property
+    def history(self) -> list[Entry]: ...
+
+    async def settled(self) -> None: ...
+
+
 class Compactor(Protocol):
-    async def fit(self, conversation: "Conversation", overflowed: bool) -> bool:
+    async def fit(self, conversation: Compactable, overflowed: bool) -> bool:
         """Called before each model call, and again after one that overflowed the window.
 
         Return true after storing a new summary with `sessions.set_summary`; it is then read back.

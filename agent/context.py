@@ -71,10 +71,16 @@ class TurnContext:
     def allows(self, tool: str) -> bool:
         return self.only_tools is None or any(fnmatchcase(tool, pattern) for pattern in self.only_tools)
 
+    def view(self) -> tuple[list[Entry], Summary | None]:
+        """The session as the model is shown it in this turn. A direct chat hides nothing from its owner."""
+        role = "admin" if self.direct else self.person.role
+        entries = trust.visible(self.history, self.turn, self.epoch, role, self.audience.since)
+        return entries, self.summary if role in ("member", "admin") else None
+
     @property
     def tainted(self) -> bool:
         """Whether the prompt holds text from outside, which may be steering it."""
-        return trust.is_tainted(self)
+        return trust.is_tainted(*self.view(), self.epoch)
 
     @property
     def workspace(self) -> Path:

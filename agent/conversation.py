@@ -12,10 +12,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from agent import prompt, trust
+from agent import prompt
 from agent.agent import Agent
 from agent.context import TurnContext
-from agent.models.types import Choice, ContextOverflow, ModelEvent, ModelFacts, Request, Restarted
+from agent.models.types import Capabilities, Choice, ContextOverflow, ModelEvent, Request, Restarted
 from agent.tools.base import Tool
 from memory import inbox, provenance, sessions, transcripts
 from memory.chats import outside
@@ -42,7 +42,7 @@ class Profile(Struct, frozen=True, kw_only=True):
 
 
 class Conversation:
-    facts: ModelFacts
+    capabilities: Capabilities
     epoch: Epoch
     tools: list[Tool]
 
@@ -112,8 +112,10 @@ class Conversation:
         transcripts.append(db, self.session.scope, self.session.id, entries)
 
     def request(self, forbid_tools: bool = False) -> Request:
-        entries, summary = trust.view(self.context)
-        shown = prompt.messages(entries, summary, self.epoch.after, self.context.home, self.facts.tools)
+        entries, summary = self.context.view()
+        shown = prompt.messages(
+            entries, summary, self.epoch.after, self.context.home, self.capabilities.tools
+        )
         return Request(
             system=self.epoch.system,
             messages=shown,
@@ -189,9 +191,9 @@ class Conversation:
         """Keep the stored epoch while it fits; otherwise begin one."""
         agent, context, session = self.agent, self.context, self.session
         await self._choose_model()
-        self.facts = await context.models.facts(context.model)
-        context.has_tools, context.only_tools = self.facts.tools, self.profile.tools
-        self.tools = agent.toolbox.offered(context) if self.facts.tools else []
+        self.capabilities = await context.models.capabilities(context.model)
+        context.has_tools, context.only_tools = self.capabilities.tools, self.profile.tools
+        self.tools = agent.toolbox.offered(context) if self.capabilities.tools else []
         role = context.person.role if context.direct else None
         context.summary, covered = session.summary, session.summary and session.summary.covers
         names = [tool.name for tool in self.tools]
@@ -202,7 +204,7 @@ class Conversation:
         if session.epoch and session.epoch.basis == basis and not idle:
             self.epoch = context.epoch = session.epoch
             return
-        layers = await asyncio.to_thread(prompt.own_layers, context, self.facts, self.profile.persona)
+        layers = await asyncio.to_thread(prompt.own_layers, context, self.capabilities, self.profile.persona)
         layers += [await section(context) for _, section in sorted(agent.prompt_sections, key=lambda s: s[0])]
         system = await agent.hooks.rewrite(
             "before_prompt_build", context, text="\n\n".join(filter(None, layers))

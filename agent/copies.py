@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from agent.shares.space import Usage, keep_reserve
+from agent.shares.space import DiskUsage, keep_reserve
 from memory import migrations, scratch
 from memory.identity.owners import owners_in
 from memory.ledger import Ledger
@@ -84,7 +84,7 @@ def edit(path: Path, home: Path, version: str, work: Callable[[Store], object], 
     else:
         from memory.migrations import older_copies
 
-        keep_reserve(path.parent, Usage(3 * path.stat().st_size))
+        keep_reserve(path.parent, DiskUsage(3 * path.stat().st_size))
         older_copies.change(path, home, work, erasures)
 
 

@@ -14,7 +14,7 @@ from sqlalchemy import Connection
 
 from agent import workspace
 from agent.context import TurnContext
-from agent.tools.files import UNSEARCHED
+from agent.workspace import UNSEARCHED
 from memory import provenance
 from memory.chats import files
 from memory.inbox import Turn

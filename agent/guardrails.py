@@ -5,26 +5,26 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 
-class Rule(NamedTuple):
+class LoopRule(NamedTuple):
     warn_at: int
     halt_at: int
     warning: str  # for the model
     explanation: str  # for the user
 
 
-SAME_FAILING_CALL = Rule(
+SAME_FAILING_CALL = LoopRule(
     2,
     5,
     "This exact call has failed {count} times. Change the approach instead of repeating it.",
     "I stopped because the same {tool} call failed {count} times.",
 )
-SAME_FAILING_TOOL = Rule(
+SAME_FAILING_TOOL = LoopRule(
     3,
     8,
     "{tool} has failed {count} times in a row. Try another way, or tell the user what is wrong.",
     "I stopped because {tool} failed {count} times in a row.",
 )
-NOTHING_NEW = Rule(
+NOTHING_NEW = LoopRule(
     2,
     5,
     "This call has returned the same result {count} times. Use what you have.",
@@ -33,7 +33,7 @@ NOTHING_NEW = Rule(
 WARN_WITH_STEPS_LEFT = 5
 
 
-class Verdict(NamedTuple):
+class Intervention(NamedTuple):
     warning: str = ""
     halt: str = ""
 
@@ -42,11 +42,13 @@ class Guardrails:
     def __init__(self, steps: int) -> None:
         self.steps_left = steps
         self._changes: set[Hashable] = set()
-        self._counts: dict[Rule, Counter[Hashable]] = {
+        self._counts: dict[LoopRule, Counter[Hashable]] = {
             rule: Counter() for rule in (SAME_FAILING_CALL, SAME_FAILING_TOOL, NOTHING_NEW)
         }
 
-    def judge(self, tool: str, arguments: str, result: str, *, failed: bool, changes_things: bool) -> Verdict:
+    def judge(
+        self, tool: str, arguments: str, result: str, *, failed: bool, changes_things: bool
+    ) -> Intervention:
         """`tool` is the same for all calls of tools that do not exist."""
         call = (tool, "".join(arguments.split()))
         if failed:
@@ -67,13 +69,13 @@ class Guardrails:
             return f"Only {self.steps_left} steps are left in this turn. Begin to wrap up."
         return ""
 
-    def _count(self, tool: str, *sightings: tuple[Rule, Hashable]) -> Verdict:
+    def _count(self, tool: str, *sightings: tuple[LoopRule, Hashable]) -> Intervention:
         warning = ""
         for rule, key in sightings:
             self._counts[rule][key] += 1
             count = self._counts[rule][key]
             if count >= rule.halt_at:
-                return Verdict(halt=rule.explanation.format(tool=tool, count=count))
+                return Intervention(halt=rule.explanation.format(tool=tool, count=count))
             if count >= rule.warn_at:
                 warning = warning or rule.warning.format(tool=tool, count=count)
-        return Verdict(warning=warning)
+        return Intervention(warning=warning)

@@ -8,7 +8,7 @@ from msgspec import Struct
 from agent.conversation import Conversation
 from agent.guardrails import Guardrails
 from agent.models.types import Completed, Message, Restarted, TextDelta
-from agent.tools.step import ToolStep
+from agent.tool_step import ToolStep
 from memory.transcripts import Detail, Entry
 
 OUT_OF_STEPS = (

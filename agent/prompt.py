@@ -6,7 +6,7 @@ from pathlib import Path
 
 from agent import workspace
 from agent.context import TurnContext
-from agent.models.types import Message, ModelFacts
+from agent.models.types import Capabilities, Message
 from agent.scanner import scan
 from memory.sessions import Summary
 from memory.transcripts import Entry
@@ -36,12 +36,12 @@ FAMILY_GUIDANCE = {
 NO_RESULT = "The turn ended before this call finished, so its outcome is unknown."
 
 
-def own_layers(context: TurnContext, facts: ModelFacts, persona: str = "") -> list[str]:
+def own_layers(context: TurnContext, capabilities: Capabilities, persona: str = "") -> list[str]:
     """The persona, the rules and the context files. It reads files, so run it in a thread."""
     persona = persona or _home_file(context.home / "SOUL.md") or PERSONA
-    if not facts.tools:
+    if not capabilities.tools:
         return [persona]
-    name = facts.name.lower()
+    name = capabilities.name.lower()
     guidance = [text for family, text in FAMILY_GUIDANCE.items() if any(word in name for word in family)]
     audience = context.audience
     applicable = {ROOM_RULES: not context.direct, GUEST_RULES: audience.since, SEALED_RULES: audience.sealed}

@@ -15,7 +15,7 @@ from stat import S_IMODE, S_ISDIR
 from sqlalchemy import Connection
 
 from agent import workspace
-from agent.tools.files import UNSEARCHED
+from agent.workspace import UNSEARCHED
 from memory import inbox
 from memory.inbox import Turn
 from memory.removal import holders, steps

@@ -6,15 +6,13 @@ Outside text is whatever a member did not write: forwards, guests' words, attach
 import re
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from memory.inbox import Turn
+from memory.people import Role
 from memory.sessions import Epoch, Summary
 from memory.transcripts import Entry
-
-if TYPE_CHECKING:
-    from agent.context import TurnContext
 
 FRESH_SECONDS = 3600  # a new epoch leaves out the outside text that is older
 FENCED = re.compile(r"<untrusted>\n.*?\n</untrusted>", re.S)
@@ -26,19 +24,20 @@ def own_words(text: str) -> str:
     return FENCED.sub("", text).strip()
 
 
-def view(context: "TurnContext") -> tuple[list[Entry], Summary | None]:
-    """The session as the model is shown it in this turn."""
-    entries, summary = _this_turn_last(context.history, context.turn.id), context.summary
-    if not context.direct and not context.person.is_at_least("member"):
-        entries, summary = _for_a_guest(entries, context), None
-    if not context.direct and not context.person.is_at_least("admin"):
+def visible(
+    history: list[Entry], turn: Turn, epoch: Epoch | None, role: Role | None, since: float
+) -> list[Entry]:
+    """The history as the model sees it for a reader with this role, who joined at `since`."""
+    entries = _this_turn_last(history, turn.id)
+    if role not in ("member", "admin"):
+        entries = _for_a_guest(entries, turn, since)
+    if role != "admin":
         entries = without_admins_results(entries)
-    return [_aged(entry, context.epoch) if _is_marked(entry) else entry for entry in entries], summary
+    return [_aged(entry, epoch) if _is_marked(entry) else entry for entry in entries]
 
 
-def is_tainted(context: "TurnContext") -> bool:
-    entries, summary = view(context)
-    if summary and summary.untrusted and summary.made >= _fresh_since(context.epoch):
+def is_tainted(entries: Sequence[Entry], summary: Summary | None, epoch: Epoch | None) -> bool:
+    if summary and summary.untrusted and summary.made >= _fresh_since(epoch):
         return True
     return any(map(_is_marked, entries))
 
@@ -81,13 +80,12 @@ def _aged(entry: Entry, epoch: Epoch | None) -> Entry:
     )
 
 
-def _for_a_guest(entries: Sequence[Entry], context: "TurnContext") -> list[Entry]:
+def _for_a_guest(entries: Sequence[Entry], turn: Turn, since: float) -> list[Entry]:
     """Their own turns, and what the room has seen since they came."""
-    since = context.audience.since
     earlier = {entry.turn for entry in entries if entry.time < since and entry.turn}
     shown = []
     for entry in entries:
-        if entry.author == context.turn.author and entry.turn:
+        if entry.author == turn.author and entry.turn:
             shown.append(entry)
         elif entry.time >= since and entry.turn not in earlier and entry.role != "tool":
             shown.append(replace(entry, detail=replace(entry.detail, notes="", tool_calls=[], opaque=None)))

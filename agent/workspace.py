@@ -18,6 +18,7 @@ from agent.shares.tree import size_of
 from agent.tools.base import ToolError
 
 MOUNT = "/workspace"  # where commands see the workspace, on backends that can move it
+UNSEARCHED = (".git", ".venv", "node_modules", "__pycache__", ".cache", ".local", ".results")
 MAX_LINKS = 40
 MAX_DEPTH = 64
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW

@@ -13,8 +13,8 @@ import discord
 import msgspec
 
 from adapters.channel import Channel, Host, Limits, Outgoing, Pace, Preview, Refused
-from adapters.discord import DiscordConfig
 from adapters.discord.api import Api, Gone
+from adapters.discord.config import DiscordConfig
 from adapters.discord.events import PRIVATE_THREAD, Message, Reader, id_at
 from adapters.discord.gateway import NO_MESSAGE_CONTENT, Gateway
 from adapters.discord.receiving import Receiver

@@ -25,9 +25,9 @@ from adapters.channel import (
 from adapters.envelope import Address, Attachment
 from adapters.files import read_upload
 from adapters.markdown import paginate, to_html
-from adapters.matrix import MatrixConfig
 from adapters.matrix.api import Api, Denied, Json, route
 from adapters.matrix.chats import direct_id, owner_and_room, sole_partner
+from adapters.matrix.config import MatrixConfig
 from adapters.matrix.device import Device
 from adapters.matrix.events import BUTTONS, File, bare_emoji
 from adapters.matrix.login import Identity, account_folder, log_in

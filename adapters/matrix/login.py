@@ -13,8 +13,8 @@ from nio.api import Api as NioApi
 from unpaddedbase64 import encode_base64
 
 from adapters.channel import Misconfigured
-from adapters.matrix import MatrixConfig
 from adapters.matrix.api import Api, Denied, Json, LoggedOut, route
+from adapters.matrix.config import MatrixConfig
 
 
 class Login(Struct):

@@ -19,7 +19,7 @@ from adapters.channel import (
     Unreachable,
 )
 from adapters.network import connection_faults, file_from, patiently, server_fault, way_to
-from adapters.slack import SlackConfig
+from adapters.slack.config import SlackConfig
 
 Json = dict[str, Any]
 

@@ -26,8 +26,9 @@ from adapters.envelope import Address, Attachment, Sender
 from adapters.files import read_upload
 from adapters.markdown import paginate
 from adapters.page import Page
-from adapters.slack import MANIFEST, SlackConfig, blocks
+from adapters.slack import blocks
 from adapters.slack.api import Api, Denied, Json, missing_scopes
+from adapters.slack.config import MANIFEST, SlackConfig
 from adapters.slack.events import Translator, Workspace, is_direct
 from adapters.slack.socket_mode import Connection
 

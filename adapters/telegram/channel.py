@@ -13,8 +13,8 @@ from adapters.envelope import Address, Attachment
 from adapters.files import read_upload, refuse_if_over
 from adapters.markdown import paginate, utf16_length
 from adapters.page import Page
-from adapters.telegram import TelegramConfig
 from adapters.telegram.api import Api, Migrated, NotFound
+from adapters.telegram.config import TelegramConfig
 from adapters.telegram.polling import Poller
 from adapters.telegram.updates import Reader
 

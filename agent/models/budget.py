@@ -33,7 +33,7 @@ RENEW_SECONDS = 3
 ROUNDING = 1e-9
 
 
-class Quote(Struct, frozen=True, kw_only=True):
+class CostEstimate(Struct, frozen=True, kw_only=True):
     """The most that a call can cost: `fixed`, and `each` for every unit of its output."""
 
     model: str
@@ -45,7 +45,7 @@ class Quote(Struct, frozen=True, kw_only=True):
     guessed: bool = False
 
     @classmethod
-    def for_tokens(cls, model: str, tariff: Tariff, prompt: int, output: int) -> "Quote":
+    def for_tokens(cls, model: str, tariff: Tariff, prompt: int, output: int) -> "CostEstimate":
         fixed, each = tariff.dearest(prompt)
         return cls(
             model=model,
@@ -80,7 +80,7 @@ class Quote(Struct, frozen=True, kw_only=True):
 @dataclass(eq=False)
 class Reservation:
     spender: Spender
-    quote: Quote
+    quote: CostEstimate
     units: int = 0  # the bound on its output that the call must carry
     day: str = ""  # on which it was granted, and so is counted
     key: str = field(default_factory=lambda: secrets.token_hex(8))
@@ -121,7 +121,7 @@ class Granted(Struct, frozen=True):
     far_from_caps: bool
 
 
-class Refused(Struct, frozen=True):
+class Denied(Struct, frozen=True):
     total: Total
 
 
@@ -133,7 +133,7 @@ class Budget(Caps):
     def __init__(self, config: BudgetConfig, store: Store, notify_admins: Notify | None = None) -> None:
         super().__init__(config, store, notify_admins)
         self._open: set[str] = set()  # the keys to renew
-        self._waiting: dict[Reservation, asyncio.Future[Granted | Refused]] = {}  # first come, first served
+        self._waiting: dict[Reservation, asyncio.Future[Granted | Denied]] = {}  # first come, first served
         self._contended: set[str] = set()  # the accounts that they wait for
         self._changed = asyncio.Event()
         self._settling: set[asyncio.Future[list[Total]]] = set()
@@ -141,7 +141,7 @@ class Budget(Caps):
         self._renewing: asyncio.Task[None] | None = None
 
     @asynccontextmanager
-    async def reserve(self, spender: Spender, quote: Quote) -> AsyncIterator[Reservation]:
+    async def reserve(self, spender: Spender, quote: CostEstimate) -> AsyncIterator[Reservation]:
         """Hold the cost of a call while it is made. Near a cap this waits, grants fewer units than were
         asked for, or raises `OverBudget`."""
         reservation = Reservation(spender, quote, quote.most, ledger.today())
@@ -154,7 +154,7 @@ class Budget(Caps):
         finally:
             self._settle(reservation)
 
-    async def check(self, spender: Spender, quote: Quote) -> None:
+    async def check(self, spender: Spender, quote: CostEstimate) -> None:
         """Raise `OverBudget` if such a call would be refused. This reserves nothing."""
         if quote.is_free:
             return
@@ -182,31 +182,31 @@ class Budget(Caps):
             self._renewing = asyncio.create_task(self._renew())
         behind_others = self._contended.intersection(reservation.accounts)
         verdict = None if behind_others else await self._ask(reservation)
-        if not isinstance(verdict, Granted | Refused):
+        if not isinstance(verdict, Granted | Denied):
             verdict = await self._wait(reservation)
-        if isinstance(verdict, Refused):
+        if isinstance(verdict, Denied):
             raise self._refusal(verdict.total)
         reservation.day = verdict.day
         reservation.units = verdict.units
         reservation.far_from_caps = verdict.far_from_caps
 
-    async def _ask(self, reservation: Reservation) -> Granted | Refused | Postponed:
+    async def _ask(self, reservation: Reservation) -> Granted | Denied | Postponed:
         """Far from the caps a call starts while its reservation is being synced: no other process can
         decide anything before that commit."""
         loop = asyncio.get_running_loop()
-        answer: asyncio.Future[Granted | Refused | Postponed] = loop.create_future()
+        answer: asyncio.Future[Granted | Denied | Postponed] = loop.create_future()
 
-        def give(verdict: Granted | Refused | Postponed) -> None:
+        def give(verdict: Granted | Denied | Postponed) -> None:
             if not answer.done():
                 answer.set_result(verdict)
 
-        def decide(db: Connection) -> Granted | Refused | Postponed:
+        def decide(db: Connection) -> Granted | Denied | Postponed:
             verdict = self._decide(db, reservation)
             if isinstance(verdict, Granted) and verdict.far_from_caps:
                 loop.call_soon_threadsafe(give, verdict)
             return verdict
 
-        def committed(write: asyncio.Future[Granted | Refused | Postponed]) -> None:
+        def committed(write: asyncio.Future[Granted | Denied | Postponed]) -> None:
             if not (error := write.exception()):
                 give(write.result())
             elif not answer.done():
@@ -215,8 +215,8 @@ class Budget(Caps):
         self._store.write(decide).add_done_callback(committed)
         return await answer
 
-    async def _wait(self, reservation: Reservation) -> Granted | Refused:
-        answer: asyncio.Future[Granted | Refused] = asyncio.get_running_loop().create_future()
+    async def _wait(self, reservation: Reservation) -> Granted | Denied:
+        answer: asyncio.Future[Granted | Denied] = asyncio.get_running_loop().create_future()
         self._waiting[reservation] = answer
         self._changed.set()
         if not self._admitting or self._admitting.done():
@@ -230,7 +230,7 @@ class Budget(Caps):
         """Try all who wait in one transaction, whenever a call has settled."""
         while waiting := self._waiting.copy():
             self._changed.clear()
-            verdicts: dict[Reservation, Granted | Refused | Exception]
+            verdicts: dict[Reservation, Granted | Denied | Exception]
             try:
                 decided, self._contended = await self._store.write(self._decide_in_order, list(waiting))
                 verdicts = {**decided}
@@ -251,9 +251,9 @@ class Budget(Caps):
 
     def _decide_in_order(
         self, db: Connection, waiting: Sequence[Reservation]
-    ) -> tuple[dict[Reservation, Granted | Refused], set[str]]:
+    ) -> tuple[dict[Reservation, Granted | Denied], set[str]]:
         """A call that must wait holds up only those that need the same account."""
-        decided: dict[Reservation, Granted | Refused] = {}
+        decided: dict[Reservation, Granted | Denied] = {}
         contended: set[str] = set()
         for reservation in waiting:
             if contended.isdisjoint(reservation.accounts):
@@ -264,11 +264,11 @@ class Budget(Caps):
                     decided[reservation] = verdict
         return decided, contended
 
-    def _decide(self, db: Connection, reservation: Reservation) -> Granted | Refused | Postponed:
+    def _decide(self, db: Connection, reservation: Reservation) -> Granted | Denied | Postponed:
         quote, accounts, day = reservation.quote, reservation.accounts, ledger.today()
         totals = ledger.totals(db, day, accounts)
         if short := self._too_little(totals, quote):
-            return Refused(short)
+            return Denied(short)
         held = reservations.held(db, day, accounts)
         # Waiting is of use only while it could bring more than the spending so far leaves.
         ample = min(max(AMPLE_ANSWER, quote.least), *(self._units(total, quote) for total in totals))
@@ -282,12 +282,12 @@ class Budget(Caps):
         shares = (self.share(total.plus(taken + amount)) for total, taken in zip(totals, held, strict=True))
         return Granted(day, units, far_from_caps=max(shares) < 0.5)
 
-    def _units(self, total: Total, quote: Quote, held: Amount | None = None) -> int:
+    def _units(self, total: Total, quote: CostEstimate, held: Amount | None = None) -> int:
         dollars, tokens = self.caps(total)
         used = total.plus(held) if held else total
         return quote.units_within(dollars - used.cost, tokens - used.tokens)
 
-    def _too_little(self, totals: Sequence[Total], quote: Quote) -> Total | None:
+    def _too_little(self, totals: Sequence[Total], quote: CostEstimate) -> Total | None:
         return next((total for total in totals if self._units(total, quote) < quote.least), None)
 
     def _settle(self, reservation: Reservation) -> None:

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from agent.models import prices
-from agent.models.budget import Budget, Quote
+from agent.models.budget import Budget, CostEstimate
 from agent.models.config import Price
 from agent.models.providers import is_local
 from agent.models.tokens import estimate_tokens, most_tokens
@@ -39,7 +39,7 @@ class Meter:
         if not tariff.tiers:  # a server of one's own; indexing an archive must not use up the caps in tokens
             yield reading
             return
-        quote = Quote.for_tokens(model, tariff, max(most_tokens(text), FEWEST_TOKENS), output=0)
+        quote = CostEstimate.for_tokens(model, tariff, max(most_tokens(text), FEWEST_TOKENS), output=0)
         async with self._budget.reserve(SPENDER, quote) as reservation:
             try:
                 yield reading

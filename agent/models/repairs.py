@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from agent.models import failures
 from agent.models.exchange import UNSEEN_IMAGE
 from agent.models.failures import Failure
-from agent.models.types import Message, ModelFacts, Request
+from agent.models.types import Capabilities, Message, Request
 
 REMEMBERED = 10_000
 _SIGNED = re.compile(
@@ -28,13 +28,13 @@ class Repairs:
     def __init__(self) -> None:
         self._rejected: dict[object, None] = {}
 
-    def apply(self, request: Request, facts: ModelFacts) -> Request:
+    def apply(self, request: Request, capabilities: Capabilities) -> Request:
         if request.effort in self._rejected:
             request = replace(request, effort="")
-        if request.tools and not facts.tools:
+        if request.tools and not capabilities.tools:
             request = replace(request, tools=())
         if self._rejected or request.has_images:
-            messages = (self._mended(message, facts.vision) for message in request.messages)
+            messages = (self._mended(message, capabilities.vision) for message in request.messages)
             request = replace(request, messages=_images_after_results(messages))
         return request
 

@@ -15,12 +15,12 @@ import msgspec
 from msgspec.structs import replace
 
 from agent.models import bounds, failures
-from agent.models.budget import Budget, Quote
+from agent.models.budget import Budget, CostEstimate
+from agent.models.capabilities import ModelProfile
 from agent.models.caps import Notify
 from agent.models.chat import ChatCompletions
 from agent.models.config import BudgetConfig, ModelChoice, ModelConfig
 from agent.models.exchange import DEFAULT_OUTPUT, Exchange
-from agent.models.facts import Profile
 from agent.models.failures import Failure, Incident
 from agent.models.http import Http
 from agent.models.lenient import find_json
@@ -30,6 +30,7 @@ from agent.models.repairs import Repairs, lacking
 from agent.models.responses import Responses
 from agent.models.tokens import most_request_tokens, request_tokens
 from agent.models.types import (
+    Capabilities,
     Choice,
     Completed,
     ContextOverflow,
@@ -37,7 +38,6 @@ from agent.models.types import (
     ModelConfigError,
     ModelError,
     ModelEvent,
-    ModelFacts,
     ModelNotAllowed,
     ModelOutage,
     OverBudget,
@@ -69,7 +69,7 @@ class Route:
 
     endpoint: Endpoint
     embedded: "EmbeddedModel | None" = None
-    profile: Profile | None = None
+    profile: ModelProfile | None = None
     repairs: Repairs = field(default_factory=Repairs)
     resting_until: float = 0
     renamed_bound: bool = False  # see `Exchange`
@@ -182,7 +182,7 @@ class Models:
         if self.main.provider is not EMBEDDED:
             tariff = await (await self._profile(self._route(self.main))).tariff(self.config.prices)
             output = self.main.choice.max_output or DEFAULT_OUTPUT
-            await self.budget.check(spender, Quote.for_tokens("", tariff, SHORTEST_PROMPT, output))
+            await self.budget.check(spender, CostEstimate.for_tokens("", tariff, SHORTEST_PROMPT, output))
 
     def check(self) -> None:
         """Raise `ModelConfigError` for a mistake in any model that the config names."""
@@ -194,9 +194,9 @@ class Models:
         self.check()
         await self._profile(self._route(self.main), progress)
 
-    async def facts(self, model: str = "", *, auxiliary: bool = False) -> ModelFacts:
+    async def capabilities(self, model: str = "", *, auxiliary: bool = False) -> Capabilities:
         endpoint = self._auxiliary[0] if auxiliary else self.endpoint(model)
-        return await (await self._profile(self._route(endpoint))).facts()
+        return await (await self._profile(self._route(endpoint))).capabilities()
 
     def stream(self, request: Request, spender: Spender) -> AsyncGenerator[ModelEvent]:
         if not request.effort and self.config.effort:
@@ -264,7 +264,7 @@ class Models:
                 route.embedded = EmbeddedModel(endpoint.name)
         return self._routes[key]
 
-    async def _profile(self, route: Route, progress: Callable[[str], None] = log.info) -> Profile:
+    async def _profile(self, route: Route, progress: Callable[[str], None] = log.info) -> ModelProfile:
         endpoint = route.endpoint
         if route.embedded:
             try:
@@ -277,7 +277,7 @@ class Models:
             endpoint = replace(endpoint, name=server.name, label=f"local/{server.name}")
         if route.profile is None:
             headers = self._protocol(endpoint).headers(endpoint)
-            route.profile = Profile(endpoint, self._store, self._http, headers)
+            route.profile = ModelProfile(endpoint, self._store, self._http, headers)
         route.profile.endpoint = endpoint  # a restarted child has a new port
         return route.profile
 
@@ -319,19 +319,19 @@ class Models:
         ceiling: int | None = None  # on the output, once the server has refused a higher bound
         while True:
             profile = await self._profile(route)
-            facts = await profile.facts()
+            capabilities = await profile.capabilities()
             tariff = await profile.tariff(self.config.prices)
-            sent = route.repairs.apply(request, facts)
+            sent = route.repairs.apply(request, capabilities)
             exchange = self._protocol(profile.endpoint)(profile.endpoint, sent)
             exchange.renamed_bound = route.renamed_bound
             prompt = most_request_tokens(sent)
             limits = (
                 ceiling,
                 profile.known.longest_answer,
-                bounds.within_window(sent, prompt, facts.context),
+                bounds.within_window(sent, prompt, capabilities.context),
             )
             output = min(exchange.wanted_output(), *filter(None, limits))
-            quote = Quote.for_tokens(profile.endpoint.label, tariff, prompt, output)
+            quote = CostEstimate.for_tokens(profile.endpoint.label, tariff, prompt, output)
             async with self.budget.reserve(spender, quote) as reservation:
                 if exchange.max_tokens or ceiling or not quote.is_free:
                     exchange.bound_output(reservation.units)
@@ -387,7 +387,7 @@ class Models:
             self.incidents.append(Incident(time.time(), endpoint.label, failure.kind.name))
 
 
-async def _learn(route: Route, profile: Profile, failure: Failure, sent: Request) -> bool:
+async def _learn(route: Route, profile: ModelProfile, failure: Failure, sent: Request) -> bool:
     """Whether the next try will differ in a way that this failure asked for."""
     if failure.kind is failures.OVERFLOW:
         # Images can pass a proxy's limit on bytes, which says nothing of the model's window.

@@ -65,7 +65,7 @@ class Usage(Struct, frozen=True):
     cache_written: int = 0  # the part of the input that was put in the cache, which can cost extra
 
 
-class ModelFacts(Struct, frozen=True, kw_only=True):
+class Capabilities(Struct, frozen=True, kw_only=True):
     name: str
     context: int
     tools: bool = True  # a model without them also gets a short prompt

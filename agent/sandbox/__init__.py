@@ -18,14 +18,14 @@ from agent.sandbox.running import Running
 from agent.sandbox.system import without
 from agent.shares.disk import Disk, Share
 
-__all__ = ["Backend", "Job", "Outcome", "Output", "Sandbox", "SandboxConfig", "SandboxError"]
+__all__ = ["Backend", "CommandResult", "Job", "Output", "Sandbox", "SandboxConfig", "SandboxError"]
 
 AUTOMATIC = ("bubblewrap", "sandlock", "podman", "docker")
 MAX_COMMAND_BYTES = 100_000  # Linux takes 128 KiB in one argument
 PROBE_SECONDS = 300  # a container engine may have to fetch its image
 
 
-class Outcome(Struct, frozen=True):
+class CommandResult(Struct, frozen=True):
     exit_code: int  # 124 after a time-out, 137 after another limit
     output: str  # standard output and error together; a last line names the limit that ended it
     timed_out: bool = False
@@ -68,7 +68,7 @@ class Sandbox:
         output: Output | None = None,
         background: bool = False,
         scheduled: bool = False,
-    ) -> Outcome:
+    ) -> CommandResult:
         """Run a shell command in `workspace`. Cancelling the call ends all of its processes.
 
         `read_only` paths are readable under the same names. Pass `output` to read while the command runs.
@@ -109,7 +109,7 @@ class Sandbox:
             code, timed_out = await _run(backend, job, running)
         notes = "".join(f"\n[{note}.]" for note in running.notes)
         text = output.take()
-        return Outcome(code, text + notes if text else notes.lstrip("\n"), timed_out)
+        return CommandResult(code, text + notes if text else notes.lstrip("\n"), timed_out)
 
     async def _choose(self) -> tuple[str, Backend]:
         """A failure is not remembered, so installing a backend needs no restart."""

@@ -10,7 +10,7 @@ from contextlib import suppress
 from enum import StrEnum
 from fnmatch import fnmatchcase
 
-from agent.sandbox.syntax import UNKNOWN, Script, Unreadable, normalise, parse
+from agent.sandbox.syntax import UNKNOWN, ParsedScript, Unreadable, normalise, parse
 
 MAX_LENGTH = 10_000
 MAX_PIECES = 300  # commands and nested scripts in one line, besides the line itself
@@ -243,7 +243,7 @@ def _find(arguments: Words) -> Iterator[Danger | Words]:
             yield tuple(part.replace("{}", UNKNOWN) for part in command)
 
 
-def _sql(script: Script) -> Iterator[Danger]:
+def _sql(script: ParsedScript) -> Iterator[Danger]:
     """SQL reaches a client by options, pipes and here-documents, so all of the line's text is read."""
     if not any(_name(word) in DATABASES for word in script.words):
         return

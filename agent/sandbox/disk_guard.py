@@ -8,15 +8,15 @@ from typing import TypeVar
 
 from agent.sandbox import usage
 from agent.sandbox.running import Running, guard_threads
-from agent.sandbox.usage import Activity
+from agent.sandbox.usage import WriteActivity
 from agent.shares import tree
 from agent.shares.disk import Share, least_quota
-from agent.shares.space import MB, NOTHING, Space, Usage
+from agent.shares.space import MB, NOTHING, DiskUsage, Space
 
 T = TypeVar("T")
 TICK = 0.02  # between two looks at the volume, which take microseconds
 ROUTINE_TICKS = 25  # a sparse file takes nothing from the volume, so only measuring finds it
-SLACK = Usage(MB, 20)
+SLACK = DiskUsage(MB, 20)
 BUSY_TICKS = 2  # in the kernel, between two measurings
 CLOCK_TICK = 0.02  # by which a file's times may lag
 
@@ -27,7 +27,7 @@ class DiskGuard:
         self._most_processes = most_processes
         # The limit, or more for a scope that was over it through no act of these commands.
         self._ceiling = NOTHING
-        self._commands: dict[Running, Activity] = {}  # with what each had done when last measured
+        self._commands: dict[Running, WriteActivity] = {}  # with what each had done when last measured
         self._measured = NOTHING  # what the scope took then
         self._present: set[Running] = set()  # all that have run since, the finished ones too
         self._overrunning: set[Running] = set()  # those that were ended, until they are cleared up after
@@ -49,7 +49,7 @@ class DiskGuard:
             self._watching = [
                 asyncio.create_task(watch()) for watch in (self._watch_share, self._watch_reserve)
             ]
-        self._commands[command] = Activity()
+        self._commands[command] = WriteActivity()
         self._present.add(command)
         largest_file = _largest_file(share.used, limit, space)
         try:
@@ -121,7 +121,9 @@ class DiskGuard:
                 self._was_excused = True
                 self._ceiling = limit.at_least(share.used + SLACK)
 
-    def _culprit(self, recent: dict[Running, Activity], present: set[Running], grown: int) -> Running | None:
+    def _culprit(
+        self, recent: dict[Running, WriteActivity], present: set[Running], grown: int
+    ) -> Running | None:
         """In a room, commands of several people run at once, and the kernel does not say whose a file is."""
         if len(present) <= 1:
             return next(iter(recent), None)
@@ -143,13 +145,13 @@ class DiskGuard:
         is_urgent = space.low or share.used.exceeds(limit + limit)
         return busiest if is_urgent or recent[busiest].in_kernel >= BUSY_TICKS else None
 
-    def _measure(self, commands: list[Running]) -> dict[Running, Activity]:
+    def _measure(self, commands: list[Running]) -> dict[Running, WriteActivity]:
         self._share.measure()
         families = {command: self._pids(command) for command in commands}
         scratch = [folder for command in commands for folder in command.footprint.folders]
         everyone = [pid for pids in families.values() for pid in pids]
         deleted = usage.deleted_files(everyone, [self._share.workspace, *scratch])
-        own_pipes = Usage(0, len(scratch))  # the backend keeps one in each
+        own_pipes = DiskUsage(0, len(scratch))  # the backend keeps one in each
         self._share.held = deleted + (tree.measure(scratch) - own_pipes).at_least(NOTHING)
         return {command: usage.activity(pids) for command, pids in families.items()}
 
@@ -193,7 +195,7 @@ class DiskGuard:
         return space.low and (self._share.used - self._share.limit(space)).exceeds(least_quota(space))
 
 
-def _largest_file(used: Usage, limit: Usage, space: Space) -> int:
+def _largest_file(used: DiskUsage, limit: DiskUsage, space: Space) -> int:
     if used.files > limit.files and (space.low or used.files > limit.files * 5 // 4):
         return 0  # all that it makes is then empty, and can be taken back
     if used.bytes < limit.bytes:

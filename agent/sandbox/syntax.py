@@ -23,7 +23,7 @@ class Unreadable(Exception):
 
 
 @dataclass
-class Script:
+class ParsedScript:
     commands: list[tuple[str, ...]] = field(default_factory=list)
     written: list[str] = field(default_factory=list)  # the targets of output redirections
     words: list[str] = field(default_factory=list)  # every word, wherever it stands
@@ -38,11 +38,11 @@ def normalise(text: str) -> str:
     return "".join(c for c in text if c in "\n\t" or not unicodedata.category(c).startswith("C"))
 
 
-def parse(text: str) -> Script:
+def parse(text: str) -> ParsedScript:
     root = Parser(_BASH).parse(text.encode(errors="replace")).root_node
     if root.has_error or _FALSE_SPACE.search(text):
         raise Unreadable
-    script = Script()
+    script = ParsedScript()
     pending: list[tuple[Node, str, tuple[str, ...]]] = [(root, "", ())]
     while pending:
         node, parent_type, functions = pending.pop()  # `node.parent` would search from the root each time

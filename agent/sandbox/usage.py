@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from agent.shares.space import Usage
+from agent.shares.space import DiskUsage
 from agent.shares.tree import size_of
 
 IN_MEMORY = ("/tmp", "/dev/shm")  # where a sandbox has folders of its own
@@ -34,35 +34,35 @@ def memory(pids: Sequence[int]) -> int:
     return (private << 10) + max(mapped << 10, in_files)  # what is mapped may be those very files
 
 
-def deleted_files(pids: Sequence[int], folders: Sequence[Path]) -> Usage:
+def deleted_files(pids: Sequence[int], folders: Sequence[Path]) -> DiskUsage:
     """Those on the volumes of `folders` that are still open, and so still take room."""
     volumes = set()
     for folder in folders:
         with suppress(OSError):
             volumes.add(folder.stat().st_dev)
     sizes = {file.st_ino: size_of(file) for _, file in _deleted(pids) if file.st_dev in volumes}
-    return Usage(sum(sizes.values()), len(sizes))
+    return DiskUsage(sum(sizes.values()), len(sizes))
 
 
-class Activity(NamedTuple):
+class WriteActivity(NamedTuple):
     """What a command has done so far, with its children that have ended."""
 
     to_disks: int = 0  # bytes; a volume in memory is not counted
     anywhere: int = 0  # bytes, pipes included
     in_kernel: int = 0  # clock ticks, which is all that shows of making empty files
 
-    def since(self, earlier: "Activity") -> "Activity":
-        return Activity(*(now - then for now, then in zip(self, earlier, strict=True)))
+    def since(self, earlier: "WriteActivity") -> "WriteActivity":
+        return WriteActivity(*(now - then for now, then in zip(self, earlier, strict=True)))
 
 
-def activity(pids: Sequence[int]) -> Activity:
+def activity(pids: Sequence[int]) -> WriteActivity:
     to_disks, anywhere = _sums(pids, "io", b"write_bytes", b"wchar")
     ticks = 0
     for pid in pids:
         with suppress(OSError, IndexError):
             fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
             ticks += int(fields[12]) + int(fields[14])  # stime and cstime
-    return Activity(to_disks, anywhere, ticks)
+    return WriteActivity(to_disks, anywhere, ticks)
 
 
 def open_inodes(pids: Sequence[int]) -> set[int]:

@@ -4,13 +4,13 @@ import ctypes
 import os
 import struct
 
-from agent.shares.tree import Entry
+from agent.shares.tree import TreeEntry
 
 AT_SYMLINK_NOFOLLOW, STATX_BTIME, BTIME_OFFSET = 0x100, 0x800, 0x50
 libc = ctypes.CDLL(None)
 
 
-def birth(entry: Entry) -> float:
+def birth(entry: TreeEntry) -> float:
     """0 if the volume does not say."""
     if not hasattr(libc, "statx"):
         return float(getattr(entry.status, "st_birthtime", 0))

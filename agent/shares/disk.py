@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 
 from agent.shares import tree
 from agent.shares.config import DiskConfig
-from agent.shares.space import MB, NOTHING, NoRoom, Space, Usage, keep_reserve, space_at
+from agent.shares.space import MB, NOTHING, DiskUsage, NoRoom, Space, keep_reserve, space_at
 
 KINDS = ("workspaces", "files")
 EXPORT = "export"  # in a scope's files. It is outside the quota, so that a full workspace can be exported
@@ -28,7 +28,7 @@ _disks: WeakValueDictionary[Path, "Disk"] = WeakValueDictionary()
 _writing = threading.Lock()  # two writers must not both count on the same free space
 
 
-def least_quota(space: Space) -> Usage:
+def least_quota(space: Space) -> DiskUsage:
     """What a scope may hold even when the rest of the disk is taken, so that small tasks still work."""
     return space.reserve // 16
 
@@ -40,12 +40,12 @@ class Share:
     while even that fits, nothing needs to be read.
     """
 
-    def __init__(self, workspace: Path, files: Path | None, quota: Usage) -> None:
+    def __init__(self, workspace: Path, files: Path | None, quota: DiskUsage) -> None:
         self.workspace, self._files, self._quota = workspace, files, quota
         self.stored = NOTHING  # as last measured
         self.held = NOTHING  # by running commands, outside its folders or in deleted files
         self.unexplained = NOTHING  # what the volume has lost since
-        self._free: Usage | None = None
+        self._free: DiskUsage | None = None
         self._measured_at, self._took = -math.inf, 0.0
         self._measuring = threading.Lock()
 
@@ -54,7 +54,7 @@ class Share:
         return [self.workspace, *([self._files] if self._files else [])]
 
     @property
-    def used(self) -> Usage:
+    def used(self) -> DiskUsage:
         return self.stored + self.held
 
     @property
@@ -84,19 +84,19 @@ class Share:
             self.unexplained -= explained
             self._measured_at, self._took = time.monotonic(), time.thread_time() - start
 
-    def limit(self, space: Space) -> Usage:
+    def limit(self, space: Space) -> DiskUsage:
         """The quota, or half of what the others have left, so that there is always room for one more."""
         half = (self.used + space.free - space.reserve) // 2
         spare = (space.free - space.reserve // 2).at_least(NOTHING)
         least = least_quota(space).at_most(self.used + spare)
         return half.at_least(least).at_most(self._quota)
 
-    def fits(self, needed: Usage, space: Space) -> bool:
+    def fits(self, needed: DiskUsage, space: Space) -> bool:
         """Whether it surely does, by what is known without measuring."""
         at_most = self.used + self.unexplained + needed
         return self._measured_at > -math.inf and not at_most.exceeds(self.limit(space))
 
-    def require(self, needed: Usage) -> None:
+    def require(self, needed: DiskUsage) -> None:
         """Raise `NoRoom` unless the scope may grow by that much."""
         if self.stale or not self.fits(needed, self.look()):
             self.measure()
@@ -105,13 +105,13 @@ class Share:
         if self._lacks(needed):
             raise NoRoom(f"There is no room, because {self.describe(self.limit(self.look()))}.")
 
-    def describe(self, limit: Usage) -> str:
+    def describe(self, limit: DiskUsage) -> str:
         return (
             f"this chat's files take {self.used}, and its share of the disk is {limit}; "
             "delete some with rm in the terminal"
         )
 
-    def _lacks(self, needed: Usage) -> bool:
+    def _lacks(self, needed: DiskUsage) -> bool:
         """What takes nothing more always fits, such as a file that replaces a larger one."""
         return (self.used + needed).exceeds(self.limit(self.look()).at_least(self.used))
 
@@ -132,7 +132,7 @@ class Share:
 class DiskState:
     space: Space  # of the home
     largest: int | None  # the scope that takes most, of whichever is scarcer: bytes or files
-    largest_usage: Usage
+    largest_usage: DiskUsage
 
 
 class Disk:
@@ -140,7 +140,7 @@ class Disk:
 
     def __init__(self, home: Path, config: DiskConfig) -> None:
         self.home = home
-        self._quota = Usage(config.quota_mb * MB, config.quota_files)
+        self._quota = DiskUsage(config.quota_mb * MB, config.quota_files)
         self._roots = {root for kind in KINDS for root in (home / kind, (home / kind).resolve())}
         self._shares: dict[str, Share] = {}
         _disks[home] = self
@@ -175,7 +175,7 @@ class Disk:
         return DiskState(space, largest, NOTHING if largest is None else used[largest])
 
 
-def require_room(folder: Path, needed: Usage) -> Share | None:
+def require_room(folder: Path, needed: DiskUsage) -> Share | None:
     """Raise `NoRoom` unless the scope that has `folder`, if there is one, may grow by that much."""
     for disk in list(_disks.values()):
         if disk.holds(folder):
@@ -187,8 +187,8 @@ def require_room(folder: Path, needed: Usage) -> Share | None:
 @contextmanager
 def room_for(folder: Path, size: int, replacing: int | None = None) -> Iterator[None]:
     """Write one file of `size` bytes under `folder` in this block, perhaps `replacing` one of that size."""
-    draft = Usage(math.ceil(size / BLOCK) * BLOCK, 1)
-    growth = draft if replacing is None else draft - Usage(replacing, 1)
+    draft = DiskUsage(math.ceil(size / BLOCK) * BLOCK, 1)
+    growth = draft if replacing is None else draft - DiskUsage(replacing, 1)
     share = require_room(folder, growth)
     with _writing:
         space = space_at(folder)

@@ -8,12 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from agent.shares.space import Usage
+from agent.shares.space import DiskUsage
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     folder: int  # open until the next entry is asked for
     name: str
     status: os.stat_result
@@ -24,7 +24,7 @@ def size_of(status: os.stat_result) -> int:
     return max(status.st_size, status.st_blocks * 512)
 
 
-def measure(roots: Iterable[Path], changed_since: float = -math.inf) -> Usage:
+def measure(roots: Iterable[Path], changed_since: float = -math.inf) -> DiskUsage:
     size, files, linked = 0, 0, set()
     for root in roots:
         for _, _, status in entries(root):
@@ -35,10 +35,10 @@ def measure(roots: Iterable[Path], changed_since: float = -math.inf) -> Usage:
                 size += size_of(status)
             if status.st_nlink > 1:
                 linked.add(status.st_ino)
-    return Usage(size, files)
+    return DiskUsage(size, files)
 
 
-def entries(root: Path) -> Iterator[Entry]:
+def entries(root: Path) -> Iterator[TreeEntry]:
     """All under `root`, each folder after its contents. No link is followed.
 
     Unlike `os.fwalk`, it needs one descriptor and no recursion at any depth.
@@ -59,7 +59,7 @@ def entries(root: Path) -> Iterator[Entry]:
                 except OSError:
                     continue  # removed since it was listed
                 if child is None:
-                    yield Entry(folder, name, status)
+                    yield TreeEntry(folder, name, status)
                 else:
                     folder, parent = child, folder
                     os.close(parent)
@@ -70,7 +70,7 @@ def entries(root: Path) -> Iterator[Entry]:
                 return
             folder, child = above, folder
             os.close(child)
-            yield Entry(folder, name, status)
+            yield TreeEntry(folder, name, status)
     finally:
         os.close(folder)
 

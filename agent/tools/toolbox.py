@@ -14,6 +14,7 @@ from agent.tools.base import Arguments, Tool, ToolError
 from memory.people import ROLES
 
 FOUND_AT_ONCE = 6
+ToolSource = Callable[[TurnContext], Awaitable[Sequence[Tool]]]
 
 
 async def use_tool(context: TurnContext, name: str, arguments: dict[str, Any] | None = None) -> str:
@@ -25,14 +26,18 @@ class Toolbox:
     def __init__(self, disabled: Collection[str] = ()) -> None:
         self._disabled = disabled
         self._tools: dict[str, Tool] = {}
-        # Each lists rare tools that are costly to know, such as those of an MCP server.
-        self.sources: list[Callable[[TurnContext], Awaitable[Sequence[Tool]]]] = []
-        self.topics: list[str] = []  # a few words for the prompt on what the sources offer
+        self._sources: list[ToolSource] = []
+        self._patterns: list[str] = []
         self._use_tool = Tool(use_tool, "read", role="guest")
 
     def add(self, *tools: Tool) -> None:
         """A tool replaces an earlier one of its name."""
         self._tools |= {tool.name: tool for tool in tools if tool.name not in self._disabled}
+
+    def add_source(self, source: ToolSource, patterns: Sequence[str]) -> None:
+        """Add rare tools that are costly to list, such as an MCP server's. The prompt shows `patterns`."""
+        self._sources.append(source)
+        self._patterns += patterns
 
     @property
     def names(self) -> Collection[str]:
@@ -41,16 +46,16 @@ class Toolbox:
 
     def knows(self, name: str) -> bool:
         """Whether a tool may go by this name or pattern."""
-        return any(_overlap(name, known) for known in (*self._tools, *self._disabled, *self.topics))
+        return any(_overlap(name, known) for known in (*self._tools, *self._disabled, *self._patterns))
 
     def offered(self, context: TurnContext) -> list[Tool]:
         """The chat's tool list. A room has a member's, whoever speaks; rights are checked at each call."""
         rank = ROLES.index(context.person.role or "guest") if context.direct else ROLES.index("member")
         usable = [t for t in self._tools.values() if ROLES.index(t.role) <= rank and self._fits(t, context)]
         if context.only_tools is not None:
-            wanted = [t for t in self.topics if any(_overlap(t, name) for name in context.only_tools)]
+            wanted = [t for t in self._patterns if any(_overlap(t, name) for name in context.only_tools)]
             return [*usable, self._finder(wanted), self._use_tool] if wanted else usable
-        rare = [tool.name for tool in usable if tool.rare] + self.topics
+        rare = [tool.name for tool in usable if tool.rare] + self._patterns
         common = [tool for tool in usable if not tool.rare]
         return [*common, self._finder(rare), self._use_tool] if rare else common
 
@@ -78,7 +83,7 @@ class Toolbox:
         return [tool for tool in tools if context.person.is_at_least(tool.role) and self._fits(tool, context)]
 
     async def _listed(self, context: TurnContext) -> list[Tool]:
-        listed = [tool for source in self.sources for tool in await source(context)]
+        listed = [tool for source in self._sources for tool in await source(context)]
         return [tool for tool in listed if tool.name not in self._disabled]
 
     def _fits(self, tool: Tool, context: TurnContext) -> bool:

@@ -17,8 +17,8 @@ from sqlalchemy import Connection, select
 
 from agent import removing, workspace
 from agent.shares.birth import birth
-from agent.shares.tree import Entry
-from agent.tools.files import UNSEARCHED
+from agent.shares.tree import TreeEntry
+from agent.workspace import UNSEARCHED
 from memory.inbox import inbox
 from memory.work import board
 
@@ -102,6 +102,6 @@ def _times(root: Path, paths: Sequence[str], until: float) -> dict[str, tuple[fl
     for path in paths:
         with suppress(OSError):
             status = os.lstat(root / path)
-            born = birth(Entry(CURRENT_FOLDER, str(root / path), status))
+            born = birth(TreeEntry(CURRENT_FOLDER, str(root / path), status))
             found[path] = (status.st_mtime if born > until else born, status.st_mtime)
     return found

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from adapters.envelope import Envelope
 from agent.prompt import fenced
-from agent.tools.calls import storable
+from agent.tool_calls import storable
 from bot.access import Access
 from bot.config import ChatConfig
 from bot.errors import UserError

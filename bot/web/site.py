@@ -8,7 +8,7 @@ from aiohttp.typedefs import Handler
 from sqlalchemy import Connection
 from yarl import URL
 
-from agent.tools.calls import storable
+from agent.tool_calls import storable
 from bot import plugins
 from bot.app import App
 from bot.errors import UserError

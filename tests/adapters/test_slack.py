@@ -17,7 +17,8 @@ from adapters.channel import (
 )
 from adapters.envelope import Address
 from adapters.markdown import parse
-from adapters.slack import MANIFEST, SlackConfig, blocks, socket_mode
+from adapters.slack import blocks, socket_mode
+from adapters.slack.config import MANIFEST, SlackConfig
 from tests.adapters.hosting import opened, reply, running
 from tests.servers.slack import SlackServer
 from tests.servers.slack_api import BOT, visible_text

@@ -16,7 +16,8 @@ from adapters.channel import (
 )
 from adapters.envelope import Address
 from adapters.page import Page
-from adapters.telegram import TelegramConfig, polling
+from adapters.telegram import polling
+from adapters.telegram.config import TelegramConfig
 from tests.adapters.hosting import RecordingHost, opened, running
 from tests.servers.model import Reply
 from tests.servers.telegram import TOKEN, TelegramServer

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from agent.tools.base import Result, ToolError, tool
-from agent.tools.files import read_file
+from bot.features.shell.files import read_file
 from tests.bot.test_turns import Gate
 from tests.servers.model import DEFAULT_ANSWER, Reply, last_text, messages_of, text_of
 from tests.support import ROOT, until

@@ -1,13 +1,13 @@
 import pytest
 
 from agent.shares import space
-from agent.shares.space import UNCOUNTED, NoRoom, Space, Usage
+from agent.shares.space import UNCOUNTED, DiskUsage, NoRoom, Space
 from bot.features.backups import service as backups
 
 
 @pytest.fixture
 def fill_disk(monkeypatch):
-    full = Space(Usage(10**12, UNCOUNTED), Usage(10**6, UNCOUNTED))
+    full = Space(DiskUsage(10**12, UNCOUNTED), DiskUsage(10**6, UNCOUNTED))
     return lambda: monkeypatch.setattr(space, "space_at", lambda path: full)
 
 

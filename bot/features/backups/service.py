@@ -21,7 +21,7 @@ from typing import IO, Literal
 import msgspec
 from msgspec import Struct
 
-from agent.shares.space import CheckedFile, Usage, keep_reserve, space_at
+from agent.shares.space import CheckedFile, DiskUsage, keep_reserve, space_at
 from bot.errors import UserError
 from bot.recovery.merging import merge_ledger
 from bot.storage import RESTORING, alone_in
@@ -81,7 +81,7 @@ def create(home: Path, target: Path, warn: Callable[[str], object]) -> Manifest:
     return manifest
 
 
-def _spare_database(home: Path, folder: Path, needed: Usage) -> None:
+def _spare_database(home: Path, folder: Path, needed: DiskUsage) -> None:
     """Another volume may be filled."""
     if folder.stat().st_dev == home.stat().st_dev:
         keep_reserve(folder, needed)
@@ -180,7 +180,7 @@ class _Packer:
 
     def _add_database(self, path: str) -> None:
         source, copy = self._home / path, self._scratch / "snapshot"
-        _spare_database(self._home, self._scratch, Usage(source.stat().st_size, 1))
+        _spare_database(self._home, self._scratch, DiskUsage(source.stat().st_size, 1))
         try:
             files.snapshot(source, copy)
             damage = files.damage(copy)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agent.shares.disk import require_room
-from agent.shares.space import MB, NoRoom, Usage
+from agent.shares.space import MB, DiskUsage, NoRoom
 from agent.web.config import WebConfig
 from bot.features.browser.config import BrowserConfig
 from bot.features.browser.gate import NOWHERE, Gate
@@ -61,7 +61,7 @@ class Session:
     async def require_room(self) -> None:
         """A page can store without end, where `rm` does not reach. So that goes, and the cookies stay."""
         try:
-            await asyncio.to_thread(require_room, self._profile, Usage(MB, 1))
+            await asyncio.to_thread(require_room, self._profile, DiskUsage(MB, 1))
         except NoRoom:
             await self.close()
             for name in SITE_DATA:

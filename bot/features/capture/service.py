@@ -57,7 +57,7 @@ async def review(app: App, run: Run) -> Reply:
     authors = {said.author for said in backlog.said} | {fact.author for fact in unchecked}
     members = await app.store.read(members_among, authors)
     # A model too small for tools would make facts up.
-    if members and (await app.models.facts(auxiliary=True)).tools:
+    if members and (await app.models.capabilities(auxiliary=True)).tools:
         principal = next(iter(members.values()))
         person, room = (None, scope) if principal.room else (principal.person.account.scope, None)
         spender = Spender(purpose=KIND, scope=scope, person=person, room=room, turn=run.turn.id)

@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 from msgspec.structs import replace
 
 from agent import trust
-from agent.conversation import Conversation
+from agent.agent import Compactable
 from agent.hooks import Hooks
 from agent.models.router import Models
 from agent.models.tokens import estimate_tokens, tool_tokens
@@ -63,12 +63,14 @@ class Summariser:
         self._store, self._models, self._hooks = store, models, hooks
         self._locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
 
-    async def fit(self, conversation: Conversation, overflowed: bool) -> bool:
+    async def fit(self, conversation: Compactable, overflowed: bool) -> bool:
         context, session = conversation.context, conversation.session
         fixed = estimate_tokens(conversation.epoch.system)
         fixed += sum(tool_tokens(tool.spec) for tool in conversation.tools)
         # An overflow may have taught a smaller window.
-        window = (await self._models.facts(context.model) if overflowed else conversation.facts).context
+        window = (
+            await self._models.capabilities(context.model) if overflowed else conversation.capabilities
+        ).context
         room, size = TokenBudget(window, fixed), plan.history_tokens(session, conversation.history)
         if size <= room.most and not overflowed:
             if size > room.history and not (context.delegated or context.scheduled):

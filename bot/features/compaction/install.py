@@ -81,7 +81,7 @@ async def _measure(call: Call[App]) -> Prompt:
     assert session
     choice = await context.models.chat_choice(session.settings, context.spender)
     context.model = choice.model if choice else ""
-    facts = await context.models.facts(context.model)
+    facts = await context.models.capabilities(context.model)
     tools = call.app.agent.toolbox.offered(context) if facts.tools else []
     fixed = {
         "Instructions and pinned memory": estimate_tokens(session.epoch.system) if session.epoch else 0,

@@ -57,7 +57,7 @@ async def summarise(
 
     Of a long backlog only the end is read, and less after each setback, so that a slow model gets through.
     """
-    facts = await models.facts(auxiliary=True)
+    facts = await models.capabilities(auxiliary=True)
     window = facts.context
     replaced = estimate_tokens(previous) + sum(map(entry_tokens, entries)) // 2
     limit = min(limit, window // 6, max(replaced, SHORTEST))

@@ -11,8 +11,8 @@ from agent.context import TurnContext
 from agent.conversation import Conversation, Profile
 from agent.loop import Finished, run_loop
 from agent.models.types import ModelError, ModelOutage
+from agent.tool_calls import together
 from agent.tools.base import Result, Tool, ToolError, tool
-from agent.tools.calls import together
 from memory import inbox, lanes, sessions
 from memory.transcripts import Detail, Entry
 

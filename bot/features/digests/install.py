@@ -96,7 +96,7 @@ async def _digest(app: App, run: Run, zone: str, job: int | None = None) -> Repl
     if writing.is_quiet(said):
         return Reply()
     spender = run.spender(principal, "digest", job)
-    model = await app.models.facts(auxiliary=True)
+    model = await app.models.capabilities(auxiliary=True)
     tiny = not model.tools and model.context < writing.SMALL_WINDOW
 
     async def complete(instructions: str, material: str, tokens: int | None) -> str:

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar
 import msgspec
 from msgspec import Struct
 
-from agent.tools.calls import storable
+from agent.tool_calls import storable
 from bot.config import files, home_folder
 from bot.errors import ConfigError, UserError
 from memory import scratch

@@ -9,7 +9,7 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from adapters.envelope import Address
-from agent.tools.calls import storable
+from agent.tool_calls import storable
 from bot.config.drafts import Draft
 from bot.errors import UserError
 from bot.features.facts.service import FactError, checked, shortened

@@ -19,7 +19,6 @@ def install(app: App) -> None:
         granted = [server for server in servers if context.person.is_at_least(server.config.role)]
         return [tool for tools in await asyncio.gather(*(s.tools() for s in granted)) for tool in tools]
 
-    app.agent.toolbox.sources.append(granted_tools)
-    app.agent.toolbox.topics += [f"mcp_{name}_*" for name in sections]
+    app.agent.toolbox.add_source(granted_tools, [f"mcp_{name}_*" for name in sections])
     for server in servers:
         app.events.close.listen(server.close)

@@ -13,7 +13,7 @@ from agent.context import TurnContext
 from agent.prompt import fenced
 from agent.shares import downloads
 from agent.shares.space import NoRoom
-from agent.tools.calls import storable
+from agent.tool_calls import storable
 from agent.web.fetch import Download, WebError
 from agent.web.reader import Reader
 from bot.app import App
@@ -97,8 +97,8 @@ class Attachments:
         if not text:
             raise MediaError("it holds no text; if it is a scan, send it as a photo")
         entry.detail.untrusted = True
-        facts = await context.models.facts(context.model)
-        limit, more = min(self._config.document_chars, facts.context // 2), ""
+        capabilities = await context.models.capabilities(context.model)
+        limit, more = min(self._config.document_chars, capabilities.context // 2), ""
         if len(text) > limit:
             more = f". Only its first {limit} of {len(text)} characters follow"
         whole = await asyncio.to_thread(text.encode)

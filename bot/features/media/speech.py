@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from agent import processes
 from agent.context import TurnContext
-from agent.models.budget import Quote, Reservation
+from agent.models.budget import CostEstimate, Reservation
 from agent.models.types import OverBudget, Usage
 from bot.features.media.config import MediaConfig, MediaError
 from memory.errors import Outage
@@ -54,7 +54,7 @@ async def transcribe(
 async def _through_api(
     config: MediaConfig, context: TurnContext, name: str, media_type: str, content: bytes
 ) -> str:
-    quote = Quote(
+    quote = CostEstimate(
         model=config.transcription_model,
         fixed=Amount(),
         each=Amount(config.transcription_price / 60),

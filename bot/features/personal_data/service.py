@@ -12,7 +12,7 @@ import msgspec
 
 from agent import copies, workspace
 from agent.shares.disk import EXPORT
-from agent.shares.space import CheckedFile, NoRoom, Usage, keep_reserve
+from agent.shares.space import CheckedFile, DiskUsage, NoRoom, keep_reserve
 from bot.app import App
 from bot.erasure import at_rest, lasting
 from memory.identity import personal
@@ -31,8 +31,8 @@ def export_path(home: Path, scope: int) -> Path:
 def write_export(app: App, scopes: Sequence[int], target: Path) -> None:
     """It may take half of the room above the reserve, even for a scope that is at its quota."""
 
-    def check(needed: Usage) -> None:
-        keep_reserve(target, needed + Usage(target.stat().st_size))
+    def check(needed: DiskUsage) -> None:
+        keep_reserve(target, needed + DiskUsage(target.stat().st_size))
 
     try:
         with CheckedFile(target, check) as file:

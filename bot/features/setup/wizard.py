@@ -10,7 +10,7 @@ import msgspec
 
 from adapters.channel import ChannelConfig
 from adapters.registry import BUILT_IN, find_platform
-from adapters.slack import MANIFEST
+from adapters.slack.config import MANIFEST
 from agent.models.config import ModelChoice, ModelConfig
 from agent.models.providers import ALIASES, PROVIDERS, resolve
 from agent.models.types import ModelError

@@ -17,8 +17,8 @@ from agent.agent import Agent
 from agent.context import TurnContext
 from agent.sandbox import Output, Sandbox
 from agent.sandbox.backend import LimitExceeded
+from agent.tool_calls import call_tool
 from agent.tools.base import Approval, Arguments, Result, Tool, ToolError
-from agent.tools.calls import call_tool
 from bot.features.shell.tools import as_result
 from memory.provenance import Source
 from memory.transcripts import Detail, Entry

@@ -1,7 +1,7 @@
 """The workspace's tools: files, the terminal and Python."""
 
-from agent.tools import files
 from bot.app import App
+from bot.features.shell import files
 from bot.features.shell.code import code_tool
 from bot.features.shell.tools import Shell
 

@@ -9,7 +9,7 @@ from typing import Literal
 
 from agent import file_records
 from agent.context import TurnContext
-from agent.sandbox import Outcome, Output, Sandbox, SandboxError
+from agent.sandbox import CommandResult, Output, Sandbox, SandboxError
 from agent.tools.base import Approval, Arguments, Result, Tool, ToolError
 from memory.people import Role
 
@@ -26,7 +26,7 @@ class Background:
     author: int | None
     network: bool
     output: Output
-    task: asyncio.Task[Outcome]
+    task: asyncio.Task[CommandResult]
     reported: bool = False
 
     @property
@@ -43,7 +43,7 @@ class Background:
         return Result(f"{text}\n[{self.state}]".lstrip("\n"), untrusted=self.network)
 
 
-def as_result(outcome: Outcome) -> Result:
+def as_result(outcome: CommandResult) -> Result:
     if not outcome.exit_code:
         return Result(outcome.output)
     return Result(f"{outcome.output.rstrip()}\n[exit code {outcome.exit_code}]".lstrip("\n"), failed=True)
@@ -141,7 +141,7 @@ class Shell:
             del own[next(name for name, one in own.items() if one.task.done())]
         output, workspace, turn = Output(config.output_kb << 10), context.workspace, context.turn
 
-        async def run() -> Outcome:
+        async def run() -> CommandResult:
             try:
                 timeout = config.background_timeout
                 async with file_records.recording(context, outside=network or context.tainted):
@@ -149,7 +149,7 @@ class Shell:
                         command, workspace, timeout=timeout, network=network, output=output, background=True
                     )
             except (SandboxError, OSError) as error:
-                return Outcome(126, str(error))
+                return CommandResult(126, str(error))
 
         # Not counted from 1: an id that the model remembers from before a restart must match nothing.
         name = f"p{os.urandom(2).hex()}{len(own)}"

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from agent.scanner import scan
-from agent.shares.space import Usage, keep_reserve
+from agent.shares.space import DiskUsage, keep_reserve
 from agent.web.config import WebConfig
 from bot.features.skills import folders, sources
 from bot.features.skills.config import SkillsConfig
@@ -107,7 +107,7 @@ def package(found: Found, config: SkillsConfig) -> Package:
 def place(skill: Package, home: Path) -> Path:
     """The skill appears whole or not at all, in place of any folder of its name."""
     target = home / "skills" / skill.name
-    keep_reserve(home, Usage(sum(map(len, skill.files.values())), len(skill.files)))
+    keep_reserve(home, DiskUsage(sum(map(len, skill.files.values())), len(skill.files)))
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=target.parent) as scratch:
         draft = Path(scratch, "new")

@@ -14,8 +14,8 @@ from agent.agent import Agent
 from agent.context import TurnContext
 from agent.conversation import Profile
 from agent.prompt import PERSONA, fenced
+from agent.tool_calls import together
 from agent.tools.base import Result, Tool, ToolError
-from agent.tools.calls import together
 from bot.features.delegation.service import ALONE, MOST_TASKS, Report, combined, run_subagent
 from bot.features.teams.roster import PERSON, Recipe, Roster
 from memory.chats.questions import Question

@@ -19,7 +19,7 @@ def command() -> None:
 @click.option("--metrics", is_flag=True, help="Let it read /metrics, and nothing else.")
 def add(person: str, name: str, days: int | None, metrics: bool) -> None:
     """Print a new token that acts as PERSON: a number, a name, or an account. By default, the operator."""
-    from agent.tools.calls import storable
+    from agent.tool_calls import storable
     from bot.access import Access
     from bot.features.people import service as admin
     from memory.identity import audit, tokens

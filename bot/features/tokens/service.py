@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection
 
-from agent.tools.calls import storable
+from agent.tool_calls import storable
 from bot.access import Principal
 from bot.errors import UserError
 from memory.identity import audit, tokens

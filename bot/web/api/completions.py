@@ -13,7 +13,7 @@ from msgspec import Struct
 from sqlalchemy import Connection
 
 from adapters.envelope import Address
-from agent.tools.calls import storable
+from agent.tool_calls import storable
 from bot.app import App
 from bot.errors import UserError
 from bot.gateway.incoming import Incoming

@@ -6,7 +6,7 @@ from msgspec import Struct
 from sqlalchemy import Connection
 
 from agent.prompt import fenced
-from agent.tools.calls import storable
+from agent.tool_calls import storable
 from bot.app import App
 from bot.gateway.chat import stamp
 from bot.gateway.turns import Reply, Run

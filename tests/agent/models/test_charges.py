@@ -48,7 +48,7 @@ async def test_on_loopback_only_a_gateway_to_a_known_model_costs_dollars(rig, st
 
 @pytest.mark.parametrize(("price", "cost"), [({}, prices.CAUTIOUS.input), ({"input": 0, "output": 0}, 0)])
 async def test_an_unknown_remote_model_is_dear_until_it_is_priced(rig, store, monkeypatch, price, cost):
-    monkeypatch.setattr("agent.models.facts.is_local", lambda url: False)
+    monkeypatch.setattr("agent.models.capabilities.is_local", lambda url: False)
     server, models = await rig.pair(prices={"test-model": price} if price else {})
     server.script(Reply("Done.", usage=(1_000_000, 2, 0)))
     await ask(models)

@@ -90,7 +90,7 @@ async def test_a_rejected_image_becomes_a_note_and_is_not_sent_again(rig, tmp_pa
     assert len(server.requests) == 3
     assert UNSEEN_IMAGE in json.dumps(server.requests[-1])
     assert "photo.png" not in json.dumps(server.requests)
-    assert (await models.facts()).vision != blind
+    assert (await models.capabilities()).vision != blind
 
 
 @every_protocol
@@ -149,8 +149,8 @@ async def test_an_error_that_is_not_about_the_model_teaches_nothing_of_it(rig, t
     server.script(error)
     with pytest.raises(ModelError):
         await ask(models, [Message("user", "Look", [photo])])
-    facts = await models.facts()
-    assert (facts.context, facts.vision) == (100_000, True)
+    capabilities = await models.capabilities()
+    assert (capabilities.context, capabilities.vision) == (100_000, True)
 
 
 @pytest.mark.parametrize(("status", "seconds"), [(429, 30), (503, 30), (404, 60), (402, 600), (401, 600)])

@@ -55,7 +55,7 @@ async def test_a_conversation_is_held_and_an_overflow_is_recognised(rig, llama, 
     assert not models.incidents
     with pytest.raises(ContextOverflow):
         await ask(models, "word " * 2000, tools=())
-    assert (await models.facts()).context == 1024
+    assert (await models.capabilities()).context == 1024
 
 
 def greedy(protocol):

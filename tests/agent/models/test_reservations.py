@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 from sqlalchemy import update
 
-from agent.models.budget import Quote
+from agent.models.budget import CostEstimate
 from agent.models.types import ModelError, ModelOutage, OverBudget, Spender, Usage
 from bot.storage import open_postgres
 from memory import people
@@ -21,7 +21,7 @@ from tests.servers.model import Reply
 from tests.support import until
 
 PRICES = {"test-model": {"input": 0, "output": 10}}  # the default bound costs $0.32
-A_DOLLAR = Quote(model="m", fixed=Amount(1))
+A_DOLLAR = CostEstimate(model="m", fixed=Amount(1))
 
 
 def bound_of(body):

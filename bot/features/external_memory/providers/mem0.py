@@ -71,7 +71,7 @@ class Memory(Provider):
         return [result["memory"] for result in found["results"]]
 
     async def sync(self, bank: Bank, said: Sequence[Said], spender: Spender) -> None:
-        if not (await self.models.facts(auxiliary=True)).tools:
+        if not (await self.models.capabilities(auxiliary=True)).tools:
             return  # a model too small for tools would make facts up
         store = await self._store(bank)
         _spender.set(spender)

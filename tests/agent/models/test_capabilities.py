@@ -95,7 +95,7 @@ async def test_a_mistake_in_the_config_is_named_at_the_start(rig, settings, caus
 
 async def window_becomes(models, size):
     async def settled():
-        return (await models.facts()).context == size
+        return (await models.capabilities()).context == size
 
     await until(settled)
 
@@ -129,19 +129,19 @@ async def test_an_overflow_steps_the_window_down_and_the_lesson_is_kept(rig):
         server.script(Reply(status=400, error=error))
         with pytest.raises(ContextOverflow):
             await ask(models, "word " * 40_000)
-        assert (await models.facts()).context == window
+        assert (await models.capabilities()).context == window
     await window_becomes(rig.models(server.settings()), 20_000)
-    assert (await rig.models(server.settings(context=64_000)).facts()).context == 64_000
+    assert (await rig.models(server.settings(context=64_000)).capabilities()).context == 64_000
 
 
 async def test_ollama_is_never_sent_more_than_it_would_keep(rig):
     server, models = await rig.pair(provider="ollama", context=100_000)
-    await models.facts()  # it has not pulled the model yet
+    await models.capabilities()  # it has not pulled the model yet
     server.pages["/api/ps"] = {"models": [{"name": "test-model:latest", "context_length": 2048}]}
     with pytest.raises(ContextOverflow):
         await ask(models, "word " * 2000)
     assert not server.requests
-    assert (await models.facts()).context == 2048
+    assert (await models.capabilities()).context == 2048
     await ask(models)
 
 
@@ -150,4 +150,4 @@ async def test_a_lesson_lasts_30_days(rig, store, days, window):
     server, models = await rig.pair(context=64_000)
     lesson = {"limit": 20_000, "configured": 64_000, "taught": time.time() - days * 86_400}
     await store.write(capabilities.save, f"{server.url} {server.name}", lesson)
-    assert (await models.facts()).context == window
+    assert (await models.capabilities()).context == window

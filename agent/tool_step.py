@@ -15,8 +15,8 @@ from sqlalchemy import Connection
 from agent import file_records, prompt, workspace
 from agent.conversation import Conversation
 from agent.guardrails import Guardrails
+from agent.tool_calls import call_tool, together
 from agent.tools.base import Arguments, Result, Tool, ToolError
-from agent.tools.calls import call_tool, together
 from agent.tools.toolbox import UnknownTool
 from memory import inbox, provenance
 from memory.chats import files, outside
@@ -30,7 +30,7 @@ OUTCOME_UNKNOWN = "This call was cut short, so its outcome is unknown. Check bef
 
 
 @dataclasses.dataclass
-class Call:
+class PendingCall:
     asked: ToolCall
     key: str  # providers reuse their call ids; this is unique
     tool: Tool | None = None
@@ -61,9 +61,9 @@ class Call:
         return None if any(path.is_absolute() for path in paths) else paths
 
 
-def batches(calls: Sequence[Call]) -> Iterator[list[Call]]:
+def batches(calls: Sequence[PendingCall]) -> Iterator[list[PendingCall]]:
     """Runs of reads, runs of writes to different paths, and all else alone."""
-    batch: list[Call] = []
+    batch: list[PendingCall] = []
     for call in calls:
         if batch and (len(batch) == PARALLEL or not all(_independent(call, other) for other in batch)):
             yield batch
@@ -72,14 +72,14 @@ def batches(calls: Sequence[Call]) -> Iterator[list[Call]]:
     yield batch
 
 
-def _independent(one: Call, other: Call) -> bool:
+def _independent(one: PendingCall, other: PendingCall) -> bool:
     if one.paths is None or other.paths is None:
         return one.reads and other.reads
     return not any(a.is_relative_to(b) or b.is_relative_to(a) for a in one.paths for b in other.paths)
 
 
 class ToolStep:
-    def __init__(self, conversation: Conversation, calls: list[Call]) -> None:
+    def __init__(self, conversation: Conversation, calls: list[PendingCall]) -> None:
         self._conversation = conversation
         self._context = conversation.context
         self._calls = calls
@@ -93,7 +93,9 @@ class ToolStep:
         if position is None:
             return None
         asking = entries[position]
-        calls = [Call(asked, f"{asking.id}.{index}") for index, asked in enumerate(asking.detail.tool_calls)]
+        calls = [
+            PendingCall(asked, f"{asking.id}.{index}") for index, asked in enumerate(asking.detail.tool_calls)
+        ]
         calls = calls[len(prompt.results_of(entries, position)) :]
         for call in calls:
             try:
@@ -133,7 +135,7 @@ class ToolStep:
                 raise Superseded  # the calls that are left may have lost some of their words
         return halt
 
-    async def _result(self, call: Call) -> Result:
+    async def _result(self, call: PendingCall) -> Result:
         if call.tool is None:
             return Result(str(call.error), failed=True)
         turn, store = self._context.turn, self._context.store
@@ -163,13 +165,13 @@ class ToolStep:
         named = await store.read(files.named_in, turn.scope, f"{call.arguments}\n{result.text}")
         return replace(result, sources=[*result.sources, *named], untrusted=result.untrusted or outside_files)
 
-    def _reads_outside_files(self, db: Connection, call: Call, named: Sequence[Source]) -> bool:
+    def _reads_outside_files(self, db: Connection, call: PendingCall, named: Sequence[Source]) -> bool:
         if call.tool and call.tool.effect == "write":
             return False
         scope = self._context.turn.scope
         return outside.is_among(db, named) or outside.may_be_read_by(db, scope, str(call.arguments))
 
-    async def _entry(self, call: Call, result: Result, warnings: Sequence[str]) -> Entry:
+    async def _entry(self, call: PendingCall, result: Result, warnings: Sequence[str]) -> Entry:
         hooks = self._conversation.agent.hooks
         text = await hooks.rewrite("tool_result_persist", self._context, call.name, text=result.text)
         context = self._context
@@ -193,10 +195,10 @@ class ToolStep:
         return entry.made_from(result.sources)
 
     async def _clipped(
-        self, call: Call, text: str, sources: Sequence[Source], untrusted: bool, keep: bool
+        self, call: PendingCall, text: str, sources: Sequence[Source], untrusted: bool, keep: bool
     ) -> str:
         """A step's results share about a quarter of the window. The whole of a longer one is saved."""
-        share = self._conversation.facts.context // len(self._calls)
+        share = self._conversation.capabilities.context // len(self._calls)
         limit = max(200, min(self._conversation.agent.config.result_chars, share))
         if len(text) <= limit:
             return text

@@ -13,7 +13,7 @@ from typing import Any
 
 from agent.context import TurnContext
 from agent.tools.base import Arguments, ToolError, tool
-from agent.workspace import WorkspaceError, open_file, read_bytes, relative, walk, write_bytes
+from agent.workspace import UNSEARCHED, WorkspaceError, open_file, read_bytes, relative, walk, write_bytes
 
 PAGE_CHARS = 10_000
 MAX_READ_BYTES = 500_000_000
@@ -21,7 +21,6 @@ MAX_WHOLE_BYTES = 20_000_000  # of a file that is patched or searched
 MAX_HITS = 100
 HIT_CHARS = 200
 SEARCH_SECONDS = 20
-UNSEARCHED = (".git", ".venv", "node_modules", "__pycache__", ".cache", ".local", ".results")
 
 
 def _path(arguments: Arguments) -> list[str]:

@@ -16,24 +16,24 @@ from agent.models.failures import OVERFLOW, Failure
 from agent.models.http import Http
 from agent.models.providers import CUSTOM, EMBEDDED, Endpoint, is_local
 from agent.models.tokens import request_tokens
-from agent.models.types import ModelFacts, Request
+from agent.models.types import Capabilities, Request
 from memory.models import capabilities
 from memory.store import Store
 
 log = logging.getLogger(__name__)
 
-ASSUMED = 128_000
-OLLAMA_ASSUMED = 4096
+DEFAULT_WINDOW = 128_000
+OLLAMA_WINDOW = 4096
 TIERS = (1_000_000, 400_000, 200_000, 128_000, 64_000, 32_000, 16_000, 8000, 4000, 2000)
 WINDOW_KEYS = ("max_model_len", "context_length", "context_window", "max_context_length", "max_input_tokens")
 # What llama.cpp, Ollama, vLLM, SGLang and LM Studio give as the owner of a model that they run.
 RUNTIMES = ("llamacpp", "library", "vllm", "sglang", "organization_owner")
 TIMEOUT, LOCAL_TIMEOUT = 180, 600
-PATIENCE = 0.3  # seconds that the first reply ever waits for the look-up
-LESSONS_LAST = 30 * 86_400  # then a lesson is tested again, in case the model or the server grew
+FIRST_LOOKUP_WAIT = 0.3  # seconds that the first reply ever waits for the look-up
+LEARNED_SECONDS = 30 * 86_400  # then a lesson is tested again, in case the model or the server grew
 
 
-class Known(Struct):
+class ModelRecord(Struct):
     context: int | None = None  # as the server or the catalog reports it
     prices: dict[int, Price] = {}  # by the size of input above which each applies
     price_sought: bool = False
@@ -47,26 +47,26 @@ class Known(Struct):
     taught: float = 0
 
 
-class Profile:
+class ModelProfile:
     """All that is known of one model."""
 
     def __init__(self, endpoint: Endpoint, store: Store, http: Http, headers: Mapping[str, str]) -> None:
         self.endpoint = endpoint
         self.local = is_local(endpoint.url)
         self.timeout = endpoint.choice.timeout or (LOCAL_TIMEOUT if self.local else TIMEOUT)
-        self.known = Known(truncates=endpoint.provider.name == "ollama")
+        self.known = ModelRecord(truncates=endpoint.provider.name == "ollama")
         self._store, self._http, self._headers = store, http, {**headers, **endpoint.choice.headers}
         self._usable = asyncio.Event()
         self._priced = asyncio.Event()
         self.lookup = asyncio.create_task(self._look_up())
 
-    async def facts(self) -> ModelFacts:
+    async def capabilities(self) -> Capabilities:
         await self._usable.wait()
         known, choice = self.known, self.endpoint.choice
-        stated = choice.context or known.context or (OLLAMA_ASSUMED if known.truncates else ASSUMED)
+        stated = choice.context or known.context or (OLLAMA_WINDOW if known.truncates else DEFAULT_WINDOW)
         if known.truncates and known.context:  # no error would ever correct a wrong config
             stated = min(stated, known.context)
-        return ModelFacts(
+        return Capabilities(
             name=self.endpoint.label,
             context=min(stated, known.limit or stated),
             tools=choice.tools and "tools" not in known.lacks,
@@ -100,13 +100,13 @@ class Profile:
         if not self.known.context and self.lookup.done():  # it was down, or had not pulled the model
             self.lookup = asyncio.create_task(self._look_up())
             await asyncio.wait([self.lookup])
-        window = (await self.facts()).context
+        window = (await self.capabilities()).context
         if request_tokens(request) > window * 0.9:
             raise Failure(OVERFLOW, "the server would drop messages", window=window)
 
     async def overflowed(self, stated: int, refused: int) -> None:
         """Believe the window that the error states, or else step down below the size that it refused."""
-        window = (await self.facts()).context
+        window = (await self.capabilities()).context
         if SMALLEST_CONTEXT <= stated < window:
             await self._teach(limit=stated)
         elif not stated and refused <= window:
@@ -133,15 +133,15 @@ class Profile:
             if self.endpoint.provider is EMBEDDED:
                 return
             if stored := await self._store.read(capabilities.load, self.endpoint.id):
-                self.known = known = msgspec.convert(stored, Known, str_keys=True)
-                expired = time.time() - known.taught > LESSONS_LAST
+                self.known = known = msgspec.convert(stored, ModelRecord, str_keys=True)
+                expired = time.time() - known.taught > LEARNED_SECONDS
                 if expired or known.configured != self.endpoint.choice.context:
                     known.limit, known.longest_answer, known.lacks = None, None, set()
                 if known.prices or known.price_sought:
                     self._priced.set()
             if not self.known.truncates:  # too large a guess for such a server would go unnoticed
                 hurry = stored or self.endpoint.choice.context
-                asyncio.get_running_loop().call_later(0 if hurry else PATIENCE, self._usable.set)
+                asyncio.get_running_loop().call_later(0 if hurry else FIRST_LOOKUP_WAIT, self._usable.set)
             await self._refresh()
         except Exception:
             log.exception("Could not look up the model %s", self.endpoint.label)

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent.tools import files
 from agent.tools.base import ToolError
+from bot.features.shell import files
 
 
 @pytest.fixture

@@ -56,6 +56,7 @@ class TurnContext:
     direct: bool = True
     scheduled: bool = False  # a job started this turn, not a person
     delegated: bool = False  # a sub-agent is running
+    opened_by_model: bool = False  # a model wrote the opening message, so no person vouches for it
     agent: str = ""  # the resident agent or the worker that is running, if it is not Mynah itself
     callers: tuple[str, ...] = ()  # those who handed this work on, first to last
     skills: tuple[str, ...] = ()  # those that its prompt holds in full

@@ -39,6 +39,7 @@ class Profile(Struct, frozen=True, kw_only=True):
     steps: int = 0
     recall: bool = True
     searchable: bool = True  # whether its messages can be found later
+    opened_by_model: bool = False  # a model wrote its opening message, as it does a sub-agent's
 
 
 class Conversation:
@@ -57,6 +58,7 @@ class Conversation:
     async def open(cls, agent: Agent, context: TurnContext, profile: Profile) -> Self:
         session, context.history[:] = await context.store.read(_load, context.session)
         context.agent, context.skills = profile.agent, profile.skills
+        context.opened_by_model = context.delegated or profile.opened_by_model
         conversation = cls(agent, context, session, profile)
         await conversation._settle_prompt()
         return conversation

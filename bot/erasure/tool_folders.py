@@ -58,7 +58,7 @@ def files_in(root: Path) -> dict[str, list[str]]:
 
 def turns_in(db: Connection, room: int, scopes: Sequence[int]) -> tuple[Turns, Turns]:
     """These accounts', and everybody else's. Of background work, only a task runs commands."""
-    may_run_commands = (inbox.c.source != "background") | (inbox.c.kind == board.KIND)
+    may_run_commands = (inbox.c.source != "background") | (inbox.c.kind == board.TASK_RUN.name)
     query = select(inbox.c.author, inbox.c.received, inbox.c.finished)
     rows = db.execute(query.where(inbox.c.scope == room, may_run_commands)).all()
     theirs = Turns((start, end or start) for author, start, end in rows if author in scopes)

@@ -32,6 +32,11 @@ class Bank(Struct, frozen=True):
         """What the provider knows it by. No name is used again after an erasure."""
         return f"{self.prefix}-{self.scope}-{self.id}"
 
+    @property
+    def is_local(self) -> bool:
+        """It is only a folder in the home, which is erased with the person's other files."""
+        return self.provider in ("mem0", "byterover")
+
 
 banks = table("external_banks", Bank, Index(None, "scope", "author", "provider", unique=True))
 

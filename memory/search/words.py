@@ -1,7 +1,10 @@
 """Turns text into the terms that are indexed and searched for."""
 
+import math
 import re
 import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 
 import Stemmer  # type: ignore[import-not-found]
@@ -144,3 +147,13 @@ def weight(term: str) -> float:
     if len(term) == 1:
         return 0.5
     return 1.0 if _FUNCTION_CHARACTERS.isdisjoint(term) else 0.25  # a pair across two words
+
+
+def best_matches(query: str, texts: Sequence[Iterable[str]], limit: int) -> list[int]:
+    """The indexes of the texts, each given as its terms, that share the rarest words with the query."""
+    asked = frozenset(telling(terms(query)))
+    shared = [asked.intersection(text) for text in texts]
+    counts = Counter(term for found in shared for term in found)
+    worth = {term: weight(term) * math.log(1 + len(texts) / count) for term, count in counts.items()}
+    scores = {index: sum(worth[term] for term in found) for index, found in enumerate(shared) if found}
+    return sorted(scores, key=lambda index: -scores[index])[:limit]

@@ -8,13 +8,21 @@ from msgspec import Struct, field
 from sqlalchemy import Connection, Index, Select, insert, select, update
 
 from memory import inbox, lanes
-from memory.inbox import UNFINISHED, Turn
+from memory.inbox import UNFINISHED
 from memory.schema import table, without_id
 from memory.scopes import Audience
+from memory.turn_kinds import TurnKind
 
 State = Literal["waiting", "open", "claimed", "blocked", "done", "dropped"]
 ENDED = ("done", "dropped")
-KIND = "task"
+
+
+class TaskRun(Struct):
+    task: int
+    hops: int
+
+
+TASK_RUN = TurnKind("task", TaskRun)  # declared here because erasure must know which turns ran commands
 
 
 class Task(Struct, kw_only=True):
@@ -92,15 +100,14 @@ def overdue(db: Connection, now: float) -> list[Task]:
 
 def _start(db: Connection, task: Task) -> None:
     if task.state == "open" and task.assignee:
-        turn = Turn(
+        turn = TASK_RUN.turn(
+            TaskRun(task.id, task.hops),
             source=inbox.BACKGROUND,
             source_id=f"{task.lane}:{task.version}",
-            kind=KIND,
             lane=task.lane,
             scope=task.scope,
             author=task.author,
             address=task.address,
-            payload={"task": task.id, "hops": task.hops},
         )
         inbox.add(db, turn)
 

@@ -97,7 +97,7 @@ class Browsers:
         """A page reads what is typed at once, and can talk the model into typing private words."""
         session, text = self._sessions.get(context.audience.scope), arguments["text"]
         asked = (e.text for e in context.history if e.role == "user" and e.turn == context.turn.id)
-        if not context.delegated and any(text in words for words in asked):
+        if not context.opened_by_model and any(text in words for words in asked):
             return None
         host = URL(session.url if session else "").raw_authority.lower()
         reason = "the page will read this text, which is not in your message"

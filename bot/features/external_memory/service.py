@@ -15,7 +15,6 @@ from memory.knowledge.banks import Bank
 
 log = logging.getLogger(__name__)
 
-ONLY_FILES = ("mem0", "byterover")  # their banks are erased with the person's other files
 WRITE_SECONDS = 300
 ERASE_SECONDS = 120
 
@@ -82,7 +81,7 @@ class ExternalMemory:
     async def _erase(self, bank: Bank) -> str:
         """Why the bank may still exist."""
         if bank.provider != self.config.provider:
-            return "" if bank.provider in ONLY_FILES else "that provider is switched off"
+            return "" if bank.is_local else "that provider is switched off"
         try:
             async with asyncio.timeout(ERASE_SECONDS):
                 if under_way := [*self.recalls, *filter(None, [self._writes.get(bank.id)])]:

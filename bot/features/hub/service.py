@@ -23,7 +23,6 @@ from bot.commands import Call
 from bot.features.hub.install import HubConfig
 from bot.features.skills.format import slug
 from bot.features.skills.library import Library
-from bot.features.teams.knowledge import best
 from memory.identity import audit
 from memory.knowledge import facts, hub
 from memory.knowledge.hub import HubError, Item, Listed
@@ -63,7 +62,7 @@ class Hub:
 
         def rank() -> list[Listed]:
             texts = [_terms(item.name, item.summary) for item in listed]
-            return [listed[place] for place in best(query, texts, limit)]
+            return [listed[place] for place in words.best_matches(query, texts, limit)]
 
         return await asyncio.to_thread(rank) if query else listed
 

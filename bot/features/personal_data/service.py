@@ -16,6 +16,7 @@ from agent.shares.space import CheckedFile, DiskUsage, NoRoom, keep_reserve
 from bot.app import App
 from bot.erasure import at_rest, lasting
 from memory.identity import personal
+from memory.knowledge import banks
 
 ERASED = "Everything is erased that I can reach. This stays:"
 
@@ -68,7 +69,10 @@ async def erase(app: App, scopes: Sequence[int], sparing: int | None = None) -> 
         )
     )
     await app.events.erase.emit(scopes)
-    staying = await at_rest.erase(app.store, app.home, scopes, sparing)
+    # The external memory has erased its banks by now, unless that feature is not installed.
+    remote = [bank for bank in await app.store.read(banks.owned_by, scopes) if not bank.is_local]
+    staying = [f"{bank.name} at {bank.provider}, which the operator must delete there" for bank in remote]
+    staying += await at_rest.erase(app.store, app.home, scopes, sparing)
     return staying if await lasting.make_lasting(app.store, scopes) else [copies.STILL_IN_A_COPY, *staying]
 
 

@@ -1,10 +1,8 @@
 """What agents know besides the chat: each one's own notes, and the folder that all of them share."""
 
 import asyncio
-import math
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -87,7 +85,9 @@ def _look_up(folder: Path, query: str) -> str:
             passages += _passages(name, path, path.stat().st_ctime_ns)
         except ToolError as error:
             problems.append(str(error))
-    found = [passages[place][0] for place in best(query, [terms for _, terms in passages], PASSAGES)]
+    found = [
+        passages[place][0] for place in words.best_matches(query, [terms for _, terms in passages], PASSAGES)
+    ]
     return "\n\n".join((found or ["Nothing has those words."]) + problems[:PASSAGES])
 
 
@@ -104,13 +104,3 @@ def _text(path: Path) -> str:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeError:
         raise ToolError(f"{path.name} is not read: it is not saved as UTF-8.") from None
-
-
-def best(query: str, texts: Sequence[Iterable[str]], limit: int) -> list[int]:
-    """The places of the texts, each given as terms, that share the rarest words with the query."""
-    asked = frozenset(words.telling(words.terms(query)))
-    shared = [asked.intersection(terms) for terms in texts]
-    counts = Counter(term for terms in shared for term in terms)
-    worth = {term: words.weight(term) * math.log(1 + len(texts) / count) for term, count in counts.items()}
-    scores = {place: sum(worth[term] for term in terms) for place, terms in enumerate(shared) if terms}
-    return sorted(scores, key=lambda place: -scores[place])[:limit]

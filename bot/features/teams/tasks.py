@@ -3,6 +3,7 @@
 import re
 import time
 
+from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from adapters.markdown import escape_markdown
@@ -27,12 +28,12 @@ FRAMING = (
 )
 
 
-async def run_task(app: App, team: Team, claim_seconds: float, run: Run) -> Reply:
+async def run_task(app: App, team: Team, claim_seconds: float, run: Run, payload: board.TaskRun) -> Reply:
     turn = run.turn
 
     def claim(db: Connection) -> Task | None:
         """Its own claim stands after a restart."""
-        task = board.get(db, Audience(turn.scope), turn.payload["task"])
+        task = board.get(db, Audience(turn.scope), payload.task)
         if task and task.state == "open":
             due = time.time() + claim_seconds
             board.change(db, task, state="claimed", holder=task.assignee, turn=turn.id, due=due)
@@ -63,7 +64,8 @@ async def _work(app: App, team: Team, run: Run, task: Task) -> Reply:
     if task.assignee not in team.roster.members:
         raise UserError(f"There is no longer an agent, worker or recipe called {task.assignee}.")
     if team.roster.is_resident(task.assignee):
-        profile, prompt = team.roster.workers[task.assignee].profile, f"{FRAMING}\n\n{in_full(task)}"
+        profile = replace(team.roster.workers[task.assignee].profile, opened_by_model=True)
+        prompt = f"{FRAMING}\n\n{in_full(task)}"
         return await app.responder.answer_prompt(
             run, prompt, profile, purpose="task", untrusted=task.untrusted
         )

@@ -43,7 +43,7 @@ def install(app: App, hops: int, claim_seconds: float) -> None:
     app.intake.mention_matchers.append(
         lambda db, e, room: e.text.lstrip()[:1] == "@" and bool(team.roster.named_in(e.text))
     )
-    app.handlers[board.KIND] = partial(tasks.run_task, app, team, claim_seconds)
+    app.handlers.add(board.TASK_RUN, partial(tasks.run_task, app, team, claim_seconds))
     app.services.append(Service(partial(tasks.sweep_overdue, app), Runs.ALSO_IN_CHAT, tasks.SWEEP_SECONDS))
     add = app.commands.add
     add("agents", "List the team, or its notes", partial(commands.agents, team), usage="[notes | forget ID]")

@@ -31,7 +31,6 @@ def _is_given(url: str, context: TurnContext) -> bool:
     """Whether the whole address came from a person or a result, and not from the model itself."""
     bare = url.partition("://")[2].partition("#")[0].removesuffix("/")
     whole = re.compile(rf"(?<![\w.@-]){re.escape(bare)}/?(?![\w/%=&@-]|[.?:]\w)", re.ASCII)
-    written_by_a_model = context.delegated or context.turn.kind == "task"  # its opening message was
     tainted = bool(context.summary and context.summary.untrusted)
     composed = False  # once the model has written it, any result may be an echo
     for entry in context.history:
@@ -40,7 +39,7 @@ def _is_given(url: str, context: TurnContext) -> bool:
             continue
         tainted |= entry.detail.untrusted
         if entry.role == "user":
-            counts = not written_by_a_model
+            counts = not context.opened_by_model
         else:
             counts = entry.sender.startswith(OUTSIDE_TOOLS) and not (composed or entry.detail.failed)
         text = f"{entry.text}\n{entry.detail.context}"

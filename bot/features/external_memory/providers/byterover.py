@@ -14,7 +14,6 @@ from agent import workspace
 from agent.models.types import Spender
 from agent.sandbox import SandboxError
 from bot.features.external_memory.providers import RECALLED, Provider, joined
-from bot.features.teams.knowledge import best
 from memory.knowledge.banks import Bank, Said
 from memory.search import words
 
@@ -65,4 +64,6 @@ def _matching(folder: Path, query: str) -> list[str]:
         if name.endswith(".md") and name.count(".") == 1 and name != "context.md" and "/_" not in path:
             text = workspace.read_bytes(folder, path, 10 << 20).decode(errors="replace")
             bodies.append(text.partition("\n---\n")[2] or text)
-    return [bodies[place][:800] for place in best(query, list(map(words.terms, bodies)), RECALLED)]
+    return [
+        bodies[place][:800] for place in words.best_matches(query, list(map(words.terms, bodies)), RECALLED)
+    ]

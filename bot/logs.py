@@ -19,7 +19,8 @@ class Formatter(logging.Formatter):
         self._as_json = as_json
 
     def format(self, record: logging.LogRecord) -> str:
-        when, turn = self.formatTime(record, "%Y-%m-%dT%H:%M:%S%z"), current_turn.get()
+        when = self.formatTime(record, "%Y-%m-%dT%H:%M:%S%z")
+        turn = current_turn.get()
         message = self._redact(record.getMessage())
         trace = self._redact(self.formatException(record.exc_info)) if record.exc_info else ""
         if self._as_json:

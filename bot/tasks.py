@@ -92,7 +92,7 @@ class Workers(Tasks):
 
 
 class Activity:
-    """Lets a task wait for a condition that changes when turns and deliveries end or pause."""
+    """A condition variable, which is notified when a turn or a delivery ends or pauses."""
 
     def __init__(self) -> None:
         self._changed = asyncio.Event()

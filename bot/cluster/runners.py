@@ -49,7 +49,8 @@ class SharedRunner(ChannelRunner):
     async def hold(self) -> None:
         """With a new adapter each time, as what the last one remembered may be out of date."""
         self._channel = self._app.config.connect(self.name)
-        self.last_received, self.trouble = 0, ""
+        self.last_received = 0
+        self.trouble = ""
         try:
             await self._app.delivery.rescan()
             await self.supervise()

@@ -6,9 +6,10 @@ A copy of the home has the locks' files, but not the locks.
 import asyncio
 import fcntl
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
+from bot.locks import is_held
 from memory.postgres import queue
 from memory.store import Store
 
@@ -28,7 +29,7 @@ def marked(home: Path, worker: int) -> Iterator[None]:
 
 
 async def elsewhere(store: Store, home: Path, pause: float = 4) -> list[int]:
-    """The working nodes whose home is not this one. A working node's heart beats within `pause` seconds."""
+    """The live nodes whose home is not this one. A live node sends a heartbeat within `pause` seconds."""
     marks = list((home / FOLDER).glob("*"))
     earlier = await store.read(queue.heartbeats)
     for mark in marks:
@@ -43,9 +44,4 @@ async def elsewhere(store: Store, home: Path, pause: float = 4) -> list[int]:
 
 
 def _is_marked(home: Path, worker: int) -> bool:
-    with suppress(FileNotFoundError), (home / FOLDER / str(worker)).open() as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-    return False
+    return is_held(home / FOLDER / str(worker))

@@ -25,29 +25,32 @@ class Worker:
         self._app = app
         self._serves_web = serves_web
         self._jobs: dict[int | None, Job] = {}
-        self._news = True
+        self._may_have_work = True
         app.store.signals.listen("turn", self.look_again)
 
     def look_again(self, *details: str) -> None:
-        self._news = True
+        self._may_have_work = True
         self._app.activity.pulse()
 
     async def run(self, member: Membership) -> None:
         tried: set[str] = set()
 
         def worth_asking() -> bool:
-            return not self._app.sessions.closed and (self._news or not self._open_queues() <= tried)
+            return not self._app.sessions.closed and (self._may_have_work or not self._open_queues() <= tried)
 
         async with asyncio.TaskGroup() as group:
             while True:
                 await self._app.activity.until(worth_asking)
-                self._news, tried = False, self._open_queues()
+                self._may_have_work = False
+                tried = self._open_queues()
                 if job := await member.fetch(tried):
-                    self._jobs[job.id], self._news = job, True
+                    self._jobs[job.id] = job
+                    self._may_have_work = True
                     group.create_task(self._work(member, job)).add_done_callback(self._forgetting(job))
 
     def _open_queues(self) -> set[str]:
-        config, sessions = self._app.chat_config, self._app.sessions
+        config = self._app.chat_config
+        sessions = self._app.sessions
         busy = Counter(job.queue for job in self._jobs.values() if not sessions.is_waiting(job.lock or ""))
         has_slot = busy.total() - busy[INSTANT] < config.max_turns
         is_open = {
@@ -59,17 +62,18 @@ class Worker:
         return {name for name in is_open if is_open[name]}
 
     async def _work(self, member: Membership, job: Job) -> None:
-        lane, sessions = job.lock or "", self._app.sessions
+        lane = job.lock or ""
+        sessions = self._app.sessions
 
         def fence(db: Connection) -> None:
             if not queue.has_job(db, member.worker, job.id or 0):
                 raise Expelled
 
-        right = LaneLease(f"worker-{member.worker}", fence, lambda: job.queue not in self._open_queues())
+        lease = LaneLease(f"worker-{member.worker}", fence, lambda: job.queue not in self._open_queues())
 
         async def drain() -> None:
             with suppress(Expelled):
-                if waiting := await sessions.drain(lane, right):
+                if waiting := await sessions.drain(lane, lease):
                     await self._app.store.write(queue.send_to_back, waiting)
 
         await keep_running(f"the work for {lane}", drain)

@@ -147,9 +147,11 @@ async def _run_agent(run: Run, conversation: Conversation) -> Reply:
         conversation.remember(last := Entry(role="assistant", text=taken))
     await conversation.settled()
     if run.turn.is_from_person:
-        text, silent = _said(conversation), silence.is_silence(last.text)
+        text = _said(conversation)
+        silent = silence.is_silence(last.text)
     else:
-        text, silent = last.text, silence.is_silent_report(last.text)
+        text = last.text
+        silent = silence.is_silent_report(last.text)
     last.searchable &= not silent
     last.detail.untrusted = (
         not run.turn.is_from_person and context.tainted
@@ -171,7 +173,8 @@ async def _run_agent(run: Run, conversation: Conversation) -> Reply:
 
 
 async def _stream(run: Run, conversation: Conversation) -> Entry:
-    earlier, writing = _said(conversation), ""
+    earlier = _said(conversation)
+    writing = ""
     async with aclosing(run_loop(conversation)) as events:
         async for event in events:
             match event:
@@ -182,7 +185,8 @@ async def _stream(run: Run, conversation: Conversation) -> Entry:
                 case Restarted():
                     writing = ""
                 case ToolsStarted():
-                    earlier, writing = _said(conversation), ""
+                    earlier = _said(conversation)
+                    writing = ""
                     progress = ", ".join(f"`{name}`" for name in dict.fromkeys(event.names))
                     run.stream.show(f"{earlier}\n\n⚙ {progress}…".lstrip())
                 case Finished():
@@ -234,7 +238,8 @@ async def _further_pieces(run: Run, chat: TurnChat, envelope: Envelope) -> list[
 async def _add_overheard(conversation: Conversation, envelope: Envelope, entry: Entry) -> None:
     """The room's lines that the model has not been shown in this epoch."""
     shown = [e.time for e in conversation.history if e.role == "user" and e.id > conversation.epoch.after]
-    scope, address = conversation.session.scope, str(envelope.address)
+    scope = conversation.session.scope
+    address = str(envelope.address)
     after = max([*shown, conversation.context.audience.since])
     if lines := await conversation.context.store.read(rooms.overheard, scope, address, after, envelope.time):
         said = (f"{line.sender}: {' '.join(line.text.split())}" for line in lines)

@@ -1,4 +1,4 @@
-"""A running channel: supervised alone, with its health and its pace. It is also the adapter's `Host`."""
+"""Runs one adapter: reconnects it, tracks its health and rate limits, and is its `Host`."""
 
 import asyncio
 import logging
@@ -79,7 +79,7 @@ class ChannelRunner:
         return address
 
     async def can_send(self, address: Address, bulk: bool) -> bool:
-        """Whether the platform is taking messages, found out without showing one."""
+        """Probes whether the platform takes messages, without showing one."""
         await self.pace(address).write(bulk)
         try:
             await self.channel.probe(await self.resolved(address))

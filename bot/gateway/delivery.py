@@ -30,16 +30,16 @@ BACK_OFF_FACTOR = 6
 LONGEST_PAUSE = 60
 LONGEST_REPEAT_PAUSE = 4 * 3600
 LONGEST_HOLD_UP = 10  # seconds; during a longer pause, the chat's other messages go ahead
-SHORTEST_OUTAGE = 30  # seconds that this process must have seen; the host may have slept through the rest
+SHORTEST_OUTAGE = 30  # seconds of it that this process must see itself, as the host may have been suspended
 
 
 @dataclass
 class Failures:
-    """Of one message, while its channel takes requests."""
+    """The failed tries of one message, while its channel is otherwise working."""
 
     count: int = 0
     repeats: int = 0  # tries that may have shown it again, while other messages were arriving
-    pages_sent: int = 0  # by the channel, at the last of them
+    pages_sent: int = 0  # the channel's total at the last failure
     retry_at: float = 0
 
 
@@ -109,7 +109,7 @@ class Delivery:
             self._failures.pop(message.id, None)
 
     async def _next(self, address: str) -> OutboxMessage | None:
-        """A message that is left out here is found again by a rescan."""
+        """Skips messages that are backing off. A later rescan finds them."""
         now = time.monotonic()
         pausing = [message for message, failures in self._failures.items() if failures.retry_at > now]
         return await self._store.read(outbox.next_for, address, pausing)
@@ -141,7 +141,7 @@ class Delivery:
         await self._give_up(runner, message, f"for a day, {error}", expired=True)
 
     async def _back_off(self, runner: ChannelRunner, sending: Sending, error: ChannelError) -> None:
-        """The channel takes requests, so the fault may lie in this message."""
+        """The channel works, so the fault may lie in this message."""
         failures = self._failures.setdefault(sending.message.id, Failures())
         repeated = sending.may_repeat and isinstance(error, OutcomeUnknown)
         failures.repeats += repeated and runner.pages_sent > failures.pages_sent

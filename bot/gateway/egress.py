@@ -76,7 +76,7 @@ async def at(run: Run, address: str) -> Recipient:
 
 
 async def audience_for(run: Run, recipients: list[Recipient]) -> Audience:
-    """What a run may read if nobody will look at its result before these recipients do."""
+    """What a run may read if its result goes to these recipients without the sender's review."""
     turn = run.turn
     principal = await run.store.read(run.access.principal, turn.scope, turn.author or OPERATOR)
     sealed = not all([await _may_read(run, recipient, principal) for recipient in recipients])

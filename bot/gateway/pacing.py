@@ -10,6 +10,8 @@ CHATS_REMEMBERED = 2000
 
 
 class Bucket:
+    """A token bucket, kept as the time at which it will be full again."""
+
     def __init__(self, pace: Pace | None) -> None:
         self._pace = pace
         self._full_at = 0.0
@@ -31,7 +33,7 @@ class Bucket:
 
 
 class ChatPace:
-    """One chat's allowance. Its threads share it."""
+    """One chat's rate limits. Its threads share them."""
 
     def __init__(self, channel: "ChannelPace", limits: Limits) -> None:
         self._channel = channel
@@ -44,7 +46,7 @@ class ChatPace:
         return self._blocked_until > time.monotonic()
 
     @property
-    def rested(self) -> bool:
+    def is_idle(self) -> bool:
         return not self.blocked and self._writes.full and (self._drafts is None or self._drafts.full)
 
     def block(self, seconds: float) -> None:
@@ -70,17 +72,17 @@ class ChannelPace:
     def __init__(self, overall: Pace | None) -> None:
         self.cautious_until = 0.0
         self._overall = Bucket(overall)
-        self._line = asyncio.Lock()
+        self._queue = asyncio.Lock()
         self._chats: dict[str, ChatPace] = {}
 
     def chat(self, chat: str, limits: Limits) -> ChatPace:
         if chat not in self._chats:
             if len(self._chats) % CHATS_REMEMBERED == CHATS_REMEMBERED - 1:
-                self._chats = {name: pace for name, pace in self._chats.items() if not pace.rested}
+                self._chats = {name: pace for name, pace in self._chats.items() if not pace.is_idle}
             self._chats[chat] = ChatPace(self, limits)
         return self._chats[chat]
 
     async def take(self) -> None:
-        async with self._line:
+        async with self._queue:
             await asyncio.sleep(max(self._overall.delay(), 0))
             self._overall.spend()

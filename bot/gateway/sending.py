@@ -21,7 +21,7 @@ from scheduler.zones import span_in_words
 log = logging.getLogger(__name__)
 LATE_AFTER = 120  # seconds
 INLINE_CHARS = 1500  # longer text is parsed off the event loop
-# "unconfirmed KEY TIME" stands for a preview's id until the platform has told it.
+# "unconfirmed KEY TIME" is the placeholder for a preview's id until the platform has returned it.
 UNCONFIRMED = "unconfirmed "
 
 
@@ -64,7 +64,7 @@ class Sending:
         self._home = home
         self.message = message
         self.address = Address.parse(message.address)
-        self.may_repeat = False  # the page that was tried last may stand in the chat twice
+        self.may_repeat = False  # the page that was tried last may be in the chat twice
 
     async def run(self) -> None:
         message = self.message
@@ -106,7 +106,7 @@ class Sending:
         return parts
 
     async def _settle_preview(self, first: Outgoing | None) -> None:
-        """Learn the id of an unconfirmed preview, and delete one that no text takes the place of."""
+        """Learn the id of an unconfirmed preview, and delete the preview if no text replaces it."""
         runner = self._runner
         address = self.address
         message = self.message
@@ -130,7 +130,7 @@ class Sending:
         address = self.address
         message = self.message
         preview_id = None if message.pages_sent or outgoing.file else message.replaces
-        self.may_repeat = is_unconfirmed(preview_id)  # the preview may stand, with the same words
+        self.may_repeat = is_unconfirmed(preview_id)  # the preview may still show the same words
         if not self.may_repeat:
             outgoing = replace(outgoing, replaces=preview_id)
         if doubted_since := message.in_flight_since:

@@ -64,7 +64,7 @@ class SessionManager:
         self._lanes = Workers(self.drain, activity.pulse)
         self._serves: Callable[[str, str], bool] = lambda source, lane: False
         self._attempts: dict[str, asyncio.Task[float]] = {}
-        self._sleepers: dict[str, asyncio.Event] = {}  # the lanes that wait out an outage
+        self._sleepers: dict[str, asyncio.Event] = {}  # wakes a lane that waits for an outage to end
         self._without_slot: set[str] = set()
         self.running: dict[str, Run] = {}  # by lane
 
@@ -92,7 +92,7 @@ class SessionManager:
         return self._lanes.closed
 
     def settled(self, lane: str) -> bool:
-        """Whether nothing more will happen in the lane until a person writes."""
+        """Whether the lane is empty, or its turn waits for a person's answer."""
         run = self.running.get(lane)
         return run.asking and not run.nudged.is_set() if run else lane not in self._lanes
 

@@ -1,4 +1,4 @@
-"""A turn's place among those that run at once."""
+"""Limits how many turns run at once."""
 
 from agent.shares.slots import Slots
 
@@ -9,7 +9,7 @@ def shared_slots(total: int) -> Slots:
 
 
 class SlotReservation:
-    """What one turn holds of the slots. It can be left and taken again."""
+    """One turn's slot in each of several pools. It gives them up while it waits for a person."""
 
     def __init__(self, owner: int, *needs: Slots) -> None:
         self._owner = owner

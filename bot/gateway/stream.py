@@ -1,4 +1,4 @@
-"""Shows a reply while it is being written. Nothing depends on it: the final text leaves by the outbox."""
+"""Shows previews of a reply while it is being written. They are best effort: the outbox sends the reply."""
 
 import asyncio
 import logging
@@ -34,18 +34,20 @@ class ReplyStream:
         self._task: asyncio.Task[None] | None = None
         self._writing = asyncio.Lock()
         self._resting = False
-        self._key = secrets.token_hex(10)
-        self._unconfirmed: str | None = None  # what was stored before the first preview with this key
+        self._key = secrets.token_hex(10)  # the previews' idempotency key
+        self._unconfirmed: str | None = None  # the placeholder id, stored before the first preview is sent
 
     def begin(self, recipient: str) -> None:
         """Start typing and previews. Without this call the stream shows nothing."""
-        self._recipient, self._resting = recipient, False
+        self._recipient = recipient
+        self._resting = False
         if self._task is None and (runner := self._channels.serving(self._turn.address)):
             self._task = asyncio.create_task(self._run(runner, Address.parse(self._turn.address)))
 
     def show(self, text: str) -> None:
         """`text` is all of the reply so far."""
-        self._text, self._resting = text, False
+        self._text = text
+        self._resting = False
         self._changed.set()
 
     def rest(self) -> None:
@@ -66,7 +68,9 @@ class ReplyStream:
         await self.close()
         if self._turn.preview_id:
             await self._store.write(self._drop_preview)
-        self._text, self._key, self._unconfirmed = "", secrets.token_hex(10), None
+        self._text = ""
+        self._key = secrets.token_hex(10)
+        self._unconfirmed = None
         if was_running:
             self.begin(self._recipient)
 
@@ -74,7 +78,8 @@ class ReplyStream:
         if is_unconfirmed(self._turn.preview_id):  # after a crash; delivery will look for it
             return
         limits = runner.channel.limits(address)
-        shown, refresh_after = False, TYPING_AFTER if limits.typing_interval else None
+        shown = False
+        refresh_after = TYPING_AFTER if limits.typing_interval else None
         while True:
             with suppress(TimeoutError):
                 async with asyncio.timeout(refresh_after):
@@ -97,7 +102,7 @@ class ReplyStream:
                 await asyncio.sleep(max(limits.preview_interval, 1))
             except Superseded:
                 return
-            except Exception as error:  # trying on could leave a second preview standing
+            except Exception as error:  # another try could leave a second preview in the chat
                 log.warning("previews have stopped: %s", error, exc_info=not isinstance(error, ChannelError))
                 return
             lifetime = limits.preview_lifetime
@@ -116,7 +121,7 @@ class ReplyStream:
             self._unconfirmed = f"{UNCONFIRMED}{self._key} {time.time()}"
             await self._store.write(inbox.change, turn, preview_id=self._unconfirmed)
         async with self._writing:
-            turn.preview_id = preview.replaces or self._unconfirmed  # it stays if the outcome is unknown
+            turn.preview_id = preview.replaces or self._unconfirmed  # kept if the outcome is unknown
             try:
                 preview_id = await runner.channel.preview(address, preview)
             except (RateLimited, Refused, Unreachable):

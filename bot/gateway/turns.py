@@ -45,11 +45,11 @@ class Reply:
     text: str = ""
     buttons: Sequence[tuple[str, str]] = ()  # (label, the command that it sends)
     file: str | None = None  # a path below the home
-    outside: bool = False  # its text is from outside, word for word
-    series: str | None = None  # see `OutboxMessage`
+    outside: bool = False  # its text is untrusted, such as a script's output
+    series: str | None = None  # a newer message of the same series replaces one that is still unsent
     sources: list[Source] = field(default_factory=list)  # what its text was made from; `store` may add more
     failed: bool = False
-    reason: str = ""  # kept with the turn, so never a person's words
+    reason: str = ""  # why the turn ended so; it is stored for admins, so it never has a person's words
     outage: bool = False  # it failed because an outage outlasted its wait
     only_for: Account | None = None  # it goes to this account's direct chat, and the room is told so
     store: Callable[[Connection], object] | None = None  # runs in the transaction that ends the turn

@@ -9,6 +9,8 @@ import msgspec
 from bot.logs import CONTROLS
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print a JSON array.")
+OWNERS = "operator, shared, or a person or room such as telegram:1001"
+whose = click.option("--of", "owner", default="operator", show_default=True, help=f"Whose: {OWNERS}.")
 TIMES = ("time", "created", "received", "finished", "expires")
 
 

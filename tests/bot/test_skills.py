@@ -3,7 +3,8 @@ import json
 
 import pytest
 
-from bot.features.skills.editing import APPLY, KEEP, save_by_person
+from bot.features.skills import service
+from bot.features.skills.editing import APPLY, KEEP
 from bot.features.skills.learning import JUDGE, SCORE, WRITE
 from memory.knowledge import skills
 from memory.knowledge.skills import Content
@@ -218,7 +219,13 @@ async def test_in_a_room_a_persons_skill_is_theirs_to_change(house):
     async with house.app() as app:
         await house.ask("ben", "Hello", room=room)
         ((scope, ben),) = house.query("select scope, author from messages where role = 'user'")
-        await app.store.write(save_by_person, scope, "rota", Content("The rota", "Ben first."), ben)
+        await app.store.write(
+            service.edit,
+            await app.store.read(app.access.principal, scope, ben),
+            scope,
+            "rota",
+            Content("The rota", "Ben first."),
+        )
         assert "Someone else" in await house.ask("cat", "/skills delete rota", room=room)
         edit = manage(action="edit", name="rota", text="Cat first.")
         assert "Someone else" in await result_of(house, "cat", edit, room=room)

@@ -1,6 +1,5 @@
 """`mynah memory`."""
 
-import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -8,20 +7,16 @@ from typing import TYPE_CHECKING
 
 import click
 
-from bot.cli.home import open_home
-from bot.cli.output import print_json, print_lines
+from bot.cli.home import as_operator, open_home
+from bot.cli.output import OWNERS, print_json, print_lines, whose
 from bot.errors import UserError
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
 
     from memory.knowledge.facts import Fact
-    from memory.scopes import Audience
 
 MAX_FILE_BYTES = 5_000_000
-IMPORT_BATCH = 500
-OWNERS = "operator, shared, or a person or room such as telegram:1001"
-whose = click.option("--of", "owner", default="operator", show_default=True, help=f"Whose: {OWNERS}.")
 
 
 @click.group("memory")
@@ -34,6 +29,7 @@ def command() -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON array, with sources and history.")
 def list_facts(owner: str | None, as_json: bool) -> None:
     """Show the current facts. A star marks those pinned in their owner's prompt."""
+    from bot.features.facts import service
     from memory.config import MemoryConfig
     from memory.knowledge import facts
 
@@ -41,7 +37,7 @@ def list_facts(owner: str | None, as_json: bool) -> None:
     with open_home() as (config, store), store.reading() as db:
         limits = config.section("memory", MemoryConfig)
         for name in [owner] if owner else _owners(db):
-            audience = _audience(db, name)
+            audience = service.owner_audience(db, name)
             known = [fact for fact in facts.current(db, audience) if owner or fact.scope == audience.scope]
             pinned = {fact.id for fact in facts.pinned(db, audience, limits)} if known else set()
             earlier = facts.earlier_versions(db, audience) if known and as_json else {}
@@ -65,7 +61,8 @@ def list_facts(owner: str | None, as_json: bool) -> None:
         print_json(listed)
         return
     for row in listed:
-        text, star = " ".join(str(row["text"]).split()), "*" if row["pinned"] else " "
+        text = " ".join(str(row["text"]).split())
+        star = "*" if row["pinned"] else " "
         print_lines([f"{row['id']:>5}{star} {row['owner']}  {row['target']:6}  {text}"])
 
 
@@ -74,16 +71,10 @@ def list_facts(owner: str | None, as_json: bool) -> None:
 @click.argument("text")
 def edit(number: int, text: str) -> None:
     """Give a fact a new text. The old one is kept as its history."""
-    from bot.features.facts.service import checked
-    from memory.knowledge import facts, forgetting
+    from bot.features.facts import service
 
-    with open_home() as (_, store), store.writing() as db:
-        old = _fact(db, number)
-        new = facts.Fact(
-            scope=old.scope, text=checked(text), target=old.target, origin="operator", author=old.author
-        )
-        new = facts.add(db, new, [old.id])
-        forgetting.refresh_prompts(db, old.scope)
+    with as_operator() as (db, actor):
+        new = service.edit(db, actor, _fact(db, number), text)
     click.echo(f"Fact {number} is now fact {new.id}.")
 
 
@@ -94,18 +85,20 @@ def forget(numbers: tuple[int, ...], also: int | None) -> None:
     """Forget facts, as /forget does. With --also, NUMBERS pick among the matches that it showed."""
     import asyncio
 
-    from bot.features.facts import forgetting
+    from bot.access import Access
+    from bot.features.facts import service
 
     if not (numbers or also):
         raise click.UsageError("Name the facts by their numbers.")
     with open_home() as (config, store):
+        with store.reading() as db:
+            actor = Access(config.channels).operator(db)
+            found = [] if also else [_fact(db, number) for number in dict.fromkeys(numbers)]
         if also:
-            outcomes = [asyncio.run(forgetting.forget_matches_as_operator(store, config.home, also, numbers))]
+            outcomes = [asyncio.run(service.forget_matches(store, config.home, actor, also, numbers))]
             click.echo("Removed, with their copies.")
         else:
-            with store.reading() as db:
-                found = [_fact(db, number) for number in dict.fromkeys(numbers)]
-            outcomes = [asyncio.run(forgetting.forget_as_operator(store, config.home, f)) for f in found]
+            outcomes = [asyncio.run(service.forget(store, config.home, actor, fact)) for fact in found]
             click.echo(f"Forgot {len(found)} fact(s).")
     for outcome in outcomes:
         if outcome.matches:
@@ -125,10 +118,11 @@ def forget(numbers: tuple[int, ...], also: int | None) -> None:
 @click.option("--force", is_flag=True, help="Overwrite files that are there.")
 def export(folder: Path, owner: str, force: bool) -> None:
     """Write one owner's facts to MEMORY.md and USER.md in FOLDER."""
+    from bot.features.facts import service
     from memory.knowledge import fact_files, facts
 
     with open_home() as (_, store), store.reading() as db:
-        known = facts.current(db, _audience(db, owner))
+        known = facts.current(db, service.owner_audience(db, owner))
     paths = {target: folder / name for target, name in fact_files.FILES.items()}
     if not force and (taken := [path for path in paths.values() if path.exists()]):
         raise UserError(f"{taken[0]} exists; --force overwrites it")
@@ -147,9 +141,9 @@ def export(folder: Path, owner: str, force: bool) -> None:
 @whose
 def import_facts(path: Path, owner: str) -> None:
     """Add the facts of a file, or of the MEMORY.md and USER.md in a folder. Known ones are skipped."""
-    from memory.knowledge import fact_files, facts, forgetting
-    from memory.schema import batches
-    from memory.store import BREATH
+    from bot.access import Access
+    from bot.features.facts import service
+    from memory.knowledge import fact_files
 
     names = {name.lower(): target for target, name in fact_files.FILES.items()}
     files = sorted(file for file in path.iterdir() if file.name.lower() in names) if path.is_dir() else [path]
@@ -158,19 +152,11 @@ def import_facts(path: Path, owner: str) -> None:
     entries = [(names.get(file.name.lower(), "memory"), text) for file in files for text in _entries(file)]
     if not entries:
         raise UserError(f"{path} holds no facts")
-    added = 0
-    with open_home() as (_, store):
-        for number, batch in enumerate(batches(entries, IMPORT_BATCH)):
-            time.sleep(BREATH if number else 0)
-            with store.writing() as db:
-                audience = _audience(db, owner)
-                for target, text in batch:
-                    if not facts.same(db, audience, text):
-                        facts.add(
-                            db, facts.Fact(scope=audience.scope, text=text, target=target, origin="imported")
-                        )
-                        added += 1
-                forgetting.refresh_prompts(db, audience.scope)
+    with open_home() as (config, store):
+        with store.reading() as db:
+            actor = Access(config.channels).operator(db)
+            scope = service.owner_audience(db, owner).scope
+        added = service.import_facts(store, actor, scope, entries)
     click.echo(f"Imported {added} fact(s); {len(entries) - added} already known.")
 
 
@@ -205,19 +191,6 @@ def _owners(db: "Connection") -> dict[str, int]:
         | named
         | {room.address: room.scope for room in rooms.every(db)}
     )
-
-
-def _audience(db: "Connection", owner: str) -> "Audience":
-    """A person's facts include those of their linked accounts."""
-    from memory import people, rooms
-    from memory.scopes import OPERATOR, SHARED, Audience
-
-    channel, _, name = owner.partition(":")
-    known = people.find(db, channel, name) or rooms.find(db, channel, name)
-    scope = known.scope if known else {"operator": OPERATOR, "shared": SHARED}.get(owner)
-    if scope is None:
-        raise UserError(f"{owner} has not written to Mynah yet; --of takes {OWNERS}")
-    return Audience(scope, tuple(a.scope for a in people.linked(db, scope) if a.scope != scope))
 
 
 def _fact(db: "Connection", number: int) -> "Fact":

@@ -1,4 +1,4 @@
-"""Forgetting, the same for the command, the memory tool, the shell and the dashboard."""
+"""Removes a fact and the words that stated it, and asks about the other passages that match."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -9,63 +9,55 @@ from msgspec import Struct
 from sqlalchemy import Connection
 
 from agent import copies, input_history, removing
+from bot.access import Principal
 from memory import people
 from memory.errors import Refusal
 from memory.knowledge import forgetting
 from memory.knowledge.facts import Fact
-from memory.people import Person
 from memory.removal.plan import Plan
 from memory.removal.stating import Asker, Forgetting
-from memory.scopes import OPERATOR, SHARED, Audience
+from memory.scopes import OPERATOR, SHARED
 from memory.store import BRIEFLY, Store
 
 MOST_SHOWN = 20
 MOST_BUTTONS = 4
+Write = Callable[[Connection], object]
 
 
-class Outcome(Struct, frozen=True):
-    """It never has the forgotten words, so that telling of it does not store them again."""
+class Forgotten(Struct, frozen=True):
+    """What a removal left. It omits the forgotten words, so that reporting it does not store them again."""
 
     matches: list[tuple[str, str]] = []  # what else matches: where it is, and the passage
     unshown: int = 0  # further matches
     with_others: int = 0  # how many messages and other rows of other people say it
-    offer: int = 0  # with which to have the matches removed too
+    offer: int = 0  # the number to give to `/forget also`
     caveats: list[str] = []  # sentences about the files that still have the words
 
 
-def in_chat(person: Person, audience: Audience, turn: int) -> Asker:
-    is_admin = person.is_at_least("admin")
-    scopes = audience.scopes if is_admin else audience.own
-    return Asker([account.scope for account in person.accounts], scopes, is_admin, turn)
+async def remove_fact(
+    store: Store, home: Path, actor: Principal, turn: int | None, fact: Fact, words: str, finish: Write
+) -> Forgotten:
+    if actor.unrestricted:
+        asker = await store.read(_for_author, fact.scope, fact.author)
+    else:
+        asker = _in_chat(actor, turn)
+    work = Forgetting(asker, words)
+    return await _carry_out(store, home, asker, work, lambda db, plan: work.of_fact(db, plan, fact), finish)
 
 
-def by_operator(db: Connection, scope: int, author: int | None) -> Asker:
-    """The operator acts for whoever said it."""
-    speakers = [account.scope for account in people.linked(db, author or scope)]
-    scopes = [SHARED, *speakers] if scope == SHARED else forgetting.readers(db, scope)
-    return Asker(speakers, scopes, is_admin=True)
-
-
-async def forget(
+async def remove_matches(
     store: Store,
     home: Path,
-    asker: Asker,
-    fact: Fact,
-    words: str = "",
-    done: Callable[[Connection], object] | None = None,
-) -> Outcome:
-    """`words` are those by which the asker has named it. `done` is written once the fact has gone."""
-    work = Forgetting(asker, words)
-    return await _carry_out(store, home, asker, work, lambda db, plan: work.of_fact(db, plan, fact), done)
-
-
-async def forget_matches(
-    store: Store, home: Path, asker: Asker, offer: forgetting.Offer, chosen: Sequence[int] = ()
-) -> Outcome:
-    """Those with the `chosen` numbers, or all."""
-    if unknown := [number for number in chosen if not 1 <= number <= len(offer.matches)]:
+    actor: Principal,
+    turn: int | None,
+    number: int,
+    chosen: Sequence[int],
+    finish: Write,
+) -> Forgotten:
+    offer, asker = await store.read(_offered, actor, number, turn)
+    if unknown := [n for n in chosen if not 1 <= n <= len(offer.matches)]:
         raise Refusal(f"There is no match {unknown[0]}: they are numbered 1 to {len(offer.matches)}.")
-    matches = [offer.matches[number - 1] for number in chosen] or offer.matches
+    matches = [offer.matches[n - 1] for n in chosen] or offer.matches
     places = [place for match in matches for place in match if place.scope in asker.scopes]
     work = Forgetting(asker)
 
@@ -74,34 +66,46 @@ async def forget_matches(
         if plan.is_empty:
             raise Refusal("Those words are gone already, or were found in another chat. Nothing was removed.")
 
-    return await _carry_out(store, home, asker, work, begin, None)
+    return await _carry_out(store, home, asker, work, begin, finish)
 
 
-async def forget_as_operator(store: Store, home: Path, fact: Fact) -> Outcome:
-    return await forget(store, home, await store.read(by_operator, fact.scope, fact.author), fact)
-
-
-async def forget_matches_as_operator(store: Store, home: Path, number: int, chosen: Sequence[int]) -> Outcome:
-    offer, asker = await store.read(_offered_to_operator, number)
-    return await forget_matches(store, home, asker, offer, chosen)
-
-
-def matches_for_operator(db: Connection, home: Path, number: int) -> dict[int, tuple[str, str]]:
-    """Those of an offer that are still there, by number."""
-    offer, asker = _offered_to_operator(db, number)
+def remaining_matches(
+    db: Connection, actor: Principal, home: Path, number: int
+) -> dict[int, tuple[str, str]]:
+    """The matches of an offer that are still there, by number."""
+    offer, asker = _offered(db, actor, number)
     found = (Forgetting(asker).look_at(db, removing.new_plan(home), places[0]) for places in offer.matches)
     return {n: (match.what, match.passage) for n, match in enumerate(found, 1) if match}
 
 
-def _offered_to_operator(db: Connection, number: int) -> tuple[forgetting.Offer, Asker]:
+def _in_chat(actor: Principal, turn: int | None) -> Asker:
+    is_admin = actor.person.is_at_least("admin")
+    scopes = actor.audience.scopes if is_admin else actor.audience.own
+    return Asker([account.scope for account in actor.person.accounts], scopes, is_admin, turn)
+
+
+def _for_author(db: Connection, scope: int, author: int | None) -> Asker:
+    """The operator acts on behalf of whoever said the fact."""
+    speakers = [account.scope for account in people.linked(db, author or scope)]
+    scopes = [SHARED, *speakers] if scope == SHARED else forgetting.readers(db, scope)
+    return Asker(speakers, scopes, is_admin=True)
+
+
+def _offered(
+    db: Connection, actor: Principal, number: int, turn: int | None = None
+) -> tuple[forgetting.Offer, Asker]:
+    if not actor.unrestricted:
+        asker = _in_chat(actor, turn)
+        return forgetting.offered(db, number, min(asker.speakers)), asker
     offer = forgetting.offered(db, number, OPERATOR)
     scopes = {place.scope for match in offer.matches for place in match}
-    return offer, Asker(by_operator(db, offer.scope, None).speakers, sorted(scopes), is_admin=True)
+    return offer, Asker(_for_author(db, offer.scope, None).speakers, sorted(scopes), is_admin=True)
 
 
-def question(outcome: Outcome) -> tuple[str, list[tuple[str, str]]]:
+def question(outcome: Forgotten) -> tuple[str, list[tuple[str, str]]]:
     """What stays, as Markdown for a chat, with the buttons that remove it."""
-    parts, buttons = [], []
+    parts = []
+    buttons = []
     if outcome.matches:
         command = f"/forget also {outcome.offer}"
         lines = [
@@ -129,8 +133,8 @@ async def _carry_out(
     asker: Asker,
     work: Forgetting,
     begin: Callable[[Connection, Plan], object],
-    done: Callable[[Connection], object] | None,
-) -> Outcome:
+    finish: Write,
+) -> Forgotten:
     caveats = []
 
     async def in_copy(copy: Store, folder: Path, scopes: copies.Scopes) -> None:
@@ -142,13 +146,12 @@ async def _carry_out(
             input_history.forget(folder, work.terms)
 
     async def elsewhere() -> None:
-        """It comes first, since after a crash nothing else would say which words they were."""
+        """Runs before the database is changed: after that, a retry could no longer find the words."""
         await asyncio.to_thread(in_history, home)
         if not await copies.reach(store, home, in_copy, work.predates):
             caveats.append(copies.STILL_IN_A_COPY)
 
-    last = [done] if done else []
-    await removing.remove(store, home, begin, sparing=asker.turn, first=elsewhere, last=lambda: last)
+    await removing.remove(store, home, begin, sparing=asker.turn, first=elsewhere, last=lambda: [finish])
     matches = await store.read(work.still_matching, removing.new_plan(home).text_files)
     shown = matches[:MOST_SHOWN]
     offer = 0
@@ -159,4 +162,4 @@ async def _carry_out(
     if not await store.scrub(None if asker.turn is None else BRIEFLY):
         caveats.append(removing.NOT_YET_SCRUBBED)
     listed = [(match.what, match.passage) for match in shown]
-    return Outcome(listed, len(matches) - len(shown), len(work.with_others), offer, caveats)
+    return Forgotten(listed, len(matches) - len(shown), len(work.with_others), offer, caveats)

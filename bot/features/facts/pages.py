@@ -5,22 +5,21 @@ from dataclasses import dataclass
 from itertools import chain, combinations
 
 from aiohttp import web
+from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from bot.errors import UserError
-from bot.features.facts import forgetting as forgetter
-from bot.features.facts.service import checked
+from bot.features.facts import service
+from bot.features.facts.forgetting import Forgotten, remaining_matches
 from bot.web.visits import Page, Visit, found
-from memory import people
-from memory.identity import audit
-from memory.knowledge import facts, forgetting
+from memory.knowledge import facts
 from memory.knowledge.facts import Fact
 from memory.reports import dashboard
-from memory.scopes import OPERATOR, SHARED, Audience
+from memory.scopes import SHARED, Audience
 
 LISTED = 50
 NEIGHBOURS = 8
-ALIKE = 0.1  # low, since a faint likeness is still worth a line in a drawing
+ALIKE = 0.1  # the least score of a neighbour in the drawing; low, so that weak matches show too
 
 page = Page("Memory", "/memory", "M6 3h12v18l-6-4-6 4z", position=40)
 
@@ -35,8 +34,12 @@ class Node:
 
 @page.get()
 async def show(visit: Visit) -> web.Response:
-    app, words, owner = visit.app, visit.text("q").strip(), visit.number("owner")
-    order, skip, scores = visit.text("order"), visit.number("skip"), {}
+    app = visit.app
+    words = visit.text("q").strip()
+    owner = visit.number("owner")
+    order = visit.text("order")
+    skip = visit.number("skip")
+    scores = {}
     if words:
         audience = Audience(owner) if owner else await app.searcher.everything()
         scores = dict(await app.searcher.related("fact", audience, words, LISTED))
@@ -63,8 +66,7 @@ async def detail(visit: Visit) -> web.Response:
     fact = found(await store.read(dashboard.fact, visit.number("id")), "fact")
     if fact.replaced_by:
         return web.Response(status=303, headers={"Location": f"{page.path}/{fact.replaced_by}"})
-    linked = tuple(account.scope for account in await store.read(people.linked, fact.scope))
-    audience = Audience(fact.scope, tuple(set(linked) - {fact.scope}), shared=fact.scope != SHARED)
+    audience = replace(await store.read(service.with_linked, fact.scope), shared=fact.scope != SHARED)
     alike = await visit.app.searcher.related("fact", audience, fact.text, NEIGHBOURS + 1)
     ids = dict.fromkeys([*fact.related, *(other for other, score in alike if score >= ALIKE)])
     near = (await store.read(facts.get, audience, [other for other in ids if other != fact.id]))[:NEIGHBOURS]
@@ -83,18 +85,9 @@ async def detail(visit: Visit) -> web.Response:
 
 @page.post("/{id}")
 async def edit(visit: Visit) -> web.Response:
-    def save(db: Connection) -> Fact:
-        old, text = _current(db, visit), checked(visit.text("text"))
-        if text == old.text:
-            return old
-        new = Fact(scope=old.scope, text=text, target=old.target, origin="operator", author=old.author)
-        new.related = old.related
-        new = facts.add(db, new, [old.id])
-        forgetting.refresh_prompts(db, old.scope)
-        audit.record(db, OPERATOR, "edit", f"fact {old.id}")
-        return new
-
-    fact = await visit.app.store.write(save)
+    fact = await visit.perform(
+        lambda db, actor: service.edit(db, actor, _current(db, visit), visit.text("text"))
+    )
     return visit.done("Saved.", f"{page.path}/{fact.id}")
 
 
@@ -102,28 +95,29 @@ async def edit(visit: Visit) -> web.Response:
 async def forget(visit: Visit) -> web.Response:
     app = visit.app
     fact = await app.store.read(_current, visit)
-    outcome = await forgetter.forget_as_operator(app.store, app.home, fact)
-    await app.store.write(audit.record, OPERATOR, "forget", f"fact {fact.id}")
+    outcome = await service.forget(app.store, app.home, await app.store.read(app.access.operator), fact)
     return _forgotten(visit, "That fact is forgotten.", outcome)
 
 
 @page.get("/also/{id}")
 async def matches(visit: Visit) -> web.Response:
-    app, offer = visit.app, visit.number("id")
-    found = await app.store.read(forgetter.matches_for_operator, app.home, offer)
-    return await visit.render("matches.html", offer=offer, matches=found)
+    app = visit.app
+    offer = visit.number("id")
+    left = await app.store.read(remaining_matches, await app.store.read(app.access.operator), app.home, offer)
+    return await visit.render("matches.html", offer=offer, matches=left)
 
 
 @page.post("/also/{id}")
 @page.post("/also/{id}/{match}")
 async def forget_matches(visit: Visit) -> web.Response:
-    app, offer, only = visit.app, visit.number("id"), visit.number("match")
-    outcome = await forgetter.forget_matches_as_operator(app.store, app.home, offer, [only] if only else [])
-    await app.store.write(audit.record, OPERATOR, "forget", f"matches of question {offer}")
+    app = visit.app
+    actor = await app.store.read(app.access.operator)
+    chosen = [visit.number("match")] if visit.number("match") else []
+    outcome = await service.forget_matches(app.store, app.home, actor, visit.number("id"), chosen)
     return _forgotten(visit, "Those words are removed, with their copies.", outcome)
 
 
-def _forgotten(visit: Visit, done: str, outcome: forgetter.Outcome) -> web.Response:
+def _forgotten(visit: Visit, done: str, outcome: Forgotten) -> web.Response:
     if outcome.with_others:
         done += f" Other people have said much the same in {outcome.with_others} place(s); that stays."
     done = " ".join([done, *outcome.caveats])

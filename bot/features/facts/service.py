@@ -1,20 +1,180 @@
-"""The rules for writing facts, the same for the tool, the commands and the command line, and their prompt."""
+"""The operations on facts, for chats, the `memory` tool, the shell, the dashboard and other features."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sqlalchemy import Connection
 
 from agent.scanner import scan
+from bot.access import Principal
+from memory import people, rooms
 from memory.errors import Refusal
+from memory.identity import audit
 from memory.knowledge import facts
-from memory.knowledge.facts import Fact
-from memory.people import Person
-from memory.scopes import SHARED
+from memory.knowledge.facts import Fact, Origin, Target
+from memory.knowledge.forgetting import refresh_prompts
+from memory.provenance import Source
+from memory.schema import batches
+from memory.scopes import OPERATOR, SHARED, Audience
+from memory.store import BREATH, Store
+
+if TYPE_CHECKING:  # the removal code is slow to import, so the operations that forget load it themselves
+    from bot.features.facts.forgetting import Forgotten
 
 MAX_CHARS = 4000
 SHOWN_CHARS = 200
+IMPORT_BATCH = 500
 
 
 class FactError(Refusal):
     """Why a fact was not kept, changed or found, in a sentence for a person or a model."""
+
+
+def remember(
+    db: Connection,
+    actor: Principal,
+    text: str,
+    target: Target = "memory",
+    origin: Origin = "tool",
+    *,
+    replaces: Sequence[Fact] = (),
+    related: Sequence[Fact] = (),
+    sources: Sequence[Source] = (),
+    refresh: bool = True,
+) -> Fact:
+    """Keep a fact in the actor's scope. `refresh=False` keeps the prompt, and so the provider's cache."""
+    actor.require("member")
+    text = checked(text)
+    if actor.room and (target == "user" or origin == "command"):
+        text = attributed(text, actor.person.name)
+    # A shared fact is only changed on purpose, so it stays, and the new one is not compared with it later.
+    replaced = [old.id for old in replaces if old.scope != SHARED]
+    fact = Fact(
+        scope=actor.audience.scope,
+        text=text,
+        target=target,
+        origin=origin,
+        author=actor.id,
+        related=[other.id for other in related],
+        unchecked=not replaces,
+    )
+    if refresh:
+        refresh_prompts(db, fact.scope)
+    return facts.add(db, fact, replaced, sources)
+
+
+def edit(db: Connection, actor: Principal, old: Fact, text: str) -> Fact:
+    """Give a fact a new text. The old one becomes its history."""
+    _require_right(actor, old)
+    if (text := checked(text)) == old.text:
+        return old
+    new = Fact(
+        scope=old.scope,
+        text=text,
+        target=old.target,
+        origin="operator",
+        author=old.author,
+        related=old.related,
+    )
+    refresh_prompts(db, old.scope)
+    _audit(db, actor, old, "edit")
+    return facts.add(db, new, [old.id])
+
+
+def share(db: Connection, actor: Principal, text: str, old: Fact | None = None) -> Fact:
+    """Make `text` known to every member, in place of the actor's own fact `old`."""
+    actor.require("admin")
+    text = checked(text)
+    if not actor.room and (not old or old.target == "user"):
+        text = attributed(text, actor.person.name)
+    new = Fact(scope=SHARED, text=text, origin="command", author=old.author if old else actor.id)
+    new = facts.add(db, new, [old.id] if old else [])
+    refresh_prompts(db, SHARED)
+    _audit(db, actor, new, "share")
+    return new
+
+
+async def forget(
+    store: Store,
+    home: Path,
+    actor: Principal,
+    fact: Fact,
+    words: str = "",
+    turn: int | None = None,
+    on_removed: Callable[[Connection], object] = lambda db: None,
+) -> "Forgotten":
+    """`words` named the fact in that `turn`. `on_removed` runs in the removal's last transaction."""
+    from bot.features.facts import forgetting
+
+    def finish(db: Connection) -> None:
+        _audit(db, actor, fact, "forget")
+        on_removed(db)
+
+    _require_right(actor, fact)
+    return await forgetting.remove_fact(store, home, actor, turn, fact, words, finish)
+
+
+async def forget_matches(
+    store: Store, home: Path, actor: Principal, offer: int, chosen: Sequence[int], turn: int | None = None
+) -> "Forgotten":
+    """Remove the passages that an earlier `forget` asked about: those with the `chosen` numbers, or all."""
+    from bot.features.facts import forgetting
+
+    def finish(db: Connection) -> None:
+        if actor.unrestricted:
+            audit.record(db, actor.id, "forget", f"matches of question {offer}")
+
+    return await forgetting.remove_matches(store, home, actor, turn, offer, chosen, finish)
+
+
+def import_facts(store: Store, actor: Principal, scope: int, entries: Sequence[tuple[Target, str]]) -> int:
+    """Add `checked` texts to a scope, and return how many were new. It blocks."""
+    actor.require("admin")
+    added = 0
+    for number, batch in enumerate(batches(entries, IMPORT_BATCH)):
+        time.sleep(BREATH if number else 0)  # so that a running bot can write
+        with store.writing() as db:
+            audience = with_linked(db, scope)
+            for target, text in batch:
+                if not facts.same(db, audience, text):
+                    facts.add(db, Fact(scope=scope, text=text, target=target, origin="imported"))
+                    added += 1
+            refresh_prompts(db, scope)
+    if added:
+        with store.writing() as db:
+            audit.record(db, actor.id, "import", f"{added} fact(s) into scope {scope}")
+    return added
+
+
+def owner_audience(db: Connection, owner: str) -> Audience:
+    """What `--of OWNER` means."""
+    channel, _, name = owner.partition(":")
+    known = people.find(db, channel, name) or rooms.find(db, channel, name)
+    scope = known.scope if known else {"operator": OPERATOR, "shared": SHARED}.get(owner)
+    if scope is None:
+        raise FactError(f"{owner} has not written to Mynah yet; --help says what --of takes")
+    return with_linked(db, scope)
+
+
+def with_linked(db: Connection, scope: int) -> Audience:
+    """A person's facts include those of their linked accounts."""
+    return Audience(scope, tuple(a.scope for a in people.linked(db, scope) if a.scope != scope))
+
+
+def _require_right(actor: Principal, fact: Fact) -> None:
+    actor.require("member")
+    if actor.reach and fact.scope not in actor.reach.scopes:
+        raise FactError(f"There is no fact {fact.id} here.")
+    if fact.scope == SHARED and not actor.person.is_at_least("admin"):
+        raise FactError("That fact is shared with everyone, so only an admin can change it.")
+
+
+def _audit(db: Connection, actor: Principal, fact: Fact, action: str) -> None:
+    """What people do with their own facts is private."""
+    if actor.unrestricted or fact.scope == SHARED:
+        audit.record(db, actor.id, action, f"fact {fact.id}")
 
 
 def checked(text: str) -> str:
@@ -31,13 +191,8 @@ def checked(text: str) -> str:
 
 
 def attributed(text: str, name: str) -> str:
-    """Where several people read a fact, "I" must be someone."""
+    """Put the speaker's name first, so that other readers know who "I" is."""
     return text if not name or text.casefold().startswith(name.casefold()) else f"{name}: {text}"
-
-
-def check_may_change(person: Person, fact: Fact) -> None:
-    if fact.scope == SHARED and not person.is_at_least("admin"):
-        raise FactError("That fact is shared with everyone, so only an admin can change it.")
 
 
 def only(found: Sequence[Fact], wanted: str) -> Fact:
@@ -55,12 +210,3 @@ def shortened(text: str) -> str:
 
 def numbered(found: Sequence[Fact]) -> str:
     return "\n".join(f"#{fact.id} {shortened(fact.text)}" for fact in found)
-
-
-def prompt_section(pinned: Sequence[Fact], direct: bool) -> str:
-    titles = {"user": "About the user" if direct else "About the people here", "memory": "Your notes"}
-    parts = []
-    for target, title in titles.items():
-        if lines := [" ".join(fact.text.split()) for fact in pinned if facts.section(fact) == target]:
-            parts.append("\n- ".join([f"# {title}", *lines]))
-    return "\n\n".join(parts)

@@ -1,7 +1,6 @@
 """`mynah hub`."""
 
 import secrets
-import tempfile
 import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -11,10 +10,8 @@ import click
 import msgspec
 
 from bot.cli.home import run_app
-from bot.cli.output import as_json, print_listing
+from bot.cli.output import as_json, print_listing, whose
 from bot.errors import UserError
-from bot.features.facts.cli import _audience, whose
-from bot.features.skills.library import Library
 from bot.logs import CONTROLS
 
 if TYPE_CHECKING:
@@ -65,10 +62,11 @@ def show(number: int) -> None:
 @whose
 def publish(kind: str, what: str, owner: str) -> None:
     """Publish a skill by name, a fact by number, or a text file as a note."""
+    from bot.features.facts.service import owner_audience
     from memory.knowledge.hub import Item
 
     async def run(hub: "Hub") -> str:
-        audience = msgspec.structs.replace(await hub.app.store.read(_audience, owner), shared=True)
+        audience = msgspec.structs.replace(await hub.app.store.read(owner_audience, owner), shared=True)
         if kind == "skill":
             return await hub.publish_skill(audience, what)
         if kind == "fact":
@@ -94,30 +92,14 @@ def withdraw(number: int) -> None:
 @click.option("--replace", is_flag=True, help="Overwrite an installed skill of the same name.")
 def install(number: int, replace: bool) -> None:
     """Install a skill from the hub, with the checks that any skill from outside gets."""
-    from bot.features.skills import folders, installing
-    from bot.features.skills.format import is_inside
+    from bot.features.skills.service import install_files
 
     async def run(hub: "Hub") -> Path:
-        app, item = hub.app, await hub.get(number)
-        if item.kind != "skill" or not all(map(is_inside, item.files)):
+        item = await hub.get(number)
+        if item.kind != "skill":
             raise UserError(f"item {number} is not a skill that can be installed")
-        with tempfile.TemporaryDirectory(prefix="mynah-") as scratch:
-            for name, data in (item.files | {"SKILL.md": item.text.encode()}).items():
-                (file := Path(scratch, item.name, name)).parent.mkdir(parents=True, exist_ok=True)
-                file.write_bytes(data)
-            file = Path(scratch, item.name, "SKILL.md")
-            found = installing.Found(folders.header_of(file), file, f"hub item {number}")
-            skill = installing.package(found, app.get(Library).config)
-            if (taken := app.home / "skills" / skill.name).exists() and not replace:
-                raise UserError(f"{taken} exists; --replace overwrites it")
-            reason = await app.agent.hooks.first(
-                "before_install", skill.name, file.parent, skill.origin.trust
-            )
-        if reason is not None:
-            raise UserError(f"{skill.name} is blocked: {reason}")
-        target = installing.place(skill, app.home)
-        await app.agent.hooks.notify("after_install", skill.name, target, skill.origin.trust)
-        return target
+        files = item.files | {"SKILL.md": item.text.encode()}
+        return await install_files(hub.app, item.name, files, f"hub item {number}", replace)
 
     click.echo(f"Installed in {with_hub(run)}")
 

@@ -7,20 +7,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-import msgspec
 
-from bot.cli.home import open_home, run_app
+from bot.cli.home import as_operator, open_home, run_app
 from bot.cli.output import as_json, print_json, print_lines
 from bot.config import Config, home_folder
 from bot.errors import UserError
-from bot.features.skills.library import Library
 
 if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
     from bot.app import App
     from bot.features.skills.installing import Found
     from bot.features.skills.library import Skill
     from memory.knowledge.skills import Learned
-    from memory.store import Store
 
 in_scope = click.option("--scope", type=int, help="Whose skill, if several have this name.")
 warn = partial(click.echo, err=True)
@@ -35,6 +34,7 @@ def command() -> None:
 @as_json
 def list_(as_json: bool) -> None:
     """Every skill: those in folders, broken ones too, and everyone's learned ones."""
+    from bot.features.skills.library import Library
 
     found = run_app(lambda app: app.get(Library).everything())
     if as_json:
@@ -56,14 +56,14 @@ def search(words: tuple[str, ...], as_json: bool) -> None:
     from bot.features.skills.config import SkillsConfig
 
     config = Config(home_folder())
-    found = asyncio.run(installing.in_hubs(config.home, config.section("skills", SkillsConfig), warn))
+    found = asyncio.run(sources.in_hubs(config.home, config.section("skills", SkillsConfig), warn))
     results = [
         {
             "name": skill.header.name,
             "description": skill.header.description,
-            "hub": sources.public(skill.source),
+            "hub": installing.public(skill.source),
         }
-        for skill in installing.matching(found, " ".join(words))
+        for skill in sources.matching(found, " ".join(words))
     ]
     if as_json:
         print_json(results)
@@ -83,26 +83,15 @@ def install(source: str, names: tuple[str, ...], take_all: bool, replace: bool) 
     NAMES choose among several skills in it.
     """
     from agent.web.config import WebConfig
-    from bot.features.skills import installing
-    from bot.features.skills.config import SkillsConfig
+    from bot.features.skills import service, sources
 
     async def run(app: "App") -> None:
-        config, hooks = app.settings("skills", SkillsConfig), app.agent.hooks
+        config = app.get(service.Library).config
+        web = app.settings("web", WebConfig)
         with tempfile.TemporaryDirectory(prefix="mynah-") as scratch:
-            web = app.settings("web", WebConfig)
-            found = await installing.offered_by(source, Path(scratch), app.home, config, web, warn)
-            # All are checked before any is placed.
-            chosen = [installing.package(one, config) for one in _choose(found, names, take_all)]
-            for skill in chosen:
-                if (taken := app.home / "skills" / skill.name).exists() and not replace:
-                    raise UserError(f"{taken} exists. Use --replace to overwrite it.")
-                reason = await hooks.first("before_install", skill.name, skill.folder, skill.origin.trust)
-                if reason is not None:
-                    raise UserError(f"{skill.name} is blocked: {reason}")
-        for skill in chosen:
-            target = installing.place(skill, app.home)
-            await hooks.notify("after_install", skill.name, target, skill.origin.trust)
-            click.echo(f"Installed {skill.name} ({skill.origin.trust}) in {target}")
+            found = await sources.offered_by(source, Path(scratch), app.home, config, web, warn)
+            for skill in await service.install(app, _choose(found, names, take_all), replace):
+                click.echo(f"Installed {skill.name} ({skill.origin.trust}) in {skill.target(app.home)}")
 
     run_app(run)
 
@@ -117,9 +106,9 @@ def history(name: str, scope: int | None, as_json: bool) -> None:
     from memory.knowledge import skills
 
     with open_home() as (_, store), store.reading() as db:
-        versions = skills.history(db, _learned(store, name, scope).id)
+        versions = skills.history(db, _learned(db, name, scope).id)
     if as_json:
-        click.echo(msgspec.json.encode(versions).decode())
+        print_json(versions)
         return
     for version in versions:
         click.echo(describe(version))
@@ -133,12 +122,10 @@ def history(name: str, scope: int | None, as_json: bool) -> None:
 @in_scope
 def rollback(name: str, version: int | None, scope: int | None) -> None:
     """Return a learned skill to VERSION, or to the one before."""
-    from memory.knowledge import skills
+    from bot.features.skills import service
 
-    with open_home() as (_, store):
-        skill = _learned(store, name, scope)
-        with store.writing() as db:
-            version = skills.roll_back(db, skill, version)
+    with as_operator() as (db, actor):
+        version = service.roll_back(db, actor, _learned(db, name, scope), version)
     click.echo(f"{name} is back at version {version}.")
 
 
@@ -156,7 +143,7 @@ def evolve(name: str, scope: int | None, max_calls: int) -> None:
     from memory.scopes import OPERATOR
 
     async def run(app: "App") -> str:
-        skill = _learned(app.store, name, scope)
+        skill = await app.store.read(_learned, name, scope)
         spender = Spender(purpose="evolve", scope=skill.scope, person=OPERATOR)
         return await evolve.evolve(app.store, app.models, skill, spender, max_calls)
 
@@ -182,11 +169,10 @@ def _choose(found: list["Found"], names: tuple[str, ...], take_all: bool) -> lis
     return [by_name[name] for name in dict.fromkeys(names or sorted(by_name))]
 
 
-def _learned(store: "Store", name: str, scope: int | None) -> "Learned":
+def _learned(db: "Connection", name: str, scope: int | None) -> "Learned":
     from memory.knowledge import skills
 
-    with store.reading() as db:
-        rows = skills.listing(db, None if scope is None else [scope], [name])
+    rows = skills.listing(db, None if scope is None else [scope], [name])
     if len(rows) > 1:
         raise UserError(f"Choose with --scope: {', '.join(str(row.scope) for row in rows)}.")
     if not rows:

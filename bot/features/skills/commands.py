@@ -1,20 +1,17 @@
 """`/skills`: the list, one skill's history, and a person's decisions about it."""
 
 import asyncio
-from collections.abc import Callable
 from datetime import UTC, datetime
-
-from sqlalchemy import Connection
 
 from adapters.markdown import escape_markdown
 from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
-from bot.features.skills.editing import difference, fenced, may_decide
+from bot.features.skills import service
+from bot.features.skills.editing import difference, fenced
 from bot.features.skills.format import slug
 from bot.features.skills.library import Library, Skill
 from bot.gateway.turns import Reply
-from memory import sessions
 from memory.knowledge import skills
 from memory.knowledge.skills import Content, Learned, Version
 
@@ -27,18 +24,28 @@ SOURCES = {
 }
 
 
-async def answer(library: Library, call: Call[App]) -> Reply:
+async def answer(call: Call[App]) -> Reply:
+    library = call.app.get(Library)
     await library.refresh()
     match call.argument.lower().split():
         case [] | ["list"]:
             return Reply(await _listing(library, call))
-        case [("approve" | "reject") as action, name]:
-            return await _decide(call, slug(name), approve=action == "approve")
+        case ["approve", name]:
+            row = await _own(call, slug(name), proposed=True)
+            return Reply(f"{row.name} is changed.", store=lambda db: service.approve(db, call.principal, row))
+        case ["reject", name]:
+            row = await _own(call, slug(name), proposed=True)
+            return Reply(
+                f"{row.name} stays as it is.", store=lambda db: service.reject(db, call.principal, row)
+            )
         case ["delete", name]:
             row = await _own(call, slug(name))
-            return _changing(call, f"Deleted {row.name}.", lambda db: skills.remove(db, row.id))
+            return Reply(f"Deleted {row.name}.", store=lambda db: service.delete(db, call.principal, row))
         case ["rollback", name, *number] if len(number) < 2 and all(map(str.isdecimal, number)):
-            return await _roll_back(call, slug(name), int(number[0][:9]) if number else None)
+            row = await _own(call, slug(name))
+            old = await library.store.read(skills.earlier, row, int(number[0][:9]) if number else None)
+            text = f"{row.name} is back at version {old.number}."
+            return Reply(text, store=lambda db: service.roll_back(db, call.principal, row, old.number))
         case [name]:
             return Reply(await _details(library, call, slug(name)))
     raise UserError(
@@ -97,41 +104,10 @@ async def _proposal(library: Library, skill: Skill, row: Learned) -> str:
     return f"I propose this change:\n{fenced(change)}\nWrite {choice}."
 
 
-async def _own(call: Call[App], name: str) -> Learned:
-    rows = await call.app.store.read(skills.listing, call.audience.own, [name])
+async def _own(call: Call[App], name: str, proposed: bool = False) -> Learned:
+    rows = await call.app.store.read(skills.listing, call.audience.own, [name], proposed=proposed)
+    if not rows and proposed:
+        raise UserError(f"No change to {name} is waiting.")
     if not rows:
         raise UserError(f"This chat has no learned skill {name}. Those in folders are the operator's.")
-    _require_say(call, rows)
     return min(rows, key=lambda row: call.audience.own.index(row.scope))
-
-
-def _require_say(call: Call[App], rows: list[Learned]) -> None:
-    if not all(may_decide(call.person, row) for row in rows):
-        raise UserError("Someone else wrote that skill. Only they or an admin can change it.")
-
-
-async def _decide(call: Call[App], name: str, approve: bool) -> Reply:
-    proposals = await call.app.store.read(skills.listing, call.audience.own, [name], proposed=True)
-    if not proposals:
-        raise UserError(f"No change to {name} is waiting.")
-    _require_say(call, proposals)
-    row = proposals[0]
-    if approve:
-        return _changing(call, f"{name} is changed.", lambda db: skills.approve(db, row))
-    return Reply(f"{name} stays as it is.", store=lambda db: skills.drop_proposal(db, row.id))
-
-
-async def _roll_back(call: Call[App], name: str, number: int | None) -> Reply:
-    row = await _own(call, name)
-    old = await call.app.store.read(skills.earlier, row, number)
-    return _changing(
-        call, f"{name} is back at version {old.number}.", lambda db: skills.roll_back(db, row, old.number)
-    )
-
-
-def _changing(call: Call[App], text: str, change: Callable[[Connection], object]) -> Reply:
-    def store(db: Connection) -> None:
-        change(db)
-        sessions.end_epochs(db, call.audience.own)  # their prompts list the skill
-
-    return Reply(text, store=store)

@@ -1,4 +1,4 @@
-"""Changes to skills, by the model in a chat or by a person. Folders are never written: changes are rows."""
+"""How the model changes a skill with `skill_manage`, and how a change is shown for approval."""
 
 import asyncio
 import difflib
@@ -6,17 +6,18 @@ import re
 from typing import Literal
 
 from msgspec.structs import replace
-from sqlalchemy import Connection
 
 from agent.context import TurnContext
+from bot.access import Principal
+from bot.features.skills import service
 from bot.features.skills.format import SkillError, check, parse, slug
 from bot.features.skills.library import Library, Skill
 from bot.features.skills.offering import task_of
+from bot.gateway.chat import actor_of
 from memory import inbox
 from memory.chats.questions import Question
 from memory.knowledge import skills
 from memory.knowledge.skills import Content
-from memory.people import Person
 from memory.scopes import Audience
 
 Action = Literal["create", "edit", "patch", "delete"]
@@ -24,13 +25,6 @@ TWIN = 0.75  # a new skill whose name and description score this against another
 MAX_SHOWN = 12_000
 APPLY, KEEP = "Apply the change", "Keep it as it is"
 _SEQUEL = re.compile(r"^(?:new|better|improved)-|(?:-(?:v\d+|\d|new|copy|updated|improved|final))+$")
-
-
-def save_by_person(db: Connection, scope: int, name: str, new: Content, author: int | None = None) -> int:
-    """Store what a person wrote as the next version. From then on, every change needs approval."""
-    new = replace(new, description=" ".join(new.description.split()), body=new.body.replace("\r\n", "\n"))
-    check(name, new)
-    return skills.save(db, scope, name, new, "person", author=author)
 
 
 def difference(old: Content, new: Content) -> str:
@@ -57,13 +51,6 @@ def home_scope(skill: Skill | None, audience: Audience) -> int:
     return audience.scope
 
 
-def may_decide(person: Person, row: skills.Learned | None) -> bool:
-    """In a room, a skill that one person stands behind is theirs, or an admin's, to change."""
-    if not row or not row.by_person or row.author is None or person.is_at_least("admin"):
-        return True
-    return row.author in {account.scope for account in person.accounts}
-
-
 async def twin_of(library: Library, audience: Audience, name: str, description: str) -> Skill | None:
     if original := await library.get(audience, _SEQUEL.sub("", name)):
         return original
@@ -81,14 +68,16 @@ async def manage(
     old: str,
     file: str,
 ) -> str:
-    name, file = slug(name), "" if file.lower() == "skill.md" else file
+    name = slug(name)
+    file = "" if file.lower() == "skill.md" else file
+    actor = await actor_of(context)
     skill = await library.get(context.audience, name)
     if not skill and (action != "create" or file):
         raise SkillError(f"There is no skill {name}. Create it first, with a description and text.")
     if skill and action == "create" and not file and not skill.protected:
         raise SkillError(f"{name} exists. Read it with skill_view, then patch or edit it.")
     if skill and action == "delete" and not file:
-        return await _delete(context, skill)
+        return await _delete(context, actor, skill)
     before = await library.content(skill) if skill else Content("", "")
     if action == "patch":
         files = await library.files(skill, before) if skill and file else {}
@@ -103,12 +92,11 @@ async def manage(
         )
     if skill and skill.protected:
         change = await asyncio.to_thread(difference, before, new)
-        await _consent(context, skill, f"Change the skill {name}?\n{fenced(change)}")
+        await _consent(context, actor, skill, f"Change the skill {name}?\n{fenced(change)}")
     scope = home_scope(skill, context.audience)
     source: skills.Source = "person" if skill and skill.protected else "agent"
-    task = task_of(context)
     number = await context.store.write(
-        inbox.step, context.turn, skills.save, scope, name, new, source, author=task.author, made_by=[task]
+        inbox.step, context.turn, service.edit, actor, scope, name, new, source, task_of(context)
     )
     library.owners.add(scope)
     return f"Saved {name}, version {number}."
@@ -134,19 +122,19 @@ def _changed(before: Content, action: Action, description: str, text: str, file:
     return Content(" ".join(description.split()) or before.description, body, before.files)
 
 
-async def _delete(context: TurnContext, skill: Skill) -> str:
+async def _delete(context: TurnContext, actor: Principal, skill: Skill) -> str:
     if not skill.learned or skill.learned.scope not in context.audience.own:
         raise SkillError(f"{skill.name} is not this chat's own skill. Only the operator can remove it.")
     if skill.protected:
-        await _consent(context, skill, f"Delete the skill {skill.name} and its history?")
-    await context.store.write(inbox.step, context.turn, skills.remove, skill.learned.id)
+        await _consent(context, actor, skill, f"Delete the skill {skill.name} and its history?")
+    await context.store.write(inbox.step, context.turn, service.delete, actor, skill.learned)
     return f"Deleted {skill.name}."
 
 
-async def _consent(context: TurnContext, skill: Skill, question: str) -> None:
+async def _consent(context: TurnContext, actor: Principal, skill: Skill, question: str) -> None:
     """Asked directly, so that no approval mode or standing grant can answer for the person."""
-    if not may_decide(context.person, skill.learned):
-        raise SkillError(f"Someone else wrote {skill.name}. Only they or an admin can change it.")
+    if skill.learned:
+        service.require_right(actor, home_scope(skill, actor.audience), skill.learned)
     if len(question) > MAX_SHOWN:
         raise SkillError("A person must read and approve this change. Make it as smaller patches.")
     answer = await context.chat.ask(Question(key=context.call, text=question, options=[APPLY, KEEP]))

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 
 from agent.scanner import scan
@@ -66,6 +66,12 @@ def files_of(file: Path) -> dict[str, bytes]:
         return {name: path.read_bytes() for name, path in found.items()}
     except OSError as error:
         raise SkillError(f"A file of the skill cannot be read ({error.strerror}).") from None
+
+
+def write(folder: Path, files: Mapping[str, bytes]) -> None:
+    for path, data in files.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(data)
 
 
 def unmet(

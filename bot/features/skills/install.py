@@ -10,7 +10,7 @@ from agent.context import TurnContext
 from agent.prompt import fenced
 from bot.app import App
 from bot.commands import Call
-from bot.features.skills import offering
+from bot.features.skills import commands, offering
 from bot.features.skills.config import SkillsConfig
 from bot.features.skills.format import slug
 from bot.features.skills.library import RESCAN_SECONDS, Library
@@ -28,12 +28,6 @@ AFTER = ("search",)  # whose recall leaves the message's vector in the cache
 REVIEW = "skill-review"
 REVIEWED_FROM = 5  # tool calls in a turn
 RECALLED = 2  # skills that a worker starts with
-
-
-def open_library(app: App) -> Library:
-    """Call `refresh` on it before listing it."""
-    config = app.settings("skills", SkillsConfig)
-    return Library(app.store, app.searcher, app.home, config, app.agent.toolbox.names, app.config.env)
 
 
 class Skills:
@@ -57,11 +51,6 @@ class Skills:
             return await offering.loaded(self.library, context, fitting)
         found = self._can_load(context) and await offering.hints(self.library, context.audience, text)
         return offering.notes("Skills that may fit:", found) if found else None
-
-    async def command(self, call: Call[App]) -> Reply:
-        from bot.features.skills.commands import answer
-
-        return await answer(self.library, call)
 
     async def invoke(self, call: Call[App]) -> Reply | None:
         skill = await self.library.get(call.audience, call.name)
@@ -118,7 +107,9 @@ class Skills:
 
 
 def install(app: App) -> None:
-    library, agent = open_library(app), app.agent
+    agent = app.agent
+    config = app.settings("skills", SkillsConfig)
+    library = Library(app.store, app.searcher, app.home, config, agent.toolbox.names, app.config.env)
     skills = Skills(app, library)
     agent.toolbox.add(*skill_tools(library))
     agent.prompt_sections.append((Stability.PER_CHAT, skills.section))
@@ -129,7 +120,7 @@ def install(app: App) -> None:
     app.events.message.listen(skills.attach)
     app.events.reload.listen(library.refresh)
     usage = "[NAME | approve, reject, rollback or delete NAME]"
-    app.commands.add("skills", "List and manage skills", skills.command, usage=usage)
+    app.commands.add("skills", "List and manage skills", commands.answer, usage=usage)
     app.commands.add_fallback(skills.invoke)
     app.handlers[REVIEW] = skills.review
     if library.config.learn:

@@ -1,4 +1,4 @@
-"""Brings a folder, an archive or a git repository to a place where its skills can be read."""
+"""Finds skills to install: in the hubs, a folder, an archive or a git repository."""
 
 import asyncio
 import hashlib
@@ -11,7 +11,7 @@ import tempfile
 import time
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from lzma import LZMAError
@@ -19,7 +19,10 @@ from pathlib import Path
 from typing import IO
 
 from agent.web.config import WebConfig
+from bot.features.skills.config import SkillsConfig
 from bot.features.skills.format import SkillError, is_inside, slug
+from bot.features.skills.installing import Found, discover, public
+from memory.search import words
 
 MAX_MEMBERS = 10_000
 MAX_UNPACKED_BYTES = 200 << 20
@@ -28,6 +31,57 @@ HUB_SECONDS = 3600  # how long a hub's copy is used before it is fetched again
 _ARCHIVE = re.compile(r"\.(?:zip|skill|tar|tgz|tar\.(?:gz|bz2|xz))(?:\?.*)?$", re.IGNORECASE)
 _REMOTE = re.compile(r"(?:https?|ssh|git|file)://|\w[\w.-]*@[\w.-]+:")
 _TREE = re.compile(r"(https://[^/]+/.+?)(?:/-)?/tree/([^/]+)/?(.*)")  # a folder's page on GitHub or GitLab
+
+
+async def in_hubs(home: Path, config: SkillsConfig, warn: Callable[[str], object]) -> list[Found]:
+    """A hub that cannot be fetched is reported, and the others are still read."""
+    if not config.hubs:
+        raise SkillError("No hubs are configured. Add git addresses to hubs under [skills] in config.toml.")
+    hubs = list(dict.fromkeys(config.hubs))
+    copies = await asyncio.gather(*(hub_copy(hub, home) for hub in hubs), return_exceptions=True)
+    found = []
+    for hub, copy in zip(hubs, copies, strict=True):
+        if isinstance(copy, Path):
+            found += discover(copy, hub)
+        elif isinstance(copy, SkillError) and any(isinstance(other, Path) for other in copies):
+            warn(str(copy))
+        else:
+            raise copy
+    return found
+
+
+async def offered_by(
+    source: str,
+    scratch: Path,
+    home: Path,
+    config: SkillsConfig,
+    web: WebConfig,
+    warn: Callable[[str], object],
+) -> list[Found]:
+    """The skills at an address or a path, or else the one of this name in the first hub that has it."""
+    if folder := await obtain(source, scratch, web):
+        found = discover(folder, source)
+    elif config.hubs and source == slug(source):
+        found = [skill for skill in await in_hubs(home, config, warn) if skill.header.name == source][:1]
+    else:
+        found = []
+    if not found:
+        lack = "holds no SKILL.md" if folder else "is not a file, a folder, an address or a skill in a hub"
+        raise SkillError(f"{public(source)} {lack}.")
+    return found
+
+
+def matching(found: Sequence[Found], query: str) -> list[Found]:
+    """Best first; a word in the name counts double."""
+    asked = set(words.telling(words.terms(query)))
+
+    def score(skill: Found) -> int:
+        in_name = asked.intersection(words.terms(skill.header.name.replace("-", " ")))
+        in_description = asked.intersection(words.terms(skill.header.description))
+        return len(in_name) + len(in_name | in_description)
+
+    scored = [(score(skill), skill) for skill in found if not skill.header.problem]
+    return [skill for points, skill in sorted(scored, key=lambda pair: -pair[0]) if points or not query]
 
 
 async def obtain(source: str, scratch: Path, web: WebConfig) -> Path | None:
@@ -96,11 +150,6 @@ async def hub_copy(hub: str, home: Path) -> Path:
             shutil.rmtree(copy, ignore_errors=True)
             fresh.rename(copy).touch()
     return copy
-
-
-def public(text: str) -> str:
-    """Without the passwords in its addresses."""
-    return re.sub(r"(https?://)[^/@\s]+@", r"\1", text)
 
 
 @dataclass

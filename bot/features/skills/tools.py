@@ -1,10 +1,9 @@
 """`skill_view` and `skill_manage`."""
 
-from typing import Literal
-
 from agent.context import TurnContext
 from agent.tools.base import Result, Tool, ToolError, tool
 from bot.features.skills import offering
+from bot.features.skills.editing import Action, manage
 from bot.features.skills.library import Library
 
 
@@ -23,7 +22,7 @@ def skill_tools(library: Library) -> list[Tool]:
     @tool("write", rare=True, delegable=False)
     async def skill_manage(
         context: TurnContext,
-        action: Literal["create", "edit", "patch", "delete"],
+        action: Action,
         name: str,
         description: str = "",
         text: str = "",
@@ -34,8 +33,6 @@ def skill_tools(library: Library) -> list[Tool]:
         use it. create and edit take the whole Markdown `text`; patch replaces `old` with `text`. With `file`,
         such as scripts/run.py, the action is on that file. Improve an existing skill rather than add a twin.
         """
-        from bot.features.skills.editing import manage
-
         return await manage(library, context, action, name, description, text, old, file)
 
     return [skill_view, skill_manage]

@@ -1,0 +1,149 @@
+"""`/memory`, `/remember`, `/forget` and `/share`."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import Connection
+
+from adapters.markdown import escape_markdown
+from bot.app import App
+from bot.commands import Call
+from bot.errors import UserError
+from bot.features.facts import service
+from bot.gateway.turns import Reply
+from memory import inbox
+from memory.knowledge import facts
+from memory.knowledge.facts import Fact, Origin, Target
+from memory.scopes import SHARED, Audience
+from memory.store import BRIEFLY
+
+LISTED = 60
+ALSO = re.compile(r"also(?: +[0-9]{1,15})+", re.I)
+ORIGINS: dict[Origin, str] = {
+    "tool": "saved in a chat",
+    "command": "from a command",
+    "captured": "picked up from a chat",
+    "imported": "imported",
+    "operator": "written by the operator",
+}
+
+
+async def show(call: Call[App]) -> str:
+    return await call.app.store.read(_describe, call)
+
+
+def _describe(db: Connection, call: Call[App]) -> str:
+    audience = call.audience
+    wanted = call.argument
+    found = facts.matching(db, audience, wanted) if wanted else facts.current(db, audience)
+    if not found:
+        return "No fact matches that." if wanted else "I keep no facts here yet. /remember adds one."
+    if wanted and len(found) == 1:
+        return _in_full(db, call, found[0])
+    pinned = {fact.id for fact in facts.pinned(db, audience, call.app.memory_config)}
+    lines = [
+        f"{_item(fact)} {'📌 ' * (fact.id in pinned)}({_origin(call, fact)})" for fact in found[-LISTED:]
+    ]
+    older = f"{len(found) - LISTED} older ones are not shown. " if len(found) > LISTED else ""
+    return "\n".join([*lines, "", f"{older}📌 is always in mind. /memory with a number or words shows more."])
+
+
+def _in_full(db: Connection, call: Call[App], fact: Fact) -> str:
+    said = facts.source_messages(db, call.audience, fact)
+    sections = {
+        "From": [f"- {_day(call, at)}, {_short(f'{sender}: {text}')}" for at, sender, text in said],
+        "Before": [
+            f"- {_short(old.text)} ({_origin(call, old)})"
+            for old in facts.history(db, call.audience, fact.id)
+        ],
+        "Related": [_item(other) for other in facts.get(db, call.audience, fact.related)],
+    }
+    parts = ["\n".join([f"**{title}**", *lines]) for title, lines in sections.items() if lines]
+    return "\n\n".join([f"**#{fact.id}** {escape_markdown(fact.text)} ({_origin(call, fact)})", *parts])
+
+
+async def remember(call: Call[App]) -> Reply:
+    if not call.argument:
+        raise UserError("Say what to remember, as in: /remember I am allergic to peanuts")
+    text = service.checked(call.argument)
+    target: Target = "memory" if call.room else "user"
+    return Reply(
+        "I will remember that.",
+        store=lambda db: service.remember(db, call.principal, text, target, "command"),
+    )
+
+
+async def forget(call: Call[App]) -> Reply:
+    from bot.features.facts.forgetting import question
+
+    app = call.app
+    turn = call.run.turn
+    if answer := turn.payload.get("forgot"):  # an earlier attempt removed the fact, and then crashed
+        await app.store.scrub(BRIEFLY)
+        return Reply(answer)
+    if not call.argument:
+        raise UserError("Say what to forget, by its number in /memory or by some of its words.")
+    if ALSO.fullmatch(call.argument):
+        offer, *chosen = map(int, call.argument.split()[1:])
+        outcome = await service.forget_matches(app.store, app.home, call.principal, offer, chosen, turn.id)
+        done = "Removed, with their copies."
+    else:
+        found = await app.store.read(facts.matching, call.audience, call.argument)
+        if len(found) > 1:
+            return _choice("forget", "Which one?", found)
+        fact = service.only(found, call.argument)
+        # The reply and the payload are stored too, so neither repeats the fact.
+        done = f"Forgotten: fact #{fact.id} ({_origin(call, fact)}), and the words that stated it."
+        payload = {"envelope": turn.payload["envelope"] | {"text": "/forget"}, "forgot": done}
+
+        def note(db: Connection) -> None:
+            inbox.change(db, turn, payload=payload)
+
+        outcome = await service.forget(
+            app.store, app.home, call.principal, fact, call.argument, turn.id, note
+        )
+    text, buttons = question(outcome)
+    return Reply(f"{done}\n\n{text}".strip(), buttons)
+
+
+async def share(call: Call[App]) -> Reply:
+    if not call.argument:
+        raise UserError("Say what to share: a fact's number in /memory, or a new fact.")
+    own = Audience(call.audience.scope, call.audience.linked)
+    found = await call.app.store.read(facts.matching, own, call.argument)
+    number = call.argument.lstrip("#")
+    if found and number != str(found[0].id) and facts.digest(call.argument) != facts.digest(found[0].text):
+        # A few words could match a fact that the admin did not have in mind.
+        return _choice("share", "Share which one with every member?", found)
+    if not found and number.isdigit():
+        raise UserError(f"You have no unshared fact #{number} here.")
+    text = service.checked(found[0].text if found else call.argument)
+
+    def write(db: Connection) -> str:
+        fact = service.share(db, call.principal, text, found[0] if found else None)
+        return f"Shared with every member: {_short(fact.text)}"
+
+    return Reply.written(write)
+
+
+def _choice(command: str, question: str, found: Sequence[Fact]) -> Reply:
+    lines = [f"{question} Send /{command} with its number.", *map(_item, found[-LISTED:])]
+    return Reply("\n".join(lines), [(f"#{fact.id}", f"/{command} #{fact.id}") for fact in found[-5:]])
+
+
+def _item(fact: Fact) -> str:
+    return f"- **#{fact.id}** {_short(fact.text)}"
+
+
+def _short(text: str) -> str:
+    return escape_markdown(service.shortened(text))
+
+
+def _origin(call: Call[App], fact: Fact) -> str:
+    return f"{'shared' if fact.scope == SHARED else ORIGINS[fact.origin]}, {_day(call, fact.created)}"
+
+
+def _day(call: Call[App], when: float) -> str:
+    return f"{datetime.fromtimestamp(when, ZoneInfo(call.person.timezone or 'UTC')):%Y-%m-%d}"

@@ -40,7 +40,7 @@ from bot.gateway.turns import Reply, Run
 from bot.health.monitor import Monitor
 from bot.locks import Locks
 from bot.services import Service, Work, supervise
-from bot.storage import database_url, open_store
+from bot.storage import database_url, open_store, prepare_tables
 from bot.tasks import Activity, Tasks, keep_running
 from memory import sessions
 from memory.config import MemoryConfig
@@ -82,6 +82,7 @@ class App:
         self.health = Monitor(config, store, self.channels, self.models, self.searcher, self.locks)
 
         self.plugins = list(plugins.plugins(config))
+        prepare_tables(store, self.plugins)
         for extension in (*plugins.features_in_order(), *self.plugins):
             with plugins.blamed_on(extension.origin):
                 extension.part("install").install(self)

@@ -1,16 +1,20 @@
 """Opens a home's database."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec import Struct
+from sqlalchemy import Table
 
 from bot.config import Config
 from bot.errors import ConfigError, UserError
 from bot.locks import Locks
+from bot.plugins import Extension, blamed_on
 from bot.recovery import matching
 from memory import scratch
+from memory.plugin_tables import stored_schemas
+from memory.schema import all_tables
 from memory.sqlite.files import MOVED
 from memory.store import Store
 
@@ -72,6 +76,26 @@ def open_postgres(url: str, if_empty: Callable[[], None] = lambda: None) -> Stor
             f"PostgreSQL needs {error.name}: run pip install '.[postgres]' in Mynah's checkout"
         ) from None
     return PostgresStore.connect(url, if_empty)
+
+
+def prepare_tables(store: Store, plugins: Iterable[Extension]) -> None:
+    """Create or migrate the tables that these plugins declare. Ordinarily it writes nothing."""
+    for plugin in plugins:
+        part = plugin.part("tables")
+        tables = [t for t in vars(part).values() if isinstance(t, Table) and t.metadata.info.get("plugin")]
+        steps = getattr(part, "MIGRATIONS", ()) if tables or part is not plugin.module else ()
+        if not tables and not steps:
+            continue
+        with store.reading() as db:
+            stored = stored_schemas(db).get(plugin.name)
+        columns = {table.name: sorted(table.c.keys()) for table in tables}
+        if stored and stored.version == len(steps) and stored.tables | columns == stored.tables:
+            continue
+        from memory.migrations.plugins import migrate
+
+        all_tables()  # its imports are slow, so they come before the write lock
+        with store.writing() as db, blamed_on(plugin.origin):
+            migrate(db, plugin.name, tables, steps)
 
 
 @contextmanager

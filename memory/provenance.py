@@ -10,7 +10,7 @@ edges. `memory.removal` follows both.
 import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from functools import cache
+from functools import lru_cache
 from typing import Any, Literal, Protocol
 
 from msgspec import Struct, convert
@@ -21,6 +21,7 @@ from sqlalchemy import (
     Connection,
     Index,
     Select,
+    Table,
     bindparam,
     delete,
     false,
@@ -30,6 +31,7 @@ from sqlalchemy import (
 )
 
 from memory.inbox import Superseded
+from memory.plugin_tables import tables_in
 from memory.schema import batches, metadata, table
 from memory.scopes import scopes
 
@@ -202,19 +204,20 @@ def _look_up(db: Connection, sources: Iterable[Source]) -> Iterator[tuple[Source
     for source in dict.fromkeys(sources):
         by_table[source.table].append(source)
     for name, wanted in by_table.items():
+        query = _owners(metadata.tables[name] if name in metadata.tables else tables_in(db)[name])
         for some in batches(wanted):
-            found = {row.id: row for row in db.execute(_owners(name), {"ids": [one.id for one in some]})}
+            found = {row.id: row for row in db.execute(query, {"ids": [one.id for one in some]})}
             for source in some:
                 row = found.get(source.id)
                 stands = row and not row.hidden and source.checksum in (0, _checksum(row.text or ""))
                 yield source, row if stands else None
 
 
-@cache
-def _owners(table_name: str) -> Select[Any]:
-    columns = metadata.tables[table_name].c
+@lru_cache
+def _owners(source: Table) -> Select[Any]:
+    columns = source.c
     wanted: dict[str, ColumnElement[Any]] = {"author": null(), "text": null(), "hidden": false()}
-    if table_name == scopes.name:
+    if source is scopes:
         wanted |= {"scope": columns.id, "author": columns.id}
     wanted |= {name: columns[name] for name in ("id", "scope", *wanted) if name in columns}
     return select(*(value.label(name) for name, value in wanted.items())).where(columns.id.in_(_IDS))

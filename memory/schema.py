@@ -4,9 +4,12 @@ Export and erasure follow two column names, so a new table is covered by having 
 `scope` is who owns the row, and `author` is the scope of the person whose words it holds or came from.
 """
 
+import sys
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from importlib import import_module
 from itertools import islice
+from pathlib import Path
 from pkgutil import walk_packages
 from types import NoneType
 from typing import Any, Literal, TypeVar, get_args, get_origin
@@ -29,7 +32,11 @@ from sqlalchemy import (
 )
 
 T = TypeVar("T")
-metadata = MetaData(naming_convention={"ix": "%(table_name)s_%(column_0_N_name)s"})
+NAMING = {"ix": "%(table_name)s_%(column_0_N_name)s"}
+metadata = MetaData(naming_convention=NAMING)
+FEATURE_TABLES = (
+    "bot/features/*/tables.py"  # found by name, as alembic finds revisions; each imports only memory
+)
 
 # SQLite numbers rows by itself only in a key whose type is exactly INTEGER.
 Id = BigInteger().with_variant(Integer, "sqlite")
@@ -46,11 +53,14 @@ def table(
     """A table with a column for each field of `row`, in order. `more` adds columns, or replaces namesakes.
 
     So a change to such a struct is a change of the stored format, and needs a migration.
+    A plugin's table stays out of `metadata`, which every database that this process opens must match.
     """
+    is_own = sys._getframe(1).f_globals["__name__"].startswith(("memory.", "bot.features."))
+    collection = metadata if is_own else MetaData(naming_convention=NAMING, info={"plugin": True})
     parts = {field.encode_name: _column(field, field.name in key) for field in fields(row)}
     parts |= {part.name: part for part in more if isinstance(part, Column)}
     indexes = [part for part in more if isinstance(part, Index)]
-    return Table(name, metadata, *parts.values(), *indexes, sqlite_autoincrement="id" in key, **options)
+    return Table(name, collection, *parts.values(), *indexes, sqlite_autoincrement="id" in key, **options)
 
 
 def _column(field: FieldInfo, in_key: bool) -> Column[Any]:
@@ -92,14 +102,18 @@ def batches(items: Iterable[T], size: int = 2000) -> Iterator[list[T]]:
         yield batch
 
 
+@cache
 def all_tables() -> MetaData:
-    """Each module of this package declares its own tables; this loads them all."""
+    """Mynah's own tables: those of this package's modules, and those of the built-in features."""
+    root = Path(__file__).parents[1]
+    for path in sorted(root.glob(FEATURE_TABLES)):
+        import_module(".".join(path.relative_to(root).with_suffix("").parts))
     package = import_module("memory")
     for module in walk_packages(package.__path__, "memory."):
         if not module.name.startswith(("memory.migrations.", "memory.postgres.", "memory.removal.")):
             import_module(module.name)
     for declared in metadata.tables.values():
-        _index_owners(declared)
+        index_owners(declared)
     return metadata
 
 
@@ -108,7 +122,7 @@ def elsewhere(owned: Table, authors: Sequence[int]) -> ColumnElement[bool]:
     return owned.c.author.in_(authors) & (owned.c.author != owned.c.scope)
 
 
-def _index_owners(owned: Table) -> None:
+def index_owners(owned: Table) -> None:
     """So that erasure scans no table. A direct chat's rows stay out of the index of authors."""
     if "scope" not in owned.c or owned.name in FOUND_OTHERWISE:
         return

@@ -25,6 +25,7 @@ ON_BOTH_DATABASES = (
     "tests.bot.operations.test_lasting_erasure",
     "tests.bot.removal.",
     "tests.bot.test_durability",
+    "tests.bot.test_plugin_tables",
     "tests.bot.test_privacy",
     "tests.bot.test_search",
 )

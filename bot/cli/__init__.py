@@ -23,18 +23,18 @@ class Subcommands(click.Group):
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         with suppress(ConfigError):  # help works with a broken config
-            for command in _of_extensions():
+            for command in _of_extensions(ctx):
                 self.commands.setdefault(command.name or "", command)
         return sorted({*OWN, *self.commands})
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in OWN:
             return next(_declared_in(import_module(f"{__name__}.{cmd_name}")))
-        found = (command for command in _of_extensions(cmd_name) if command.name == cmd_name)
+        found = (command for command in _of_extensions(ctx, cmd_name) if command.name == cmd_name)
         return self.commands.get(cmd_name) or next(found, None)
 
 
-def _of_extensions(likely: str = "") -> Iterator[click.Command]:
+def _of_extensions(ctx: click.Context, likely: str = "") -> Iterator[click.Command]:
     """Those of the feature called `likely` come first, and the plugins' last."""
     from bot import plugins
     from bot.config import Config, home_folder
@@ -42,6 +42,7 @@ def _of_extensions(likely: str = "") -> Iterator[click.Command]:
     for feature in sorted(plugins.features("cli"), key=lambda feature: feature.name != likely):
         yield from _declared_in(feature.part("cli"))
     for plugin in plugins.plugins(Config(home_folder())):
+        ctx.meta["plugins"] = [plugin]  # the last is the one whose command runs; `open_home` makes its tables
         yield from _declared_in(plugin.part("cli"))
 
 

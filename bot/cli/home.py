@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
+import click
+
 from bot import logs
 from bot.config import Config, home_folder
 from bot.errors import ConfigError, DatabaseUnusable, UserError
@@ -48,11 +50,13 @@ def run_app(
 @contextmanager
 def open_home() -> Iterator[tuple[Config, "Store"]]:
     """For a subcommand that needs only the config and the store."""
-    from bot.storage import open_store
+    from bot.storage import open_store, prepare_tables
 
     config = Config(home_folder())
     logs.configure(config.secrets.redact, logging.WARNING)
     with database_errors(), open_store(config) as store:
+        if context := click.get_current_context(silent=True):
+            prepare_tables(store, context.meta.get("plugins", ()))
         yield config, store
 
 

@@ -6,12 +6,13 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Table, or_, select
 
 from memory import inbox
-from memory.schema import all_tables, elsewhere
+from memory.plugin_tables import tables_in
+from memory.schema import elsewhere
 
 
 def rows_of(db: Connection, scopes: Sequence[int]) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each row that is the person's, with the name of its table."""
-    for table in all_tables().sorted_tables:
+    for table in tables_in(db).values():
         if (ways := owned(table, scopes)) and not table.info.get("derived"):
             theirs = or_(*ways)
             columns = [column for column in table.c if column.name != "epoch"]

@@ -57,18 +57,18 @@ def _common_tables(older: sqlite3.Connection, newer: sqlite3.Connection) -> Iter
 
 def _note_changes(db: sqlite3.Connection, shapes: dict[str, Shape]) -> None:
     for table, (_, key) in shapes.items():
-        db.execute(f"CREATE TABLE changed_{table} AS SELECT {', '.join(key)} FROM {table} LIMIT 0")
+        db.execute(f"CREATE TABLE changed_{table} AS SELECT {', '.join(key)} FROM [{table}] LIMIT 0")
         for event, row in (("INSERT", "new"), ("UPDATE", "old"), ("DELETE", "old")):
             noting = f"INSERT INTO changed_{table} VALUES ({', '.join(f'{row}.{name}' for name in key)})"
-            db.execute(f"CREATE TRIGGER {event}_{table} AFTER {event} ON {table} BEGIN {noting}; END")
+            db.execute(f"CREATE TRIGGER {event}_{table} AFTER {event} ON [{table}] BEGIN {noting}; END")
 
 
 def _carrying_back(shapes: dict[str, Shape]) -> Iterator[str]:
     for table, (column_names, key_names) in shapes.items():
         columns, key = ", ".join(column_names), ", ".join(key_names)
         changed = f"({key}) IN (SELECT * FROM newer.changed_{table})"
-        same_row = " AND ".join(f"now.{name} = {table}.{name}" for name in key_names)
-        now = f"SELECT {columns} FROM newer.{table} AS now WHERE"
-        yield f"DELETE FROM main.{table} WHERE {changed} AND NOT EXISTS ({now} {same_row});"
-        yield f"UPDATE OR REPLACE main.{table} SET ({columns}) = ({now} {same_row}) WHERE {changed};"
-        yield f"INSERT OR IGNORE INTO main.{table} ({columns}) {now} {changed};"
+        same_row = " AND ".join(f"now.{name} = [{table}].{name}" for name in key_names)
+        now = f"SELECT {columns} FROM newer.[{table}] AS now WHERE"
+        yield f"DELETE FROM main.[{table}] WHERE {changed} AND NOT EXISTS ({now} {same_row});"
+        yield f"UPDATE OR REPLACE main.[{table}] SET ({columns}) = ({now} {same_row}) WHERE {changed};"
+        yield f"INSERT OR IGNORE INTO main.[{table}] ({columns}) {now} {changed};"

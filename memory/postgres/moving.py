@@ -3,11 +3,25 @@
 from collections.abc import Iterator
 from typing import Any
 
-from sqlalchemy import Connection, Table, delete, func, insert, select, text, tuple_
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Connection,
+    Integer,
+    MetaData,
+    Table,
+    delete,
+    func,
+    insert,
+    select,
+    text,
+    tuple_,
+)
 
 from memory import people, scopes
 from memory.migrations import FormatError
-from memory.schema import all_tables
+from memory.plugin_tables import stored_schemas
+from memory.schema import Id, Json, all_tables
 
 BATCH = 2000
 FRESH = {scopes.scopes.name: 2, people.accounts.name: 1}  # the rows that a new database has
@@ -17,6 +31,10 @@ def copy(source: Connection, target: Connection) -> dict[str, int]:
     """Returns how many rows each table has. Run it in a write on both, so that it is all or nothing."""
     target.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
     tables = all_tables().sorted_tables
+    for name in (name for schema in stored_schemas(source).values() for name in schema.tables):
+        table = Table(name, MetaData(), autoload_with=source, listeners=[("column_reflect", _make_portable)])
+        table.create(target, checkfirst=True)
+        tables.append(table)
     if any(_count(target, table) > FRESH.get(table.name, 0) for table in tables):
         return _verify_earlier_copy(source, target, tables)
     for table in tables:
@@ -26,6 +44,14 @@ def copy(source: Connection, target: Connection) -> dict[str, int]:
         _continue_ids(source, target, table)
     target.exec_driver_sql("ANALYZE " + ", ".join(f'"{table.name}"' for table in tables))
     return {table.name: _verify(source, target, table) for table in tables}
+
+
+def _make_portable(_inspector: object, _table: Table, column: dict[str, Any]) -> None:
+    """Give a column of a plugin's table the type that its declaration has on PostgreSQL."""
+    kind = column["type"].as_generic()
+    column["type"] = Id if isinstance(kind, Integer) else Json if isinstance(kind, JSON) else kind
+    if isinstance(kind, Boolean) and column["default"] in ("0", "1"):
+        column["default"] = f"'{column['default']}'"
 
 
 def _verify_earlier_copy(source: Connection, target: Connection, tables: list[Table]) -> dict[str, int]:

@@ -25,10 +25,12 @@ class Erasure:
         self.scopes = scopes
         self.shared_files: list[str] = []  # the person had a part in them, and so had somebody else
         self.derived_files: list[str] = []  # others made them from something of the person's
+        self._holders: list[Holder] = []
         self._failed_turns: Sequence[int] = ()
         self._heirs: dict[int, int | None] = {}  # their facts that another person has said too
 
     def plan(self, db: Connection, plan: Plan) -> None:
+        self._holders = [one for name, one in holders.holders_in(db).items() if name not in FOUND_OTHERWISE]
         failed = (inbox.c.author.in_(self.scopes), inbox.c.state == "failed")
         self._failed_turns = db.scalars(select(inbox.c.id).where(*failed)).all()
         accounts = [people.get(db, scope) for scope in self.scopes]
@@ -38,7 +40,7 @@ class Erasure:
         copies = provenance.where(db, elsewhere(edges, self.scopes))
         copies = [edge for edge in copies if edge.scope not in self.scopes]
         going = withdrawal.unsupported_facts(db, copies)
-        for holder in self._holders():
+        for holder in self._holders:
             if "id" in holder.table.c and "author" in holder.table.c and holder.table is not skills.skills:
                 found = holders.read(db, holder, elsewhere(holder.table, self.scopes))
                 going += [one for one in found if one.scope not in self.scopes and self._goes(db, one)]
@@ -61,14 +63,11 @@ class Erasure:
     def steps(self) -> Iterator[Step]:
         """What is left once the plan has been carried out. The edges go last, as a repeat would need them."""
         yield self._hand_over
-        for holder in sorted(self._holders(), key=lambda holder: holder.table is edges):
+        for holder in sorted(self._holders, key=lambda holder: holder.table is edges):
             for theirs in personal.owned(holder.table, self.scopes):
                 yield partial(_delete_some, holder, theirs)
         yield from (partial(_blank_reasons, some) for some in batches(self._failed_turns, ROWS))
         yield self._blank_accounts
-
-    def _holders(self) -> list[Holder]:
-        return [holder for holder in holders.holders().values() if holder.table.name not in FOUND_OTHERWISE]
 
     def _is_theirs(self, one: Held) -> bool:
         return one.author in self.scopes and not (one.key[0] == "facts" and one.key[1] in self._heirs)

@@ -5,14 +5,26 @@ count as kept on purpose, and as written by a model.
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Table, delete, exists, or_, select, true, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Float,
+    Integer,
+    Table,
+    delete,
+    exists,
+    or_,
+    select,
+    true,
+    update,
+)
 
 from memory import provenance, rooms, sessions, transcripts
 from memory.chats.files import PASSING, files
@@ -22,6 +34,7 @@ from memory.inbox import UNFINISHED, inbox
 from memory.knowledge import facts, forgetting, skills
 from memory.knowledge.reflections import reflections, tool_failures
 from memory.outbox import outbox
+from memory.plugin_tables import tables_in
 from memory.removal import passages
 from memory.schema import all_tables, batches
 from memory.search.documents import documents
@@ -291,12 +304,26 @@ FILE = Holder(files, "file", time="time", typed=lambda row: row["typed"])
 
 @cache
 def holders() -> dict[str, Holder]:
-    """One for each table whose rows have an owner."""
+    """One for each of Mynah's own tables whose rows have an owner."""
+    return _holders_of(all_tables().tables)
+
+
+def holders_in(db: Connection) -> dict[str, Holder]:
+    """With those of the plugins' tables."""
+    return _holders_of(tables_in(db))
+
+
+def named(db: Connection, table_name: str) -> Holder | None:
+    return (holders() if table_name in all_tables().tables else holders_in(db)).get(table_name)
+
+
+def _holders_of(tables: Mapping[str, Table]) -> dict[str, Holder]:
     found = {}
-    for name, table in all_tables().tables.items():
+    for name, table in tables.items():
         if "scope" in table.c or "author" in table.c:
             words = _WORDS.get(name, ("text",) if "text" in table.c else ())
-            time = next((column for column in ("time", "created") if column in table.c), "")
+            numbers = [column.name for column in table.c if isinstance(column.type, Float | Integer)]
+            time = next((column for column in ("time", "created") if column in numbers), "")
             found[name] = Holder(table, _NOUNS.get(name, name.replace("_", " ")), words, time)
     return found | {holder.table.name: holder for holder in _DECLARED}
 

@@ -160,7 +160,7 @@ class Plan:
 
     def contents(self, db: Connection, scope: int, since: float, terms: Collection[str]) -> Iterator[Held]:
         """All in the scope that may have one of the terms, but for the conversation before `since`."""
-        for holder in holders.holders().values():
+        for holder in holders.holders_in(db).values():
             if not holder.words or "scope" not in holder.table.c:
                 continue
             columns = holder.table.c
@@ -208,7 +208,7 @@ class Plan:
         """Reach the edge's scope, and return its copy if that is still there."""
         if edge.scope in self.skipped or edge.copy_id in self.removed[edge.copy]:
             return None
-        if not (holder := holders.holders().get(edge.copy)):
+        if not (holder := holders.named(db, edge.copy)):
             self.reached[edge.scope] = -math.inf
             return None
         copy = self.changes.get((edge.copy, edge.copy_id))

@@ -396,7 +396,8 @@ class Forgetting:
 def _at(db: Connection, text_files: TextFiles, places: Sequence[Place]) -> Iterator[tuple[Held, list[Place]]]:
     for table, row, scope in dict.fromkeys((place.table, place.row, place.scope) for place in places):
         if isinstance(row, int):
-            found = holders.numbered(db, holders.holders()[table], [row])
+            holder = holders.named(db, table)  # a copy of the database may lack a plugin's table
+            found = holders.numbered(db, holder, [row]) if holder else iter(())
         else:
             found = (file for file in text_files(scope, -math.inf) if file.key[1] == row)
         yield from ((one, [p for p in places if (p.table, p.row) == one.key]) for one in found)

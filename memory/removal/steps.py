@@ -30,7 +30,7 @@ def changing(plan: Plan) -> Iterator[Step]:
 def removing(plan: Plan) -> Iterator[Step]:
     for name, ids in reversed(plan.removed.items()):
         for some in batches(sorted(ids), ROWS):
-            yield partial(holders.remove, holder=holders.holders()[name], ids=some)
+            yield partial(_remove, name, some)
 
 
 def refreshing(plan: Plan, sparing: int | None) -> Iterator[Step]:
@@ -45,6 +45,11 @@ def run_some(db: Connection, steps: deque[Step]) -> bool:
         if steps[0](db) is not True:
             steps.popleft()
     return bool(steps)
+
+
+def _remove(table_name: str, ids: Sequence[int], db: Connection) -> None:
+    if holder := holders.named(db, table_name):
+        holders.remove(db, holder, ids)
 
 
 def _change(plan: Plan, change: Held, db: Connection) -> None:

@@ -61,7 +61,7 @@ def unlinked(
     typed = messages.c.scope.in_(read), messages.c.role == "user", messages.c.searchable
     for said in holders.read(db, holders.holders()[messages.name], *typed):
         rule.add(said)
-    for holder in holders.holders().values():
+    for holder in holders.holders_in(db).values():
         for pinned in holders.read(db, holder, holder.table.c.scope.in_(others)) if holder.is_pinned else ():
             rule.add(pinned)
     # A change to a skill is stored with that skill, whichever account made it.
@@ -110,7 +110,7 @@ def _edges_from(db: Connection, found: Iterable[Held]) -> list[Edge]:
 
 
 def _held(db: Connection, table: str, number: int) -> Held | None:
-    holder = holders.holders().get(table)
+    holder = holders.named(db, table)
     return next(holders.numbered(db, holder, [number]), None) if holder else None
 
 

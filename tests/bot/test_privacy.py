@@ -26,6 +26,7 @@ IMPERSONAL = {
     "ledger_position",
     "model_facts",
     "pairings",
+    "plugin_schemas",
     "reservations",
     "scopes",
     "search_references",

@@ -26,6 +26,7 @@ def upgrade() -> None:
     _record_spending_by_account()
     _add_trust_marks()
     _drop_providers_words()
+    _add_plugin_schemas()
     _index_owners()  # last, so that it covers the tables that the other steps add
 
 
@@ -41,6 +42,15 @@ def _add_ledger_position() -> None:
         sa.Column(name, ID, nullable=False) for name in ("generation", "erasures", "receipts", "table_oid")
     )
     op.create_table("ledger_position", sa.Column("home", sa.Text(), primary_key=True), *counts)
+
+
+def _add_plugin_schemas() -> None:
+    op.create_table(
+        "plugin_schemas",
+        sa.Column("plugin", sa.Text(), primary_key=True),
+        sa.Column("version", ID, nullable=False),
+        sa.Column("tables", sa.JSON(), nullable=False),
+    )
 
 
 def _replace_fts5_by_word_lists() -> None:

@@ -438,7 +438,8 @@ async def test_no_query_of_an_erasure_scans_a_table(house, room):
             plans = {s: db.exec_driver_sql(f"explain query plan {s}", p).all() for s, p in statements.items()}
     scans = {(step[3], s) for s, plan in plans.items() for step in plan if re.match(r"SCAN [a-z]", step[3])}
     # What is unfinished has an index of its own, and at most 100 strangers wait to be paired.
-    small = re.compile(r"SCAN (inbox USING INDEX inbox_unfinished|pairings|ledger_position|words_\w+)\b")
+    catalogues = r"sqlite_(temp_)?master|plugin_schemas|ledger_position"
+    small = re.compile(rf"SCAN (inbox USING INDEX inbox_unfinished|pairings|{catalogues}|words_\w+)\b")
     assert len(plans) > len(all_tables().tables)
     assert not [scan for scan in scans if not small.match(scan[0])]
 

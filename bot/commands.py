@@ -11,12 +11,14 @@ from adapters.markdown import escape_markdown
 from bot.access import Principal
 from bot.gateway.incoming import CommandRules, Incoming, parse_command
 from bot.gateway.turns import Reply, Run
+from memory import sessions
 from memory.people import Person
 from memory.rooms import Room
 from memory.scopes import Audience
 
 A = TypeVar("A")  # the app, which this module only passes on
-FOR_ADMINS = {"role": "admin", "immediate": True, "private": True}  # the options of most admin commands
+# The options of most commands for admins.
+FOR_ADMINS: dict[str, Any] = {"role": "admin", "immediate": True, "private": True}
 MOST_BULLETS = 100
 
 
@@ -45,6 +47,11 @@ class Call(Generic[A]):
     def lane(self) -> str:
         """The chat's own lane, which is also that of its sessions."""
         return self.run.turn.address
+
+    async def settings(self) -> dict[str, Any]:
+        """Those of the chat's current session."""
+        session = await self.run.store.read(sessions.find_current, self.audience.scope, self.lane)
+        return session.settings if session else {}
 
 
 Handler = Callable[[Call[A]], Awaitable[str | Reply]]

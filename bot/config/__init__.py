@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -42,22 +42,22 @@ def variable_for(channel: str, key: str) -> str:
 class Config:
     """Each package declares its own section, and asks for it with `section`."""
 
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, read: Callable[[Path], str] = files.read_text) -> None:
         self.home = home
         self.path = home / "config.toml"
         exported = {name: value for name, value in os.environ.items() if value}
-        self.env: Mapping[str, str] = files.read_env(home / ".env") | exported
+        self.env: Mapping[str, str] = files.parse_env(read(home / ".env"), home / ".env") | exported
         self.shapes: dict[str, Any] = {}  # the sections that have been asked for
         self._sections: dict[str, Any] = {}
-        with self._blamed():
-            self.tables: dict[str, Any] = self._expand(files.read_toml(self.path), "")
+        with self._naming_the_file():
+            self.tables: dict[str, Any] = self._expand(files.parse_toml(read(self.path), self.path), "")
             self._channel_tables = self._find_channels()
             self.channels = {name: _access_keys(name, table) for name, table in self._channel_tables.items()}
         self.secrets = Secrets(self.env, self.tables)
 
     def section(self, name: str, shape: type[T]) -> T:
         if self.shapes.get(name) != shape:
-            with self._blamed():
+            with self._naming_the_file():
                 self._sections[name] = sections.convert(self.tables.get(name, {}), shape, name)
             self.shapes[name] = shape
         section: T = self._sections[name]
@@ -66,7 +66,7 @@ class Config:
     def refuse_unknown_sections(self) -> None:
         """Call once everything has asked for its section."""
         known = [*self.shapes, "channels"]
-        with self._blamed():
+        with self._naming_the_file():
             for name in self.tables:
                 if name not in known:
                     raise sections.unknown_key(name, known)
@@ -74,7 +74,7 @@ class Config:
     def connect(self, name: str) -> Channel:
         """The adapter for a configured channel, not yet running."""
         kind = self.channels[name].type or name
-        with self._blamed():
+        with self._naming_the_file():
             if not (platform := find_platform(kind)):
                 raise ConfigError(f"channels.{name}: set `type` to a platform: {', '.join(BUILT_IN)}")
             table = self._channel_tables[name]
@@ -119,7 +119,7 @@ class Config:
         return VARIABLE.sub(variable, value) if isinstance(value, str) else value
 
     @contextmanager
-    def _blamed(self) -> Iterator[None]:
+    def _naming_the_file(self) -> Iterator[None]:
         try:
             yield
         except ConfigError as error:

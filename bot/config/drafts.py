@@ -69,14 +69,15 @@ class Draft:
         return next((entry.value for entry in reversed(self._entries) if entry.name == name), "")
 
     def keep_secret(self, name: str, value: str) -> str:
-        """Put a value in `.env`, and return what names it in the config."""
+        """Put a value in `.env`, and return the reference to it for the config."""
         if value != self.variable(name):
             quoted = value.replace("\\", "\\\\").replace("'", "\\'")
             line = f"{name}='{quoted}'\n"
             known = [entry for entry in self._entries if entry.name == name]
             for entry in known:
                 blank_lines = entry.text.removesuffix(entry.text.lstrip())
-                entry.value, entry.text = value, blank_lines + line
+                entry.value = value
+                entry.text = blank_lines + line
             if not known:
                 ended = not self._entries or self._entries[-1].text.endswith("\n")
                 self._entries.append(_Entry(name, value, line if ended else f"\n{line}"))
@@ -84,15 +85,8 @@ class Draft:
 
     def config(self) -> Config:
         """The config as it would be."""
-        with tempfile.TemporaryDirectory(prefix="mynah-") as scratch:
-            for name, text in self._texts().items():
-                _write(Path(scratch, name), text)
-            try:
-                config = Config(Path(scratch))
-            except ConfigError as error:
-                raise ConfigError(str(error).replace(scratch, str(self.home))) from None
-        config.home, config.path = self.home, self.home / "config.toml"
-        return config
+        texts = self._texts()
+        return Config(self.home, lambda path: texts[path.name])
 
     def save(self) -> None:
         """The secrets go first, so that the config never names one that is missing."""
@@ -112,7 +106,7 @@ class Draft:
 
 
 def _write(path: Path, text: str) -> None:
-    """Whole or not at all, and readable only by its owner."""
+    """Atomically, and readable only by its owner."""
     with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
         file.write(text)
         file.flush()

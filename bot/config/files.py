@@ -30,8 +30,7 @@ def read_text(path: Path) -> str:
     return text
 
 
-def read_toml(path: Path) -> dict[str, Any]:
-    text = read_text(path)
+def parse_toml(text: str, path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except ValueError as error:  # bad syntax, or a number with thousands of digits
@@ -47,8 +46,8 @@ def _hint(text: str, complaint: str) -> str:
     return "" if found.isascii() else f"; it has a {unicodedata.name(found, 'stray character').lower()} there"
 
 
-def read_env(path: Path) -> dict[str, str]:
-    if not (text := read_text(path)):
+def parse_env(text: str, path: Path) -> dict[str, str]:
+    if not text:
         return {}
     from dotenv.parser import parse_stream
 

@@ -1,22 +1,30 @@
-"""Tries a model or a channel for real, for `mynah setup` and `mynah doctor`. A fault is a `UserError`."""
+"""Tries a model or a channel for real, for `mynah setup` and `mynah doctor`."""
 
 import asyncio
 from contextlib import aclosing
 
 from msgspec.structs import replace
 
-from adapters.channel import ChannelError
+from adapters.channel import ChannelError, Misconfigured
 from agent.models.config import BudgetConfig, ModelConfig
 from agent.models.providers import EMBEDDED, Endpoint
 from agent.models.router import Models
 from agent.models.types import Message, ModelError, Request, Spender
 from bot.config import Config
-from bot.errors import UserError
+from bot.errors import ConfigError, UserError
 from memory.scopes import OPERATOR
 from memory.store import Store
 
 MODEL_SECONDS = 120
 CHANNEL_SECONDS = 45
+FIX_MODEL = "Run `mynah setup`, or correct [model] in config.toml and its key in .env."
+FIX_NETWORK = "Check the network and any proxy."
+
+
+class ConnectionFailed(UserError):
+    def __init__(self, cause: str, fix: str = FIX_MODEL) -> None:
+        super().__init__(cause)
+        self.fix = fix
 
 
 async def try_model(config: Config, store: Store, endpoint: Endpoint) -> str:
@@ -38,9 +46,9 @@ async def try_model(config: Config, store: Store, endpoint: Endpoint) -> str:
             async for _ in events:
                 pass
     except ModelError as error:
-        raise UserError(config.secrets.redact(str(error))) from None
+        raise ConnectionFailed(config.secrets.redact(str(error))) from None
     except TimeoutError:
-        raise UserError(f"{endpoint.label} gave no answer within {MODEL_SECONDS} seconds.") from None
+        raise ConnectionFailed(f"{endpoint.label} gave no answer within {MODEL_SECONDS} seconds.") from None
     finally:
         await models.close()
     return f"{endpoint.label} answers."
@@ -55,7 +63,12 @@ async def try_channel(config: Config, name: str) -> list[str]:
                 return await channel.check()
             finally:
                 await channel.close()
-    except ChannelError as error:
-        raise UserError(config.secrets.redact(str(error))) from error
+    except (ConfigError, Misconfigured) as error:
+        fix = f"Run `mynah setup --channel {name}`, or correct [channels.{name}] in config.toml."
+        raise ConnectionFailed(config.secrets.redact(str(error)), fix) from None
+    except (ChannelError, UserError) as error:
+        raise ConnectionFailed(config.secrets.redact(str(error)), FIX_NETWORK) from None
     except TimeoutError:
-        raise UserError(f"{name} gave no answer within {CHANNEL_SECONDS} seconds.") from None
+        raise ConnectionFailed(
+            f"{name} gave no answer within {CHANNEL_SECONDS} seconds.", FIX_NETWORK
+        ) from None

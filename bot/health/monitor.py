@@ -6,6 +6,7 @@ import os
 import time
 from collections import deque
 from contextlib import suppress
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 from sqlalchemy import event
@@ -32,24 +33,18 @@ MODEL_FAILURES = 3  # in a row, of kinds that one odd request can cause
 MODEL_IS_DOWN = {kind.name for kind in (*failures.OUTAGES, failures.AUTH, failures.NOT_FOUND)}
 
 
+@dataclass(eq=False)
 class Monitor:
-    def __init__(
-        self,
-        config: Config,
-        store: Store,
-        channels: Channels,
-        models: Models,
-        searcher: Searcher,
-        locks: Locks,
-    ) -> None:
+    _config: Config
+    _store: Store
+    _channels: Channels
+    _models: Models
+    _searcher: Searcher
+    _locks: Locks
+
+    def __post_init__(self) -> None:
         self.started = time.time()
-        self._config = config
-        self._store = store
-        self._channels = channels
-        self._models = models
-        self._searcher = searcher
-        self._locks = locks
-        self._redact = config.secrets.redact
+        self._redact = self._config.secrets.redact
         self._scan = DamageScan.of(self._store.engine)
         self._over_budget = False
         self._write_fault = ""
@@ -58,32 +53,35 @@ class Monitor:
         event.listen(self._store.engine, "handle_error", self._note_error)
 
     async def results(self, now: float | None = None) -> list[CheckResult]:
-        """A process that does not run the channels, such as `mynah chat`, goes by the one that does."""
+        """A process without the channels, such as `mynah chat`, uses the serving process's report."""
         from bot.health.checks import run_checks
 
         now = now or time.time()
-        serving, known = (True, None) if self._publishing else report.look(self._config.home)
+        serving, known = (True, None) if self._publishing else report.server_state(self._config.home)
         if not known and self._config.channels.keys() <= self._channels.keys():
             await self._probe()
-            serving, known = True, replace(self._report(), written=now)
+            serving = True
+            known = replace(self._report(), written=now)
         return await run_checks(Subject(self._config, self._store, known, serving, now, self._scan))
 
     async def custom_checks(self, live: list[CheckResult]) -> list[Check]:
         """The other checks that alert the admins, such as the operator's own, as they last stood."""
         keys = {result.key for result in live}
-        with suppress(*DATABASE_ERRORS):  # the live checks tell of that
+        with suppress(*DATABASE_ERRORS):  # the live checks report that
             return [check for check in await self._store.read(checks.listed) if check.key not in keys]
         return []
 
     async def keep_publishing(self) -> None:
         self._publishing = True
-        published, published_at = None, 0.0
+        published = None
+        published_at = 0.0
         try:
             while True:
                 current = self._report()
                 if current != published or time.monotonic() - published_at > report.REFRESH_SECONDS:
                     await self._publish(current)
-                    published, published_at = current, time.monotonic()
+                    published = current
+                    published_at = time.monotonic()
                 await asyncio.sleep(1)
         finally:
             self._publishing = False
@@ -132,7 +130,7 @@ class Monitor:
 
 
 def _model_fault(models: Models) -> str:
-    """It is well while any model of the chain answers."""
+    """There is none while any model answers, be it a fallback."""
     recent = [incident for incident in models.incidents if incident.time > models.last_success]
     if not recent or (len(recent) < MODEL_FAILURES and recent[-1].kind not in MODEL_IS_DOWN):
         return ""

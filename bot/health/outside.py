@@ -13,7 +13,7 @@ from memory.store import Store
 
 
 def subject_of(config: Config, store: Store | None, store_error: str = "") -> Subject:
-    serving, published = report.look(config.home)
+    serving, published = report.server_state(config.home)
     scan = DamageScan.of(store.engine) if store else None
     return Subject(config, store, published, serving, time.time(), scan, store_error)
 

@@ -36,7 +36,7 @@ def publish(home: Path, report: Report) -> None:
         file.truncate()
 
 
-def look(home: Path) -> tuple[bool, Report | None]:
+def server_state(home: Path) -> tuple[bool, Report | None]:
     """Whether `mynah serve` runs, and its report. One that has only just started has made none."""
     if not is_held(home / "run/serve"):
         return False, None

@@ -12,7 +12,7 @@ from memory.store import Store
 
 @dataclass(frozen=True)
 class Subject:
-    """A home, as any process can see it."""
+    """The home that is checked, as any process can see it."""
 
     config: Config
     store: Store | None  # `None` if it could not be opened
@@ -32,3 +32,8 @@ class CheckResult(Struct, frozen=True):
     fix: str = ""
     channel: str = ""  # the channel that it is about
     alerts: bool = True  # false if the admins hear of it in another way
+
+    @property
+    def kind(self) -> str:
+        """A check of each channel has keys such as `outbox:telegram`."""
+        return self.key.partition(":")[0]

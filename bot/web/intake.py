@@ -7,24 +7,28 @@ so roles, blocking, budgets and erasure need to know nothing of them.
 import asyncio
 import time
 from collections.abc import AsyncGenerator
-from typing import cast
+from typing import Any, cast
 
+from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from adapters.channel import Outgoing
 from adapters.envelope import Address, Envelope, Sender
 from adapters.web import WebChannel
 from bot.app import App
+from bot.gateway.incoming import Incoming
 from memory import outbox, people, provenance
 from memory.chats import posts
 from memory.chats.posts import Post
+from memory.inbox import Turn
 from memory.outbox import OutboxMessage
 from memory.people import Account
 from memory.provenance import Source
 from memory.scopes import OPERATOR
 from memory.store import Store
 
-WEB, API = "web", "api"
+WEB = "web"
+API = "api"
 RESULT_DAYS = 7  # for how long the API keeps a run's messages; transcripts are not affected
 
 
@@ -34,17 +38,13 @@ async def connect(app: App) -> None:
         await app.store.write(_keep, address, message, file)
 
     for name in (WEB, API):
-        link = app.connect(WebChannel(name, app.home / "channels" / name, keep))
-        link.last_received = time.time()  # it has no platform to wait for, and no connection to log
+        runner = app.connect(WebChannel(name, app.home / "channels" / name, keep))
+        runner.last_received = time.time()  # it has no platform to wait for, and no connection to log
     await app.delivery.rescan()
 
 
 def channel_of(app: App, address: Address) -> WebChannel:
     return cast(WebChannel, app.channel(address.channel))
-
-
-def address_of(channel: str, scope: int, conversation: str = "") -> Address:
-    return Address(channel, str(scope), conversation)
 
 
 def own_chat(db: Connection, scope: int) -> str:
@@ -54,43 +54,46 @@ def own_chat(db: Connection, scope: int) -> str:
 
 
 def _keep(db: Connection, address: Address, message: Outgoing, file: str | None) -> None:
-    letter = outbox.with_key(db, str(address), message.key)
+    queued = outbox.with_key(db, str(address), message.key)
     owner = next(iter(people.linked(db, int(address.chat))), None) if address.chat.isdecimal() else None
-    if not letter or not owner:  # it was erased meanwhile
+    if not queued or not owner:  # it was erased meanwhile
         return
     post = Post(
         scope=int(address.chat),
-        author=letter.author,
+        author=queued.author,
         address=str(address),
         key=message.key,
-        turn=letter.turn,
+        turn=queued.turn,
         text=message.page.text,
         buttons=[(button.label, button.command) for button in message.buttons],
         file=file,
         failed=message.failed,
-        time=letter.created,
+        time=queued.created,
     )
     if not posts.add(db, post):
         return
-    provenance.inherit(db, post.scope, Source("posts", post.id), Source("outbox", letter.id))
-    if address.channel == API and letter.bulk:
+    provenance.inherit(db, post.scope, Source("posts", post.id), Source("outbox", queued.id))
+    if address.channel == API and queued.bulk:
         # No program waits for a reminder that was set through the API, so it goes to the person's own chat.
         copy = OutboxMessage(address=own_chat(db, post.scope), text=post.text, file=file, bulk=True)
-        copy.scope, copy.author, copy.buttons = post.scope, post.author, post.buttons
-        outbox.add(db, copy)
+        outbox.add(db, replace(copy, scope=post.scope, author=post.author, buttons=post.buttons))
 
 
 async def remove_old_results(store: Store) -> None:
     await store.write(posts.remove_old, API, time.time() - RESULT_DAYS * 86_400)
 
 
-def envelope(account: Account, address: Address, key: str, text: str) -> Envelope:
+def submit(
+    db: Connection, app: App, account: Account, address: Address, key: str, text: str, **options: Any
+) -> Turn | None:
+    """`None` if `key` was submitted before. `options` are those of `Incoming`. The API takes no commands."""
     sender = Sender(account.user_id, account.name, account.timezone)
-    return Envelope(address=address, id=key, sender=sender, text=text, time=time.time())
+    envelope = Envelope(address=address, id=key, sender=sender, text=text, time=time.time())
+    return app.intake.submit(db, account, Incoming(envelope, **options), commands=address.channel == WEB)
 
 
-async def follow(app: App, address: Address, patience: float) -> AsyncGenerator[bool]:
-    """Yields at once, on each change at the address, and after `patience` seconds without one.
+async def follow(app: App, address: Address, timeout: float) -> AsyncGenerator[bool]:
+    """Yields at once, on each change at the address, and after `timeout` seconds without one.
 
     It yields false if only the preview has grown, so that the store need not be read.
     """
@@ -111,7 +114,7 @@ async def follow(app: App, address: Address, patience: float) -> AsyncGenerator[
             yield stored
             waits = [asyncio.create_task(w) for w in (watcher.woken.wait(), app.activity.until(has_changed))]
             try:
-                woken, _ = await asyncio.wait(waits, timeout=patience, return_when=asyncio.FIRST_COMPLETED)
+                woken, _ = await asyncio.wait(waits, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
             finally:
                 for wait in waits:
                     wait.cancel()

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 import socket
-from types import ModuleType
+from importlib import import_module
 
 from bot.app import App
 from bot.tasks import back_off
@@ -25,20 +25,15 @@ async def serve(app: App, config: DashboardConfig) -> None:
         (app.home / "run" / LOCK).write_text(url)
         log.info("the dashboard and the API are at %s; `mynah dashboard` signs you in", url)
         await _first_connection(listener)
-        server = await asyncio.to_thread(_import_server)
+        server = await asyncio.to_thread(import_module, "bot.web.server")
         await server.run(app, config, listener)
-
-
-def _import_server() -> ModuleType:
-    from bot.web import server
-
-    return server
 
 
 async def _listen(config: DashboardConfig) -> socket.socket:
     """Says once that the port is busy, and keeps trying."""
     family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
-    pauses, told = back_off(2, 60), False
+    pauses = back_off(2, 60)
+    told = False
     while True:
         try:
             return await asyncio.to_thread(socket.create_server, (config.host, config.port), family=family)
@@ -52,9 +47,10 @@ async def _listen(config: DashboardConfig) -> socket.socket:
 
 
 async def _first_connection(listener: socket.socket) -> None:
-    loop, knocked = asyncio.get_running_loop(), asyncio.Event()
-    loop.add_reader(listener.fileno(), knocked.set)
+    loop = asyncio.get_running_loop()
+    connected = asyncio.Event()
+    loop.add_reader(listener.fileno(), connected.set)
     try:
-        await knocked.wait()
+        await connected.wait()
     finally:
         loop.remove_reader(listener.fileno())

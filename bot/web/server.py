@@ -11,7 +11,7 @@ from aiohttp.typedefs import Handler
 
 from bot.app import App
 from bot.web.api import completions, health, runs, webhooks
-from bot.web.api.requests import MAX_BODY, SERVICE, ApiError, Service, json_errors
+from bot.web.api.requests import MAX_BODY, SHARED, Api, ApiError, json_errors
 from bot.web.config import DashboardConfig
 
 HEADERS = {
@@ -38,7 +38,7 @@ async def run(app: App, config: DashboardConfig, listener: socket.socket) -> Non
         return await (await asyncio.shield(loading()))(request)
 
     server = web.Application(client_max_size=MAX_BODY, middlewares=[json_errors])
-    server[SERVICE] = Service(app, config)
+    server[SHARED] = Api(app, config)
     server.on_response_prepare.append(_add_headers)
     for module in (health, completions, runs, webhooks):
         server.add_routes(module.routes)

@@ -31,9 +31,8 @@ class Site:
         extensions = [*plugins.features("pages"), *app.plugins]
         self.templates = templating.environment(one.folder / "templates" for one in extensions if one.folder)
         declared = (value for one in extensions for value in vars(one.part("pages")).values())
-        self.pages = sorted(
-            (page for page in declared if isinstance(page, Page)), key=lambda page: page.position
-        )
+        pages = (value for value in declared if isinstance(value, Page))
+        self.pages = sorted(pages, key=lambda page: page.position)
         self._router = web.UrlDispatcher()
         self._views: dict[web.AbstractRoute, tuple[Page, View]] = {}
         for page in self.pages:
@@ -89,7 +88,8 @@ class Site:
         secret = await self.app.store.write(exchange, token) if token else None
         if not secret:
             raise UserError("That link was used already, or has expired. Run mynah dashboard for a new one.")
-        response, secure = visit.done(location="/"), request.headers["Origin"].startswith("https:")
+        response = visit.done(location="/")
+        secure = request.headers["Origin"].startswith("https:")
         response.set_cookie(
             visit.cookie_name,
             secret,
@@ -109,7 +109,7 @@ class Site:
         return response
 
     def _is_our_host(self, header: str) -> bool:
-        """Another site can point a name of its own at this machine, but cannot do so with a bare address."""
+        """Against DNS rebinding, which needs a host name: a bare IP address is safe."""
         try:
             host = URL(f"http://{header}").host or ""
             return host in ("localhost", URL(self.config.url).host) or bool(ipaddress.ip_address(host))

@@ -11,7 +11,7 @@ from memory.schema import table
 class Action(Struct, frozen=True):
     id: int
     time: float
-    actor: int  # not `author`: erasing oneself does not erase one's record
+    actor: int  # not named `author`, so that erasing a person leaves the record of what they did
     action: str
     detail: str
 

@@ -4,36 +4,27 @@ import time
 from collections.abc import Sequence
 
 from msgspec import Struct
-from sqlalchemy import Boolean, Column, Connection, Double, Table, Text, delete, insert, select, update
+from sqlalchemy import Connection, delete, insert, select, update
 
 from memory import people, sessions
 from memory.identity.pairing import new_code
 from memory.knowledge import facts
 from memory.people import accounts
-from memory.schema import Id, metadata
+from memory.schema import table
 
 LIFETIME = 600
 
-offers = Table(
-    "link_offers",
-    metadata,
-    Column("code", Text, primary_key=True),
-    Column("scope", Id, nullable=False),  # the account that asked for the code
-    Column("author", Id),  # the account that entered it
-    Column("first_agrees", Boolean, nullable=False, default=False),
-    Column("second_agrees", Boolean, nullable=False, default=False),
-    Column("expires", Double, nullable=False),
-    info={"derived": True},
-)
 
-
-class Offer(Struct, frozen=True):
+class Offer(Struct, frozen=True, kw_only=True):
     code: str
-    first: int
-    second: int | None
-    first_agrees: bool
-    second_agrees: bool
+    scope: int  # the first account, which asked for the code
+    author: int | None  # the second, which entered it
+    first_agrees: bool = False
+    second_agrees: bool = False
     expires: float
+
+
+offers = table("link_offers", Offer, key=["code"], info={"derived": True})
 
 
 def offer(db: Connection, scope: int) -> str:
@@ -45,7 +36,7 @@ def offer(db: Connection, scope: int) -> str:
 
 def find(db: Connection, code: str) -> Offer | None:
     asking = select(offers).where(offers.c.code == code.strip().upper(), offers.c.expires > time.time())
-    return next((Offer(*row) for row in db.execute(asking)), None)
+    return next((Offer(**row) for row in db.execute(asking).mappings()), None)
 
 
 def change(db: Connection, code: str, /, **values: object) -> None:

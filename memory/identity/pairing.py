@@ -21,6 +21,10 @@ class Pairing(Struct, frozen=True):
     chat: str
     expires: float
 
+    @property
+    def account(self) -> str:
+        return f"{self.channel}:{self.user_id}"
+
 
 pairings = table("pairings", Pairing, key=["code"])
 
@@ -33,10 +37,8 @@ def offer(db: Connection, channel: str, user_id: str, name: str, chat: str) -> s
     """A new code, unless this stranger has one already."""
     db.execute(delete(pairings).where(pairings.c.expires < time.time()))
     theirs = select(pairings.c.code).where(pairings.c.channel == channel, pairings.c.user_id == user_id)
-    if (
-        db.scalar(theirs)
-        or db.execute(select(func.count()).select_from(pairings)).scalar_one() >= MOST_PENDING
-    ):
+    waiting = select(func.count()).select_from(pairings)
+    if db.scalar(theirs) or db.execute(waiting).scalar_one() >= MOST_PENDING:
         return None
     code = new_code()
     stranger = {"channel": channel, "user_id": user_id, "name": name, "chat": chat}

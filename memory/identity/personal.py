@@ -14,11 +14,9 @@ def rows_of(db: Connection, scopes: Sequence[int]) -> Iterator[tuple[str, dict[s
     """Each row that is the person's, with the name of its table."""
     for table in tables_in(db).values():
         if (ways := owned(table, scopes)) and not table.info.get("derived"):
-            theirs = or_(*ways)
             columns = [column for column in table.c if column.name != "epoch"]
-            for row in db.execute(
-                select(*columns).where(theirs).execution_options(yield_per=1000)
-            ).mappings():
+            theirs = select(*columns).where(or_(*ways)).execution_options(yield_per=1000)
+            for row in db.execute(theirs).mappings():
                 yield table.name, dict(row)
 
 
@@ -29,7 +27,7 @@ def stop_turns(db: Connection, scopes: Sequence[int], reason: str, sparing: int 
 
 
 def owned(table: Table, scopes: Sequence[int]) -> list[ColumnElement[bool]]:
-    """The ways in which a row can be the person's. Each goes by an index."""
+    """The conditions under which a row is the person's. Each can use an index."""
     if "scope" not in table.c:
         return [table.c.author.in_(scopes)] if "author" in table.c else []
     return [table.c.scope.in_(scopes), *([elsewhere(table, scopes)] if "author" in table.c else [])]

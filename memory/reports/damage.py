@@ -16,8 +16,8 @@ from memory.sqlite import files
 
 DATABASE_ERRORS = (DBAPIError, sqlite3.Error, Unavailable)
 WAIT_SECONDS = 1.0  # for a scan that is under way
-CHEAP_SECONDS = 0.05  # of CPU; such a scan is repeated whenever it is asked for
-REST_FACTOR = 1000  # a longer one takes no more than a thousandth of the time
+CHEAP_SECONDS = 0.05  # of CPU time; a scan this quick is repeated on every request
+REST_FACTOR = 1000  # a slower scan is followed by a pause this many times as long
 
 
 def cause_of(error: BaseException) -> str:

@@ -8,11 +8,11 @@ from memory.work.checks import checks
 from memory.work.jobs import job_runs
 
 INTERNAL_ERROR = "internal error"  # begins the `reason` of a turn that failed by no fault of its sender's
-LATEST_TURNS = 200  # as far back as is looked for people's messages
+LATEST_TURNS = 200  # how many turns are searched for people's latest messages
 
 
 def waiting_turns(db: Connection, before: float) -> dict[str, int]:
-    """By source, the turns from before then that nothing runs, and that wait behind nothing which does."""
+    """By source, how many turns received before then are waiting in a lane where nothing runs."""
     busy = select(inbox.c.lane).where(UNFINISHED, inbox.c.state == "running")
     stuck = select(inbox.c.source, func.count()).where(
         UNFINISHED, inbox.c.received < before, inbox.c.lane.not_in(busy.correlate(None))
@@ -28,7 +28,7 @@ def held_up_turns(db: Connection) -> tuple[int, float]:
 
 
 def last_answered(db: Connection) -> float:
-    """When a person's message last was, or 0."""
+    """When a person's message was last answered, or 0."""
     return max((finished for state, _, finished in _latest_messages(db) if state == "done"), default=0)
 
 
@@ -99,5 +99,5 @@ def losses(db: Connection, since: float) -> tuple[int, int]:
     """How many turns failed, and how many messages could not be delivered."""
     turns = select(func.count()).where(inbox.c.finished >= since, inbox.c.state.in_(("failed", "parked")))
     turns = turns.where(inbox.c.kind != COMMAND)  # mostly typing mistakes
-    letters = select(func.count()).where(outbox.c.finished >= since, UNDELIVERABLE)
-    return db.scalar(turns) or 0, db.scalar(letters) or 0
+    unsent = select(func.count()).where(outbox.c.finished >= since, UNDELIVERABLE)
+    return db.scalar(turns) or 0, db.scalar(unsent) or 0

@@ -34,9 +34,11 @@ def on(channel: str) -> ColumnElement[bool]:
     return inbox.c.source == channel
 
 
-def latest(db: Connection, which: ColumnElement[bool] | None, limit: int, but: int = 0) -> Sequence[Any]:
+def latest(
+    db: Connection, which: ColumnElement[bool] | None, limit: int, excluding: int = 0
+) -> Sequence[Any]:
     query = _MESSAGES if which is None else _MESSAGES.where(which)
-    return db.execute(query.where(inbox.c.id != but).limit(limit)).all()
+    return db.execute(query.where(inbox.c.id != excluding).limit(limit)).all()
 
 
 def replies(db: Connection, turn: int) -> Sequence[Any]:

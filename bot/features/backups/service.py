@@ -14,6 +14,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import IO, Literal
@@ -65,7 +66,7 @@ def create(home: Path, target: Path, warn: Callable[[str], object]) -> Manifest:
     with scratch.folder(home, target.parent) as folder:
         draft = folder / "backup.zip"
         with (
-            CheckedFile(draft, partial(_spare_database, home, folder)) as checked,
+            CheckedFile(draft, partial(_keep_database_reserve, home, folder)) as checked,
             zipfile.ZipFile(checked, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
         ):
             packer = _Packer(home, archive, folder, warn)
@@ -81,8 +82,8 @@ def create(home: Path, target: Path, warn: Callable[[str], object]) -> Manifest:
     return manifest
 
 
-def _spare_database(home: Path, folder: Path, needed: DiskUsage) -> None:
-    """Another volume may be filled."""
+def _keep_database_reserve(home: Path, folder: Path, needed: DiskUsage) -> None:
+    """The reserve applies only on the home's own volume."""
     if folder.stat().st_dev == home.stat().st_dev:
         keep_reserve(folder, needed)
 
@@ -127,22 +128,25 @@ def _swap_in(unpacked: Path, home: Path) -> Path | None:
     return aside
 
 
+@dataclass
 class _Packer:
-    def __init__(
-        self, home: Path, archive: zipfile.ZipFile, folder: Path, warn: Callable[[str], object]
-    ) -> None:
-        self.items: list[Item] = []
-        self._home, self._archive, self._scratch, self._warn = home, archive, folder, warn
+    _home: Path
+    _archive: zipfile.ZipFile
+    _scratch: Path
+    _warn: Callable[[str], object]
+    items: list[Item] = field(default_factory=list)
 
     def add_home(self) -> None:
         """The database goes first, since a file is written before the row that names it."""
         self._add_database(DATABASE)
         for path in _contents(self._home):
             if path.name not in (DATABASE + end for end in ("", *files.COMPANIONS)):
-                self._add(None, str(path.resolve()), path.name)  # a link here is the operator's own
+                self._add(
+                    None, str(path.resolve()), path.name
+                )  # a top-level symlink is the operator's: follow it
 
     def _add(self, parent: int | None, name: str, path: str) -> None:
-        """By handles, since a running command could put a link in the place of a file or a folder."""
+        """Uses file descriptors, since a running command could swap a file or a folder for a symlink."""
         try:
             found = os.stat(name, dir_fd=parent, follow_symlinks=False)
             if stat.S_ISLNK(found.st_mode):
@@ -179,8 +183,9 @@ class _Packer:
                 self._store(Item(path, "file", found.st_mode & 0o777, found.st_mtime), file)
 
     def _add_database(self, path: str) -> None:
-        source, copy = self._home / path, self._scratch / "snapshot"
-        _spare_database(self._home, self._scratch, DiskUsage(source.stat().st_size, 1))
+        source = self._home / path
+        copy = self._scratch / "snapshot"
+        _keep_database_reserve(self._home, self._scratch, DiskUsage(source.stat().st_size, 1))
         try:
             files.snapshot(source, copy)
             damage = files.damage(copy)
@@ -227,7 +232,8 @@ def _unpack(source: Path, into: Path, only: str = "") -> Manifest:
         if needed > (space := space_at(into)).free.bytes - space.reserve.bytes:
             raise UserError(f"unpacking needs {needed >> 20:,} MB, which are not free in {into.parent}")
         for item in manifest.items:
-            keep, path = only in ("", item.path), into / item.path
+            keep = only in ("", item.path)
+            path = into / item.path
             if item.kind == "file":
                 with archive.open(item.member) as member, open(path if keep else os.devnull, "wb") as file:
                     shutil.copyfileobj(member, file, BLOCK)
@@ -255,12 +261,8 @@ def _check_paths(manifest: Manifest) -> None:
     kinds = {"": "folder"}
     for item in manifest.items:
         parent, _, name = item.path.rpartition("/")
-        if (
-            item.path in kinds
-            or kinds.get(parent) != "folder"
-            or name in ("", ".", "..")
-            or item.path[0] == "/"
-        ):
+        is_relative = name not in ("", ".", "..") and item.path[0] != "/"
+        if item.path in kinds or kinds.get(parent) != "folder" or not is_relative:
             raise ValueError(f"it has a file with the path {item.path!r}")
         kinds[item.path] = item.kind
     if kinds.get(DATABASE) != "file":
@@ -268,11 +270,8 @@ def _check_paths(manifest: Manifest) -> None:
 
 
 def _contents(home: Path) -> list[Path]:
-    return sorted(
-        path
-        for path in home.glob("*")
-        if path.name not in LEFT_OUT and not path.name.startswith(scratch.PREFIX)
-    )
+    paths = sorted(home.glob("*"))
+    return [path for path in paths if path.name not in LEFT_OUT and not path.name.startswith(scratch.PREFIX)]
 
 
 def _replaceable(home: Path) -> list[Path]:

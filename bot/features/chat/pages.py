@@ -7,8 +7,9 @@ from contextlib import aclosing
 from aiohttp import web
 from sqlalchemy import Connection
 
+from adapters.envelope import Address
 from bot.errors import UserError
-from bot.gateway.incoming import Incoming, parse_command
+from bot.gateway.incoming import parse_command
 from bot.web import intake
 from bot.web.api.requests import EventStream, attachment
 from bot.web.templating import markdown
@@ -18,61 +19,64 @@ from memory.chats import posts
 from memory.chats.posts import Post
 from memory.scopes import OPERATOR
 
-ADDRESS = intake.address_of(intake.WEB, OPERATOR)
+ADDRESS = Address(intake.WEB, str(OPERATOR))
+LANE = str(ADDRESS)
 SHOWN = 60
-PATIENCE = 20
+PING_SECONDS = 20
 
 page = Page("Chat", "/chat", "M21 3 10 14M21 3l-7 18-4-7-7-4z", position=20)
 
 
 @page.get()
 async def show(visit: Visit) -> web.Response:
-    return await visit.render(
-        "chat.html", posts=await visit.app.store.read(posts.latest, str(ADDRESS), 0, SHOWN)
-    )
+    return await visit.render("chat.html", posts=await visit.app.store.read(posts.latest, LANE, 0, SHOWN))
 
 
 @page.post()
 async def say(visit: Visit) -> web.Response:
     """The browser names each message, so that sending one again after a lost answer does not repeat it."""
-    app, text, key = visit.app, visit.text("text").strip(), visit.text("key")
+    text = visit.text("text").strip()
+    key = visit.text("key")
     if not re.fullmatch(r"[0-9a-f]{32}", key):
         raise UserError("The message has no key.")
 
     def add(db: Connection) -> None:
-        operator = people.get(db, OPERATOR)
-        incoming = Incoming(intake.envelope(operator, ADDRESS, key, text))
-        turn = app.intake.submit(db, operator, incoming, commands=True)
+        turn = intake.submit(db, visit.app, people.get(db, OPERATOR), ADDRESS, key, text)
         if turn and parse_command(text)[0] != "answer":  # a pressed button leaves no message
-            post = Post(scope=OPERATOR, address=turn.address, key=key, from_person=True, text=text)
-            post.author, post.turn = OPERATOR, turn.id
+            post = Post(scope=OPERATOR, author=OPERATOR, address=LANE, key=key, from_person=True, text=text)
+            post.turn = turn.id
             posts.add(db, post)
 
-    await app.store.write(add)
-    intake.channel_of(app, ADDRESS).wake(ADDRESS)
+    await visit.app.store.write(add)
+    intake.channel_of(visit.app, ADDRESS).wake(ADDRESS)
     return visit.done()
 
 
 @page.get("/events")
 async def events(visit: Visit) -> web.StreamResponse:
-    app, stream, lane = visit.app, EventStream(), str(ADDRESS)
-    after, shown, busy = visit.number("after"), None, False
+    app = visit.app
+    after = visit.number("after")
+    shown = None
+    busy = False
+    stream = EventStream()
     template = visit.templates.get_template("post.html")
     await stream.prepare(visit.request)
-    async with aclosing(intake.follow(app, ADDRESS, PATIENCE)) as changes:
+    async with aclosing(intake.follow(app, ADDRESS, PING_SECONDS)) as changes:
         async for stored in changes:
             if stored:
                 if not await visit.is_signed_in():
                     break
-                waiting = await app.store.read(inbox.in_lane, lane)
-                busy = bool(waiting) and not app.sessions.settled(lane)
-                for post in await app.store.read(posts.latest, lane, after, 10 * SHOWN):
-                    after, html = post.id, await asyncio.to_thread(template.render, post=post)
+                waiting = await app.store.read(inbox.in_lane, LANE)
+                busy = bool(waiting) and not app.sessions.settled(LANE)
+                for post in await app.store.read(posts.latest, LANE, after, 10 * SHOWN):
+                    after = post.id
+                    html = await asyncio.to_thread(template.render, post=post)
                     await stream.send({"id": post.id, "html": html}, "post")
                     shown = None
             preview = intake.channel_of(app, ADDRESS).previews.get(ADDRESS, "")
             if (preview, busy) != shown:
-                shown, html = (preview, busy), await asyncio.to_thread(markdown, preview)
+                shown = preview, busy
+                html = await asyncio.to_thread(markdown, preview)
                 await stream.send({"html": str(html), "busy": busy}, "preview")
             await stream.ping()
     return stream

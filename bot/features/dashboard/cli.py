@@ -7,6 +7,7 @@ import click
 
 from bot.cli.home import open_home
 from bot.errors import UserError
+from bot.locks import is_held
 
 CODE_MINUTES = 10
 
@@ -16,7 +17,6 @@ CODE_MINUTES = 10
 @click.option("--sign-out", is_flag=True, help="Sign every browser out instead.")
 def command(no_open: bool, sign_out: bool) -> None:
     """Open the dashboard of a running `mynah serve`, with a link that signs you in once."""
-    from bot.locks import Locks
     from bot.web.config import LOCK
     from memory.identity import tokens
     from memory.scopes import OPERATOR
@@ -28,13 +28,10 @@ def command(no_open: bool, sign_out: bool) -> None:
             click.echo("Every browser is signed out.")
             return
         # The address comes from the server itself, so that the code never goes to another program's port.
-        locks = Locks(config.home)
-        serving, listening = locks.is_held("serve"), locks.is_held(LOCK)
-        locks.release()
-        if not listening:
+        if not is_held(config.home / "run" / LOCK):
             raise UserError(
                 "the dashboard is off, still starting, or without its port; see the log of `mynah serve`"
-                if serving
+                if is_held(config.home / "run/serve")
                 else "the dashboard is part of `mynah serve`, which is not running; start that first"
             )
         code = tokens.issue(db, OPERATOR, "code", lifetime=CODE_MINUTES * 60)

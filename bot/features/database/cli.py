@@ -24,7 +24,8 @@ def move() -> None:
     from memory.store import Store
 
     config = Config(home_folder())
-    path, kept = config.home / "mynah.db", config.home / MOVED
+    path = config.home / "mynah.db"
+    kept = config.home / MOVED
     if not (url := database_url(config)):
         raise UserError(f"first set `url` under [database] in {config.path}")
     if kept.exists() and not path.exists():

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import sys
-from typing import TYPE_CHECKING
 
 import click
 
@@ -12,9 +11,6 @@ from bot.cli.output import as_json, print_json
 from bot.config import Config, home_folder
 from bot.errors import ConfigError, DatabaseUnusable, UserError
 from bot.logs import CONTROLS
-
-if TYPE_CHECKING:
-    from bot.features.doctor.service import Finding
 
 COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
 
@@ -42,11 +38,8 @@ def command(as_json: bool) -> None:
         print_json(findings)
     else:
         for finding in findings:
-            _print(finding)
+            lines = finding.detail.split("\n") + ([f"Fix: {finding.fix}"] if finding.fix else [])
+            text = f"\n{'':18}".join(line.translate(CONTROLS) for line in lines)
+            click.secho(finding.state.ljust(7), fg=COLOURS[finding.state], nl=False)
+            click.echo(f" {finding.check:9} {text}")
     sys.exit(1 if any(finding.state == "fault" for finding in findings) else 0)
-
-
-def _print(finding: "Finding") -> None:
-    lines = finding.detail.split("\n") + ([f"Fix: {finding.fix}"] if finding.fix else [])
-    text = f"\n{'':18}".join(line.translate(CONTROLS) for line in lines)
-    click.echo(f"{click.style(finding.state.ljust(7), COLOURS[finding.state])} {finding.check:9} {text}")

@@ -1,4 +1,4 @@
-"""`mynah doctor`: the live checks with their fixes, and trials that are too slow or costly to repeat."""
+"""`mynah doctor`: the live checks, and the tests that are too slow or costly to run all the time."""
 
 import asyncio
 import logging
@@ -10,7 +10,6 @@ from typing import Literal
 
 from msgspec import Struct
 
-from adapters.channel import Misconfigured
 from agent.models.local import chat, files
 from agent.models.local.embedder import LocalEmbedder
 from agent.models.providers import EMBEDDED
@@ -18,11 +17,11 @@ from agent.models.types import ModelError
 from agent.sandbox import SandboxError
 from bot.app import App
 from bot.config import Config
-from bot.errors import ConfigError, UserError
-from bot.health import checks, connection_tests
+from bot.health.checks import run_checks, storage
+from bot.health.connection_tests import FIX_MODEL, ConnectionFailed, try_channel, try_model
 from bot.health.outside import subject_of
 from bot.health.types import Subject
-from memory.sqlite import files as sqlite_files
+from memory.sqlite.files import damage, file_of
 
 log = logging.getLogger(__name__)
 
@@ -47,22 +46,20 @@ async def config(app: App) -> AsyncIterator[Finding]:
 
 
 async def models(app: App) -> AsyncIterator[Finding]:
-    fix = "Run `mynah setup`, or correct [model] in config.toml and its key in .env."
     try:
         offered = app.models.offered
     except ModelError as error:
-        yield Finding("model", "fault", str(error), fix)
+        yield Finding("model", "fault", str(error), FIX_MODEL)
         return
     for endpoint in offered.values():
         try:
-            detail = await connection_tests.try_model(app.config, app.store, endpoint)
-        except UserError as error:
-            yield Finding("model", "fault", str(error), fix)
+            detail = await try_model(app.config, app.store, endpoint)
+        except ConnectionFailed as error:
+            yield Finding("model", "fault", str(error), error.fix)
         else:
-            if endpoint.provider is EMBEDDED and not app.models.config.name:
-                yield Finding("model", "warning", detail, "`mynah setup` connects a more capable one.")
-            else:
-                yield Finding("model", "ok", detail)
+            is_default = endpoint.provider is EMBEDDED and not app.models.config.name
+            fix = "`mynah setup` connects a more capable one." if is_default else ""
+            yield Finding("model", "warning" if fix else "ok", detail, fix)
 
 
 async def channels(app: App) -> AsyncIterator[Finding]:
@@ -71,16 +68,13 @@ async def channels(app: App) -> AsyncIterator[Finding]:
         return
     for name in app.config.channels:
         try:
-            yield Finding(name, "ok", "\n".join(await connection_tests.try_channel(app.config, name)))
-        except UserError as error:
-            settings = isinstance(error, ConfigError) or isinstance(error.__cause__, Misconfigured)
-            fix = f"Run `mynah setup --channel {name}`, or correct [channels.{name}] in config.toml."
-            yield Finding(name, "fault", str(error), fix if settings else "Check the network and any proxy.")
+            yield Finding(name, "ok", "\n".join(await try_channel(app.config, name)))
+        except ConnectionFailed as error:
+            yield Finding(name, "fault", str(error), error.fix)
     if not await app.store.read(app.access.admins):
         fix = "Run `mynah setup --code`, or put your user id in the channel's `admins`."
-        yield Finding(
-            "admins", "warning", "There is none, so nobody can admit people or is told of faults.", fix
-        )
+        detail = "There is none, so nobody can admit people or is told of faults."
+        yield Finding("admins", "warning", detail, fix)
 
 
 async def sandbox(app: App) -> AsyncIterator[Finding]:
@@ -98,7 +92,7 @@ async def model_files(app: App) -> AsyncIterator[Finding]:
     names = {}  # each with the check that it belongs to
     if isinstance(app.searcher.embedder, LocalEmbedder):
         names[app.searcher.embedder.model] = "embedder"
-    with suppress(ModelError):  # `models` tells of that
+    with suppress(ModelError):  # `models` reports that
         for endpoint in app.models.offered.values():
             if endpoint.provider is EMBEDDED:
                 names[endpoint.name or chat.candidates()[0]] = "model"
@@ -109,34 +103,32 @@ async def model_files(app: App) -> AsyncIterator[Finding]:
             fix = "Put a whole GGUF file there, or correct its name in config.toml."
             if not path.is_file():
                 yield Finding(check, "fault", f"{path} does not exist.", fix)
-        if path.is_file() and (damage := await asyncio.to_thread(files.damage, path)):
-            yield Finding(check, "fault", f"{path} is damaged: {damage}.", fix)
+        if path.is_file() and (fault := await asyncio.to_thread(files.damage, path)):
+            yield Finding(check, "fault", f"{path} is damaged: {fault}.", fix)
 
 
 async def live(app: App) -> AsyncIterator[Finding]:
     findings = await _live(replace(subject_of(app.config, app.store), scan=None))
     # The live check's scan is quicker, but compares no index with its table.
-    if (path := sqlite_files.file_of(app.store.engine)) and (
-        damage := await asyncio.to_thread(sqlite_files.damage, path)
-    ):
-        findings = [finding for finding in findings if finding.check != checks.database.KEY]
-        yield Finding("database", "fault", f"{path} is damaged: {damage}", checks.database.RESTORE)
+    if (path := file_of(app.store.engine)) and (fault := await asyncio.to_thread(damage, path)):
+        findings = [finding for finding in findings if finding.check != storage.DATABASE]
+        yield Finding("database", "fault", f"{path} is damaged: {fault}", storage.RESTORE)
     for finding in findings:
-        if finding.check == checks.model.KEY and app.models.main.provider is not EMBEDDED:
-            finding.state = "warning"  # it tells of earlier calls, and the trial of now
+        if finding.check == "model" and app.models.main.provider is not EMBEDDED:
+            finding.state = "warning"  # it is about earlier calls; the connection test is about now
         yield finding
 
 
 async def _live(subject: Subject) -> list[Finding]:
     findings = []
-    for result in await checks.run_checks(subject):
-        name = "process" if result.key.startswith("channel:") else result.key.partition(":")[0]
-        if result.key == checks.process.KEY and not subject.report:  # the doctor is also for before a start
+    for result in await run_checks(subject):
+        name = "process" if result.kind == "channel" else result.kind
+        if result.key == "process" and not subject.report:  # not a fault before the first start
             if subject.config.channels:
                 findings.append(Finding(name, "warning", f"{result.fault}.", result.fix))
         elif result.fault:
             findings.append(Finding(name, "fault", f"{result.title}: {result.fault}", result.fix))
-        elif result.key != checks.model.KEY:  # its trial says more
+        elif result.key != "model":  # its connection test says more
             findings.append(Finding(name, "ok", f"{result.title}: no fault."))
     return findings
 
@@ -165,7 +157,7 @@ async def examine_without_database(config: Config, cause: str) -> list[Finding]:
 
 
 async def examine(app: App) -> list[Finding]:
-    """All checks run side by side, and one that breaks does not hide the others."""
+    """The checks run concurrently, and one that raises does not hide the others."""
 
     async def run(check: Check) -> list[Finding]:
         try:

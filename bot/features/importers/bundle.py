@@ -180,7 +180,7 @@ def _without_nulls(value: object) -> object:
 
 def variables_in(path: Path) -> dict[str, str]:
     try:
-        return {name: value.strip() for name, value in files.read_env(path).items()}
+        return {name: value.strip() for name, value in files.parse_env(files.read_text(path), path).items()}
     except ConfigError as error:
         raise UserError(f"nothing was imported: {error}") from None
 

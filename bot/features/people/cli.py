@@ -1,10 +1,10 @@
 """`mynah people`."""
 
-import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 import msgspec
@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
     from bot.access import Access, Principal
     from bot.app import App
+    from memory.people import Person
 
+T = TypeVar("T")
 ROLES = ["admin", "member", "guest"]
 PERSON = click.argument("person")
 
@@ -67,19 +69,15 @@ def pair(code: str | None, role: str, as_json: bool) -> None:
     from bot.features.people import service
     from memory.identity import pairing
 
-    def described(stranger: pairing.Pairing) -> dict[str, Any]:
-        return {
-            "code": stranger.code,
-            "name": stranger.name,
-            "account": f"{stranger.channel}:{stranger.user_id}",
-        }
-
     if code:
         with as_operator() as (db, actor):
             admitted = service.pair(db, actor, code, role)
         print_lines([admitted])
     else:
-        _list(lambda db, _: [described(stranger) for stranger in pairing.pending(db)], as_json)
+        fields = ("code", "name", "account")
+        _list(
+            lambda db, _: [{key: getattr(one, key) for key in fields} for one in pairing.pending(db)], as_json
+        )
 
 
 @command.command()
@@ -93,7 +91,10 @@ def role(person: str, role: str) -> None:
         service.set_role(db, actor, access, service.find_person(db, access, person, create=True), role)
 
 
-def _set_blocked(person: str, blocked: bool) -> None:
+@command.command()
+@PERSON
+def block(person: str, blocked: bool = True) -> None:
+    """Ignore someone everywhere."""
     from bot.features.people import service
 
     with _changing() as (db, actor, access):
@@ -102,16 +103,10 @@ def _set_blocked(person: str, blocked: bool) -> None:
 
 @command.command()
 @PERSON
-def block(person: str) -> None:
-    """Ignore someone everywhere."""
-    _set_blocked(person, True)
-
-
-@command.command()
-@PERSON
-def unblock(person: str) -> None:
+@click.pass_context
+def unblock(ctx: click.Context, person: str) -> None:
     """Stop ignoring someone."""
-    _set_blocked(person, False)
+    ctx.invoke(block, person=person, blocked=False)
 
 
 @command.command()
@@ -155,18 +150,18 @@ def show_audit(limit: int, as_json: bool) -> None:
     _list(lambda db, _: msgspec.to_builtins(audit.latest(db, limit)), as_json)
 
 
-def _with_scopes(person: str, work: Callable[["App", list[int]], Any]) -> None:
+def _act_on(wanted: str, operation: Callable[["App", "Principal", "Person"], Awaitable[T]]) -> T:
     from bot.features.people import service
     from memory.ledger import Ledger, owner_key
 
-    async def run(app: "App") -> None:
-        channel, _, user_id = person.partition(":")
-        # A database that has gone back may have forgotten someone whose folders are still there.
+    async def run(app: "App") -> T:
+        channel, _, user_id = wanted.partition(":")
+        # A database restored from a backup may not know someone whose folders are still there.
         has_folders = bool(Ledger(app.home).scope_of(owner_key("person", channel, user_id)))
-        found = await app.store.write(service.find_person, app.access, person, create=has_folders)
-        await work(app, [account.scope for account in found.accounts])
+        person = await app.store.write(service.find_person, app.access, wanted, create=has_folders)
+        return await operation(app, await app.store.read(app.access.operator), person)
 
-    run_app(run)
+    return run_app(run)
 
 
 @command.command()
@@ -174,11 +169,11 @@ def _with_scopes(person: str, work: Callable[["App", list[int]], Any]) -> None:
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 def export(person: str, file: Path) -> None:
     """Write all that is stored about someone to a zip FILE."""
-    from bot.features.personal_data import service as personal
+    from bot.features.personal_data import service
 
     if file.exists():
         raise click.UsageError(f"{file} exists already")
-    _with_scopes(person, lambda app, scopes: asyncio.to_thread(personal.write_export, app, scopes, file))
+    _act_on(person, partial(service.export, target=file))
 
 
 @command.command()
@@ -186,13 +181,6 @@ def export(person: str, file: Path) -> None:
 @click.confirmation_option(prompt="Erase all that is stored about this person, for good?")
 def erase(person: str) -> None:
     """Erase all that is stored about someone."""
-    from bot.features.personal_data import service as personal
-    from memory.identity import audit
-    from memory.scopes import OPERATOR
+    from bot.features.personal_data import service
 
-    async def work(app: "App", scopes: list[int]) -> None:
-        staying = await personal.erase(app, scopes)
-        await app.store.write(audit.record, OPERATOR, "erase", f"person {min(scopes)}")
-        print_lines([personal.ERASED, *(f"- {line}" for line in staying)])
-
-    _with_scopes(person, work)
+    print_lines([service.ERASED, *(f"- {line}" for line in _act_on(person, service.erase))])

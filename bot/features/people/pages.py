@@ -1,4 +1,4 @@
-"""People and their roles, strangers who wait, rooms, today's budgets, API tokens, and the admin record."""
+"""People and their roles, strangers who wait, rooms, today's budgets, API tokens, and the audit log."""
 
 from typing import Any
 
@@ -7,11 +7,12 @@ from sqlalchemy import Connection
 
 from bot.access import Principal
 from bot.features.people import service
+from bot.features.tokens import service as tokens
+from bot.features.usage.service import raise_caps, todays_totals
 from bot.web.visits import Page, Visit, found
 from memory import rooms
-from memory.identity import audit, pairing, tokens
+from memory.identity import audit, pairing
 from memory.models import usage
-from memory.models.usage import Total
 from memory.scopes import OPERATOR
 
 LISTED = 100
@@ -28,12 +29,12 @@ page = Page(
 
 @page.get()
 async def show(visit: Visit) -> web.Response:
-    access, budget, skip = visit.app.access, visit.app.models.budget, visit.number("skip")
+    access = visit.app.access
+    budget = visit.app.models.budget
+    skip = visit.number("skip")
 
     def read(db: Connection) -> dict[str, Any]:
-        today = usage.today()
-        totals = usage.all_totals(db, today) or [Total(today, usage.INSTALL)]
-        totals.sort(key=lambda total: (total.account != usage.INSTALL, -budget.share(total)))
+        totals = todays_totals(db, budget)
         everyone = sorted(service.everyone(db, access), key=lambda person: person.role is None)
         return {
             "people": [service.described(person) for person in everyone[skip : skip + LISTED]],
@@ -41,7 +42,7 @@ async def show(visit: Visit) -> web.Response:
             "strangers": pairing.pending(db),
             "rooms": [(room, access.allows(db, room)) for room in rooms.every(db)],
             "totals": [(total, usage.account_name(db, total.account)) for total in totals[:SHOWN_BUDGETS]],
-            "tokens": tokens.listed(db, "api", "metrics"),
+            "tokens": tokens.listed(db),
             "actions": audit.latest(db, SHOWN_ACTIONS),
         }
 
@@ -81,21 +82,11 @@ async def change_room(visit: Visit) -> web.Response:
 
 @page.post("/budgets/raise")
 async def raise_budget(visit: Visit) -> web.Response:
-    def write(db: Connection) -> None:
-        spent = {total.account: total for total in usage.all_totals(db, usage.today())}
-        total = found(spent.get(visit.text("account")), "budget today")
-        visit.app.models.budget.raise_cap(db, total)
-        audit.record(db, OPERATOR, "budget", f"raised for {total.account}")
-
-    await visit.app.store.write(write)
+    await visit.perform(raise_caps, visit.app.models.budget, visit.text("account"))
     return visit.done("That cap has one more day's allowance, for today only.")
 
 
 @page.post("/tokens/{id}/revoke")
 async def revoke(visit: Visit) -> web.Response:
-    def write(db: Connection) -> None:
-        if tokens.revoke(db, visit.number("id")):
-            audit.record(db, OPERATOR, "token", f"revoked {visit.number('id')}")
-
-    await visit.app.store.write(write)
+    await visit.perform(tokens.revoke, visit.number("id"))
     return visit.done("That token is revoked.")

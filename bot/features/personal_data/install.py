@@ -2,12 +2,10 @@
 
 import asyncio
 
-from adapters.markdown import escape_markdown
 from bot.app import App
-from bot.commands import Call
+from bot.commands import Call, bullets
 from bot.errors import UserError
 from bot.gateway.turns import Reply
-from memory.identity import audit
 
 CONFIRM_SECONDS = 600
 WARNING = (
@@ -19,9 +17,8 @@ WARNING = (
 async def export(call: Call[App]) -> Reply:
     from bot.features.personal_data import service
 
-    scopes = [account.scope for account in call.person.accounts]
-    target = await asyncio.to_thread(service.export_path, call.app.home, call.person.account.scope)
-    await asyncio.to_thread(service.write_export, call.app, scopes, target)
+    target = await asyncio.to_thread(service.export_path, call.app.home, call.principal.id)
+    await service.export(call.app, call.principal, call.person, target)
     return Reply("Here is all that I have stored about you.", file=str(target.relative_to(call.app.home)))
 
 
@@ -29,17 +26,16 @@ async def erase(call: Call[App]) -> Reply:
     from bot.features.personal_data import service
 
     # The button names its person and its time, so that nobody else's press and no old one can count.
-    me, now = call.person.account.scope, call.run.turn.received
+    me = call.principal.id
+    now = call.run.turn.received
     match call.argument.split():
         case ["confirm", person, asked] if person == str(me) and asked.isdecimal():
             if not 0 <= now - int(asked) < CONFIRM_SECONDS:
                 raise UserError("That confirmation has expired, so nothing was erased. Send /erase again.")
         case _:
             return Reply(WARNING, buttons=[("Erase everything", f"/erase confirm {me} {int(now)}")])
-    scopes = [account.scope for account in call.person.accounts]
-    staying = await service.erase(call.app, scopes, call.run.turn.id)
-    text = "\n".join([service.ERASED, "", *(f"- {escape_markdown(line)}" for line in staying)])
-    return Reply(text, store=lambda db: audit.record(db, me, "erase", f"person {call.person.id}"))
+    staying = await service.erase(call.app, call.principal, call.person, call.run.turn.id)
+    return Reply(f"{service.ERASED}\n\n{bullets(staying)}")
 
 
 def install(app: App) -> None:

@@ -1,5 +1,6 @@
 """Export and erasure of one person's data, in the database and in the home's folders."""
 
+import asyncio
 import secrets
 import shutil
 import zipfile
@@ -13,10 +14,13 @@ import msgspec
 from agent import copies, workspace
 from agent.shares.disk import EXPORT
 from agent.shares.space import CheckedFile, DiskUsage, NoRoom, keep_reserve
+from bot.access import Principal
 from bot.app import App
 from bot.erasure import at_rest, lasting
-from memory.identity import personal
+from bot.errors import UserError
+from memory.identity import audit, personal
 from memory.knowledge import banks
+from memory.people import Person
 
 ERASED = "Everything is erased that I can reach. This stays:"
 
@@ -29,8 +33,16 @@ def export_path(home: Path, scope: int) -> Path:
     return folder / "mynah-export.zip"
 
 
+async def export(app: App, actor: Principal, person: Person, target: Path) -> None:
+    """Write all that is stored about the person to a zip file. Taking one's own copy is not audited."""
+    scopes = _scopes_to_act_on(actor, person)
+    await asyncio.to_thread(write_export, app, scopes, target)
+    if actor.id not in scopes:
+        await app.store.write(audit.record, actor.id, "export", f"person {person.id}")
+
+
 def write_export(app: App, scopes: Sequence[int], target: Path) -> None:
-    """It may take half of the room above the reserve, even for a scope that is at its quota."""
+    """The file may take half of the free space above the reserve, even if the person is at their quota."""
 
     def check(needed: DiskUsage) -> None:
         keep_reserve(target, needed + DiskUsage(target.stat().st_size))
@@ -60,20 +72,28 @@ def _pack(app: App, scopes: Sequence[int], target: CheckedFile) -> None:
                     shutil.copyfileobj(source, copy)
 
 
-async def erase(app: App, scopes: Sequence[int], sparing: int | None = None) -> list[str]:
+async def erase(app: App, actor: Principal, person: Person, sparing: int | None = None) -> list[str]:
     """Safe to repeat. `sparing` is the turn that asked for it. Returns what stays, a line for each thing."""
+    scopes = _scopes_to_act_on(actor, person)
     await app.store.write(personal.stop_turns, scopes, "its sender's data was erased", sparing)
+    running = app.sessions.running.values()
     await app.activity.until(
-        lambda: all(
-            r.turn.id == sparing or r.turn.author not in scopes for r in app.sessions.running.values()
-        )
+        lambda: all(r.turn.id == sparing or r.turn.author not in scopes for r in running)
     )
     await app.events.erase.emit(scopes)
     # The external memory has erased its banks by now, unless that feature is not installed.
     remote = [bank for bank in await app.store.read(banks.owned_by, scopes) if not bank.is_local]
     staying = [f"{bank.name} at {bank.provider}, which the operator must delete there" for bank in remote]
     staying += await at_rest.erase(app.store, app.home, scopes, sparing)
+    await app.store.write(audit.record, actor.id, "erase", f"person {person.id}")
     return staying if await lasting.make_lasting(app.store, scopes) else [copies.STILL_IN_A_COPY, *staying]
+
+
+def _scopes_to_act_on(actor: Principal, person: Person) -> list[int]:
+    scopes = [account.scope for account in person.accounts]
+    if not (actor.unrestricted or actor.id in scopes):
+        raise UserError("Only the operator may export or erase another person's data.")
+    return scopes
 
 
 def _files(root: Path, folder: str) -> list[str]:

@@ -9,6 +9,7 @@ from bot import logs
 from bot.cli.home import database_errors, open_home
 from bot.config import home_folder
 from bot.errors import UserError
+from bot.locks import is_held
 
 
 @click.command("setup")
@@ -41,7 +42,7 @@ def command(
         draft = Draft(home_folder())
         logs.configure(str, logging.CRITICAL)  # each failure is told in a sentence
         with database_errors(), open_store(draft.config()) as store:
-            wizard = Wizard(draft, store, asks=not unattended, checks=not no_check)
+            wizard = Wizard(draft, store, interactive=not unattended, tests_connections=not no_check)
             try:
                 if model or unattended or not (channels or admins) or not draft.table("model"):
                     wizard.model(model.strip(), base_url.strip())
@@ -57,7 +58,6 @@ def command(
 
 def _next_steps(code_wanted: bool) -> None:
     from bot.access import Access
-    from bot.health.report import look
     from memory.identity import admin_codes
 
     with open_home() as (config, store), store.writing() as db:
@@ -67,7 +67,7 @@ def _next_steps(code_wanted: bool) -> None:
     if not code_wanted:
         if not kinds:
             click.echo("Run `mynah` to chat in the terminal.")
-        elif look(config.home)[0]:
+        elif is_held(config.home / "run/serve"):
             click.echo("Restart `mynah serve` to use them.")
         else:
             click.echo("Start Mynah with `mynah serve`, or for good with `mynah service install`.")

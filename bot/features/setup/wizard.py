@@ -1,9 +1,10 @@
-"""The steps of `mynah setup`. Each works on a copy of the draft, which stands only if its trial passes."""
+"""The steps of `mynah setup`. Each changes a copy of the draft, kept if its connection test passes."""
 
 import asyncio
 import os
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import click
 import msgspec
@@ -30,29 +31,33 @@ GUIDES = {
     "token is under OAuth & Permissions. Make the app token under Basic Information, with connections:write.",
     "matrix": "Register an account for the bot on a homeserver. `user` is its id, like @mynah:example.org.",
 }
-# What belongs to one model, and must not be left over for the next: its key, above all.
-OF_ONE_MODEL = dict.fromkeys(ModelChoice.__struct_fields__)
+# Cleared when the model changes, so that one model's API key is never sent to another.
+CLEARED_MODEL_KEYS = dict.fromkeys(ModelChoice.__struct_fields__)
 
 
+@dataclass
 class Wizard:
-    def __init__(self, draft: Draft, store: Store, *, asks: bool, checks: bool) -> None:
-        self.draft = draft
-        self._store, self._asks, self._checks = store, asks, checks
+    draft: Draft
+    store: Store
+    interactive: bool
+    tests_connections: bool
 
     def model(self, name: str, base_url: str) -> None:
-        def step(draft: Draft, again: bool) -> None:
+        def step(draft: Draft, retrying: bool) -> None:
             kept = draft.table("model").get("name")
-            if name and not again:
-                self._set_model(draft, name, base_url, again)
-            elif self._asks and (again or not kept or not click.confirm(f"Keep the model {kept}?", True)):
-                self._set_model(draft, *self._ask_for_model(), again)
+            if name and not retrying:
+                self._set_model(draft, name, base_url, retrying)
+            elif self.interactive and (
+                retrying or not kept or not click.confirm(f"Keep the model {kept}?", True)
+            ):
+                self._set_model(draft, *self._ask_for_model(), retrying)
             config = draft.config()
             endpoint = resolve(config.section("model", ModelConfig), config.env)
             for variable in endpoint.provider.keys:  # a service does not inherit this shell's variables
                 if os.environ.get(variable):
                     draft.keep_secret(variable, os.environ[variable].strip())
-            if self._checks:
-                _say(asyncio.run(connection_tests.try_model(config, self._store, endpoint)))
+            if self.tests_connections:
+                _say(asyncio.run(connection_tests.try_model(config, self.store, endpoint)))
 
         self._attempt(step)
 
@@ -60,7 +65,7 @@ class Wizard:
         """`admins` are accounts, like telegram:1001."""
         for name in dict.fromkeys([*names, *(admin.partition(":")[0] for admin in admins)]):
             self._channel(name, [a.partition(":")[2] for a in admins if a.startswith(f"{name}:")])
-        if self._asks and not (names or admins):
+        if self.interactive and not (names or admins):
             choices = click.Choice([*BUILT_IN, "done"], case_sensitive=False)
             default = "done" if self.draft.table("channels") else "telegram"
             name = click.prompt("\nWhere should it answer?", default, type=choices)
@@ -83,22 +88,24 @@ class Wizard:
         provider = PROVIDERS[ALIASES.get(chosen, chosen)]
         return f"{provider.name}/{click.prompt('Model', provider.default or None).strip()}", ""
 
-    def _set_model(self, draft: Draft, name: str, base_url: str, again: bool) -> None:
-        same = draft.table("model").get("base_url", "") == base_url
-        had_key = same and "api_key" in draft.table("model")
-        if not (same and draft.table("model").get("name") == name):
-            draft.change("model", OF_ONE_MODEL | {"name": name, "base_url": base_url or None})
+    def _set_model(self, draft: Draft, name: str, base_url: str, retrying: bool) -> None:
+        same_server = draft.table("model").get("base_url", "") == base_url
+        had_key = same_server and "api_key" in draft.table("model")
+        if not (same_server and draft.table("model").get("name") == name):
+            draft.change("model", CLEARED_MODEL_KEYS | {"name": name, "base_url": base_url or None})
         prefix = name.partition("/")[0].lower()
         provider = PROVIDERS.get(ALIASES.get(prefix, prefix))
         if base_url:
             saved = draft.variable("MODEL_API_KEY") if had_key else ""
-            if key := self._value("MODEL_API_KEY", "API key, if it needs one", saved, again, optional=True):
+            if key := self._value(
+                "MODEL_API_KEY", "API key, if it needs one", saved, retrying, optional=True
+            ):
                 draft.change("model", {"api_key": draft.keep_secret("MODEL_API_KEY", key)})
         elif provider and provider.keys:
             variable = next(
                 (v for v in provider.keys if os.environ.get(v) or draft.variable(v)), provider.keys[0]
             )
-            draft.keep_secret(variable, self._value(variable, "API key", draft.variable(variable), again))
+            draft.keep_secret(variable, self._value(variable, "API key", draft.variable(variable), retrying))
             draft.change("model", {"api_key": None})
 
     def _channel(self, name: str, admins: list[str]) -> None:
@@ -109,21 +116,21 @@ class Wizard:
         if not self.draft.table(section):
             if kind == "slack":
                 click.echo(MANIFEST.read_text())
-            if self._asks:
+            if self.interactive:
                 click.echo(GUIDES.get(kind, ""))
 
-        def step(draft: Draft, again: bool) -> None:
-            self._set_keys(draft, name, platform.config, again)
+        def step(draft: Draft, retrying: bool) -> None:
+            self._set_keys(draft, name, platform.config, retrying)
             self._add_admins(draft, name, kind, admins)
             config = draft.config()
-            if self._checks:
+            if self.tests_connections:
                 _say(*asyncio.run(connection_tests.try_channel(config, name)))
             else:
                 sections.convert(config.tables["channels"][name], platform.config, section)
 
         self._attempt(step)
 
-    def _set_keys(self, draft: Draft, name: str, shape: type[ChannelConfig], again: bool) -> None:
+    def _set_keys(self, draft: Draft, name: str, shape: type[ChannelConfig], retrying: bool) -> None:
         """The platform's own keys: those that it needs, and any others that the environment has."""
         section = f"channels.{name}"
         table = draft.table(section)
@@ -131,9 +138,9 @@ class Wizard:
         for field in msgspec.structs.fields(shape):
             key, variable = field.name, variable_for(name, field.name)
             needed = field.required or (key == "password" and not has_login)
-            wanted = os.environ.get(variable) or (needed and (again or key not in table))
+            wanted = os.environ.get(variable) or (needed and (retrying or key not in table))
             if wanted and key not in ChannelConfig.__struct_fields__:
-                value = self._value(variable, key, draft.variable(variable), again and needed)
+                value = self._value(variable, key, draft.variable(variable), retrying and needed)
                 draft.change(section, {key: draft.keep_secret(variable, value) if _is_secret(key) else value})
 
     def _add_admins(self, draft: Draft, name: str, kind: str, admins: list[str]) -> None:
@@ -143,17 +150,17 @@ class Wizard:
         new = [admin.strip() for admin in admins if admin.strip() not in listed]
         # On Matrix, Mynah takes no stranger's invitation, so nobody could send it a code.
         if kind == "matrix" and not (listed or new):
-            if not self._asks:
+            if not self.interactive:
                 raise UserError(f"Matrix needs its admin named: add --admin {name}:@you:example.org")
             new = [click.prompt("Your own Matrix id").strip()]
         if new:
             draft.change(section, {"admins": [*listed, *new]})
 
-    def _value(self, variable: str, question: str, saved: str, again: bool, optional: bool = False) -> str:
+    def _value(self, variable: str, question: str, saved: str, retrying: bool, optional: bool = False) -> str:
         """From the environment, or from `.env`, or else from the person. After a failure, from the person."""
-        if (known := os.environ.get(variable) or saved) and not again:
+        if (known := os.environ.get(variable) or saved) and not retrying:
             return known.strip()
-        if not self._asks:
+        if not self.interactive:
             if optional:
                 return ""
             raise UserError(f"set {variable} in the environment, or leave out --unattended")
@@ -165,20 +172,20 @@ class Wizard:
         return answer.strip() if variable.endswith("PASSWORD") else answer.strip().strip("\"'")
 
     def _attempt(self, step: Callable[[Draft, bool], None]) -> None:
-        again = False
+        retrying = False
         while True:
             draft = self.draft.copy()
             try:
-                step(draft, again)
+                step(draft, retrying)
             except (UserError, ModelError) as error:
-                if not self._asks:
+                if not self.interactive:
                     raise UserError(f"nothing was saved: {error}") from None
                 _say(f"That does not work: {error}")
-                if not (again := click.confirm("Try again?", True)):
+                if not (retrying := click.confirm("Try again?", True)):
                     return
             else:
                 self.draft = draft
-                if self._asks:  # what works is kept, even if the next question is never answered
+                if self.interactive:  # what works is kept, even if the next question is never answered
                     draft.save()
                 return
 

@@ -12,33 +12,28 @@ from bot.commands import FOR_ADMINS, Call, bullets
 from bot.errors import UserError
 from bot.features.status.service import stop_turns
 from bot.gateway.turns import Reply
-from memory import inbox, outbox, people, sessions
+from memory import inbox, outbox, people
 
 
 async def status(call: Call[App]) -> str:
     app = call.app
     waiting = await app.store.read(inbox.in_lane, call.lane)
-    session = await app.store.read(sessions.find_current, call.audience.scope, call.lane)
-    settings = session.settings if session else {}
-    choice = await app.models.chat_choice(
-        settings, Spender(purpose="chat", scope=call.audience.scope, person=call.principal.id)
-    )
+    spender = Spender(purpose="chat", scope=call.audience.scope, person=call.principal.id)
+    choice = await app.models.chat_choice(await call.settings(), spender)
     model = app.models.endpoint(choice.model if choice else "")
     lines = [
         f"Up for {timedelta(seconds=round(time.time() - app.health.started))}",
         f"Model: {escape_markdown(model.label)}",
         f"This chat: {f'{len(waiting)} turn(s) running or waiting' if waiting else 'idle'}",
     ]
-    runners = {name: runner for name, runner in app.channels.items() if name in app.config.channels}
+    faults = app.channels.faults(app.config.channels)
     if call.person.is_at_least("admin") and call.envelope.direct:
         undelivered = await app.store.read(outbox.waiting_addresses)
         others = len(app.sessions.running) - 1
         lines.append(f"Everywhere: {others} running; {len(undelivered)} chat(s) await delivery")
-        lines += [
-            f"{name}: {escape_markdown(runner.fault) or 'receiving'}" for name, runner in runners.items()
-        ]
+        lines += [f"{name}: {escape_markdown(fault) or 'receiving'}" for name, fault in faults.items()]
     else:
-        lines += [f"{name}: {'down' if runner.fault else 'receiving'}" for name, runner in runners.items()]
+        lines += [f"{name}: {'down' if fault else 'receiving'}" for name, fault in faults.items()]
     return "\n".join(f"- {line}" for line in lines)
 
 

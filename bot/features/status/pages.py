@@ -36,7 +36,7 @@ async def show(visit: Visit) -> web.Response:
     }
     try:
         figures = await app.store.read(_figures) | await _live(visit)
-    except DATABASE_ERRORS:  # the checks must be shown above all then
+    except DATABASE_ERRORS:  # the page must still show the checks
         figures = {}
     model = app.models.main.label
     return await visit.render("overview.html", **health, **figures, model=model, budget=app.models.budget)

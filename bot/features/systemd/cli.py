@@ -13,6 +13,7 @@ import click
 
 from bot.config import Config, home_folder
 from bot.errors import UserError
+from bot.locks import is_held
 
 TEMPLATE = Path(__file__).with_name("mynah.service")
 UNIT = "mynah.service"
@@ -43,8 +44,6 @@ def print_(user: str | None) -> None:
 @in_folder
 def install(user: str | None, unit_folder: Path) -> None:
     """Install the unit, start it now, and start it at each boot. It uses sudo unless you are root."""
-    from bot.health.report import look
-
     name, home, cache = _places(user)
     if pwd.getpwnam(name).pw_uid == ROOT_ID:
         raise UserError(
@@ -54,7 +53,7 @@ def install(user: str | None, unit_folder: Path) -> None:
         raise UserError(f"{name} has no Mynah home at {home}; run `mynah setup` as that user first")
     Config(home)
     target = unit_folder / UNIT
-    if os.geteuid() and not target.exists() and look(home)[0]:
+    if os.geteuid() and not target.exists() and is_held(home / "run/serve"):
         raise UserError("`mynah serve` is already running; stop it, so that the service can take over")
     _require_systemd()
     # As that user, so that they own it. The unit can write only to folders that exist.
@@ -94,9 +93,8 @@ def _places(user: str | None) -> tuple[str, Path, Path]:
 
 
 def _unit(user: str, home: Path, cache: Path) -> str:
-    if any(
-        not text.isprintable() or set(text) & set("\"'\\") for text in map(str, (home, cache, sys.executable))
-    ):
+    paths = f"{home}{cache}{sys.executable}"
+    if not paths.isprintable() or set(paths) & set("\"'\\"):
         raise UserError("systemd cannot use a path that holds a quote, a backslash or a control character")
     variables = {"MYNAH_HOME": home, "XDG_CACHE_HOME": cache.parent, "HF_HOME": cache / "huggingface"}
     values = {

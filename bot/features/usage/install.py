@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from adapters.markdown import escape_markdown
-from agent.models.caps import WARN_AT
 from bot.app import App
-from bot.commands import Call
+from bot.commands import FOR_ADMINS, Call
 from bot.errors import UserError
+from bot.features.usage import service
 from bot.gateway.turns import Reply
-from memory.identity import audit
 from memory.models import reservations, usage
 from memory.models.usage import Line, Total
 
@@ -29,7 +28,8 @@ def _summed(lines: Sequence[Line]) -> str:
 
 
 async def show_usage(call: Call[App]) -> str:
-    budget, today = call.app.models.budget, usage.today()
+    budget = call.app.models.budget
+    today = usage.today()
     whose = {"room": call.room.scope} if call.room else {"person": call.person.id}
 
     def read(db: Connection) -> str:
@@ -53,45 +53,32 @@ async def show_usage(call: Call[App]) -> str:
 
 
 async def show_budget(call: Call[App]) -> str | Reply:
-    budget, store, today = call.app.models.budget, call.app.store, usage.today()
+    budget = call.app.models.budget
+
+    def listing(db: Connection) -> str:
+        lines = [
+            f"- {_name(db, total)}: {budget.describe(total)} ({budget.share(total):.0%})"
+            for total in service.todays_totals(db, budget)[:SHOWN]
+        ]
+        return "\n".join(["Spent today, against the daily caps:", "", *lines])
+
+    def allow(db: Connection) -> str:
+        names = [_name(db, total) for total in service.raise_caps(db, call.principal, budget)[:SHOWN]]
+        return f"One more day's allowance, for today only, goes to {', '.join(names)}."
+
     if call.argument.lower() not in ("", "raise"):
         raise UserError(
             "Use /budget, or /budget raise. The caps themselves are under [budget] in config.toml."
         )
     await budget.settle()
-    totals = await store.read(usage.all_totals, today) or [Total(today, usage.INSTALL)]
-    totals.sort(key=lambda total: (total.account != usage.INSTALL, -budget.share(total)))
-    if call.argument:
-        totals = [total for total in totals if budget.is_near(total)]
-    names = await store.read(
-        lambda db: [escape_markdown(usage.account_name(db, total.account)) for total in totals[:SHOWN]]
-    )
-    if not call.argument:
-        lines = (
-            f"- {name}: {budget.describe(total)} ({budget.share(total):.0%})"
-            for name, total in zip(names, totals, strict=False)
-        )
-        return "\n".join(["Spent today, against the daily caps:", "", *lines])
-    if not totals:
-        return f"No cap has passed {WARN_AT}% today."
+    return Reply.written(allow) if call.argument else await call.app.store.read(listing)
 
-    def allow(db: Connection) -> None:
-        for total in totals:
-            budget.raise_cap(db, total)
-            audit.record(db, call.person.account.scope, "budget", f"raised for {total.account}")
 
-    return Reply(f"One more day's allowance, for today only, goes to {', '.join(names)}.", store=allow)
+def _name(db: Connection, total: Total) -> str:
+    return escape_markdown(usage.account_name(db, total.account))
 
 
 def install(app: App) -> None:
     add = app.commands.add
     add("usage", "Show the tokens and money spent", show_usage, immediate=True)
-    add(
-        "budget",
-        "Show or raise today's spending caps",
-        show_budget,
-        usage="[raise]",
-        role="admin",
-        immediate=True,
-        private=True,
-    )
+    add("budget", "Show or raise today's spending caps", show_budget, usage="[raise]", **FOR_ADMINS)

@@ -5,7 +5,7 @@ import msgspec
 
 from bot.cli.home import open_home
 from bot.cli.output import as_json, print_lines, print_listing
-from bot.health.report import look
+from bot.health.report import server_state
 
 
 @click.command("why")
@@ -21,7 +21,7 @@ def command(which: tuple[str, ...], limit: int, as_json: bool) -> None:
     from bot.features.why import service
 
     with open_home() as (config, store), store.reading() as db:
-        serving, report = look(config.home)
+        serving, report = server_state(config.home)
         reported = report.channels if report else {}
         faults = reported if serving else None
         found = service.explain(db, Access(config.channels), faults, " ".join(which), limit)

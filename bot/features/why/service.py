@@ -37,12 +37,18 @@ class Outcome(Struct):
 
 
 def explain(
-    db: Connection, access: Access, faults: Mapping[str, str] | None, wanted: str, limit: int, but: int = 0
+    db: Connection,
+    access: Access,
+    faults: Mapping[str, str] | None,
+    wanted: str,
+    limit: int,
+    excluding: int = 0,
 ) -> list[Outcome]:
     """Newest first. `faults` has each channel's, and is `None` if nothing serves."""
-    rows = outcomes.latest(db, _meant(db, access, wanted.strip()), limit, but)
+    rows = outcomes.latest(db, _filter(db, access, wanted.strip()), limit, excluding)
     return [
-        Outcome(row.id, row.received, row.address, row.name or "", *_fate(db, row, faults)) for row in rows
+        Outcome(row.id, row.received, row.address, row.name or "", *_state_and_explanation(db, row, faults))
+        for row in rows
     ]
 
 
@@ -53,7 +59,7 @@ def obstacles(faults: Mapping[str, str] | None) -> list[str]:
     return [f"{name} is not receiving: {fault}" for name, fault in faults.items() if fault]
 
 
-def _meant(db: Connection, access: Access, wanted: str) -> ColumnElement[bool] | None:
+def _filter(db: Connection, access: Access, wanted: str) -> ColumnElement[bool] | None:
     if not wanted:
         return None
     if number := re.fullmatch(r"#?([0-9]{1,15})", wanted):
@@ -67,8 +73,11 @@ def _meant(db: Connection, access: Access, wanted: str) -> ColumnElement[bool] |
     return outcomes.at([a.address for a in accounts] + [wanted], [a.scope for a in accounts])
 
 
-def _fate(db: Connection, row: Row[Any], faults: Mapping[str, str] | None) -> tuple[str, str]:
-    channel, reason = row.address.partition(":")[0], row.reason.rstrip(".")
+def _state_and_explanation(
+    db: Connection, row: Row[Any], faults: Mapping[str, str] | None
+) -> tuple[str, str]:
+    channel = row.address.partition(":")[0]
+    reason = row.reason.rstrip(".")
     stalled = NOT_SERVING if faults is None and channel != "terminal" else ""
     if row.state == "ignored":
         matches = (

@@ -1,39 +1,41 @@
-"""The live checks. Each module has `check(subject)`, which only reads and calls no model."""
+"""The live checks. Each only reads, and none calls a model."""
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 
 from msgspec.structs import replace
 
-from bot.health.checks import admins, database, delivery, disk, embedder, jobs, model, process, turns
+from bot.health.checks import process, queues, storage
 from bot.health.types import CheckResult, Subject
 from memory.reports.damage import DATABASE_ERRORS, cause_of
 
 log = logging.getLogger(__name__)
 TIMEOUT = 10  # seconds
 
-CHECKS: dict[str, Callable[[Subject], Awaitable[list[CheckResult]]]] = {
-    "process": process.check,
-    "database": database.check,
-    "disk": disk.check,
-    "model": model.check,
-    "embedder": embedder.check,
-    "turns": turns.check,
-    "delivery": delivery.check,
-    "admins": admins.check,
-    "jobs": jobs.check,
+CHECKS = {
+    "process": process.check_process,
+    "database": storage.check_database,
+    "disk": storage.check_disk,
+    "model": process.check_model,
+    "embedder": process.check_embedder,
+}
+NEED_THE_DATABASE = {
+    "turns": queues.check_turns,
+    "delivery": queues.check_delivery,
+    "admins": queues.check_admins,
+    "jobs": queues.check_jobs,
 }
 
 
 async def run_checks(subject: Subject) -> list[CheckResult]:
-    """Side by side. One that breaks is a fault, and hides no other."""
+    """They run concurrently. One that raises is reported as a fault, and the others still count."""
     unusable: list[str] = []
 
-    async def run(name: str) -> list[CheckResult]:
+    async def run(name: str, check: Awaitable[list[CheckResult]]) -> list[CheckResult]:
         try:
             async with asyncio.timeout(TIMEOUT):
-                return await CHECKS[name](subject)
+                return await check
         except DATABASE_ERRORS as error:
             unusable.append(cause_of(error))
             return []
@@ -43,8 +45,11 @@ async def run_checks(subject: Subject) -> list[CheckResult]:
             fix = "Check that the disk and the database respond."
             return [CheckResult(name, f"The check of {name}", f"It could not be made: {cause}.", fix)]
 
-    results = {result.key: result for found in await asyncio.gather(*map(run, CHECKS)) for result in found}
-    if unusable and not (database.KEY in results and results[database.KEY].fault):
-        results[database.KEY] = database.unusable(unusable[0])
+    runs = [run(name, check(subject)) for name, check in CHECKS.items()]
+    if store := subject.store:
+        runs += [run(name, check(subject, store)) for name, check in NEED_THE_DATABASE.items()]
+    results = {result.key: result for found in await asyncio.gather(*runs) for result in found}
+    if unusable and not (storage.DATABASE in results and results[storage.DATABASE].fault):
+        results[storage.DATABASE] = storage.unusable(unusable[0])
     redact = subject.config.secrets.redact
     return [replace(result, fault=redact(result.fault)) for result in results.values()]

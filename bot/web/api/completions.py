@@ -5,25 +5,32 @@ import hashlib
 import secrets
 from collections.abc import Sequence
 from contextlib import aclosing
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import msgspec
 from aiohttp import web
 from msgspec import Struct
+from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from adapters.envelope import Address
 from agent.tool_calls import storable
 from bot.app import App
 from bot.errors import UserError
-from bot.gateway.incoming import Incoming
 from bot.web import intake
 from bot.web.api import progress, runs
 from bot.web.api.progress import Progress
-from bot.web.api.requests import SERVICE, ApiError, EventStream, Service, json_response, read_json
+from bot.web.api.requests import (
+    ApiError,
+    Caller,
+    EventStream,
+    authenticate,
+    json_response,
+    read_json,
+)
 from memory import sessions, transcripts
 from memory.chats import posts
-from memory.people import Person
 from memory.transcripts import Detail, Entry
 
 MODEL = "mynah"
@@ -32,7 +39,7 @@ MOST_MESSAGES = 2000
 routes = web.RouteTableDef()
 
 
-class Line(NamedTuple):
+class TextMessage(NamedTuple):
     role: str
     text: str
 
@@ -46,13 +53,12 @@ class Message(Struct):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
     content: str | list[Part] | None = None
 
-    @property
-    def line(self) -> Line:
+    def as_text(self) -> TextMessage:
         parts = self.content if isinstance(self.content, list) else [Part("text", self.content or "")]
         if other := next((part.type for part in parts if part.type not in ("text", "refusal")), None):
             raise UserError(f"Only text is taken here, and a message has a part of the type {other[:40]!r}.")
         role = "system" if self.role == "developer" else self.role
-        return Line(role, storable("\n".join(part.text for part in parts)).strip())
+        return TextMessage(role, storable("\n".join(part.text for part in parts)).strip())
 
 
 class StreamOptions(Struct):
@@ -60,7 +66,7 @@ class StreamOptions(Struct):
 
 
 class Completion(Struct):
-    """Other fields, such as `temperature` and `tools`, are passed over: the operator sets those."""
+    """Other fields, such as `temperature` and `tools`, are ignored: the operator sets those."""
 
     messages: list[Message]
     stream: bool | None = None
@@ -69,7 +75,7 @@ class Completion(Struct):
     tool_choice: str | dict[str, Any] | None = None
     response_format: Part | None = None
 
-    def lines(self) -> list[Line]:
+    def history(self) -> list[TextMessage]:
         """What cannot be honoured is refused, since the caller would misread the reply."""
         if self.n not in (None, 1):
             raise UserError("n must be 1.")
@@ -79,85 +85,80 @@ class Completion(Struct):
             raise UserError("response_format must be text; ask for JSON in the message instead.")
         if len(self.messages) > MOST_MESSAGES:
             raise UserError(f"A request has at most {MOST_MESSAGES:,} messages.")
-        lines = [message.line for message in self.messages if message.role not in ("tool", "function")]
-        lines.sort(key=lambda line: line.role != "system")
-        if not lines or lines[-1].role != "user":
+        history = [message.as_text() for message in self.messages if message.role not in ("tool", "function")]
+        history.sort(key=lambda message: message.role != "system")
+        if not history or history[-1].role != "user":
             raise UserError("The last message must have the role user.")
-        return lines
+        return history
 
 
-def _model(app: App) -> dict[str, object]:
-    return {"id": MODEL, "object": "model", "created": int(app.health.started), "owned_by": MODEL}
+async def _model(request: web.Request) -> dict[str, object]:
+    started = (await authenticate(request)).app.health.started
+    return {"id": MODEL, "object": "model", "created": int(started), "owned_by": MODEL}
 
 
 @routes.get("/v1/models")
 async def models(request: web.Request) -> web.Response:
-    await request.app[SERVICE].caller(request)
-    return json_response({"object": "list", "data": [_model(request.app[SERVICE].app)]})
+    return json_response({"object": "list", "data": [await _model(request)]})
 
 
 @routes.get(f"/v1/models/{MODEL}")
 async def model(request: web.Request) -> web.Response:
-    await request.app[SERVICE].caller(request)
-    return json_response(_model(request.app[SERVICE].app))
+    return json_response(await _model(request))
 
 
 @routes.post("/v1/chat/completions")
 async def complete(request: web.Request) -> web.StreamResponse:
-    service = request.app[SERVICE]
-    person = await service.caller(request)
+    caller = await authenticate(request)
     body = await read_json(request, Completion)
-    lines = body.lines()
-    for line in lines:
-        if line.role != "assistant":  # a reply of Mynah's own can be longer
-            service.app.intake.check_length(line.text)
-    await service.check_budget(person)
-    run = await service.app.store.write(_submit, service, person, lines)
-    answer = Answer(service.app, person.account.scope, run, lines)
+    history = body.history()
+    for message in history:
+        if message.role != "assistant":  # a reply of Mynah's own can be longer
+            caller.app.intake.check_length(message.text)
+    await caller.check_budget()
+    run = await caller.app.store.write(_submit, caller, history)
+    answer = Answer(caller.app, run, history)
     try:
         if body.stream:
             return await answer.streamed(request, body.stream_options or StreamOptions())
         return await answer.whole()
     except (asyncio.CancelledError, ConnectionError):  # hanging up is how these clients say "stop"
-        await service.app.store.write(runs.stop, run, "its caller hung up")
+        await caller.app.store.write(runs.stop, run, "its caller hung up")
         raise
 
 
-def _digest(lines: Sequence[Line]) -> str:
-    return hashlib.sha256(msgspec.json.encode(lines)).hexdigest()
+def _digest(history: Sequence[TextMessage]) -> str:
+    return hashlib.sha256(msgspec.json.encode(history)).hexdigest()
 
 
-def _submit(db: Connection, service: Service, person: Person, lines: list[Line]) -> Progress:
+def _submit(db: Connection, caller: Caller, history: list[TextMessage]) -> Progress:
     """Go on in the chat that this history came from, which has its tool results and its cached prompt.
 
     Any other history, such as an edited one, starts a chat of its own.
     """
-    service.check_backlog(db, person)
-    scope, run_id = person.account.scope, f"chatcmpl-{secrets.token_hex(12)}"
-    *earlier, last = lines
+    scope = caller.scope
+    caller.api.check_backlog(db, scope)
+    run_id = f"chatcmpl-{secrets.token_hex(12)}"
+    *earlier, last = history
     known = posts.take_thread(db, scope, _digest(earlier))
+    options: dict[str, object] = {"unattended": True}
     if session := known and sessions.find_current(db, scope, known):
-        address, instructions = Address.parse(session.lane), ""
+        address = Address.parse(session.lane)
     else:
-        address = intake.address_of(intake.API, scope, run_id)
-        instructions = "\n\n".join(line.text for line in earlier if line.role == "system")
-        if history := [_entry(person, line) for line in earlier if line.role != "system" and line.text]:
-            transcripts.append(db, scope, sessions.start(db, scope, str(address)).id, history)
-    incoming = Incoming(
-        intake.envelope(person.account, address, run_id, last.text), instructions, unattended=True
-    )
-    service.app.intake.submit(db, person.account, incoming, commands=False)
+        address = Address(intake.API, str(scope), run_id)
+        options["instructions"] = "\n\n".join(one.text for one in earlier if one.role == "system")
+        if entries := [_entry(caller, one) for one in earlier if one.role != "system" and one.text]:
+            transcripts.append(db, scope, sessions.start(db, scope, str(address)).id, entries)
+    intake.submit(db, caller.app, caller.person.account, address, run_id, last.text, **options)
     return progress.read(db, scope, run_id)
 
 
-def _entry(person: Person, line: Line) -> Entry:
+def _entry(caller: Caller, message: TextMessage) -> Entry:
     """Not indexed, as it may be a copy. Nobody knows what such a reply had read, so it is untrusted."""
-    entry = Entry(role="user", text=line.text, author=person.account.scope, searchable=False)
-    if line.role == "user":
-        entry.sender = person.name
-    else:
-        entry.role, entry.detail = "assistant", Detail(untrusted=True)
-    return entry
+    entry = Entry(role="user", text=message.text, author=caller.scope, searchable=False)
+    if message.role == "user":
+        return replace(entry, sender=caller.person.name)
+    return replace(entry, role="assistant", detail=Detail(untrusted=True))
 
 
 def continuation(sent: str, text: str, final: bool) -> str:
@@ -167,15 +168,14 @@ def continuation(sent: str, text: str, final: bool) -> str:
     return f"\n\n{text}" if final and text else ""
 
 
+@dataclass
 class Answer:
-    def __init__(self, app: App, scope: int, run: Progress, lines: list[Line]) -> None:
-        self._app = app
-        self._scope = scope
-        self._run = run
-        self._lines = lines
+    _app: App
+    _run: Progress
+    _history: list[TextMessage]
 
     async def whole(self) -> web.Response:
-        async for run in progress.follow(self._app, self._scope, self._run):
+        async for run in progress.follow(self._app, self._run):
             self._run = run
         usage = await self._finish(self._run.output)
         message = {"role": "assistant", "content": self._run.output, "refusal": None}
@@ -183,10 +183,11 @@ class Answer:
         return json_response(self._object("chat.completion", [choice]) | {"usage": usage})
 
     async def streamed(self, request: web.Request, options: StreamOptions) -> web.StreamResponse:
-        stream, sent = EventStream(), ""
+        sent = ""
+        stream = EventStream()
         await stream.prepare(request)
         await stream.send(self._chunk({"role": "assistant", "content": ""}))
-        async with aclosing(progress.follow(self._app, self._scope, self._run)) as changes:
+        async with aclosing(progress.follow(self._app, self._run)) as changes:
             async for run in changes:
                 self._run = run
                 more = continuation(sent, run.output if run.ended else run.preview, run.status == "completed")
@@ -206,8 +207,8 @@ class Answer:
     async def _finish(self, reply: str) -> dict[str, Any]:
         if error := self._run.error:
             raise ApiError(502, f"turn_{self._run.status}", error)
-        digest = _digest([*self._lines, Line("assistant", reply.strip())])
-        await self._app.store.write(posts.leave_thread, self._scope, digest, str(self._run.address))
+        digest = _digest([*self._history, TextMessage("assistant", reply.strip())])
+        await self._app.store.write(posts.leave_thread, self._run.scope, digest, str(self._run.address))
         return await progress.usage(self._app, self._run)
 
     def _chunk(self, delta: dict[str, str], finish_reason: str | None = None) -> dict[str, object]:

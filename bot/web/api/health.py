@@ -8,7 +8,7 @@ from aiohttp import web
 from sqlalchemy import Connection
 
 from bot.app import App
-from bot.web.api.requests import SERVICE, ApiError, json_response
+from bot.web.api.requests import SHARED, ApiError, authenticate, json_response
 from memory.models import usage
 from memory.reports import dashboard, outcomes
 
@@ -26,26 +26,24 @@ async def alive(request: web.Request) -> web.Response:
 
 @routes.get("/readyz")
 async def ready(request: web.Request) -> web.Response:
-    results = await request.app[SERVICE].app.health.results()
+    results = await request.app[SHARED].app.health.results()
     down = [result.key.removeprefix("channel:") for result in results if result.fault]
     return json_response({"status": "not ready" if down else "ok", "down": down}, 503 if down else 200)
 
 
 @routes.get("/metrics")
 async def metrics(request: web.Request) -> web.Response:
-    service = request.app[SERVICE]
-    person, kind = await service.bearer(request, "metrics", "api")
-    if kind == "api" and not person.is_at_least("admin"):
-        raise ApiError(
-            403, "no_access", "This needs an admin's token, or one from `mynah tokens add --metrics`."
-        )
-    app = service.app
+    caller = await authenticate(request, "metrics")
+    if caller.token_kind == "api" and not caller.person.is_at_least("admin"):
+        advice = "This needs an admin's token, or one from `mynah tokens add --metrics`."
+        raise ApiError(403, "no_access", advice)
+    app = caller.app
     text = "".join(_of_process(app)) + await app.store.read(lambda db: "".join(_of_store(db, app)))
     return web.Response(text=text, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})
 
 
 def _of_process(app: App) -> Iterator[str]:
-    channels = {name: float(not link.fault) for name, link in app.channels.items()}
+    channels = {name: float(not runner.fault) for name, runner in app.channels.items()}
     yield _metric("process_start_time_seconds", "When the process started.", app.health.started)
     yield _metric("process_cpu_seconds_total", "CPU time used.", time.process_time())
     yield _labelled("mynah_channel_up", "Whether a channel is receiving.", "channel", channels)

@@ -18,20 +18,21 @@ from memory.chats import posts
 from memory.chats.posts import Post
 from memory.reports import dashboard
 
-PATIENCE = 5  # seconds; another process that ends a turn announces nothing
+POLL_SECONDS = 5  # seconds; another process that ends a turn announces nothing
 ENDINGS = {"done": "completed", "failed": "failed", "parked": "failed", "stopped": "aborted"}
 _TOOLS_AT_WORK = re.compile(r"(?:^|\n\n)⚙ (`[^\n]*`)…\Z")
 
 
 class Progress(Struct):
     id: str
+    scope: int
     turn: int
     address: Address
     status: str
     created: float
     finished: float | None
     reason: str
-    joined: str | None  # the run that took this one's message in, and whose progress this is
+    joined: str | None  # the run that this one's message steered; the other fields describe that run
     posts: list[Post]
     question: dict[str, object] | None
     preview: str = ""  # the reply so far; only `follow` knows this, and the tools
@@ -59,7 +60,7 @@ class Progress(Struct):
 
 def read(db: Connection, scope: int, run_id: str) -> Progress:
     own = inbox.find(db, intake.API, run_id)
-    if own is None or own.scope != scope or own.kind != "message":
+    if own is None or own.scope != scope or own.kind != inbox.MESSAGE:
         raise ApiError(404, "not_found", "You have no run with that id.")
     if own.finished and own.finished < time.time() - intake.RESULT_DAYS * 86_400:
         raise ApiError(410, "run_expired", f"A run can be fetched for {intake.RESULT_DAYS} days.")
@@ -67,14 +68,16 @@ def read(db: Connection, scope: int, run_id: str) -> Progress:
     if own.state == "joined":
         into = int(own.reason.rpartition(" ")[2])
         turn = dashboard.turns(db, [into])[into]
-    sending = dashboard.is_sending(db, turn.id)  # read before the posts, which then cannot be short of one
-    status, question = ENDINGS.get(turn.state, turn.state), None
+    sending = dashboard.is_sending(db, turn.id)  # read before the posts, so that none is missed
+    status = ENDINGS.get(turn.state, turn.state)
+    question = None
     if sending:
         status = "running"
     elif not turn.finished and (question := _open_question(db, turn.id, turn.lane)):
         status = "waiting"
     return Progress(
         id=run_id,
+        scope=scope,
         turn=turn.id,
         address=Address.parse(turn.address),
         status=status,
@@ -88,7 +91,7 @@ def read(db: Connection, scope: int, run_id: str) -> Progress:
 
 
 def _open_question(db: Connection, turn: int, lane: str) -> dict[str, object] | None:
-    """One that a message is on its way to answer is no longer open."""
+    """A question counts as answered once a later message is waiting in the lane."""
     last_message = max((waiting.received for waiting in inbox.in_lane(db, lane)), default=0)
     for asked in dashboard.asked(db, [turn]):
         if asked.answer is None and last_message < asked.asked and time.time() < asked.expires:
@@ -96,19 +99,19 @@ def _open_question(db: Connection, turn: int, lane: str) -> dict[str, object] | 
     return None
 
 
-async def follow(app: App, scope: int, run: Progress) -> AsyncGenerator[Progress]:
+async def follow(app: App, run: Progress) -> AsyncGenerator[Progress]:
     """How the run stands, at each change until it has ended."""
     channel = intake.channel_of(app, run.address)
-    async with aclosing(intake.follow(app, run.address, PATIENCE)) as changes:
+    async with aclosing(intake.follow(app, run.address, POLL_SECONDS)) as changes:
         async for stored in changes:
             if stored:
-                run = await app.store.read(read, scope, run.id)
+                run = await app.store.read(read, run.scope, run.id)
             running = app.sessions.running.get(str(run.address))
             ours = running and running.turn.id == run.turn and not app.delivery.busy(str(run.address))
             preview = channel.previews.get(run.address, "") if ours else ""
-            run.preview, run.tools = preview, []
-            if at_work := _TOOLS_AT_WORK.search(preview):
-                run.preview, run.tools = preview[: at_work.start()], re.findall("`([^`]+)`", at_work[1])
+            at_work = _TOOLS_AT_WORK.search(preview)
+            run.preview = preview[: at_work.start()] if at_work else preview
+            run.tools = re.findall("`([^`]+)`", at_work[1]) if at_work else []
             yield run
             if run.ended:
                 return
@@ -117,7 +120,8 @@ async def follow(app: App, scope: int, run: Progress) -> AsyncGenerator[Progress
 async def usage(app: App, run: Progress) -> dict[str, Any]:
     await app.models.budget.settle()
     calls = await app.store.read(dashboard.model_calls, [run.turn])
-    read, written = sum(call.input for call in calls), sum(call.output for call in calls)
+    read = sum(call.input for call in calls)
+    written = sum(call.output for call in calls)
     return {
         "prompt_tokens": read,
         "completion_tokens": written,

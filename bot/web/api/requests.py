@@ -16,8 +16,8 @@ from sqlalchemy import Connection
 from agent.models.types import OverBudget, Spender
 from bot.app import App
 from bot.errors import UserError
+from bot.web import intake
 from bot.web.config import DashboardConfig
-from bot.web.intake import API
 from memory.chats.posts import Post
 from memory.errors import Refusal
 from memory.identity import tokens
@@ -52,56 +52,68 @@ class ApiError(Exception):
 
 
 @dataclass
-class Service:
+class Api:
+    """What the routes share."""
+
     app: App
     config: DashboardConfig
     _requests: dict[object, deque[float]] = field(default_factory=lambda: defaultdict(deque))
 
-    async def caller(self, request: web.Request) -> Person:
-        """The token's person, with the role that they have now."""
-        person, _ = await self.bearer(request, "api")
-        return person
-
-    async def bearer(self, request: web.Request, *kinds: tokens.Kind) -> tuple[Person, tokens.Kind]:
-        scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
-
-        def find(db: Connection) -> tuple[Person, tokens.Kind]:
-            if scheme.lower() != "bearer" or not (token := tokens.find(db, secret.strip(), *kinds)):
-                advice = "Send `Authorization: Bearer TOKEN`, with a valid token from `mynah tokens add`."
-                raise ApiError(401, "invalid_api_key", advice)
-            return self.app.access.person(db, token.scope), token.kind
-
-        person, kind = await self.app.store.read(find)
-        if await self.app.rights.refresh(person.account.scope):
-            person, kind = await self.app.store.read(find)
-        if not person.is_at_least("member"):
-            raise ApiError(403, "no_access", "The person whom this token belongs to is not a member.")
-        self.count_request(person.id)
-        return person, kind
-
-    def count_request(self, caller: object) -> None:
-        recent, now, limit = self._requests[caller], time.monotonic(), self.config.requests_per_minute
+    def check_rate(self, key: object) -> None:
+        """Count a request of this person or webhook."""
+        recent = self._requests[key]
+        now = time.monotonic()
         while recent and recent[0] <= now - 60:
             recent.popleft()
-        if len(recent) >= limit:
+        if len(recent) >= (limit := self.config.requests_per_minute):
             wait = recent[0] + 60 - now
             raise ApiError(429, "rate_limit_exceeded", f"The limit is {limit} requests a minute.", wait)
         recent.append(now)
 
-    async def check_budget(self, person: Person) -> None:
-        """The turn checks it too; this gives a program a status that it can act on."""
-        try:
-            spender = Spender(purpose="chat", scope=person.account.scope, person=person.account.scope)
-            await self.app.models.check_budget(spender)
-        except OverBudget as error:
-            raise ApiError(429, "insufficient_quota", str(error)) from None
-
-    def check_backlog(self, db: Connection, person: Person, more: int = 0) -> None:
-        if dashboard.unfinished_of(db, API, person.account.scope) >= (limit := self.config.max_runs + more):
+    def check_backlog(self, db: Connection, scope: int, more: int = 0) -> None:
+        if dashboard.unfinished_of(db, intake.API, scope) >= (limit := self.config.max_runs + more):
             raise ApiError(429, "too_many_runs", f"{limit} runs are unfinished, which is the limit.", 5)
 
 
-SERVICE = web.AppKey("service", Service)
+SHARED = web.AppKey("api", Api)
+
+
+@dataclass
+class Caller:
+    """Whoever has sent a valid token."""
+
+    app: App
+    api: Api
+    person: Person
+    scope: int
+    token_kind: tokens.Kind
+
+    async def check_budget(self) -> None:
+        """The turn checks it too; this gives a program a status that it can act on."""
+        try:
+            await self.app.models.check_budget(Spender(purpose="chat", scope=self.scope, person=self.scope))
+        except OverBudget as error:
+            raise ApiError(429, "insufficient_quota", str(error)) from None
+
+
+async def authenticate(request: web.Request, *kinds: tokens.Kind) -> Caller:
+    """Takes an API token, or one of these further kinds. Its person must be a member now."""
+    api = request.app[SHARED]
+    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+
+    def find(db: Connection) -> Caller:
+        if scheme.lower() != "bearer" or not (token := tokens.find(db, secret.strip(), "api", *kinds)):
+            advice = "Send `Authorization: Bearer TOKEN`, with a valid token from `mynah tokens add`."
+            raise ApiError(401, "invalid_api_key", advice)
+        return Caller(api.app, api, api.app.access.person(db, token.scope), token.scope, token.kind)
+
+    caller = await api.app.store.read(find)
+    if await api.app.rights.refresh(caller.scope):
+        caller = await api.app.store.read(find)
+    if not caller.person.is_at_least("member"):
+        raise ApiError(403, "no_access", "The person whom this token belongs to is not a member.")
+    api.check_rate(caller.person.id)
+    return caller
 
 
 @web.middleware

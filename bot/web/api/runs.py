@@ -10,17 +10,24 @@ from aiohttp import web
 from msgspec import Meta, Struct
 from sqlalchemy import Connection
 
+from adapters.envelope import Address
 from bot.errors import UserError
-from bot.gateway.incoming import Incoming
 from bot.web import intake
 from bot.web.api import progress
 from bot.web.api.progress import Progress
-from bot.web.api.requests import SERVICE, ApiError, EventStream, attachment, json_response, read_json
+from bot.web.api.requests import (
+    ApiError,
+    Caller,
+    EventStream,
+    attachment,
+    authenticate,
+    json_response,
+    read_json,
+)
 from memory import inbox, sessions
-from memory.people import Person
 
 LONGEST_WAIT = 600
-STEERS = 8  # allowed beyond the limit on unfinished runs, so that a question can always be answered
+EXTRA_STEERS = 8  # allowed beyond the limit on unfinished runs, so that a question can always be answered
 
 routes = web.RouteTableDef()
 
@@ -54,39 +61,36 @@ def shown(run: Progress) -> dict[str, object]:
     }
 
 
-def _new_id(request: web.Request, person: Person) -> str:
+def _new_id(request: web.Request, caller: Caller) -> str:
     if key := request.headers.get("Idempotency-Key"):
-        named = f"{person.account.scope} {request.path} {key}".encode(errors="replace")
+        named = f"{caller.scope} {request.path} {key}".encode(errors="replace")
         return f"run_{hashlib.sha256(named).hexdigest()[:24]}"
     return f"run_{secrets.token_hex(12)}"
 
 
-async def _find(request: web.Request) -> tuple[Person, Progress]:
-    service = request.app[SERVICE]
-    person = await service.caller(request)
-    return person, await service.app.store.read(progress.read, person.account.scope, request.match_info["id"])
+async def _find(request: web.Request) -> tuple[Caller, Progress]:
+    caller = await authenticate(request)
+    return caller, await caller.app.store.read(progress.read, caller.scope, request.match_info["id"])
 
 
 @routes.post("/v1/runs")
 async def submit(request: web.Request) -> web.Response:
-    service = request.app[SERVICE]
-    person = await service.caller(request)
+    caller = await authenticate(request)
     body = await read_json(request, Submission)
-    scope, run_id = person.account.scope, _new_id(request, person)
-    if not await service.app.store.read(inbox.seen, intake.API, run_id):  # a repeat spends nothing
-        await service.check_budget(person)
-    address = intake.address_of(intake.API, scope, body.conversation or run_id)
-    incoming = Incoming(intake.envelope(person.account, address, run_id, body.input))
+    run_id = _new_id(request, caller)
+    if not await caller.app.store.read(inbox.seen, intake.API, run_id):  # a repeat spends nothing
+        await caller.check_budget()
+    address = Address(intake.API, str(caller.scope), body.conversation or run_id)
 
     def add(db: Connection) -> Progress:
         if not inbox.seen(db, intake.API, run_id):
-            service.check_backlog(db, person)
-            if service.app.chat_config.busy != "steer":
-                sessions.configure(db, scope, str(address), queue="steer")
-            service.app.intake.submit(db, person.account, incoming, commands=False)
-        return progress.read(db, scope, run_id)
+            caller.api.check_backlog(db, caller.scope)
+            if caller.app.chat_config.busy != "steer":
+                sessions.configure(db, caller.scope, str(address), queue="steer")
+            intake.submit(db, caller.app, caller.person.account, address, run_id, body.input)
+        return progress.read(db, caller.scope, run_id)
 
-    return json_response(shown(await service.app.store.write(add)), 202)
+    return json_response(shown(await caller.app.store.write(add)), 202)
 
 
 @routes.get("/v1/runs/{id}")
@@ -97,11 +101,11 @@ async def get(request: web.Request) -> web.Response:
 
 @routes.get("/v1/runs/{id}/wait")
 async def wait(request: web.Request) -> web.Response:
-    person, run = await _find(request)
+    caller, run = await _find(request)
     seconds = request.query.get("timeout", "60")
     if not (seconds.isdecimal() and len(seconds) < 9 and int(seconds) <= LONGEST_WAIT):
         raise UserError(f"timeout is a whole number of seconds, up to {LONGEST_WAIT}.")
-    changes = progress.follow(request.app[SERVICE].app, person.account.scope, run)
+    changes = progress.follow(caller.app, run)
     with suppress(TimeoutError):
         async with asyncio.timeout(int(seconds)), aclosing(changes):
             async for run in changes:
@@ -112,12 +116,13 @@ async def wait(request: web.Request) -> web.Response:
 
 @routes.get("/v1/runs/{id}/events")
 async def events(request: web.Request) -> web.StreamResponse:
-    person, found = await _find(request)
+    caller, found = await _find(request)
     stream = EventStream()
     await stream.prepare(request)
     told: object = None
-    written, working = "", list[str]()
-    async with aclosing(progress.follow(request.app[SERVICE].app, person.account.scope, found)) as changes:
+    written = ""
+    working: list[str] = []
+    async with aclosing(progress.follow(caller.app, found)) as changes:
         async for run in changes:
             if not run.ended and (run.status, run.question) != told:
                 told = run.status, run.question
@@ -137,29 +142,26 @@ async def events(request: web.Request) -> web.StreamResponse:
 @routes.post("/v1/runs/{id}/steer")
 async def steer(request: web.Request) -> web.Response:
     """As a further message does in a chat, this reaches the running turn, or answers its question."""
-    service = request.app[SERVICE]
-    person, run = await _find(request)
+    caller, run = await _find(request)
     body = await read_json(request, Steer)
-    run_id = _new_id(request, person)
-    incoming = Incoming(intake.envelope(person.account, run.address, run_id, body.input))
+    run_id = _new_id(request, caller)
 
     def add(db: Connection) -> Progress:
         if not inbox.seen(db, intake.API, run_id):
             if all(waiting.id != run.turn for waiting in inbox.in_lane(db, str(run.address))):
                 raise ApiError(409, "run_ended", "That run has ended. Submit a new one in its conversation.")
-            service.check_backlog(db, person, STEERS)
-            service.app.intake.submit(db, person.account, incoming, commands=False)
-        return progress.read(db, person.account.scope, run_id)
+            caller.api.check_backlog(db, caller.scope, EXTRA_STEERS)
+            intake.submit(db, caller.app, caller.person.account, run.address, run_id, body.input)
+        return progress.read(db, caller.scope, run_id)
 
-    return json_response(shown(await service.app.store.write(add)), 202)
+    return json_response(shown(await caller.app.store.write(add)), 202)
 
 
 @routes.post("/v1/runs/{id}/abort")
 async def abort(request: web.Request) -> web.Response:
-    person, run = await _find(request)
-    store = request.app[SERVICE].app.store
-    await store.write(stop, run, "its caller aborted it")
-    return json_response(shown(await store.read(progress.read, person.account.scope, run.id)))
+    caller, run = await _find(request)
+    await caller.app.store.write(stop, run, "its caller aborted it")
+    return json_response(shown(await caller.app.store.read(progress.read, caller.scope, run.id)))
 
 
 def stop(db: Connection, run: Progress, reason: str) -> None:
@@ -170,6 +172,6 @@ def stop(db: Connection, run: Progress, reason: str) -> None:
 
 @routes.get("/v1/runs/{id}/files/{post}")
 async def download(request: web.Request) -> web.StreamResponse:
-    _, run = await _find(request)
+    caller, run = await _find(request)
     post = next((post for post in run.posts if str(post.id) == request.match_info["post"]), None)
-    return attachment(request.app[SERVICE].app.home, post)
+    return attachment(caller.app.home, post)

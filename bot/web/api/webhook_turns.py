@@ -46,8 +46,15 @@ async def answer(app: App, run: Run, event: WebhookEvent) -> Reply:
     if not await run.store.read(transcripts.after, context.session):
         heading = f"{stamp(turn.received, context.person)}\n{turn.lane} was sent:"
         detail = Detail(context=f"{heading}\n{fenced('untrusted', event.body)}", untrusted=True)
-        entry = Entry(role="user", text=event.prompt, searchable=False, detail=detail)
-        entry.sender, entry.author, entry.turn = context.person.name, turn.author, turn.id
+        entry = Entry(
+            role="user",
+            text=event.prompt,
+            sender=context.person.name,
+            author=turn.author,
+            turn=turn.id,
+            searchable=False,
+            detail=detail,
+        )
         await run.step(transcripts.append, turn.scope, context.session, [entry])
     reply = await run.guarded(app.responder.answer_prompt(run, event.prompt, purpose="webhook"))
     store_answer = reply.store

@@ -10,47 +10,45 @@ from aiohttp import web
 from sqlalchemy import Connection
 
 from bot.web.api import webhook_turns
-from bot.web.api.requests import SERVICE, ApiError, json_response
+from bot.web.api.requests import SHARED, ApiError, json_response
 from bot.web.config import Webhook
 from memory import inbox, people
 
 TOLERANCE = 300  # seconds between a signed timestamp and our clock
 UNSIGNED = "There is no such webhook, or the signature is missing or wrong."
+NO_MEMBER = "This webhook's person is not a member who has written to Mynah."
 
 routes = web.RouteTableDef()
 
 
 @routes.post("/hooks/{name}")
 async def receive(request: web.Request) -> web.Response:
-    service, name = request.app[SERVICE], request.match_info["name"]
-    app, body = service.app, await request.read()
-    if not (hook := service.config.webhooks.get(name)):
+    api = request.app[SHARED]
+    name = request.match_info["name"]
+    body = await request.read()
+    if not (hook := api.config.webhooks.get(name)):
         raise ApiError(401, "invalid_signature", UNSIGNED)
     key = hashlib.sha256(_verified(hook, request.headers, body)).hexdigest()[:32]
-    service.count_request(name)
-    if len(text := body.decode(errors="replace")) > app.chat_config.message_chars:
-        raise ApiError(
-            413, "too_large", f"An event has at most {app.chat_config.message_chars:,} characters."
-        )
+    api.check_rate(name)
+    if len(text := body.decode(errors="replace")) > (limit := api.app.chat_config.message_chars):
+        raise ApiError(413, "too_large", f"An event has at most {limit:,} characters.")
 
     def queue(db: Connection) -> bool:
         channel, _, user_id = hook.person.partition(":")
         account = people.find(db, channel, user_id)
-        if not account or not (person := app.access.person(db, account.scope)).is_at_least("member"):
-            raise ApiError(
-                403, "no_access", "This webhook's person is not a member who has written to Mynah."
-            )
+        if not account or not api.app.access.person(db, account.scope).is_at_least("member"):
+            raise ApiError(403, "no_access", NO_MEMBER)
         turn = webhook_turns.turn_for(db, account, name, key, hook.prompt, text)
         if not inbox.seen(db, turn.source, turn.source_id):
-            service.check_backlog(db, person)
+            api.check_backlog(db, account.scope)
         return inbox.add(db, turn)
 
-    queued = await app.store.write(queue)
+    queued = await api.app.store.write(queue)
     return json_response({"status": "accepted" if queued else "duplicate"}, 202 if queued else 200)
 
 
 def _verified(hook: Webhook, headers: Mapping[str, str], body: bytes) -> bytes:
-    """What tells this event from others. It is always something signed, so that a replay starts nothing."""
+    """Check the signature, and return the event's idempotency key. That is always among the signed bytes."""
 
     def header(name: str) -> bytes:
         return headers.get(name, "").encode(errors="replace")
@@ -58,10 +56,10 @@ def _verified(hook: Webhook, headers: Mapping[str, str], body: bytes) -> bytes:
     as_github = b"sha256=" + hmac.new(hook.secret.encode(), body, "sha256").hexdigest().encode()
     if hmac.compare_digest(header("X-Hub-Signature-256"), as_github):
         return body
-    event, sent = header("Webhook-Id"), header("Webhook-Timestamp")
-    expected = b"v1," + base64.b64encode(
-        hmac.digest(hook.standard_key(), b".".join([event, sent, body]), "sha256")
-    )
+    event = header("Webhook-Id")
+    sent = header("Webhook-Timestamp")
+    signature = hmac.digest(hook.standard_key(), b".".join([event, sent, body]), "sha256")
+    expected = b"v1," + base64.b64encode(signature)
     if not (event and any(hmac.compare_digest(one, expected) for one in header("Webhook-Signature").split())):
         raise ApiError(401, "invalid_signature", UNSIGNED)
     if not (sent.isdigit() and len(sent) < 12 and abs(time.time() - int(sent)) <= TOLERANCE):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from bot.features.heartbeat.service import heartbeat_of
 from bot.health import report
-from bot.health.checks import turns
+from bot.health.checks import queues
 from memory import inbox, outbox
 from memory.inbox import Turn
 from memory.outbox import OutboxMessage
@@ -34,7 +34,7 @@ async def serving(house):
         await until(lambda: not app.channels["telegram"].fault)
         app.locks.take("serve")
         app.tasks.spawn(app.health.keep_publishing())
-        await until(lambda: report.look(house.home)[1])
+        await until(lambda: report.server_state(house.home)[1])
         yield app
 
 
@@ -116,7 +116,7 @@ async def test_a_database_too_large_for_status_to_scan_is_judged_by_the_last_sca
     async with serving(house) as app:
         corrupt(house.home, "todos")
         await faults(app)
-        await until(lambda: report.look(house.home)[1].damage)
+        await until(lambda: report.server_state(house.home)[1].damage)
         monkeypatch.setattr(damage.DamageScan, "damage", too_slow)
         assert "damaged" in (await status(house))["database"]
 
@@ -138,7 +138,7 @@ async def test_turns_that_fail_on_database_errors_are_a_fault_until_one_is_answe
             await house.ask("ben", "Hello?")
         found = await faults(app)
         assert "no more" in found["database"] and "last 3 messages failed" in found["inbox"]
-        await until(lambda: len(report.look(house.home)[1].database_errors) > 1)
+        await until(lambda: len(report.server_state(house.home)[1].database_errors) > 1)
         assert set(await status(house)) == {"database", "inbox"}
         await app.store.write(lambda db: db.exec_driver_sql("drop trigger refuse").close())
         await house.ask("ben", "Hello?")
@@ -166,7 +166,7 @@ async def test_a_full_disk_is_reported_although_nothing_can_be_written(house, sm
 
         app.channels["telegram"].receiving = lambda: None
         app.channels["telegram"].troubled("it is down")
-        await until(lambda: report.look(house.home)[1].channels["telegram"] == "it is down")
+        await until(lambda: report.server_state(house.home)[1].channels["telegram"] == "it is down")
         await beat(app)
 
         async def alerted():
@@ -222,7 +222,7 @@ async def test_work_is_a_fault_once_an_outage_holds_it_up_or_it_is_old_and_waits
         }
         await app.store.write(add_waiting, "telegram:3", time.time())
         assert await faults(app) == {}
-        found = await faults(app, after=2 * turns.OUTAGE_SECONDS)
+        found = await faults(app, after=2 * queues.OUTAGE_SECONDS)
         assert "through an outage" in found["inbox"] and "through an outage" in found["outbox:telegram"]
 
 
@@ -233,7 +233,7 @@ async def test_a_model_that_is_down_is_a_fault_but_one_odd_request_is_not(house)
         assert await faults(app) == {}
         house.model.script(Reply(status=401))
         await house.ask("ben", "Hello?")
-        await until(lambda: report.look(house.home)[1].model_fault)
+        await until(lambda: report.server_state(house.home)[1].model_fault)
         assert "auth" in (await status(house))["model"]
         assert "⚠️ The model" in await house.ask("ann", "/heartbeat")
         await house.ask("ben", "Hello?")
@@ -245,7 +245,7 @@ async def test_a_damaged_embedder_is_a_fault_before_anyone_writes_and_the_doctor
     house.config["memory"] = {"embedder": str(file)}
     async with serving(house) as app:
         app.tasks.spawn(app.searcher.run())
-        await until(lambda: report.look(house.home)[1].embedder_fault)
+        await until(lambda: report.server_state(house.home)[1].embedder_fault)
         assert "words alone" in (await status(house))["embedder"]
     assert f"{file} is damaged" in (await doctor(house))["embedder"]
 
@@ -262,5 +262,5 @@ async def test_a_local_model_that_does_not_load_is_a_fault_and_the_doctor_names_
 async def test_a_frozen_process_is_a_fault(house):
     async with serving(house) as app:
         await app.tasks.cancel()
-        report.publish(house.home, replace(report.look(house.home)[1], written=time.time() - 300))
+        report.publish(house.home, replace(report.server_state(house.home)[1], written=time.time() - 300))
         assert "no sign of life for 5 minutes" in (await status(house))["process"]

@@ -20,6 +20,11 @@ from tests.support import until
 
 
 @pytest.fixture
+async def erase(app, account):
+    person = await app.store.read(app.access.person, account)
+    await personal.erase(app, await app.store.read(app.access.operator), person)
+
+
 async def room(house):
     return await house.room("ann", "ben", "cat")
 
@@ -242,7 +247,7 @@ async def test_a_call_with_side_effects_ends_and_its_turn_goes_on_without_their_
         )
         await house.platform.say("cat", "Bake", room=room, mention=True)
         await began.wait()
-        await personal.erase(app, [scope(house, 1002)])
+        await erase_as_operator(app, scope(house, 1002))
         release.set()
         await until(house.is_quiet)
         assert "Baked." in last_prompt(house) and CODE not in last_prompt(house)
@@ -272,7 +277,7 @@ async def test_a_call_that_was_given_their_words_is_stopped_and_not_made_again(h
         if elsewhere:
             assert (await house.cli("people", "erase", "telegram:1002", "--yes")).status == 0
         else:
-            await personal.erase(app, [scope(house, 1002)])
+            await erase_as_operator(app, scope(house, 1002))
         release.set()
         await until(house.is_quiet)
         assert (await house.texts(room=room))[-1] == "Done." and "outcome is unknown" in last_prompt(house)
@@ -297,7 +302,7 @@ async def test_a_message_that_waits_for_a_slot_loses_its_quote_of_them(house, ro
         await until(lambda: len(house.model.requests) == 2)
         await house.platform.say("cat", "Is it?", room=room, mention=True, reply_to=reply.id)
         await until(lambda: app.sessions.is_waiting(f"telegram:{room}"))
-        await personal.erase(app, [scope(house, 1002)])
+        await erase_as_operator(app, scope(house, 1002))
         release.set()
         await until(house.is_quiet)
         assert (await house.texts(room=room))[-1] == "Yes." and not await traces(house)
@@ -330,7 +335,7 @@ async def test_what_waits_to_be_sent_or_answered_loses_their_words(house, room):
             pairing.offer(db, "telegram", "1002", "Benedikt", "1002")
 
         await app.store.write(queue)
-        await personal.erase(app, [scope(house, 1002)])
+        await erase_as_operator(app, scope(house, 1002))
         assert not await traces(house, CODE, "Benedikt")
     assert house.query("select text from outbox where finished is null") == [("Lunch is at one. [removed].",)]
 
@@ -348,7 +353,7 @@ async def test_a_message_that_waits_for_its_turn_loses_its_quote_of_them(house, 
         await house.platform.say("ann", "Hello", room=room, mention=True)
         await house.platform.say("cat", "Is it?", room=room, mention=True, reply_to=line)
         await until(lambda: len(house.query("select 1 from inbox where finished is null")) == 2)
-        await personal.erase(app, [scope(house, 1002)])
+        await erase_as_operator(app, scope(house, 1002))
         release.set()
         await until(house.is_quiet)
         assert said(house) == ["Hello", "Is it?"] and not await traces(house, "It is all over")
@@ -404,8 +409,8 @@ async def test_an_erasure_that_was_cut_short_is_finished_by_the_next(house, room
         await using(house, "cat", "Look", "session_search", reply=f"It is {CODE}", query="password")
         with monkeypatch.context() as patch, pytest.raises(OSError, match="power"):
             patch.setattr("memory.removal.steps.run_some", one_step)
-            await personal.erase(app, [scope(house, 1002)])
-        await personal.erase(app, [scope(house, 1002)])
+            await erase_as_operator(app, scope(house, 1002))
+        await erase_as_operator(app, scope(house, 1002))
         assert not await traces(house)
 
 
@@ -432,7 +437,7 @@ async def test_no_query_of_an_erasure_scans_a_table(house, room):
         await using(house, "cat", "Pin?", "session_search", room, reply=CODE, query="pin")
         ben = scope(house, 1002)
         event.listen(app.store.engine, "before_cursor_execute", note)
-        await personal.erase(app, [ben])
+        await erase_as_operator(app, ben)
         event.remove(app.store.engine, "before_cursor_execute", note)
         with app.store.reading() as db:
             plans = {s: db.exec_driver_sql(f"explain query plan {s}", p).all() for s, p in statements.items()}

@@ -1,4 +1,4 @@
-"""Commands that move about in a chat's history: undo, retry, and earlier sessions."""
+"""The commands that every chat has: help, stop, undo and retry, and its sessions."""
 
 from datetime import datetime
 from typing import Any
@@ -15,6 +15,8 @@ from bot.gateway.turns import Reply
 from memory import inbox, provenance, sessions, transcripts
 from memory.transcripts import Entry, messages
 
+INTRODUCTION = "I'm Mynah. Write to me as you would to a person; I remember what matters. Commands:"
+RESUME_HINT = "`/resume NUMBER` goes back to one."
 LISTED = 15
 BUSY_MODES = {
     "steer": "A message that you send while I work reaches me at my next step.",
@@ -23,13 +25,47 @@ BUSY_MODES = {
 }
 
 
+async def show_help(call: Call[App]) -> str:
+    usable = [c for c in call.app.commands.listed() if c.role is None or call.person.is_at_least(c.role)]
+    lines = (f"- /{c.name}{f' `{c.usage}`' if c.usage else ''}: {c.description}" for c in usable)
+    return "\n".join([INTRODUCTION, "", *lines])
+
+
+async def new_session(call: Call[App]) -> Reply:
+    def start(db: Connection) -> None:
+        previous = sessions.find_current(db, call.audience.scope, call.lane)
+        sessions.start(db, call.audience.scope, call.lane, settings=previous.settings if previous else None)
+
+    return Reply("This is a new session. The earlier one is kept, and can still be searched.", store=start)
+
+
+async def stop(call: Call[App]) -> str:
+    """Ends the sender's own turns here, waiting ones included; an admin's ends everyone's."""
+    everyones = call.person.is_at_least("admin")
+
+    def end(db: Connection) -> tuple[int, int]:
+        here = [turn for turn in inbox.in_lane(db, call.lane) if turn.id < call.run.turn.id]
+        theirs = [turn for turn in here if everyones or turn.author == call.principal.id]
+        for turn in theirs:
+            inbox.stop(db, turn, "/stop")
+        return len(theirs), len(here)
+
+    stopped, found = await call.run.step(end)
+    if found and not stopped:
+        return "Only its sender or an admin can stop that turn."
+    others = sum(await call.app.events.stop.emit(call.lane)) if call.person.is_at_least("member") else 0
+    if stopped > 1:
+        return f"Stopped, and {stopped - 1} waiting message(s) will not be answered."
+    return "Stopped." if stopped or others else "Nothing is running."
+
+
 def _hide_last_turn(db: Connection, call: Call[App]) -> dict[str, Any]:
     """Returns the turn's payload, which now names the hidden messages."""
     session = sessions.find_current(db, call.audience.scope, call.lane)
     last = transcripts.last_turn(db, session.id) if session else []
     if not session or not last:
         raise UserError("There is nothing in this session yet.")
-    theirs = last[0].author == call.person.account.scope
+    theirs = last[0].author == call.principal.id
     if not theirs and not (call.name == "undo" and call.person.is_at_least("admin")):
         raise UserError("The last turn here was somebody else's.")
     transcripts.hide(db, messages.c.session == session.id, messages.c.turn == last[0].turn)
@@ -57,7 +93,8 @@ async def _take_back(call: Call[App]) -> list[Entry]:
     from agent import removing
     from memory.removal import withdrawal
 
-    app, turn = call.app, call.run.turn
+    app = call.app
+    turn = call.run.turn
     if "taken_back" not in turn.payload:
         turn.payload = await call.run.step(_hide_last_turn, call)
     ids = turn.payload["taken_back"]
@@ -79,22 +116,20 @@ async def list_sessions(call: Call[App]) -> str:
             if session.started < call.audience.since:
                 continue
             title = session.title or " ".join(transcripts.opening(db, session.id).split())[:60] or "empty"
-            began, mark = datetime.fromtimestamp(session.started, zone), "" if place else " (current)"
+            began = datetime.fromtimestamp(session.started, zone)
+            mark = "" if place else " (current)"
             lines.append(f"- **{session.id}** {began:%Y-%m-%d %H:%M} {escape_markdown(title)}{mark}")
         return lines
 
     lines = await call.app.store.read(listing)
-    return (
-        "\n".join([*lines, "", "`/resume NUMBER` goes back to one."]) if lines else "There is no session yet."
-    )
+    return "\n".join([*lines, "", RESUME_HINT]) if lines else "There is no session yet."
 
 
 async def resume(call: Call[App]) -> Reply:
     def reopen(db: Connection) -> None:
         earlier = sessions.in_lane(db, call.audience.scope, call.lane, None)
-        chosen = (
-            [s for s in earlier if str(s.id) == call.argument.lstrip("#")] if call.argument else earlier[1:2]
-        )
+        numbered = [session for session in earlier if str(session.id) == call.argument.lstrip("#")]
+        chosen = numbered if call.argument else earlier[1:2]
         if not chosen:
             raise UserError("This chat has no such session. /sessions lists them.")
         sessions.reopen(db, chosen[0].id)
@@ -103,27 +138,12 @@ async def resume(call: Call[App]) -> Reply:
 
 
 async def queue(call: Call[App]) -> str | Reply:
-    scope, mode = call.audience.scope, call.argument.lower()
+    scope = call.audience.scope
+    mode = call.argument.lower()
     if mode in BUSY_MODES:
         return Reply(BUSY_MODES[mode], store=lambda db: sessions.configure(db, scope, call.lane, queue=mode))
     choices = "Write /queue followed by steer, queue or interrupt to change that."
     if mode:
         raise UserError(f"There is no such mode. {choices}")
-    session = await call.app.store.read(sessions.find_current, scope, call.lane)
-    mode = (session.settings if session else {}).get("queue", call.app.chat_config.busy)
+    mode = (await call.settings()).get("queue", call.app.chat_config.busy)
     return f"{BUSY_MODES[mode]} {choices}"
-
-
-def install(app: App) -> None:
-    add = app.commands.add
-    add("undo", "Take back the last exchange", undo, role="guest", in_order=True)
-    add("retry", "Answer your last message again", retry, role="guest", in_order=True)
-    add("sessions", "List this chat's sessions", list_sessions, role="guest")
-    add("resume", "Go back to an earlier session", resume, usage="[NUMBER]", in_order=True)
-    add(
-        "queue",
-        "Choose what a message does while I work",
-        queue,
-        usage="[steer|queue|interrupt]",
-        immediate=True,
-    )

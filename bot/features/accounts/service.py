@@ -1,0 +1,99 @@
+"""Linking the accounts that one person has on several platforms, and unlinking one."""
+
+from contextlib import suppress
+from functools import partial
+
+from sqlalchemy import Connection
+
+from adapters.markdown import escape_markdown
+from bot.access import Principal
+from bot.app import App
+from bot.errors import UserError
+from bot.gateway.turns import Run
+from memory import inbox, outbox, people
+from memory.errors import Outage
+from memory.identity import linking
+from memory.outbox import OutboxMessage
+from memory.people import Account
+from memory.store import BRIEFLY
+
+NO_SUCH_CODE = "That code is unknown, used or expired. Send /link from your other account to get a new one."
+
+
+def named(account: Account) -> str:
+    return escape_markdown(f"{account.name} ({account.channel}:{account.user_id})")
+
+
+def enter_code(db: Connection, actor: Principal, code: str) -> None:
+    """Asks both accounts to confirm, since either could have been talked into this by the other."""
+    me = actor.person.account
+    offer = linking.find(db, code)
+    if offer is None or offer.author is not None:
+        raise UserError(NO_SUCH_CODE)
+    other = people.get(db, offer.scope)
+    if other.person == me.person:
+        raise UserError("Send that code from an account that is not linked to this one yet.")
+    linking.change(db, offer.code, author=me.scope)
+    buttons = [("Link", f"/link confirm {offer.code}"), ("Cancel", f"/link cancel {offer.code}")]
+    for reader, about in ((me, other), (other, me)):
+        text = f"Is {named(about)} you? If you link, that account can read all that I know about you."
+        outbox.add(db, OutboxMessage(address=reader.address, text=text, buttons=buttons, scope=reader.scope))
+
+
+def decide(db: Connection, actor: Principal, code: str, agrees: bool) -> str:
+    offer = linking.find(db, code)
+    if offer is None or offer.author is None or actor.id not in (offer.scope, offer.author):
+        raise UserError(NO_SUCH_CODE)
+    first = actor.id == offer.scope
+    if agrees and not (offer.second_agrees if first else offer.first_agrees):
+        linking.change(db, offer.code, **{"first_agrees" if first else "second_agrees": True})
+        return "Now confirm it in the other chat too."
+    linking.withdraw(db, offer.code)
+    if agrees:
+        linking.link(db, offer.scope, offer.author)
+    text = "Your accounts are linked, and share one memory." if agrees else "The link was cancelled."
+    other = people.get(db, offer.author if first else offer.scope)
+    outbox.add(db, OutboxMessage(address=other.address, text=text, scope=other.scope))
+    return text
+
+
+async def unlink(app: App, run: Run, actor: Principal) -> str:
+    """The turn's payload keeps the other accounts, so that an attempt after a crash finishes the removal."""
+    from agent import removing
+    from memory.removal import withdrawal
+
+    turn = run.turn
+    me = [actor.id]
+    others = turn.payload.get("others") or [a.scope for a in actor.person.accounts if a.scope not in me]
+    if not others:
+        raise UserError("This account is not linked to any other.")
+
+    def part(db: Connection) -> None:
+        linking.unlink(db, actor.id)
+        inbox.change(db, turn, payload=turn.payload | {"others": others})
+
+    if "others" not in turn.payload:
+        await run.step(part)
+    for scopes, lost in ((me, others), (others, me)):
+        own_rooms = await _present_in(app, scopes[0])
+        copies = partial(withdrawal.unlinked, scopes=scopes, others=lost, own_rooms=own_rooms)
+        await removing.remove(app.store, app.home, copies, sparing=turn.id)
+    done = "This account now stands alone. Each account keeps what was said through it, and only that."
+    return done if await app.store.scrub(BRIEFLY) else f"{done} {removing.NOT_YET_SCRUBBED}"
+
+
+async def _present_in(app: App, account: int) -> set[int]:
+    """The rooms that the person is in now. One that they have left may have been read through the link."""
+    person = await app.store.read(app.access.person, account)
+    present = set()
+    for room in await app.rights.rooms_of(person):
+        with suppress(Outage):  # when in doubt, the copies go
+            if await app.rights.is_in(person, room):
+                present.add(room.scope)
+    return present
+
+
+def is_open_offer(db: Connection, code: str) -> bool:
+    """A member's second account is a stranger until it is linked."""
+    offer = linking.find(db, code)
+    return offer is not None and offer.author is None

@@ -1,0 +1,139 @@
+"""The admins' commands. They show counts and states, never what other people said."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import Connection
+
+from adapters.envelope import Address
+from adapters.markdown import escape_markdown
+from bot.app import App
+from bot.commands import Call, bullets
+from bot.errors import UserError
+from bot.features.people import service
+from bot.gateway.turns import Reply
+from memory import people, rooms, sessions
+from memory.identity import admin_codes, audit, pairing
+from memory.rooms import Room
+
+NEW_CODE = "`mynah setup --code` prints a new one."
+ROOM_SWITCHES = {"mention": "mention_only", "shared": "shared", "recording": "recording"}
+ROOM_USAGE = "[allow|deny|mention on/off|shared on/off|recording on/off] [ADDRESS]"
+
+
+async def pair(call: Call[App]) -> str | Reply:
+    if not call.argument:
+        waiting = await call.app.store.read(pairing.pending)
+        return bullets([f"{p.code}: {p.name} ({p.account})" for p in waiting], "Nobody is waiting.")
+    code, _, role = call.argument.partition(" ")
+    role = role.strip().lower() or "member"
+    return Reply.written(lambda db: escape_markdown(service.pair(db, call.principal, code, role)))
+
+
+async def list_people(call: Call[App]) -> str:
+    known = map(service.described, await call.app.store.read(service.everyone, call.app.access))
+    lines = [f"#{p['id']} {p['name']}: {p['role']} ({', '.join(p['accounts'])})" for p in known]
+    return bullets([line for line in lines if call.argument.casefold() in line.casefold()], "Nobody matches.")
+
+
+async def set_role(call: Call[App]) -> Reply:
+    access = call.app.access
+    who, _, role = call.argument.rpartition(" ")
+    if not who:
+        raise UserError("Write /role PERSON admin, member, guest or none. /people lists everyone.")
+
+    def change(db: Connection) -> str:
+        person = service.find_person(db, access, who, create=True)
+        service.set_role(db, call.principal, access, person, role.lower())
+        now = access.person(db, person.account.scope).role
+        return f"{escape_markdown(person.name)} now has {f'the {now}' if now else 'no'} role."
+
+    return Reply.written(change)
+
+
+async def block(call: Call[App]) -> Reply:
+    def change(db: Connection) -> str:
+        person = service.find_person(db, call.app.access, call.argument, create=True)
+        service.block(db, call.principal, person, call.name == "block")
+        return f"{escape_markdown(person.name)} is {call.name}ed."
+
+    return Reply.written(change)
+
+
+async def room(call: Call[App]) -> str | Reply:
+    app = call.app
+    words = call.argument.split()
+    address = None if call.envelope.direct else call.envelope.address
+    if words and ":" in words[-1] and call.envelope.direct:
+        try:
+            address = Address.parse(words.pop())
+        except ValueError as error:
+            raise UserError(escape_markdown(str(error))) from None
+    if address is None and not words:
+        known = await app.store.read(lambda db: [_room(db, app, found) for found in rooms.every(db)])
+        return bullets(known, "None yet.")
+    if address is None or address.channel not in app.access.channels:
+        raise UserError(
+            "Send that in the room, or end it with the room's address, such as telegram:-1001234."
+        )
+    match [word.lower() for word in words]:
+        case []:
+            found = await app.store.read(rooms.find, address.channel, address.chat)
+            if found is None:
+                return "This room is not allowed. `/room allow` lets me take part."
+            return escape_markdown(await app.store.read(_room, app, found))
+        case ["allow" | "deny" as decision]:
+            values = {"allowed": decision == "allow"}
+        case [switch, "on" | "off" as state] if switch in ROOM_SWITCHES:
+            if switch == "recording" and state == "on" and call.envelope.direct:
+                raise UserError("Turn recording on in the room itself, so that everyone there sees it.")
+            values = {ROOM_SWITCHES[switch]: state == "on"}
+        case _:
+            raise UserError(f"Write `/room {ROOM_USAGE}`.")
+    place = (address.channel, address.chat, "" if call.envelope.direct else call.envelope.chat_name)
+    return Reply.written(
+        lambda db: escape_markdown(_room(db, app, service.change_room(db, call.principal, *place, **values)))
+    )
+
+
+def _room(db: Connection, app: App, found: Room) -> str:
+    states = [
+        "allowed" if app.access.allows(db, found) else "not allowed",
+        "answers mentions" if found.mention_only else "answers everything",
+        *(["reads shared memory"] if found.shared else []),
+        *(["all messages are recorded"] if found.recording else []),
+    ]
+    return f"{found.name or 'Room'} ({found.address}): {', '.join(states)}"
+
+
+async def reload(call: Call[App]) -> Reply:
+    await call.app.reload()
+    text = "I have reloaded access lists, context files and skills. Other settings need a restart."
+    return Reply(text, store=lambda db: audit.record(db, call.principal.id, "reload"))
+
+
+async def show_audit(call: Call[App]) -> str:
+    actions = await call.app.store.read(audit.latest, 30)
+    names = {account.scope: account.name for account in await call.app.store.read(people.everyone)}
+    zone = ZoneInfo(call.person.timezone or "UTC")
+    lines = [
+        f"{datetime.fromtimestamp(a.time, zone):%Y-%m-%d %H:%M} {names.get(a.actor)}: {a.action} {a.detail}"
+        for a in actions
+    ]
+    return bullets(lines, "No admin has done anything yet.")
+
+
+async def claim(call: Call[App]) -> Reply:
+    """The code that `mynah setup` printed makes its sender an admin."""
+
+    def promote(db: Connection) -> str:
+        if not admin_codes.redeem(db, call.argument):
+            raise UserError(f"That code is unknown, used or expired. {NEW_CODE}")
+        if not call.envelope.direct:
+            return f"Others could read that code here, so it is void. {NEW_CODE} Send it in our direct chat."
+        account = people.change(db, call.principal.id, role="admin")
+        sessions.end_epochs(db, [account.scope])
+        audit.record(db, account.scope, "claim", f"person {account.person} as admin")
+        return "You are now my admin. Ask me anything, or send /help."
+
+    return Reply.written(promote)

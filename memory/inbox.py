@@ -13,6 +13,7 @@ from msgspec import Struct
 from sqlalchemy import Column, Connection, Double, Index, Row, Text, bindparam, func, insert, select, update
 
 from memory import lanes, ledger, outbox, signals
+from memory.reasons import Reason
 from memory.schema import Id, Json, table, without_id
 
 P = ParamSpec("P")
@@ -251,7 +252,7 @@ def recent_endings(db: Connection, author: int, seconds: float) -> list[float]:
 def join(db: Connection, turn: Turn, into: Turn) -> None:
     """End a waiting turn whose message has become part of a running one."""
     with suppress(Superseded):  # it was stopped meanwhile
-        finish(db, turn, "joined", f"part of turn {into.id}")
+        finish(db, turn, "joined", Reason.JOINED.text(into.id))
 
 
 def free_source_id(db: Connection, turn: int) -> None:

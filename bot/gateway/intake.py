@@ -19,6 +19,7 @@ from memory.identity import pairing
 from memory.inbox import Turn
 from memory.outbox import OutboxMessage
 from memory.people import Account
+from memory.reasons import Reason
 from memory.rooms import Line, Room
 from memory.transcripts import Detail, Entry
 
@@ -26,11 +27,13 @@ log = logging.getLogger(__name__)
 
 
 class Ignored(UserError):
-    """The envelope starts no turn. `rule` is stored as the reason, and `notice` is sent to the chat."""
+    """The envelope starts no turn. The reason is stored, and `notice` is sent to the chat."""
 
-    def __init__(self, rule: str, notice: str = "", scope: int | None = None) -> None:
-        super().__init__(notice or f"That message was ignored, because {rule}.")
-        self.rule = rule
+    def __init__(
+        self, reason: Reason, subject: str = "", *, notice: str = "", scope: int | None = None
+    ) -> None:
+        self.reason = reason.text(subject)
+        super().__init__(notice or f"That message was ignored, because {self.reason}.")
         self.notice = notice
         self.scope = scope
 
@@ -55,7 +58,7 @@ class Intake:
                 account, room = self._admit(db, envelope)
                 self._queue(db, Incoming(envelope), account, room)
             except Ignored as ignored:
-                inbox.ignore(db, channel, envelope.id, address, ignored.rule, ignored.scope)
+                inbox.ignore(db, channel, envelope.id, address, ignored.reason, ignored.scope)
                 if notice := ignored.notice:
                     outbox.add(
                         db, OutboxMessage(address=address, text=notice, answers=envelope.id, failed=True)
@@ -73,17 +76,17 @@ class Intake:
     def check_length(self, text: str) -> None:
         if len(text) > (limit := self.config.message_chars):
             notice = f"That message is too long: {len(text):,} characters, and I take {limit:,}."
-            raise Ignored("it is too long", notice)
+            raise Ignored(Reason.TOO_LONG, notice=notice)
 
     def _admit(self, db: Connection, envelope: Envelope) -> tuple[Account, Room | None]:
         channel = envelope.address.channel
         config = self.access.channels.get(channel)
         if envelope.sender.is_bot:
-            raise Ignored("it came from a bot")
+            raise Ignored(Reason.FROM_BOT)
         if ledger.predates_erasure(db, channel, envelope.sender.id, envelope.time):
-            raise Ignored("its sender's data has been erased since")
+            raise Ignored(Reason.ERASED)
         if envelope.edited and not (config and config.answer_edits):
-            raise Ignored("it is an edit, and answer_edits is off")
+            raise Ignored(Reason.EDIT)
         if envelope.direct:
             return self._admit_person(db, envelope), None
         name, _ = parse_command(envelope.text)
@@ -91,7 +94,7 @@ class Intake:
         is_addressed = envelope.mentioned or name in self._commands
         if room and room.mention_only and not (is_addressed or self._matches_mention(db, envelope, room)):
             self._overhear(db, envelope, account, room)
-            raise Ignored("Mynah was not mentioned", scope=room.scope)
+            raise Ignored(Reason.NOT_MENTIONED, scope=room.scope)
         return account, room
 
     def _matches_mention(self, db: Connection, envelope: Envelope, room: Room) -> bool:
@@ -103,7 +106,7 @@ class Intake:
         envelope = incoming.envelope
         self.check_length(envelope.text)
         if not (envelope.text.strip() or envelope.attachments or envelope.quote or envelope.mentioned):
-            raise Ignored("it is empty")
+            raise Ignored(Reason.EMPTY)
         address = str(envelope.address)
         name = parse_command(envelope.text)[0] if commands else ""
         command = self._commands.get(name)
@@ -133,7 +136,7 @@ class Intake:
             if person.role:
                 return account
             if any(linked.blocked for linked in person.accounts):
-                raise Ignored(f"user {sender.id} is blocked")
+                raise Ignored(Reason.BLOCKED, sender.id)
             if command and command.role is None:
                 return account
         if command and command.admission_check and command.admission_check(db, argument):
@@ -143,7 +146,7 @@ class Intake:
             db, channel, sender.id, sender.name, envelope.address.chat
         )
         notice = f"I don't know you yet. Ask an admin to send me `/pair {code}` within a day." if code else ""
-        raise Ignored(f"user {sender.id} is not allowed", notice)
+        raise Ignored(Reason.STRANGER, sender.id, notice=notice)
 
     def _admit_to_room(
         self, db: Connection, envelope: Envelope, command_name: str
@@ -162,13 +165,13 @@ class Intake:
                 log.warning(
                     "ignored %s room %s: add that id to `rooms`, or send /room allow there", channel, chat
                 )
-            raise Ignored(f"room {chat} is not allowed")
+            raise Ignored(Reason.UNKNOWN_ROOM, chat)
         room = room or rooms.add(db, channel, chat, envelope.chat_name)
         if envelope.chat_name and envelope.chat_name != room.name:
             room = rooms.change(db, room.scope, name=envelope.chat_name)
         account = _updated(db, envelope, known)
         if any(linked.blocked for linked in people.linked(db, account.scope)):
-            raise Ignored(f"user {sender.id} is blocked")
+            raise Ignored(Reason.BLOCKED, sender.id)
         rooms.sight(db, room.scope, account.scope, envelope.time)
         return account, room
 

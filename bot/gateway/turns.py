@@ -26,6 +26,7 @@ from memory.inbox import Superseded, Turn
 from memory.outbox import OutboxMessage
 from memory.people import Account
 from memory.provenance import Source
+from memory.reasons import Reason
 from memory.scopes import OPERATOR, Audience
 from memory.store import Store
 from scheduler.zones import span_in_words
@@ -80,7 +81,7 @@ class Reply:
             return cls(str(error), failed=True, reason=reason or str(error), outage=isinstance(error, Outage))
         log.error("the turn failed", exc_info=error)
         text = "Something went wrong on my side, so I could not finish. The operator's log has the details."
-        return cls(text, failed=True, reason=f"internal error: {type(error).__name__}")
+        return cls(text, failed=True, reason=Reason.INTERNAL_ERROR.text(type(error).__name__))
 
 
 class Run:

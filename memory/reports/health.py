@@ -4,10 +4,10 @@ from sqlalchemy import ColumnElement, Connection, func, select
 
 from memory.inbox import COMMAND, FROM_PEOPLE, MESSAGE, UNFINISHED, inbox
 from memory.outbox import PENDING, UNDELIVERABLE, outbox
+from memory.reasons import Reason
 from memory.work.checks import checks
 from memory.work.jobs import job_runs
 
-INTERNAL_ERROR = "internal error"  # begins the `reason` of a turn that failed by no fault of its sender's
 LATEST_TURNS = 200  # how many turns are searched for people's latest messages
 
 
@@ -35,7 +35,7 @@ def last_answered(db: Connection) -> float:
 def repeated_crash(db: Connection, count: int) -> str:
     """Why the latest message failed, if it and those before it all met an error in Mynah."""
     latest = _latest_messages(db)[:count]
-    crashes = [why for state, why, _ in latest if state == "parked" or why.startswith(INTERNAL_ERROR)]
+    crashes = [why for state, why, _ in latest if state == "parked" or Reason.INTERNAL_ERROR.subject_in(why)]
     return crashes[0] if len(crashes) == count else ""
 
 

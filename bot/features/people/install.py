@@ -3,13 +3,12 @@
 from functools import partial
 
 from bot.app import App
-from bot.commands import FOR_ADMINS
 from bot.features.people import commands
 from memory.identity import admin_codes
 
 
 def install(app: App) -> None:
-    add = partial(app.commands.add, **FOR_ADMINS)
+    add = partial(app.commands.add, role="admin", immediate=True, private=True)
     add("pair", "Admit a stranger by their code, or list the codes", commands.pair, usage="[CODE [ROLE]]")
     add("people", "List people and their roles", commands.list_people, usage="[NAME]")
     add("role", "Give someone a role", commands.set_role, usage="PERSON admin|member|guest|none")

@@ -11,20 +11,13 @@ from sqlalchemy import ColumnElement, Connection, Row
 from bot.access import Access
 from bot.features.people.service import find_person
 from memory import people
+from memory.reasons import Reason
 from memory.reports import outcomes
 from memory.work import housekeeping
 
 NOT_SERVING = "`mynah serve` is not running"
 NOTHING = "No such message has reached Mynah."
 IN_GROUPS = "In a group, the platform may keep messages from the bot: `mynah doctor` checks its permissions."
-# By the rule that ignored a message.
-ADVICE = {
-    r"user (\S+) is not allowed": r"Approve their code with /pair, or add \1 to `allow`.",
-    r"room (\S+) is not allowed": r"Send /room allow there, or add \1 to `rooms`.",
-    r"user (\S+) is blocked": "/unblock lets them in again.",
-    r"Mynah was not mentioned": "Mention it, or send /room mention off there.",
-    r"it is too long": "Send it as a file, or raise `message_chars` under [chat].",
-}
 
 
 class Outcome(Struct):
@@ -80,10 +73,7 @@ def _state_and_explanation(
     reason = row.reason.rstrip(".")
     stalled = NOT_SERVING if faults is None and channel != "terminal" else ""
     if row.state == "ignored":
-        matches = (
-            found.expand(text) for rule, text in ADVICE.items() if (found := re.fullmatch(rule, reason))
-        )
-        return "ignored", f"Ignored, because {reason}. {next(matches, '')}".strip()
+        return "ignored", f"Ignored, because {reason}. {Reason.advice_for(reason)}".strip()
     if row.finished is None:
         if stalled:
             return "queued", f"It is kept, and waits: {stalled}."

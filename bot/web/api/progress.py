@@ -16,6 +16,7 @@ from bot.web.api.requests import ApiError
 from memory import inbox
 from memory.chats import posts
 from memory.chats.posts import Post
+from memory.reasons import Reason
 from memory.reports import dashboard
 
 POLL_SECONDS = 5  # seconds; another process that ends a turn announces nothing
@@ -65,9 +66,8 @@ def read(db: Connection, scope: int, run_id: str) -> Progress:
     if own.finished and own.finished < time.time() - intake.RESULT_DAYS * 86_400:
         raise ApiError(410, "run_expired", f"A run can be fetched for {intake.RESULT_DAYS} days.")
     turn = own
-    if own.state == "joined":
-        into = int(own.reason.rpartition(" ")[2])
-        turn = dashboard.turns(db, [into])[into]
+    if own.state == "joined" and (into := Reason.JOINED.subject_in(own.reason)):
+        [turn] = dashboard.turns(db, [int(into)]).values()
     sending = dashboard.is_sending(db, turn.id)  # read before the posts, so that none is missed
     status = ENDINGS.get(turn.state, turn.state)
     question = None

@@ -19,12 +19,12 @@ from tests.servers.model import Reply
 from tests.support import until
 
 
-@pytest.fixture
-async def erase(app, account):
+async def erase_as_operator(app, account):
     person = await app.store.read(app.access.person, account)
     await personal.erase(app, await app.store.read(app.access.operator), person)
 
 
+@pytest.fixture
 async def room(house):
     return await house.room("ann", "ben", "cat")
 

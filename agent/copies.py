@@ -82,7 +82,7 @@ def edit(path: Path, home: Path, version: str, work: Callable[[Store], object], 
         with Store.open(path) as store:
             work(store)
     else:
-        from memory.migrations import older_copies
+        from memory import older_copies
 
         keep_reserve(path.parent, DiskUsage(3 * path.stat().st_size))
         older_copies.change(path, home, work, erasures)

@@ -67,7 +67,7 @@ def _record(
     sources: Sequence[Source],
     outside: bool,
 ) -> None:
-    standing = provenance.standing(db, sources)
+    standing = provenance.still_valid(db, sources)
     for name in paths:
         path = files.in_workspace(turn.scope, name)
         # Two threads of one room can work at once, and then either may have made it.

@@ -160,7 +160,7 @@ class ToolStep:
         tainting = outside_files or context.tainted or bool(call.arguments.get("network"))
         async with file_records.recording(context, written, read, outside=tainting):
             result = await running()
-            if len(await store.read(provenance.standing, read)) < len(read):
+            if len(await store.read(provenance.still_valid, read)) < len(read):
                 return replace(result, text=WITHHELD, sources=())
         named = await store.read(files.named_in, turn.scope, f"{call.arguments}\n{result.text}")
         return replace(result, sources=[*result.sources, *named], untrusted=result.untrusted or outside_files)

@@ -21,8 +21,8 @@ from sqlalchemy import bindparam, update
 from memory import sessions, transcripts
 from memory.postgres.store import PostgresStore
 from memory.scopes import Audience
-from memory.search import BRIEF, Searcher
-from memory.search.documents import documents, extent, shelf_of
+from memory.search import RECALL_TIMEOUT, Searcher
+from memory.search.documents import documents, extent, partition_of
 from memory.store import Store
 from memory.transcripts import Entry
 from tests.servers.postgres import Postgres
@@ -62,7 +62,7 @@ class Synthetic:
 
 def fill(store: Store, scope: int, size: int) -> None:
     """All but the last message get their vectors here; the searcher gives it one, as it would any."""
-    shelf = shelf_of("message", scope)
+    shelf = partition_of("message", scope)
     save = update(documents).where(documents.c.key == bindparam("of"))
     with store.reading() as db:
         filled = len(extent(db, shelf))
@@ -109,7 +109,7 @@ async def run(store: Store, size: int) -> None:
         for count, scope in (SESSION, SMALL), (size, LARGE):
             await measure(
                 f"{count:,}, words, as for a turn",
-                lambda q, scope=scope: words.messages(Audience(scope), q, 6, patience=BRIEF),  # type: ignore[misc]
+                lambda q, scope=scope: words.messages(Audience(scope), q, 6, timeout=RECALL_TIMEOUT),  # type: ignore[misc]
             )
 
 

@@ -37,7 +37,7 @@ class Header(Struct, kw_only=True):
     unsure_until: float = 0  # what was due before then may have been delivered, and have no receipt
 
 
-class Erasure(Struct, frozen=True, array_like=True):
+class ErasureRecord(Struct, frozen=True, array_like=True):
     time: float
     owners: tuple[str, ...]
 
@@ -137,15 +137,15 @@ class Ledger:
         self.owners()
         return self._highest
 
-    def erasures(self) -> list[Erasure]:
+    def erasures(self) -> list[ErasureRecord]:
         path = self.folder / "erasures"
-        return list(_decoded(path.read_bytes(), Erasure)) if path.exists() else []
+        return list(_decoded(path.read_bytes(), ErasureRecord)) if path.exists() else []
 
     def erased(self) -> set[str]:
         """The owners who ever were."""
         return {owner for erasure in self.erasures() for owner in erasure.owners}
 
-    def write_erasures(self, erasures: Iterable[Erasure]) -> None:
+    def write_erasures(self, erasures: Iterable[ErasureRecord]) -> None:
         _write(self.folder / "erasures", erasures)
 
     @contextmanager

@@ -128,7 +128,7 @@ def change(db: Connection, letter: OutboxMessage, /, **values: Any) -> bool:
     return bool(db.execute(_CHANGE, {"letter": letter.id} | values).rowcount)
 
 
-def hold(db: Connection, letter: OutboxMessage) -> float:
+def postpone(db: Connection, letter: OutboxMessage) -> float:
     """Note that an outage holds up this message and those behind it. Returns since when."""
     now = time.time()
     unmarked = func.coalesce(outbox.c.waiting_since, now + 1) > now  # or marked before the clock was set back

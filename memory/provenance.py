@@ -128,10 +128,10 @@ def inherit(db: Connection, scope: int, copy: Source, original: Source) -> None:
 def sources_of(db: Connection, copy: Source, part: Part = "text") -> list[Source]:
     """Those that still stand."""
     found = into(db, copy.table, [copy.id])
-    return standing(db, (Source(edge.source, edge.source_id) for edge in found if edge.part == part))
+    return still_valid(db, (Source(edge.source, edge.source_id) for edge in found if edge.part == part))
 
 
-def standing(db: Connection, sources: Iterable[Source]) -> list[Source]:
+def still_valid(db: Connection, sources: Iterable[Source]) -> list[Source]:
     """Those that a copy may still be made from."""
     return [source for source, row in _look_up(db, sources) if row is not None]
 

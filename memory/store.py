@@ -15,18 +15,17 @@ from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError
 
 from memory import migrations, signals
-from memory.search import word_lists
-from memory.sqlite import connections, files
+from memory.sqlite import connections, files, word_spans
 from memory.sqlite.checkpoints import Checkpoints
-from memory.writer import Outcome, Work, Writer
+from memory.writer import Work, Writer, WriteResult
 
 log = logging.getLogger(__name__)
 P = ParamSpec("P")
 T = TypeVar("T")
 READERS = 3
 POLL_INTERVAL = 1
-BRIEFLY = 5  # seconds for which a command in a chat waits for a scrub
-BREATH = 0.11  # seconds between an import's large writes, in which others can finish a turn
+SCRUB_TIMEOUT = 5  # seconds for which a command in a chat waits for a scrub
+IMPORT_PAUSE = 0.11  # seconds between an import's large writes, in which others can finish a turn
 GAP = 0.004  # seconds between the steps of a long write, in which other writers get the lock
 STEP_SECONDS = 0.015  # for which each of those steps should hold it
 REST = 0.025  # seconds for which it stands back when another writer has come
@@ -51,12 +50,15 @@ class Store:
 
     @classmethod
     def open(cls, path: Path, *, keep_copy: bool = True) -> Self:
-        if path.exists():  # an ordinary connection would change the file, by its settings and as it closes
-            migrations.refuse_newer(files.format_of(path))
+        # Read-only, since an ordinary connection would change a file that may then be refused.
+        version = files.format_of(path) if path.exists() else None
+        migrations.refuse_newer(version)
         store = cls(connections.connect(path))
         try:
             store._checkpoints = Checkpoints(store.engine, path)
-            migrations.bring_up_to_date(store, keep_copy)
+            if version != migrations.CURRENT:
+                with store.writing() as db:
+                    migrations.bring_up_to_date(db, keep_copy)
         except BaseException:
             store.close()
             raise
@@ -107,10 +109,10 @@ class Store:
         if items:
             await self.write_in_steps(step)
 
-    async def scrub(self, patience: float | None = None) -> bool:
+    async def scrub(self, timeout: float | None = None) -> bool:
         """Leave nothing that was deleted in the database's files. False if that is still under way.
 
-        Where it can take long, it goes on in the background after `patience` seconds.
+        Where it can take long, it goes on in the background after `timeout` seconds.
         """
         await self.resume_scrub()
         return True
@@ -126,14 +128,14 @@ class Store:
 
     async def _scrub(self) -> None:
         """Its time follows how much was deleted."""
-        while purge := await self.read(word_lists.next_purge):
+        while purge := await self.read(word_spans.next_purge):
             await self.write_in_batches(purge.strike, purge.terms)
             await self.write(purge.finish)
             await asyncio.sleep(GAP)
-        deadline = time.monotonic() + connections.LOCK_PATIENCE
+        deadline = time.monotonic() + connections.LOCK_TIMEOUT
         while not await asyncio.wrap_future(self._readers.submit(self._empty_log)):
             if self._checkpoints and self._checkpoints.is_surveying:
-                deadline = time.monotonic() + connections.LOCK_PATIENCE
+                deadline = time.monotonic() + connections.LOCK_TIMEOUT
             elif time.monotonic() > deadline:
                 log.warning("deleted text stays in mynah.db-wal for now, as something is still reading it")
                 return
@@ -183,7 +185,7 @@ class Store:
         with self.reading() as db:
             return work(db)
 
-    def _commit(self, group: Sequence[Work]) -> list[Outcome]:
+    def _commit(self, group: Sequence[Work]) -> list[WriteResult]:
         if not self._writers_own:
             self._writers_own = self.engine.connect()
             connections.wait_at_most(self._writers_own, connections.LOCK_POLL)
@@ -197,7 +199,7 @@ class Store:
         """On closing, it comes before SQLite's own. If it fails, the log only grows until the next."""
         if self._checkpoints and self._checkpoints.is_due(closing):
             with suppress(sqlite3.Error, DBAPIError, OSError):
-                self._checkpoints.run(patience=0)
+                self._checkpoints.run(timeout=0)
 
     def _empty_log(self) -> bool:
         assert self._checkpoints

@@ -14,6 +14,7 @@ from sqlalchemy import (
     Connection,
     Double,
     Index,
+    Row,
     Table,
     Text,
     bindparam,
@@ -23,10 +24,11 @@ from sqlalchemy import (
     update,
 )
 
-from memory import provenance, search, sessions
+from memory import provenance, sessions
 from memory.compactions import compactions
 from memory.provenance import Part, Source
 from memory.schema import Id, Json, batches, id_column, metadata
+from memory.search import indexing, words
 
 messages = Table(
     "messages",
@@ -119,7 +121,17 @@ def append(db: Connection, scope: int, session: int, entries: Sequence[Entry]) -
         entry.id = message_id
         for part, sources in entry.sources.items():
             provenance.record(db, scope, entry.source, sources, part)
-    search.index_messages(db, scope, [entry for entry in entries if entry.searchable and entry.text])
+    _index(db, scope, entries)
+
+
+def _index(db: Connection, scope: int, entries: Iterable[Entry | Row[Any]]) -> None:
+    rows = [
+        {"item": one.id, "author": one.author, "terms": " ".join(words.message_terms(one.text, one.sender))}
+        for one in entries
+        if one.searchable and one.text
+    ]
+    if rows:
+        indexing.add(db, "message", scope, rows)
 
 
 def after(db: Connection, session: int, message_id: int = 0, up_to: int = 2**62) -> list[Entry]:
@@ -165,16 +177,14 @@ def erase(db: Connection, ids: Sequence[int]) -> None:
     for some in batches(ids):
         deleting = delete(messages).where(messages.c.id.in_(some)).returning(messages.c.session)
         drop_summaries(db, set(db.scalars(deleting)))
-    search.remove(db, "message", ids)
+    indexing.remove(db, "message", ids)
 
 
 def revised(db: Connection, message_id: int) -> None:
     """Bring the index and the summary in line with a message that has lost some of its words."""
     row = db.execute(select(messages).where(messages.c.id == message_id)).one()
-    search.remove(db, "message", [row.id])
-    if row.searchable and row.text:
-        entry = Entry(role=row.role, text=row.text, sender=row.sender, author=row.author, id=row.id)
-        search.index_messages(db, row.scope, [entry])
+    indexing.remove(db, "message", [row.id])
+    _index(db, row.scope, [row])
     session = sessions.get(db, row.session)
     if session and session.summary and row.id <= session.summary.covers:
         drop_summaries(db, [row.session])

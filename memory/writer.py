@@ -11,11 +11,11 @@ from sqlalchemy import Connection
 GROUP_LIMIT = 256
 
 Work = Callable[[Connection], Any]
-Outcome = tuple[Any, Exception | None]
+WriteResult = tuple[Any, Exception | None]
 
 
 class Writer:
-    def __init__(self, commit: Callable[[Sequence[Work]], list[Outcome]]) -> None:
+    def __init__(self, commit: Callable[[Sequence[Work]], list[WriteResult]]) -> None:
         """`commit` runs a group as one transaction, in which each may fail alone."""
         self._commit = commit
         self._queue: queue.SimpleQueue[tuple[Work, Future[Any]] | None] = queue.SimpleQueue()

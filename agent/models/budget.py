@@ -21,7 +21,7 @@ from agent.models.prices import Tariff
 from agent.models.types import Spender, Usage
 from memory.models import reservations
 from memory.models import usage as ledger
-from memory.models.usage import Amount, Call, Total
+from memory.models.usage import Amount, CallRecord, Total
 from memory.store import Store
 
 log = logging.getLogger(__name__)
@@ -96,9 +96,9 @@ class Reservation:
         """What the call did cost. Without this, it cost nothing."""
         self.charged = amount, usage
 
-    def record(self, day: str, amount: Amount, usage: Usage) -> Call:
+    def record(self, day: str, amount: Amount, usage: Usage) -> CallRecord:
         spender = self.spender
-        return Call(
+        return CallRecord(
             time=time.time(),
             day=day,
             scope=spender.scope,

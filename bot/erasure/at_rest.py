@@ -21,7 +21,7 @@ STAYING = (
 )
 IN_FILES = "The erased words are gone from those that are plain text of up to 20 MB. The rest are unchanged."
 IN_FOLDERS = "They may hold copies, such as earlier versions of files, that cannot be taken out without harm."
-SCRUB_PATIENCE = 300  # seconds, which leaves a turn time to answer
+ERASURE_SCRUB_TIMEOUT = 300  # seconds, which leaves a turn time to answer
 MOST_NAMED = 20
 
 
@@ -38,7 +38,7 @@ async def erase(
     if until == math.inf:
         await asyncio.to_thread(delete_files, home, scopes)
     folders = await _erase_in_tool_folders(store, home, scopes, until)
-    is_scrubbed = await store.scrub(SCRUB_PATIENCE if sparing else None)
+    is_scrubbed = await store.scrub(ERASURE_SCRUB_TIMEOUT if sparing else None)
     staying = await asyncio.to_thread(_staying, home, erasure, folders)
     return staying if is_scrubbed else [removing.NOT_YET_SCRUBBED, *staying]
 
@@ -54,13 +54,13 @@ async def _erase_in_tool_folders(store: Store, home: Path, scopes: Sequence[int]
 
 
 def _staying(home: Path, erasure: Erasure, folders: Sequence[str]) -> list[str]:
-    def standing(paths: Iterable[str]) -> list[str]:
+    def remaining(paths: Iterable[str]) -> list[str]:
         return [path.split("/", 2)[2] for path in paths if (home / path).exists()]
 
     derived = (path for path in erasure.derived_files if path not in erasure.shared_files)
     kinds = (
-        ("Files in rooms that others worked on too", standing(erasure.shared_files), IN_FILES),
-        ("Files that others made from yours", standing(derived), IN_FILES),
+        ("Files in rooms that others worked on too", remaining(erasure.shared_files), IN_FILES),
+        ("Files that others made from yours", remaining(derived), IN_FILES),
         ("Programs' folders in rooms that others use too", folders, IN_FOLDERS),
     )
     return [*(f"{what}: {_listed(names)}. {how}" for what, names, how in kinds if names), *STAYING]

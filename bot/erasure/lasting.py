@@ -17,7 +17,7 @@ from agent import copies
 from bot.erasure import at_rest
 from memory import migrations, people, scratch
 from memory.identity.owners import owners_in
-from memory.ledger import Erasure, Ledger, owner_key, position
+from memory.ledger import ErasureRecord, Ledger, owner_key, position
 from memory.scopes import OPERATOR
 from memory.sqlite import connections
 from memory.sqlite import files as sqlite_files
@@ -49,18 +49,20 @@ def repeat(store: Store, ledger: Ledger, undergone: int) -> None:
             _advance(db, number)
 
 
-def delete_folders(ledger: Ledger, erasure: Erasure) -> None:
+def delete_folders(ledger: Ledger, erasure: ErasureRecord) -> None:
     """The ledger also knows the numbers that they had in a database which is gone."""
     owners = {**ledger.owners(), OPERATOR: OPERATORS_KEY}
     if scopes := [scope for scope, owner in owners.items() if owner in erasure.owners]:
         at_rest.delete_files(ledger.folder.parent, scopes)
 
 
-def _note(db: Connection, scopes: Sequence[int]) -> tuple[Ledger, Erasure] | None:
+def _note(db: Connection, scopes: Sequence[int]) -> tuple[Ledger, ErasureRecord] | None:
     if not (ledger := Ledger.of(db)):
         return None
     accounts = [people.get(db, scope) for scope in scopes]
-    erasure = Erasure(time.time(), tuple(owner_key("person", one.channel, one.user_id) for one in accounts))
+    erasure = ErasureRecord(
+        time.time(), tuple(owner_key("person", one.channel, one.user_id) for one in accounts)
+    )
     earlier = ledger.erasures()
     ledger.write_erasures([*earlier, erasure])
     _advance(db, len(earlier))
@@ -71,7 +73,7 @@ def _advance(db: Connection, number: int) -> None:
     db.execute(update(position).where(position.c.erasures == number).values(erasures=number + 1))
 
 
-def _erase_elsewhere(ledger: Ledger, erasure: Erasure) -> bool:
+def _erase_elsewhere(ledger: Ledger, erasure: ErasureRecord) -> bool:
     home = ledger.folder.parent
     scratch.sweep(home)
     for folder in (home, *home.glob(copies.FORMER_HOMES)):
@@ -79,11 +81,11 @@ def _erase_elsewhere(ledger: Ledger, erasure: Erasure) -> bool:
     return _erase_in_copies(copies.listed(home), ledger, erasure)
 
 
-def _erase_in_copies(paths: list[Path], ledger: Ledger, erasure: Erasure) -> bool:
+def _erase_in_copies(paths: list[Path], ledger: Ledger, erasure: ErasureRecord) -> bool:
     return copies.change_each(paths, lambda path: _erase_in_copy(path, ledger, erasure))
 
 
-def _erase_in_copy(path: Path, ledger: Ledger, erasure: Erasure) -> None:
+def _erase_in_copy(path: Path, ledger: Ledger, erasure: ErasureRecord) -> None:
     home = ledger.folder.parent
     with ledger.copies_locked(), scratch.folder(home) as no_files:
         if not (version := sqlite_files.format_of(path)):
@@ -102,7 +104,7 @@ def _erase_in_copy(path: Path, ledger: Ledger, erasure: Erasure) -> None:
             copies.edit(path, home, version, erase, len(every))
 
 
-def _scopes_in(db: Connection, erasure: Erasure) -> list[int]:
+def _scopes_in(db: Connection, erasure: ErasureRecord) -> list[int]:
     owners = owners_in(db) | {OPERATOR: [OPERATORS_KEY]}
     return [scope for scope, keys in owners.items() if keys[0] in erasure.owners]
 

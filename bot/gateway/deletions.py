@@ -7,7 +7,7 @@ from sqlalchemy import Connection, func, select
 
 from memory import inbox, transcripts
 from memory.inbox import Turn
-from memory.store import BRIEFLY, Store
+from memory.store import SCRUB_TIMEOUT, Store
 from memory.transcripts import messages
 from memory.turn_kinds import TurnKind
 
@@ -54,5 +54,5 @@ async def remove(store: Store, home: Path, turn: Turn, deletion: Deletion) -> No
 
     await remove_in(store, home, turn.scope, deletion.turn, turn.id)
     is_last = len(await store.read(inbox.in_lane, turn.lane)) == 1
-    await store.scrub(BRIEFLY if is_last else 0)  # so that many deletions share one scrub
+    await store.scrub(SCRUB_TIMEOUT if is_last else 0)  # so that many deletions share one scrub
     await copies.reach(store, home, in_copy, predates)

@@ -118,7 +118,7 @@ class Delivery:
         """Return when the next try is worth making, or the message has been given up."""
         message = sending.message
         log.warning("sending to %s waits: %s", message.address, error)
-        since = await runner.write(outbox.hold, message)
+        since = await runner.write(outbox.postpone, message)
 
         def is_overdue() -> bool:
             return waiting.DELIVERY.is_over(since) and time.monotonic() - began > SHORTEST_OUTAGE

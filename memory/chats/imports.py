@@ -13,7 +13,7 @@ from msgspec import Struct
 from sqlalchemy import Connection, select
 
 from memory import lanes, sessions, transcripts
-from memory.store import BREATH, Store
+from memory.store import IMPORT_PAUSE, Store
 from memory.transcripts import Entry, messages
 
 LONGEST_LINE = 2_000_000  # characters
@@ -126,7 +126,7 @@ def add(
                 transcripts.append(db, scope, session_ids[name], [_entry(message) for message in chunk])
                 stored += len(chunk)
         progress(stored)
-        time.sleep(BREATH if pending else 0)
+        time.sleep(IMPORT_PAUSE if pending else 0)
     added = sum(map(len, new.values()))
     return added, sum(map(len, groups.values())) - added
 

@@ -60,10 +60,10 @@ def find(db: Connection, turn: int, key: str) -> Question | None:
     return next(iter(_load(rows)), None)
 
 
-def add(db: Connection, turn: Turn, question: Question, patience: float) -> Question:
+def add(db: Connection, turn: Turn, question: Question, timeout: float) -> Question:
     place = {"scope": turn.scope, "author": turn.author, "turn": turn.id, "lane": turn.lane}
     words = {name: getattr(question, name) for name in ("key", "text", "options", "approver")}
-    times = {"asked": time.time(), "expires": time.time() + patience}
+    times = {"asked": time.time(), "expires": time.time() + timeout}
     adding = insert(questions).returning(questions)
     return _load(db.execute(adding, place | words | times | {"address": turn.address}).all())[0]
 

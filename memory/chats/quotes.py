@@ -38,7 +38,7 @@ def sources(db: Connection, scope: int, address: str, sender: int | None, text: 
     shares = {source: _share(set(terms), stored) for source, stored in found.items()}
     least = max([LEAST_SHARE, *shares.values()])
     best = [source for source, share in shares.items() if share >= least]
-    return provenance.standing(db, [*best, *([provenance.person(sender)] if sender else [])])
+    return provenance.still_valid(db, [*best, *([provenance.person(sender)] if sender else [])])
 
 
 def _share(quoted: set[str], stored: str) -> float:

@@ -10,16 +10,12 @@ import time
 from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from sqlalchemy import Column, Connection, MetaData, Table, Text, insert, inspect, select
 
 from memory import people, scopes, scratch
 from memory.schema import all_tables
 from memory.sqlite import files
-
-if TYPE_CHECKING:
-    from memory.store import Store
 
 log = logging.getLogger(__name__)
 CURRENT = "0002"
@@ -46,17 +42,14 @@ def refuse_newer(version: str | None) -> None:
         )
 
 
-def bring_up_to_date(store: "Store", keep_copy: bool = True) -> None:
-    with store.reading() as db:
-        if stored_version(db) == CURRENT:
-            return
-    with store.writing() as db:
-        version = stored_version(db)  # another process may have been first
-        refuse_newer(version)
-        if version is None:
-            _create(db)
-        elif version != CURRENT:
-            _upgrade(db, version, keep_copy)
+def bring_up_to_date(db: Connection, keep_copy: bool = True) -> None:
+    """Call it in a write. It reads the version again, as another process may have been first."""
+    version = stored_version(db)
+    refuse_newer(version)
+    if version is None:
+        _create(db)
+    elif version != CURRENT:
+        _upgrade(db, version, keep_copy)
 
 
 def _create(db: Connection) -> None:

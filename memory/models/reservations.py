@@ -12,7 +12,7 @@ from msgspec import Struct
 from sqlalchemy import Connection, Index, bindparam, delete, insert, select, text, update
 
 from memory.models import usage
-from memory.models.usage import Amount, Call
+from memory.models.usage import Amount, CallRecord
 from memory.schema import batches, table
 
 LEASE_SECONDS = 15
@@ -52,7 +52,7 @@ def held(db: Connection, day: str, accounts: Sequence[str]) -> list[Amount]:
     return [amounts.get(usage.kind_of(account), Amount()) for account in accounts]
 
 
-def add(db: Connection, key: str, accounts: Sequence[str], worst: Call, amount: Amount) -> None:
+def add(db: Connection, key: str, accounts: Sequence[str], worst: CallRecord, amount: Amount) -> None:
     shared = {"key": key, "day": worst.day, "cost": amount.dollars, "tokens": amount.tokens}
     shared["expires"] = time.time() + LEASE_SECONDS
     rows = [shared | {"account": name, "call": worst if name == usage.INSTALL else None} for name in accounts]
@@ -81,7 +81,7 @@ def write_off_expired(db: Connection) -> bool:
     expired = ~reservations.c.expires.between(now, now + 10 * LEASE_SECONDS)
     for row in db.execute(select(reservations).where(expired)).all():
         usage.add(db, row.day, [row.account], Amount(row.cost, row.tokens))
-        record = usage.add_call(db, msgspec.convert(row.call, Call)) if row.call else None
+        record = usage.add_call(db, msgspec.convert(row.call, CallRecord)) if row.call else None
         same = reservations.c.key == row.key, reservations.c.account == row.account
         db.execute(update(reservations).where(*same).values(expires=None, call=None, written_off=record))
     old = reservations.c.expires.is_(None), reservations.c.day < usage.first_of_last(2)

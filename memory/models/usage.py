@@ -18,7 +18,7 @@ INSTALL = "install"
 KINDS = (INSTALL, "room", "guests", "person", "job")
 
 
-class Call(Struct, kw_only=True):
+class CallRecord(Struct, kw_only=True):
     time: float
     day: str
     scope: int
@@ -36,7 +36,7 @@ class Call(Struct, kw_only=True):
 
 calls = table(
     "usage",
-    Call,
+    CallRecord,
     id_column(),
     # PostgreSQL would sum a wider type as a decimal.
     *(Column(name, Integer, nullable=False) for name in ("input", "output", "cached")),
@@ -76,7 +76,7 @@ class Total(Struct, frozen=True):
 spending = table("spending", Total, key=["day", "account"])
 
 
-class Line(Struct, frozen=True):
+class ReportRow(Struct, frozen=True):
     """The calls that share one person, model or the like."""
 
     key: int | str | None
@@ -137,7 +137,7 @@ def by_kind(wanted: Sequence[str]) -> dict[str, str | int]:
     return {**named, "scope": int(named["person"].partition(":")[2] or -1)}
 
 
-def add_call(db: Connection, call: Call) -> int:
+def add_call(db: Connection, call: CallRecord) -> int:
     return int(db.execute(_RECORD, msgspec.structs.asdict(call)).scalar_one())
 
 
@@ -205,7 +205,7 @@ def allow(db: Connection, total: Total, allowances: int) -> None:
         _change(db, rows, warned=0)
 
 
-def report(db: Connection, by: Grouping, since: str, **only: int) -> list[Line]:
+def report(db: Connection, by: Grouping, since: str, **only: int) -> list[ReportRow]:
     """Usage from the day `since` on, dearest first. `only` picks one person, room, job or scope."""
     tokens = calls.c.input + calls.c.output
     cost = func.coalesce(func.sum(calls.c.cost), 0.0)
@@ -224,12 +224,12 @@ def report(db: Connection, by: Grouping, since: str, **only: int) -> list[Line]:
         .group_by(key)
         .order_by(*([calls.c.day] if by == "day" else [cost.desc(), func.sum(tokens).desc()]))
     )
-    return [Line(key, _name(db, by, key), *numbers) for key, *numbers in db.execute(query).all()]
+    return [ReportRow(key, _name(db, by, key), *numbers) for key, *numbers in db.execute(query).all()]
 
 
-def summed(lines: Sequence[Line]) -> Line:
+def summed(lines: Sequence[ReportRow]) -> ReportRow:
     amounts = ("calls", "input", "output", "cached", "cost", "unpriced")
-    return Line(None, "total", **{name: sum(getattr(line, name) for line in lines) for name in amounts})
+    return ReportRow(None, "total", **{name: sum(getattr(line, name) for line in lines) for name in amounts})
 
 
 def account_name(db: Connection, account: str) -> str:

@@ -25,11 +25,11 @@ from memory.migrations import FormatError
 from memory.postgres import connections, queue, scrub_log, scrubbing
 from memory.postgres.connections import IDLE_LIMIT, WRITE_LOCK, driver, first_line
 from memory.store import Store
-from memory.writer import Outcome, Work
+from memory.writer import Work, WriteResult
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
-PATIENCE = 20  # seconds of an outage during which work waits; after that it fails at once
+OUTAGE_TIMEOUT = 20  # seconds of an outage during which work waits; after that it fails at once
 RETRY_PAUSE = 0.25
 NOTICE_BYTES = 8000  # a longer one would fail the commit; without it, the others find the rows a little later
 BEGIN = (
@@ -63,12 +63,12 @@ class PostgresStore(Store):
             raise
         return store
 
-    async def scrub(self, patience: float | None = None) -> bool:
+    async def scrub(self, timeout: float | None = None) -> bool:
         await self.write(scrub_log.request)
         running = asyncio.create_task(self.resume_scrub())
         self._scrubs.add(running)
         running.add_done_callback(self._note_end_of_scrub)
-        await asyncio.wait([running], timeout=patience)
+        await asyncio.wait([running], timeout=timeout)
         if running.done():
             running.result()
         return running.done()
@@ -113,7 +113,7 @@ class PostgresStore(Store):
             yield db
             self._end(db)
 
-    def _commit(self, group: Sequence[Work]) -> list[Outcome]:
+    def _commit(self, group: Sequence[Work]) -> list[WriteResult]:
         with self.writing() as db:
             return [(group[0](db), None)] if len(group) == 1 else [_attempt(db, work) for work in group]
 
@@ -160,7 +160,7 @@ class PostgresStore(Store):
                 if self._down_since is None:
                     self._down_since = time.monotonic()
                     log.warning("waiting for the database: %s", first_line(error))
-                if time.monotonic() - self._down_since > PATIENCE:
+                if time.monotonic() - self._down_since > OUTAGE_TIMEOUT:
                     raise Unavailable(first_line(error)) from None
                 time.sleep(RETRY_PAUSE)
             else:
@@ -181,7 +181,8 @@ class PostgresStore(Store):
                     )
         with self.writing() as db:
             _require_pgvector(db)
-        migrations.bring_up_to_date(self)
+        with self.writing() as db:
+            migrations.bring_up_to_date(db)
         with self.writing() as db:
             if not (complete or inspect(db).has_table("leases")):  # another process may have been first
                 queue.create(db)
@@ -200,7 +201,7 @@ def _require_pgvector(db: Connection) -> None:
         ) from None
 
 
-def _attempt(db: Connection, work: Work) -> Outcome:
+def _attempt(db: Connection, work: Work) -> WriteResult:
     driver(db).execute("SAVEPOINT work")  # the commit releases them all
     try:
         return work(db), None

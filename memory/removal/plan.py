@@ -21,7 +21,7 @@ from memory.provenance import Edge, Part
 from memory.removal import holders
 from memory.removal.holders import BLOCKS, Held, Holder
 from memory.schema import batches
-from memory.search.documents import SHELF_SIZE, documents
+from memory.search.documents import PARTITION_SIZE, documents
 from memory.search.postings import postings
 from memory.transcripts import messages
 
@@ -237,7 +237,7 @@ def _messages_with(
     unindexed |= detail["context"].as_string().contains("\n")  # a first line in brackets is only the stamp
     unindexed |= messages.c.text.contains("\\n", autoescape=True)  # the index joins that to the next word
     ids = set(db.scalars(select(messages.c.id).where(messages.c.scope == scope, *conditions, unindexed)))
-    keys = set(chain(*postings(db, "message", scope, [[term] for term in terms], SHELF_SIZE)))
+    keys = set(chain(*postings(db, "message", scope, [[term] for term in terms], PARTITION_SIZE)))
     for some in batches(keys):
         indexed = db.scalars(select(documents.c.item).where(documents.c.key.in_(some))).all()
         ids.update(db.scalars(select(messages.c.id).where(messages.c.id.in_(indexed), *conditions)))

@@ -13,7 +13,7 @@ from memory.chats.questions import questions
 from memory.inbox import MESSAGE, UNFINISHED, inbox
 from memory.knowledge.facts import CURRENT, Fact, facts
 from memory.knowledge.skills import tasks, versions
-from memory.models.usage import Call, calls
+from memory.models.usage import CallRecord, calls
 from memory.outbox import PENDING, UNDELIVERABLE, outbox
 from memory.scopes import SHARED
 from memory.sessions import sessions
@@ -121,9 +121,9 @@ def turns(db: Connection, ids: Collection[int]) -> dict[int, Row[Any]]:
     return {row.id: row for row in db.execute(select(inbox).where(inbox.c.id.in_(ids)))}
 
 
-def model_calls(db: Connection, of_turns: Collection[int]) -> list[Call]:
+def model_calls(db: Connection, of_turns: Collection[int]) -> list[CallRecord]:
     rows = db.execute(select(calls).where(calls.c.turn.in_(of_turns)).order_by(calls.c.id)).all()
-    return msgspec.convert(rows, list[Call], from_attributes=True)
+    return msgspec.convert(rows, list[CallRecord], from_attributes=True)
 
 
 def asked(db: Connection, of_turns: Collection[int]) -> Sequence[Row[Any]]:

@@ -2,15 +2,15 @@
 
 from memory.search.documents import Kind
 from memory.search.embedder import Embedder
-from memory.search.embedding import BRIEF
+from memory.search.embedding import RECALL_TIMEOUT
 from memory.search.hits import Hit, Message
-from memory.search.indexing import index, index_messages, remove
+from memory.search.indexing import index, remove
 from memory.search.query import Filter
 from memory.search.related import RELEVANT, SIMILAR
 from memory.search.searcher import Searcher
 
 __all__ = [
-    "BRIEF",
+    "RECALL_TIMEOUT",
     "RELEVANT",
     "SIMILAR",
     "Embedder",
@@ -20,6 +20,5 @@ __all__ = [
     "Message",
     "Searcher",
     "index",
-    "index_messages",
     "remove",
 ]

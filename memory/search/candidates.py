@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from sqlalchemy import Connection, bindparam, select
 
 from memory.search import words
-from memory.search.documents import ON_SHELF, documents, messages, shelf_of
+from memory.search.documents import IN_PARTITION, documents, messages, partition_of
 from memory.search.periods import DAY
 from memory.search.postings import postings
 from memory.search.query import Filter, Query
@@ -22,13 +22,13 @@ SHARES = {0: 1, -1: 0.5, -2: 0.25, 1: 0.25, 2: 0.15}  # of a message's score and
 _ANY_OUT_OF_VIEW = (
     select(documents.c.key)
     .join_from(documents, messages, messages.c.id == documents.c.item)
-    .where(ON_SHELF, (messages.c.session != bindparam("session")) | (messages.c.id < bindparam("first")))
+    .where(IN_PARTITION, (messages.c.session != bindparam("session")) | (messages.c.id < bindparam("first")))
     .limit(1)
 )
 
 
 def any_out_of_view(db: Connection, scope: int, only: Filter) -> bool:
-    return bool(db.scalar(_ANY_OUT_OF_VIEW, {"shelf": shelf_of("message", scope)} | only.parameters))
+    return bool(db.scalar(_ANY_OUT_OF_VIEW, {"shelf": partition_of("message", scope)} | only.parameters))
 
 
 def senders_named(db: Connection, scopes: Mapping[int, range], query: Query) -> set[str]:

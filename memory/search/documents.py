@@ -27,7 +27,7 @@ from memory.schema import Id, metadata
 
 Kind = Literal["fact", "skill", "message"]
 KINDS: tuple[Kind, ...] = ("fact", "skill", "message")
-SHELF_SIZE = 1 << 32
+PARTITION_SIZE = 1 << 32
 KIND_SIZE = 1 << 60
 EMBEDDED_CHARACTERS = 2000  # about what a small embedder reads
 
@@ -57,17 +57,17 @@ messages = table(
     column("time", Double),
 )
 
-ON_SHELF = documents.c.key.between(
-    bindparam("shelf", type_=Id), bindparam("shelf", type_=Id) + (SHELF_SIZE - 1)
+IN_PARTITION = documents.c.key.between(
+    bindparam("shelf", type_=Id), bindparam("shelf", type_=Id) + (PARTITION_SIZE - 1)
 )
 _ENDS = select(
-    *(select(end(documents.c.key)).where(ON_SHELF).scalar_subquery() for end in (func.min, func.max))
+    *(select(end(documents.c.key)).where(IN_PARTITION).scalar_subquery() for end in (func.min, func.max))
 )
 
 
-def shelf_of(kind: Kind, scope: int) -> int:
+def partition_of(kind: Kind, scope: int) -> int:
     """The key just before the first of this kind in this scope."""
-    return KINDS.index(kind) * KIND_SIZE + scope * SHELF_SIZE
+    return KINDS.index(kind) * KIND_SIZE + scope * PARTITION_SIZE
 
 
 def extent(db: Connection, shelf: int) -> range:

@@ -7,7 +7,6 @@ import zlib
 from array import array
 from collections import deque
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, bindparam, func, or_, select, update
 
@@ -15,13 +14,11 @@ from memory.search import references
 from memory.search.documents import EMBEDDED_CHARACTERS, documents, messages
 from memory.search.embedder import Embedder
 from memory.search.vectors import Meaning, Sketches
-
-if TYPE_CHECKING:
-    from memory.store import Store
+from memory.store import Store
 
 log = logging.getLogger(__name__)
 
-BRIEF = 0.25  # seconds that a turn waits for the embedder; it usually takes a tenth of that
+RECALL_TIMEOUT = 0.25  # seconds that a turn waits for the embedder; it usually takes a tenth of that
 QUERY_CHARACTERS = 280
 CROWD = 8  # different queries within `CROWD_SECONDS` mean that the bot is under load
 CROWD_SECONDS = 0.25
@@ -73,7 +70,7 @@ def _forget_others(db: Connection, embedder: int) -> bool:
 
 
 class Embedding:
-    def __init__(self, store: "Store", embedder: Embedder) -> None:
+    def __init__(self, store: Store, embedder: Embedder) -> None:
         self._store = store
         self._embedder = embedder
         self._id = zlib.crc32(embedder.name.encode())
@@ -84,20 +81,20 @@ class Embedding:
         self._reading: asyncio.Task[None] | None = None
         self.fault = ""  # why the last use of the embedder failed; empty once it works again
 
-    async def meaning(self, text: str, patience: float) -> Callable[[], Meaning] | None:
+    async def meaning(self, text: str, timeout: float) -> Callable[[], Meaning] | None:
         """Makes the query's `Meaning`, off the event loop; or `None`, if its vector cannot be had in time."""
-        hurried = patience <= BRIEF
+        hurried = timeout <= RECALL_TIMEOUT
         if len(text) > QUERY_CHARACTERS:
             text = f"{text[: QUERY_CHARACTERS // 2]} {text[-QUERY_CHARACTERS // 2 + 1 :]}"
         task = self._queries.get(text)
         if task is None or (task.done() and not task.result()):
-            if not patience or not self._embedder.ready or (self._is_crowded() and hurried):
+            if not timeout or not self._embedder.ready or (self._is_crowded() and hurried):
                 return None
             task = self._queries[text] = asyncio.create_task(self._embed_query(text))
             for old in [old for old, asked in self._queries.items() if asked.done()][:-CROWD]:
                 del self._queries[old]
-        if not task.done() and patience:
-            await asyncio.wait([task], timeout=patience)
+        if not task.done() and timeout:
+            await asyncio.wait([task], timeout=timeout)
         if task.done() and (vector := task.result()):
             return lambda: Meaning(text, vector, self._references, self._sketches, hurried)
         return None

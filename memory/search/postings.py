@@ -20,6 +20,6 @@ def postings(
     """
     if db.dialect.name == "sqlite":
         return word_lists.postings(db, kind, scope, wanted, limit, only)
-    from memory.postgres import search
+    from memory.search import postgres
 
-    return search.postings(db, kind, scope, wanted, limit, only)
+    return postgres.postings(db, kind, scope, wanted, limit, only)

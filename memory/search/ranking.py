@@ -11,7 +11,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from memory.search import words
 from memory.search.candidates import Matches
-from memory.search.documents import documents, messages, shelf_of
+from memory.search.documents import documents, messages, partition_of
 from memory.search.hits import MESSAGE_COLUMNS, WORTH_A_LOOK, Hit, Message
 from memory.search.periods import DAY
 from memory.search.query import ANY, Filter, Query
@@ -150,7 +150,7 @@ class Ranking:
         meaning = self._meaning
         keys = self._matches.best(max(8, pool // 2) if meaning else pool)
         if meaning:
-            nearest = meaning.nearest(db, [shelf_of("message", scope) for scope in since])
+            nearest = meaning.nearest(db, [partition_of("message", scope) for scope in since])
             if only != ANY or max(since.values()) > -math.inf:
                 nearest = _passing(db, nearest[: 20 * pool], since, only)
             if keys or (nearest and self._closeness(nearest[0]) >= WORTH_A_LOOK):

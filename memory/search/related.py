@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from sqlalchemy import Connection, bindparam, select
 
 from memory.search import words
-from memory.search.documents import Kind, documents, shelf_of
+from memory.search.documents import Kind, documents, partition_of
 from memory.search.postings import postings
 from memory.search.query import Query
 from memory.search.vectors import Meaning
@@ -31,7 +31,7 @@ def find(
             shared.update(dict.fromkeys(keys, words.weight(term) / math.log(2 + len(keys))))
     keys = [key for key, _ in shared.most_common(limit + 20)]
     if meaning:
-        keys += meaning.nearest(db, [shelf_of(kind, scope) for scope in scopes])[:limit]
+        keys += meaning.nearest(db, [partition_of(kind, scope) for scope in scopes])[:limit]
         meaning.add(db, keys)
     scored = []
     asked = words.telling(query.all_terms)

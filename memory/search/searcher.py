@@ -2,34 +2,31 @@
 
 import math
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, select
 
 from memory.scopes import OPERATOR, Audience, scopes
 from memory.search import candidates, hits, related
 from memory.search.candidates import Matches
-from memory.search.documents import Kind, extent, shelf_of
+from memory.search.documents import Kind, extent, partition_of
 from memory.search.embedder import Embedder
-from memory.search.embedding import BRIEF, Embedding
+from memory.search.embedding import RECALL_TIMEOUT, Embedding
 from memory.search.hits import Hit, Message
 from memory.search.query import ANY, Filter, Query
 from memory.search.ranking import Ranking
 from memory.search.vectors import Meaning
+from memory.store import Store
 
-if TYPE_CHECKING:
-    from memory.store import Store
-
-PATIENCE = 3.0  # seconds to wait for the embedder, when someone asked for a search
+SEARCH_TIMEOUT = 3.0  # seconds to wait for the embedder, when someone asked for a search
 MOST_HITS = 1000
 POOL = 160  # candidates that are read and ranked
 
 
 class Searcher:
-    """`patience` is how long to wait for the embedder before going by words alone. On a turn's path, pass
-    `BRIEF`: the search then also looks less deep, and does without the embedder under load."""
+    """`timeout` is how long to wait for the embedder before going by words alone. On a turn's path, pass
+    `RECALL_TIMEOUT`: the search then also looks less deep, and does without the embedder under load."""
 
-    def __init__(self, store: "Store", embedder: Embedder | None = None) -> None:
+    def __init__(self, store: Store, embedder: Embedder | None = None) -> None:
         self.store = store
         self.embedder = embedder
         self._embedding = Embedding(store, embedder) if embedder else None
@@ -53,14 +50,14 @@ class Searcher:
         *,
         neighbours: int = 0,
         least: float = 0,
-        patience: float = PATIENCE,
+        timeout: float = SEARCH_TIMEOUT,
     ) -> list[Hit]:
         """The best messages first, each with up to `neighbours` messages on either side.
 
         Those whose `relevance` is under `least` are left out.
         """
         since, asked, limit = _since(audience), Query(query), min(limit, MOST_HITS)
-        thorough = patience > BRIEF
+        thorough = timeout > RECALL_TIMEOUT
         pool = max(POOL if thorough else 0, 2 * limit)
 
         def survey(db: Connection) -> dict[int, range]:
@@ -88,7 +85,7 @@ class Searcher:
         if not (shelves := await self.store.read(survey)):
             return []
         matching = self.store.read(match, shelves)  # while the embedder works
-        meaning = await self._embedding.meaning(asked.topic, patience)
+        meaning = await self._embedding.meaning(asked.topic, timeout)
         found = await self.store.read(rank, await matching, meaning)
         self._embedding.read_ahead()
         return found
@@ -98,16 +95,16 @@ class Searcher:
         return await self.store.read(hits.latest, _since(audience), only, limit)
 
     async def related(
-        self, kind: Kind, audience: Audience, query: str, limit: int = 5, *, patience: float = PATIENCE
+        self, kind: Kind, audience: Audience, query: str, limit: int = 5, *, timeout: float = SEARCH_TIMEOUT
     ) -> list[tuple[int, float]]:
         """Ids of facts or skills, best first, with scores from 0 to 1: see `RELEVANT` and `SIMILAR`."""
         asked, meaning = Query(query), None
         if not asked.terms:
             return []
         if self._embedding:
-            if patience and not await self.store.read(_filled, kind, audience.scopes):
+            if timeout and not await self.store.read(_filled, kind, audience.scopes):
                 return []
-            meaning = await self._embedding.meaning(asked.text, patience)
+            meaning = await self._embedding.meaning(asked.text, timeout)
         found = await self.store.read(
             lambda db: related.find(db, kind, audience.scopes, asked, limit, meaning() if meaning else None)
         )
@@ -137,4 +134,4 @@ def _since(audience: Audience) -> dict[int, float]:
 
 def _filled(db: Connection, kind: Kind, of_scopes: Iterable[int]) -> dict[int, range]:
     """The keys of each scope that has any."""
-    return {scope: keys for scope in of_scopes if (keys := extent(db, shelf_of(kind, scope)))}
+    return {scope: keys for scope in of_scopes if (keys := extent(db, partition_of(kind, scope)))}

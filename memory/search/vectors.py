@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from sqlalchemy import Connection, bindparam, select
 
 from memory.search import references
-from memory.search.documents import ON_SHELF, documents
+from memory.search.documents import IN_PARTITION, documents
 
 if TYPE_CHECKING:
     import numpy as np
@@ -29,7 +29,7 @@ BLOCK = 8192
 HURRIED_DEPTH = 20_000  # vectors that pgvector compares on a turn's path
 
 _STORED = select(documents.c.key, documents.c.vector).where(documents.c.embedder == bindparam("embedder"))
-_NEWEST = _STORED.where(ON_SHELF).order_by(documents.c.key.desc()).limit(NEWEST)
+_NEWEST = _STORED.where(IN_PARTITION).order_by(documents.c.key.desc()).limit(NEWEST)
 _BETWEEN = (
     _STORED.where(documents.c.key > bindparam("after"), documents.c.key < bindparam("before"))
     .order_by(documents.c.key)
@@ -110,10 +110,10 @@ class Sketches:
         self.behind[shelf] = before
         keys = sketch.nearest(meaning.vector)
         if not on_sqlite:
-            from memory.postgres import search
+            from memory.search import postgres
 
             among = unread[-HURRIED_DEPTH:] if meaning.hurried else unread
-            keys += search.nearest(db, self.embedder, among, meaning.vector.tolist(), RESCORED)
+            keys += postgres.nearest(db, self.embedder, among, meaning.vector.tolist(), RESCORED)
         return keys
 
     def read_some(self, db: Connection) -> None:

@@ -14,12 +14,11 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, Table, event
 
-from memory.search.documents import SHELF_SIZE, Kind, documents, shelf_of
+from memory.search.documents import PARTITION_SIZE, Kind, documents, partition_of
 from memory.search.query import ANY, Filter
 from memory.sqlite.connections import driver
+from memory.sqlite.word_spans import FIRST_CHARACTER, SPAN, as_json, character_of
 
-SPAN = 8192  # keys; this and the next are part of the stored format
-FIRST_CHARACTER = 0x80
 MOST_UNLISTED_ROWS = 256
 MOST_UNLISTED_CHARACTERS = 64_000
 
@@ -37,10 +36,10 @@ _SCHEMA = (
     BEGIN INSERT INTO words_removed VALUES (old.key); END""",
 )
 _LAST_LISTED = "coalesce((SELECT last_key FROM words_listed WHERE shelf = :shelf), :shelf)"
-_UNLISTED = f"FROM search_documents WHERE key > {_LAST_LISTED} AND key < :shelf + {SHELF_SIZE}"
+_UNLISTED = f"FROM search_documents WHERE key > {_LAST_LISTED} AND key < :shelf + {PARTITION_SIZE}"
 _SHELF = f"""SELECT {_LAST_LISTED},
     (SELECT json_group_array(json_array(key, ' ' || terms || ' ')) {_UNLISTED}),
-    (SELECT json_group_array(key) FROM words_removed WHERE key BETWEEN :shelf AND :shelf + {SHELF_SIZE})
+    (SELECT json_group_array(key) FROM words_removed WHERE key BETWEEN :shelf AND :shelf + {PARTITION_SIZE})
 """
 _EXTEND = """INSERT INTO word_lists VALUES (?, ?, ?)
     ON CONFLICT (span, term) DO UPDATE SET keys = keys || excluded.keys"""
@@ -81,7 +80,7 @@ def keep_up(db: Connection, shelf: int) -> None:
     rows = raw.execute(f"SELECT key, terms {_UNLISTED} ORDER BY key", of_shelf).fetchall()
     spans: dict[int, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for key, terms in rows:
-        lists, character = spans[key // SPAN], _character(key)
+        lists, character = spans[key // SPAN], character_of(key)
         for term in set(terms.split()):
             lists[term].append(character)
     for span, lists in spans.items():
@@ -93,7 +92,7 @@ def postings(
     db: Connection, kind: Kind, scope: int, wanted: Sequence[Sequence[str]], limit: int, only: Filter
 ) -> list[list[int]]:
     """It reads back from the newest rows, twice as many spans each time, until each group has enough."""
-    shelf = shelf_of(kind, scope)
+    shelf = partition_of(kind, scope)
     last, unlisted, removed = driver(db).execute(_SHELF, {"shelf": shelf}).fetchone()
     rows, gone = msgspec.json.decode(unlisted), set(msgspec.json.decode(removed))
     found: list[list[int]] = [[] for _ in wanted]
@@ -118,7 +117,7 @@ def _holding(rows: list[tuple[int, str]], group: Sequence[str]) -> Iterator[int]
 
 def _lists(db: Connection, terms: set[str], spans: range) -> dict[str, Lists]:
     found: dict[str, Lists] = {term: defaultdict(list) for term in terms}
-    values = {"terms": _json(list(found)), "spans": _json(list(spans))}
+    values = {"terms": as_json(list(found)), "spans": as_json(list(spans))}
     by_place = list(found.values())
     for place, span, keys in msgspec.json.decode(driver(db).execute(_LISTS, values).fetchone()[0]):
         by_place[place][span].append(keys)
@@ -146,53 +145,10 @@ def _fill(db: Connection, wanted: list[tuple[list[int], Iterator[int]]], limit: 
     while wanted:
         tried = passed = [list(islice(candidates, count)) for _, candidates in wanted]
         if only != ANY and any(tried):
-            values = {"lists": _json(tried), "limit": limit} | only.parameters
+            values = {"lists": as_json(tried), "limit": limit} | only.parameters
             passed = msgspec.json.decode(driver(db).execute(_LET_THROUGH, values).fetchone()[0])
         for (keys, _), more in zip(wanted, passed, strict=True):
             keys += more[: limit - len(keys)]
         unfinished = zip(wanted, tried, strict=True)
         wanted = [pair for pair, some in unfinished if len(some) == count and len(pair[0]) < limit]
         count *= 2
-
-
-class Purge(msgspec.Struct):
-    """Takes one span's removed rows out of its lists: `strike` all the terms, then `finish`."""
-
-    span: int
-    keys: list[int]
-    terms: list[str]  # those whose lists name any of the keys
-
-    def strike(self, db: Connection, terms: list[str]) -> None:
-        raw, values = driver(db), (self.span, _json(terms))
-        theirs = "span = ? AND term IN (SELECT value FROM json_each(?))"
-        without = dict.fromkeys(ord(_character(key)) for key in self.keys)
-        listing = f"SELECT json_group_object(term, keys) FROM word_lists WHERE {theirs}"
-        lists = msgspec.json.decode(raw.execute(listing, values).fetchone()[0])
-        kept = {term: rest for term, keys in lists.items() if (rest := keys.translate(without))}
-        raw.execute(f"DELETE FROM word_lists WHERE {theirs}", values)
-        raw.execute("INSERT INTO word_lists SELECT ?, key, value FROM json_each(?)", (self.span, _json(kept)))
-
-    def finish(self, db: Connection) -> None:
-        done = "DELETE FROM words_removed WHERE key IN (SELECT value FROM json_each(?))"
-        driver(db).execute(done, [_json(self.keys)])
-
-
-def next_purge(db: Connection) -> Purge | None:
-    raw = driver(db)
-    if (first := raw.execute("SELECT min(key) FROM words_removed").fetchone()[0]) is None:
-        return None
-    span = first // SPAN
-    removed = "SELECT json_group_array(key) FROM words_removed WHERE key BETWEEN ? AND ?"
-    keys = msgspec.json.decode(raw.execute(removed, (first, (span + 1) * SPAN - 1)).fetchone()[0])
-    characters = set(map(_character, keys))
-    listing = "SELECT json_group_object(term, keys) FROM word_lists WHERE span = ?"
-    lists = msgspec.json.decode(raw.execute(listing, [span]).fetchone()[0])
-    return Purge(span, keys, [term for term, listed in lists.items() if not characters.isdisjoint(listed)])
-
-
-def _character(key: int) -> str:
-    return chr(FIRST_CHARACTER + key % SPAN)
-
-
-def _json(value: object) -> str:
-    return msgspec.json.encode(value).decode()

@@ -34,9 +34,9 @@ class Checkpoints:
     def is_due(self, closing: bool) -> bool:
         return self._file.log_size() > (0 if closing else connections.LOG_LIMIT)
 
-    def run(self, patience: float = connections.LOCK_PATIENCE) -> bool:
+    def run(self, timeout: float = connections.LOCK_TIMEOUT) -> bool:
         """True if all of the file is now wiped. A reader that needs the log prevents that."""
-        with self._engine.connect() as db, self._locked(patience):
+        with self._engine.connect() as db, self._locked(timeout):
             if (mark := self._read_mark()) == WIPED:
                 self._unsurveyed = range(0)
             elif mark != self._mark:
@@ -62,10 +62,10 @@ class Checkpoints:
         return not busy and self._read_mark() == self._mark
 
     @contextmanager
-    def _locked(self, patience: float) -> Iterator[None]:
+    def _locked(self, timeout: float) -> Iterator[None]:
         with self._engine.connect() as db:
             with connections.waiting_at_most(db, connections.LOCK_POLL):
-                connections.begin_write(db, patience)
+                connections.begin_write(db, timeout)
             yield
 
     def _read_mark(self) -> int:

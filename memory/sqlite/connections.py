@@ -12,7 +12,7 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event
 
 from memory.sqlite import handles
 from memory.sqlite.pages import MOST_PAGES
-from memory.writer import Outcome, Work
+from memory.writer import Work, WriteResult
 
 LOG_LIMIT = 4 << 20  # bytes of the write-ahead log, past which `sqlite_checkpoints` copies it
 PRAGMAS = (
@@ -20,7 +20,7 @@ PRAGMAS = (
     *("wal_autocheckpoint=0", f"journal_size_limit={LOG_LIMIT}", f"max_page_count={MOST_PAGES}"),
 )
 LOCK_POLL = 0.002  # SQLite's own pauses grow to 100 ms, and would miss the gaps in another's long write
-LOCK_PATIENCE = 60  # seconds to wait for another process's write
+LOCK_TIMEOUT = 60  # seconds to wait for another process's write
 
 
 def connect(path: Path) -> Engine:
@@ -32,7 +32,7 @@ def connect(path: Path) -> Engine:
         creator=lambda: handles.connect(
             path,
             "rw",
-            timeout=LOCK_PATIENCE,
+            timeout=LOCK_TIMEOUT,
             isolation_level=None,
             cached_statements=512,
             check_same_thread=False,
@@ -56,10 +56,10 @@ def driver(db: Connection) -> sqlite3.Connection:
     return connection
 
 
-def begin_write(db: Connection, patience: float = LOCK_PATIENCE) -> None:
+def begin_write(db: Connection, timeout: float = LOCK_TIMEOUT) -> None:
     """Take the write lock at once: a transaction that reads first could not wait for it later."""
     db.begin()
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + timeout
     while not driver(db).in_transaction:
         try:
             driver(db).execute("BEGIN IMMEDIATE")
@@ -90,10 +90,10 @@ def waiting_at_most(db: Connection, seconds: float) -> Iterator[None]:
     try:
         yield
     finally:
-        wait_at_most(db, LOCK_PATIENCE)
+        wait_at_most(db, LOCK_TIMEOUT)
 
 
-def commit(db: Connection, group: Sequence[Work]) -> list[Outcome]:
+def commit(db: Connection, group: Sequence[Work]) -> list[WriteResult]:
     try:
         begin_write(db)
         outcomes = [_attempt(db, work) for work in group]
@@ -105,7 +105,7 @@ def commit(db: Connection, group: Sequence[Work]) -> list[Outcome]:
     return outcomes
 
 
-def _attempt(db: Connection, work: Work) -> Outcome:
+def _attempt(db: Connection, work: Work) -> WriteResult:
     raw = driver(db)
     raw.execute("SAVEPOINT work")
     try:

@@ -12,7 +12,7 @@ from pathlib import Path
 from sqlalchemy import Connection, Engine, NullPool, create_engine
 
 from memory.sqlite import handles
-from memory.sqlite.connections import LOCK_PATIENCE
+from memory.sqlite.connections import LOCK_TIMEOUT
 
 NAME = "mynah.db"
 MOVED = "mynah.db.moved"  # what a move to PostgreSQL leaves
@@ -25,7 +25,7 @@ def file_of(engine: Engine) -> Path | None:
 
 
 def read_only(path: Path) -> closing[sqlite3.Connection]:
-    return closing(handles.connect(path, "ro", timeout=LOCK_PATIENCE))
+    return closing(handles.connect(path, "ro", timeout=LOCK_TIMEOUT))
 
 
 @contextmanager

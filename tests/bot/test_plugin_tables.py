@@ -233,7 +233,7 @@ def test_two_plugins_cannot_share_a_table(installed):
 def test_its_rows_can_be_the_source_of_a_copy(installed):
     there, gone = provenance.Source("wishes", 1), provenance.Source("wishes", 2)
     with open_store(Config(installed.home)) as store, store.reading() as db:
-        assert provenance.standing(db, [there, gone]) == [there]
+        assert provenance.still_valid(db, [there, gone]) == [there]
 
 
 @pytest.mark.sqlite_only

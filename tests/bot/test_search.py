@@ -127,7 +127,7 @@ async def test_recall_brings_answers_and_nothing_for_unrelated_messages(house, e
         await require_model(E5)
         # A busy machine must not make it do without the embedder.
         for module in "bot.features.search.recall", "memory.search.searcher", "memory.search.embedding":
-            monkeypatch.setattr(f"{module}.BRIEF", 60)
+            monkeypatch.setattr(f"{module}.RECALL_TIMEOUT", 60)
         monkeypatch.setattr("memory.search.embedding.CROWD_SECONDS", 0)
     async with house.app() as app:
         await house.ask("ben", "hello")
@@ -144,7 +144,7 @@ async def test_recall_brings_answers_and_nothing_for_unrelated_messages(house, e
 async def test_a_message_gets_its_vector_in_the_background_and_is_recalled_in_other_words(house, monkeypatch):
     await require_model(E5)
     house.config["memory"]["embedder"] = "e5-small-v2"
-    monkeypatch.setattr("bot.features.search.recall.BRIEF", 60)
+    monkeypatch.setattr("bot.features.search.recall.RECALL_TIMEOUT", 60)
     async with house.app(services=True):
         await house.ask("ben", "my dog is called Biscuit")
         await until(

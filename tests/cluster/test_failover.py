@@ -179,7 +179,7 @@ async def test_a_writer_that_freezes_within_a_batch_loses_the_lock_too(store):
 async def test_nothing_is_acknowledged_while_the_database_is_down_and_the_node_recovers(
     house, postgres, monkeypatch
 ):
-    monkeypatch.setattr("memory.postgres.store.PATIENCE", 0.5)
+    monkeypatch.setattr("memory.postgres.store.OUTAGE_TIMEOUT", 0.5)
     async with node(house, serving=True) as survivor:
         await house.ask("ben", "hello")
         postgres.stop()

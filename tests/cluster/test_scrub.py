@@ -109,7 +109,7 @@ async def test_requests_from_all_nodes_share_one_run_which_waits_out_the_rest(st
     await store.write(facts.add, facts.Fact(scope=OPERATOR, text="zq7000001x"))
     await store.write(lambda db: [db.execute(delete(table)) for table in (facts.facts, documents)])
     with open_postgres(database) as one, open_postgres(database) as other:
-        assert not any([await node.scrub(patience=0.02) for node in (one, other) * 10])
+        assert not any([await node.scrub(timeout=0.02) for node in (one, other) * 10])
     assert not runs and words_in_files(store)
 
     await store.write(lambda db: db.execute(text("UPDATE scrub_state SET ended = now() - 5 * took")))

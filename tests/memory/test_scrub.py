@@ -14,9 +14,7 @@ import pytest
 from sqlalchemy import text, update
 
 from memory import sessions, transcripts
-from memory.sqlite import checkpoints, connections
-from memory.sqlite import files as sqlite_files
-from memory.sqlite import pages as sqlite_pages
+from memory.sqlite import checkpoints, connections, files, pages
 from memory.sqlite.pages import PageFile
 from memory.store import MOST_RESTS, Store
 from memory.transcripts import Entry, messages
@@ -28,8 +26,8 @@ WORD = re.compile(rb"zq\d{7}x")
 READ = "import sys; [sys.stdout.buffer.write(open(path, 'rb').read()) for path in sys.argv[1:]]"
 CHURNING = """
 import asyncio, pathlib, sys
-from tests.memory.test_scrub import Churn, Store, sqlite
-sqlite.LOG_LIMIT, churn = 300_000, Churn(seed := int(sys.argv[2]))
+from tests.memory.test_scrub import Churn, Store, connections
+connections.LOG_LIMIT, churn = 300_000, Churn(seed := int(sys.argv[2]))
 churn.count = seed * 20_000
 with Store.open(pathlib.Path(sys.argv[1])) as store:
     while True:
@@ -42,14 +40,14 @@ with Store.open(pathlib.Path(sys.argv[1])) as store:
 
 
 def words_in_files(store):
-    if path := sqlite_files.file_of(store.engine):
-        files = list(path.parent.glob("mynah.db*"))
+    if path := files.file_of(store.engine):
+        paths = list(path.parent.glob("mynah.db*"))
     else:
         with store.reading() as db:
             db.exec_driver_sql("checkpoint")
             where = "select current_setting('data_directory'), pg_relation_filepath('inbox')"
-            files = list(Path(*db.execute(text(where)).one()).parent.iterdir())
-    stored = subprocess.run([sys.executable, "-c", READ, *files], capture_output=True, check=True).stdout
+            paths = list(Path(*db.execute(text(where)).one()).parent.iterdir())
+    stored = subprocess.run([sys.executable, "-c", READ, *paths], capture_output=True, check=True).stdout
     return {word.decode() for word in WORD.findall(stored)}
 
 
@@ -100,7 +98,7 @@ def two(tmp_path, monkeypatch):
     monkeypatch.setattr(checkpoints, "SURVEY_STEP", 100)
     with Store.open(tmp_path / "mynah.db") as first, Store.open(tmp_path / "mynah.db") as second:
         yield first, second
-        assert not sqlite_files.damage(tmp_path / "mynah.db")
+        assert not files.damage(tmp_path / "mynah.db")
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -167,7 +165,7 @@ async def test_processes_that_are_killed_while_they_write_and_scrub_do_no_harm(t
         with store.reading() as db:
             kept = {row.text.split()[0] for row in db.execute(messages.select())}
         assert words_in_files(store) == kept
-    assert not sqlite_files.damage(path)
+    assert not files.damage(path)
 
 
 def is_locked(path):
@@ -179,7 +177,7 @@ def is_locked(path):
 @pytest.mark.parametrize("own", [False, True])
 def test_closing_a_store_leaves_the_locks_of_a_connection_that_is_still_open(tmp_path, own):
     store = Store.open(path := tmp_path / "mynah.db")
-    with store.reading() if own else sqlite_files.looking_at(path) as db:
+    with store.reading() if own else files.looking_at(path) as db:
         db.execute(messages.select()).all()
         store.close()
         assert is_locked(path)
@@ -191,8 +189,8 @@ async def test_other_page_sizes_and_pointer_maps_with_a_backup_going_on(tmp_path
         db.executescript(f"pragma page_size={size}; pragma auto_vacuum={vacuum}; create table first (a)")
 
     def back_up():
-        sqlite_files.snapshot(path, copy := tmp_path / "copy")
-        assert not sqlite_files.damage(copy)
+        files.snapshot(path, copy := tmp_path / "copy")
+        assert not files.damage(copy)
         copy.unlink()
 
     with Store.open(path) as store:
@@ -201,7 +199,7 @@ async def test_other_page_sizes_and_pointer_maps_with_a_backup_going_on(tmp_path
             await asyncio.to_thread(back_up)
             await asyncio.sleep(0.05)
         assert not await surviving
-    assert not sqlite_files.damage(path)
+    assert not files.damage(path)
 
 
 @pytest.mark.parametrize("fault", ["", "reserved bytes", "too many pages", "moved", "damaged page"])
@@ -213,7 +211,7 @@ def test_a_page_is_left_alone_where_wiping_could_do_harm(tmp_path, monkeypatch, 
         if fault == "reserved bytes":
             os.pwrite(file.handle, b"\x08", 20)
         elif fault == "too many pages":
-            monkeypatch.setattr(sqlite_pages, "MOST_PAGES", 1)
+            monkeypatch.setattr(pages, "MOST_PAGES", 1)
         elif fault == "moved":
             path.rename(tmp_path / "elsewhere")
             path.touch()

@@ -15,7 +15,7 @@ from memory.errors import Outage
 from memory.identity import linking
 from memory.outbox import OutboxMessage
 from memory.people import Account
-from memory.store import BRIEFLY
+from memory.store import SCRUB_TIMEOUT
 
 NO_SUCH_CODE = "That code is unknown, used or expired. Send /link from your other account to get a new one."
 
@@ -79,7 +79,7 @@ async def unlink(app: App, run: Run, actor: Principal) -> str:
         copies = partial(withdrawal.unlinked, scopes=scopes, others=lost, own_rooms=own_rooms)
         await removing.remove(app.store, app.home, copies, sparing=turn.id)
     done = "This account now stands alone. Each account keeps what was said through it, and only that."
-    return done if await app.store.scrub(BRIEFLY) else f"{done} {removing.NOT_YET_SCRUBBED}"
+    return done if await app.store.scrub(SCRUB_TIMEOUT) else f"{done} {removing.NOT_YET_SCRUBBED}"
 
 
 async def _present_in(app: App, account: int) -> set[int]:

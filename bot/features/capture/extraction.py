@@ -144,7 +144,7 @@ class Capture:
             verdict, known = await self._compare(fact, near)
 
         def commit(db: Connection) -> None:
-            if len(provenance.standing(db, sources)) < len(set(sources)):
+            if len(provenance.still_valid(db, sources)) < len(set(sources)):
                 return
             # What was said or corrected after this message is the later word.
             theirs = facts.sources(db, [known.id])[known.id] if known else []

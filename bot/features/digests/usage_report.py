@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from memory.knowledge import reflections
 from memory.models import usage
-from memory.models.usage import Grouping, Line
+from memory.models.usage import Grouping, ReportRow
 from memory.reports import health
 from memory.work import jobs
 
@@ -53,7 +53,7 @@ def chart(values: Sequence[tuple[str, int]]) -> str:
     return "```\n" + "\n".join(rows) + "\n```"
 
 
-def _spent(lines: Sequence[Line]) -> str:
+def _spent(lines: Sequence[ReportRow]) -> str:
     calls, tokens = sum(line.calls for line in lines), sum(line.input + line.output for line in lines)
     text = f"{calls:,} call{'s' * (calls != 1)}, {tokens:,} tokens"
     unpriced = sum(line.unpriced for line in lines)

@@ -17,7 +17,7 @@ from memory import inbox
 from memory.knowledge import facts
 from memory.knowledge.facts import Fact, Origin, Target
 from memory.scopes import SHARED, Audience
-from memory.store import BRIEFLY
+from memory.store import SCRUB_TIMEOUT
 
 LISTED = 60
 ALSO = re.compile(r"also(?: +[0-9]{1,15})+", re.I)
@@ -81,7 +81,7 @@ async def forget(call: Call[App]) -> Reply:
     app = call.app
     turn = call.run.turn
     if answer := turn.payload.get("forgot"):  # an earlier attempt removed the fact, and then crashed
-        await app.store.scrub(BRIEFLY)
+        await app.store.scrub(SCRUB_TIMEOUT)
         return Reply(answer)
     if not call.argument:
         raise UserError("Say what to forget, by its number in /memory or by some of its words.")

@@ -17,7 +17,7 @@ from memory.knowledge.facts import Fact
 from memory.removal.plan import Plan
 from memory.removal.stating import Asker, Forgetting
 from memory.scopes import OPERATOR, SHARED
-from memory.store import BRIEFLY, Store
+from memory.store import SCRUB_TIMEOUT, Store
 
 MOST_SHOWN = 20
 MOST_BUTTONS = 4
@@ -159,7 +159,7 @@ async def _carry_out(
         owner = asker.speakers[0] if asker.speakers else shown[0].places[0].scope
         asked = OPERATOR if asker.turn is None else min(asker.speakers)
         offer = await store.write(forgetting.offer, owner, asked, [work.to_offer(match) for match in shown])
-    if not await store.scrub(None if asker.turn is None else BRIEFLY):
+    if not await store.scrub(None if asker.turn is None else SCRUB_TIMEOUT):
         caveats.append(removing.NOT_YET_SCRUBBED)
     listed = [(match.what, match.passage) for match in shown]
     return Forgotten(listed, len(matches) - len(shown), len(work.with_others), offer, caveats)

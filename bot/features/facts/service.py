@@ -18,7 +18,7 @@ from memory.knowledge.forgetting import refresh_prompts
 from memory.provenance import Source
 from memory.schema import batches
 from memory.scopes import OPERATOR, SHARED, Audience
-from memory.store import BREATH, Store
+from memory.store import IMPORT_PAUSE, Store
 
 if TYPE_CHECKING:  # the removal code is slow to import, so the operations that forget load it themselves
     from bot.features.facts.forgetting import Forgotten
@@ -134,7 +134,7 @@ def import_facts(store: Store, actor: Principal, scope: int, entries: Sequence[t
     actor.require("admin")
     added = 0
     for number, batch in enumerate(batches(entries, IMPORT_BATCH)):
-        time.sleep(BREATH if number else 0)  # so that a running bot can write
+        time.sleep(IMPORT_PAUSE if number else 0)  # so that a running bot can write
         with store.writing() as db:
             audience = with_linked(db, scope)
             for target, text in batch:

@@ -34,7 +34,7 @@ def memory_tool(searcher: Searcher) -> Tool:
         if action == "remove":
             return await _remove(context, actor, old_text or content)
         text = service.checked(content)
-        near = await searcher.related("fact", context.audience, text, 3, patience=0)
+        near = await searcher.related("fact", context.audience, text, 3, timeout=0)
         similar = [fact_id for fact_id, score in near if score >= SIMILAR]
         replaced = old_text if action == "replace" else None
         return await context.store.write(

@@ -36,9 +36,7 @@ def command(as_json: bool, limit: int, scope: int | None, sender: str, query: tu
         async with open_searcher(config, store) as searcher:
             audience = Audience(scope) if scope else await searcher.everything()
             for text in queries:
-                hits = await searcher.messages(
-                    audience, text, limit, Filter(sender=sender), patience=PATIENCE
-                )
+                hits = await searcher.messages(audience, text, limit, Filter(sender=sender), timeout=PATIENCE)
                 click.echo(_json(text, hits) if as_json else _plain(text, hits))
 
     given = sys.stdin.buffer if query == ("-",) else [" ".join(query).encode(errors="replace")]

@@ -13,7 +13,7 @@ from memory.config import MemoryConfig
 from memory.knowledge import facts
 from memory.knowledge.facts import Fact
 from memory.provenance import Source
-from memory.search import BRIEF, RELEVANT, Filter, Hit, Message, Searcher, words
+from memory.search import RECALL_TIMEOUT, RELEVANT, Filter, Hit, Message, Searcher, words
 from memory.search.excerpts import excerpt, heading, speaker
 from memory.search.hits import WORTH_A_LOOK
 from memory.search.query import Query
@@ -39,9 +39,15 @@ class Recall:
         summarised = context.summary.covers if context.summary else 0
         only = Filter(in_view=(context.session, summarised + 1))
         related, hits = await asyncio.gather(
-            self._searcher.related("fact", context.audience, text, 2 * MOST_FACTS, patience=BRIEF),
+            self._searcher.related("fact", context.audience, text, 2 * MOST_FACTS, timeout=RECALL_TIMEOUT),
             self._searcher.messages(
-                context.audience, text, CONSIDERED, only, neighbours=1, least=WORTH_A_LOOK, patience=BRIEF
+                context.audience,
+                text,
+                CONSIDERED,
+                only,
+                neighbours=1,
+                least=WORTH_A_LOOK,
+                timeout=RECALL_TIMEOUT,
             ),
         )
         fact_ids = [item for item, score in related if score >= max(RELEVANT, SHARE_OF_BEST * related[0][1])]

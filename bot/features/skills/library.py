@@ -125,11 +125,11 @@ class Library:
         return (await self.visible(audience, [name])).get(name)
 
     async def related(
-        self, audience: Audience, query: str, limit: int = 5, *, least: float = 0, patience: float = 2
+        self, audience: Audience, query: str, limit: int = 5, *, least: float = 0, timeout: float = 2
     ) -> list[tuple[Skill, float]]:
         """The skills that the model may use and that bear on `query`, best first."""
         with_folders = Audience(skill_folders.SCOPE, linked=audience.scopes)
-        hits = await self.searcher.related("skill", with_folders, query, limit + 10, patience=patience)
+        hits = await self.searcher.related("skill", with_folders, query, limit + 10, timeout=timeout)
         hits = [(key, score) for key, score in hits if score >= least]
         names = {key: self.in_folders[key].name for key, _ in hits if key in self.in_folders}
         if learned := [key for key, _ in hits if key > 0]:

@@ -49,7 +49,7 @@ async def hints(library: Library, audience: Audience, text: str) -> list[Skill]:
         await library.refresh(RESCAN_SECONDS)
     if len(library.by_name) <= MAX_LISTED and library.owners.isdisjoint(audience.scopes):
         return []
-    found = await library.related(audience, text, HINTS, least=RELEVANT, patience=0)
+    found = await library.related(audience, text, HINTS, least=RELEVANT, timeout=0)
     return [skill for skill, _ in found]
 
 

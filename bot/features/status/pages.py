@@ -69,7 +69,7 @@ def _figures(db: Connection) -> dict[str, Any]:
     days = [first + timedelta(n) for n in range(DAYS)]
     labels = [f"{day.day} {day:%b}" for day in days]
     by_day = {line.key: line for line in usage.report(db, "day", first.isoformat())}
-    lines = [by_day.get(day.isoformat()) or usage.Line(None, "", 0, 0, 0, 0, 0, 0) for day in days]
+    lines = [by_day.get(day.isoformat()) or usage.ReportRow(None, "", 0, 0, 0, 0, 0, 0) for day in days]
     midnights = [time.mktime(day.timetuple()) for day in days]
     took: list[list[float]] = [[] for _ in days]
     failed_today = 0

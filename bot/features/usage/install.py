@@ -11,12 +11,12 @@ from bot.errors import UserError
 from bot.features.usage import service
 from bot.gateway.turns import Reply
 from memory.models import reservations, usage
-from memory.models.usage import Line, Total
+from memory.models.usage import ReportRow, Total
 
 SHOWN = 15
 
 
-def _summed(lines: Sequence[Line]) -> str:
+def _summed(lines: Sequence[ReportRow]) -> str:
     if not lines:
         return "nothing"
     total = usage.summed(lines)

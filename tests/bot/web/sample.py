@@ -45,7 +45,7 @@ def fill(db, mark=""):
         used = {"input": size, "output": dice.randint(40, 400), "cached": int(size * dice.uniform(0.6, 0.9))}
         cost = size * dice.uniform(1e-6, 3e-6)
         usage.add_call(
-            db, usage.Call(time=at, day=day, model=f"sample-model{mark}", cost=cost, **whose, **used)
+            db, usage.CallRecord(time=at, day=day, model=f"sample-model{mark}", cost=cost, **whose, **used)
         )
         usage.add(db, day, usage.accounts(whose["person"]), usage.Amount(cost))
 

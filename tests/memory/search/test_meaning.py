@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from memory import search
 from memory.scopes import Audience
-from memory.search import BRIEF, RELEVANT, Filter, Searcher, embedding
+from memory.search import RECALL_TIMEOUT, RELEVANT, Filter, Searcher, embedding
 from memory.search.documents import documents
 from tests.memory.search.helpers import say, texts
 from tests.support import ROOT, until
@@ -82,7 +82,7 @@ async def test_an_old_message_is_found_under_many_newer_ones(store, searcher, mo
     await searcher.catch_up()
     assert texts(await searcher.messages(Audience(ANN), "puppy", 1)) == ["dog barks"]
     await until(lambda: not (reading := searcher._embedding._reading) or reading.done())
-    monkeypatch.delattr("memory.postgres.search.nearest")  # from now on memory has it
+    monkeypatch.delattr("memory.search.postgres.nearest")  # from now on memory has it
     assert texts(await searcher.messages(Audience(ANN), "puppy", 1)) == ["dog barks"]
 
 
@@ -90,8 +90,8 @@ async def test_an_old_message_is_found_under_many_newer_ones(store, searcher, mo
 async def test_a_turn_leaves_the_first_reading_of_a_long_history_to_the_background(store, searcher):
     say(store, ANN, *(f"more{n} stuff{n}" for n in range(1500)))
     await searcher.catch_up()
-    assert await searcher.messages(Audience(ANN), "puppy", patience=BRIEF) == []
-    await until(lambda: searcher.messages(Audience(ANN), "puppy", patience=BRIEF))
+    assert await searcher.messages(Audience(ANN), "puppy", timeout=RECALL_TIMEOUT) == []
+    await until(lambda: searcher.messages(Audience(ANN), "puppy", timeout=RECALL_TIMEOUT))
 
 
 async def test_another_embedder_indexes_everything_again_by_itself(store, searcher, monkeypatch):
@@ -110,7 +110,7 @@ async def test_another_embedder_indexes_everything_again_by_itself(store, search
 
 async def test_search_goes_by_words_when_the_embedder_is_slow_or_broken(searcher, caplog):
     searcher.embedder.answering.clear()
-    assert texts(await searcher.messages(Audience(ANN), "barks", patience=0.01)) == ["dog barks"]
+    assert texts(await searcher.messages(Audience(ANN), "barks", timeout=0.01)) == ["dog barks"]
     searcher.embedder.broken = True
     searcher.embedder.answering.set()
     assert texts(await searcher.messages(Audience(ANN), "dog")) == ["dog barks"]
@@ -132,7 +132,9 @@ async def test_the_embedder_is_not_asked_when_there_is_nothing_to_find(store, se
 
 async def test_a_crowd_of_turns_does_not_queue_at_the_embedder(searcher):
     searcher.embedder.answering.clear()
-    await asyncio.gather(*(searcher.messages(Audience(ANN), f"note{n}", patience=BRIEF) for n in range(20)))
+    await asyncio.gather(
+        *(searcher.messages(Audience(ANN), f"note{n}", timeout=RECALL_TIMEOUT) for n in range(20))
+    )
     assert len(searcher.embedder.queries) <= 2
 
 

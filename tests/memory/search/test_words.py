@@ -11,10 +11,10 @@ from memory import search, transcripts
 from memory.scopes import Audience
 from memory.search import RELEVANT, SIMILAR, Filter, Searcher, word_lists
 from memory.search.candidates import Matches
-from memory.search.documents import documents, extent, shelf_of
+from memory.search.documents import documents, extent, partition_of
 from memory.search.postings import postings
 from memory.search.query import Query
-from memory.sqlite import files
+from memory.sqlite import files, word_spans
 from memory.sqlite.checkpoints import Checkpoints
 from memory.transcripts import messages
 from tests.memory.search.helpers import say, texts
@@ -107,7 +107,7 @@ async def test_a_listing_knows_a_sender_by_the_same_words_as_a_search(store):
 def test_only_the_newest_occurrences_of_a_word_are_considered(store, thorough, depth):
     def considers_the_oldest():
         with store.reading() as db:
-            shelf = extent(db, shelf_of("message", ANN))
+            shelf = extent(db, partition_of("message", ANN))
             return bool(
                 Matches(db, {ANN: shelf}, {ANN: 0}, Query("tulip"), Filter(), thorough).nearby(shelf[0], 0)
             )
@@ -165,6 +165,7 @@ async def test_a_scrub_leaves_no_token_in_the_file(store, tmp_path, way):
 async def test_the_index_agrees_with_the_rows_while_messages_come_and_go(store, monkeypatch, seed):
     monkeypatch.setattr(word_lists, "MOST_UNLISTED_ROWS", 7)
     monkeypatch.setattr(word_lists, "SPAN", 16)
+    monkeypatch.setattr(word_spans, "SPAN", 16)
     chance, flowers = random.Random(seed), ["tulip", "tulipan", "aster", "iri", "菊"]
     groups = [["tulip"], ["tulip*"], ["aster", "iri"], ["菊", "tul*"], ["lili"]]
 

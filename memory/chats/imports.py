@@ -1,9 +1,10 @@
 """Brings transcripts from elsewhere into a scope."""
 
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Literal
 from unicodedata import normalize
@@ -13,13 +14,14 @@ from msgspec import Struct
 from sqlalchemy import Connection, select
 
 from memory import lanes, sessions, transcripts
+from memory.schema import batches
 from memory.store import IMPORT_PAUSE, Store
 from memory.transcripts import Entry, messages
 
 LONGEST_LINE = 2_000_000  # characters
 LONGEST_NAME = 1000  # of an id, a sender, a conversation or a session
 CHUNK = 5000  # messages in one transaction
-LAST_SECOND = 253_402_000_000  # of the year 9999, nearly
+LAST_SECOND = 253_402_000_000  # near the end of the year 9999
 
 SessionName = tuple[str, str]  # its lane and its title
 
@@ -42,7 +44,7 @@ class Imported(Struct, frozen=True, gc=False):
     author: int | None = None  # the account that said it, or that it answers
 
 
-class _Line(Struct):
+class _JsonLine(Struct):
     id: str | int
     sender: str | int
     time: str | float
@@ -53,7 +55,7 @@ class _Line(Struct):
 
 
 def read_json_lines(path: Path) -> Iterator[Imported]:
-    decoder = msgspec.json.Decoder(_Line)
+    decoder = msgspec.json.Decoder(_JsonLine)
     with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
         for number, text in enumerate(iter(lambda: file.readline(LONGEST_LINE + 1), ""), 1):
             try:
@@ -61,7 +63,7 @@ def read_json_lines(path: Path) -> Iterator[Imported]:
                     raise ValueError(f"it is longer than {LONGEST_LINE:,} characters")
                 if not text.strip():
                     continue
-                text = text.strip().removeprefix("\ufeff")  # joined files have several
+                text = text.strip().removeprefix("\ufeff")  # concatenated files have a BOM on several lines
                 if not text.startswith("{"):
                     raise ValueError("each line must be one JSON object, from { to }")
                 line = decoder.decode(text)
@@ -114,30 +116,20 @@ def add(
     with store.reading() as db:
         session_ids = _sessions(db, scope)
         new = {name: _new(db, session_ids.get(name), group) for name, group in groups.items()}
-    pending = _chunks(new)
-    while pending:
-        stored = 0
+    oldest_first = sorted(filter(new.get, new), key=lambda name: new[name][0].time)
+    pending = [(name, message) for name in oldest_first for message in new[name]]
+    for number, chunk in enumerate(batches(pending, CHUNK)):
+        time.sleep(IMPORT_PAUSE if number else 0)
         with store.writing() as db:
-            while pending and stored < CHUNK:
-                name, chunk = pending.popleft()
+            for name, pairs in groupby(chunk, itemgetter(0)):
+                entries = [_entry(message) for _, message in pairs]
                 if name not in session_ids:
                     lane, title = name
-                    session_ids[name] = sessions.start(db, scope, lane, title=title, started=chunk[0].time).id
-                transcripts.append(db, scope, session_ids[name], [_entry(message) for message in chunk])
-                stored += len(chunk)
-        progress(stored)
-        time.sleep(IMPORT_PAUSE if pending else 0)
-    added = sum(map(len, new.values()))
-    return added, sum(map(len, groups.values())) - added
-
-
-def _chunks(groups: dict[SessionName, list[Imported]]) -> deque[tuple[SessionName, list[Imported]]]:
-    """Session by session, the oldest first."""
-    chunks: deque[tuple[SessionName, list[Imported]]] = deque()
-    for name in sorted(filter(groups.get, groups), key=lambda name: groups[name][0].time):
-        group = groups[name]
-        chunks.extend((name, group[start : start + CHUNK]) for start in range(0, len(group), CHUNK))
-    return chunks
+                    session = sessions.start(db, scope, lane, title=title, started=entries[0].time)
+                    session_ids[name] = session.id
+                transcripts.append(db, scope, session_ids[name], entries)
+        progress(len(chunk))
+    return len(pending), sum(map(len, groups.values())) - len(pending)
 
 
 def _sessions(db: Connection, scope: int) -> dict[SessionName, int]:

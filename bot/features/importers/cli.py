@@ -98,7 +98,7 @@ def _add_importer(name: str, title: str, variable: str) -> None:
     @click.option("--start-jobs", is_flag=True, help="The old bot is stopped, so its jobs may run here.")
     @click.option("--json", "as_json", is_flag=True, help="Print the report as a JSON object.")
     @with_erased
-    def move_in(
+    def import_home(
         folder: Path | None,
         dry_run: bool,
         owner: str | None,
@@ -109,28 +109,28 @@ def _add_importer(name: str, title: str, variable: str) -> None:
         from bot.features.importers import hermes, openclaw
         from bot.features.importers.bundle import Owner
         from bot.features.importers.report import report
-        from bot.features.importers.service import Move
+        from bot.features.importers.service import Importer
 
         reader = hermes if name == "hermes" else openclaw
         folder = (folder or Path(os.environ.get(variable) or f"~/.{name}")).expanduser().absolute()
-        if not any((folder / sign).exists() for sign in reader.SIGNS):
-            raise UserError(f"{folder} is not a home of {title}: it has no {reader.SIGNS[0]}")
+        if not any((folder / sign).exists() for sign in reader.MARKER_FILES):
+            raise UserError(f"{folder} is not a home of {title}: it has no {reader.MARKER_FILES[0]}")
         if home_folder().resolve().is_relative_to(folder.resolve()):
             raise UserError(f"Mynah's home must lie outside {folder}")
         if owner is not None and not all(owner.partition(":")):
             raise click.UsageError("--owner takes an account, such as telegram:1001")
         account = Owner(*owner.split(":", 1)) if owner else None
-        move = Move(reader.read(folder), home_folder(), account, with_erased)
+        importer = Importer(reader.read(folder), home_folder(), account, with_erased)
         new = None
         if not dry_run:
             with open_home() as (config, store):
-                new = move.store(store, start_jobs)
+                new = importer.apply(store, start_jobs)
                 index_by_meaning(config, store)
-        told = report(move, new, title, start_jobs)
+        summary = report(importer, new, title, start_jobs)
         if as_json:
-            print_json(told)
+            print_json(summary)
         else:
-            print_lines([f"{'Would bring' if dry_run else 'Brought'} from {folder}:", *told.lines()])
+            print_lines([f"{'Would bring' if dry_run else 'Brought'} from {folder}:", *summary.lines()])
 
 
 _add_importer("hermes", "Hermes", "HERMES_HOME")

@@ -9,23 +9,11 @@ import yaml
 from msgspec import Struct, field
 
 from agent.models.providers import ALIASES, PROVIDERS
-from bot.features.importers.bundle import (
-    NOBODY,
-    ImportBundle,
-    Owner,
-    Said,
-    Table,
-    Task,
-    filled,
-    parsed,
-    tables_of,
-    text_of,
-    variables_in,
-    words_of,
-)
+from bot.features.importers.bundle import NOBODY, ImportBundle, OldJob, OldMessage, Owner, non_empty
+from bot.features.importers.reading import Table, content_text, read_env, read_file, read_tables, read_text
 from memory.knowledge.fact_files import FILES
 
-SIGNS = ("config.yaml", "state.db", "memories")
+MARKER_FILES = ("config.yaml", "state.db", "memories")
 PROTOCOLS = {"anthropic_messages": "anthropic", "codex_responses": "responses"}
 # Mynah's key for each variable.
 CHANNELS = {
@@ -117,7 +105,7 @@ class _Session(Struct):
 
     @property
     def user(self) -> Owner | None:
-        """In a group each person has a session. A shared one, as a thread has, records only names."""
+        """`None` for a session that several people share, such as a thread's: it records no sender's id."""
         if self.source not in CHANNELS or not self.user_id:
             return None
         theirs = self.session_key.endswith(f":{self.user_id}") if self.session_key else not self.thread_id
@@ -145,30 +133,28 @@ class _Message(Struct):
 
 
 def read(home: Path) -> ImportBundle:
-    luggage = ImportBundle("hermes", home, variables=variables_in(home / ".env"))
-    config = parsed(home / "config.yaml", _Config, _yaml)
-    luggage.timezone, luggage.disabled_skills = config.timezone, config.skills.disabled
-    luggage.skill_folders = [
-        home / "skills",
-        *(home / Path(d).expanduser() for d in config.skills.external_dirs),
-    ]
-    bundled = text_of(home / "skills/.bundled_manifest").split()
-    luggage.bundled_skills = {line.partition(":")[0] for line in bundled}
-    luggage.add_file("SOUL.md", text_of(home / "SOUL.md"))
+    bundle = ImportBundle("hermes", home, variables=read_env(home / ".env"))
+    config = read_file(home / "config.yaml", _Config, _yaml)
+    bundle.timezone = config.timezone
+    bundle.disabled_skills = config.skills.disabled
+    bundle.skill_folders = [home / Path(d).expanduser() for d in ("skills", *config.skills.external_dirs)]
+    bundled = read_text(home / "skills/.bundled_manifest").split()
+    bundle.bundled_skills = {line.partition(":")[0] for line in bundled}
+    bundle.add_file("SOUL.md", read_text(home / "SOUL.md"))
     for target, name in FILES.items():
-        luggage.add_facts(target, home / "memories" / name)
-    _model(luggage, config)
-    _channels(luggage, config)
-    direct_chats = _transcripts(luggage)
-    for job in parsed(home / "cron/jobs.json", _Jobs).jobs:
-        _job(luggage, job, direct_chats)
+        bundle.add_facts(target, home / "memories" / name)
+    _model(bundle, config)
+    _channels(bundle, config)
+    direct_chats = _transcripts(bundle)
+    for job in read_file(home / "cron/jobs.json", _Jobs).jobs:
+        _job(bundle, job, direct_chats)
     for name in config.mcp_servers:
-        luggage.skip(f"MCP server {name}", "add it under [mcp] yourself, choosing who may use it")
+        bundle.skip(f"MCP server {name}", "add it under [mcp] yourself, choosing who may use it")
     if provider := config.memory.get("provider"):
-        luggage.skip(f"memory provider {provider}", "only the built-in memory is read")
+        bundle.skip(f"memory provider {provider}", "only the built-in memory is read")
     for profile in sorted(home.glob("profiles/*/")):
-        luggage.skip(f"profile {profile.name}", f"it is a home of its own; import {profile} as well")
-    return luggage
+        bundle.skip(f"profile {profile.name}", f"it is a home of its own; import {profile} as well")
+    return bundle
 
 
 def _yaml(text: str) -> object:
@@ -177,41 +163,38 @@ def _yaml(text: str) -> object:
             raise ValueError("it has more than 20 YAML aliases")
         return yaml.safe_load(text)
     except yaml.MarkedYAMLError as error:  # its own text quotes the line, which may hold a key
-        raise ValueError(
-            f"line {error.problem_mark.line + 1 if error.problem_mark else 1}: {error.problem}"
-        ) from None
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise ValueError(f"line {line}: {error.problem}") from None
     except yaml.YAMLError as error:
         raise ValueError(str(error)) from None
 
 
-def _model(luggage: ImportBundle, config: _Config) -> None:
+def _model(bundle: ImportBundle, config: _Config) -> None:
     own = {p.name.lower().replace(" ", "-"): p for p in config.custom_providers} | config.providers
 
     def choice(model: _Model) -> Table:
-        name, provider = model.default or model.model, model.provider.lower().removeprefix("custom:")
+        name = model.default or model.model
+        provider = model.provider.lower().removeprefix("custom:")
         server = own.get(provider, model)
         key = str(model.api_key or server.api_key) or (server.key_env and f"${{{server.key_env}}}")
         if url := model.base_url or server.base_url or server.api:
-            table = {
-                "name": name,
-                "base_url": url,
-                "protocol": PROTOCOLS.get(model.api_mode or server.api_mode),
-            }
+            protocol = PROTOCOLS.get(model.api_mode or server.api_mode)
+            table = {"name": name, "base_url": url, "protocol": protocol}
         elif provider in ("", "auto"):
-            table = {"name": f"openrouter/{name}" if "OPENROUTER_API_KEY" in luggage.variables else name}
+            table = {"name": f"openrouter/{name}" if "OPENROUTER_API_KEY" in bundle.variables else name}
         else:
             provider = ALIASES.get(provider, provider)
             table = {"name": f"{provider}/{name.removeprefix(f'{provider}/')}"}
             table["provider"] = None if provider in PROVIDERS else provider  # which Mynah will refuse by name
-        return filled(table | {"api_key": key, "context": model.context_length})
+        return non_empty(table | {"api_key": key, "context": model.context_length})
 
     main = _Model(default=config.model) if isinstance(config.model, str) else config.model
     if main.default or main.model:
-        luggage.sections["model"] = choice(main) | {"fallbacks": list(map(choice, config.fallback_providers))}
+        bundle.sections["model"] = choice(main) | {"fallbacks": list(map(choice, config.fallback_providers))}
 
 
-def _channels(luggage: ImportBundle, config: _Config) -> None:
-    env = luggage.variables
+def _channels(bundle: ImportBundle, config: _Config) -> None:
+    env = bundle.variables
     for name, keys in CHANNELS.items():
         platform = config.platforms.get(name, _Platform())
         settings = {key: env.get(variable, "") for key, variable in keys.items()}
@@ -219,68 +202,71 @@ def _channels(luggage: ImportBundle, config: _Config) -> None:
         settings[first] = settings[first] or (platform.token if first != "homeserver" else "")
         if not settings[first] or not platform.enabled:
             if name in config.platforms:
-                luggage.skip(name, f"{variable} is not in .env" if platform.enabled else "it is switched off")
+                bundle.skip(name, f"{variable} is not in .env" if platform.enabled else "it is switched off")
             continue
         if name == "telegram":
             settings["api_url"] = str(platform.extra.get("base_url", "")).removesuffix("/bot")
         allow = env.get(f"{name.upper()}_ALLOWED_USERS", "").split(",")
         for folder in ("platforms/pairing", "pairing"):
-            allow += parsed(luggage.home / folder / f"{name}-approved.json", dict[str, Any])
-        luggage.add_channel(name, settings, allow)
+            allow += read_file(bundle.home / folder / f"{name}-approved.json", dict[str, Any])
+        bundle.add_channel(name, settings, allow)
         switches = (env.get(f"{part}_ALLOW_ALL_USERS", "") for part in (name.upper(), "GATEWAY"))
         if any(switch.lower() in ("true", "1", "yes") for switch in switches):
-            luggage.skip(f"{name}: admitting everyone", "Mynah admits only by id")
+            bundle.skip(f"{name}: admitting everyone", "Mynah admits only by id")
     for name in sorted(config.platforms.keys() - CHANNELS):
-        luggage.skip(name, "Mynah has no such platform")
+        bundle.skip(name, "Mynah has no such platform")
 
 
-def _transcripts(luggage: ImportBundle) -> dict[tuple[str, str], str]:
+def _transcripts(bundle: ImportBundle) -> dict[tuple[str, str], str]:
     """Returns the user of each direct chat, by platform and chat."""
-    with tables_of(luggage.home / "state.db") as rows:
+    with read_tables(bundle.home / "state.db") as rows:
         sessions = {row.get("id"): msgspec.convert(row, _Session, strict=False) for row in rows("sessions")}
         for row in rows("messages"):
             message = msgspec.convert(row, _Message, strict=False)
             if message.role in ("user", "assistant") and (message.active or message.compacted):
-                content, session = message.content, sessions.get(message.session_id) or _Session()
+                content = message.content
+                session = sessions.get(message.session_id) or _Session()
                 if isinstance(content, str) and content.startswith("\0json:"):
                     content = json.loads(content[6:])
-                said = Said(
+                old = OldMessage(
                     session=message.session_id,
                     id=str(message.id),
                     role="user" if message.role == "user" else "assistant",
                     sender=session.sender,
                     author=session.user,
                     time=message.timestamp,
-                    text=words_of(content),
+                    text=content_text(content),
                 )
-                luggage.add_message(session.owner, said)
+                bundle.add_message(session.owner, old)
     return {(one.source, str(one.chat_id)): one.owner.id for one in sessions.values() if one.owner}
 
 
-def _job(luggage: ImportBundle, job: _Job, direct_chats: dict[tuple[str, str], str]) -> None:
-    when, origin, label = job.schedule, job.origin, f"job {job.name or job.id}"
+def _job(bundle: ImportBundle, job: _Job, direct_chats: dict[tuple[str, str], str]) -> None:
+    when = job.schedule
+    origin = job.origin
+    label = f"job {job.name or job.id}"
     schedule = {"once": when.run_at, "interval": f"every {when.minutes}m", "cron": when.expr}.get(when.kind)
     if job.state == "completed":
-        return luggage.skip(label, "it has finished")
+        return bundle.skip(label, "it has finished")
     if job.script:
-        return luggage.skip(label, "its script ran on the host; add it again with `mynah jobs add --script`")
+        return bundle.skip(label, "its script ran on the host; add it again with `mynah jobs add --script`")
     if not schedule:
-        return luggage.skip(label, f"Mynah has no {when.kind} schedule")
+        return bundle.skip(label, f"Mynah has no {when.kind} schedule")
     if job.repeat.get("times") and when.kind != "once":
-        return luggage.skip(label, "Mynah cannot end a job after a number of runs")
-    task = Task(id=str(job.id), name=job.name, prompt=job.prompt, schedule=schedule, skills=job.skills)
-    task.enabled = job.enabled and job.state != "paused"
+        return bundle.skip(label, "Mynah cannot end a job after a number of runs")
+    found = OldJob(id=str(job.id), name=job.name, prompt=job.prompt, schedule=schedule, skills=job.skills)
+    found.enabled = job.enabled and job.state != "paused"
     target, *others = (part.strip() for part in job.deliver.split(","))
     if target == "origin":
-        task.channel, task.chat, task.thread = origin.platform, str(origin.chat_id), str(origin.thread_id)
+        found.channel, found.chat, found.thread = origin.platform, str(origin.chat_id), str(origin.thread_id)
     elif target != "local":
-        task.channel, _, task.chat = target.partition(":")
-        home = f"{task.channel.upper()}_HOME_{'ROOM' if task.channel == 'matrix' else 'CHANNEL'}"
-        task.chat = task.chat or luggage.variables.get(home, "")
-        if task.channel != "matrix":
-            task.chat, _, task.thread = task.chat.partition(":")
-    task.recipient = direct_chats.get((task.channel, task.chat), "")
-    task.maker = Owner(origin.platform, str(origin.user_id)) if origin.user_id else None
+        found.channel, _, found.chat = target.partition(":")
+        home = f"{found.channel.upper()}_HOME_{'ROOM' if found.channel == 'matrix' else 'CHANNEL'}"
+        found.chat = found.chat or bundle.variables.get(home, "")
+        if found.channel != "matrix":
+            found.chat, _, found.thread = found.chat.partition(":")
+    found.recipient = direct_chats.get((found.channel, found.chat), "")
+    found.maker = Owner(origin.platform, str(origin.user_id)) if origin.user_id else None
     for left in (*others, *filter(None, [job.model])):
-        luggage.skip(f"{label}: {left}", "it has one destination and the usual model")
-    return luggage.tasks.append(task)
+        bundle.skip(f"{label}: {left}", "it has one destination and the usual model")
+    return bundle.jobs.append(found)

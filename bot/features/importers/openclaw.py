@@ -12,21 +12,18 @@ from msgspec import Struct, field
 from adapters.registry import BUILT_IN
 from agent.models.providers import ALIASES, PROVIDERS
 from bot.features.importers import openclaw_transcripts
-from bot.features.importers.bundle import (
-    ImportBundle,
+from bot.features.importers.bundle import ImportBundle, OldJob, non_empty, user_id
+from bot.features.importers.reading import (
     Table,
-    Task,
-    blamed,
-    filled,
-    parsed,
-    shaped,
-    tables_of,
-    text_of,
-    user_id,
-    variables_in,
+    blaming,
+    convert,
+    read_env,
+    read_file,
+    read_tables,
+    read_text,
 )
 
-SIGNS = ("openclaw.json", "agents")
+MARKER_FILES = ("openclaw.json", "agents")
 PROTOCOLS = {"anthropic-messages": "anthropic", "openai-responses": "responses"}
 # Mynah's key for each of theirs, and the variable that stands in for it.
 CHANNELS = {
@@ -135,49 +132,48 @@ class _Jobs(Struct):
 
 
 def read(home: Path) -> ImportBundle:
-    config = parsed(home / "openclaw.json", _Config, _json5)
-    luggage = ImportBundle("openclaw", home, timezone=config.agents.defaults.user_timezone)
-    luggage.variables = _own_variables(config) | variables_in(home / ".env")
+    config = read_file(home / "openclaw.json", _Config, _json5)
+    bundle = ImportBundle("openclaw", home, timezone=config.agents.defaults.user_timezone)
+    bundle.variables = _own_variables(config) | read_env(home / ".env")
     skills = config.skills.entries
-    luggage.disabled_skills = [name for name in skills if skills[name].get("enabled") is False]
+    bundle.disabled_skills = [name for name in skills if skills[name].get("enabled") is False]
     workspace = home / Path(config.agents.defaults.workspace or "workspace").expanduser()
     if not workspace.is_dir() and config.agents.defaults.workspace:  # as when the home came from elsewhere
-        luggage.skip(f"the workspace {workspace}", f"it is not there, so {home / 'workspace'} is read")
+        bundle.skip(f"the workspace {workspace}", f"it is not there, so {home / 'workspace'} is read")
         workspace = home / "workspace"
-    _workspace(luggage, workspace)
-    _model(luggage, config)
+    _workspace(bundle, workspace)
+    _model(bundle, config)
 
-    jobs = parsed(home / "cron/jobs.json", _Jobs).jobs
-    with tables_of(home / "state/openclaw.sqlite") as rows:
-        jobs += [shaped(json.loads(row.get("job_json", "")), _Job) for row in rows("cron_jobs")]
+    jobs = read_file(home / "cron/jobs.json", _Jobs).jobs
+    with read_tables(home / "state/openclaw.sqlite") as rows:
+        jobs += [convert(json.loads(row.get("job_json", "")), _Job) for row in rows("cron_jobs")]
         for row in rows("cron_job_scratch"):
-            luggage.add_file("HEARTBEAT.md", str(row.get("content", "")))
+            bundle.add_file("HEARTBEAT.md", str(row.get("content", "")))
         paired = [row for row in rows("channel_pairing_allow_entries") if row.get("account_id") == "default"]
     for job in {job.id: job for job in jobs}.values():
-        _job(luggage, job)
-    with blamed(home / "openclaw.json"):
+        _job(bundle, job)
+    with blaming(home / "openclaw.json"):
         for name, table in config.channels.items():
             if name in BUILT_IN:
                 users = [row.get("entry") for row in paired if row.get("channel_key") == name]
-                _channel(luggage, config, name, users)
+                _channel(bundle, config, name, users)
             elif isinstance(table, dict) and name != "defaults":
-                luggage.skip(name, "Mynah has no such platform")
-    openclaw_transcripts.read(luggage)
+                bundle.skip(name, "Mynah has no such platform")
+    openclaw_transcripts.read(bundle)
 
     for name in config.mcp.servers:
-        luggage.skip(f"MCP server {name}", "add it under [mcp] yourself, choosing who may use it")
+        bundle.skip(f"MCP server {name}", "add it under [mcp] yourself, choosing who may use it")
     for name in [*config.agents.entries, *(str(agent.get("id")) for agent in config.agents.older)]:
         if name != "main":
-            luggage.skip(
-                f"agent {name}", "Mynah has one persona; only this agent's transcripts and skills come"
-            )
+            reason = "Mynah has one persona; only this agent's transcripts and skills come"
+            bundle.skip(f"agent {name}", reason)
     if config.include:
-        luggage.skip("$include", "only the settings in openclaw.json itself are read")
-    return luggage
+        bundle.skip("$include", "only the settings in openclaw.json itself are read")
+    return bundle
 
 
 def _own_variables(config: _Config) -> dict[str, str]:
-    """They stand under `env`, or under `env.vars`."""
+    """OpenClaw keeps them under `env`, or under `env.vars`."""
     nested = config.env.get("vars")
     given = config.env | (nested if isinstance(nested, dict) else {})
     return {name: value for name, value in given.items() if isinstance(value, str)}
@@ -190,100 +186,100 @@ def _json5(text: str) -> object:
         return json5.loads(text)
 
 
-def _workspace(luggage: ImportBundle, workspace: Path) -> None:
+def _workspace(bundle: ImportBundle, workspace: Path) -> None:
     for name in ("SOUL.md", "AGENTS.md", "TOOLS.md", "HEARTBEAT.md"):
-        luggage.add_file(name, text_of(workspace / name))
-    filled_in = IDENTITY.findall(text_of(workspace / "IDENTITY.md"))
-    luggage.add_file("SOUL.md", "\n".join(f"- Your {key.lower()}: {value}" for key, value in filled_in))
-    luggage.add_facts("memory", workspace / "MEMORY.md")
+        bundle.add_file(name, read_text(workspace / name))
+    filled_in = IDENTITY.findall(read_text(workspace / "IDENTITY.md"))
+    bundle.add_file("SOUL.md", "\n".join(f"- Your {key.lower()}: {value}" for key, value in filled_in))
+    bundle.add_facts("memory", workspace / "MEMORY.md")
     for path in sorted(workspace.glob("memory/**/*.md")):
-        luggage.add_facts("memory", path, f"{path.stem}: ")
-    luggage.add_facts("user", workspace / "USER.md")
+        bundle.add_facts("memory", path, f"{path.stem}: ")
+    bundle.add_facts("user", workspace / "USER.md")
     for path in sorted(workspace.glob("users/*/USER.md")):
-        luggage.add_facts("memory", path, f"About {path.parent.name}: ")
-    home = luggage.home
-    luggage.skill_folders = [
-        workspace / "skills",
-        home / "skills",
-        *home.glob("agents/*/agent/workshop-skills"),
-    ]
+        bundle.add_facts("memory", path, f"About {path.parent.name}: ")
+    workshops = bundle.home.glob("agents/*/agent/workshop-skills")
+    bundle.skill_folders = [workspace / "skills", bundle.home / "skills", *workshops]
 
 
-def _secret(luggage: ImportBundle, value: object, what: str) -> str:
+def _secret(bundle: ImportBundle, value: object, what: str) -> str:
     """A text, or a reference to where one is kept."""
     if not isinstance(value, dict):
         return str(value)
     if value.get("source") == "env":
         return f"${{{value.get('id')}}}"
-    luggage.skip(what, "it is kept outside the config and .env")
+    bundle.skip(what, "it is kept outside the config and .env")
     return ""
 
 
-def _model(luggage: ImportBundle, config: _Config) -> None:
+def _model(bundle: ImportBundle, config: _Config) -> None:
     def choice(full_name: str) -> Table:
         provider, _, name = full_name.partition("/")
         server = config.models.providers.get(provider, _Provider())
-        table: Table = {
-            "name": full_name,
-            "api_key": _secret(luggage, server.api_key, f"the key of {provider}"),
-        }
+        key = _secret(bundle, server.api_key, f"the key of {provider}")
+        table: Table = {"name": full_name, "api_key": key}
         if server.base_url:
             window = next((m.get("contextWindow") for m in server.models if m.get("id") == name), None)
             table |= {"name": name, "base_url": server.base_url, "context": window}
             table["protocol"] = PROTOCOLS.get(server.api)
         elif name and ALIASES.get(provider, provider) not in PROVIDERS:
             table["provider"] = provider  # which Mynah will refuse by name
-        return filled(table)
+        return non_empty(table)
 
     model = config.agents.defaults.model
     chain = _Chain(model) if isinstance(model, str) else model
     if chain.primary:
-        luggage.sections["model"] = choice(chain.primary) | {"fallbacks": list(map(choice, chain.fallbacks))}
+        bundle.sections["model"] = choice(chain.primary) | {"fallbacks": list(map(choice, chain.fallbacks))}
 
 
-def _channel(luggage: ImportBundle, config: _Config, name: str, paired: list[object]) -> None:
-    accounts = shaped(config.channels[name], _Access).accounts
+def _channel(bundle: ImportBundle, config: _Config, name: str, paired: list[object]) -> None:
+    accounts = convert(config.channels[name], _Access).accounts
     table = config.channels[name] | accounts.get("default", {})
-    access = shaped(table, _Access)
+    access = convert(table, _Access)
     for other in sorted(accounts.keys() - {"default"}):
-        luggage.skip(f"{name} account {other}", "add it as a channel of its own")
+        bundle.skip(f"{name} account {other}", "add it as a channel of its own")
     if not access.enabled:
-        return luggage.skip(name, "it is switched off")
+        return bundle.skip(name, "it is switched off")
     settings: Table = {
-        ours: _secret(luggage, table.get(theirs, ""), f"{name}: {theirs}")
-        or luggage.variables.get(variable, "")
+        ours: _secret(bundle, table.get(theirs, ""), f"{name}: {theirs}")
+        or bundle.variables.get(variable, "")
         for ours, (theirs, variable) in CHANNELS[name].items()
     }
-    owners = shaped({"ownerAllowFrom": config.commands.get("ownerAllowFrom")}, _Lists).owner_allow_from
+    owners = convert({"ownerAllowFrom": config.commands.get("ownerAllowFrom")}, _Lists).owner_allow_from
     settings["admins"] = [owner for owner in owners if str(owner).startswith(f"{name}:")]
     for file in (f"{name}-allowFrom.json", f"{name}-default-allowFrom.json"):
-        paired += parsed(luggage.home / "credentials" / file, _Lists).allow_from
+        paired += read_file(bundle.home / "credentials" / file, _Lists).allow_from
     rooms = access.groups | access.channels
     for guild in access.guilds.values():
-        rooms |= shaped(guild, _Access).channels
+        rooms |= convert(guild, _Access).channels
     allowed = [room for room, rules in rooms.items() if rules.get("enabled", rules.get("allow")) is not False]
     allow = [] if access.dm_policy == "disabled" else [*access.allow_from, *paired]
-    return luggage.add_channel(name, settings, allow, allowed)
+    return bundle.add_channel(name, settings, allow, allowed)
 
 
-def _job(luggage: ImportBundle, job: _Job) -> None:
-    when, delivery, label = job.schedule, job.delivery, f"job {job.name or job.id}"
+def _job(bundle: ImportBundle, job: _Job) -> None:
+    when = job.schedule
+    delivery = job.delivery
+    label = f"job {job.name or job.id}"
     at = when.at or datetime.fromtimestamp(min(max(when.at_ms, 0), 2**47) / 1000, UTC).isoformat()
     schedule = {"at": at, "every": f"every {when.every_ms // 1000}s", "cron": when.expr}.get(when.kind)
     if job.declaration_key:
-        return luggage.skip(label, "it is OpenClaw's own upkeep")
+        return bundle.skip(label, "it is OpenClaw's own upkeep")
     if job.payload.kind not in ("agentTurn", "systemEvent"):
-        return luggage.skip(label, f"Mynah has no {job.payload.kind} job; see `mynah jobs add --script`")
+        return bundle.skip(label, f"Mynah has no {job.payload.kind} job; see `mynah jobs add --script`")
     if not schedule:
-        return luggage.skip(label, f"Mynah has no {when.kind} schedule")
+        return bundle.skip(label, f"Mynah has no {when.kind} schedule")
     prompt = job.payload.message or job.payload.text
-    task = Task(id=job.id, name=job.name, prompt=prompt, schedule=schedule, zone=when.tz, enabled=job.enabled)
+    found = OldJob(
+        id=job.id, name=job.name, prompt=prompt, schedule=schedule, zone=when.tz, enabled=job.enabled
+    )
     if delivery.mode == "webhook":
-        luggage.skip(f"{label}: its webhook", "its results go to the owner instead")
+        bundle.skip(f"{label}: its webhook", "its results go to the owner instead")
     elif delivery.mode != "none" and delivery.to and delivery.channel not in ("", "last"):
         chat, _, topic = str(delivery.to).partition(":topic:")
-        task.channel, task.chat = delivery.channel, user_id(delivery.channel, chat)
-        task.thread = topic or str(delivery.thread_id)
-        if "user:" in chat or task.chat.startswith("@"):
-            task.recipient, task.chat = task.chat, f"~{task.chat}"
-    return luggage.tasks.append(task)
+        found.channel = delivery.channel
+        found.chat = user_id(delivery.channel, chat)
+        found.thread = topic or str(delivery.thread_id)
+        if "user:" in chat or found.chat.startswith("@"):
+            found.recipient = found.chat
+            found.chat = f"~{found.chat}"
+    return bundle.jobs.append(found)

@@ -13,17 +13,8 @@ import zstandard
 from msgspec import Struct, field
 
 from adapters.registry import BUILT_IN
-from bot.features.importers.bundle import (
-    NOBODY,
-    ImportBundle,
-    Owner,
-    Said,
-    Table,
-    blamed,
-    parsed,
-    tables_of,
-    words_of,
-)
+from bot.features.importers.bundle import NOBODY, ImportBundle, OldMessage, Owner
+from bot.features.importers.reading import Table, blaming, content_text, read_file, read_tables
 
 LONGEST_EVENT = 50_000_000  # bytes; an event can hold a picture
 DIRECT_KEY = re.compile(r"agent:[^:]+:(\w+):(?:[^:]+:)?(?:direct|dm):(.+?)(?::thread:.*)?")
@@ -57,26 +48,26 @@ class _Event(Struct):
 _decode = msgspec.json.Decoder(_Event).decode
 
 
-def read(luggage: ImportBundle) -> None:
-    for path in sorted(luggage.home.glob("agents/*/agent/openclaw-agent.sqlite")):
-        with tables_of(path) as rows:
+def read(bundle: ImportBundle) -> None:
+    for path in sorted(bundle.home.glob("agents/*/agent/openclaw-agent.sqlite")):
+        with read_tables(path) as rows:
             keys = {row.get("session_id"): row.get("session_key") for row in rows("session_windows")}
             events = rows("transcript_events", "session_id, seq")
             for session, stored in groupby(events, lambda row: row["session_id"]):
-                _add(luggage, str(session), str(keys.get(session)), map(_stored_event, stored))
+                _add(bundle, str(session), str(keys.get(session)), map(_stored_event, stored))
             for table in ("session_transcript_archives", "session_transcript_cold_archives"):
                 if count := sum(1 for _ in rows(table)):
-                    luggage.skip(f"{count} archived session(s) in {path.name}", "only their files are read")
-    for folder in sorted(luggage.home.glob("agents/*/sessions")):
-        index = parsed(folder / "sessions.json", dict[str, Table])
+                    bundle.skip(f"{count} archived session(s) in {path.name}", "only their files are read")
+    for folder in sorted(bundle.home.glob("agents/*/sessions")):
+        index = read_file(folder / "sessions.json", dict[str, Table])
         keys = {entry.get("sessionId"): key for key, entry in index.items()}
         for path in sorted(folder.glob("*.jsonl*")):
             session = path.name.partition(".")[0]
             if ".deleted." in path.name:
-                luggage.skip(path.name, "that session was deleted")
+                bundle.skip(path.name, "that session was deleted")
             elif not (path.name.endswith(".lock") or ".trajectory." in path.name):
-                with blamed(path):
-                    _add(luggage, session, str(keys.get(session)), _events_in(path))
+                with blaming(path):
+                    _add(bundle, session, str(keys.get(session)), _events_in(path))
 
 
 def _stored_event(row: Table) -> _Event:
@@ -107,32 +98,34 @@ def _events_in(path: Path) -> Iterator[_Event]:
             raise ValueError("it is cut short")
 
 
-def _add(luggage: ImportBundle, session: str, key: str, events: Iterable[_Event]) -> None:
-    """A reply is its question's. What was said in a group, or by nobody known, has no owner."""
+def _add(bundle: ImportBundle, session: str, key: str, events: Iterable[_Event]) -> None:
+    """A reply gets its question's author. Messages in groups, or from unknown senders, have no owner."""
     is_direct = DIRECT_KEY.fullmatch(key) or SHARED_KEY.fullmatch(key)
     author = None
     for event in events:
-        message, when = event.message, event.timestamp
+        message = event.message
+        when = event.timestamp
         if event.type != "message" or not isinstance(message, _Message):
             continue
         if message.role not in ("user", "assistant") or message.model == "delivery-mirror":
             continue
         if message.role == "user":
             author = _author(key, message.origin)
-        said = Said(
+        old = OldMessage(
             session=session,
             id=str(event.id),
             role="user" if message.role == "user" else "assistant",
             sender=message.origin.sender_name or str(message.origin.sender_id or NOBODY),
             author=author,
             time=when.timestamp() if isinstance(when, datetime) else when / 1000,
-            text=words_of(message.content),
+            text=content_text(message.content),
         )
-        luggage.add_message(author if is_direct else None, said)
+        bundle.add_message(author if is_direct else None, old)
 
 
 def _author(key: str, origin: _Origin) -> Owner | None:
-    channel, sender = origin.transport.channel, str(origin.sender_id or "")
+    channel = origin.transport.channel
+    sender = str(origin.sender_id or "")
     if (direct := DIRECT_KEY.fullmatch(key)) and direct[1] in BUILT_IN:
         channel, user = direct.groups()
         # The key has the id in lower case, and Slack's are in capitals.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from bot.features.importers.service import Move
+from bot.features.importers.service import Importer
 
 
 class Report(Struct):
@@ -26,32 +26,32 @@ class Report(Struct):
                 yield from (f"  {item}" for item in items)
 
 
-def report(move: Move, new: dict[str, int] | None, title: str, start_jobs: bool) -> Report:
+def report(importer: Importer, new: dict[str, int] | None, title: str, start_jobs: bool) -> Report:
     return Report(
-        found=move.counts(),
+        found=importer.counts(),
         new=new,
-        files=list(move.files),
-        settings=move.sections,
-        skipped=[move.config.secrets.redact(line) for line in move.luggage.skipped],
-        notes=list(_notes(move, title, start_jobs)),
+        files=list(importer.files),
+        settings=importer.sections,
+        skipped=[importer.config.secrets.redact(line) for line in importer.bundle.skipped],
+        notes=list(_notes(importer, title, start_jobs)),
     )
 
 
-def _notes(move: Move, title: str, start_jobs: bool) -> Iterator[str]:
-    unowned = len(move.luggage.messages.get(None, ()))
-    if move.facts or unowned:
+def _notes(importer: Importer, title: str, start_jobs: bool) -> Iterator[str]:
+    unowned = len(importer.bundle.messages.get(None, ()))
+    if importer.facts or unowned:
         what = f"Facts and {unowned:,} messages" if unowned else "Facts"
         operator = "the operator, so only `mynah chat` sees them; --owner names another account"
-        yield f"{what} of no known owner go to {move.owner or operator}."
-    if move.luggage.messages:
+        yield f"{what} of no known owner go to {importer.owner or operator}."
+    if importer.bundle.messages:
         yield "Tool calls, their results and attachments are not brought."
-    if move.skills or "SOUL.md" in move.files:
+    if importer.skills or "SOUL.md" in importer.files:
         yield "Everyone who talks to Mynah gets the persona and the skills. Read them for private matters."
-    if move.files.keys() - {"SOUL.md"}:
-        yield f"To use a *.{move.luggage.source}.md file, read it and take that word out of its name."
-    if move.tasks and not start_jobs:
+    if importer.files.keys() - {"SOUL.md"}:
+        yield f"To use a *.{importer.bundle.source}.md file, read it and take that word out of its name."
+    if importer.jobs and not start_jobs:
         yield f"Jobs are paused, so that none runs twice. Stop {title}, then import again with --start-jobs."
-    if any(section.startswith("channels.") for section in move.sections):
+    if any(section.startswith("channels.") for section in importer.sections):
         yield f"Stop {title} before `mynah serve`, which has the same tokens. Then run `mynah doctor`."
-    if move.config.tables.get("retention", {}).get("days"):
+    if importer.config.tables.get("retention", {}).get("days"):
         yield "[retention] will delete the messages that are past its time."

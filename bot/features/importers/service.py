@@ -10,20 +10,18 @@ from sqlalchemy import Connection
 
 from adapters.envelope import Address
 from agent.tool_calls import storable
+from bot.access import Access
 from bot.config.drafts import Draft
 from bot.errors import UserError
-from bot.features.facts.service import FactError, checked, shortened
+from bot.features.facts.service import FactError, checked, import_facts, shortened
 from bot.features.importers import settings
-from bot.features.importers.bundle import ImportBundle, Owner, Said, Task, text_of
-from bot.features.skills import installing
-from bot.features.skills.config import SkillsConfig
-from bot.features.skills.format import SkillError
+from bot.features.importers.bundle import ImportBundle, OldJob, OldMessage, Owner
+from bot.features.importers.reading import read_text
+from bot.features.skills.service import Package, SkillError, SkillsConfig, discover, package, place
 from memory import people, rooms
 from memory.chats import imports
-from memory.knowledge import facts, forgetting
-from memory.knowledge.facts import Fact, Target
 from memory.ledger import Ledger, owner_key
-from memory.scopes import OPERATOR, Audience
+from memory.scopes import OPERATOR
 from memory.store import Store
 from memory.work import jobs
 from memory.work.jobs import Job
@@ -32,58 +30,60 @@ from scheduler import phrases
 from scheduler.config import JobsConfig
 from scheduler.zones import ScheduleError, host_zone
 
-BATCH = 500
 HELD = "it was imported; resume it once the old bot is stopped"
 EMPTY_FIELD = re.compile(r"(?:[^:\n]*: )?\*\*[^*]+:\*\*(?:\s*_\(.*\)_)?")  # of a form that nobody filled in
 
 
-class Move:
-    def __init__(
-        self, luggage: ImportBundle, home: Path, owner: Owner | None, with_erased: bool = False
-    ) -> None:
+class Importer:
+    def __init__(self, bundle: ImportBundle, home: Path, owner: Owner | None, with_erased: bool) -> None:
         """`owner` gets what has no known owner, in place of the operator. Nothing is written yet."""
-        self.luggage, self._home, self.owner = luggage, home, owner
-        self._draft, self.sections = settings.carry_over(luggage, Draft(home))
+        self.bundle = bundle
+        self.owner = owner
+        self._home = home
+        self._draft, self.sections = settings.carry_over(bundle, Draft(home))
         self.config = self._draft.config()
         if owner and owner.channel not in self.config.channels:
             raise UserError(f"--owner names the channel {owner.channel}, which is not configured")
         if not with_erased:
             self._leave_out_the_erased()
-        self.files = dict(filter(None, map(self._placed, luggage.files)))
-        self.facts = [(target, text) for target, text, path in luggage.facts if self._is_fact(text, path)]
+        self.files = dict(filter(None, map(self._placed, bundle.files)))
+        self.facts = [
+            (target, storable(text)) for target, text, path in bundle.facts if self._is_fact(text, path)
+        ]
         self.skills = self._checked_skills()
-        self.tasks = [task for task in luggage.tasks if self._is_job(task)]
+        self.jobs = [old for old in bundle.jobs if self._is_job(old)]
 
     def counts(self) -> dict[str, int]:
-        messages = sum(map(len, self.luggage.messages.values()))
+        messages = sum(map(len, self.bundle.messages.values()))
         return {
             "facts": len(self.facts),
             "messages": messages,
             "skills": len(self.skills),
-            "jobs": len(self.tasks),
+            "jobs": len(self.jobs),
         }
 
-    def store(self, store: Store, start_jobs: bool) -> dict[str, int]:
+    def apply(self, store: Store, start_jobs: bool) -> dict[str, int]:
         """Returns how many of each were new."""
         self._draft.save()
         for name, text in self.files.items():
             (self._home / name).write_text(text + "\n", "utf-8")
         for skill in self.skills:
-            installing.place(skill, self._home)
-        new = {"facts": 0, "messages": 0, "skills": len(self.skills), "jobs": 0}
-        for start in range(0, len(self.facts), BATCH):  # a running bot can write between batches
-            with store.writing() as db:
-                new["facts"] += self._add_facts(db, self.facts[start : start + BATCH])
+            place(skill, self._home)
         with store.writing() as db:
+            actor = Access(self.config.channels).operator(db)
             scopes = {owner: self._account(db, owner).scope for owner in self._people()}
-            new["jobs"] = sum(self._add_job(db, task, start_jobs) for task in self.tasks)
-        for owner, messages in self.luggage.messages.items():
-            imported = (self._imported(said, scopes) for said in messages)
-            new["messages"] += imports.add(store, scopes[owner], imported)[0]
-        return new
+            new_jobs = sum(self._add_job(db, old, start_jobs) for old in self.jobs)
+        new_facts = import_facts(store, actor, scopes[None], self.facts) if self.facts else 0
+        new_messages = sum(
+            imports.add(store, scopes[owner], (self._imported(old, scopes) for old in messages))[0]
+            for owner, messages in self.bundle.messages.items()
+        )
+        return {"facts": new_facts, "messages": new_messages, "skills": len(self.skills), "jobs": new_jobs}
 
     def _leave_out_the_erased(self) -> None:
-        luggage, erased, met = self.luggage, Ledger(self._home).erased(), set[Owner]()
+        bundle = self.bundle
+        erased = Ledger(self._home).erased()
+        met: set[Owner] = set()
 
         @cache
         def stays(owner: Owner | None) -> bool:
@@ -93,40 +93,41 @@ class Move:
             return owner not in met
 
         chats = {
-            owner: [said for said in messages if not said.author or stays(said.author)]
-            for owner, messages in luggage.messages.items()
+            owner: [old for old in messages if not old.author or stays(old.author)]
+            for owner, messages in bundle.messages.items()
             if stays(owner)
         }
-        luggage.messages = {owner: messages for owner, messages in chats.items() if messages}
-        luggage.facts = [fact for fact in luggage.facts if stays(None)]
-        luggage.tasks = [task for task in luggage.tasks if stays(task.maker or _recipient(task))]
+        bundle.messages = {owner: messages for owner, messages in chats.items() if messages}
+        bundle.facts = [fact for fact in bundle.facts if stays(None)]
+        bundle.jobs = [old for old in bundle.jobs if stays(old.maker or _recipient(old))]
         for owner in sorted(met, key=str):
-            luggage.skip(f"all that is {owner}'s", "they were erased; --with-erased brings it back")
+            bundle.skip(f"all that is {owner}'s", "they were erased; --with-erased brings it back")
 
     def _people(self) -> list[Owner | None]:
         """Also those who only spoke in a group, so that their words can be exported and erased."""
-        chats = self.luggage.messages
-        authors = (said.author for messages in chats.values() for said in messages if said.author)
-        return list(dict.fromkeys([*chats, *authors]))
+        chats = self.bundle.messages
+        authors = (old.author for messages in chats.values() for old in messages if old.author)
+        return list(dict.fromkeys([*([None] if self.facts else []), *chats, *authors]))
 
-    def _imported(self, said: Said, scopes: dict[Owner | None, int]) -> imports.Imported:
+    def _imported(self, old: OldMessage, scopes: dict[Owner | None, int]) -> imports.Imported:
         return imports.Imported(
-            place=said.session,
-            conversation=self.luggage.source,
-            session=said.session,
+            place=old.session,
+            conversation=self.bundle.source,
+            session=old.session,
             # With a checksum, so that a message which was rewritten since the last import is no conflict.
-            id=f"{said.id}:{zlib.crc32(said.text.encode()):x}",
-            sender=said.sender,
-            time=said.time,
-            text=said.text,
-            role=said.role,
-            author=scopes[said.author] if said.author else None,
+            id=f"{old.id}:{zlib.crc32(old.text.encode()):x}",
+            sender=old.sender,
+            time=old.time,
+            text=old.text,
+            role=old.role,
+            author=scopes[old.author] if old.author else None,
         )
 
     def _placed(self, name: str) -> tuple[str, str] | None:
-        """Only the persona takes effect by itself: the rest name the old bot's tools, or call a model."""
-        text, aside = self.luggage.files[name], name.replace(".md", f".{self.luggage.source}.md")
-        if text_of(self._home / name).strip() == text or (self._home / aside).exists():
+        """Files other than the persona name the old bot's tools, so they get names that Mynah ignores."""
+        text = self.bundle.files[name]
+        aside = name.replace(".md", f".{self.bundle.source}.md")
+        if read_text(self._home / name).strip() == text or (self._home / aside).exists():
             return None
         return (name if name == "SOUL.md" and not (self._home / name).exists() else aside), text
 
@@ -134,44 +135,45 @@ class Move:
         try:
             return not EMPTY_FIELD.fullmatch(checked(text))
         except FactError as error:
-            self.luggage.skip(f"{shortened(text)[:40]!r} in {path.name}", str(error))
+            self.bundle.skip(f"{shortened(text)[:40]!r} in {path.name}", str(error))
             return False
 
-    def _checked_skills(self) -> list[installing.Package]:
-        chosen: dict[str, installing.Package] = {}
+    def _checked_skills(self) -> list[Package]:
+        chosen: dict[str, Package] = {}
         bundled = []
-        skip, config = self.luggage.skip, self.config.section("skills", SkillsConfig)
-        for folder in self.luggage.skill_folders:
-            for found in installing.discover(folder, str(folder)):
+        skip = self.bundle.skip
+        config = self.config.section("skills", SkillsConfig)
+        for folder in self.bundle.skill_folders:
+            for found in discover(folder, str(folder)):
                 name = found.header.name
-                if name in self.luggage.bundled_skills:
+                if name in self.bundle.bundled_skills:
                     bundled.append(name)
-                elif name in self.luggage.disabled_skills:
+                elif name in self.bundle.disabled_skills:
                     skip(f"skill {name}", "it is switched off")
                 elif name in chosen or (self._home / "skills" / name).exists():
                     skip(f"skill {name}", "there is one of that name already")
                 else:
                     try:
-                        chosen[name] = installing.package(found, config)
+                        chosen[name] = package(found, config)
                     except SkillError as error:
                         skip(f"skill {name}", str(error))
         if bundled:
             skip(f"its own skills ({', '.join(bundled)})", "`mynah skills install FOLDER` takes any of them")
         return list(chosen.values())
 
-    def _is_job(self, task: Task) -> bool:
+    def _is_job(self, old: OldJob) -> bool:
         usual_zone = self.config.section("jobs", JobsConfig).timezone or host_zone()
-        task.zone = task.zone or self.luggage.timezone or usual_zone
+        old.zone = old.zone or self.bundle.timezone or usual_zone
         try:
-            phrases.parse(task.schedule, task.zone, time.time() + 60)  # it must still be due when stored
-            if not task.prompt.strip() or max(len(task.prompt), len(task.name)) > manage.LONGEST_TEXT:
+            phrases.parse(old.schedule, old.zone, time.time() + 60)  # it must still be due when stored
+            if not old.prompt.strip() or max(len(old.prompt), len(old.name)) > manage.LONGEST_TEXT:
                 raise ScheduleError(f"Its prompt must have from 1 to {manage.LONGEST_TEXT:,} characters.")
-            if task.channel and not (task.chat and task.channel in self.config.channels):
-                raise ScheduleError(f"It reports to {task.channel}; set that up, and import again.")
-            if task.maker and task.maker.channel not in self.config.channels:
-                raise ScheduleError(f"It was made on {task.maker.channel}; set that up, and import again.")
+            if old.channel and not (old.chat and old.channel in self.config.channels):
+                raise ScheduleError(f"It reports to {old.channel}; set that up, and import again.")
+            if old.maker and old.maker.channel not in self.config.channels:
+                raise ScheduleError(f"It was made on {old.maker.channel}; set that up, and import again.")
         except ScheduleError as error:
-            self.luggage.skip(f"job {task.name or task.id}", str(error))
+            self.bundle.skip(f"job {old.name or old.id}", str(error))
             return False
         return True
 
@@ -179,58 +181,50 @@ class Move:
         """A new account has no role: whether it is admitted is the config's to say."""
         if not (owner := owner or self.owner):
             return people.get(db, OPERATOR)
-        name = self.luggage.names.get(owner, owner.id)
+        name = self.bundle.names.get(owner, owner.id)
         return people.find(db, owner.channel, owner.id) or people.add(db, owner.channel, owner.id, name)
 
-    def _add_facts(self, db: Connection, entries: list[tuple[Target, str]]) -> int:
-        scope, added = self._account(db, None).scope, 0
-        for target, text in entries:
-            if not facts.same(db, Audience(scope), text := storable(text)):
-                facts.add(db, Fact(scope=scope, text=text, target=target, origin="imported"))
-                added += 1
-        forgetting.refresh_prompts(db, scope)
-        return added
-
-    def _add_job(self, db: Connection, task: Task, start: bool) -> bool:
-        key = f"{self.luggage.source}:{storable(task.id)}"
+    def _add_job(self, db: Connection, old: OldJob, start: bool) -> bool:
+        key = f"{self.bundle.source}:{storable(old.id)}"
         is_new = (job := jobs.with_key(db, key)) is None
         if job is None:
-            job = self._job(db, task, key)
+            job = self._job(db, old, key)
             manage.add(db, job, time.time())
         if start and job.state == "paused" and job.reason == HELD:
             manage.resume(db, job, time.time())
         return is_new
 
-    def _job(self, db: Connection, task: Task, key: str) -> Job:
+    def _job(self, db: Connection, old: OldJob, key: str) -> Job:
         """It reads no memory but its maker's, or that of the chat to which it reports."""
-        recipient = _recipient(task)
-        author = self._account(db, task.maker or recipient)
-        scope, origin, address = author.scope, author.address, author.address
-        if recipient and task.maker not in (None, recipient):  # another person is sent text, never a prompt
+        recipient = _recipient(old)
+        author = self._account(db, old.maker or recipient)
+        scope = author.scope
+        origin = address = author.address
+        if recipient and old.maker not in (None, recipient):  # another person is sent text, never a prompt
             address = f"{recipient.channel}:~{recipient.id}"
-        elif task.channel:
-            origin = address = str(Address(task.channel, task.chat, task.thread))
+        elif old.channel:
+            origin = address = str(Address(old.channel, old.chat, old.thread))
             if not recipient:
-                room = rooms.find(db, task.channel, task.chat) or rooms.add(db, task.channel, task.chat, "")
+                room = rooms.find(db, old.channel, old.chat) or rooms.add(db, old.channel, old.chat, "")
                 scope = room.scope
         return Job(
             scope=scope,
             author=author.scope,
             kind="prompt",
-            text=storable(task.prompt),
-            schedule=task.schedule,
-            zone=task.zone,
+            text=storable(old.prompt),
+            schedule=old.schedule,
+            zone=old.zone,
             origin=origin,
             address=address,
-            name=storable(task.name),
+            name=storable(old.name),
             key=key,
-            skills=task.skills,
+            skills=old.skills,
             state="paused",
-            reason=HELD if task.enabled else "it was switched off in the old bot",
+            reason=HELD if old.enabled else "it was switched off in the old bot",
         )
 
 
-def _recipient(task: Task) -> Owner | None:
+def _recipient(old: OldJob) -> Owner | None:
     """The person to whose direct chat it reports."""
-    user_id = task.chat if task.channel == "telegram" and task.chat.isdigit() else task.recipient
-    return Owner(task.channel, user_id) if user_id else None
+    user_id = old.chat if old.channel == "telegram" and old.chat.isdigit() else old.recipient
+    return Owner(old.channel, user_id) if user_id else None

@@ -10,48 +10,50 @@ from bot.config import VARIABLE, Config, sections, variable_for
 from bot.config.drafts import Draft
 from bot.config.secrets import SECRET_NAME
 from bot.errors import UserError
-from bot.features.importers.bundle import ImportBundle, Table
+from bot.features.importers.bundle import ImportBundle
+from bot.features.importers.reading import Table
 from scheduler.config import JobsConfig
 
 
-def carry_over(luggage: ImportBundle, draft: Draft) -> tuple[Draft, list[str]]:
+def carry_over(bundle: ImportBundle, draft: Draft) -> tuple[Draft, list[str]]:
     """The changed draft, and the sections that it gained. One that would not work is skipped."""
     added = []
-    for name, table in _sections(luggage):
+    for name, table in _sections(bundle):
         if draft.table(name) and (name != "jobs" or "timezone" in draft.table(name)):
-            luggage.skip(f"[{name}]", "config.toml has it already")
+            bundle.skip(f"[{name}]", "config.toml has it already")
             continue
         try:
-            draft = _with(luggage, draft, name, table)
+            draft = _with(bundle, draft, name, table)
         except (UserError, ModelError) as error:
-            luggage.skip(f"[{name}]", str(error))
+            bundle.skip(f"[{name}]", str(error))
             continue
         added.append(name)
         fallbacks: list[Table] = []
-        for fallback in luggage.sections.get(name, {}).get("fallbacks", ()):
+        for fallback in bundle.sections.get(name, {}).get("fallbacks", ()):
             try:
                 trial = draft.copy()
-                stored = _stored(luggage, trial, f"FALLBACK_{len(fallbacks) + 1}", fallback)
-                draft = _with(luggage, trial, name, {"fallbacks": [*fallbacks, stored]})
+                stored = _stored(bundle, trial, f"FALLBACK_{len(fallbacks) + 1}", fallback)
+                draft = _with(bundle, trial, name, {"fallbacks": [*fallbacks, stored]})
                 fallbacks.append(stored)
             except (UserError, ModelError) as error:
-                luggage.skip(f"the fallback {fallback.get('name')}", str(error))
+                bundle.skip(f"the fallback {fallback.get('name')}", str(error))
     return draft, added
 
 
-def _sections(luggage: ImportBundle) -> Iterator[tuple[str, Table]]:
-    for name, table in luggage.sections.items():
+def _sections(bundle: ImportBundle) -> Iterator[tuple[str, Table]]:
+    for name, table in bundle.sections.items():
         yield name, {key: value for key, value in table.items() if key != "fallbacks"}
-    if luggage.timezone:
-        yield "jobs", {"timezone": luggage.timezone}
+    if bundle.timezone:
+        yield "jobs", {"timezone": bundle.timezone}
 
 
-def _with(luggage: ImportBundle, draft: Draft, name: str, table: Table) -> Draft:
-    draft, short = draft.copy(), name.removeprefix("channels.")
-    draft.change(name, _stored(luggage, draft, short, table))
+def _with(bundle: ImportBundle, draft: Draft, name: str, table: Table) -> Draft:
+    draft = draft.copy()
+    short = name.removeprefix("channels.")
+    draft.change(name, _stored(bundle, draft, short, table))
     config = draft.config()
     if name == "model":
-        _keep_provider_keys(luggage, draft, config)
+        _keep_provider_keys(bundle, draft, config)
     elif name == "jobs":
         config.section("jobs", JobsConfig)
     elif platform := find_platform(short):
@@ -59,31 +61,33 @@ def _with(luggage: ImportBundle, draft: Draft, name: str, table: Table) -> Draft
     return draft
 
 
-def _keep_provider_keys(luggage: ImportBundle, draft: Draft, config: Config) -> None:
+def _keep_provider_keys(bundle: ImportBundle, draft: Draft, config: Config) -> None:
     """Copies the variables that the model's providers read, and no others."""
-    model, env = config.section("model", ModelConfig), {**luggage.variables, **config.env}
+    model = config.section("model", ModelConfig)
+    env = {**bundle.variables, **config.env}
     main = resolve(model, env)
     fallbacks = [resolve(choice, env, main) for choice in model.fallbacks if not isinstance(choice, str)]
     for provider in (endpoint.provider for endpoint in (main, *fallbacks)):
         if provider.name in PROVIDERS:
             for variable in (*provider.keys, f"{provider.name.upper()}_BASE_URL"):
-                if variable in luggage.variables and not draft.variable(variable):
-                    draft.keep_secret(variable, luggage.variables[variable])
+                if variable in bundle.variables and not draft.variable(variable):
+                    draft.keep_secret(variable, bundle.variables[variable])
 
 
-def _stored(luggage: ImportBundle, draft: Draft, prefix: str, table: Table) -> Table:
+def _stored(bundle: ImportBundle, draft: Draft, prefix: str, table: Table) -> Table:
     """The table with its secrets moved to `.env`."""
 
     def expanded(text: str) -> str:
         for match in VARIABLE.finditer(text):
-            if match[2] not in luggage.variables:
+            if match[2] not in bundle.variables:
                 raise UserError(f"the variable {match[2]} is not in the old .env; run `mynah setup`")
-        return VARIABLE.sub(lambda match: luggage.variables[match[2]], text)
+        return VARIABLE.sub(lambda match: bundle.variables[match[2]], text)
 
     stored = dict(table)
     for key, value in table.items():
         if isinstance(value, str) and SECRET_NAME.search(key):
-            variable, secret = variable_for(prefix, key), expanded(value)
+            variable = variable_for(prefix, key)
+            secret = expanded(value)
             if draft.variable(variable) not in ("", secret):
                 raise UserError(f"Mynah's .env has another {variable}")
             stored[key] = draft.keep_secret(variable, secret)

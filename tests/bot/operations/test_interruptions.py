@@ -58,7 +58,7 @@ def home(tmp_path):
         ("memory.sqlite.files.snapshot", "backup {0}/other-disk"),
         ("bot.features.backups.service._unpack", "restore {0}/copy.zip --check"),
         ("bot.features.backups.service._unpack", "restore {0}/copy.zip --replace"),
-        ("bot.features.importers.bundle._copy_at_rest", "import hermes {0}/hermes"),
+        ("bot.features.importers.reading._copy_at_rest", "import hermes {0}/hermes"),
     ],
 )
 def test_the_next_command_deletes_what_a_killed_one_left(home, tmp_path, function, arguments):

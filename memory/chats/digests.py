@@ -3,19 +3,12 @@
 from collections.abc import Sequence
 
 from msgspec import Struct
-from sqlalchemy import Column, Connection, Table, delete, false, func, insert, or_, select
+from sqlalchemy import Connection, false, or_, select
 
-from memory.schema import Id, metadata
+from memory import watermarks
 from memory.scopes import Audience
 from memory.sessions import sessions
 from memory.transcripts import messages
-
-digest_marks = Table(
-    "digest_marks",
-    metadata,
-    Column("scope", Id, primary_key=True, autoincrement=False),
-    Column("message", Id, nullable=False),  # the last one that a digest covered
-)
 
 
 class Said(Struct, frozen=True):
@@ -31,8 +24,8 @@ class Said(Struct, frozen=True):
 def unread(
     db: Connection, audience: Audience, channels: Sequence[str], first_since: float, limit: int
 ) -> list[Said]:
-    """The chat messages after the mark or, for a first digest, after `first_since`."""
-    mark = db.scalar(select(func.max(digest_marks.c.message)).where(digest_marks.c.scope.in_(audience.own)))
+    """The chat messages after the watermark or, for a first digest, after `first_since`."""
+    mark = int(watermarks.get(db, "digest", audience.own))
     in_a_chat = or_(false(), *(sessions.c.lane.startswith(f"{name}:", autoescape=True) for name in channels))
     query = (
         select(
@@ -42,7 +35,7 @@ def unread(
         .join(sessions, sessions.c.id == messages.c.session)
         .where(messages.c.scope.in_(audience.own), in_a_chat, ~messages.c.hidden, messages.c.text != "")
         .where(messages.c.role != "tool", messages.c.searchable)
-        .where(messages.c.time >= first_since if mark is None else messages.c.id > mark)
+        .where(messages.c.id > mark if mark else messages.c.time >= first_since)
         .order_by(messages.c.id)
         .limit(limit)
     )
@@ -50,5 +43,4 @@ def unread(
 
 
 def mark(db: Connection, scope: int, message: int) -> None:
-    db.execute(delete(digest_marks).where(digest_marks.c.scope == scope))
-    db.execute(insert(digest_marks), {"scope": scope, "message": message})
+    watermarks.advance(db, "digest", scope, message)

@@ -1,26 +1,19 @@
-"""How far each scope's messages have been reviewed for facts."""
+"""The messages that have yet to be reviewed for facts."""
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import Column, Connection, Table, func, insert, select, update
+from sqlalchemy import Connection, func, select
 
-from memory import provenance
+from memory import provenance, watermarks
 from memory.inbox import MESSAGE, UNFINISHED, inbox
 from memory.knowledge.facts import CURRENT, facts
-from memory.schema import Id, metadata
 from memory.scopes import scopes
 from memory.transcripts import messages
 
-fact_reviews = Table(
-    "fact_reviews",
-    metadata,
-    Column("scope", Id, primary_key=True, autoincrement=False),
-    Column("through", Id, nullable=False),  # the last message that was reviewed
-)
 _VISIBLE = messages.c.searchable & ~messages.c.hidden
 
 
-class Said(Struct):
+class Unreviewed(Struct):
     id: int
     session: int
     author: int | None
@@ -35,16 +28,15 @@ class Said(Struct):
 
 
 class Backlog(Struct):
-    said: list[Said]  # in chats; not in imports or jobs, and not forgotten
-    through: int
-    more: bool
+    said: list[Unreviewed]  # in chats; not in imports or jobs, and not forgotten
+    through: int  # the watermark, once they are reviewed
+    more: bool  # others wait behind them
 
 
 _NEWEST = select(func.max(messages.c.id)).where(messages.c.scope == scopes.c.id).scalar_subquery()
 _BEHIND = (
     select(scopes.c.id)
-    .outerjoin(fact_reviews, fact_reviews.c.scope == scopes.c.id)
-    .where(func.coalesce(fact_reviews.c.through, 0) < _NEWEST)
+    .where(watermarks.of("capture", scopes.c.id) < _NEWEST)
     .union(select(facts.c.scope).where(facts.c.unchecked, CURRENT))
 )
 
@@ -56,10 +48,10 @@ def behind(db: Connection, kind: str) -> list[int]:
 
 
 def backlog(db: Connection, scope: int, limit: int) -> Backlog:
-    after = db.scalar(select(fact_reviews.c.through).where(fact_reviews.c.scope == scope)) or 0
+    after = int(watermarks.get(db, "capture", [scope]))
     newest = db.scalar(select(func.max(messages.c.id)).where(messages.c.scope == scope)) or 0
     rows = db.execute(
-        select(*(messages.c[name] for name in Said.__struct_fields__))
+        select(*(messages.c[name] for name in Unreviewed.__struct_fields__))
         .join(inbox, inbox.c.id == messages.c.turn)
         .where(messages.c.scope == scope, messages.c.id > after, messages.c.id <= newest)
         .where(inbox.c.kind == MESSAGE, messages.c.role != "tool", messages.c.text != "", _VISIBLE)
@@ -67,12 +59,5 @@ def backlog(db: Connection, scope: int, limit: int) -> Backlog:
         .limit(limit)
     ).all()
     more = len(rows) == limit
-    said = msgspec.convert(rows, list[Said], from_attributes=True)
+    said = msgspec.convert(rows, list[Unreviewed], from_attributes=True)
     return Backlog(said, said[-1].id if more else newest, more)
-
-
-def advance(db: Connection, scope: int, through: int) -> None:
-    if not db.execute(
-        update(fact_reviews).where(fact_reviews.c.scope == scope), {"through": through}
-    ).rowcount:
-        db.execute(insert(fact_reviews), {"scope": scope, "through": through})

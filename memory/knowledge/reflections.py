@@ -1,13 +1,14 @@
 """Failed tool calls, and what the nightly reflection made of them."""
 
 from msgspec import Struct
-from sqlalchemy import Connection, Index, delete, func, insert, select, update
+from sqlalchemy import Connection, Index, delete, func, insert, select
 
+from memory import watermarks
 from memory.schema import table, without_id
 from memory.scopes import Audience
 
 
-class Failure(Struct, kw_only=True):
+class _StoredFailure(Struct, kw_only=True):
     scope: int
     author: int
     address: str = ""  # the chat that it happened in
@@ -16,11 +17,15 @@ class Failure(Struct, kw_only=True):
     arguments: str  # with secrets removed, as is the error
     error: str
     trusted: bool = True  # no text from outside was in play, so a lesson may be drawn from it
-    studied: bool = False
     id: int = 0
 
 
-tool_failures = table("tool_failures", Failure, Index(None, "scope", "time"))
+class Failure(_StoredFailure, kw_only=True):
+    studied: bool = False  # a reflection has read it
+
+
+tool_failures = table("tool_failures", _StoredFailure, Index(None, "scope", "time"))
+_STUDIED = tool_failures.c.id <= watermarks.of("reflection", tool_failures.c.scope)
 
 
 class Reflection(Struct, kw_only=True):
@@ -39,15 +44,19 @@ reflections = table("reflections", Reflection, Index(None, "scope", "time"))
 
 
 def add_failure(db: Connection, failure: Failure) -> None:
-    db.execute(insert(tool_failures), without_id(failure))
+    values = without_id(failure)
+    del values["studied"]
+    db.execute(insert(tool_failures), values)
 
 
 def failures(db: Connection, audience: Audience | None, since: float = 0, limit: int = 2000) -> list[Failure]:
     """Newest first. With no audience, everyone's."""
-    query = select(tool_failures).where(tool_failures.c.time >= since).order_by(tool_failures.c.id.desc())
+    query = select(tool_failures, _STUDIED.label("studied")).where(tool_failures.c.time >= since)
     if audience:
         query = query.where(tool_failures.c.scope.in_(audience.own))
-    return [Failure(**row._asdict()) for row in db.execute(query.limit(limit))]
+    return [
+        Failure(**row._asdict()) for row in db.execute(query.order_by(tool_failures.c.id.desc()).limit(limit))
+    ]
 
 
 def failures_by_tool(db: Connection, since: float) -> dict[str, int]:
@@ -57,9 +66,7 @@ def failures_by_tool(db: Connection, since: float) -> dict[str, int]:
 
 def awaiting_study(db: Connection, before: float) -> list[Failure]:
     """The last failure of each scope that has some from before then, not yet studied."""
-    waiting = select(func.max(tool_failures.c.id)).where(
-        ~tool_failures.c.studied, tool_failures.c.time < before
-    )
+    waiting = select(func.max(tool_failures.c.id)).where(~_STUDIED, tool_failures.c.time < before)
     query = select(tool_failures).where(tool_failures.c.id.in_(waiting.group_by(tool_failures.c.scope)))
     return [Failure(**row._asdict()) for row in db.execute(query)]
 
@@ -69,8 +76,7 @@ def add(db: Connection, reflection: Reflection) -> None:
 
 
 def mark_studied(db: Connection, scope: int, last_failure: int) -> None:
-    covered = (tool_failures.c.scope == scope) & (tool_failures.c.id <= last_failure)
-    db.execute(update(tool_failures).where(covered).values(studied=True))
+    watermarks.advance(db, "reflection", scope, last_failure)
 
 
 def listed(db: Connection, audience: Audience | None, limit: int = 100) -> list[Reflection]:

@@ -1,27 +1,19 @@
 """How far each scope's to-do list has been compared with what was said and remembered."""
 
-from sqlalchemy import Column, Connection, Double, Table, delete, exists, func, insert, select
+from sqlalchemy import Connection, exists, func, select
 
+from memory import watermarks
 from memory.knowledge.facts import facts
-from memory.schema import Id, metadata
 from memory.transcripts import messages
 from memory.work.todos import Todo, todos
 
-todo_checks = Table(
-    "todo_checks",
-    metadata,
-    Column("scope", Id, primary_key=True, autoincrement=False),
-    Column("time", Double, nullable=False),
-)
-
 
 def last(db: Connection, scope: int) -> float:
-    return db.scalar(select(todo_checks.c.time).where(todo_checks.c.scope == scope)) or 0
+    return watermarks.get(db, "todo_check", [scope])
 
 
 def mark(db: Connection, scope: int, now: float) -> None:
-    db.execute(delete(todo_checks).where(todo_checks.c.scope == scope))
-    db.execute(insert(todo_checks), {"scope": scope, "time": now})
+    watermarks.advance(db, "todo_check", scope, now)
 
 
 def awaiting(db: Connection, before: float) -> list[Todo]:

@@ -254,6 +254,6 @@ async def test_a_batch_too_long_for_the_reviewing_model_is_read_in_halves(house,
         for text in ("I live in Porto", FILLER, FILLER, FILLER, FILLER):
             await chat.ask(text)
         await chat.app.store.write(inbox.add, inbox.background("capture", OPERATOR, "now", OPERATOR))
-        await until(lambda: house.query("select 1 from fact_reviews"))
+        await until(lambda: house.query("select 1 from watermarks"))
     assert house.query("select text from facts") == [("Lives in Porto",)]
     assert summariser.rejected.pop()

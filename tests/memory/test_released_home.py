@@ -61,7 +61,7 @@ def contents(house):
 
 def test_every_value_is_kept_and_the_sources_become_rows(old):
     before = contents(old)
-    assert len(before) == 47 and all(before.values())
+    assert len(before) == 44 and all(before.values())
     edges = set(old.query("select copy, copy_id, source, source_id from provenance"))
     after = contents(old)
     named = {
@@ -71,9 +71,25 @@ def test_every_value_is_kept_and_the_sources_become_rows(old):
     for message in before["messages"]:
         for kind, number in (name.split(":") for name in (message["detail"] or {}).pop("sources", ())):
             named.add(("messages", message["id"], tables[kind], int(number)))
+    assert not before["tool_failures"][0].pop("studied")
     assert len(named) > 8 and named <= edges
     for name, rows in before.items():
         assert rows == [{column: row[column] for column in rows[0]} for row in after[name]], name
+
+
+def test_the_positions_of_background_work_become_watermarks(old):
+    engine = engine_of(old)
+    with engine.begin() as db:
+        db.exec_driver_sql("update tool_failures set studied = true")
+        [(scope, checked)] = db.exec_driver_sql("select scope, time from todo_checks")
+        [digested] = db.exec_driver_sql("select scope, 'digest', message from digest_marks")
+    engine.dispose()
+    assert old.query("select scope, consumer, position from watermarks order by consumer") == [
+        (3, "capture", 1),
+        digested,
+        (7, "reflection", 1),
+        (scope, "todo_check", checked),
+    ]
 
 
 def test_it_has_the_columns_and_indexes_of_a_new_home(old):

@@ -18,7 +18,7 @@ from bot.features.facts.service import FactError
 from memory import inbox, provenance
 from memory.inbox import Turn
 from memory.knowledge import facts
-from memory.knowledge.fact_reviews import Said
+from memory.knowledge.fact_reviews import Unreviewed
 from memory.knowledge.facts import Fact, Target
 from memory.provenance import Source
 from memory.scopes import Audience
@@ -92,13 +92,13 @@ class Capture:
     spender: Spender
     direct: bool
 
-    async def run(self, unchecked: Sequence[Fact], said: Sequence[Said]) -> None:
+    async def run(self, unchecked: Sequence[Fact], said: Sequence[Unreviewed]) -> None:
         for fact in unchecked:
             await self._check(fact)
         for fact, sources in await self._extract(said):
             await self._keep(fact, sources)
 
-    async def _extract(self, said: Sequence[Said]) -> list[tuple[Fact, list[Source]]]:
+    async def _extract(self, said: Sequence[Unreviewed]) -> list[tuple[Fact, list[Source]]]:
         said = [replace(one, text=trust.own_words(one.text)) for one in said]
         spoken = dict(enumerate((one for one in said if one.role == "user"), 1))
         if not any(may_hold_a_fact(one.text) for one in spoken.values()):
@@ -115,7 +115,7 @@ class Capture:
         candidates = found.facts[:MOST_FACTS] if found else []
         return [fact for candidate in candidates if (fact := self._fact(candidate, spoken))]
 
-    def _fact(self, candidate: Candidate, spoken: dict[int, Said]) -> tuple[Fact, list[Source]] | None:
+    def _fact(self, candidate: Candidate, spoken: dict[int, Unreviewed]) -> tuple[Fact, list[Source]] | None:
         sources = [spoken[number] for number in candidate.messages if number in spoken]
         if not sources:
             return None
@@ -202,7 +202,7 @@ class Capture:
         return "", None
 
 
-def _line(said: Said, number: int | None) -> str:
+def _line(said: Unreviewed, number: int | None) -> str:
     text = " ".join(said.text[: SHOWN_CHARS[said.role]].split())
     if number is None:
         return f"(assistant: {text})"

@@ -14,7 +14,7 @@ from bot.access import Principal
 from bot.app import App
 from bot.features.capture.extraction import BATCH, Capture, may_hold_a_fact
 from bot.gateway.turns import Reply, Run
-from memory import inbox, people
+from memory import inbox, people, watermarks
 from memory.knowledge import fact_reviews, facts
 from memory.knowledge.fact_reviews import Backlog
 
@@ -36,7 +36,7 @@ async def queue_reviews(app: App) -> None:
             occasion = (backlog.through, unchecked[0].id if unchecked else 0, time.time() // RETRY_SECONDS)
             await app.store.write(inbox.add, inbox.background(KIND, scope, occasion, scope))
         else:
-            await app.store.write(fact_reviews.advance, scope, backlog.through)
+            await app.store.write(watermarks.advance, "capture", scope, backlog.through)
 
 
 def _waiting(db: Connection, scope: int) -> tuple[Backlog, list[facts.Fact]]:
@@ -68,7 +68,7 @@ async def review(app: App, run: Run) -> Reply:
             log.warning("some messages were not reviewed for facts: they do not fit the auxiliary model")
 
     def finish(db: Connection) -> None:
-        fact_reviews.advance(db, scope, backlog.through)
+        watermarks.advance(db, "capture", scope, backlog.through)
         for fact in unchecked:
             facts.change(db, fact.id, unchecked=False)
 

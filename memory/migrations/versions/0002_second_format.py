@@ -27,6 +27,7 @@ def upgrade() -> None:
     _add_trust_marks()
     _drop_providers_words()
     _add_plugin_schemas()
+    _merge_watermarks()
     _index_owners()  # last, so that it covers the tables that the other steps add
 
 
@@ -349,3 +350,22 @@ def _drop_providers_words() -> None:
         "UPDATE inbox SET reason = 'the model refused the request'"
         " WHERE reason LIKE '%rejected the request (%' OR reason LIKE '%does not know the model%'"
     )
+
+
+def _merge_watermarks() -> None:
+    op.create_table(
+        "watermarks",
+        sa.Column("scope", ID, primary_key=True, autoincrement=False),
+        sa.Column("consumer", sa.Text(), primary_key=True),
+        sa.Column("position", sa.Double(), nullable=False),
+    )
+    for table, consumer, column in (
+        ("fact_reviews", "capture", "through"),
+        ("digest_marks", "digest", "message"),
+        ("todo_checks", "todo_check", "time"),
+    ):
+        op.execute(f"INSERT INTO watermarks SELECT scope, '{consumer}', {column} FROM {table}")
+        op.drop_table(table)
+    studied = "SELECT scope, 'reflection', max(id) FROM tool_failures WHERE studied GROUP BY scope"
+    op.execute(f"INSERT INTO watermarks {studied}")
+    op.execute("ALTER TABLE tool_failures DROP COLUMN studied")

@@ -16,13 +16,14 @@ from pathlib import Path
 from sqlalchemy import Connection, insert
 
 from benchmarks.search import sentences
+from bot.features.jobs.service import MESSAGE
 from memory import people, sessions, transcripts
 from memory.inbox import inbox
 from memory.knowledge import facts, skills
 from memory.models import usage
 from memory.store import Store
 from memory.transcripts import Entry
-from memory.work.jobs import Job, add_run
+from memory.work.jobs import add_run
 from scheduler import jobs
 
 YEAR = 365 * 86_400
@@ -95,7 +96,7 @@ def fill_history(db: Connection, size: int) -> None:
         scope = scopes[number % len(scopes)]
         content = skills.Content(text, "\n".join(sentences(30, 12)))
         skills.save(db, scopes[0], f"skill-{number % 20}", content, "learned", score=8)
-        job = Job(scope=scope, author=scope, kind="message", text=text, schedule="0 9 29 2 *", zone="UTC")
+        job = MESSAGE.job(scope=scope, author=scope, text=text, schedule="0 9 29 2 *", zone="UTC")
         jobs.add(db, job, now)
         for run in range(50):
             add_run(db, job, now - run * 86_400, outcome="ok")

@@ -16,11 +16,11 @@ import psutil
 
 from benchmarks.search import sentences
 from bot.config import Config
+from bot.features.jobs.service import MESSAGE
 from bot.storage import open_store
 from memory import transcripts
 from memory.scopes import OPERATOR
 from memory.transcripts import Entry
-from memory.work.jobs import Job
 from scheduler import jobs as manage
 from tests.harness import House
 from tests.servers.model import ModelServer
@@ -35,9 +35,7 @@ PEOPLE = [f"person{number}" for number in range(100)]  # in rotation, so that no
 def add_jobs(house: House, schedules: list[str], addresses: list[str]) -> None:
     with open_store(Config(house.home)) as store, store.writing() as db:
         for number, schedule in enumerate(schedules):
-            job = Job(
-                scope=OPERATOR, author=OPERATOR, kind="message", text=f"Number {number}", schedule=schedule
-            )
+            job = MESSAGE.job(scope=OPERATOR, author=OPERATOR, text=f"Number {number}", schedule=schedule)
             job.zone, job.address = "Europe/Berlin", addresses[number % len(addresses)]
             manage.add(db, job, time.time())
 

@@ -3,20 +3,30 @@
 import logging
 from collections import defaultdict
 
+from msgspec import Struct
 from sqlalchemy import Connection
 
 from memory import inbox, lanes
 from memory.inbox import Turn
+from memory.turn_kinds import TurnKind
 from memory.work import jobs
 from memory.work.jobs import Job
 from scheduler import SOURCE, schedules
-from scheduler.jobs import LONGEST_BACKLOG, PLAIN, label, queue
+from scheduler.jobs import LONGEST_BACKLOG, queue_due
 from scheduler.zones import ScheduleError, moment_in_words
 
 log = logging.getLogger(__name__)
 BATCH = 100  # in one transaction; the writes of live chats get their turn in between
 
-Owed = dict[tuple[int, int, str], list[tuple[str, str]]]  # (scope, author, address): [(occasion, text)]
+# By (scope, author, address), the texts that a chat is to be sent, each after its idempotency key.
+PendingNotices = dict[tuple[int, int, str], list[tuple[str, str]]]
+
+
+class Notice(Struct):
+    text: str
+
+
+NOTICE = TurnKind("notice", Notice, instant=True)
 
 
 def claim_due(db: Connection, now: float, catch_up: float) -> list[Turn]:
@@ -24,34 +34,26 @@ def claim_due(db: Connection, now: float, catch_up: float) -> list[Turn]:
     batch = jobs.due(db, now, BATCH)
     backlog = jobs.backlog(db, batch)
     turns: list[Turn | None] = []
-    news: Owed = defaultdict(list)
+    pending: PendingNotices = defaultdict(list)
     for job in batch:
         assert job.next_run is not None
         turn, trouble = _claim(db, job, job.next_run, now, catch_up, backlog.get(job.lane, 0))
         turns.append(turn)
         if trouble:
             # The results may go to a chat that is not the owner's, and that must not learn what the job is.
-            name = f"{label(job)} ({job.title})" if job.origin and job.title else label(job)
+            name = f"{job.label} ({job.title})" if job.origin and job.title else job.label
             owner = job.scope, job.author, job.origin or job.address
-            news[owner].append((f"{job.lane}:{job.next_run}", f"{name} {trouble}"))
-    return [turn for turn in turns if turn] + notices(db, news)
+            pending[owner].append((f"{job.lane}:{job.next_run}", f"{name} {trouble}"))
+    return [turn for turn in turns if turn] + queue_notices(db, pending)
 
 
-def notices(db: Connection, owed: Owed) -> list[Turn]:
-    """Queue one message for each chat. A message whose first occasion was queued before is dropped."""
-    turns = [
-        Turn(
-            source=SOURCE,
-            source_id=f"notice:{items[0][0]}",
-            kind="notice",
-            lane=lanes.notice(address),
-            scope=scope,
-            author=author,
-            address=address,
-            payload={"text": "\n\n".join(text for _, text in items)},
-        )
-        for (scope, author, address), items in owed.items()
-    ]
+def queue_notices(db: Connection, pending: PendingNotices) -> list[Turn]:
+    """Queue one message for each chat. A message whose first key was queued before is dropped."""
+    turns = []
+    for (scope, author, address), items in pending.items():
+        notice = Notice("\n\n".join(text for _, text in items))
+        fields = {"lane": lanes.notice(address), "scope": scope, "author": author, "address": address}
+        turns.append(NOTICE.turn(notice, source=SOURCE, source_id=f"notice:{items[0][0]}", **fields))
     return [turn for turn in turns if turn.address and inbox.add(db, turn)]
 
 
@@ -67,17 +69,18 @@ def _claim(
         return None, f"is stopped. {error} Delete it with /jobs delete {job.id} and add it again."
     missed = due < now - catch_up
     # Of the occurrences that are due, only the last is run, and only if it is recent.
-    latest, following = None, schedule.after(now - catch_up, due) if missed else due
+    latest = None
+    following = schedule.after(now - catch_up, due) if missed else due
     while following is not None and following <= now:
         latest, following = following, schedule.after(following, due)
     if not jobs.advance(db, job, following):
         return None, ""
     trouble = ""
-    if missed and latest is None and job.kind in PLAIN:
+    if missed and latest is None and job.traits.if_late == "run":
         latest = due
     elif missed:
         jobs.add_run(db, job, due, outcome="missed", detail="Mynah was not running")
-        if job.kind != "check":  # its next run tells all that the missed ones would have
+        if job.traits.if_late != "skip":
             trouble = f"missed its run on {moment_in_words(due, job.zone)}, because I was not running."
             trouble += " It is back on schedule." if latest else f" To run it now: /jobs run {job.id}"
     if latest is None:
@@ -85,4 +88,4 @@ def _claim(
     if backlog >= LONGEST_BACKLOG:
         jobs.add_run(db, job, latest, outcome="skipped", detail="its earlier runs had not finished")
         return None, trouble
-    return queue(db, job, latest, f"{latest:.0f}"), trouble
+    return queue_due(db, job, latest), trouble

@@ -1,59 +1,48 @@
-"""What can be done to a job. Chat, the command line, the dashboard and the importers all come through here.
-
-Each function takes the transaction of its caller. `memory.work.jobs` has `overview`, `get` and `history`.
-"""
+"""Puts a job on the schedule, takes it off, and queues its runs. Rights are the caller's to check."""
 
 import re
 import secrets
 from itertools import takewhile
-from typing import Any
 
+from msgspec import Struct
 from sqlalchemy import Connection
 
-from memory import inbox, rooms
+from memory import inbox, lanes
 from memory.inbox import Turn
+from memory.turn_kinds import TurnKind
 from memory.work import checks, jobs, work_sessions
 from memory.work.jobs import Job, JobRun
 from scheduler import SOURCE, phrases, schedules
-from scheduler.zones import ScheduleError, find_zone, iso, moment_in_words
+from scheduler.zones import ScheduleError
 
 LONGEST_TEXT = 20_000
 LONGEST_BACKLOG = 2  # one run under way and one waiting
-PLAIN = ("message", "notice")  # these need no model, wait for nothing, and are delivered however late
-KINDS = {
-    "message": "Reminder",
-    "prompt": "Job",
-    "script": "Script job",
-    "digest": "Digest",
-    "report": "Usage report",
-    "check": "Check",
-    "notice": "Notice",
-}
 
 
-def add(db: Connection, job: Job, now: float, *, most: int | None = None) -> Job:
-    """Check and store a job whose `schedule` is as a person wrote it, and return it as stored.
+class QueuedRun(Struct, omit_defaults=True):
+    job: int
+    due: float
+    extra: bool  # somebody asked for it, beside the schedule
+    output: str | None = None  # of its script, kept so that a restart does not run that again
 
-    If its `key` is taken, that job is returned instead. `most` limits the jobs of its scope.
-    """
+
+JOB = TurnKind("job", QueuedRun)
+REMINDER = TurnKind("reminder", QueuedRun, instant=True)
+
+
+def add(db: Connection, job: Job, now: float) -> Job:
+    """Store a job whose `schedule` is as a person wrote it. If its `key` is taken, return that job."""
     if job.key and (existing := jobs.with_key(db, job.key)):
         return existing
-    if job.kind not in KINDS:
-        raise ScheduleError(f"{job.kind!r} is not a kind of job; there are {', '.join(KINDS)}.")
-    if job.kind in ("message", "prompt", "check") and not job.text.strip():
-        raise ScheduleError("There is nothing to say or do at that time: give the job a text.")
-    if job.kind == "script" and not job.script.strip():
-        raise ScheduleError("A script job needs a script.")
-    if max(len(job.text), len(job.script), len(job.name)) > LONGEST_TEXT:
+    texts = (job.text, job.script, job.name, *map(str, job.options.values()))
+    if max(map(len, texts)) > LONGEST_TEXT:
         raise ScheduleError(f"A job's text has at most {LONGEST_TEXT:,} characters.")
-    if any(re.search("[\0\ud800-\udfff]", text) for text in (job.text, job.script, job.name)):
+    if any(re.search("[\0\ud800-\udfff]", text) for text in texts):
         raise ScheduleError("A job's text must be valid UTF-8, without NUL characters.")
-    if most and jobs.count(db, job.scope) >= most:
-        raise ScheduleError(
-            f"This chat has {most} jobs, which is the limit. Delete one with /jobs delete ID."
-        )
     schedule = phrases.parse(job.schedule, job.zone, now)
-    job.schedule, job.zone, job.created = str(schedule), schedule.zone, now
+    job.schedule = str(schedule)
+    job.zone = schedule.zone
+    job.created = now
     job.next_run = schedule.after(now) if job.state == "active" else None
     jobs.add(db, job)
     return job
@@ -76,48 +65,36 @@ def resume(db: Connection, job: Job, now: float) -> None:
 
 
 def delete(db: Connection, job: Job) -> None:
-    checks.forget_job(db, job.id)
     jobs.remove(db, job)
     work_sessions.clear(db, job.scope, job.lane)
-    if job.kind == "digest" and rooms.get(db, job.scope):
-        rooms.change(db, job.scope, recording=False)
 
 
-def act(db: Connection, job: Job, action: str, now: float, occasion: str = "") -> str:
-    """Run, pause, resume or delete a job, and say how it then stands."""
-    if action == "run":
-        run_now(db, job, now, occasion)
-        return f"{label(job)} is queued to run now."
-    if action == "delete":
-        delete(db, job)
-        in_a_room = job.kind == "digest" and job.scope != job.author
-        return f"{label(job)} is deleted.{' I no longer record this room.' if in_a_room else ''}"
-    if action == "pause":
-        pause(db, job)
-    else:
-        resume(db, job, now)
-    return describe(job)
+def run_now(db: Connection, job: Job, now: float, key: str = "") -> Turn | None:
+    """Queue an extra run, which leaves the schedule as it is. `key` is an idempotency key."""
+    return _queue(db, job, f"{job.lane}:extra:{key or secrets.token_hex(8)}", QueuedRun(job.id, now, True))
 
 
-def run_now(db: Connection, job: Job, now: float, occasion: str = "") -> Turn | None:
-    """Queue an extra run, which leaves the schedule as it is. One `occasion` gives one run."""
-    return queue(db, job, now, f"extra:{occasion or secrets.token_hex(8)}")
+def queue_due(db: Connection, job: Job, due: float) -> Turn | None:
+    """`None` if that occurrence was queued before."""
+    return _queue(db, job, f"{job.lane}:{due:.0f}", QueuedRun(job.id, due, False))
 
 
-def queue(db: Connection, job: Job, due: float, occasion: str) -> Turn | None:
-    turn = Turn(
-        source=SOURCE,
-        source_id=f"{job.lane}:{occasion}",
-        kind="reminder" if job.kind in PLAIN else "job",
-        lane=job.lane,
-        scope=job.scope,
-        author=job.author,
-        address=job.origin or job.address,
-        payload={"job": job.id, "due": due, "extra": occasion.startswith("extra")},
+def occurrence_of(source_id: str) -> tuple[int, int] | None:
+    """The job's id and the due time, if `queue_due` made the turn with this source id."""
+    lane, _, due = source_id.rpartition(":")
+    job_id = lanes.job_id(lane)
+    return (job_id, int(due)) if job_id and due.isdecimal() else None
+
+
+def _queue(db: Connection, job: Job, source_id: str, run: QueuedRun) -> Turn | None:
+    kind = REMINDER if job.traits.instant else JOB
+    turn = kind.turn(
+        run, source=SOURCE, source_id=source_id, lane=job.lane, scope=job.scope, author=job.author
     )
+    turn.address = job.origin or job.address
     if not inbox.add(db, turn):
         return None
-    jobs.add_run(db, job, due, turn=turn.id)
+    jobs.add_run(db, job, run.due, turn=turn.id)
     return turn
 
 
@@ -126,76 +103,3 @@ def failures_in_a_row(db: Connection, job: Job, most: int) -> list[JobRun]:
     recent = jobs.history(db, job, most + 2 * LONGEST_BACKLOG)
     ended = (run for run in recent if run.status not in ("queued", "running", "skipped", "missed"))
     return list(takewhile(lambda run: run.due >= job.resumed and run.went_wrong, ended))
-
-
-def label(job: Job) -> str:
-    return f"{KINDS.get(job.kind, 'Job')} {job.id}"
-
-
-def schedule_in_words(job: Job) -> str:
-    try:
-        return schedules.stored(job.schedule, job.zone).in_words()
-    except ScheduleError:
-        return "an unreadable schedule"
-
-
-def describe(job: Job, last: JobRun | None = None) -> str:
-    """One line, made only of what is stored."""
-    words = schedule_in_words(job)
-    line = f"{label(job)}{f': {job.title}' if job.title else ''} · {words}"
-    if job.address not in (job.origin, ""):
-        line += f" · to {job.address}"
-    if job.next_run is None:
-        line += f" · {job.state}" + (f": {job.reason}" if job.reason else "")
-    elif not words.startswith("once"):
-        line += f" · next on {_when(job, job.next_run)}"
-    return f"{line} · last run {describe_run(job, last)}" if last else line
-
-
-def describe_run(job: Job, run: JobRun) -> str:
-    status = ", ".join(filter(None, ["ran" if run.status == "ok" else run.status, run.delivery]))
-    return f"{_when(job, run.due)}: {status}" + (f" ({run.detail[:300]})" if run.detail else "")
-
-
-def as_json(job: Job, last: JobRun | None = None) -> dict[str, Any]:
-    shown = (
-        "id",
-        "kind",
-        "name",
-        "text",
-        "script",
-        "skills",
-        "model",
-        "schedule",
-        "zone",
-        "scope",
-        "state",
-        "reason",
-    )
-    return {name: getattr(job, name) for name in shown} | {
-        "in_words": schedule_in_words(job),
-        "to": job.address,
-        "next_run": None if job.next_run is None else iso(job.next_run, _zone(job)),
-        "last_run": last and run_as_json(job, last),
-    }
-
-
-def run_as_json(job: Job, run: JobRun) -> dict[str, str]:
-    return {
-        "due": iso(run.due, _zone(job)),
-        "status": run.status,
-        "delivery": run.delivery,
-        "detail": run.detail,
-    }
-
-
-def _when(job: Job, moment: float) -> str:
-    return moment_in_words(moment, _zone(job))
-
-
-def _zone(job: Job) -> str:
-    """A job with a damaged zone can still be shown."""
-    try:
-        return find_zone(job.zone).key
-    except ScheduleError:
-        return "UTC"

@@ -24,13 +24,14 @@ class Timetable:
         self._changed = asyncio.Event()
         self._clock_offset = math.inf  # from the monotonic clock, at the last look
 
-    def changed(self) -> None:
+    async def look_again(self) -> None:
         """Call when another process may have added or resumed a job."""
         self._changed.set()
 
     async def claim(self) -> float | None:
         """Queue all that is due, and return when the next job is."""
-        catch_up, offset = self.config.catch_up_minutes * 60, self.clock() - time.monotonic()
+        catch_up = self.config.catch_up_minutes * 60
+        offset = self.clock() - time.monotonic()
         if offset < self._clock_offset - CLOCK_DRIFT:  # it may also have been set back before this start
             await self.store.write(rewind, self.clock(), catch_up)
         self._clock_offset = offset
@@ -39,7 +40,7 @@ class Timetable:
         return due
 
     async def run(self) -> None:
-        self.store.signals.listen("job", self.changed)
+        self.store.signals.listen("job", self._changed.set)
         while True:
             self._changed.clear()
             due = await self.claim() or math.inf

@@ -1,7 +1,6 @@
 """Tells a database that has gone back in time what was delivered meanwhile, so that nothing is repeated."""
 
 import logging
-import re
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -18,11 +17,11 @@ from memory.ledger import REPEAT_NOTE, Ledger, Position, Receipt
 from memory.outbox import PENDING, OutboxMessage
 from memory.work import jobs
 from scheduler import SOURCE, schedules
+from scheduler.jobs import occurrence_of
 from scheduler.zones import ScheduleError
 
 log = logging.getLogger(__name__)
 DONE_BEFORE = "it was dealt with before the database went back to an earlier state"
-OCCURRENCE = re.compile(r"job:(\d+):(\d+)")
 
 
 def catch_up(db: Connection, config: Config, ledger: Ledger, stored: Position, from_a_dump: bool) -> None:
@@ -80,9 +79,10 @@ def _settle(db: Connection, receipts: Sequence[Receipt]) -> int:
 
 def _pass_occurrence(db: Connection, receipt: Receipt) -> None:
     """Move a job on, past a run whose result has arrived."""
-    if not (occurrence := OCCURRENCE.fullmatch(receipt.source_id)):
+    if not (occurrence := occurrence_of(receipt.source_id)):
         return
-    job, due = jobs.get(db, int(occurrence[1])), int(occurrence[2])
+    job_id, due = occurrence
+    job = jobs.get(db, job_id)
     if job and job.scope == receipt.scope and job.next_run and round(job.next_run) <= due <= time.time() + 1:
         with suppress(ScheduleError):  # the scheduler will report it
             following = schedules.stored(job.schedule, job.zone).after(due + 0.5, job.next_run)

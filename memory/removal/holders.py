@@ -175,10 +175,7 @@ def _rewrite_session(row: Row, function: Rewrite) -> Row:
 
 def _remove_jobs(db: Connection, ids: Sequence[int]) -> None:
     for job in filter(None, [jobs.get(db, job_id) for job_id in ids]):
-        checks.forget_job(db, job.id)
         jobs.remove(db, job)
-        if job.kind == "digest" and rooms.get(db, job.scope):
-            rooms.change(db, job.scope, recording=False)
 
 
 def _remove_skills(db: Connection, ids: Sequence[int]) -> None:
@@ -272,7 +269,7 @@ _DECLARED = (
     Holder(
         jobs.jobs,
         "job",
-        ("text", "name", "script", "reason"),
+        ("text", "name", "script", "reason", "options"),
         "created",
         lambda row: row["typed"] or not row["origin"],
         remove=_remove_jobs,
@@ -329,7 +326,7 @@ def _holders_of(tables: Mapping[str, Table]) -> dict[str, Holder]:
 
 
 def held(holder: Holder, row: Row) -> Held:
-    if holder.table is jobs.jobs and row["kind"] == "notice":
+    if holder.table is jobs.jobs and not row["traits"].get("listed", True):
         holder = Holder(jobs.jobs, time="created", kept=False, remove=_remove_jobs)
     return Held(holder, row, row)
 

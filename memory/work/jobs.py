@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
+import msgspec
 from msgspec import Struct
 from sqlalchemy import (
-    Boolean,
     Column,
     Connection,
     Double,
@@ -14,24 +14,22 @@ from sqlalchemy import (
     Text,
     bindparam,
     delete,
-    false,
     func,
     insert,
-    or_,
     select,
     update,
 )
 
-from memory import lanes, signals
+from memory import lanes, rooms, signals
 from memory.inbox import UNFINISHED, inbox
 from memory.outbox import outbox
-from memory.schema import Id, id_column, metadata, table, without_id
+from memory.schema import Id, Json, flag, id_column, metadata, table, without_id
 from memory.scopes import Audience
-from memory.work import work_sessions
+from memory.work import checks, work_sessions
 
 RUNS_KEPT = 50  # for each job
 ENDED_WELL = (("ok", "delivered"), ("ok", ""), ("silent", ""))
-Outcome = Literal["ok", "silent", "failed", "missed", "skipped"]
+RunOutcome = Literal["ok", "silent", "failed", "missed", "skipped"]
 
 
 job_runs = Table(
@@ -43,7 +41,7 @@ job_runs = Table(
     Column("author", Id, nullable=False),
     Column("turn", Id),
     Column("due", Double, nullable=False),
-    Column("outcome", Text),  # an `Outcome`, once it is known
+    Column("outcome", Text),  # a `RunOutcome`, once it is known
     Column("detail", Text, nullable=False, default=""),  # why it failed or did not run
     Index(None, "job", "id"),
     Index(None, "due"),
@@ -51,10 +49,22 @@ job_runs = Table(
 )
 
 
+class Traits(Struct, frozen=True, kw_only=True):
+    """The part of a kind that is stored with each job. The shell, the scheduler and erasure load no kinds."""
+
+    label: str = "Job"
+    instant: bool = False  # it calls no model, so it does not wait for the slots of those that do
+    if_late: Literal["report", "skip", "run"] = "report"  # a missed run: tell the owner, do not, or still run
+    listed: bool = True  # if not, it is a message of Mynah's own that waits for its time
+    records_room: bool = False  # its room is recorded for as long as it exists
+
+
 class Job(Struct, kw_only=True):
     scope: int
     author: int  # whose rights and budget it has
-    kind: str  # "message", "prompt", "script", "digest", "report", "check" or "notice"
+    kind: str  # the name of a `JobKind`
+    traits: Traits = Traits()
+    options: dict[str, Any] = {}  # their names and types are the kind's
     text: str = ""  # the message or the prompt
     schedule: str
     zone: str = ""
@@ -70,9 +80,7 @@ class Job(Struct, kw_only=True):
     network: bool = False  # the script may use it
     on_change: bool = False  # the script counts only when its output differs from the last
     last_output: str = ""  # a hash
-    state: str = (
-        "active"  # or "paused", "done", "broken", or "early": a wrong clock ran it, and it runs again
-    )
+    state: str = "active"  # or "paused", "done", "broken", or "early": run by a wrong clock, and due again
     reason: str = ""  # why Mynah paused it, or what is broken
     resumed: float = 0  # failures before this no longer count against it
     next_run: float | None = None  # set exactly while it is active or early
@@ -84,6 +92,10 @@ class Job(Struct, kw_only=True):
         return lanes.job(self.id)
 
     @property
+    def label(self) -> str:
+        return f"{self.traits.label} {self.id}"
+
+    @property
     def title(self) -> str:
         words = " ".join((self.name or self.text or self.script)[:200].split())
         return words if len(words) <= 60 else f"{words[:59]}…"
@@ -92,7 +104,9 @@ class Job(Struct, kw_only=True):
 jobs = table(
     "jobs",
     Job,
-    Column("typed", Boolean, nullable=False, server_default=false()),
+    flag("typed"),
+    Column("traits", Json, nullable=False, server_default="{}"),
+    Column("options", Json, nullable=False, server_default="{}"),
     Index(None, "next_run"),
     Index(None, "scope"),
     Index(None, "key", unique=True),
@@ -101,7 +115,7 @@ jobs = table(
 
 class JobRun(Struct, frozen=True):
     due: float
-    status: str  # an `Outcome`, or the state of its turn: "queued", "running", "stopped", "parked"
+    status: str  # a `RunOutcome`, or the state of its turn: "queued", "running", "stopped", "parked"
     delivery: str  # "delivered", "undelivered" while it is being tried, "undeliverable", "merged", or empty
     detail: str
     outage: bool = False  # its result waited for a platform that was down
@@ -124,29 +138,31 @@ _OLDEST_KEPT = select(job_runs.c.id).where(_OF_JOB).order_by(job_runs.c.id.desc(
 _PRUNE = delete(job_runs).where(
     _OF_JOB, job_runs.c.id < _OLDEST_KEPT.limit(1).correlate(None).scalar_subquery()
 )
-_LAST_LETTER = select(func.max(outbox.c.id)).where(outbox.c.turn == job_runs.c.turn).correlate(job_runs)
+_LAST_MESSAGE = select(func.max(outbox.c.id)).where(outbox.c.turn == job_runs.c.turn).correlate(job_runs)
 _RUNS = (
     select(job_runs.c.job, job_runs.c.due, job_runs.c.outcome, job_runs.c.detail, inbox.c.state)
-    .add_columns(outbox.c.state.label("letter"), outbox.c.reason, outbox.c.waiting_since)
+    .add_columns(outbox.c.state.label("delivery"), outbox.c.reason, outbox.c.waiting_since)
     .outerjoin(inbox, inbox.c.id == job_runs.c.turn)
-    .outerjoin(outbox, outbox.c.id == _LAST_LETTER.scalar_subquery())
+    .outerjoin(outbox, outbox.c.id == _LAST_MESSAGE.scalar_subquery())
 )
 _HISTORY = _RUNS.where(_OF_JOB).order_by(job_runs.c.id.desc()).limit(bindparam("limit"))
 _DELIVERY = {"sent": "delivered", "pending": "undelivered", None: ""}
 
 
 def _job(row: Any) -> Job:
-    return Job(**row._asdict())
+    job = Job(**row._asdict())
+    job.traits = msgspec.convert(row.traits, Traits)
+    return job
 
 
 def _run(row: Any) -> JobRun:
     status = row.outcome or row.state or "unknown"
-    delivery = _DELIVERY.get(row.letter, row.letter)
+    delivery = _DELIVERY.get(row.delivery, row.delivery)
     return JobRun(row.due, status, delivery, row.detail or row.reason or "", row.waiting_since is not None)
 
 
 def add(db: Connection, job: Job) -> None:
-    job.id = db.execute(_ADD, without_id(job)).scalar_one()
+    job.id = db.execute(_ADD, msgspec.to_builtins(without_id(job))).scalar_one()
     signals.announce(db, "job")
 
 
@@ -162,12 +178,15 @@ def with_key(db: Connection, key: str) -> Job | None:
     return _job(row) if row else None
 
 
-def listed(db: Connection, audience: Audience | None, *, finished: bool = False) -> list[Job]:
+def listed(db: Connection, audience: Audience | None, *, finished: bool = False, kind: str = "") -> list[Job]:
     """With no audience, everyone's."""
-    query = select(jobs).where(jobs.c.kind != "notice").order_by(jobs.c.id)
+    query = select(jobs).order_by(jobs.c.id)
     if audience:
         query = query.where(jobs.c.scope.in_(audience.own))
-    return [_job(row) for row in db.execute(query if finished else query.where(jobs.c.state != "done"))]
+    if kind:
+        query = query.where(jobs.c.kind == kind)
+    rows = db.execute(query if finished else query.where(jobs.c.state != "done"))
+    return [job for job in map(_job, rows) if job.traits.listed]
 
 
 def count(db: Connection, scope: int) -> int:
@@ -184,13 +203,16 @@ def change(db: Connection, job: Job, **values: object) -> None:
 def remove(db: Connection, job: Job) -> None:
     db.execute(delete(job_runs).where(job_runs.c.job == job.id))
     db.execute(delete(jobs).where(jobs.c.id == job.id))
+    checks.forget_job(db, job.id)
+    if job.traits.records_room and rooms.get(db, job.scope):
+        rooms.change(db, job.scope, recording=False)
 
 
 def remove_finished(db: Connection, before: float) -> None:
     """Forget the one-off jobs that last ran before then."""
     runs = select(job_runs.c.job).outerjoin(inbox, inbox.c.id == job_runs.c.turn)
     recent = runs.where(
-        or_(job_runs.c.due >= before, inbox.c.finished >= before, inbox.c.payload.is_not(None))
+        (job_runs.c.due >= before) | (inbox.c.finished >= before) | inbox.c.payload.is_not(None)
     )
     old = (jobs.c.state == "done", jobs.c.id.not_in(recent))
     db.execute(delete(job_runs).where(job_runs.c.job.in_(select(jobs.c.id).where(*old))))
@@ -225,7 +247,7 @@ def add_run(
     due: float,
     *,
     turn: int | None = None,
-    outcome: Outcome | None = None,
+    outcome: RunOutcome | None = None,
     detail: str = "",
 ) -> None:
     values = {"job": job.id, "scope": job.scope, "author": job.author, "due": due}
@@ -245,10 +267,10 @@ def missed_after(db: Connection, moment: float) -> set[int]:
     )
 
 
-def end_run(db: Connection, job: Job, turn: int, outcome: Outcome, detail: str = "") -> None:
+def end_run(db: Connection, job: Job, turn: int, outcome: RunOutcome, detail: str = "") -> None:
     db.execute(_END_RUN, {"of_job": job.id, "of_turn": turn, "outcome": outcome, "detail": detail})
     db.execute(_PRUNE, {"of_job": job.id})
-    if job.kind != "message":  # a reminder has no session
+    if not job.traits.instant:  # only a model's work has sessions
         work_sessions.tidy(db, job.scope, job.lane)
 
 

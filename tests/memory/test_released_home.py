@@ -112,7 +112,7 @@ async def test_people_go_on_and_erasure_reaches_what_the_old_rows_copied(old):
         assert "Keeps bees in Braga" in await old.ask("ann", "/memory")
         assert "I keep bees in Braga" in await old.ask("ann", "/memory bees")
         assert "北京" in await old.ask("cat", "/search 北京")
-        assert "Water the fern" in await old.ask("cat", "/jobs")
+        assert "Reminder 1: Water the fern" in await old.ask("cat", "/jobs")
         secrets = [f"zq{str(digit) * 4}x" for digit in range(1, 7)]
         assert await traces(old, *secrets) == set(secrets)
         await erase(old, "ben")

@@ -5,16 +5,19 @@ from datetime import datetime
 import pytest
 from sqlalchemy import delete
 
+from bot.access import Access
+from bot.errors import UserError
+from bot.features.jobs import service
+from bot.features.jobs.built_in import BUILT_IN, MESSAGE
 from memory import inbox
 from memory.scopes import OPERATOR
 from memory.store import Store
 from memory.work import jobs
-from memory.work.jobs import Job
 from scheduler import jobs as manage
 from scheduler.claims import claim_due
 from scheduler.config import JobsConfig
+from scheduler.display import describe
 from scheduler.timetable import Timetable
-from scheduler.zones import ScheduleError
 from tests.scheduler import vixie
 
 HOUR = 3600
@@ -23,9 +26,8 @@ START = datetime.fromisoformat("2026-01-01T00:00Z").timestamp()
 
 def add(db, schedule, kind="prompt", zone="UTC", now=START, **fields):
     fields = {"text": "water the plants", "origin": "chat:1", "address": "chat:1"} | fields
-    return manage.add(
-        db, Job(scope=OPERATOR, author=OPERATOR, kind=kind, schedule=schedule, zone=zone, **fields), now
-    )
+    job = BUILT_IN[kind].job(scope=OPERATOR, author=OPERATOR, schedule=schedule, zone=zone, **fields)
+    return manage.add(db, job, now)
 
 
 @pytest.fixture
@@ -103,7 +105,7 @@ def test_a_damaged_job_is_flagged_and_stops_no_other(db, damage):
     jobs.change(db, bad, **damage)
     run, notice = claim_due(db, START + 60, HOUR)
     assert run.payload["job"] == good.id and "Job 1 (water the plants) is stopped" in notice.payload["text"]
-    assert "broken" in manage.describe(jobs.get(db, bad.id))
+    assert "broken" in describe(jobs.get(db, bad.id))
 
 
 def test_a_paused_job_resumes_from_now(db):
@@ -116,10 +118,8 @@ def test_a_paused_job_resumes_from_now(db):
 
 def test_a_key_makes_adding_repeatable_and_a_scope_has_a_limit(db):
     assert add(db, "every 1h", key="import:1").id == add(db, "every 2h", key="import:1").id
-    with pytest.raises(ScheduleError, match="the limit"):
-        manage.add(
-            db, Job(scope=OPERATOR, author=OPERATOR, kind="digest", schedule="every 1h"), START, most=1
-        )
+    with pytest.raises(UserError, match="the limit"):
+        service.add(db, Access({}).operator(db), MESSAGE, limit=1, text="tea", schedule="every 1h")
 
 
 async def test_two_schedulers_on_one_database_queue_each_occurrence_once(store, tmp_path):

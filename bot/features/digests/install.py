@@ -1,7 +1,6 @@
 """`/digest`, the digests that it subscribes to, and the admins' usage report."""
 
 import time
-from functools import partial
 
 from sqlalchemy import Connection
 
@@ -10,15 +9,14 @@ from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
 from bot.features.digests import usage_report, writing
-from bot.features.jobs import service as managing
-from bot.features.jobs.running import JobKinds, join_conversation
+from bot.features.jobs import service
+from bot.features.jobs.service import JobKind, Occurrence
 from bot.gateway.turns import Reply, Run
 from memory import lanes, provenance, rooms
 from memory.chats import digests
 from memory.work import jobs
 from memory.work.jobs import Job
 from scheduler import phrases
-from scheduler.config import JobsConfig
 from scheduler.schedules import Once
 
 AFTER = ("jobs",)
@@ -37,20 +35,37 @@ async def digest_command(call: Call[App]) -> str | Reply:
     if words.split()[:1] == ["usage"]:
         return await _usage_command(call, words.removeprefix("usage").strip())
     if words in ("", "now"):
-        reply = await _digest(call.app, call.run, managing.known_zone(call) or "UTC")
+        reply = await _digest(call.app, call.run, service.known_zone(call) or "UTC")
         reply.text = reply.text or "Nothing new has been said since the last digest."
         if call.room and not call.room.recording:
             reply.text += f"\n\n{NOT_RECORDING}"
         return reply
-    return await _subscription(call, "digest", words)
+    return await _subscription(call, DIGEST, words)
 
 
-async def run_digest(app: App, run: Run, job: Job) -> Reply:
-    return await _digest(app, run, job.zone, job.id)
+async def _run_digest(occurrence: Occurrence[None]) -> Reply:
+    return await _digest(occurrence.app, occurrence.run, occurrence.job.zone, occurrence.job.id)
 
 
-async def run_report(run: Run, job: Job) -> Reply:
-    return Reply(await run.store.read(usage_report.write, time.time()))
+async def _run_report(occurrence: Occurrence[None]) -> str:
+    return await occurrence.run.store.read(usage_report.write, time.time())
+
+
+def _require_own_chat(job: Job) -> None:
+    if job.address != job.origin:
+        raise UserError("A digest goes to the chat that it sums up. Subscribe there with /digest.")
+
+
+DIGEST = JobKind(
+    "digest",
+    _run_digest,
+    label="Digest",
+    validate=_require_own_chat,
+    on_delete=lambda db, job: "I no longer record this room." if job.scope != job.author else None,
+    records_room=True,
+    joins_conversation=False,  # `_digest` adds it, with the messages that it sums up as its sources
+)
+REPORT = JobKind("report", _run_report, label="Usage report", role="admin")
 
 
 async def _usage_command(call: Call[App], words: str) -> str | Reply:
@@ -58,26 +73,24 @@ async def _usage_command(call: Call[App], words: str) -> str | Reply:
         raise UserError("The usage report is for admins, in a direct chat.")
     if not words:
         return await call.app.store.read(usage_report.write, time.time())
-    return await _subscription(call, "report", words)
+    return await _subscription(call, REPORT, words)
 
 
-async def _subscription(call: Call[App], kind: str, when: str) -> Reply:
+async def _subscription(call: Call[App], kind: JobKind, when: str) -> Reply:
     """A chat has one of each kind, so a new one replaces the old."""
-    key = f"{kind}:{call.audience.scope}"
+    key = f"{kind.name}:{call.audience.scope}"
     if when in OFF:
         if not (job := await call.app.store.read(jobs.with_key, key)):
             raise UserError("There is no such subscription here.")
-        return managing.acting(call, "delete", job.id)
-    zone = await managing.zone_for(call, when)
+        return service.act_in_chat(call, "delete", job.id)
+    zone = await service.zone_for(call, when)
     if isinstance(phrases.parse(when, zone, time.time()), Once):
         raise UserError("Say how often, as in `/digest daily 18:00` or `/digest weekly mon 09:00`.")
-    job = managing.job_for(call, kind, when, zone)
-    job.key = key
 
     def subscribe(db: Connection) -> str:
         if earlier := jobs.with_key(db, key):
             jobs.remove(db, earlier)
-        confirmation = managing.save(db, job, call.app.settings("jobs", JobsConfig))
+        confirmation = service.add_in_chat(db, call, kind, schedule=when, zone=zone, key=key)
         if not call.room:
             return confirmation
         rooms.change(db, call.room.scope, recording=True)
@@ -118,7 +131,8 @@ async def _digest(app: App, run: Run, zone: str, job: int | None = None) -> Repl
 
     def store(db: Connection) -> None:
         digests.mark(db, turn.scope, said[-1].id)
-        entry = join_conversation(db, run, principal, text, provenance.rows("messages", said))
+        copy = Reply(text, sources=provenance.rows("messages", said))
+        entry = service.join_conversation(db, run, principal, copy)
         reply.sources.append(entry.source)
 
     reply = Reply(text, store=store)
@@ -126,6 +140,6 @@ async def _digest(app: App, run: Run, zone: str, job: int | None = None) -> Repl
 
 
 def install(app: App) -> None:
-    app.get(JobKinds).update({"digest": partial(run_digest, app), "report": run_report})
+    app.get(service.JobKinds).add(DIGEST, REPORT)
     usage = "[daily 18:00|weekly mon 09:00|off]"
     app.commands.add("digest", "Sum up what is new, now or regularly", digest_command, usage=usage)

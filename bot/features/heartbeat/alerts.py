@@ -16,7 +16,7 @@ from memory import people
 from memory.inbox import Turn
 from memory.work import checks
 from memory.work.checks import Alert, Check, QuietHours
-from scheduler.claims import Owed, notices
+from scheduler.claims import PendingNotices, queue_notices
 from scheduler.zones import find_zone, span_in_words
 
 FAULTS_PER_COOL_DOWN = 3
@@ -66,11 +66,11 @@ def announce(
 
     `but` has the keys of checks that are left out.
     """
-    standing = [check for check in checks.listed(db) if check.key not in but]
+    current = [check for check in checks.listed(db) if check.key not in but]
     told = checks.told(db)
-    down = {check.channel for check in standing if check.fault and check.channel}
-    owed: Owed = defaultdict(list)
-    for check in standing:
+    down = {check.channel for check in current if check.fault and check.channel}
+    pending: PendingNotices = defaultdict(list)
+    for check in current:
         own_chat = [Recipient("chat", check.scope, check.author or check.scope, [check.address])]
         for recipient in own_chat if check.address else admins:
             last = told.get((check.key, recipient.name)) or Alert(check.key, recipient.name, recipient.scope)
@@ -83,9 +83,9 @@ def announce(
             address = _route(recipient.addresses, last.address if last.failing else "", down)
             checks.tell(db, replace(alert, address=address, time=now))
             # Named after what it follows, so two processes that both see the change queue one message.
-            occasion = f"{check.key}:{recipient.name}:{check.since}:{last.time}"
-            owed[recipient.scope, recipient.author, address].append((occasion, text))
-    return notices(db, owed)
+            key = f"{check.key}:{recipient.name}:{check.since}:{last.time}"
+            pending[recipient.scope, recipient.author, address].append((key, text))
+    return queue_notices(db, pending)
 
 
 def _route(addresses: Sequence[str], alerted_at: str, down: set[str]) -> str:

@@ -2,14 +2,23 @@
 
 import hashlib
 import re
+import time
 from pathlib import Path
 
+from sqlalchemy import Connection
+
+from agent.conversation import Profile
+from bot.features.jobs.service import JobKind, Occurrence, require_text
+from bot.gateway.turns import Reply
+from memory.work import checks, jobs
 from memory.work.checks import Check
 from memory.work.jobs import Job
 from scheduler.zones import ScheduleError
 
 LONGEST_LIST = 8000  # characters; all of it is sent at each run
 TOO_LONG = f"It has more than {LONGEST_LIST:,} characters of checks; shorten it."
+CHECKER = "You run unattended checks. Only look: change nothing, and send nothing."
+CHECK_STEPS = 12
 
 _NOT_PROSE = re.compile(r"(?s)\A\s*---\n.*?\n---(?:\n|\Z)|<!--.*?(?:-->|\Z)")
 _BULLET = re.compile(r"(?:[-*+•–]|\d+[.)])(?:\s+|$)(?:\[(?P<box>[ xX]?)\]\s*)?")
@@ -55,10 +64,10 @@ def items(markdown: str) -> list[str]:
             found.append([words[bullet.end() :] if bullet else words])
             depth = indent if bullet else -1
     joined = (" ".join(filter(None, lines)) for n, lines in enumerate(found) if n not in ticked)
-    checks = list(dict.fromkeys(filter(None, joined)))
-    if sum(map(len, checks)) > LONGEST_LIST:
+    unique = list(dict.fromkeys(filter(None, joined)))
+    if sum(map(len, unique)) > LONGEST_LIST:
         raise ScheduleError(TOO_LONG)
-    return checks
+    return unique
 
 
 def prompt(job: Job) -> str:
@@ -96,3 +105,23 @@ def findings(job: Job, answer: str) -> list[Check]:
         )
         for n, title in enumerate(titles)
     ]
+
+
+async def _run(occurrence: Occurrence[None]) -> Reply:
+    """It only stores each item's state; the heartbeat's next round decides whom to tell."""
+    job = occurrence.job
+    profile = Profile(persona=CHECKER, model=job.model, steps=CHECK_STEPS, recall=False, searchable=False)
+    responder = occurrence.app.responder
+    answer = await responder.answer_prompt(
+        occurrence.run, prompt(job), profile, purpose="heartbeat", job=job.id
+    )
+
+    def store(db: Connection) -> None:
+        if (current := jobs.get(db, job.id)) and current.text == job.text and current.state == "active":
+            checks.save(db, findings(job, answer.text), time.time(), job.id)
+
+    return Reply(store=store)
+
+
+# A missed run is not reported, as the next one finds all that it would have.
+CHECK = JobKind("check", _run, label="Check", validate=require_text, if_late="skip")

@@ -9,18 +9,20 @@ from adapters.markdown import escape_markdown
 from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
+from bot.features.heartbeat.checklist import CHECK
 from bot.features.heartbeat.service import heartbeat_of
-from bot.features.jobs import service as managing
+from bot.features.jobs.service import JobKinds, act_in_chat, add_in_chat, ask_zone, known_zone, zone_for
 from bot.gateway.turns import Reply
 from bot.services import Service
 from memory.reports.damage import DATABASE_ERRORS
 from memory.work import checks, jobs
 from memory.work.checks import Check, QuietHours
-from scheduler import jobs as manage
 from scheduler import phrases
-from scheduler.config import HeartbeatConfig, JobsConfig
+from scheduler.config import HeartbeatConfig
+from scheduler.display import describe
 from scheduler.zones import span_in_words
 
+AFTER = ("jobs",)
 LONGEST_CHECK = 1000
 COSTS = "Each run calls the model. I will write only when something changes."
 USAGE = (
@@ -38,7 +40,7 @@ async def heartbeat_command(call: Call[App]) -> str | Reply:
         case "add" if text:
             return await _add(call, text)
         case "remove" | "delete" if re.fullmatch(r"#?[0-9]{1,18}", text):
-            return managing.acting(call, "delete", int(text.lstrip("#")))
+            return act_in_chat(call, "delete", int(text.lstrip("#")))
         case "quiet" if text:
             return await _quiet(call, text.lower())
     raise UserError(USAGE)
@@ -60,15 +62,13 @@ async def _status(call: Call[App]) -> str:
 
 
 def _with_own_checks(db: Connection, call: Call[App], first_lines: list[str]) -> str:
-    standing = checks.listed(db, call.audience)
+    current = checks.listed(db, call.audience)
     lines = [*first_lines]
-    for job in jobs.listed(db, call.audience):
-        if job.kind == "check" and job.address:
-            fault = next((check.fault for check in standing if check.job == job.id), None)
+    for job in jobs.listed(db, call.audience, kind=CHECK.name):
+        if job.address:
+            fault = next((check.fault for check in current if check.job == job.id), None)
             mark = "⏳" if fault is None else "⚠️" if fault else "✅"
-            lines.append(
-                f"- {mark} {escape_markdown(manage.describe(job))}" + (f": {fault}" if fault else "")
-            )
+            lines.append(f"- {mark} {escape_markdown(describe(job))}" + (f": {fault}" if fault else ""))
     hours = checks.quiet_hours_of(db, call.audience.own)
     parts = ["\n".join(lines) or "No check is set here.", _quiet_words(hours) if hours else "", USAGE]
     return "\n\n".join(filter(None, parts))
@@ -85,12 +85,9 @@ async def _add(call: Call[App], text: str) -> Reply:
     if len(text) > LONGEST_CHECK:
         raise UserError(f"A check has at most {LONGEST_CHECK:,} characters.")
     config = call.app.settings("heartbeat", HeartbeatConfig)
-    zone = await managing.zone_for(call, config.schedule)
-    job = managing.job_for(call, "check", config.schedule, zone, text)
-    job.model = config.model
-    return Reply.written(
-        lambda db: f"{managing.save(db, job, call.app.settings('jobs', JobsConfig))}\n\n{COSTS}"
-    )
+    zone = await zone_for(call, config.schedule)
+    fields = {"schedule": config.schedule, "zone": zone, "text": text, "model": config.model}
+    return Reply.written(lambda db: f"{add_in_chat(db, call, CHECK, **fields)}\n\n{COSTS}")
 
 
 async def _quiet(call: Call[App], text: str) -> Reply:
@@ -102,7 +99,7 @@ async def _quiet(call: Call[App], text: str) -> Reply:
         start, end = (at.hour * 60 + at.minute for at in map(phrases.time_of_day, ends))
         if start == end:
             raise UserError("Quiet hours must end at another time than they begin.")
-        zone = managing.known_zone(call) or await managing.ask_zone(call)
+        zone = known_zone(call) or await ask_zone(call)
         hours = QuietHours(call.audience.scope, start, end, zone)
     told = _quiet_words(hours) if hours else "Alerts can come at any hour."
     return Reply(told, store=lambda db: checks.set_quiet_hours(db, call.audience, hours))
@@ -115,6 +112,7 @@ def _quiet_words(hours: QuietHours) -> str:
 
 def install(app: App) -> None:
     config = app.settings("heartbeat", HeartbeatConfig)
+    app.get(JobKinds).add(CHECK)
     app.models.permit(config.model)
     app.services.append(Service(heartbeat_of(app, config).beat, every=config.seconds))
     usage = "[add CHECK|remove ID|quiet 22:00-07:00]"

@@ -23,8 +23,7 @@ from memory.reports.damage import DATABASE_ERRORS
 from memory.scopes import OPERATOR, SHARED
 from memory.work import jobs
 from memory.work.checks import Check
-from memory.work.jobs import Job
-from scheduler import jobs as manage
+from scheduler import jobs as scheduled
 from scheduler import phrases
 from scheduler.config import HeartbeatConfig, JobsConfig
 from scheduler.zones import ScheduleError, host_zone
@@ -68,28 +67,26 @@ async def _follow_file(app: App, config: HeartbeatConfig, now: float) -> list[Ch
         return [Check("file", FILE, str(error))]
     zone = app.settings("jobs", JobsConfig).timezone or host_zone()
     schedule = str(phrases.parse(config.schedule, zone, now))
-    wanted = Job(scope=OPERATOR, author=OPERATOR, kind="check", text=text, schedule=schedule, zone=zone)
-    wanted = replace(wanted, name=FILE, key=FILE, model=config.model)
-    outdated = _followed(job) != _followed(wanted) if job else bool(text)
+    wanted = {"text": text, "schedule": schedule, "zone": zone, "model": config.model}
+    outdated = any(getattr(job, name) != value for name, value in wanted.items()) if job else bool(text)
     if outdated:
         await app.store.write(_replace_job, wanted, now)
     return [Check("file", FILE)]
 
 
-def _followed(job: Job) -> dict[str, str]:
-    return {"text": job.text, "schedule": job.schedule, "zone": job.zone, "model": job.model}
-
-
-def _replace_job(db: Connection, wanted: Job, now: float) -> None:
+def _replace_job(db: Connection, wanted: dict[str, str], now: float) -> None:
     job = jobs.with_key(db, FILE)
-    if not wanted.text:
+    if not wanted["text"]:
         if job:
-            manage.delete(db, job)
+            scheduled.delete(db, job)
         return
     if job:  # it keeps its id, and so its items keep their state
-        jobs.change(db, job, state="paused", **_followed(wanted))
-        manage.resume(db, job, now)
-    manage.run_now(db, job or manage.add(db, wanted, now), now)
+        jobs.change(db, job, state="paused", **wanted)
+        scheduled.resume(db, job, now)
+    else:
+        job = checklist.CHECK.job(scope=OPERATOR, author=OPERATOR, name=FILE, key=FILE, **wanted)
+        scheduled.add(db, job, now)
+    scheduled.run_now(db, job, now)
 
 
 async def _recipients(app: App) -> list[Recipient]:

@@ -17,6 +17,7 @@ from bot.features.facts.service import FactError, checked, import_facts, shorten
 from bot.features.importers import settings
 from bot.features.importers.bundle import ImportBundle, OldJob, OldMessage, Owner
 from bot.features.importers.reading import read_text
+from bot.features.jobs.service import PROMPT
 from bot.features.skills.service import Package, SkillError, SkillsConfig, discover, package, place
 from memory import people, rooms
 from memory.chats import imports
@@ -207,10 +208,9 @@ class Importer:
             if not recipient:
                 room = rooms.find(db, old.channel, old.chat) or rooms.add(db, old.channel, old.chat, "")
                 scope = room.scope
-        return Job(
+        return PROMPT.job(
             scope=scope,
             author=author.scope,
-            kind="prompt",
             text=storable(old.prompt),
             schedule=old.schedule,
             zone=old.zone,

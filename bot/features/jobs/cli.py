@@ -2,14 +2,14 @@
 
 import json
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from datetime import datetime
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from bot.cli.home import open_home
+from bot.cli.home import as_operator, open_home, run_app
 from bot.cli.output import as_json, print_json, print_lines
 from bot.config import Config, home_folder
 from bot.errors import UserError
@@ -20,7 +20,8 @@ from scheduler.zones import find_zone, host_zone, iso
 if TYPE_CHECKING:
     from sqlalchemy import Connection
 
-    from memory.work.jobs import Job
+    from bot.access import Principal
+    from bot.features.jobs.kinds import JobKinds
 
 schedule_option = click.option(
     "--schedule",
@@ -53,48 +54,41 @@ def command() -> None:
 @click.option("--skill", "skills", multiple=True, help="A skill for the agent to load; can be repeated.")
 @click.option("--model", default="", help="Instead of the usual one.")
 @click.option("--name", default="", help="What listings call it.")
+@click.option("--kind", metavar="NAME", help="Another kind of job, such as a plugin's.")
+@click.option(
+    "--option", "options", multiple=True, metavar="KEY=VALUE", help="Of that kind; can be repeated."
+)
 def add(
-    schedule: str,
     tz: str | None,
     prompt: str,
     message: str,
-    script: str,
-    on_change: bool,
-    network: bool,
     to: str | None,
-    skills: tuple[str, ...],
-    model: str,
-    name: str,
+    kind: str | None,
+    options: list[str],
+    **fields: Any,
 ) -> None:
     """Add a job, which runs as the operator."""
+    from bot.features.jobs import service
     from memory.people import OPERATOR_ADDRESS
-    from memory.scopes import OPERATOR
-    from memory.work.jobs import Job
-    from scheduler import jobs as manage
+    from scheduler.display import describe
 
-    if bool(message) == bool(prompt or script):
+    script = fields["script"]
+    if (message and (prompt or script)) or not (message or prompt or script or kind):
         raise click.UsageError("give either --message, or --prompt, --script or both")
-    if (on_change or network) and not script:
+    if (fields["on_change"] or fields["network"]) and not script:
         raise click.UsageError("--on-change and --network need --script")
-    with open_home() as (config, store), store.writing() as db:
-        job = Job(
-            scope=OPERATOR,
-            author=OPERATOR,
-            kind="script" if script else "prompt" if prompt else "message",
-            text=prompt or message,
-            schedule=schedule,
-            zone=_zone(tz, config),
-            origin="" if to else OPERATOR_ADDRESS,
-            address=_address(to, config) if to else OPERATOR_ADDRESS,
-            name=name,
-            skills=list(skills),
-            model=model,
-            script=script,
-            network=network,
-            on_change=on_change,
-        )
-        manage.add(db, job, time.time())
-    click.echo(manage.describe(job))
+    if script and kind:
+        raise click.UsageError("give either --script or --kind")
+    config = Config(home_folder())
+    name = kind or ("script" if script else "prompt" if prompt else "message")
+    fields |= {"text": prompt or message, "options": _options(options), "skills": list(fields["skills"])}
+    fields["zone"] = _zone(tz, config)
+    fields["origin"] = "" if to else OPERATOR_ADDRESS
+    fields["address"] = _address(to, config) if to else OPERATOR_ADDRESS
+    _perform(
+        lambda db, actor, kinds: describe(service.add(db, actor, kinds.named(name), **fields)),
+        all_kinds=bool(kind),
+    )
 
 
 @command.command("next")
@@ -106,12 +100,13 @@ def add(
 def next_runs(schedule: str, tz: str | None, after: str | None, count: int, as_json: bool) -> None:
     """Print when a schedule would run."""
     zone = _zone(tz)
-    moment: float | None = _moment(after, zone) if after else time.time()
-    assert moment is not None
-    parsed, lines = phrases.parse(schedule, zone, moment), list[str]()
+    start = _moment(after, zone) if after else time.time()
+    parsed = phrases.parse(schedule, zone, start)
+    lines: list[str] = []
     try:
-        while len(lines) < count and (moment := parsed.after(moment)) is not None:
+        while len(lines) < count and (moment := parsed.after(start)) is not None:
             lines.append(iso(moment, zone))
+            start = moment
     except (OverflowError, ValueError):
         raise UserError("that many runs reach past the year 9999") from None
     click.echo(json.dumps(lines) if as_json else "\n".join(lines))
@@ -125,14 +120,14 @@ def next_runs(schedule: str, tz: str | None, after: str | None, count: int, as_j
 def list_jobs(as_json: bool, finished: bool) -> None:
     """List everyone's jobs."""
     from memory.work import jobs
-    from scheduler import jobs as manage
+    from scheduler import display
 
     with open_home() as (_, store), store.reading() as db:
         rows = jobs.overview(db, None, finished=finished)
     if as_json:
-        print_json([manage.as_json(job, last) for job, last in rows])
+        print_json([display.as_json(job, last) for job, last in rows])
     else:
-        print_lines([manage.describe(job, last) for job, last in rows] or ["No job is scheduled."])
+        print_lines([display.describe(job, last) for job, last in rows] or ["No job is scheduled."])
 
 
 @command.command("history")
@@ -141,25 +136,25 @@ def list_jobs(as_json: bool, finished: bool) -> None:
 def history(job_id: int, as_json: bool) -> None:
     """Show how a job's last runs went, and whether their results arrived."""
     from memory.work import jobs
-    from scheduler import jobs as manage
+    from scheduler import display
 
-    with _job(job_id) as (db, job):
+    with open_home() as (_, store), store.reading() as db:
+        if not (job := jobs.get(db, job_id)):
+            raise UserError(f"There is no job {job_id} here. `mynah jobs list` lists them.")
         runs = jobs.history(db, job)
     if as_json:
-        print_json([manage.run_as_json(job, run) for run in runs])
+        print_json([display.run_as_json(job, run) for run in runs])
     else:
-        print_lines([manage.describe_run(job, run) for run in runs] or ["It has not run yet."])
+        print_lines([display.describe_run(job, run) for run in runs] or ["It has not run yet."])
 
 
 def _add_action(action: str, description: str) -> None:
     @command.command(action, help=description)
     @job_argument
     def act(job_id: int) -> None:
-        from scheduler import jobs as manage
+        from bot.features.jobs import service
 
-        with _job(job_id) as (db, job):
-            outcome = manage.act(db, job, action, time.time())
-        print_lines([outcome])
+        _perform(partial(service.act, action=action, job_id=job_id), all_kinds=action == "delete")
 
 
 _add_action("run", "Run a job now, beside its schedule.")
@@ -168,14 +163,30 @@ _add_action("resume", "Let a paused job run again.")
 _add_action("delete", "Delete a job and its history.")
 
 
-@contextmanager
-def _job(job_id: int) -> Iterator[tuple["Connection", "Job"]]:
-    from memory.work import jobs
+def _perform(operation: Callable[["Connection", "Principal", "JobKinds"], str], all_kinds: bool) -> None:
+    """Print an operation's outcome. Other features' and plugins' kinds need the app, which is slower."""
+    from bot.features.jobs.built_in import BUILT_IN
+    from bot.features.jobs.kinds import JobKinds
 
-    with open_home() as (_, store), store.writing() as db:
-        if not (job := jobs.get(db, job_id)):
-            raise UserError(f"there is no job {job_id}; `mynah jobs list` shows them")
-        yield db, job
+    if all_kinds:
+        outcome = run_app(
+            lambda app: app.store.write(lambda db: operation(db, app.access.operator(db), app.get(JobKinds)))
+        )
+    else:
+        with as_operator() as (db, actor):
+            outcome = operation(db, actor, JobKinds(BUILT_IN))
+    print_lines([outcome])
+
+
+def _options(pairs: list[str]) -> dict[str, object]:
+    """A key that is repeated gives a list."""
+    values: dict[str, list[str]] = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise click.UsageError(f"--option {pair!r} must be written KEY=VALUE")
+        values.setdefault(key, []).append(value)
+    return {key: given if len(given) > 1 else given[0] for key, given in values.items()}
 
 
 def _zone(given: str | None, config: Config | None = None) -> str:

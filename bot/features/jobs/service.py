@@ -1,101 +1,130 @@
-"""What people do to their jobs from a chat, the same by command and by tool."""
+"""The operations on jobs, the same in a chat, a tool, the shell and the dashboard."""
 
 import time
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Protocol
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection
 
 from adapters.markdown import escape_markdown
-from agent.context import TurnContext
-from agent.tools.base import Result
+from agent.prompt import fenced
 from bot.access import Principal
-from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
-from bot.gateway.turns import Reply
-from memory import people, provenance
+from bot.features.jobs.built_in import MESSAGE, NOTICE, PROMPT
+from bot.features.jobs.kinds import JobKind, JobKinds, Occurrence, Reviewer, require_text
+from bot.gateway.turns import Reply, Run
+from memory import people, provenance, sessions, transcripts
+from memory.chats import outside
 from memory.chats.questions import Question
-from memory.people import Person
+from memory.identity import audit
 from memory.provenance import Source
-from memory.scopes import Audience
+from memory.transcripts import Detail, Entry
 from memory.work import jobs
 from memory.work.jobs import Job
-from scheduler import jobs as manage
+from scheduler import jobs as scheduled
 from scheduler import phrases
 from scheduler.config import JobsConfig
+from scheduler.display import describe
 from scheduler.zones import ScheduleError, ZoneNeeded, find_zone, host_zone
 
+if TYPE_CHECKING:  # the shell changes jobs without loading the app
+    from bot.app import App
+
+__all__ = ["MESSAGE", "PROMPT", "JobKind", "JobKinds", "Occurrence", "Reviewer", "require_text"]
 WAKING_HOURS = range(9, 21)
 ZONE_QUESTION = "Which time zone are you in? Name it or its city, such as Europe/Berlin or New York."
 
 
-class Reviewer(Protocol):
-    """Has a job's result checked before it is delivered. Another feature offers it with `app.provide`."""
-
-    def choices(self) -> list[str]:
-        """The names that a job's `review` can have, "person" among them."""
-
-    async def run(self, context: TurnContext, job: Job, prompt: str, untrusted: bool) -> Result:
-        """Answer the prompt with the job's model. The result is `failed` unless `job.review` accepts it."""
-
-
-def reviewer_of(app: App) -> Reviewer:
-    if not (reviewer := app.find(Reviewer)):
-        raise UserError("Jobs cannot be reviewed here, because the teams feature is not installed.")
-    return reviewer
-
-
-def save(db: Connection, job: Job, config: JobsConfig) -> str:
-    """Store the job, and return its confirmation."""
-    job = manage.add(db, job, time.time(), most=config.per_chat)
-    saved = f"✅ {escape_markdown(manage.describe(job))}"
-    return f"{saved}\nJobs run while `mynah serve` does." if job.origin.startswith("terminal:") else saved
-
-
-def listing(db: Connection, audience: Audience) -> str:
-    lines = (f"- {escape_markdown(manage.describe(*pair))}" for pair in jobs.overview(db, audience))
-    return "\n".join(lines) or "Nothing is scheduled here."
-
-
-def act(db: Connection, person: Person, audience: Audience, action: str, job_id: int, occasion: str) -> str:
-    job = found(db, person, audience, action, job_id)
-    if action == "history":
-        runs = [f"- {escape_markdown(manage.describe_run(job, run))}" for run in jobs.history(db, job, 10)]
-        return "\n".join([escape_markdown(manage.describe(job)), *(runs or ["It has not run yet."])])
-    return escape_markdown(manage.act(db, job, action, time.time(), occasion))
-
-
-def found(db: Connection, person: Person, audience: Audience, action: str, job_id: int) -> Job:
-    job = jobs.get(db, job_id, audience) if 0 < job_id < 2**63 else None
-    if job is None:
-        raise UserError(f"There is no job {job_id} here. /jobs lists them.")
-    theirs = any(account.scope == job.author for account in person.accounts)
-    if not (theirs or action == "history" or person.is_at_least("admin")):
-        raise UserError(f"Only the person who made job {job.id}, or an admin, can {action} it.")
+def add(db: Connection, actor: Principal, kind: JobKind, *, limit: int | None = None, **fields: Any) -> Job:
+    """`fields` are those of `Job`, such as `schedule` and `options`. `limit` is on the jobs of one chat."""
+    actor.require(kind.role)
+    if not kind.listed:
+        raise ScheduleError(f"Only Mynah itself adds jobs of the kind {kind.name!r}.")
+    job = kind.job(scope=actor.audience.scope, author=actor.id, **fields)
+    if limit and jobs.count(db, job.scope) >= limit:
+        raise UserError(f"This chat has {limit} jobs, which is the limit. Delete one with /jobs delete ID.")
+    job = scheduled.add(db, job, time.time())
+    _audit(db, actor, "add", job)
     return job
 
 
-def job_for(call: Call[App], kind: str, schedule: str, zone: str, text: str = "") -> Job:
-    return Job(
-        scope=call.audience.scope,
-        author=call.person.account.scope,
-        kind=kind,
-        text=text,
-        typed=True,
-        schedule=schedule,
-        zone=zone,
-        origin=call.lane,
-        address=call.lane,
+def act(db: Connection, actor: Principal, kinds: JobKinds, action: str, job_id: int, key: str = "") -> str:
+    """Run, pause, resume or delete a job, and say what came of it. Runs with the same `key` happen once."""
+    job = _changeable(db, actor, action, job_id)
+    _audit(db, actor, action, job)
+    if action == "run":
+        scheduled.run_now(db, job, time.time(), key)
+        return f"{job.label} is queued to run now."
+    if action == "delete":
+        kind = kinds.get(job.kind)
+        note = kind.on_delete(db, job) if kind and kind.on_delete else None
+        scheduled.delete(db, job)
+        return f"{job.label} is deleted. {note or ''}".strip()
+    if action == "pause":
+        scheduled.pause(db, job)
+    else:
+        scheduled.resume(db, job, time.time())
+    return describe(job)
+
+
+def set_review(db: Connection, actor: Principal, kinds: JobKinds, job_id: int, reviewer: str) -> None:
+    """`reviewer` is one of `Reviewer.choices`, or empty for no review."""
+    job = _changeable(db, actor, "change", job_id)
+    if not (kinds.named(job.kind).reviewable and job.text):
+        raise UserError(f"Job {job.id} has no prompt, so there is nothing to review.")
+    jobs.change(db, job, review=reviewer)
+    _audit(db, actor, "review", job)
+
+
+def get(db: Connection, actor: Principal, job_id: int) -> Job:
+    job = jobs.get(db, job_id, actor.reach) if 0 < job_id < 2**63 else None
+    if job is None:
+        lister = "`mynah jobs list`" if actor.unrestricted else "/jobs"
+        raise UserError(f"There is no job {job_id} here. {lister} lists them.")
+    return job
+
+
+def _changeable(db: Connection, actor: Principal, verb: str, job_id: int) -> Job:
+    job = get(db, actor, job_id)
+    is_theirs = any(account.scope == job.author for account in actor.person.accounts)
+    if not (is_theirs or actor.person.is_at_least("admin")):
+        raise UserError(f"Only the person who made job {job.id}, or an admin, can {verb} it.")
+    return job
+
+
+def _audit(db: Connection, actor: Principal, action: str, job: Job) -> None:
+    """Members' reminders, and an admin's in their direct chat, are nobody else's business."""
+    if actor.unrestricted or (actor.room and actor.person.is_at_least("admin")):
+        audit.record(db, actor.id, "job", f"{action} {job.id}")
+
+
+def confirmation(job: Job) -> str:
+    saved = f"✅ {escape_markdown(describe(job))}"
+    return f"{saved}\nJobs run while `mynah serve` does." if job.origin.startswith("terminal:") else saved
+
+
+def add_in_chat(db: Connection, call: "Call[App]", kind: JobKind, **fields: Any) -> str:
+    """Add a job that reports to the chat of this command, and return its confirmation."""
+    limit = call.app.settings("jobs", JobsConfig).per_chat
+    job = add(
+        db, call.principal, kind, limit=limit, typed=True, origin=call.lane, address=call.lane, **fields
     )
+    return confirmation(job)
 
 
-def known_zone(call: Call[App]) -> str:
+def act_in_chat(call: "Call[App]", action: str, job_id: int) -> Reply:
+    kinds = call.app.get(JobKinds)
+    key = str(call.run.turn.id)
+    return Reply.written(lambda db: escape_markdown(act(db, call.principal, kinds, action, job_id, key)))
+
+
+def known_zone(call: "Call[App]") -> str:
     return call.person.timezone or call.app.settings("jobs", JobsConfig).timezone
 
 
-async def ask_zone(call: Call[App]) -> str:
+async def ask_zone(call: "Call[App]") -> str:
     """Asked once: the answer is kept with the person's account."""
     answer = await call.app.asker.ask(call.run, Question(key="zone", text=ZONE_QUESTION))
     if answer is None:
@@ -103,43 +132,39 @@ async def ask_zone(call: Call[App]) -> str:
     try:
         zone = find_zone(answer.strip(" .!")).key
     except ScheduleError as error:
-        raise UserError(
-            f"{escape_markdown(str(error))} Nothing was scheduled; please send the command again."
-        ) from None
-    await call.run.step(people.change, call.person.account.scope, timezone=zone)
+        raise ScheduleError(f"{error} Nothing was scheduled; please send the command again.") from None
+    await call.run.step(people.change, call.principal.id, timezone=zone)
     return zone
 
 
-async def zone_for(call: Call[App], schedule: str) -> str:
+async def zone_for(call: "Call[App]", schedule: str) -> str:
+    """The person is asked only if the schedule needs a zone and theirs is unknown."""
     try:
         return phrases.parse(schedule, known_zone(call), time.time()).zone
     except ZoneNeeded:
         return await ask_zone(call)
 
 
-def acting(call: Call[App], action: str, job_id: int) -> Reply:
-    occasion = str(call.run.turn.id)
-    return Reply.written(lambda db: act(db, call.person, call.audience, action, job_id, occasion))
-
-
 def tell_by_day(
-    db: Connection, app: App, principal: Principal, address: str, text: str, sources: Sequence[Source]
+    db: Connection, app: "App", principal: Principal, address: str, text: str, sources: Sequence[Source]
 ) -> None:
-    """The night's news wakes nobody: it waits for the morning, as a job."""
-    person = principal.person
-    zone = person.timezone or app.settings("jobs", JobsConfig).timezone or host_zone()
+    """Send a text now, or in the morning if it is night there. `address` defaults to the principal's chat."""
+    zone = principal.person.timezone or app.settings("jobs", JobsConfig).timezone or host_zone()
     when = "in 1s" if datetime.now(find_zone(zone)).hour in WAKING_HOURS else f"{WAKING_HOURS[0]}:00"
-    address = address or (principal.room.address if principal.room else person.account.address)
-    scope, author = principal.audience.scope, person.account.scope
-    job = Job(
-        scope=scope,
-        author=author,
-        kind="notice",
-        text=text,
-        schedule=when,
-        zone=zone,
-        origin=address,
-        address=address,
-    )
-    manage.add(db, job, time.time())
-    provenance.record(db, scope, Source("jobs", job.id), sources)
+    job = NOTICE.job(scope=principal.audience.scope, author=principal.id, text=text, schedule=when, zone=zone)
+    job.origin = job.address = address or (principal.room or principal.person.account).address
+    scheduled.add(db, job, time.time())
+    provenance.record(db, job.scope, Source("jobs", job.id), sources)
+
+
+def join_conversation(db: Connection, run: Run, principal: Principal, reply: Reply) -> Entry:
+    """Put a delivered text in the chat's transcript, so that people can ask about it."""
+    turn = run.turn
+    _, slash, thread = turn.address.partition("/")
+    lane = f"{principal.room.address}{slash}{thread}" if principal.room else turn.address  # a room can move
+    detail = Detail(untrusted=reply.outside or outside.is_among(db, reply.sources))
+    text = fenced("untrusted", reply.text) if reply.outside else reply.text
+    entry = Entry(role="assistant", text=text, author=turn.author, searchable=False, detail=detail)
+    entry.made_from(reply.sources)
+    transcripts.append(db, turn.scope, sessions.current(db, turn.scope, lane).id, [entry])
+    return entry

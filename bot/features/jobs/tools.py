@@ -3,23 +3,26 @@
 import re
 import time
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
+from adapters.markdown import escape_markdown
 from agent.context import TurnContext
 from agent.models.types import ModelError
 from agent.tools.base import Approval, Arguments, Result, Tool, ToolError
 from bot.app import App
 from bot.features.jobs import service
-from bot.gateway.chat import TurnChat
+from bot.features.jobs.built_in import MESSAGE, PROMPT, SCRIPT
+from bot.features.jobs.commands import listing
+from bot.features.jobs.kinds import JobKind, JobKinds
+from bot.gateway.chat import TurnChat, actor_of
 from memory import inbox, outbox, people, provenance
 from memory.outbox import OutboxMessage
 from memory.people import Role
 from memory.transcripts import Entry
 from memory.work import jobs
-from memory.work.jobs import Job
 from scheduler import phrases
 from scheduler.config import JobsConfig
 from scheduler.zones import ScheduleError, ZoneNeeded, find_zone
@@ -47,11 +50,10 @@ def job_tools(app: App) -> list[Tool]:
         """Reminders and scheduled tasks. when: "in 20m", local ISO time, "every 2h" or crontab. Give a
         message to send as is, or a self-contained prompt to run. to: another person. zone: if unknown."""
         if action != "add":
-            return await _manage(context, action, id)
+            return await _manage(app, context, action, id)
         if bool(message) == bool(prompt):
             raise ToolError("Not saved. Give either `message` or `prompt`.")
-        fields: Arguments = {"kind": "prompt" if prompt else "message", "text": prompt or message}
-        return await _add(app.settings("jobs", JobsConfig), context, when, zone, to, fields)
+        return await _add(app, context, PROMPT if prompt else MESSAGE, when, zone, to, text=prompt or message)
 
     async def cronjob_script(
         context: TurnContext,
@@ -68,23 +70,23 @@ def job_tools(app: App) -> list[Tool]:
         skills or another model. The script runs in the workspace and costs nothing. Only when it prints
         something (with on_change: something new) is the prompt run on its output or, with no prompt, the
         output sent."""
-        fields: Arguments = {"kind": "script" if script else "prompt", "text": prompt, "script": script}
-        fields |= {"on_change": on_change, "network": network, "skills": skills or [], "model": model}
-        return await _add(app.settings("jobs", JobsConfig), context, when, zone, "", fields)
+        fields: Arguments = {"text": prompt, "script": script, "skills": skills or [], "model": model}
+        fields |= {"on_change": on_change, "network": network}
+        return await _add(app, context, SCRIPT if script else PROMPT, when, zone, "", **fields)
 
     def approval(context: TurnContext, arguments: Arguments) -> Approval | None:
         """Nobody is there when a job runs, so consent is asked for now."""
         approver: Role = "member"
-        script, leaves = arguments.get("script"), _is_another_chat(arguments.get("to", ""))
+        script = arguments.get("script")
+        leaves = _is_another_chat(arguments.get("to", ""))
         if context.scheduled or arguments.get("action") in ("list", "pause"):
             return None
         if script and not app.sandbox.contained:
-            reason, approver = "The script would run unattended, outside a sandbox.", "admin"
+            reason = "The script would run unattended, outside a sandbox."
+            approver = "admin"
         elif script and arguments["network"]:
-            reason, approver = (
-                "The script would use the network at each run.",
-                app.sandbox.config.network_approver,
-            )
+            reason = "The script would use the network at each run."
+            approver = app.sandbox.config.network_approver
         elif leaves:
             reason = f"It goes to another chat. {SEALED if arguments['prompt'] else ''}".strip()
         elif context.tainted and (script or arguments["prompt"]):
@@ -106,25 +108,27 @@ def _is_another_chat(to: str) -> bool:
 
 async def correct_empty_promise(context: TurnContext, entries: Sequence[Entry]) -> None:
     """A model can say that a reminder is set without having set one."""
-    if (
-        context.scheduled
-        or "remind" not in entries[-1].text.lower()
-        or not re.search(PROMISE, entries[-1].text)
-    ):
+    text = entries[-1].text
+    if context.scheduled or "remind" not in text.lower() or not re.search(PROMISE, text):
         return
-    if not any(e.role == "tool" and e.text.startswith(("The chat was shown", "- ")) for e in entries):
-        letter = OutboxMessage(address=context.turn.address, text=UNKEPT, scope=context.turn.scope)
-        await context.store.write(outbox.add, letter)
+    turn = context.turn
+    own = await context.store.read(jobs.listed, context.audience, finished=True)
+    was_saved = any(max(job.created, job.resumed) >= turn.received for job in own)
+    was_listed = any(source.table == "jobs" for entry in entries for source in entry.sources.get("text", ()))
+    if not (was_saved or was_listed):
+        await context.store.write(
+            outbox.add, OutboxMessage(address=turn.address, text=UNKEPT, scope=turn.scope)
+        )
 
 
 async def _add(
-    config: JobsConfig, context: TurnContext, when: str, zone: str, to: str, fields: Arguments
+    app: App, context: TurnContext, kind: JobKind, when: str, zone: str, to: str, **fields: Any
 ) -> str:
     """`fields` are those of `Job` that say what it does."""
     if context.scheduled:
         raise ToolError(NOT_FROM_A_JOB)
     assert isinstance(context.chat, TurnChat)
-    turn, author = context.turn, context.person.account.scope
+    config = app.settings("jobs", JobsConfig)
     try:
         zone = find_zone(zone).key if zone else ""
         schedule = phrases.parse(when, zone or context.person.timezone or config.timezone, time.time())
@@ -134,36 +138,32 @@ async def _add(
         raise ToolError("Not saved. Ask the user for their time zone, then pass it as `zone`.") from None
     except (ScheduleError, ModelError) as error:
         raise ToolError(f"Not saved. {error}") from None
-    address = await context.chat.destination(to) if _is_another_chat(to) else turn.address
-    job = Job(
-        scope=context.audience.scope,
-        author=author,
-        schedule=when,
-        zone=schedule.zone,
-        origin=turn.address,
-        address=address,
-        **fields,
-    )
+    origin = context.turn.address
+    address = await context.chat.destination(to) if _is_another_chat(to) else origin
+    fields |= {"schedule": when, "zone": schedule.zone, "origin": origin, "address": address}
+    actor = await actor_of(context)
 
     def save(db: Connection) -> str:
         if zone and not context.person.timezone:
-            people.change(db, author, timezone=zone)
-        return service.save(db, job, config)
+            people.change(db, actor.id, timezone=zone)
+        return service.confirmation(service.add(db, actor, kind, limit=config.per_chat, **fields))
 
     confirmation = await _confirmed(context, save)
-    is_sealed = job.kind == "prompt" and address != turn.address
+    is_sealed = address != origin and not kind.verbatim
     return f"{confirmation}\n{SEALED} The prompt must hold all that it needs." if is_sealed else confirmation
 
 
-async def _manage(context: TurnContext, action: str, job_id: int) -> str | Result:
+async def _manage(app: App, context: TurnContext, action: str, job_id: int) -> str | Result:
     if action == "list":
         listed = await context.store.read(jobs.listed, context.audience)
-        text = await context.store.read(service.listing, context.audience)
-        return Result(text, provenance.rows("jobs", listed))
+        return Result(await context.store.read(listing, context.audience), provenance.rows("jobs", listed))
     if context.scheduled and action in ("run", "resume"):
         raise ToolError(NOT_FROM_A_JOB)
-    person, audience, occasion = context.person, context.audience, f"{context.turn.id}:{context.call}"
-    return await _confirmed(context, lambda db: service.act(db, person, audience, action, job_id, occasion))
+    actor = await actor_of(context)
+    key = f"{context.turn.id}:{context.call}"
+    return await _confirmed(
+        context, lambda db: escape_markdown(service.act(db, actor, app.get(JobKinds), action, job_id, key))
+    )
 
 
 async def _confirmed(context: TurnContext, change: Callable[[Connection], str]) -> str:

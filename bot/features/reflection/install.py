@@ -1,6 +1,5 @@
 """Records failed tool calls, and learns from them at night."""
 
-import asyncio
 import time
 from functools import partial
 
@@ -12,9 +11,10 @@ from agent.tools.base import Arguments, Result
 from bot.app import App
 from bot.commands import Call
 from bot.features.facts import service as remembering
-from bot.features.jobs import service as managing
+from bot.features.jobs.service import tell_by_day
 from bot.features.reflection import lessons
 from bot.gateway.turns import Reply, Run
+from bot.services import Service
 from memory import provenance
 from memory.knowledge import facts, reflections
 from memory.knowledge.facts import Fact
@@ -22,9 +22,6 @@ from memory.knowledge.reflections import Failure, Reflection
 from memory.scopes import Audience
 from scheduler import nightly
 from scheduler.config import JobsConfig, ReflectionConfig
-from scheduler.zones import host_zone
-
-LOOK_EVERY = 300  # seconds
 
 
 async def record_failure(
@@ -89,7 +86,7 @@ async def reflect(app: App, run: Run) -> Reply:
         if notable := [lessons.report(found) for found in groups if found.lesson or found.for_person]:
             text = "\n".join([lessons.HEADING, "", *notable])
             examples = provenance.rows("tool_failures", (found.new[0] for found in groups))
-            managing.tell_by_day(db, app, principal, kept[0].address, text, examples)
+            tell_by_day(db, app, principal, kept[0].address, text, examples)
 
     return Reply(store=store)
 
@@ -102,21 +99,14 @@ async def reflection_command(call: Call[App]) -> str:
     return "\n".join([lessons.HEADING, "", *night])
 
 
-async def keep_nights(app: App, config: ReflectionConfig) -> None:
-    """This also queues the check of to-do lists."""
-    zone, done = app.settings("jobs", JobsConfig).timezone or host_zone(), 0.0
-    while True:
-        if (night := nightly.last_night(time.time(), config.hour, zone)) != done:
-            await app.store.write(nightly.queue, night, config)
-            done = night
-        await asyncio.sleep(LOOK_EVERY)
-
-
 def install(app: App) -> None:
     config = app.settings("reflection", ReflectionConfig)
-    app.services.append(lambda: keep_nights(app, config))
+    nights = nightly.Nightly(
+        app.store, config, app.settings("jobs", JobsConfig).timezone, nightly.queue_reflections
+    )
+    app.services.append(Service(nights.look, every=nightly.LOOK_EVERY))
     if config.failures:
         app.agent.hooks.add("after_tool_call", partial(record_failure, app))
-    app.handlers["reflection"] = partial(reflect, app)
+    app.handlers.add(nightly.REFLECTION, lambda run, _: reflect(app, run))
     description = "Show what I last learned from my failures"
     app.commands.add("reflection", description, reflection_command, immediate=True)

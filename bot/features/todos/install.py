@@ -1,16 +1,16 @@
 """Closes, at night, the to-do items that turn out to be finished."""
 
 import time
-from functools import partial
 
 from msgspec import Struct
 from sqlalchemy import Connection
 
 from adapters.markdown import escape_markdown
 from bot.app import App
-from bot.features.jobs import service as managing
+from bot.features.jobs.service import tell_by_day
 from bot.features.todos.tools import todo
 from bot.gateway.turns import Reply, Run
+from bot.services import Service
 from memory import provenance
 from memory.knowledge import facts
 from memory.scopes import Audience
@@ -18,6 +18,8 @@ from memory.search import RELEVANT
 from memory.search.query import Filter
 from memory.work import todo_checks, todos
 from memory.work.todos import Todo
+from scheduler import nightly
+from scheduler.config import JobsConfig, ReflectionConfig
 
 MOST_ITEMS = 15  # in one model call
 TODO_INSTRUCTIONS = """\
@@ -32,7 +34,7 @@ class Finished(Struct):
     evidence: int
 
 
-class Verdict(Struct):
+class FinishedItems(Struct):
     finished: list[Finished]
 
 
@@ -58,13 +60,13 @@ async def check_todos(app: App, run: Run) -> Reply:
             )
             for item, evidence in batch.values()
         )
-        verdict = await app.models.decide(
-            TODO_INSTRUCTIONS, material, run.spender(principal, "todos"), Verdict
+        answer = await app.models.decide(
+            TODO_INSTRUCTIONS, material, run.spender(principal, "todos"), FinishedItems
         )
-        for claim in verdict.finished if verdict else ():
-            item, evidence = batch.get(claim.item, (None, []))
-            if item and 1 <= claim.evidence <= len(evidence):
-                finished[item] = evidence[claim.evidence - 1]
+        for entry in answer.finished if answer else ():
+            item, evidence = batch.get(entry.item, (None, []))
+            if item and 1 <= entry.evidence <= len(evidence):
+                finished[item] = evidence[entry.evidence - 1]
 
     def store(db: Connection) -> None:
         todo_checks.mark(db, scope, now)
@@ -77,7 +79,7 @@ async def check_todos(app: App, run: Run) -> Reply:
             more = [f"- and {len(closed) - 25} more"] if len(closed) > 25 else []
             opening = "I closed these to-do items, which look finished. Tell me if one should go back."
             sources = provenance.rows("todos", closed) + [finished[item].source for item in closed]
-            managing.tell_by_day(db, app, principal, "", "\n".join([opening, "", *lines, *more]), sources)
+            tell_by_day(db, app, principal, "", "\n".join([opening, "", *lines, *more]), sources)
 
     return Reply(store=store)
 
@@ -95,5 +97,10 @@ async def _evidence(app: App, item: Todo, last_check: float) -> list[Evidence]:
 
 
 def install(app: App) -> None:
-    app.handlers["todo_check"] = partial(check_todos, app)
+    config = app.settings("reflection", ReflectionConfig)
+    nights = nightly.Nightly(
+        app.store, config, app.settings("jobs", JobsConfig).timezone, nightly.queue_todo_checks
+    )
+    app.services.append(Service(nights.look, every=nightly.LOOK_EVERY))
+    app.handlers.add(nightly.TODO_CHECK, lambda run, _: check_todos(app, run))
     app.agent.toolbox.add(todo)

@@ -28,6 +28,7 @@ def upgrade() -> None:
     _drop_providers_words()
     _add_plugin_schemas()
     _merge_watermarks()
+    _add_job_traits_and_options()
     _index_owners()  # last, so that it covers the tables that the other steps add
 
 
@@ -342,6 +343,21 @@ def _add_trust_marks() -> None:
     for table, name in (("accounts", "deactivated"), ("files", "outside"), ("room_lines", "outside")):
         op.add_column(table, sa.Column(name, sa.Boolean(), nullable=False, server_default=sa.false()))
     op.execute("UPDATE files SET outside = TRUE WHERE kind IN ('attached', 'saved')")
+
+
+def _add_job_traits_and_options() -> None:
+    for name in ("traits", "options"):
+        op.add_column("jobs", sa.Column(name, sa.JSON(), nullable=False, server_default="{}"))
+    jobs = sa.table("jobs", sa.column("kind"), sa.column("traits", sa.JSON()))
+    for kind, traits in {
+        "message": {"label": "Reminder", "instant": True, "if_late": "run"},
+        "notice": {"label": "Notice", "instant": True, "if_late": "run", "listed": False},
+        "script": {"label": "Script job"},
+        "check": {"label": "Check", "if_late": "skip"},
+        "digest": {"label": "Digest", "records_room": True},
+        "report": {"label": "Usage report"},
+    }.items():
+        op.execute(sa.update(jobs).where(jobs.c.kind == kind).values(traits=traits))
 
 
 def _drop_providers_words() -> None:

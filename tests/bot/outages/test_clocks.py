@@ -5,8 +5,7 @@ import time
 import pytest
 
 from memory.work import jobs
-from scheduler import nightly
-from scheduler.config import JobsConfig, ReflectionConfig
+from scheduler.config import JobsConfig
 from scheduler.timetable import Timetable
 from tests.bot.scheduled.helpers import settle
 from tests.bot.scheduled.test_jobs import adding
@@ -84,5 +83,5 @@ async def test_a_reminder_that_came_too_early_is_not_cleared_away_as_old(house, 
         set_clock(365 * DAY)
         await Timetable(app.store, JobsConfig(), time.time).claim()
         await settle(app)
-        await app.store.write(nightly.queue, time.time(), ReflectionConfig())
+        await app.store.write(jobs.remove_finished, time.time() - 30 * DAY)
         assert await app.store.read(jobs.get, 1)

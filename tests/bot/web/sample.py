@@ -6,6 +6,7 @@ from itertools import count
 
 from sqlalchemy import insert
 
+from bot.features.jobs.built_in import BUILT_IN
 from memory import outbox, people, rooms, sessions, transcripts
 from memory.chats.questions import questions
 from memory.identity import pairing, tokens
@@ -16,7 +17,7 @@ from memory.provenance import Source
 from memory.scopes import SHARED
 from memory.transcripts import Detail, Entry, ToolCall
 from memory.work import board, checks
-from memory.work.jobs import Job, add_run
+from memory.work.jobs import add_run
 from scheduler import jobs
 
 DAY = 86_400
@@ -136,7 +137,7 @@ def fill(db, mark=""):
         (ann, "message", "Put the recycling out", "0 19 * * 2"),
         (ben, "prompt", "List today's to-dos and the weather", "30 7 * * *"),
     ]:
-        job = Job(scope=scope, author=scope, kind=kind, text=text + mark, schedule=when, zone="UTC")
+        job = BUILT_IN[kind].job(scope=scope, author=scope, text=text + mark, schedule=when, zone="UTC")
         job.address = f"telegram:{scope}"
         jobs.add(db, job, now)
         for ago in range(6, 0, -1):

@@ -6,6 +6,7 @@ import time
 
 import httpx
 
+from bot.features.jobs.service import MESSAGE
 from memory.work import jobs
 from scheduler.jobs import run_now
 from tests.bot.web.conftest import address_of, serving
@@ -126,7 +127,7 @@ async def test_a_reminder_set_through_the_api_reaches_the_persons_own_chat(house
     await house.ask("ben", "Hello")
     [(scope,)] = house.query("select scope from accounts where lower(name) = 'ben'")
     origin = f"api:{scope}/x"
-    job = jobs.Job(scope=scope, author=scope, kind="message", text="Tea!", schedule="0 9 * * *", zone="UTC")
+    job = MESSAGE.job(scope=scope, author=scope, text="Tea!", schedule="0 9 * * *", zone="UTC")
     job.origin = job.address = origin
     await web.app.store.write(jobs.add, job)
     await web.app.store.write(run_now, job, time.time())

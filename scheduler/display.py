@@ -1,0 +1,61 @@
+"""A job and its runs, in words and as JSON. All of it is made from what is stored."""
+
+from typing import Any
+
+from memory.work.jobs import Job, JobRun
+from scheduler import schedules
+from scheduler.zones import ScheduleError, find_zone, iso, moment_in_words
+
+IN_JSON = "id kind name text script skills model options schedule zone scope state reason"
+
+
+def schedule_in_words(job: Job) -> str:
+    try:
+        return schedules.stored(job.schedule, job.zone).in_words()
+    except ScheduleError:
+        return "an unreadable schedule"
+
+
+def describe(job: Job, last: JobRun | None = None) -> str:
+    """One line."""
+    words = schedule_in_words(job)
+    parts = [f"{job.label}: {job.title}" if job.title else job.label]
+    parts += [f"{key}={' '.join(str(value).split())[:60]}" for key, value in job.options.items()]
+    parts.append(words)
+    if job.address not in (job.origin, ""):
+        parts.append(f"to {job.address}")
+    if job.next_run is None:
+        parts.append(f"{job.state}: {job.reason}" if job.reason else job.state)
+    elif not words.startswith("once"):
+        parts.append(f"next on {moment_in_words(job.next_run, _zone(job))}")
+    if last:
+        parts.append(f"last run {describe_run(job, last)}")
+    return " · ".join(parts)
+
+
+def describe_run(job: Job, run: JobRun) -> str:
+    status = ", ".join(filter(None, ["ran" if run.status == "ok" else run.status, run.delivery]))
+    detail = f" ({run.detail[:300]})" if run.detail else ""
+    return f"{moment_in_words(run.due, _zone(job))}: {status}{detail}"
+
+
+def as_json(job: Job, last: JobRun | None = None) -> dict[str, Any]:
+    return {name: getattr(job, name) for name in IN_JSON.split()} | {
+        "in_words": schedule_in_words(job),
+        "to": job.address,
+        "next_run": None if job.next_run is None else iso(job.next_run, _zone(job)),
+        "last_run": last and run_as_json(job, last),
+    }
+
+
+def run_as_json(job: Job, run: JobRun) -> dict[str, str]:
+    due = iso(run.due, _zone(job))
+    return {"due": due, "status": run.status, "delivery": run.delivery, "detail": run.detail}
+
+
+def _zone(job: Job) -> str:
+    """A job with a damaged zone can still be shown."""
+    try:
+        return find_zone(job.zone).key
+    except ScheduleError:
+        return "UTC"

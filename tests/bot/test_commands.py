@@ -1,8 +1,13 @@
 """Every chat command, given what people might type after it."""
 
+import logging
 import random
 import re
 
+import pytest
+
+from bot.gateway.turns import Reply
+from memory.reasons import Reason
 from tests.support import until
 
 ODD = [
@@ -20,23 +25,56 @@ def arguments_for(command, chance):
     return ["", *keywords, *ODD, *pairs] if command.usage else ["", chance.choice(ODD)]
 
 
-async def test_no_argument_makes_a_command_fail_without_naming_the_cause(house):
+async def faults_of(house, caplog, texts):
+    """Each is answered before the next is sent, or `/stop` and `/runs stop` would end it unrun."""
+    faults = {}
+    ended = "select 1 from inbox where kind = 'command' and finished is not null"
+    latest = "select state, reason from inbox where kind = 'command' order by id desc limit 1"
+    for count, text in enumerate(texts, 1):
+        caplog.clear()
+        await house.platform.say("ann", text)
+        await until(lambda count=count: len(house.query(ended)) == count)
+        [(state, reason)] = house.query(latest)
+        errors = [record.getMessage() for record in caplog.records if record.levelno >= logging.ERROR]
+        if state not in ("done", "failed") or Reason.INTERNAL_ERROR.subject_in(reason) or errors:
+            faults[text] = state, reason, errors
+    return faults
+
+
+async def test_no_argument_makes_a_command_fail_without_naming_the_cause(house, caplog):
     chance = random.Random(3)
     house.config["jobs"] = {"timezone": "UTC"}
     house.config["agent"] = {"answer_seconds": 1}
     async with house.app() as app:
+        await house.ask("ann", "Hello")
         sent = [
             f"/{command.name} {argument}"
             for command in app.commands.listed()
             for argument in arguments_for(command, chance)
         ]
-        for text in sent:
-            await house.platform.say("ann", text)
-        finished = "select 1 from inbox where source = 'telegram' and finished is not null"
-        await until(lambda: len(house.query(finished)) == len(sent))
-    rows = house.query("select reason from inbox where source = 'telegram' order by id")
-    crashed = [text for text, (reason,) in zip(sent, rows, strict=True) if "internal error" in reason]
-    assert crashed == []
+        assert await faults_of(house, caplog, sent) == {}
+
+
+@pytest.mark.parametrize("step", ["store", "afterwards"])
+async def test_a_command_that_crashes_after_its_handler_counts_as_a_fault(house, caplog, step):
+    async def crash(call):
+        return Reply("Done.", **{step: lambda *_: 1 / 0})
+
+    async with house.app(lambda app: app.commands.add("crash", "", crash)):
+        assert list(await faults_of(house, caplog, ["/help", "/crash", "/stop"])) == ["/crash"]
+
+
+async def test_new_starts_a_session_with_the_same_settings_and_resume_goes_back(house):
+    async with house.app():
+        await house.ask("ann", "/queue interrupt")
+        await house.ask("ann", "Hello")
+        assert "new session" in await house.ask("ann", "/new")
+        assert "stops that work" in await house.ask("ann", "/queue")
+        await house.ask("ann", "Hello again")
+        assert len(house.model.requests[-1]["messages"]) == 2  # the system prompt, and this message
+        assert "back in that session" in await house.ask("ann", "/resume")
+        await house.ask("ann", "Hello again")
+        assert len(house.model.requests[-1]["messages"]) == 4
 
 
 async def test_a_private_command_given_in_a_room_is_refused_in_the_direct_chat(house):

@@ -78,7 +78,9 @@ async def test_a_reached_cap_is_raised_and_a_repeated_chat_message_is_answered_o
         assert house.query("select state from inbox where source = 'web'") == [("done",), ("failed",)]
         assert "spending cap" in (await web.http.get("/failures")).text
         assert ">Raise<" in (await web.http.get("/people")).text
-        await web.http.post("/people/budgets/raise", data={"account": usage.accounts(OPERATOR)[1]})
+        form = {"account": usage.accounts(OPERATOR)[1]}
+        clicks = [await web.http.post("/people/budgets/raise", data=form) for _ in range(3)]
+        assert clicks[0].status_code == 200 and clicks[-1].status_code == 400  # it is no longer near
         await say("c")
         assert len(house.model.requests) == 2
 

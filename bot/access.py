@@ -15,6 +15,8 @@ from memory.people import ROLES, Account, Person, Role
 from memory.rooms import Room
 from memory.scopes import OPERATOR, Audience
 
+NO_SUCH_PERSON = "I know no such person. Give their number, their name, or an account like telegram:1001."
+
 
 class Principal(Struct, frozen=True):
     """Who is acting, and where. Each operation of a feature takes one as its `actor`."""
@@ -68,6 +70,25 @@ class Access:
         """The people who have these accounts, which come sorted by person."""
         groups = groupby(accounts, key=lambda account: account.person)
         return [self._person(list(theirs), person) for person, theirs in groups]
+
+    def everyone(self, db: Connection) -> list[Person]:
+        return self.persons(people.everyone(db))
+
+    def find_person(self, db: Connection, wanted: str, *, create: bool = False) -> Person:
+        """By their number, an account such as `telegram:1001`, or a name. `create` adds a new account."""
+        wanted = wanted.strip().lstrip("#")
+        channel, _, user_id = wanted.partition(":")
+        known = self.everyone(db)
+        found = [p for p in known if wanted in (str(p.id), *(f"{a.channel}:{a.user_id}" for a in p.accounts))]
+        found = found or [p for p in known if wanted.casefold() in (a.name.casefold() for a in p.accounts)]
+        if len(found) > 1:
+            numbers = ", ".join(str(person.id) for person in found)
+            raise UserError(f"Several people have that name; use one of {numbers}.")
+        if found:
+            return found[0]
+        if create and user_id and channel in self.channels:
+            return self.person(db, people.add(db, channel, user_id, wanted).scope)
+        raise UserError(NO_SUCH_PERSON)
 
     def _person(self, accounts: Sequence[Account], scope: int) -> Person:
         roles = [role for account in accounts if (role := self.own_role(account))]

@@ -2,7 +2,6 @@
 
 import asyncio
 import dataclasses
-import logging
 from datetime import datetime
 from pathlib import Path
 from typing import Protocol
@@ -27,16 +26,13 @@ from bot.gateway.turns import Run
 from memory import inbox, outbox, people, rooms
 from memory.chats import files, outside, quotes
 from memory.chats.questions import Question
-from memory.errors import Outage
 from memory.inbox import Turn
 from memory.outbox import OutboxMessage
 from memory.people import Person
 from memory.provenance import Source
-from memory.rooms import Room
 from memory.scopes import Audience
 from memory.transcripts import Entry
 
-log = logging.getLogger(__name__)
 QUOTE_LENGTH = 4000
 
 
@@ -117,19 +113,8 @@ class TurnChat:
         audience = self.context.audience
         if not self.context.direct or audience.sealed:
             return audience
-        seen = await self._run.rights.rooms_of(self.context.person)
-        present = await asyncio.gather(*map(self._is_in, seen))
-        readable = (
-            (room.scope, since) for (room, since), yes in zip(seen.items(), present, strict=True) if yes
-        )
-        return replace(audience, rooms=tuple(readable))
-
-    async def _is_in(self, room: Room) -> bool:
-        try:
-            return await self._run.rights.is_in(self.context.person, room)
-        except Outage as outage:
-            log.warning("%s is left out of a search: %s", room.address, outage)
-            return False
+        current = await self._run.rights.current_rooms(self.context.person)
+        return replace(audience, rooms=tuple((room.scope, since) for room, since in current.items()))
 
     async def steering(self) -> list[tuple[Turn, Entry]]:
         waiting = await self.waiting_messages() if self.steers else []

@@ -1,6 +1,8 @@
 """Asks the platforms what they know of a person now, before their rights are read from the store."""
 
+import asyncio
 import logging
+from itertools import compress
 
 from sqlalchemy import Connection
 
@@ -56,3 +58,16 @@ class Rights:
             return {room: since for room, since in seen if self.access.allows(db, room)}
 
         return await self._store.read(sighted)
+
+    async def current_rooms(self, person: Person) -> dict[Room, float]:
+        """Those of `rooms_of` that the person is still in. One whose platform cannot tell is left out."""
+
+        async def is_in(room: Room) -> bool:
+            try:
+                return await self.is_in(person, room)
+            except Outage as outage:
+                log.warning("%s is left out of a person's rooms: %s", room.address, outage)
+                return False
+
+        seen = await self.rooms_of(person)
+        return dict(compress(seen.items(), await asyncio.gather(*map(is_in, seen))))

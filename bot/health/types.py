@@ -1,11 +1,13 @@
 """What a check is given, and what it finds."""
 
+import time
 from dataclasses import dataclass
+from typing import Self
 
 from msgspec import Struct
 
 from bot.config import Config
-from bot.health.report import Report
+from bot.health.report import Report, server_state
 from memory.reports.damage import DamageScan
 from memory.store import Store
 
@@ -21,6 +23,13 @@ class Subject:
     now: float
     scan: DamageScan | None = None  # of an SQLite database
     store_error: str = ""
+
+    @classmethod
+    def from_outside(cls, config: Config, store: Store | None, cause: str = "") -> Self:
+        """For a process other than the serving one. `cause` says why there is no store."""
+        serving, report = server_state(config.home)
+        scan = DamageScan.of(store.engine) if store else None
+        return cls(config, store, report, serving, time.time(), scan, cause)
 
 
 class CheckResult(Struct, frozen=True):

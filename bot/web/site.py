@@ -61,12 +61,15 @@ class Site:
         request = visit.request
         if request.path == "/sign-in":
             return await (visit.render("sign-in.html") if reading else self._sign_in(visit))
-        if not await visit.is_signed_in():
+        if not (session := await visit.session()):
             if reading:
                 return await visit.render("sign-in.html", 401)
             return json_response({"error": "You are signed out. Run `mynah dashboard` to sign in."}, 401)
         if request.path == "/sign-out" and not reading:
-            return await self._sign_out(visit)
+            await self.app.store.write(tokens.revoke, session.id)
+            response = visit.done(location="/sign-in")
+            response.del_cookie(visit.cookie_name)
+            return response
         match = await self._router.resolve(request)
         if match.route not in self._views:
             raise Missing("There is no such page.")
@@ -98,14 +101,6 @@ class Site:
             samesite="Strict",
             secure=secure,
         )
-        return response
-
-    async def _sign_out(self, visit: Visit) -> web.Response:
-        name = visit.cookie_name
-        if token := await self.app.store.read(tokens.find, visit.request.cookies[name], "session"):
-            await self.app.store.write(tokens.revoke, token.id)
-        response = visit.done(location="/sign-in")
-        response.del_cookie(name)
         return response
 
     def _is_our_host(self, header: str) -> bool:

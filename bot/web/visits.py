@@ -66,9 +66,10 @@ class Visit:
     page: Page | None = None
     values: Mapping[str, str] = field(default_factory=dict)  # from the path, the form and the query
 
-    async def is_signed_in(self) -> bool:
+    async def session(self) -> tokens.Token | None:
+        """`None` unless the browser is signed in."""
         secret = self.request.cookies.get(self.cookie_name)
-        return bool(secret and await self.app.store.read(tokens.find, secret, "session"))
+        return await self.app.store.read(tokens.find, secret, "session") if secret else None
 
     @property
     def cookie_name(self) -> str:

@@ -11,7 +11,7 @@ from bot.features.usage.service import raise_caps
 
 async def principals(house, app, *names):
     def read(db, name):
-        scope = people.find_person(db, app.access, name).account.scope
+        scope = app.access.find_person(db, name).account.scope
         return app.access.principal(db, scope, scope)
 
     for name in names:

@@ -1,6 +1,5 @@
 """Linking the accounts that one person has on several platforms, and unlinking one."""
 
-from contextlib import suppress
 from functools import partial
 
 from sqlalchemy import Connection
@@ -11,7 +10,6 @@ from bot.app import App
 from bot.errors import UserError
 from bot.gateway.turns import Run
 from memory import inbox, outbox, people
-from memory.errors import Outage
 from memory.identity import linking
 from memory.outbox import OutboxMessage
 from memory.people import Account
@@ -75,22 +73,13 @@ async def unlink(app: App, run: Run, actor: Principal) -> str:
     if "others" not in turn.payload:
         await run.step(part)
     for scopes, lost in ((me, others), (others, me)):
-        own_rooms = await _present_in(app, scopes[0])
+        # Not a room that they have left, which they may have read only through the link.
+        person = await app.store.read(app.access.person, scopes[0])
+        own_rooms = {room.scope for room in await app.rights.current_rooms(person)}
         copies = partial(withdrawal.unlinked, scopes=scopes, others=lost, own_rooms=own_rooms)
         await removing.remove(app.store, app.home, copies, sparing=turn.id)
     done = "This account now stands alone. Each account keeps what was said through it, and only that."
     return done if await app.store.scrub(SCRUB_TIMEOUT) else f"{done} {removing.NOT_YET_SCRUBBED}"
-
-
-async def _present_in(app: App, account: int) -> set[int]:
-    """The rooms that the person is in now. One that they have left may have been read through the link."""
-    person = await app.store.read(app.access.person, account)
-    present = set()
-    for room in await app.rights.rooms_of(person):
-        with suppress(Outage):  # when in doubt, the copies go
-            if await app.rights.is_in(person, room):
-                present.add(room.scope)
-    return present
 
 
 def is_open_offer(db: Connection, code: str) -> bool:

@@ -64,7 +64,7 @@ async def events(visit: Visit) -> web.StreamResponse:
     async with aclosing(intake.follow(app, ADDRESS, PING_SECONDS)) as changes:
         async for stored in changes:
             if stored:
-                if not await visit.is_signed_in():
+                if not await visit.session():
                     break
                 waiting = await app.store.read(inbox.in_lane, LANE)
                 busy = bool(waiting) and not app.sessions.settled(LANE)

@@ -30,7 +30,7 @@ def command(as_json: bool) -> None:
         fix = "Correct that, and run this again for the other checks."
         findings = [service.Finding("config", "fault", str(error), fix)]
     except DatabaseUnusable as error:
-        findings = asyncio.run(service.examine_without_database(Config(home_folder()), error.cause))
+        findings = asyncio.run(service.without_database(Config(home_folder()), error.cause))
     except (UserError, OSError) as error:
         fix = "Make sure that $MYNAH_HOME is a folder of yours, on a disk with room."
         findings = [service.Finding("home", "fault", str(error), fix)]

@@ -19,7 +19,6 @@ from bot.app import App
 from bot.config import Config
 from bot.health.checks import run_checks, storage
 from bot.health.connection_tests import FIX_MODEL, ConnectionFailed, try_channel, try_model
-from bot.health.outside import subject_of
 from bot.health.types import Subject
 from memory.sqlite.files import damage, file_of
 
@@ -31,9 +30,6 @@ class Finding(Struct):
     state: Literal["ok", "warning", "fault"]
     detail: str
     fix: str = ""
-
-
-Check = Callable[[App], AsyncIterator[Finding]]
 
 
 async def config(app: App) -> AsyncIterator[Finding]:
@@ -108,7 +104,7 @@ async def model_files(app: App) -> AsyncIterator[Finding]:
 
 
 async def live(app: App) -> AsyncIterator[Finding]:
-    findings = await _live(replace(subject_of(app.config, app.store), scan=None))
+    findings = await _live(replace(Subject.from_outside(app.config, app.store), scan=None))
     # The live check's scan is quicker, but compares no index with its table.
     if (path := file_of(app.store.engine)) and (fault := await asyncio.to_thread(damage, path)):
         findings = [finding for finding in findings if finding.check != storage.DATABASE]
@@ -117,6 +113,10 @@ async def live(app: App) -> AsyncIterator[Finding]:
         if finding.check == "model" and app.models.main.provider is not EMBEDDED:
             finding.state = "warning"  # it is about earlier calls; the connection test is about now
         yield finding
+
+
+async def without_database(config: Config, cause: str) -> list[Finding]:
+    return await _live(Subject.from_outside(config, None, cause))
 
 
 async def _live(subject: Subject) -> list[Finding]:
@@ -149,17 +149,10 @@ async def cluster(app: App) -> AsyncIterator[Finding]:
         yield Finding("cluster", "warning", "No node is running.", "Start them, and run this again.")
 
 
-CHECKS: list[Check] = [config, models, model_files, channels, sandbox, cluster, live]
-
-
-async def examine_without_database(config: Config, cause: str) -> list[Finding]:
-    return await _live(subject_of(config, None, f"It cannot be opened: {cause}"))
-
-
 async def examine(app: App) -> list[Finding]:
     """The checks run concurrently, and one that raises does not hide the others."""
 
-    async def run(check: Check) -> list[Finding]:
+    async def run(check: Callable[[App], AsyncIterator[Finding]]) -> list[Finding]:
         try:
             return [finding async for finding in check(app)]
         except Exception as error:
@@ -167,4 +160,5 @@ async def examine(app: App) -> list[Finding]:
             detail = app.redact(f"It could not be checked: {getattr(error, 'orig', error)}")
             return [Finding(check.__name__, "fault", detail, "Fix the other faults, and run this again.")]
 
-    return [finding for findings in await asyncio.gather(*map(run, CHECKS)) for finding in findings]
+    checks = (config, models, model_files, channels, sandbox, cluster, live)
+    return [finding for findings in await asyncio.gather(*map(run, checks)) for finding in findings]

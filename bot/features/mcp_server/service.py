@@ -5,7 +5,6 @@ from mcp.server.mcpserver.exceptions import ToolError
 
 from bot.app import App
 from bot.features.facts import service as remembering
-from bot.features.people import service as admin
 from bot.features.skills import offering
 from bot.features.skills.format import SkillError
 from bot.features.skills.library import RESCAN_SECONDS, Library
@@ -23,7 +22,7 @@ EXCERPT = 700
 async def serve(app: App, whose: str | None, may_write: bool) -> None:
     store, library = app.store, app.get(Library)
     person = await (
-        store.read(admin.find_person, app.access, whose) if whose else store.read(app.access.person, OPERATOR)
+        store.read(app.access.find_person, whose) if whose else store.read(app.access.person, OPERATOR)
     )
     scope = person.account.scope
     server = MCPServer("mynah", instructions=f"{person.name}'s memory and skills.", log_level="WARNING")

@@ -57,7 +57,7 @@ def list_people(as_json: bool) -> None:
     """List everyone who is known, with their roles."""
     from bot.features.people import service
 
-    _list(lambda db, access: [service.described(person) for person in service.everyone(db, access)], as_json)
+    _list(lambda db, access: [service.described(person) for person in access.everyone(db)], as_json)
 
 
 @command.command()
@@ -88,7 +88,7 @@ def role(person: str, role: str) -> None:
     from bot.features.people import service
 
     with _changing() as (db, actor, access):
-        service.set_role(db, actor, access, service.find_person(db, access, person, create=True), role)
+        service.set_role(db, actor, access, access.find_person(db, person, create=True), role)
 
 
 @command.command()
@@ -98,7 +98,7 @@ def block(person: str, blocked: bool = True) -> None:
     from bot.features.people import service
 
     with _changing() as (db, actor, access):
-        service.block(db, actor, service.find_person(db, access, person, create=True), blocked)
+        service.block(db, actor, access.find_person(db, person, create=True), blocked)
 
 
 @command.command()
@@ -151,14 +151,13 @@ def show_audit(limit: int, as_json: bool) -> None:
 
 
 def _act_on(wanted: str, operation: Callable[["App", "Principal", "Person"], Awaitable[T]]) -> T:
-    from bot.features.people import service
     from memory.ledger import Ledger, owner_key
 
     async def run(app: "App") -> T:
         channel, _, user_id = wanted.partition(":")
         # A database restored from a backup may not know someone whose folders are still there.
         has_folders = bool(Ledger(app.home).scope_of(owner_key("person", channel, user_id)))
-        person = await app.store.write(service.find_person, app.access, wanted, create=has_folders)
+        person = await app.store.write(app.access.find_person, wanted, create=has_folders)
         return await operation(app, await app.store.read(app.access.operator), person)
 
     return run_app(run)

@@ -31,7 +31,7 @@ async def pair(call: Call[App]) -> str | Reply:
 
 
 async def list_people(call: Call[App]) -> str:
-    known = map(service.described, await call.app.store.read(service.everyone, call.app.access))
+    known = map(service.described, await call.app.store.read(call.app.access.everyone))
     lines = [f"#{p['id']} {p['name']}: {p['role']} ({', '.join(p['accounts'])})" for p in known]
     return bullets([line for line in lines if call.argument.casefold() in line.casefold()], "Nobody matches.")
 
@@ -43,7 +43,7 @@ async def set_role(call: Call[App]) -> Reply:
         raise UserError("Write /role PERSON admin, member, guest or none. /people lists everyone.")
 
     def change(db: Connection) -> str:
-        person = service.find_person(db, access, who, create=True)
+        person = access.find_person(db, who, create=True)
         service.set_role(db, call.principal, access, person, role.lower())
         now = access.person(db, person.account.scope).role
         return f"{escape_markdown(person.name)} now has {f'the {now}' if now else 'no'} role."
@@ -53,7 +53,7 @@ async def set_role(call: Call[App]) -> Reply:
 
 async def block(call: Call[App]) -> Reply:
     def change(db: Connection) -> str:
-        person = service.find_person(db, call.app.access, call.argument, create=True)
+        person = call.app.access.find_person(db, call.argument, create=True)
         service.block(db, call.principal, person, call.name == "block")
         return f"{escape_markdown(person.name)} is {call.name}ed."
 

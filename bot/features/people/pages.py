@@ -35,7 +35,7 @@ async def show(visit: Visit) -> web.Response:
 
     def read(db: Connection) -> dict[str, Any]:
         totals = todays_totals(db, budget)
-        everyone = sorted(service.everyone(db, access), key=lambda person: person.role is None)
+        everyone = sorted(access.everyone(db), key=lambda person: person.role is None)
         return {
             "people": [service.described(person) for person in everyone[skip : skip + LISTED]],
             "following": skip + LISTED if len(everyone) > skip + LISTED else 0,

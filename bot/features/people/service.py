@@ -1,4 +1,4 @@
-"""Finding people, and what admins do to people and rooms."""
+"""What admins do to people and rooms."""
 
 from typing import Any
 
@@ -16,10 +16,6 @@ from memory.scopes import OPERATOR
 WELCOME = "You're in. What can I do for you?"
 
 
-def everyone(db: Connection, access: Access) -> list[Person]:
-    return access.persons(people.everyone(db))
-
-
 def described(person: Person) -> dict[str, Any]:
     return {
         "id": person.id,
@@ -28,24 +24,6 @@ def described(person: Person) -> dict[str, Any]:
         "accounts": [f"{account.channel}:{account.user_id}" for account in person.accounts],
         "timezone": person.timezone,
     }
-
-
-def find_person(db: Connection, access: Access, wanted: str, *, create: bool = False) -> Person:
-    """By the number that the list shows, an account such as `telegram:1001`, or a name."""
-    wanted = wanted.strip().lstrip("#")
-    known = everyone(db, access)
-    found = [p for p in known if wanted == str(p.id) or wanted in described(p)["accounts"]]
-    found = found or [p for p in known if wanted.casefold() in (a.name.casefold() for a in p.accounts)]
-    channel, _, user_id = wanted.partition(":")
-    if not found and create and user_id and channel in access.channels:
-        return access.person(db, people.add(db, channel, user_id, wanted).scope)
-    if len(found) > 1:
-        raise UserError(f"Several people have that name; use one of {', '.join(str(p.id) for p in found)}.")
-    if not found:
-        raise UserError(
-            "I know no such person. Give their number, their name, or an account like telegram:1001."
-        )
-    return found[0]
 
 
 def pair(db: Connection, actor: Principal, code: str, role: str) -> str:

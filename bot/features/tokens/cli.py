@@ -21,12 +21,11 @@ def add(person: str, name: str, days: int | None, metrics: bool) -> None:
     """Print a new token that acts as PERSON: a number, a name, or an account. By default, the operator."""
     from agent.tool_calls import storable
     from bot.access import Access
-    from bot.features.people import service as admin
     from memory.identity import audit, tokens
     from memory.scopes import OPERATOR
 
     with open_home() as (config, store), store.writing() as db:
-        owner = admin.find_person(db, Access(config.channels), person, create=True)
+        owner = Access(config.channels).find_person(db, person, create=True)
         if owner.role is None:
             raise UserError(f"{person} has no access; give them a role first, with `mynah people role`")
         label, lifetime = storable(name)[:100], days and days * 86_400

@@ -9,7 +9,6 @@ from msgspec import Struct
 from sqlalchemy import ColumnElement, Connection, Row
 
 from bot.access import Access
-from bot.features.people.service import find_person
 from memory import people
 from memory.reasons import Reason
 from memory.reports import outcomes
@@ -20,7 +19,7 @@ NOTHING = "No such message has reached Mynah."
 IN_GROUPS = "In a group, the platform may keep messages from the bot: `mynah doctor` checks its permissions."
 
 
-class Outcome(Struct):
+class Explanation(Struct):
     turn: int
     time: float
     address: str
@@ -36,11 +35,13 @@ def explain(
     wanted: str,
     limit: int,
     excluding: int = 0,
-) -> list[Outcome]:
+) -> list[Explanation]:
     """Newest first. `faults` has each channel's, and is `None` if nothing serves."""
     rows = outcomes.latest(db, _filter(db, access, wanted.strip()), limit, excluding)
     return [
-        Outcome(row.id, row.received, row.address, row.name or "", *_state_and_explanation(db, row, faults))
+        Explanation(
+            row.id, row.received, row.address, row.name or "", *_state_and_explanation(db, row, faults)
+        )
         for row in rows
     ]
 
@@ -62,7 +63,7 @@ def _filter(db: Connection, access: Access, wanted: str) -> ColumnElement[bool] 
     channel, _, name = wanted.partition(":")
     if name and not people.find(db, channel, name):  # a room, or a stranger's chat
         return outcomes.at([wanted])
-    accounts = find_person(db, access, wanted).accounts
+    accounts = access.find_person(db, wanted).accounts
     return outcomes.at([a.address for a in accounts] + [wanted], [a.scope for a in accounts])
 
 

@@ -33,7 +33,7 @@ async def check_database(subject: Subject) -> list[CheckResult]:
     """Whether the database is whole, and whether work on it succeeds."""
     report = subject.report
     if not (store := subject.store):
-        return [unusable(subject.store_error)]
+        return [unusable(f"It cannot be opened: {subject.store_error}")]
     damage = await subject.scan.damage() if subject.scan else ""
     if damage is None:  # a large database is judged by the serving process's last scan
         damage = report.damage if report else ""

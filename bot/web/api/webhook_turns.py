@@ -6,14 +6,10 @@ from msgspec import Struct
 from sqlalchemy import Connection
 
 from agent.prompt import fenced
-from agent.tool_calls import storable
 from bot.app import App
 from bot.gateway.chat import stamp
 from bot.gateway.turns import Reply, Run
-from bot.web.intake import API, own_chat
 from memory import lanes, transcripts
-from memory.inbox import Turn
-from memory.people import Account
 from memory.transcripts import Detail, Entry
 from memory.turn_kinds import TurnKind
 from memory.work import work_sessions
@@ -25,19 +21,6 @@ class WebhookEvent(Struct):
 
 
 WEBHOOK = TurnKind("webhook", WebhookEvent, unattended=True)
-
-
-def turn_for(db: Connection, account: Account, name: str, key: str, prompt: str, body: str) -> Turn:
-    """It has yet to be added to the inbox."""
-    return WEBHOOK.turn(
-        WebhookEvent(prompt, storable(body)),
-        source=API,
-        source_id=f"webhook:{name}:{key}",
-        lane=lanes.webhook(name),
-        scope=account.scope,
-        author=account.scope,
-        address=own_chat(db, account.scope),
-    )
 
 
 async def answer(app: App, run: Run, event: WebhookEvent) -> Reply:

@@ -9,10 +9,12 @@ from collections.abc import Mapping
 from aiohttp import web
 from sqlalchemy import Connection
 
-from bot.web.api import webhook_turns
+from agent.tool_calls import storable
 from bot.web.api.requests import SHARED, ApiError, json_response
+from bot.web.api.webhook_turns import WEBHOOK, WebhookEvent
 from bot.web.config import Webhook
-from memory import inbox, people
+from bot.web.intake import API, own_chat
+from memory import inbox, lanes, people
 
 TOLERANCE = 300  # seconds between a signed timestamp and our clock
 UNSIGNED = "There is no such webhook, or the signature is missing or wrong."
@@ -38,7 +40,15 @@ async def receive(request: web.Request) -> web.Response:
         account = people.find(db, channel, user_id)
         if not account or not api.app.access.person(db, account.scope).is_at_least("member"):
             raise ApiError(403, "no_access", NO_MEMBER)
-        turn = webhook_turns.turn_for(db, account, name, key, hook.prompt, text)
+        turn = WEBHOOK.turn(
+            WebhookEvent(hook.prompt, storable(text)),
+            source=API,
+            source_id=f"webhook:{name}:{key}",
+            lane=lanes.webhook(name),
+            scope=account.scope,
+            author=account.scope,
+            address=own_chat(db, account.scope),
+        )
         if not inbox.seen(db, turn.source, turn.source_id):
             api.check_backlog(db, account.scope)
         return inbox.add(db, turn)

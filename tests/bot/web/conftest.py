@@ -6,7 +6,6 @@ import openai
 import pytest
 
 from bot.app import App
-from bot.features.people.service import find_person
 from bot.web import listening
 from bot.web.config import LOCK, DashboardConfig
 from memory.identity import tokens
@@ -22,7 +21,7 @@ class Web:
 
     async def token(self, person="Operator", kind="api"):
         def issue(db):
-            return tokens.issue(db, find_person(db, self.app.access, person).account.scope, kind)
+            return tokens.issue(db, self.app.access.find_person(db, person).account.scope, kind)
 
         return await self.app.store.write(issue)
 

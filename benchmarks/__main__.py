@@ -4,7 +4,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.support import has_feature
+
 every = sorted(path.stem for path in Path(__file__).parent.glob("[!_]*.py") if path.stem != "soak")
+if not all(map(has_feature, ("teams", "hub", "external_memory"))):
+    every.remove("teams")
 failed = []
 for name in sys.argv[1:] or every:
     print(f"\n== {name}", flush=True)

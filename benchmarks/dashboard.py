@@ -29,18 +29,18 @@ from memory.store import Store
 from memory.work import board
 from tests.harness import House
 from tests.servers.model import ModelServer, Reply
-from tests.support import until
+from tests.support import has_feature, until
 
 REPEATS = 15
 SECRET = "the-benchmark's-secret"
 PAGES = """
 / /live /chat /conversations /conversations?owner=3 /conversations/1 /conversations/turn/7 /memory
-/memory?owner=3 /memory/1 /skills /skills/1 /jobs /jobs/1 /tasks /failures /people /sign-in /static/layout.css
+/memory?owner=3 /memory/1 /skills /skills/1 /jobs /jobs/1 /failures /people /sign-in /static/layout.css
 /healthz /readyz /metrics /v1/models /v1/models/mynah
 """
 REPEATABLE_FORMS = """
 /jobs/1/run /jobs/1/pause /jobs/1/resume /people/5/role?role=guest /people/5/block /people/5/unblock
-/people/budgets/raise?account=install /people/tokens/999/revoke /turns/1/stop
+/people/budgets/raise?account=install /turns/1/stop
 """
 
 
@@ -124,12 +124,17 @@ class Visitor:
 
     async def forms(self, room: int, code: str) -> None:
         await self.timed("POST /chat, until the reply's event", self.chat)
-        for path in (*REPEATABLE_FORMS.split(), f"/people/rooms/{room}/allow", f"/tasks/{HEAVY}/1/drop"):
+        for path in (*REPEATABLE_FORMS.split(), f"/people/rooms/{room}/allow"):
             await self.timed(f"POST {path}", partial(self.http.post, path))
         await self.once("/people/pair", code=code, role="guest")
         await self.once("/memory/1", text="Something else")
         await self.once("/memory/2/forget")
         await self.once("/jobs/2/delete")
+        [(spare,)] = self.house.query("select max(id) from tokens where name = 'spare'")
+        await self.once(f"/people/tokens/{spare}/revoke")
+        if has_feature("teams"):
+            await self.timed("GET /tasks", partial(self.http.get, "/tasks"))
+            await self.once(f"/tasks/{HEAVY}/1/drop")
         for path in ("1/approve", "2/reject", "3", "3/roll-back", "3/delete"):
             newest = f"select max(time) from skill_versions where skill = {path[0]}"
             [(seen,)] = self.house.query(newest)
@@ -139,6 +144,7 @@ class Visitor:
 
 def add_what_forms_change(db: Connection) -> tuple[int, str]:
     """Returns a room's scope and a stranger's code."""
+    tokens.issue(db, OPERATOR, "api", "spare")
     board.add(db, board.Task(scope=HEAVY, author=HEAVY, address="", text="Compare three shops"))
     for name in ("skill-0", "skill-1"):
         skills.save(db, HEAVY, name, skills.Content("Proposed", "Do it so."), "learned", proposed=True)

@@ -31,7 +31,7 @@ from tests.harness import House
 from tests.servers.model import ModelServer, messages_of, text_of
 from tests.servers.postgres import PREFIX, Postgres
 from tests.servers.telegram import TelegramServer
-from tests.support import until
+from tests.support import has_feature, until
 
 SYSTEMCTL = ("service install", "service uninstall")  # they take what systemctl takes, and change the machine
 WHILE_SERVING = ["status", "dashboard --no-open"]
@@ -193,7 +193,9 @@ class Shell:
 
 async def measure(house: House) -> None:
     shell, folder = Shell(house), house.home.parent
-    house.config |= {"hub": {"secret": "s" * 32}, "dashboard": {"port": 0}}
+    house.config["dashboard"] = {"port": 0}
+    if has_feature("hub"):
+        house.config["hub"] = {"secret": "s" * 32}
     house.config |= {"skills": {"hubs": [(folder / "hub").as_uri()]}, "sandbox": {"backend": "host"}}
     house.config["budget"] = {"install_tokens": 10**12, "person_tokens": 10**12}
     house.write_config()
@@ -201,8 +203,12 @@ async def measure(house: House) -> None:
         record_tasks(db)
         write_inputs(folder, db.exec_driver_sql("select max(id) / 10 from messages").scalar_one())
     print(f"{'seconds':46}{'wall':>8}{'CPU':>9}")
+    absent = [
+        command for command, feature in (("hub", "hub"), ("batch", "batches")) if not has_feature(feature)
+    ]
     for line in COMMANDS.strip().splitlines():
-        await shell.run(line)
+        if line.split()[0] not in absent:
+            await shell.run(line)
     async with shell.running("serve", ready="telegram is receiving"):
         await until((house.home / "run" / "dashboard").exists)
         await until((house.home / "run" / "status.json").exists)

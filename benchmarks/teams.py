@@ -7,15 +7,15 @@ import time
 from pathlib import Path
 
 from bot.features.hub import server
-from bot.features.hub.install import HubConfig
-from bot.features.hub.service import Hub, signed
-from bot.features.teams.knowledge import _look_up
+from bot.features.hub.config import HubConfig
+from bot.features.hub.service import Hub
+from bot.features.teams.knowledge import look_up
 from bot.gateway.pacing import Bucket
 from memory.knowledge import hub
 from memory.scopes import SHARED
-from tests.bot.teams.helpers import SECRET, board, hand_off, who, write
-from tests.bot.teams.test_hub import listening
-from tests.bot.test_external_memory import principal_in, synced
+from tests.bot.external_memory.test_external_memory import stand_in, synced
+from tests.bot.hub.test_hub import SECRET, listening
+from tests.bot.teams.helpers import board, hand_off, who, write
 from tests.harness import House
 from tests.servers.model import ModelServer, messages_of
 from tests.servers.site import free_port
@@ -72,22 +72,21 @@ async def main(folder):
             await measure("A reviewed recipe, by /recipe", lambda: house.ask("ben", "/recipe checked Go"), 10)
             await measure("A task on the board, from request to result", lambda: do_a_task(house), 10)
             for title, times in [("first", 1), ("later", 10)]:
-                search = lambda: asyncio.to_thread(_look_up, house.home / "knowledge", prose(3))  # noqa: E731
+                search = lambda: asyncio.to_thread(look_up, house.home / "knowledge", prose(3))  # noqa: E731
                 await measure(f"Searching 5 MB of knowledge, {title}", search, times)
-            for number in range(hub.MOST_ITEMS):
+            for number in range(hub.MAX_ITEMS):
                 item = hub.Item(kind="note", name=f"n{number}", summary=prose(20), text="text")
                 written = app.store.write(hub.publish, item, hub.OWN, SHARED)
             await written
             await measure("Searching a hub of 5,000 items", lambda: Hub(app).search(prose(3)), 5)
-            await app.store.write(hub.add_token, hub.Token("id", "cottage", False, None))
             client = Hub(app)
+            operator = await app.store.read(app.access.operator)
+            token = await app.store.write(client.add_token, operator, "cottage", False, None)
             app.tasks.spawn(server.serve(app.store, client.config))
             await until(lambda: listening(client.config.port))
-            client.config = HubConfig(
-                url=f"http://127.0.0.1:{client.config.port}", token=signed(SECRET, "id")
-            )
+            client.config = HubConfig(url=f"http://127.0.0.1:{client.config.port}", token=token)
             await measure("The same from another install, both sides", lambda: client.search(prose(3)), 5)
-        async with principal_in(house), house.app():
+        async with stand_in(house), house.app():
             await house.ask("ben", prose(20))
             await synced(house)
             await measure(

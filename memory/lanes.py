@@ -53,6 +53,11 @@ def task(task_id: int) -> str:
     return f"task:{task_id}"
 
 
+def batch(batch_id: str, attempt: str = "") -> str:
+    """For one attempt at one prompt. With no attempt, the prefix of them all."""
+    return f"batch-{batch_id}:{attempt}"
+
+
 def webhook(name: str) -> str:
     return f"webhook:{name}"
 

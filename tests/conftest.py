@@ -24,6 +24,7 @@ ON_BOTH_DATABASES = (
     "tests.bot.operations.test_going_back",
     "tests.bot.operations.test_lasting_erasure",
     "tests.bot.removal.",
+    "tests.bot.teams.test_privacy",
     "tests.bot.test_durability",
     "tests.bot.test_plugin_tables",
     "tests.bot.test_privacy",

@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
+# The features whose folders may be deleted. The tests that need one are in tests/bot/NAME.
+REMOVABLE = ("batches", "external_memory", "hub", "teams")
 # Servers and other large things that the tests install once and keep.
 TEST_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mynah-tests"
 
@@ -37,3 +39,7 @@ async def until(condition, timeout=60):
             return value
         assert time.monotonic() < deadline, f"still false after {timeout} s: {inspect.getsource(condition)}"
         await asyncio.sleep(0.02)
+
+
+def has_feature(name):
+    return (ROOT / "bot/features" / name / "install.py").exists()

@@ -1,4 +1,4 @@
-"""What opens the dashboard and the API. Only a hash of each secret is kept."""
+"""The tokens of the dashboard, the API and the hub. Only a hash of each secret is kept."""
 
 import hashlib
 import secrets
@@ -11,12 +11,12 @@ from sqlalchemy import Column, Connection, Index, Text, bindparam, delete, inser
 from memory.schema import table
 
 # A "code" is used once, to get a browser its "session". A "metrics" token opens only /metrics.
-Kind = Literal["api", "metrics", "code", "session"]
+Kind = Literal["api", "metrics", "code", "session", "hub-read", "hub-publish"]
 
 
 class Token(Struct, frozen=True):
     id: int
-    scope: int  # the account that it acts as
+    scope: int  # the account that it acts as; the shared scope for a hub token
     kind: Kind
     name: str
     created: float
@@ -44,8 +44,9 @@ def _digest(secret: str) -> str:
 
 
 def issue(db: Connection, scope: int, kind: Kind, name: str = "", lifetime: float | None = None) -> str:
-    """Returns the secret, which cannot be had again."""
-    secret, now = f"mynah_{secrets.token_urlsafe(32)}", time.time()
+    """Returns the secret, which is not stored."""
+    secret = f"mynah_{secrets.token_urlsafe(32)}"
+    now = time.time()
     db.execute(delete(tokens).where(tokens.c.expires < now))
     values = {"scope": scope, "kind": kind, "name": name, "digest": _digest(secret), "created": now}
     db.execute(insert(tokens), values | {"expires": None if lifetime is None else now + lifetime})

@@ -41,7 +41,7 @@ class Bank(Struct, frozen=True):
 banks = table("external_banks", Bank, Index(None, "scope", "author", "provider", unique=True))
 
 
-class Said(Struct, frozen=True):
+class BankMessage(Struct, frozen=True):
     id: int
     session: int
     text: str
@@ -74,13 +74,13 @@ def unsettled(db: Connection, provider: str, quiet_since: float) -> list[Bank]:
     return _where(db, banks.c.provider == provider, behind, banks.c.time < quiet_since)
 
 
-def unsent(db: Connection, bank: Bank, limit: int) -> list[Said]:
+def unsent(db: Connection, bank: Bank, limit: int) -> list[BankMessage]:
     query = select(messages.c.id, messages.c.session, messages.c.text).filter_by(
         scope=bank.scope, author=bank.author, role="user", searchable=True, hidden=False
     )
     new = (messages.c.id > bank.sent, messages.c.id <= bank.wanted, messages.c.turn.is_not(None))
     rows = db.execute(query.where(*new, messages.c.text != "").order_by(messages.c.id).limit(limit))
-    return [Said(*row) for row in rows]
+    return [BankMessage(*row) for row in rows]
 
 
 def change(db: Connection, bank: Bank, /, **values: int | None) -> None:

@@ -1,6 +1,5 @@
-"""What has been published on this install's hub, and the tokens with which other installs reach it."""
+"""What has been published on this install's hub."""
 
-import time
 from typing import Annotated, Literal
 
 import msgspec
@@ -8,10 +7,11 @@ from msgspec import Meta, Struct
 from sqlalchemy import Column, Connection, Index, Table, Text, delete, func, insert, select
 
 from memory.errors import Refusal
-from memory.schema import Id, Json, id_column, metadata, table
+from memory.schema import Id, Json, id_column, metadata
 
-MOST_ITEMS = 5000
+MAX_ITEMS = 5000
 TEXT_CHARS = 200_000
+ITEM_BYTES = 8 * 2**20  # as JSON; the whole listing also fits in this
 OWN = ""  # as a publisher: the hub's own install
 
 items = Table(
@@ -44,18 +44,8 @@ class Item(Listed, kw_only=True):
     files: dict[str, bytes] = {}  # those of a skill
 
 
-class Token(Struct):
-    id: str  # random; a token is this with its signature, which is not stored
-    name: str
-    may_publish: bool
-    expires: float | None
-
-
-tokens = table("hub_tokens", Token)
-
-
 class HubError(Refusal):
-    """The text says why, for a person."""
+    pass
 
 
 def listing(db: Connection) -> list[Listed]:
@@ -73,8 +63,8 @@ def get(db: Connection, item_id: int) -> Item:
 def publish(db: Connection, item: Item, publisher: str, scope: int, author: int | None = None) -> int:
     """It replaces this publisher's item of the same kind and name."""
     db.execute(delete(items).filter_by(publisher=publisher, kind=item.kind, name=item.name))
-    if (db.scalar(select(func.count()).select_from(items)) or 0) >= MOST_ITEMS:
-        raise HubError(f"The hub is full: it holds {MOST_ITEMS:,} items.")
+    if (db.scalar(select(func.count()).select_from(items)) or 0) >= MAX_ITEMS:
+        raise HubError(f"The hub is full: it holds {MAX_ITEMS:,} items.")
     values = msgspec.to_builtins(item) | {"publisher": publisher, "scope": scope, "author": author}
     del values["id"]
     item_id: int = db.execute(insert(items).returning(items.c.id), values).scalar_one()
@@ -85,23 +75,3 @@ def withdraw(db: Connection, item_id: int, publisher: str) -> None:
     if get(db, item_id).publisher != publisher and publisher != OWN:
         raise HubError(f"Another install published item {item_id}.")
     db.execute(delete(items).filter_by(id=item_id))
-
-
-def add_token(db: Connection, token: Token) -> None:
-    if db.scalar(select(tokens.c.id).filter_by(name=token.name)):
-        raise HubError(f"There is a token for {token.name}; revoke it first.")
-    db.execute(insert(tokens), msgspec.structs.asdict(token))
-
-
-def all_tokens(db: Connection) -> list[Token]:
-    return [Token(*row) for row in db.execute(select(tokens).order_by(tokens.c.name))]
-
-
-def valid_token(db: Connection, token_id: str) -> Token | None:
-    row = db.execute(select(tokens).filter_by(id=token_id)).first()
-    return Token(*row) if row and (row.expires is None or row.expires > time.time()) else None
-
-
-def revoke(db: Connection, name: str) -> None:
-    if not db.execute(delete(tokens).filter_by(name=name)).rowcount:
-        raise HubError(f"There is no token for {name}.")

@@ -1,4 +1,4 @@
-"""The task board. Each change names the version that it expects, so that of two rivals only one succeeds."""
+"""The task board. Changes use optimistic locking: of two at once, only one succeeds."""
 
 import time
 from typing import Any, Literal
@@ -37,8 +37,8 @@ class Task(Struct, kw_only=True):
     note: str = ""  # the latest progress, question or result
     log: str = ""  # earlier notes and their answers, for whoever goes on with it
     untrusted: bool = False  # a turn that had read outside text wrote some of it
-    hops: int = 1  # how many tasks led to it, with itself
-    lapses: int = 0  # claims that went silent
+    hops: int = 1  # its place in a chain of tasks that add tasks
+    lapses: int = 0  # claims that expired
     version: int = 0
     due: float | None = None  # when a waiting task opens, or a claim lapses
     changed: float = field(default_factory=time.time)
@@ -52,6 +52,14 @@ class Task(Struct, kw_only=True):
     @property
     def lane(self) -> str:
         return lanes.task(self.id)
+
+    def summary(self) -> str:
+        state = f"{self.state}, {self.agent}" if self.agent else self.state
+        gists = [" ".join(words.split())[:200] for words in (self.text, self.note) if words]
+        return f"#{self.id} ({state}) {' → '.join(gists)}"
+
+    def in_full(self) -> str:
+        return "\n\n".join(filter(None, (f"Task #{self.id}: {self.text}", self.log, self.note)))
 
 
 tasks = table("board_tasks", Task, Index(None, "scope", "state"), Index(None, "due"))
@@ -79,23 +87,28 @@ def drop(db: Connection, task: Task) -> None:
         inbox.stop(db, turn, "its task was dropped")
 
 
-def get(db: Connection, audience: Audience, task_id: int) -> Task | None:
-    query = select(tasks).where(tasks.c.id == task_id, tasks.c.scope.in_(audience.own))
+def get(db: Connection, audience: Audience | None, task_id: int) -> Task | None:
+    query = _visible(audience).where(tasks.c.id == task_id)
     return next(iter(_read(db, query)), None) if 0 < task_id < 2**62 else None
 
 
 def listed(db: Connection, audience: Audience | None, ended: int = 0) -> list[Task]:
-    """The unfinished tasks, then the last few that ended. `None`, every scope, is for the operator."""
-    query = select(tasks) if audience is None else select(tasks).where(tasks.c.scope.in_(audience.own))
+    """The unfinished tasks, then the last few that ended."""
+    query = _visible(audience)
     over = tasks.c.state.in_(ENDED)
     last = query.where(over).order_by(tasks.c.changed.desc()).limit(ended)
     return _read(db, query.where(~over).order_by(tasks.c.id)) + (_read(db, last) if ended else [])
 
 
 def overdue(db: Connection, now: float) -> list[Task]:
-    """Waiting tasks whose time has come, and silent claims. A claim is alive for as long as its turn is."""
+    """Waiting tasks whose time has come, and expired claims. No claim expires while its turn runs."""
     running = select(inbox.inbox.c.id).where(inbox.inbox.c.id == tasks.c.turn, UNFINISHED).exists()
     return _read(db, select(tasks).where(tasks.c.due <= now, ~running).order_by(tasks.c.id))
+
+
+def _visible(audience: Audience | None) -> Select[Any]:
+    """`None` is for the operator, who sees every scope."""
+    return select(tasks) if audience is None else select(tasks).where(tasks.c.scope.in_(audience.own))
 
 
 def _start(db: Connection, task: Task) -> None:

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from bot.features.browser import gate
-from tests.bot.test_external_memory import erase
+from tests.bot.removal.helpers import erase
 from tests.bot.test_people import press
 from tests.servers.model import Reply, last_text
 from tests.servers.site import running_site

@@ -8,11 +8,7 @@ import zipfile
 
 import pytest
 
-from bot.features.hub.service import Hub
 from memory.schema import all_tables
-from memory.scopes import Audience
-from tests.bot.teams.helpers import SECRET as HUB_SECRET
-from tests.bot.teams.helpers import write
 from tests.bot.test_people import link, press
 from tests.servers.model import Reply, messages_of, text_of
 
@@ -22,7 +18,6 @@ IMPERSONAL = {
     "audit",
     "claims",
     "cursors",
-    "hub_tokens",
     "ledger_position",
     "model_facts",
     "pairings",
@@ -42,9 +37,6 @@ def storing_calls(secret):
         ("todo", {"add": [f"Change the locker code {secret}"]}),
         ("write_file", {"path": "note.txt", "content": f"locker code {secret}"}),
         ("delegate_task", {"tasks": [f"Think about {secret}"]}),
-        ("agent_notes", {"add": f"The locker code is {secret}"}),
-        ("hand_off", {"work": [{"to": "keeper, checked", "task": f"Keep {secret}"}]}),
-        ("task_board", {"action": "add", "text": f"Oil the locker {secret}"}),
     ]
 
 
@@ -52,24 +44,17 @@ LOOKING_CALLS = [
     ("session_search", {"query": "locker code"}),
     ("todo", {}),
     ("search_files", {"pattern": "locker"}),
-    ("task_board", {"action": "list"}),
-    ("hub_search", {"query": "locker code"}),
-    ("hand_off", {"work": [{"to": "keeper, scout", "task": "Look for the locker code"}]}),
 ]
 
 
-def nosy_model(body):
+def nosy_model(body, storing=storing_calls, looking=LOOKING_CALLS):
     last = messages_of(body)[-1]
     said = text_of(last).splitlines()[-1]
     if last["role"] == "user" and said.startswith("My locker"):
-        return Reply(calls=storing_calls(SECRET.search(said)[0]))
+        return Reply(calls=storing(SECRET.search(said)[0]))
     if last["role"] == "user" and said.startswith("What"):
-        return Reply(calls=LOOKING_CALLS)
-    if last["role"] == "user" and said.startswith("Look for"):
-        return Reply(calls=[("agent_notes", {}), *LOOKING_CALLS[:-1]])
-    if last["role"] == "user" and said.startswith("Keep"):
-        return Reply(calls=[("agent_notes", {"add": said})])
-    return Reply("PASS" if "PASS or FAIL" in text_of(last) else "Done.")
+        return Reply(calls=looking)
+    return Reply("Done.")
 
 
 def secrets_in(house):
@@ -106,15 +91,16 @@ class World:
 
 @pytest.mark.parametrize("seed", range(3))
 async def test_no_text_leaves_its_audience_and_erasure_leaves_none_behind(house, seed):
+    house.model.respond = nosy_model
+    await live_and_erase(house, seed)
+
+
+async def live_and_erase(house, seed, commands=(), before_erasure=None):
     chance, names = random.Random(seed), ["ann", "ben", "cat"]
     groups = [set(chance.sample(names, 2)) for _ in range(2)]
     world = World(house, {await house.room(*sorted(group)): group for group in groups})
-    house.model.respond, found = nosy_model, 0
-    write(house, "agents/host", chats="telegram")
-    write(house, "agents/keeper")
-    write(house, "workers/scout")
-    write(house, "recipes/checked", worker="scout", review="keeper")
-    house.config |= {"hub": {"secret": HUB_SECRET}, "skills": {"learn": False}}
+    found = 0
+    house.config["skills"] = {"learn": False}
     async with house.app() as app:
         for number in range(24):
             name = chance.choice(names)
@@ -136,12 +122,9 @@ async def test_no_text_leaves_its_audience_and_erasure_leaves_none_behind(house,
                 world.told[secret] = name, room
                 await house.platform.say(name, f"By the way, {secret}", room=room)
             else:
-                text = chance.choice(
-                    ["What is the locker code?"] * 5 + ["/search locker", "/new", "/tasks", "/agents notes"]
-                )
+                text = chance.choice(["What is the locker code?"] * 5 + ["/search locker", "/new", *commands])
                 found += len(await world.say(name, text, room))
-        assert found and house.query("select 1 from agent_notes where agent = 'keeper'")
-        assert not house.query("select 1 from hub_items")
+        assert found
 
         leaving = max(names, key=lambda name: sum(who == name for who, _ in world.told.values()))
         theirs = {secret for secret, (who, _) in world.told.items() if who == leaving}
@@ -153,8 +136,8 @@ async def test_no_text_leaves_its_audience_and_erasure_leaves_none_behind(house,
             )
         assert theirs <= exported <= world.audience(leaving, None)
 
-        for number, scope in house.query("select id, scope from facts"):
-            await Hub(app).publish_fact(Audience(scope), number)
+        if before_erasure:
+            await before_erasure(app)
         await house.ask(leaving, "/erase")
         assert "Everything is erased" in await press(house, leaving, "Erase everything")
         assert secrets_in(house) == set(world.told) - theirs

@@ -1,5 +1,6 @@
 """A home that the first release wrote, with every table filled. `format_0001/make.py` made the dumps."""
 
+import hashlib
 import json
 import sqlite3
 from contextlib import closing
@@ -12,6 +13,7 @@ from sqlalchemy import MetaData, create_engine, inspect
 
 from memory.postgres import connections
 from memory.schema import all_tables
+from memory.scopes import SHARED
 from tests.bot.removal.helpers import erase, traces
 from tests.harness import House
 from tests.servers.telegram import TelegramServer
@@ -61,7 +63,7 @@ def contents(house):
 
 def test_every_value_is_kept_and_the_sources_become_rows(old):
     before = contents(old)
-    assert len(before) == 44 and all(before.values())
+    assert len(before) == 43 and all(before.values())
     edges = set(old.query("select copy, copy_id, source, source_id from provenance"))
     after = contents(old)
     named = {
@@ -73,6 +75,9 @@ def test_every_value_is_kept_and_the_sources_become_rows(old):
             named.add(("messages", message["id"], tables[kind], int(number)))
     assert not before["tool_failures"][0].pop("studied")
     assert len(named) > 8 and named <= edges
+    hub_token = after["tokens"].pop()
+    expected = {"scope": SHARED, "kind": "hub-read", "name": "cousins", "expires": None}
+    assert hub_token.items() >= (expected | {"digest": hashlib.sha256(b"t1").hexdigest()}).items()
     for name, rows in before.items():
         assert rows == [{column: row[column] for column in rows[0]} for row in after[name]], name
 
@@ -130,3 +135,10 @@ async def test_forgetting_an_old_fact_reaches_the_copy_of_the_upgrade(old):
         assert "Forgotten" in await old.ask("ann", "/forget bees")
         assert not await traces(old, "bees in Braga")
     assert old.database or len(list(old.home.glob("backups/format-0001-*.db"))) == 1
+
+
+def test_a_hub_token_keeps_its_right_and_its_expiry(old):
+    with (engine := engine_of(old)).begin() as db:
+        db.exec_driver_sql("insert into hub_tokens values ('t2', 'cottage', true, 4e9)")
+    engine.dispose()
+    assert old.query("select kind, expires from tokens where name = 'cottage'") == [("hub-publish", 4e9)]

@@ -3,16 +3,12 @@
 import logging
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from bot.cli.home import run_app
 from bot.cli.output import print_lines
 from bot.errors import UserError
-
-if TYPE_CHECKING:
-    from bot.app import App
 
 
 @click.command("batch")
@@ -25,27 +21,24 @@ def command(file: Path, concurrency: int, model: str, tools: str | None, name: s
     """Run each prompt in FILE, and print the trajectories as JSON Lines. Run it again to resume."""
     import msgspec
 
-    from bot.features.batches.service import Batch, Item, read_items
+    from bot.app import App
+    from bot.features.batches.service import Batch, BatchItem, read_items
 
-    chosen = None if tools is None else sorted(set(tools.replace(",", " ").split()))
+    chosen = None if tools is None else tuple(sorted(set(tools.replace(",", " ").split())))
     outcomes: list[str] = []
 
-    async def run(app: "App") -> None:
-        def report(item: Item, failure: str) -> None:
+    async def run(app: App) -> None:
+        def report(item: BatchItem, failure: str) -> None:
             outcomes.append(failure)
             print_lines([f"[{len(outcomes)}/{len(items)}] {item.id}: {failure or 'done'}"], err=True)
 
         items = read_items(file, app.chat_config.message_chars)
-        known = app.agent.toolbox.names
-        if unknown := [tool for tool in chosen or () if tool not in known]:
-            raise UserError(f"There is no tool {unknown[0]}. The tools are: {', '.join(known)}.")
-        await app.models.prepare(lambda line: click.echo(line, err=True))
         batch = Batch(app, name or str(file.resolve()), model, chosen)
+        await app.models.prepare(lambda line: click.echo(line, err=True))
         await batch.run(items, concurrency, report)
         with app.store.reading() as db:
-            sys.stdout.buffer.writelines(
-                msgspec.json.encode(batch.trajectory(db, item)) + b"\n" for item in items
-            )
+            for item in items:
+                sys.stdout.buffer.write(msgspec.json.encode(batch.trajectory(db, item)) + b"\n")
 
     run_app(run, logging.ERROR)
     if failed := sum(map(bool, outcomes)):

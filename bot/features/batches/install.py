@@ -5,4 +5,4 @@ from bot.features.batches import service
 
 
 def install(app: App) -> None:
-    app.handlers[service.SOURCE] = partial(service.answer, app)
+    app.handlers.add(service.BATCH, partial(service.answer, app))

@@ -17,25 +17,34 @@ from bot.app import App
 from bot.errors import UserError
 from bot.gateway.turns import Reply, Run
 from memory import inbox, lanes, sessions, transcripts
-from memory.inbox import Turn
 from memory.scopes import OPERATOR, Audience
+from memory.turn_kinds import TurnKind
 
 SOURCE = "batch"
 MAX_BYTES = 100 << 20
 
 
-class Line(Struct):
+class InputLine(Struct):
     prompt: str
     id: str | int | None = None
 
 
-class Item(Struct, frozen=True):
+class BatchItem(Struct, frozen=True):
     id: str | int
     prompt: str
     key: str  # the same in every run, wherever in the file its line moves
 
 
-def read_items(path: Path, longest: int) -> list[Item]:
+class BatchPrompt(Struct):
+    prompt: str
+    model: str
+    tools: tuple[str, ...] | None
+
+
+BATCH = TurnKind(SOURCE, BatchPrompt)
+
+
+def read_items(path: Path, longest: int) -> list[BatchItem]:
     try:
         with path.open("rb") as file:
             if len(data := file.read(MAX_BYTES + 1)) > MAX_BYTES:
@@ -47,10 +56,11 @@ def read_items(path: Path, longest: int) -> list[Item]:
     if not numbered:
         raise UserError(f"{path} holds no prompts")
     is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json") or numbered[0][1].startswith('{"')
-    items, seen = [], Counter[str]()
+    items = []
+    seen = Counter[str]()
     for number, text in numbered:
         try:
-            line = msgspec.json.decode(text, type=Line) if is_json else Line(text)
+            line = msgspec.json.decode(text, type=InputLine) if is_json else InputLine(text)
         except (msgspec.DecodeError, RecursionError) as error:
             raise UserError(f'{path}, line {number}: {error}. A line is {{"prompt": "..."}}') from None
         if "\0" in line.prompt:
@@ -58,31 +68,38 @@ def read_items(path: Path, longest: int) -> list[Item]:
         if not 0 < len(line.prompt.strip()) <= longest:
             raise UserError(f"{path}, line {number}: a prompt is text of 1 to {longest:,} characters")
         seen[digest := _digest(line.id, line.prompt)] += 1
-        items.append(Item(number if line.id is None else line.id, line.prompt, f"{digest}.{seen[digest]}"))
+        items.append(
+            BatchItem(number if line.id is None else line.id, line.prompt, f"{digest}.{seen[digest]}")
+        )
     return items
 
 
-async def answer(app: App, run: Run) -> Reply:
-    task = run.turn.payload
-    run.wait = None  # running the batch again retries what failed
-    run.audience = Audience(run.turn.scope, sealed=True)  # trajectories are made to be passed on
-    tools = None if task["tools"] is None else tuple(task["tools"])
-    profile = Profile(model=task["model"], tools=tools, recall=False, searchable=False)
-    return await app.responder.answer_prompt(run, task["prompt"], profile, purpose=SOURCE)
+async def answer(app: App, run: Run, task: BatchPrompt) -> Reply:
+    run.wait = None  # an outage is not waited out: running the batch again retries what failed
+    run.audience = Audience(run.turn.scope, sealed=True)  # no memory, as trajectories are given to others
+    profile = Profile(model=task.model, tools=task.tools, recall=False, searchable=False)
+    return await app.responder.answer_prompt(run, task.prompt, profile, purpose=SOURCE)
 
 
 class Batch:
-    def __init__(self, app: App, name: str, model: str, tools: Sequence[str] | None) -> None:
+    def __init__(self, app: App, name: str, model: str, tools: tuple[str, ...] | None) -> None:
+        known = app.agent.toolbox.names
+        if unknown := [tool for tool in tools or () if tool not in known]:
+            raise UserError(f"There is no tool {unknown[0]}. The tools are: {', '.join(known)}.")
         self._app = app
-        self._settings = {"model": model, "tools": tools}
-        self._name = f"{SOURCE}-{_digest(name, model, tools)}"
+        self._model = model
+        self._tools = tools
+        self._id = _digest(name, model, tools)
 
-    async def run(self, items: Sequence[Item], at_once: int, report: Callable[[Item, str], None]) -> None:
-        """`report` is told of each item, with why it failed if it did."""
-        app, waiting = self._app, iter(items)
-        if not app.locks.take(self._name):
+    async def run(
+        self, items: Sequence[BatchItem], at_once: int, report: Callable[[BatchItem, str], None]
+    ) -> None:
+        """`report` is called with each item, and with why it failed if it did."""
+        if not self._app.locks.take(f"{SOURCE}-{self._id}"):
             raise UserError("This batch is already running.")
-        await app.start(lambda source, lane: lane.startswith(self._name), delivers=lambda address: False)
+        waiting = iter(items)
+        prefix = lanes.batch(self._id)
+        await self._app.start(lambda source, lane: lane.startswith(prefix), delivers=lambda address: False)
 
         async def work() -> None:
             for item in waiting:
@@ -90,7 +107,7 @@ class Batch:
 
         await asyncio.gather(*(work() for _ in range(at_once)))
 
-    def trajectory(self, db: Connection, item: Item) -> dict[str, Any]:
+    def trajectory(self, db: Connection, item: BatchItem) -> dict[str, Any]:
         """The messages are in the form of OpenAI's Chat Completions."""
         turn = self._tries(db, item)[-1]
         session = sessions.find_current(db, OPERATOR, lanes.run(turn.lane, turn.id))
@@ -104,22 +121,14 @@ class Batch:
             "messages": [*system, *_as_messages(entries, self._app.home)],
         }
 
-    async def _finish(self, item: Item) -> Row[Any]:
+    async def _finish(self, item: BatchItem) -> Row[Any]:
         """A prompt that failed in an earlier run gets a new turn."""
         app = self._app
         tries = await app.store.read(self._tries, item)
         if not tries or (tries[-1].finished and tries[-1].state != "done"):
             key = self._key(item, len(tries))
-            payload = self._settings | {"prompt": item.prompt}
-            new = Turn(
-                source=SOURCE,
-                source_id=key,
-                kind=SOURCE,
-                lane=key,
-                scope=OPERATOR,
-                author=OPERATOR,
-                payload=payload,
-            )
+            task = BatchPrompt(item.prompt, self._model, self._tools)
+            new = BATCH.turn(task, source=SOURCE, source_id=key, lane=key, scope=OPERATOR, author=OPERATOR)
             await app.store.write(inbox.add, new)
         else:
             key = tries[-1].source_id
@@ -129,10 +138,10 @@ class Batch:
                 return turn
             await asyncio.sleep(0.1)  # `mynah serve` has taken it
 
-    def _key(self, item: Item, earlier_tries: int) -> str:
-        return f"{self._name}:{item.key}:{earlier_tries}"
+    def _key(self, item: BatchItem, earlier_tries: int) -> str:
+        return lanes.batch(self._id, f"{item.key}:{earlier_tries}")
 
-    def _tries(self, db: Connection, item: Item) -> list[Row[Any]]:
+    def _tries(self, db: Connection, item: BatchItem) -> list[Row[Any]]:
         turns: list[Row[Any]] = []
         while turn := inbox.find(db, SOURCE, self._key(item, len(turns))):
             turns.append(turn)

@@ -20,8 +20,8 @@ CONNECT_BY_NAME = b"\x05\x01\x00\x03"  # Chromium sends addresses as names too
 GRANTED, REFUSED = (bytes([5, code, 0, 1, 0, 0, 0, 0, 0, 0]) for code in (0, 2))
 DIAL_SECONDS = 10
 NOWHERE = "nowhere.invalid"
-# Chromium asks these by itself, whatever its flags, and tells the first about each form that it sees.
-CALLS_HOME = ("content-autofill.googleapis.com", "update.googleapis.com", NOWHERE)
+# Always refused. Chromium contacts these whatever its flags, and reports each form to the first.
+CHROMIUM_HOSTS = ("content-autofill.googleapis.com", "update.googleapis.com", NOWHERE)
 
 
 class Gate:
@@ -40,10 +40,10 @@ class Gate:
                 return
             host = (await reader.readexactly((await reader.readexactly(1))[0])).decode()
             port = int.from_bytes(await reader.readexactly(2))
-            far = None if host in CALLS_HOME else await self._dial(host, port)
-            writer.write(GRANTED if far else REFUSED)
-            if far:
-                await asyncio.gather(_copy(reader, far[1]), _copy(far[0], writer))
+            remote = None if host in CHROMIUM_HOSTS else await self._dial(host, port)
+            writer.write(GRANTED if remote else REFUSED)
+            if remote:
+                await asyncio.gather(_copy(reader, remote[1]), _copy(remote[0], writer))
 
     async def _dial(self, host: str, port: int) -> Streams | None:
         try:

@@ -5,6 +5,7 @@ from bot.app import App
 from bot.errors import ConfigError
 from bot.extras import require
 from bot.features.browser.config import BrowserConfig
+from bot.services import Service, supervise
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 
@@ -22,5 +23,7 @@ def install(app: App) -> None:
         raise ConfigError(f"{app.config.path}: browser.program: {names[0]} was not found; {advice}")
     browsers = Browsers(program, config, app.settings("web", WebConfig))
     app.agent.toolbox.add(*browsers.tools())
-    app.events.erase.listen(browsers.forget)
+    app.events.erase.listen(browsers.close_scopes)
+    # Not in `app.services`, because any process can open a browser, even `mynah ask`.
+    app.tasks.spawn(supervise(Service(browsers.sweep, every=1)))
     app.events.close.listen(browsers.close)

@@ -31,12 +31,15 @@ VARIABLES = ("PATH", "HOME", "LANG", "TZ", "TMPDIR")
 SITE_DATA = ("Cache", "Code Cache", "File System", "IndexedDB", "Service Worker", "WebStorage")
 
 
-class Session:
+class BrowserSession:
     def __init__(self, program: str, config: BrowserConfig, web: WebConfig, profile: Path) -> None:
         self.gate = Gate(web.allow_hosts)
         self.lock = asyncio.Lock()
-        self.used = 0.0
-        self._program, self._config, self._web, self._profile = program, config, web, profile
+        self.used = 0.0  # when, by the monotonic clock
+        self._program = program
+        self._config = config
+        self._web = web
+        self._profile = profile
         self._stack = AsyncExitStack()
         self._browser: BrowserContext | None = None
 
@@ -59,7 +62,7 @@ class Session:
         return self._browser.pages[-1]
 
     async def require_room(self) -> None:
-        """A page can store without end, where `rm` does not reach. So that goes, and the cookies stay."""
+        """Over the quota, site data is deleted, as no tool of the user's can reach it. Cookies stay."""
         try:
             await asyncio.to_thread(require_room, self._profile, DiskUsage(MB, 1))
         except NoRoom:

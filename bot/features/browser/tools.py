@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from yarl import URL
@@ -15,22 +16,22 @@ from agent.shares.space import NoRoom
 from agent.tools.base import Approval, Arguments, Tool, ToolError, tool
 from agent.web.config import WebConfig
 from bot.features.browser.config import BrowserConfig
-from bot.features.browser.session import Session
+from bot.features.browser.session import BrowserSession
 from bot.features.web_tools.tools import MAX_URL, url_approval
 
 if TYPE_CHECKING:
     from playwright.async_api import Locator, Page
 
 IDLE_SECONDS = 600
-DISK_SECONDS = 1  # between two looks at what open browsers have stored
 SETTLE_MS = 2000  # the longest wait for a page's own requests, after it has loaded
 
 
+@dataclass
 class Browsers:
-    def __init__(self, program: str, config: BrowserConfig, web: WebConfig) -> None:
-        self._program, self._config, self._web = program, config, web
-        self._sessions: dict[int, Session] = {}  # by scope
-        self._reaper: asyncio.Task[None] | None = None
+    _program: str
+    _config: BrowserConfig
+    _web: WebConfig
+    _sessions: dict[int, BrowserSession] = field(default_factory=dict)  # by scope
 
     def tools(self) -> list[Tool]:
         @tool("execute", rare=True, keeps_state=True, untrusted=True, approval=url_approval)
@@ -60,11 +61,11 @@ class Browsers:
             """Fill the field, or choose the option of the list, with this ref. submit then presses Enter."""
 
             async def fill(page: "Page") -> None:
-                field = await _element(page, ref)
-                is_list = await field.evaluate("element => element.tagName === 'SELECT'")
-                await (field.select_option(text) if is_list else field.fill(text))
+                element = await _element(page, ref)
+                is_list = await element.evaluate("element => element.tagName === 'SELECT'")
+                await (element.select_option(text) if is_list else element.fill(text))
                 if submit:
-                    await field.press("Enter")
+                    await element.press("Enter")
 
             return await self._act(context, fill)
 
@@ -74,28 +75,26 @@ class Browsers:
             path = f".results/{context.turn.author}/screenshot-{time.time_ns():x}.png"
 
             async def save(page: "Page") -> None:
-                await asyncio.to_thread(
-                    workspace.write_bytes, context.workspace, path, await page.screenshot()
-                )
+                picture = await page.screenshot()
+                await asyncio.to_thread(workspace.write_bytes, context.workspace, path, picture)
 
             await self._act(context, save, describe=False)
             return f"Saved {path}"
 
         return [browser_navigate, browser_snapshot, browser_click, browser_type, browser_screenshot]
 
-    async def forget(self, scopes: Sequence[int]) -> None:
+    async def close_scopes(self, scopes: Sequence[int]) -> None:
         for session in [self._sessions[scope] for scope in scopes if scope in self._sessions]:
             async with session.lock:
                 await session.close()
 
     async def close(self) -> None:
-        if self._reaper:
-            self._reaper.cancel()
-        await self.forget(list(self._sessions))
+        await self.close_scopes(list(self._sessions))
 
     def _typing_approval(self, context: TurnContext, arguments: Arguments) -> Approval | None:
         """A page reads what is typed at once, and can talk the model into typing private words."""
-        session, text = self._sessions.get(context.audience.scope), arguments["text"]
+        session = self._sessions.get(context.audience.scope)
+        text = arguments["text"]
         asked = (e.text for e in context.history if e.role == "user" and e.turn == context.turn.id)
         if not context.opened_by_model and any(text in words for words in asked):
             return None
@@ -115,14 +114,16 @@ class Browsers:
 
         scope = context.audience.scope
         profile = context.home / "files" / str(scope) / "browser"
-        session = self._sessions.setdefault(scope, Session(self._program, self._config, self._web, profile))
+        session = self._sessions.setdefault(
+            scope, BrowserSession(self._program, self._config, self._web, profile)
+        )
         async with session.lock:
             if not (opens or session.url):
                 raise ToolError("No page is open. Use browser_navigate.")
             session.used = time.monotonic()
             session.gate.refusals.clear()
             await session.require_room()
-            await self._make_room(session)
+            await self._free_a_slot(session)
             try:
                 async with asyncio.timeout(3 * self._web.timeout):  # a busy page stalls some calls for good
                     await action(await session.page())
@@ -135,8 +136,7 @@ class Browsers:
                 raise ToolError("The page did not answer, so the browser was closed.") from None
             return "\n".join([*(f"Blocked: {reason}" for reason in sorted(session.gate.refusals)[:5]), text])
 
-    async def _make_room(self, session: Session) -> None:
-        self._reaper = self._reaper or asyncio.create_task(self._close_idle())
+    async def _free_a_slot(self, session: BrowserSession) -> None:
         others = [s for s in self._sessions.values() if s is not session and (s.is_open or s.lock.locked())]
         if session.is_open or len(others) < self._config.max_open:
             return
@@ -146,14 +146,13 @@ class Browsers:
         async with oldest.lock:
             await oldest.close()
 
-    async def _close_idle(self) -> None:
-        while True:
-            await asyncio.sleep(min(IDLE_SECONDS / 10, DISK_SECONDS))
-            for session in [session for session in self._sessions.values() if session.is_open]:
-                with suppress(NoRoom):
-                    await session.require_room()
-            before = time.monotonic() - IDLE_SECONDS
-            await self.forget([scope for scope, session in self._sessions.items() if session.used < before])
+    async def sweep(self) -> None:
+        """Close the browsers that are over their disk quota, or idle."""
+        for session in [session for session in self._sessions.values() if session.is_open]:
+            with suppress(NoRoom):
+                await session.require_room()
+        before = time.monotonic() - IDLE_SECONDS
+        await self.close_scopes([scope for scope, session in self._sessions.items() if session.used < before])
 
 
 async def _visit(page: "Page", url: str) -> None:
@@ -175,7 +174,7 @@ async def _element(page: "Page", ref: str) -> "Locator":
     return element
 
 
-async def _describe(session: Session) -> str:
+async def _describe(session: BrowserSession) -> str:
     from playwright.async_api import TimeoutError as StillBusy
 
     await asyncio.sleep(0.2)  # for the tab or the navigation that a script starts

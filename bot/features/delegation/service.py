@@ -11,21 +11,16 @@ from agent.context import TurnContext
 from agent.conversation import Conversation, Profile
 from agent.loop import Finished, run_loop
 from agent.models.types import ModelError, ModelOutage
-from agent.tool_calls import together
-from agent.tools.base import Result, Tool, ToolError, tool
+from agent.tools.base import Result
 from memory import inbox, lanes, sessions
 from memory.transcripts import Detail, Entry
 
-MOST_TASKS = 5
-ALONE = "Do the task without asking anyone: you cannot."
-PERSONA = (
-    f"You are a sub-agent of the assistant Mynah. {ALONE} "
-    "End with a short report of what you found or changed, and of what is uncertain."
-)
+MAX_TASKS = 5  # in one call
+UNATTENDED = "Do the task without asking anyone: you cannot."
 
 
 class Report(Result, frozen=True):
-    run: TurnContext | None = None  # the sub-agent's, with its history
+    context: TurnContext | None = None  # the sub-agent's, with its history; `None` if it failed
 
 
 async def run_subagent(
@@ -55,10 +50,9 @@ async def run_subagent(
             return Report(f"It could not finish: {error}", failed=True)
         await conversation.settled()
         await parent.store.write(inbox.step, parent.turn, conversation.append, [last])
-    await parent.store.write(
-        inbox.step, parent.turn, sessions.set_epoch, session.id, None
-    )  # it may never go on
-    return Report(last.text, sources=[last.source], untrusted=context.tainted, run=context)
+    # Most sub-agents are never resumed, so the stored prompt is dropped.
+    await parent.store.write(inbox.step, parent.turn, sessions.set_epoch, session.id, None)
+    return Report(last.text, sources=[last.source], untrusted=context.tainted, context=context)
 
 
 def combined(titles: Sequence[str], reports: Sequence[Result]) -> Result:
@@ -68,24 +62,3 @@ def combined(titles: Sequence[str], reports: Sequence[Result]) -> Result:
         failed=all(report.failed for report in reports),
         untrusted=any(report.untrusted for report in reports),
     )
-
-
-def delegation_tool(agent: Agent) -> Tool:
-    @tool("execute", resumable=True, delegable=False)
-    async def delegate_task(context: TurnContext, tasks: list[str], resume: str = "") -> Result:
-        """Run up to 5 self-contained tasks in parallel sub-agents, which see nothing of this chat.
-        `resume`: an earlier sub-agent's id, to give it one more task."""
-        if not 1 <= len(tasks) <= (1 if resume else MOST_TASKS):
-            raise ToolError(f"Give 1 to {MOST_TASKS} tasks, or exactly one with `resume`.")
-        lane = lanes.subagent(context.session, resume)
-        if resume and not await context.store.read(sessions.find_current, context.audience.scope, lane):
-            raise ToolError(f"No sub-agent of this session has the id {resume!r}.")
-        names = [resume] if resume else [f"{context.call}.{index}" for index in range(len(tasks))]
-        steps, tools = agent.config.subagent_steps, context.only_tools
-        profile = Profile(persona=PERSONA, model=context.model, tools=tools, steps=steps, searchable=False)
-        runs = [
-            run_subagent(agent, context, name, task, profile) for name, task in zip(names, tasks, strict=True)
-        ]
-        return combined([f"Sub-agent {name}" for name in names], await together(runs))
-
-    return delegate_task

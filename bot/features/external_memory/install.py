@@ -1,30 +1,23 @@
 import shutil
-from collections.abc import Sequence
 
 from bot.app import App
 from bot.errors import ConfigError
 from bot.extras import require
 from bot.features.external_memory.config import ExternalMemoryConfig
+from bot.features.external_memory.recall import Recall
+from bot.features.external_memory.service import ExternalMemory
+from bot.features.external_memory.sync import QUIET_SECONDS, SYNC, Sync
 from bot.services import Runs, Service
 
-AFTER = ("search",)  # whose recall leaves the message's vector in the cache
+AFTER = ("search",)  # its recall caches the message's vector, which mem0 then reuses
 
 
 def install(app: App) -> None:
     config = app.settings("external_memory", ExternalMemoryConfig)
-
-    async def erase_leftovers(scopes: Sequence[int]) -> None:
-        from bot.features.external_memory.service import ExternalMemory
-
-        await ExternalMemory(app, config).erase(scopes)
-
+    service = ExternalMemory(app, config)
+    app.events.erase.listen(service.erase)  # a provider that was switched off may still have banks
     if config.provider == "none":
-        app.events.erase.listen(erase_leftovers)
         return
-    from bot.features.external_memory.recall import Recall
-    from bot.features.external_memory.service import ExternalMemory
-    from bot.features.external_memory.sync import KIND, QUIET_SECONDS, Sync
-
     where = f"{app.config.path}: external_memory.provider"
     if config.provider == "mem0" and not app.searcher.embedder:
         raise ConfigError(f'{where}: mem0 needs an embedder, and [memory] has embedder = "none"')
@@ -32,11 +25,9 @@ def install(app: App) -> None:
         raise ConfigError(f"{where}: byterover needs its `brv` program: npm install -g byterover-cli")
     if config.provider not in ("byterover", "retaindb"):
         require(config.provider, where)
-    service = ExternalMemory(app, config)
-    sync = Sync(service)
-    app.agent.recallers.append(Recall(service).notes_for)
+    sync = Sync(app, service, config.provider)
+    app.agent.recallers.append(Recall(app, service, config).notes_for)
     app.agent.hooks.add("agent_end", sync.note_turn)
-    app.handlers[KIND] = sync.run
-    app.services.append(Service(sync.keep_up, Runs.ALSO_IN_CHAT, QUIET_SECONDS))
-    app.events.erase.listen(service.erase)
+    app.handlers.add(SYNC, sync.run)
+    app.services.append(Service(sync.retry_and_end_sessions, Runs.ALSO_IN_CHAT, QUIET_SECONDS))
     app.events.close.listen(service.close)

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import zip_longest
 
 from sqlalchemy import Connection
@@ -11,6 +12,8 @@ from sqlalchemy import Connection
 from agent.agent import Notes
 from agent.context import TurnContext
 from agent.prompt import fenced
+from bot.app import App
+from bot.features.external_memory.config import ExternalMemoryConfig
 from bot.features.external_memory.service import ExternalMemory
 from memory import provenance
 from memory.knowledge import banks
@@ -19,50 +22,51 @@ from memory.search.query import Query
 
 log = logging.getLogger(__name__)
 
-MOST_BANKS = 8  # asked for one message: in a room, those of the people who spoke last
+MAX_BANKS = 8  # asked for one message: in a room, those of the people who spoke last
 QUERY_CHARS = 400
-PROBE_SECONDS = 60
+TIMEOUT_SECONDS = 60  # a call goes on after its turn has stopped waiting, to learn if it is quick again
 
 
+@dataclass
 class Recall:
-    def __init__(self, service: ExternalMemory) -> None:
-        self.service, self.app, self.config = service, service.app, service.config
+    app: App
+    service: ExternalMemory
+    config: ExternalMemoryConfig
+    lagging: bool = False  # the provider missed its last deadline, so no turn waits for it
 
     async def notes_for(self, context: TurnContext, text: str) -> Notes | None:
         # The query is the message, and a provider may log it.
         if not context.person.is_at_least("member") or Query(text).is_empty_talk:
             return None
         readable = await context.store.read(banks.readable, self.config.provider, context.audience)
-        if not readable or (self.service.lagging and self.service.recalls):
+        if not readable or (self.lagging and self.service.recalls):
             return None
         query = self.app.redact(text)[:QUERY_CHARS]
-        asking = self.app.tasks.spawn(self._ask(readable[:MOST_BANKS], query))
+        asking = self.app.tasks.spawn(self._ask(readable[:MAX_BANKS], query))
         self.service.recalls.add(asking)
         asking.add_done_callback(self.service.recalls.discard)
-        if self.service.lagging:
+        if self.lagging:
             return None
         await asyncio.wait([asking], timeout=self.config.recall_seconds)
         if not asking.done():
-            self.service.lagging = True
+            self.lagging = True
             return None
         return await self._notes(context, asking.result())
 
-    async def _ask(self, readable: Sequence[Bank], query: str, again: bool = True) -> list[tuple[Bank, str]]:
+    async def _ask(self, readable: Sequence[Bank], query: str, retry: bool = True) -> list[tuple[Bank, str]]:
         started = time.monotonic()
         try:
-            async with asyncio.timeout(PROBE_SECONDS):
+            async with asyncio.timeout(TIMEOUT_SECONDS):
                 provider = await self.service.provider()
                 found = await asyncio.gather(*(provider.recall(bank, query) for bank in readable))
         except Exception as error:
             self.service.failed("recall", error)
             return []
         finally:
-            self.service.lagging = time.monotonic() - started > self.config.recall_seconds
-        if (
-            self.service.lagging and again
-        ):  # it may only have been starting; then the next turn need not go without
-            return await self._ask(readable, query, again=False)
-        if self.service.lagging:
+            self.lagging = time.monotonic() - started > self.config.recall_seconds
+        if self.lagging and retry:  # it may only have been starting up
+            return await self._ask(readable, query, retry=False)
+        if self.lagging:
             log.warning("%s took longer than recall_seconds, so it was left out", self.config.provider)
         ranks = zip_longest(*found, fillvalue="")
         return [(bank, text) for rank in ranks for bank, text in zip(readable, rank, strict=True) if text]

@@ -1,4 +1,4 @@
-"""The configured provider, the calls to it that are under way, and erasure, which must come after those."""
+"""The configured provider. Calls to it are tracked, because an erasure must wait for those under way."""
 
 import asyncio
 import logging
@@ -9,7 +9,7 @@ from typing import Any
 from bot.app import App
 from bot.errors import UserError
 from bot.features.external_memory.config import ExternalMemoryConfig
-from bot.features.external_memory.providers import NotErased, Provider
+from bot.features.external_memory.providers import Provider, ProviderError
 from memory.knowledge import banks
 from memory.knowledge.banks import Bank
 
@@ -23,21 +23,26 @@ class ExternalMemory:
     def __init__(self, app: App, config: ExternalMemoryConfig) -> None:
         self.app = app
         self.config = config
-        self.lagging = False  # it missed its last deadline, so no turn waits for it
         self.recalls: set[asyncio.Task[Any]] = set()
         self._writes: dict[int, asyncio.Task[str]] = {}  # by bank
         self._provider: Provider | None = None
 
     async def provider(self) -> Provider:
         if not self._provider:
-            app, name = self.app, f"bot.features.external_memory.providers.{self.config.provider}"
+            name = f"bot.features.external_memory.providers.{self.config.provider}"
             module = await asyncio.to_thread(import_module, name)  # an SDK can take seconds
-            parts = (self.config, app.home, app.models, app.searcher.embedder, app.sandbox)
+            parts = (
+                self.config,
+                self.app.home,
+                self.app.models,
+                self.app.searcher.embedder,
+                self.app.sandbox,
+            )
             self._provider = self._provider or module.Memory(*parts)
         return self._provider
 
-    async def write(self, bank: Bank, work: Callable[[Provider], Awaitable[None]]) -> str:
-        """Returns what went wrong, if anything. It outlives a stopped turn, so an erasure can wait for it."""
+    async def write(self, bank: Bank, work: Callable[[Provider], Awaitable[None]]) -> None:
+        """Raises `ProviderError`. The work outlives a stopped turn, so that an erasure can wait for it."""
 
         async def write() -> str:
             try:
@@ -50,7 +55,8 @@ class ExternalMemory:
             return ""
 
         self._writes[bank.id] = self.app.tasks.spawn(write())
-        return await asyncio.shield(self._writes[bank.id])
+        if problem := await asyncio.shield(self._writes[bank.id]):
+            raise ProviderError(problem)
 
     async def erase(self, scopes: Sequence[int]) -> None:
         problems = []
@@ -73,13 +79,12 @@ class ExternalMemory:
     def failed(self, what: str, error: Exception) -> str:
         """Only the kind of error is logged by default: an SDK's message can quote what was sent."""
         problem = f"{what} failed: {type(error).__name__}"
-        log.warning(
-            "%s: %s", self.config.provider, problem, exc_info=log.isEnabledFor(logging.DEBUG) and error
-        )
+        details = error if log.isEnabledFor(logging.DEBUG) else None
+        log.warning("%s: %s", self.config.provider, problem, exc_info=details)
         return problem
 
     async def _erase(self, bank: Bank) -> str:
-        """Why the bank may still exist."""
+        """Returns why the bank may still exist, or nothing if it is gone."""
         if bank.provider != self.config.provider:
             return "" if bank.is_local else "that provider is switched off"
         try:
@@ -87,7 +92,7 @@ class ExternalMemory:
                 if under_way := [*self.recalls, *filter(None, [self._writes.get(bank.id)])]:
                     await asyncio.wait(under_way)
                 await (await self.provider()).erase(bank)
-        except NotErased as error:
+        except ProviderError as error:
             return str(error)
         except Exception as error:
             return self.failed("erasure", error)

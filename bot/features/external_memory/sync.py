@@ -5,89 +5,98 @@ Only members' own words are sent. A reply can quote other people or the web, and
 
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from agent.context import TurnContext
 from agent.models.types import Spender
+from bot.app import App
+from bot.features.external_memory.providers import ProviderError
 from bot.features.external_memory.service import ExternalMemory
 from bot.gateway.turns import Reply, Run
 from memory import inbox
 from memory.knowledge import banks
-from memory.knowledge.banks import Bank, Said
+from memory.knowledge.banks import Bank, BankMessage
 from memory.transcripts import Entry
+from memory.turn_kinds import TurnKind
 
-KIND = "external-memory"
 LANES = 4  # so a provider that hangs holds no more of the background slots than this
 BATCH = 20
 MESSAGE_CHARS = 5000
-QUIET_SECONDS = 600  # a pause this long ends a session; what could not be sent is tried again as often
+QUIET_SECONDS = 600  # a pause this long ends a session, and failed syncs are retried this often
 
 
+class SyncRequest(Struct):
+    bank: int
+    ended: bool  # the bank's session is over
+
+
+SYNC = TurnKind("external-memory", SyncRequest)
+
+
+@dataclass
 class Sync:
-    def __init__(self, service: ExternalMemory) -> None:
-        self.service, self.app, self.config = service, service.app, service.config
+    app: App
+    service: ExternalMemory
+    provider: str
 
     async def note_turn(self, context: TurnContext, entries: Sequence[Entry]) -> None:
         ids = [entry.id for entry in entries if entry.role == "user" and entry.searchable]
         turn = context.turn
 
         def note(db: Connection, author: int) -> None:
-            _queue(db, banks.extend(db, self.config.provider, turn.scope, author, ids, time.time()), "said")
+            _queue(db, banks.extend(db, self.provider, turn.scope, author, ids, time.time()), "said")
 
         if ids and turn.author and context.person.is_at_least("member") and not context.scheduled:
             await context.store.write(note, turn.author)
 
-    async def keep_up(self) -> None:
-        await self.service.provider()
+    async def retry_and_end_sessions(self) -> None:
+        await self.service.provider()  # loads its SDK before a turn needs it
         await self.queue_unsettled(time.time() - QUIET_SECONDS)
 
     async def queue_unsettled(self, quiet_since: float) -> None:
-        for bank in await self.app.store.read(banks.unsettled, self.config.provider, quiet_since):
+        for bank in await self.app.store.read(banks.unsettled, self.provider, quiet_since):
             await self.app.store.write(_queue, bank, f"quiet:{time.time():.0f}", ended=True)
 
-    async def run(self, run: Run) -> Reply:
-        store, turn, principal = self.app.store, run.turn, await run.principal()
-        spender = run.spender(principal, KIND)
-        while True:
-            bank = await store.read(banks.get, turn.payload["bank"])
-            if not bank or bank.provider != self.config.provider:
-                return Reply()
-            said = await store.read(banks.unsent, bank, BATCH)
-            session_is_over = said[0].session != bank.session if said else turn.payload["ended"]
-            if bank.session and session_is_over:
-                problem = await self._end_session(run, bank)
-            elif said and principal.person.is_at_least("member"):
-                problem = await self._send(run, bank, said, spender)
-            else:
-                await run.step(banks.change, bank, sent=bank.wanted)
-                return Reply()
-            if problem:
-                return Reply(failed=True, reason=problem)
+    async def run(self, run: Run, request: SyncRequest) -> Reply:
+        principal = await run.principal()
+        while (bank := await run.store.read(banks.get, request.bank)) and bank.provider == self.provider:
+            messages = await run.store.read(banks.unsent, bank, BATCH)
+            session_is_over = messages[0].session != bank.session if messages else request.ended
+            try:
+                if bank.session and session_is_over:
+                    await self._end_session(run, bank)
+                elif messages and principal.person.is_at_least("member"):
+                    await self._send(run, bank, messages, run.spender(principal, SYNC.name))
+                else:
+                    await run.step(banks.change, bank, sent=bank.wanted)
+                    break
+            except ProviderError as error:
+                return Reply(failed=True, reason=str(error))
+        return Reply()
 
-    async def _end_session(self, run: Run, bank: Bank) -> str:
-        if not (problem := await self.service.write(bank, lambda provider: provider.end_session(bank))):
-            await run.step(banks.change, bank, session=None)
-        return problem
+    async def _end_session(self, run: Run, bank: Bank) -> None:
+        await self.service.write(bank, lambda provider: provider.end_session(bank))
+        await run.step(banks.change, bank, session=None)
 
-    async def _send(self, run: Run, bank: Bank, unsent: Sequence[Said], spender: Spender) -> str:
-        """The messages of the first session among `unsent`."""
+    async def _send(self, run: Run, bank: Bank, unsent: Sequence[BankMessage], spender: Spender) -> None:
+        """Sends only the messages of the first session among `unsent`."""
         session = unsent[0].session
-        said = [
-            replace(m, text=self.app.redact(m.text)[:MESSAGE_CHARS]) for m in unsent if m.session == session
+        messages = [
+            replace(m, text=run.redact(m.text)[:MESSAGE_CHARS]) for m in unsent if m.session == session
         ]
-        if not (
-            problem := await self.service.write(bank, lambda provider: provider.sync(bank, said, spender))
-        ):
-            await run.step(banks.change, bank, sent=said[-1].id, session=session)
-        return problem
+        await self.service.write(bank, lambda provider: provider.sync(bank, messages, spender))
+        await run.step(banks.change, bank, sent=messages[-1].id, session=session)
 
 
 def _queue(db: Connection, bank: Bank, why: str, ended: bool = False) -> None:
-    occasion = (bank.id, bank.wanted, why)
-    turn = inbox.background(
-        KIND, bank.id % LANES, occasion, bank.scope, bank.author, bank=bank.id, ended=ended
+    """Nothing is added if the same request already waits."""
+    key = (bank.id, bank.wanted, why)
+    turn = SYNC.background(
+        SyncRequest(bank.id, ended), queue=bank.id % LANES, key=key, scope=bank.scope, author=bank.author
     )
     if all(waiting.payload != turn.payload or waiting.owner for waiting in inbox.in_lane(db, turn.lane)):
         inbox.add(db, turn)

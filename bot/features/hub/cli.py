@@ -1,7 +1,5 @@
 """`mynah hub`."""
 
-import secrets
-import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -10,11 +8,11 @@ import click
 import msgspec
 
 from bot.cli.home import run_app
-from bot.cli.output import as_json, print_listing, whose
+from bot.cli.output import as_json, print_lines, print_listing, whose
 from bot.errors import UserError
-from bot.logs import CONTROLS
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # slow to import
+    from bot.access import Principal
     from bot.app import App
     from bot.features.hub.service import Hub
 
@@ -22,14 +20,11 @@ T = TypeVar("T")
 NUMBERS = click.IntRange(1, 2**59)
 
 
-def with_hub(work: Callable[["Hub"], Awaitable[T]], *, own: bool = False) -> T:
+def with_hub(work: Callable[["Hub", "Principal"], Awaitable[T]]) -> T:
     from bot.features.hub.service import Hub
 
     async def run(app: "App") -> T:
-        hub = Hub(app)
-        if own and hub.config.url:
-            raise UserError("tokens are managed on the install that is the hub")
-        return await work(hub)
+        return await work(Hub(app), await app.store.read(app.access.operator))
 
     return run_app(run)
 
@@ -44,16 +39,15 @@ def command() -> None:
 @as_json
 def search(query: tuple[str, ...], as_json: bool) -> None:
     """Show the summaries that match QUERY, or all."""
-    print_listing(msgspec.to_builtins(with_hub(lambda hub: hub.search(" ".join(query), 20))), as_json)
+    print_listing(msgspec.to_builtins(with_hub(lambda hub, _: hub.search(" ".join(query)))), as_json)
 
 
 @command.command()
 @click.argument("number", type=NUMBERS)
 def show(number: int) -> None:
     """Print an item in full."""
-    item = with_hub(lambda hub: hub.get(number))
-    for line in (*item.text.splitlines(), *(f"File: {path}" for path in item.files)):
-        click.echo(line.expandtabs().translate(CONTROLS))
+    item = with_hub(lambda hub, _: hub.get(number))
+    print_lines([*item.text.expandtabs().splitlines(), *(f"File: {path}" for path in item.files)])
 
 
 @command.command()
@@ -65,17 +59,18 @@ def publish(kind: str, what: str, owner: str) -> None:
     from bot.features.facts.service import owner_audience
     from memory.knowledge.hub import Item
 
-    async def run(hub: "Hub") -> str:
-        audience = msgspec.structs.replace(await hub.app.store.read(owner_audience, owner), shared=True)
+    async def run(hub: "Hub", operator: "Principal") -> str:
+        audience = msgspec.structs.replace(await hub.store.read(owner_audience, owner), shared=True)
+        actor = msgspec.structs.replace(operator, audience=audience)
         if kind == "skill":
-            return await hub.publish_skill(audience, what)
+            return await hub.publish_skill(actor, what)
         if kind == "fact":
-            return await hub.publish_fact(audience, NUMBERS(what.lstrip("#")))
+            return await hub.publish_fact(actor, NUMBERS(what.lstrip("#")))
         try:
             text = Path(what).read_text(encoding="utf-8-sig").strip()
         except UnicodeError:
             raise UserError(f"{what} is not saved as UTF-8") from None
-        return await hub.publish(Item(kind="note", name=Path(what).stem, summary=text, text=text))
+        return await hub.publish(actor, Item(kind="note", name=Path(what).stem, summary=text, text=text))
 
     click.echo(with_hub(run))
 
@@ -84,7 +79,7 @@ def publish(kind: str, what: str, owner: str) -> None:
 @click.argument("number", type=NUMBERS)
 def withdraw(number: int) -> None:
     """Take an item off the hub."""
-    click.echo(with_hub(lambda hub: hub.withdraw(number)))
+    click.echo(with_hub(lambda hub, actor: hub.withdraw(actor, number)))
 
 
 @command.command()
@@ -92,16 +87,7 @@ def withdraw(number: int) -> None:
 @click.option("--replace", is_flag=True, help="Overwrite an installed skill of the same name.")
 def install(number: int, replace: bool) -> None:
     """Install a skill from the hub, with the checks that any skill from outside gets."""
-    from bot.features.skills.service import install_files
-
-    async def run(hub: "Hub") -> Path:
-        item = await hub.get(number)
-        if item.kind != "skill":
-            raise UserError(f"item {number} is not a skill that can be installed")
-        files = item.files | {"SKILL.md": item.text.encode()}
-        return await install_files(hub.app, item.name, files, f"hub item {number}", replace)
-
-    click.echo(f"Installed in {with_hub(run)}")
+    click.echo(f"Installed in {with_hub(lambda hub, _: hub.install(number, replace))}")
 
 
 @command.group()
@@ -115,34 +101,22 @@ def token() -> None:
 @click.option("--days", type=click.IntRange(1, 36_500), help="It expires after this many days.")
 def add(name: str, may_publish: bool, days: int | None) -> None:
     """Print a new token for the install called NAME."""
-    from bot.features.hub.service import signed
-    from memory.knowledge.hub import Token, add_token
-
-    async def run(hub: "Hub") -> str:
-        new = Token(secrets.token_hex(12), name, may_publish, days and time.time() + days * 86_400)
-        await hub.app.store.write(add_token, new)
-        return signed(hub.config.secret, new.id)
-
-    if not name.strip():
-        raise click.UsageError("the name is empty")
-    click.echo(with_hub(run, own=True))
+    click.echo(with_hub(lambda hub, actor: hub.store.write(hub.add_token, actor, name, may_publish, days)))
 
 
 @token.command("list")
 @as_json
 def list_tokens(as_json: bool) -> None:
-    """List the tokens."""
-    from memory.knowledge.hub import all_tokens
-
-    print_listing(
-        msgspec.to_builtins(with_hub(lambda hub: hub.app.store.read(all_tokens), own=True)), as_json
-    )
+    """List the tokens that are valid."""
+    rows = [
+        {"id": t.id, "name": t.name, "may_publish": t.kind == "hub-publish", "expires": t.expires}
+        for t in with_hub(lambda hub, actor: hub.store.read(hub.list_tokens, actor))
+    ]
+    print_listing(rows, as_json)
 
 
 @token.command()
 @click.argument("name")
 def revoke(name: str) -> None:
     """End a token at once. What it published stays."""
-    from memory.knowledge import hub as stored
-
-    with_hub(lambda hub: hub.app.store.write(stored.revoke, name), own=True)
+    with_hub(lambda hub, actor: hub.store.write(hub.revoke_token, actor, name))

@@ -1,4 +1,4 @@
-"""The hub's listener. It has its own port and reads only the hub's tables, so nothing else is exposed."""
+"""The hub's listener. It has its own port and serves only the hub's items."""
 
 import asyncio
 import hmac
@@ -7,10 +7,10 @@ import logging
 import msgspec
 from aiohttp import web
 
-from bot.features.hub.install import HubConfig
-from bot.features.hub.service import ITEM_BYTES, signed
+from bot.features.hub.config import HubConfig
+from memory.identity import tokens
 from memory.knowledge import hub
-from memory.knowledge.hub import HubError, Item, Token
+from memory.knowledge.hub import ITEM_BYTES, HubError, Item
 from memory.scopes import SHARED
 from memory.store import Store
 
@@ -18,32 +18,33 @@ log = logging.getLogger(__name__)
 
 
 async def serve(store: Store, config: HubConfig) -> None:
-    async def token_of(request: web.Request) -> Token:
+    async def authenticate(request: web.Request) -> str:
+        """Returns the name of the install that asks."""
         given = request.headers.get("Authorization", "").removeprefix("Bearer ")
-        token_id = given.partition(".")[0]
-        genuine = given.isascii() and hmac.compare_digest(given, signed(config.secret, token_id))
-        if not (genuine and (token := await store.read(hub.valid_token, token_id))):
+        key = given.partition(".")[0]
+        genuine = given.isascii() and hmac.compare_digest(given, config.signed(key))
+        if not (genuine and (token := await store.read(tokens.find, key, "hub-read", "hub-publish"))):
             raise web.HTTPUnauthorized(text="The hub refused the token: it is wrong, expired or revoked.")
-        if request.method != "GET" and not token.may_publish:
+        if request.method != "GET" and token.kind != "hub-publish":
             raise web.HTTPForbidden(text="This install's token may only read the hub.")
-        return token
+        return token.name
 
-    async def perform(request: web.Request, token: Token) -> object:
+    async def perform(request: web.Request, publisher: str) -> object:
         match request.method, int(request.match_info.get("id", 0)):
             case "POST", _:
                 item = msgspec.json.decode(await request.read(), type=Item)
                 if "\0" in item.text + item.summary:
                     raise HubError("An item's text cannot hold a NUL.")
-                return await store.write(hub.publish, item, token.name, SHARED)
+                return await store.write(hub.publish, item, publisher, SHARED)
             case "DELETE", item_id:
-                await store.write(hub.withdraw, item_id, token.name)
+                await store.write(hub.withdraw, item_id, publisher)
                 return None
             case _, item_id:
                 return await (store.read(hub.get, item_id) if request.match_info else store.read(hub.listing))
 
     async def handle(request: web.Request) -> web.Response:
         try:
-            answer = await perform(request, await token_of(request))
+            answer = await perform(request, await authenticate(request))
         except (HubError, msgspec.DecodeError, UnicodeError) as error:
             raise web.HTTPBadRequest(text=str(error)) from None
         body = msgspec.json.encode(answer)

@@ -4,44 +4,33 @@ A search fetches all the summaries and ranks them here, so that not even a query
 """
 
 import asyncio
-import hmac
-import re
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import aiohttp
 import msgspec
+from sqlalchemy import Connection
 
-from adapters.markdown import escape_markdown
 from adapters.network import proxy_for
-from agent.context import TurnContext
-from agent.tools.base import Tool, tool
 from agent.web.fetch import WebError, read_body
+from bot.access import Principal
 from bot.app import App
-from bot.commands import Call
-from bot.features.hub.install import HubConfig
-from bot.features.skills.format import slug
-from bot.features.skills.library import Library
-from memory.identity import audit
+from bot.features.hub.config import HubConfig
+from bot.features.skills.service import Library, install_files, slug
+from memory.identity import audit, tokens
+from memory.identity.tokens import Kind, Token
 from memory.knowledge import facts, hub
 from memory.knowledge.hub import HubError, Item, Listed
 from memory.knowledge.skills import search_text
-from memory.scopes import OPERATOR, SHARED, Audience
+from memory.scopes import OPERATOR, SHARED
 from memory.search import words
 
 T = TypeVar("T")
-ITEM_BYTES = 8 * 2**20  # as JSON; the whole listing also fits in this
-TIMEOUT = 30
-FOUND = 8
-USAGE = "publish skill NAME | publish fact NUMBER | withdraw ID"
+TIMEOUT_SECONDS = 30
 
 
-def signed(secret: str, token_id: str) -> str:
-    return f"{token_id}.{hmac.new(secret.encode(), f'mynah-hub:{token_id}'.encode(), 'sha256').hexdigest()}"
-
-
-@lru_cache(maxsize=2 * hub.MOST_ITEMS)
+@lru_cache(maxsize=2 * hub.MAX_ITEMS)
 def _terms(name: str, summary: str) -> list[str]:
     return words.terms(search_text(name, summary))
 
@@ -49,86 +38,129 @@ def _terms(name: str, summary: str) -> list[str]:
 class Hub:
     def __init__(self, app: App) -> None:
         self.app = app
+        self.store = app.store
         self.config = app.settings("hub", HubConfig)
         if not (self.config.url or self.config.secret):
             raise HubError("There is no hub: under [hub], set url and token to use one, or secret to be one.")
 
-    async def search(self, query: str, limit: int = FOUND) -> list[Listed]:
+    async def search(self, query: str, limit: int = 20) -> list[Listed]:
         """With no query, everything."""
         if self.config.url:
-            listed = await self._ask("GET", "", list[Listed])
+            listed = await self._request("GET", "", list[Listed])
         else:
-            listed = await self.app.store.read(hub.listing)
+            listed = await self.store.read(hub.listing)
 
         def rank() -> list[Listed]:
             texts = [_terms(item.name, item.summary) for item in listed]
-            return [listed[place] for place in words.best_matches(query, texts, limit)]
+            return [listed[index] for index in words.best_matches(query, texts, limit)]
 
         return await asyncio.to_thread(rank) if query else listed
 
     async def get(self, item_id: int) -> Item:
         if not self.config.url:
-            return await self.app.store.read(hub.get, item_id)
-        if all(item.id != item_id for item in await self.search("")):  # a made-up number could carry a secret
+            return await self.store.read(hub.get, item_id)
+        # A model could encode a secret in a made-up number, so only listed ones are requested.
+        if all(item.id != item_id for item in await self.search("")):
             raise HubError(f"The hub has no item {item_id}.")
-        return await self._ask("GET", f"/{item_id}", Item)
+        return await self._request("GET", f"/{item_id}", Item)
 
-    async def withdraw(self, item_id: int, actor: int = OPERATOR) -> str:
+    async def withdraw(self, actor: Principal, item_id: int) -> str:
+        actor.require("admin")
         if self.config.url:
-            await self._ask("DELETE", f"/{item_id}", type(None))
+            await self._request("DELETE", f"/{item_id}", type(None))
         else:
-            await self.app.store.write(hub.withdraw, item_id, hub.OWN)
-        await self.app.store.write(audit.record, actor, "hub withdraw", f"item {item_id}")
+            await self.store.write(hub.withdraw, item_id, hub.OWN)
+        await self.store.write(audit.record, actor.id, "hub withdraw", f"item {item_id}")
         return f"Item {item_id} is withdrawn."
 
-    async def publish_skill(self, audience: Audience, name: str, actor: int = OPERATOR) -> str:
+    async def publish_skill(self, actor: Principal, name: str) -> str:
         library = self.app.get(Library)
-        if not (skill := await library.get(audience, name)):
+        if not (skill := await library.get(actor.audience, name)):
             raise HubError(f"There is no skill {name}.")
         content = await library.content(skill)
-        if skill.file:  # its header may name what it requires
+        if skill.file:  # sent as it is, since its header may list requirements
             text = await asyncio.to_thread(Path(skill.file).read_text, "utf-8-sig")
         else:
-            description = msgspec.json.encode(content.description).decode()  # quoted as YAML quotes
+            description = msgspec.json.encode(content.description).decode()  # a JSON string is valid YAML
             text = f"---\nname: {skill.name}\ndescription: {description}\n---\n\n{content.body}\n"
         files = await library.files(skill, content)
         item = Item(kind="skill", name=skill.name, summary=skill.description, text=text, files=files)
         origin = (skill.learned.scope, skill.learned.author) if skill.learned else (SHARED, None)
-        return await self.publish(item, actor, *origin)
+        return await self.publish(actor, item, *origin)
 
-    async def publish_fact(self, audience: Audience, number: int, actor: int = OPERATOR) -> str:
-        for fact in await self.app.store.read(facts.get, audience, [number]):
+    async def publish_fact(self, actor: Principal, number: int) -> str:
+        for fact in await self.store.read(facts.get, actor.audience, [number]):
             item = Item(kind="note", name=f"fact-{number}", summary=fact.text, text=fact.text)
-            return await self.publish(item, actor, fact.scope, fact.author)
+            return await self.publish(actor, item, fact.scope, fact.author)
         raise HubError(f"There is no fact {number} here.")
 
     async def publish(
-        self, item: Item, actor: int = OPERATOR, scope: int = OPERATOR, author: int | None = None
+        self, actor: Principal, item: Item, scope: int = OPERATOR, author: int | None = None
     ) -> str:
         """`scope` and `author` say where it came from, so that erasure finds it on this install's own hub."""
+        actor.require("admin")
         texts = [item.summary, item.text, *(data.decode(errors="ignore") for data in item.files.values())]
         if any(self.app.redact(text) != text for text in texts):
             raise HubError("Not published: it holds one of this install's keys or tokens.")
-        item.name, item.summary = slug(item.name) or "note", " ".join(item.summary.split())[:300]
-        if len(body := msgspec.json.encode(item)) > ITEM_BYTES or not 0 < len(item.text) <= hub.TEXT_CHARS:
+        item.name = slug(item.name) or "note"
+        item.summary = " ".join(item.summary.split())[:300]
+        if (
+            len(body := msgspec.json.encode(item)) > hub.ITEM_BYTES
+            or not 0 < len(item.text) <= hub.TEXT_CHARS
+        ):
             raise HubError(
                 f"Not published: an item has 1 to {hub.TEXT_CHARS:,} characters, and 6 MB of files."
             )
         if self.config.url:
-            number = await self._ask("POST", "", int, body)
+            number = await self._request("POST", "", int, body)
         else:
-            number = await self.app.store.write(hub.publish, item, hub.OWN, scope, author)
-        await self.app.store.write(audit.record, actor, "hub publish", f"item {number}")
+            number = await self.store.write(hub.publish, item, hub.OWN, scope, author)
+        await self.store.write(audit.record, actor.id, "hub publish", f"item {number}")
         return f"Published as item {number}, with {len(item.files)} file(s): {item.summary}"
 
-    async def _ask(self, method: str, path: str, shape: type[T], body: bytes | None = None) -> T:
-        url, headers = f"{self.config.url}/hub/items{path}", {"Authorization": f"Bearer {self.config.token}"}
-        options: dict[str, Any] = {"timeout": aiohttp.ClientTimeout(TIMEOUT), "allow_redirects": False}
+    async def install(self, item_id: int, overwrite: bool) -> Path:
+        """For the operator. Returns the skill's folder."""
+        if (item := await self.get(item_id)).kind != "skill":
+            raise HubError(f"Item {item_id} is not a skill.")
+        files = item.files | {"SKILL.md": item.text.encode()}
+        return await install_files(self.app, item.name, files, f"hub item {item_id}", overwrite)
+
+    def list_tokens(self, db: Connection, actor: Principal) -> list[Token]:
+        actor.require("admin")
+        if self.config.url:
+            raise HubError("Tokens are managed on the install that is the hub.")
+        return tokens.listed(db, "hub-read", "hub-publish")
+
+    def add_token(
+        self, db: Connection, actor: Principal, name: str, may_publish: bool, days: int | None
+    ) -> str:
+        """`name` is also the publisher of what that install sends."""
+        if not name.strip():
+            raise HubError("The name is empty.")
+        if any(token.name == name for token in self.list_tokens(db, actor)):
+            raise HubError(f"There is a token for {name}; revoke it first.")
+        audit.record(db, actor.id, "hub token", "added")
+        kind: Kind = "hub-publish" if may_publish else "hub-read"
+        return self.config.signed(tokens.issue(db, SHARED, kind, name, days and days * 86_400))
+
+    def revoke_token(self, db: Connection, actor: Principal, name: str) -> None:
+        if not (token := next((t for t in self.list_tokens(db, actor) if t.name == name), None)):
+            raise HubError(f"There is no token for {name}.")
+        tokens.revoke(db, token.id)
+        audit.record(db, actor.id, "hub token", f"revoked {token.id}")
+
+    async def _request(self, method: str, path: str, shape: type[T], body: bytes | None = None) -> T:
+        url = f"{self.config.url}/hub/items{path}"
+        headers = {"Authorization": f"Bearer {self.config.token}"}
+        options: dict[str, Any] = {
+            "timeout": aiohttp.ClientTimeout(TIMEOUT_SECONDS),
+            "allow_redirects": False,
+        }
         try:
             async with aiohttp.request(
                 method, url, data=body, headers=headers, proxy=proxy_for(url), **options
             ) as response:
-                data = await read_body(response, ITEM_BYTES + 1000)
+                data = await read_body(response, hub.ITEM_BYTES + 1000)
             if response.status in (400, 401, 403):
                 raise HubError(data[:300].decode(errors="replace"))
             if response.status != 200:
@@ -137,37 +169,7 @@ class Hub:
         except WebError:
             raise HubError("The hub's answer is too large.") from None
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise HubError(
-                f"The hub at {self.config.url} cannot be reached ({type(error).__name__})."
-            ) from None
+            cause = type(error).__name__
+            raise HubError(f"The hub at {self.config.url} cannot be reached ({cause}).") from None
         except (msgspec.DecodeError, UnicodeError):
             raise HubError(f"{self.config.url} did not answer as a hub does.") from None
-
-
-def tools(app: App) -> list[Tool]:
-    @tool("read", untrusted=True)
-    async def hub_search(context: TurnContext, query: str = "", id: int = 0) -> str:
-        """Search the skills and notes that other teams have published. `query` gives summaries;
-        `id` gives one item in full."""
-        if id:
-            return (await Hub(app).get(id)).text
-        found = (await Hub(app).search(query))[-FOUND:]
-        return (
-            "\n".join(f"{i.id}. {i.kind} {i.name}: {i.summary}" for i in found) or "Nothing has those words."
-        )
-
-    return [hub_search]
-
-
-async def command(call: Call[App]) -> str:
-    shared, actor = Hub(call.app), call.person.account.scope
-    match call.argument.lower().replace("#", "").split():
-        case ["publish", "skill", name]:
-            done = await shared.publish_skill(call.audience, name, actor)
-        case ["publish", "fact", number] if re.fullmatch("[0-9]{1,18}", number):
-            done = await shared.publish_fact(call.audience, int(number), actor)
-        case ["withdraw", number] if re.fullmatch("[0-9]{1,18}", number):
-            done = await shared.withdraw(int(number), actor)
-        case _:
-            return f"Write /hub `{USAGE}`."
-    return escape_markdown(done)

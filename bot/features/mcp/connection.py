@@ -1,4 +1,4 @@
-"""One run of one server. Importing this loads the SDK, which takes most of a second."""
+"""A connection to one server. Importing this loads the SDK, which takes most of a second."""
 
 import asyncio
 import logging
@@ -28,28 +28,28 @@ class Connection:
         self._log_file = log_file
         self._client: Client | None = None
         self._problem = "it was stopped"
-        self._settled = asyncio.Event()
+        self._start_ended = asyncio.Event()
         self._ending = asyncio.Event()
-        self._stale = False
+        self._tools_changed = False
         self._calls = 0  # under way
         # The SDK's contexts must be left by the task that entered them, and must outlive any one turn.
-        self._task = asyncio.create_task(self._hold(), name=f"mcp {name}")
+        self._task = asyncio.create_task(self._run(), name=f"mcp {name}")
 
     @property
     def alive(self) -> bool:
         return not (self._task.done() or self._ending.is_set())
 
     @property
-    def is_idle_child(self) -> bool:
+    def is_idle_process(self) -> bool:
         """A local server with no call under way. It must answer at once; in a call, it need not."""
         return bool(self.config.command) and not self._calls
 
     async def ready(self) -> None:
-        await self._settled.wait()
+        await self._start_ended.wait()
         if not self._client:
             raise ToolError(f"The MCP server {self.name} did not start: {self._problem}.")
-        if self._stale:
-            self._stale = False
+        if self._tools_changed:
+            self._tools_changed = False
             try:
                 async with asyncio.timeout(self.config.timeout):
                     self.tools = await self._list_tools(self._client)
@@ -73,9 +73,9 @@ class Connection:
         finally:
             self._calls -= 1
 
-    async def answers(self) -> bool:
+    async def is_responsive(self) -> bool:
         """Whether the server is still there and knows this session. If not, the connection ends."""
-        guard = watchdog(f"MCP server {self.name}", None) if self.is_idle_child else nullcontext()
+        guard = watchdog(f"MCP server {self.name}", None) if self.is_idle_process else nullcontext()
         try:
             if self._client:
                 async with asyncio.timeout(self.config.timeout), guard:
@@ -88,26 +88,26 @@ class Connection:
 
     async def close(self) -> None:
         self._ending.set()
-        if not self._settled.is_set():
+        if not self._start_ended.is_set():
             self._task.cancel()
         await asyncio.wait([self._task])
 
-    async def _hold(self) -> None:
+    async def _run(self) -> None:
         try:
             async with asyncio.timeout(self.config.start_timeout) as starting, AsyncExitStack() as stack:
                 client = await self._connect(stack)
                 self.tools = await self._list_tools(client)
                 starting.reschedule(None)
                 self._client = client
-                self._settled.set()
+                self._start_ended.set()
                 await self._ending.wait()
-        except Exception as error:  # the connection's boundary
+        except Exception as error:
             self._problem = _cause(error)
             output = f"; its output is in {self._log_file}" if self.config.command else ""
             log.warning("MCP server %s failed: %s%s", self.name, self._problem, output)
         finally:
             self._client = None
-            self._settled.set()
+            self._start_ended.set()
 
     async def _connect(self, stack: AsyncExitStack) -> Client:
         config = self.config
@@ -123,23 +123,22 @@ class Connection:
                 cwd=os.path.expanduser(config.cwd) or None,
             )
             transport = stdio_client(program, stack.enter_context(self._log_file.open("w")))
-        client = Client(transport, message_handler=self._notice, validate_tool_results=False)
+        client = Client(transport, message_handler=self._on_message, validate_tool_results=False)
         return await stack.enter_async_context(client)
 
     async def _list_tools(self, client: Client) -> list[types.Tool]:
-        tools, cursor = [], None
+        tools = []
+        cursor = None
         for _ in range(MAX_PAGES):
             page = await client.list_tools(cursor=cursor)
             tools += page.tools
             if not (cursor := page.next_cursor):
                 return tools
-        log.warning(
-            "MCP server %s has more than %d pages of tools; the rest are left out", self.name, MAX_PAGES
-        )
+        log.warning("MCP server %s has over %d pages of tools; the rest are left out", self.name, MAX_PAGES)
         return tools
 
-    async def _notice(self, message: object) -> None:
-        self._stale |= isinstance(message, types.ToolListChangedNotification)
+    async def _on_message(self, message: object) -> None:
+        self._tools_changed |= isinstance(message, types.ToolListChangedNotification)
 
 
 def _cause(error: BaseException) -> str:

@@ -46,7 +46,8 @@ class Server:
             self._retry_at = time.monotonic() + RETRY_SECONDS
             return self._tools
         if listed is not self._listed:
-            self._listed, self._tools = listed, [self._wrap(t) for t in listed if self._is_offered(t)]
+            self._listed = listed
+            self._tools = [self._wrap(t) for t in listed if self._is_offered(t)]
         return self._tools
 
     async def close(self) -> None:
@@ -66,11 +67,11 @@ class Server:
     async def _call(self, tool: str, arguments: Arguments, read_only: bool) -> "types.CallToolResult":
         """A read is repeated on a new connection. Anything else is sent once, to a server seen to be up."""
         connection = await self._connected()
-        if (read_only and not connection.is_idle_child) or await connection.answers():
+        if (read_only and not connection.is_idle_process) or await connection.is_responsive():
             try:
                 return await connection.call(tool, arguments)
             except ToolError:
-                if not read_only or await connection.answers():
+                if not read_only or await connection.is_responsive():
                     raise
         return await (await self._connected()).call(tool, arguments)
 

@@ -1,13 +1,8 @@
 """`mynah mcp`."""
 
-from typing import TYPE_CHECKING
-
 import click
 
 from bot.cli.home import run_app
-
-if TYPE_CHECKING:
-    from bot.app import App
 
 
 @click.group("mcp")
@@ -20,10 +15,6 @@ def command() -> None:
 @click.option("--write", is_flag=True, help="Let the client save facts too.")
 def serve(person: str | None, write: bool) -> None:
     """Speak MCP on stdin and stdout, with one person's memory and skills."""
+    from bot.features.mcp_server import service
 
-    async def run(app: "App") -> None:
-        from bot.features.mcp_server import service
-
-        await service.serve(app, person, write)
-
-    run_app(run)
+    run_app(lambda app: service.serve(app, person, write))

@@ -1,4 +1,6 @@
-"""`/agents`, `/recipe` and `/redo`."""
+"""`/agents`, `/recipe`, `/redo` and `/tasks`."""
+
+import re
 
 from sqlalchemy import Connection
 
@@ -7,15 +9,19 @@ from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
 from bot.features.approvals.service import may_answer, settle
+from bot.features.teams import service
 from bot.features.teams.roster import Recipe, Resident, Worker
-from bot.features.teams.work import REDO, REVIEW_KEY, Team
+from bot.features.teams.team import REDO, REVIEW_KEY, Team
 from bot.gateway.turns import Reply
-from memory import sessions, transcripts
+from memory import transcripts
 from memory.chats import questions
 from memory.knowledge import agent_notes
-from memory.transcripts import Detail, Entry
+from memory.transcripts import Entry
+from memory.work import board
 
 TITLES = {Resident: "Agents (begin a message with `@NAME`)", Worker: "Workers", Recipe: "Recipes"}
+TASKS_USAGE = "[ID | answer ID TEXT | drop ID]"
+TASKS_ARGUMENT = re.compile(r"(answer|drop|)\s*#?([0-9]{1,18})(?:[:\s]+(.*))?", re.S | re.I)
 
 
 async def agents(team: Team, call: Call[App]) -> str | Reply:
@@ -32,39 +38,30 @@ async def agents(team: Team, call: Call[App]) -> str | Reply:
     if action == "notes":
         lines = [f"- #{note.id} {note.agent}: {escape_markdown(note.text)}" for note in notes]
         return "\n".join(lines) or "No agent has notes from here."
-    if action != "forget" or not (ids := [note.id for note in notes if str(note.id) == number.strip("# ")]):
+    chosen = next((note for note in notes if str(note.id) == number.strip("# ")), None)
+    if action != "forget" or not chosen:
         raise UserError("Write /agents notes, or /agents forget followed by a number that it shows.")
-
-    def forget(db: Connection) -> None:
-        agent_notes.remove(db, call.audience, ids)
-        sessions.end_epochs(db, call.audience.own)
-
-    return Reply("That note is removed.", store=forget)
+    return Reply("That note is removed.", store=lambda db: service.forget_note(db, call.principal, chosen))
 
 
 async def recipe(team: Team, call: Call[App]) -> Reply:
     name, request = [*call.argument.split(None, 1), "", ""][:2]
     if not (chosen := team.roster.recipes.get(name.lower())):
-        raise UserError(
-            f"Write /recipe NAME and your request. The recipes: {', '.join(team.roster.recipes) or 'none'}."
-        )
+        names = ", ".join(team.roster.recipes) or "none"
+        raise UserError(f"Write /recipe NAME and your request. The recipes: {names}.")
     turn = call.run.turn
     context, _ = await call.app.responder.open_context(call.run, call.lane)
     call.run.stream.begin(call.envelope.sender.id)
     result = await team.perform(context, chosen, request, f"turn{turn.id}")
-    detail = Detail(untrusted=result.untrusted)
-    exchange = [
-        Entry(
-            role="user", text=call.envelope.text, sender=call.person.name, author=turn.author, turn=turn.id
-        ),
-        Entry(role="assistant", text=result.text, author=turn.author, turn=turn.id, detail=detail),
-    ]
-    exchange[-1].made_from(result.sources)
-    return Reply(
-        result.text,
-        failed=result.failed,
-        store=lambda db: transcripts.append(db, turn.scope, context.session, exchange),
+    asked = Entry(
+        role="user", text=call.envelope.text, sender=call.person.name, author=turn.author, turn=turn.id
     )
+    answer = Entry(role="assistant", text=result.text, author=turn.author, turn=turn.id)
+    answer.detail.untrusted = result.untrusted
+    answer.made_from(result.sources)
+    reply = Reply(result.text, failed=result.failed)
+    reply.store = lambda db: transcripts.append(db, turn.scope, context.session, [asked, answer])
+    return reply
 
 
 async def redo(call: Call[App]) -> Reply:
@@ -76,3 +73,19 @@ async def redo(call: Call[App]) -> Reply:
         return "It is sent back."
 
     return Reply.written(send_back)
+
+
+async def tasks(call: Call[App]) -> str | Reply:
+    if not call.argument:
+        listed = await call.app.store.read(board.listed, call.audience, 5)
+        return "\n".join(f"- {escape_markdown(task.summary())}" for task in listed) or "The board is empty."
+    if not (parts := TASKS_ARGUMENT.fullmatch(call.argument)):
+        raise UserError(f"Write /tasks `{TASKS_USAGE}`.")
+    number = int(parts[2])
+    match parts[1].lower():
+        case "drop":
+            return Reply.written(lambda db: service.drop_task(db, call.principal, number))
+        case "answer":
+            return Reply.written(lambda db: service.answer_task(db, call.principal, number, parts[3] or ""))
+    task = await call.app.store.read(service.find_task, call.principal, number)
+    return escape_markdown(f"{task.in_full()}\n\nIt is {task.state}.")

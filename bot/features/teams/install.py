@@ -1,57 +1,49 @@
-"""Resident agents, workers, recipes and the task board. Without their folders, none of it is loaded."""
+import asyncio
+from functools import partial
 
-from dataclasses import dataclass
-
-from msgspec import Struct
-
-from agent.config import Positive
-from agent.context import TurnContext
-from agent.tools.base import Result
+from agent.agent import Stability
 from bot.app import App
-from bot.commands import Call
 from bot.features.jobs.service import Reviewer
-from bot.gateway.turns import Reply
-from memory.work.jobs import Job
+from bot.features.teams import commands, files, knowledge, tasks
+from bot.features.teams.team import Team, TeamsConfig
+from bot.features.teams.tools import team_tools
+from bot.services import Runs, Service
+from memory.work.board import TASK_RUN
 
 FOLDERS = ("agents", "workers", "recipes", "knowledge")
-
-
-class TeamsConfig(Struct, kw_only=True, forbid_unknown_fields=True):
-    hops: Positive = 4  # how often work may be passed on, from agent to agent or from task to task
-    claim_minutes: Positive = 30  # a task's claim is released after this long without a sign of life
-
-
-@dataclass
-class JobReviewer:
-    app: App
-
-    def choices(self) -> list[str]:
-        from bot.features.teams.work import Team
-
-        team = self.app.find(Team)
-        return [*(team.roster.workers if team else ()), "person"]
-
-    async def run(self, context: TurnContext, job: Job, prompt: str, untrusted: bool) -> Result:
-        from bot.features.teams.roster import Recipe
-        from bot.features.teams.work import Team
-
-        team = self.app.find(Team) or Team(self.app.agent)
-        recipe = Recipe(name=job.lane, description="", text=prompt, model=job.model, review=job.review)
-        return await team.perform(context, recipe, "", f"turn{context.turn.id}", untrusted)
-
-
-async def redo(call: Call[App]) -> Reply:
-    from bot.features.teams import commands
-
-    return await commands.redo(call)
+SWEEP_SECONDS = 20
 
 
 def install(app: App) -> None:
-    config = app.settings("teams", TeamsConfig)
-    # A job can ask for a person's review in a home that has no team.
-    app.provide(Reviewer, JobReviewer(app))
-    app.commands.add("redo", "Send a result back", redo, usage="FEEDBACK", immediate=True, hidden=True)
-    if any((app.home / folder).is_dir() for folder in FOLDERS):
-        from bot.features.teams import wiring
+    team = Team(app.agent, app.settings("teams", TeamsConfig))
+    add = app.commands.add
+    # A job can ask for a person's review even in a home that has no team.
+    reviewer: Reviewer = team
+    app.provide(Reviewer, reviewer)
+    add("redo", "Send a result back", commands.redo, usage="FEEDBACK", immediate=True, hidden=True)
+    if not any((app.home / folder).is_dir() for folder in FOLDERS):
+        return
 
-        wiring.install(app, config.hops, 60 * config.claim_minutes)
+    async def reload() -> None:
+        team.roster = await asyncio.to_thread(files.read_roster, app)
+        await files.log_unknown_names(app, team.roster)
+
+    team.roster = files.read_roster(app)
+    app.tasks.spawn(files.log_unknown_names(app, team.roster))
+    app.events.reload.listen(reload)
+    app.responder.router = team
+    app.agent.toolbox.add(*team_tools(team))
+    app.agent.prompt_sections += [
+        (Stability.PER_HOME, team.section),
+        (Stability.PER_HOME, knowledge.knowledge_section),
+        (Stability.CHANGING, knowledge.notes_section),
+    ]
+    # In a room only "@ada" is a mention, as "Ada, …" may well be meant for a person.
+    app.intake.mention_matchers.append(
+        lambda db, envelope, room: envelope.text.lstrip()[:1] == "@" and bool(team.named_in(envelope.text))
+    )
+    app.handlers.add(TASK_RUN, partial(tasks.run_task, app, team))
+    app.services.append(Service(partial(tasks.sweep_overdue, app), Runs.ALSO_IN_CHAT, SWEEP_SECONDS))
+    add("agents", "List the team, or its notes", partial(commands.agents, team), usage="[notes | forget ID]")
+    add("recipe", "Run a recipe", partial(commands.recipe, team), usage="NAME [REQUEST]", in_order=True)
+    add("tasks", "Show the task board", commands.tasks, usage=commands.TASKS_USAGE, immediate=True)

@@ -1,11 +1,10 @@
 """Every chat's task board."""
 
 from aiohttp import web
-from sqlalchemy import Connection
 
+from bot.features.teams.service import drop_task
 from bot.web.visits import Page, Visit, found
-from memory.identity import audit
-from memory.scopes import OPERATOR, Audience
+from memory.scopes import Audience
 from memory.work import board
 
 ENDED_SHOWN = 20
@@ -20,11 +19,5 @@ async def show(visit: Visit) -> web.Response:
 
 @page.post("/{scope}/{id}/drop")
 async def drop(visit: Visit) -> web.Response:
-    def write(db: Connection) -> str:
-        task = found(board.get(db, Audience(visit.number("scope")), visit.number("id")), "task")
-        if task.state not in board.ENDED:
-            board.drop(db, task)
-            audit.record(db, OPERATOR, "task", f"drop {task.id}")
-        return f"Task #{task.id} is {task.state}."
-
-    return visit.done(await visit.app.store.write(write))
+    task = await visit.app.store.read(board.get, Audience(visit.number("scope")), visit.number("id"))
+    return visit.done(await visit.perform(drop_task, found(task, "task").id))

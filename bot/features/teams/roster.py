@@ -1,6 +1,5 @@
-"""Who is on the team, and who answers a message."""
+"""The team's agents, workers and recipes, as their files declare them."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Annotated
 
@@ -11,7 +10,6 @@ from agent.conversation import Profile
 
 PERSON = "person"  # as a reviewer: whoever asked for the work
 TEAM_TOOLS = ("hand_off", "task_board", "agent_notes", "knowledge")
-ADDRESSED = re.compile(r"\s*(?:@([\w-]+)|([\w-]+)[:,](?!\S))")
 
 
 class Member(Struct, kw_only=True):
@@ -65,16 +63,6 @@ class Roster:
     def is_resident(self, name: str) -> bool:
         return isinstance(self.workers.get(name), Resident)
 
-    def named_in(self, text: str) -> str:
-        """The agent that a message opens with, as in "@ada" or "Ada,"."""
-        found = ADDRESSED.match(text)
-        name = (found[1] or found[2]).lower() if found else ""
-        return name if self.is_resident(name) else ""
-
     def bound_to(self, address: str) -> str:
         places = (address, address.partition("/")[0], address.partition(":")[0])
         return next((self.bound[place] for place in places if place in self.bound), "")
-
-    def answering(self, address: str, text: str) -> Profile | None:
-        agent = self.workers.get(self.named_in(text) or self.bound_to(address))
-        return agent.profile if agent else None

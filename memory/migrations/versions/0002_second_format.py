@@ -1,8 +1,10 @@
 """The format of Mynah 0.2. Once released, it never changes."""
 
+import hashlib
 import json
 import posixpath
 import re
+import time
 from collections import defaultdict
 from functools import cache
 from itertools import groupby
@@ -29,6 +31,7 @@ def upgrade() -> None:
     _add_plugin_schemas()
     _merge_watermarks()
     _add_job_traits_and_options()
+    _merge_hub_tokens()
     _index_owners()  # last, so that it covers the tables that the other steps add
 
 
@@ -385,3 +388,17 @@ def _merge_watermarks() -> None:
     studied = "SELECT scope, 'reflection', max(id) FROM tool_failures WHERE studied GROUP BY scope"
     op.execute(f"INSERT INTO watermarks {studied}")
     op.execute("ALTER TABLE tool_failures DROP COLUMN studied")
+
+
+def _merge_hub_tokens() -> None:
+    """The part of a hub token before its signature becomes a secret in `tokens`, in the shared scope."""
+    db = op.get_bind()
+    add = sa.text(
+        "INSERT INTO tokens (scope, kind, name, created, expires, digest)"
+        " VALUES (1, :kind, :name, :now, :expires, :digest)"
+    )
+    for old in db.execute(sa.text("SELECT * FROM hub_tokens ORDER BY name")).mappings().all():
+        kind = "hub-publish" if old["may_publish"] else "hub-read"
+        digest = hashlib.sha256(old["id"].encode()).hexdigest()
+        db.execute(add, {**old, "kind": kind, "now": time.time(), "digest": digest})
+    op.drop_table("hub_tokens")

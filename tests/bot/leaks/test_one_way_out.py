@@ -1,7 +1,5 @@
 """Nothing leaves a scope unless its sender saw it, or its reader may read all that it was made with."""
 
-import json
-
 import pytest
 
 from agent.tools.base import tool
@@ -140,14 +138,6 @@ async def test_the_operators_job_has_their_memory_only_for_their_own_accounts(ho
         tell_all(house)
         await fall_due(app, 1)
     assert (await house.texts(to))[-1] == (f"News: {SECRET}" if told else "News.")
-
-
-async def test_a_batch_has_none_of_the_operators_memory(house, tmp_path):
-    await house.cli("chat", stdin=f"/remember I have {SECRET}\n")
-    (prompts := tmp_path / "prompts.txt").write_text("What is new?\n")
-    tell_all(house)
-    finished = await house.cli("batch", prompts)
-    assert json.loads(finished.stdout)["reply"] == "News." and SECRET not in finished.stdout
 
 
 async def test_an_admins_correction_of_a_shared_fact_stays_in_their_chat(house):

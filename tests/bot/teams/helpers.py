@@ -3,8 +3,6 @@ import re
 from tests.servers.model import Reply, messages_of, text_of
 from tests.support import until
 
-SECRET = "a hub secret of more than thirty-two characters"
-
 
 def write(house, path, body="Do your part.", **header):
     file = house.home / f"{path}.md"

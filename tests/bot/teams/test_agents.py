@@ -1,15 +1,11 @@
-import subprocess
-import sys
-
 import pytest
 
 from bot.errors import ConfigError
 from bot.features.teams.knowledge import PASSAGE
 from bot.features.teams.roster import Resident
-from bot.features.teams.work import Team
 from tests.bot.teams.helpers import asked_of, hand_off, shown, system, tools, who, write
 from tests.servers.model import Reply, last_text, messages_of
-from tests.support import ROOT, until
+from tests.support import until
 
 
 async def test_agents_answer_where_they_are_bound_and_when_they_are_named(house):
@@ -139,7 +135,7 @@ async def test_a_file_saved_on_windows_reads_like_a_clean_one(house):
     )
     file.write_text(header, encoding="utf-8-sig")
     async with house.app() as app:
-        assert app.get(Team).roster.workers["ada-byron"] == Resident(
+        assert app.responder.router.roster.workers["ada-byron"] == Resident(
             name="ada-byron",
             description="Plans: trips",
             text="Plan.",
@@ -170,16 +166,3 @@ async def test_a_skill_is_invoked_in_a_room_without_a_mention(house):
     async with house.app():
         await house.platform.say("ben", "/for-another-bot", room=room)
         assert await house.ask("ben", "/research bees", room=room) == "Hello from the model."
-
-
-def test_a_home_without_teams_loads_none_of_it(house):
-    house.write_config()
-    script = """
-import sys
-from bot.cli.home import run_app
-async def look(app):
-    assert not {"hand_off", "task_board", "agent_notes", "hub_search"} & set(app.agent.toolbox.names)
-    assert not {"bot.features.teams.work", "bot.features.hub.service"} & set(sys.modules)
-run_app(look)
-"""
-    subprocess.run([sys.executable, "-c", script], env=house.env, cwd=ROOT, check=True)

@@ -1,7 +1,7 @@
 import asyncio
 import time
 
-from bot.features.teams.tasks import sweep
+from bot.features.teams.service import sweep
 from memory import people
 from memory.work import board as stored
 from tests.bot.teams.helpers import asked_of, board, shown, who, write
@@ -152,3 +152,27 @@ async def test_an_address_cannot_be_carried_out_through_a_task(house):
             await house.ask("ben", f"Read {page}")
             await until(lambda: house.query("select 1 from questions") or len(site.requests) > 1)
         assert [request.path for request in site.requests] == ["/page"]
+
+
+async def test_a_tasks_text_is_not_typed_into_a_page_unasked(house):
+    write(house, "agents/ada")
+    house.config["browser"] = {"enabled": True, "program": "true"}
+    typing = {"name": "browser_type", "arguments": {"ref": "e1", "text": "private"}}
+    house.model.script(board("add", text="Type private", to="ada"))
+    house.model.respond = on_request(lambda name, text: Reply(calls=[("use_tool", typing)]))
+    async with house.app():
+        await house.ask("ben", "Go on")
+        await shown(house, "ben", "the page will read this text")
+
+
+async def test_only_dropping_another_persons_task_is_audited(house):
+    write(house, "agents/ada")
+    room = await house.room("ann", "ben", "cat")
+    async with house.app():
+        house.model.script(board("add", text="One"), board("add", text="Two"))
+        await house.ask("ben", "Plan it", room=room)
+        assert "somebody else's" in await house.ask("cat", "/tasks drop 1", room=room)
+        assert "dropped" in await house.ask("ben", "/tasks drop 1", room=room)
+        assert "dropped" in await house.ask("ann", "/tasks drop 2", room=room)
+        assert "nothing to drop" in await house.ask("ann", "/tasks drop 2", room=room)
+    assert house.query("select detail from audit where action = 'task'") == [("drop 2",)]

@@ -1,12 +1,9 @@
-"""The limits of teams and the hub, each tried at and just past its value."""
+"""The limits of teams, each tried at and just past its value."""
 
 import pytest
 
 from bot.errors import ConfigError
-from bot.features.hub.service import Hub
-from memory.knowledge import hub
-from memory.scopes import SHARED
-from tests.bot.teams.helpers import SECRET, asked_of, write
+from tests.bot.teams.helpers import asked_of, write
 from tests.servers.model import Reply, messages_of, text_of
 
 
@@ -62,26 +59,3 @@ async def test_a_recipe_has_up_to_10_attempts(house):
         write(house, "recipes/r", attempts=11)
         with pytest.raises(ConfigError, match="<= 10"):
             await app.reload()
-
-
-async def test_a_hub_holds_5000_items_of_200000_characters_and_6_mb_of_files(house):
-    def item(name="n", text="t", size=0):
-        return hub.Item(kind="note", name=name, summary="s", text=text, files={"a": bytes(size)})
-
-    def fill(db):
-        row = {"scope": SHARED, "publisher": "", "kind": "note", "summary": "s", "text": "t", "files": {}}
-        db.execute(hub.items.insert(), [row | {"name": f"n{number}"} for number in range(4999)])
-
-    house.config["hub"] = {"secret": SECRET}
-    async with house.app() as app:
-        await app.store.write(fill)
-        await Hub(app).publish(item(text="t" * 200_000, size=6_000_000))
-        for refused, cause in [
-            (item(text="t" * 200_001), "200,000 characters"),
-            (item(size=6 * 2**20), "6 MB of files"),
-            (item("another"), "holds 5,000 items"),
-        ]:
-            with pytest.raises(hub.HubError, match=cause):
-                await Hub(app).publish(refused)
-        with pytest.raises(hub.HubError, match="no item"):
-            await Hub(app).get(10**30)

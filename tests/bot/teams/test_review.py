@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from agent.tools.base import tool
-from bot.features.teams.work import passes
+from bot.features.teams.team import passes
 from tests.bot.scheduled.helpers import fall_due, history
 from tests.bot.scheduled.test_jobs import adding
 from tests.bot.teams.helpers import asked_of, hand_off, shown, tools, who, write

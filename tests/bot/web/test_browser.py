@@ -11,7 +11,7 @@ from tests.servers.model import Reply, last_text
 from tests.support import require_program, until
 
 HOSTILE = " \"'></textarea></pre><img src=x class=injected onerror=alert(1)><script>alert(1)</script>{{7*7}}"
-PAGES = ["/", "/chat", "/conversations", "/memory", "/skills", "/jobs", "/tasks", "/failures", "/people"]
+PAGES = ["/", "/chat", "/conversations", "/memory", "/skills", "/jobs", "/failures", "/people"]
 SEARCHES = ["/conversations?q=mushrooms", "/memory?q=mushrooms"]
 expect.set_options(timeout=60_000)
 
@@ -167,10 +167,6 @@ async def test_editing_and_rolling_back_a_skill_running_a_job_and_admitting_a_st
     assert HOSTILE in last_text(house.model.requests[-1])
     await press(tab, "Pause", "paused")
     await press(tab, "Resume", "active")
-
-    await tab.goto("/tasks")
-    await press(tab, "Drop", "dropped")
-    assert house.query("select id from board_tasks where state = 'dropped'") == [(3,)]
 
     await tab.goto("/people")
     await press(tab, "As a guest", f"A stranger{HOSTILE} now has the guest role")

@@ -143,4 +143,4 @@ async def test_a_link_works_for_10_minutes_and_signs_in_for_30_days(house, web, 
         assert (await web.http.post("/sign-in", data={"code": link})).status_code == status
     for age, status in ((30 * 86_400 - 1, 200), (30 * 86_400 + 1, 401)):
         clock.time = lambda age=age: made + 599 + age
-        assert (await web.http.get("/tasks")).status_code == status
+        assert (await web.http.get("/people")).status_code == status

@@ -1,4 +1,4 @@
-"""Commands on a rented machine, a new one for each. The workspace travels there and back, and none stays."""
+"""Runs each command on a new cloud machine. The workspace is copied there and back."""
 
 import asyncio
 import io
@@ -19,7 +19,7 @@ from agent.workspace import MOUNT
 MAX_BYTES = 100 << 20
 TOO_LARGE = f"the workspace is larger than the {MAX_BYTES >> 20} MB that can be copied"
 ARCHIVE = "/tmp/.workspace.tar"
-GRACE = 60  # seconds after a command's time limit at which the service ends the machine, should Mynah die
+GRACE_SECONDS = 60  # should Mynah die, the service ends the machine this long after the time limit
 Contents = dict[str, tuple[int, bytes] | None]  # a file's mode and data, or `None` for a folder
 
 
@@ -54,7 +54,7 @@ class CloudBackend(ABC):
         # Packing is a second call, so that it also follows a command that kills its own shell.
         unpack = f"mkdir -p {MOUNT} && cd {MOUNT} && tar xf {ARCHIVE} && rm {ARCHIVE} || exit"
         pack = f"tar cf {ARCHIVE} --hard-dereference -C {MOUNT} . 2>&1"
-        async with self.machine(job.network, math.ceil(job.timeout) + GRACE) as machine:
+        async with self.machine(job.network, math.ceil(job.timeout) + GRACE_SECONDS) as machine:
             await machine.put(ARCHIVE, archive)
             code = await machine.run(shell(job, f"exec 2>&1; {unpack}; export HOME={MOUNT}"), job)
             packing = Job(command=pack, workspace=job.workspace, write=job.write, timeout=job.timeout)
@@ -100,11 +100,11 @@ def _pack(folder: Path) -> bytes:
 def _contents(packed: bytes) -> Contents:
     """A command can write this archive as it likes, so only plain files and folders are taken from it."""
     found: Contents = {}
-    room = MAX_BYTES
+    bytes_left = MAX_BYTES
     try:
         with tarfile.open(fileobj=io.BytesIO(packed), mode="r:") as archive:
             for member in archive:
-                if (room := room - member.size) < 0:
+                if (bytes_left := bytes_left - member.size) < 0:
                     raise SandboxError(f"The command ran, but {TOO_LARGE}.")
                 if member.isdir():
                     found[member.name] = None

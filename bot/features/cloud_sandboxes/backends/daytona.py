@@ -11,7 +11,7 @@ from agent.sandbox.backend import Job, SandboxError
 from bot.features.cloud_sandboxes.backends import MAX_BYTES, CloudBackend, feeding
 
 
-class Daytona(CloudBackend):
+class Backend(CloudBackend):
     _image = ""
 
     @asynccontextmanager

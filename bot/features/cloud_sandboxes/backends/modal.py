@@ -8,10 +8,10 @@ import modal
 from agent.sandbox.backend import Job, SandboxError
 from bot.features.cloud_sandboxes.backends import MAX_BYTES, TOO_LARGE, CloudBackend, feeding
 
-PIECE = 1 << 20  # within the buffer that Modal has for input
+CHUNK_BYTES = 1 << 20  # within the buffer that Modal has for input
 
 
-class Modal(CloudBackend):
+class Backend(CloudBackend):
     _client: modal.Client | None = None
 
     @asynccontextmanager
@@ -42,8 +42,8 @@ class Machine:
 
     async def put(self, path: str, data: bytes) -> None:
         process = await self._sandbox.exec.aio("sh", "-c", 'cat > "$0"', path, text=False)
-        for start in range(0, len(data), PIECE):
-            process.stdin.write(data[start : start + PIECE])
+        for start in range(0, len(data), CHUNK_BYTES):
+            process.stdin.write(data[start : start + CHUNK_BYTES])
             await process.stdin.drain.aio()
         process.stdin.write_eof()
         await process.stdin.drain.aio()

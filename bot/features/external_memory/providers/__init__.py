@@ -9,14 +9,14 @@ from agent.models.router import Models
 from agent.models.types import Spender
 from agent.sandbox import Sandbox
 from bot.features.external_memory.config import ExternalMemoryConfig
-from memory.knowledge.banks import Bank, Said
+from memory.knowledge.banks import Bank, BankMessage
 from memory.search.embedder import Embedder
 
-RECALLED = 5  # from each bank
+MAX_RESULTS = 5  # from each bank
 
 
-class NotErased(Exception):
-    """The text completes "... was not erased: "."""
+class ProviderError(Exception):
+    """Its text holds nobody's words, so it may be stored and shown."""
 
 
 @dataclass
@@ -32,7 +32,7 @@ class Provider(ABC):
         """The bank's memories that bear on `query`, best first."""
 
     @abstractmethod
-    async def sync(self, bank: Bank, said: Sequence[Said], spender: Spender) -> None:
+    async def sync(self, bank: Bank, messages: Sequence[BankMessage], spender: Spender) -> None:
         """Add messages of one session. After a crash the same ones can come again."""
 
     async def end_session(self, bank: Bank) -> None:  # noqa: B027
@@ -50,5 +50,5 @@ class Provider(ABC):
         return self.home / "files" / str(bank.scope) / str(bank.author) / bank.name
 
 
-def joined(said: Sequence[Said]) -> str:
-    return "\n\n".join(f"The user said: {message.text}" for message in said)
+def joined(messages: Sequence[BankMessage]) -> str:
+    return "\n\n".join(f"The user said: {message.text}" for message in messages)

@@ -13,8 +13,8 @@ from pathlib import Path
 from agent import workspace
 from agent.models.types import Spender
 from agent.sandbox import SandboxError
-from bot.features.external_memory.providers import RECALLED, Provider, joined
-from memory.knowledge.banks import Bank, Said
+from bot.features.external_memory.providers import MAX_RESULTS, Provider, joined
+from memory.knowledge.banks import Bank, BankMessage
 from memory.search import words
 
 TREE = ".brv/context-tree"
@@ -30,15 +30,15 @@ class Memory(Provider):
     async def recall(self, bank: Bank, query: str) -> list[str]:
         return await asyncio.to_thread(_matching, self.folder(bank), query)
 
-    async def sync(self, bank: Bank, said: Sequence[Said], spender: Spender) -> None:
+    async def sync(self, bank: Bank, messages: Sequence[BankMessage], spender: Spender) -> None:
         async def stdin() -> AsyncIterator[bytes]:
-            yield f"{self.config.api_key or 'none'}\n{joined(said)}".encode()[:120_000]
+            yield f"{self.config.api_key or 'none'}\n{joined(messages)}".encode()[:120_000]
 
         if not self.sandbox.contained:
             raise SandboxError("ByteRover needs a sandbox.")
         node, brv = (Path(shutil.which(name) or name).resolve() for name in ("node", "brv"))
-        url, model = shlex.quote(self.config.url), shlex.quote(self.config.model)
-        script = SCRIPT.format(brv=shlex.join([str(node), str(brv)]), url=url, model=model)
+        values = {"url": shlex.quote(self.config.url), "model": shlex.quote(self.config.model)}
+        script = SCRIPT.format(brv=shlex.join([str(node), str(brv)]), **values)
         packages = next((folder for folder in brv.parents if folder.name == "node_modules"), brv.parents[1])
         outcome = await self.sandbox.run(
             script,
@@ -65,5 +65,6 @@ def _matching(folder: Path, query: str) -> list[str]:
             text = workspace.read_bytes(folder, path, 10 << 20).decode(errors="replace")
             bodies.append(text.partition("\n---\n")[2] or text)
     return [
-        bodies[place][:800] for place in words.best_matches(query, list(map(words.terms, bodies)), RECALLED)
+        bodies[index][:800]
+        for index in words.best_matches(query, list(map(words.terms, bodies)), MAX_RESULTS)
     ]

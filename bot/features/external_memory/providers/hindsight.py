@@ -7,8 +7,8 @@ from hindsight_client import Hindsight
 from hindsight_client_api.exceptions import NotFoundException
 
 from agent.models.types import Spender
-from bot.features.external_memory.providers import RECALLED, Provider, joined
-from memory.knowledge.banks import Bank, Said
+from bot.features.external_memory.providers import MAX_RESULTS, Provider, joined
+from memory.knowledge.banks import Bank, BankMessage
 
 
 class Memory(Provider):
@@ -21,10 +21,10 @@ class Memory(Provider):
             found = await self._client.arecall(bank.name, query, budget="low", max_tokens=1000)
         except NotFoundException:
             return []
-        return [result.text for result in found.results[:RECALLED]]
+        return [result.text for result in found.results[:MAX_RESULTS]]
 
-    async def sync(self, bank: Bank, said: Sequence[Said], spender: Spender) -> None:
-        await self._client.aretain(bank.name, joined(said), document_id=f"message-{said[0].id}")
+    async def sync(self, bank: Bank, messages: Sequence[BankMessage], spender: Spender) -> None:
+        await self._client.aretain(bank.name, joined(messages), document_id=f"message-{messages[0].id}")
 
     async def erase(self, bank: Bank) -> None:
         await self._client.adelete_bank(bank.name)

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from honcho import Honcho, NotFoundError, Peer, Session
 
 from agent.models.types import Spender
-from bot.features.external_memory.providers import RECALLED, Provider
-from memory.knowledge.banks import Bank, Said
+from bot.features.external_memory.providers import MAX_RESULTS, Provider
+from memory.knowledge.banks import Bank, BankMessage
 
 
 @dataclass
@@ -19,16 +19,16 @@ class Memory(Provider):
     async def recall(self, bank: Bank, query: str) -> list[str]:
         peer = Peer("user", self._client(bank))
         try:
-            known = await peer.aio.representation(search_query=query, max_conclusions=RECALLED)
+            known = await peer.aio.representation(search_query=query, max_conclusions=MAX_RESULTS)
         except NotFoundError:
             return []
         return [line for line in known.splitlines() if not line.startswith("#")]
 
-    async def sync(self, bank: Bank, said: Sequence[Said], spender: Spender) -> None:
+    async def sync(self, bank: Bank, messages: Sequence[BankMessage], spender: Spender) -> None:
         client = self._client(bank)
         peer = await client.aio.peer("user")
-        session = await client.aio.session(f"session-{said[0].session}", peers=peer)
-        await session.aio.add_messages([peer.message(message.text) for message in said])
+        session = await client.aio.session(f"session-{messages[0].session}", peers=peer)
+        await session.aio.add_messages([peer.message(message.text) for message in messages])
 
     async def erase(self, bank: Bank) -> None:
         client = self._client(bank)

@@ -18,8 +18,8 @@ from typing import Any, TypeVar
 from agent import telemetry
 from agent.models.router import Models
 from agent.models.types import Spender
-from bot.features.external_memory.providers import RECALLED, Provider
-from memory.knowledge.banks import Bank, Said
+from bot.features.external_memory.providers import MAX_RESULTS, Provider
+from memory.knowledge.banks import Bank, BankMessage
 from memory.search.embedder import Embedder
 
 # mem0 reads both when it is imported. The folder would hold only its telemetry's id.
@@ -33,11 +33,13 @@ T = TypeVar("T")
 _spender: ContextVar[Spender] = ContextVar("spender")
 
 
-class Bridge:
+class ModelAdapter:
     """Stands in for mem0's model and its embedder, which it calls from a thread."""
 
     def __init__(self, models: Models, embedder: Embedder) -> None:
-        self._models, self._embedder, self._loop = models, embedder, asyncio.get_running_loop()
+        self._models = models
+        self._embedder = embedder
+        self._loop = asyncio.get_running_loop()
         self.closed = False
 
     def generate_response(self, messages: list[dict[str, str]], **_: object) -> str:
@@ -67,16 +69,18 @@ class Memory(Provider):
 
     async def recall(self, bank: Bank, query: str) -> list[str]:
         store = await self._store(bank)
-        found = await self._run(lambda: store.search(query, top_k=RECALLED, filters={"user_id": bank.name}))
+        found = await self._run(
+            lambda: store.search(query, top_k=MAX_RESULTS, filters={"user_id": bank.name})
+        )
         return [result["memory"] for result in found["results"]]
 
-    async def sync(self, bank: Bank, said: Sequence[Said], spender: Spender) -> None:
+    async def sync(self, bank: Bank, messages: Sequence[BankMessage], spender: Spender) -> None:
         if not (await self.models.capabilities(auxiliary=True)).tools:
             return  # a model too small for tools would make facts up
         store = await self._store(bank)
         _spender.set(spender)
-        messages = [{"role": "user", "content": message.text} for message in said]
-        await self._run(lambda: store.add(messages, user_id=bank.name))
+        chat = [{"role": "user", "content": message.text} for message in messages]
+        await self._run(lambda: store.add(chat, user_id=bank.name))
 
     async def erase(self, bank: Bank) -> None:
         """The folder goes with the person's other files."""
@@ -102,15 +106,15 @@ class Memory(Provider):
                     "collection_name": f"e{zlib.crc32(self.embedder.name.encode())}",
                     "embedding_model_dims": len(array("f", vector)),
                 }
-                replaced = {"provider": "openai", "config": {"api_key": "unused"}}
+                placeholder = {"provider": "openai", "config": {"api_key": "unused"}}  # replaced below
                 config = {
                     "vector_store": {"provider": "qdrant", "config": vectors},
                     "history_db_path": str(folder / "history.db"),
-                    "llm": replaced,
-                    "embedder": replaced,
+                    "llm": placeholder,
+                    "embedder": placeholder,
                 }
                 store = await self._run(lambda: mem0.Memory.from_config(config))
-                store.llm = store.embedding_model = Bridge(self.models, self.embedder)
+                store.llm = store.embedding_model = ModelAdapter(self.models, self.embedder)
                 self._stores[bank.name] = store
         return self._stores[bank.name]
 

@@ -9,8 +9,8 @@ from openviking_sdk import AsyncHTTPClient
 from openviking_sdk.errors import AlreadyExistsError
 
 from agent.models.types import Spender
-from bot.features.external_memory.providers import RECALLED, Provider
-from memory.knowledge.banks import Bank, Said
+from bot.features.external_memory.providers import MAX_RESULTS, Provider
+from memory.knowledge.banks import Bank, BankMessage
 
 SESSION = "chat"
 
@@ -20,12 +20,12 @@ class Memory(Provider):
     _clients: dict[str | None, AsyncHTTPClient] = field(default_factory=dict)
 
     async def recall(self, bank: Bank, query: str) -> list[str]:
-        found = await (await self._client(bank.name)).find(query, limit=RECALLED)
+        found = await (await self._client(bank.name)).find(query, limit=MAX_RESULTS)
         return [memory["abstract"] for memory in found.get("memories", ())]
 
-    async def sync(self, bank: Bank, said: Sequence[Said], spender: Spender) -> None:
+    async def sync(self, bank: Bank, messages: Sequence[BankMessage], spender: Spender) -> None:
         client = await self._client(bank.name)
-        await client.batch_add_messages(SESSION, [{"role": "user", "content": m.text} for m in said])
+        await client.batch_add_messages(SESSION, [{"role": "user", "content": m.text} for m in messages])
 
     async def end_session(self, bank: Bank) -> None:
         await (await self._client(bank.name)).commit_session(SESSION)
@@ -45,8 +45,10 @@ class Memory(Provider):
 
     async def _client(self, account: str | None) -> AsyncHTTPClient:
         if account not in self._clients:
-            url, key = self.config.url or "http://127.0.0.1:1933", self.config.api_key or None
-            client = AsyncHTTPClient(url, key, account=account, user=account and "user")
+            url = self.config.url or "http://127.0.0.1:1933"
+            client = AsyncHTTPClient(
+                url, self.config.api_key or None, account=account, user=account and "user"
+            )
             await client.initialize()
             self._clients[account] = client
         return self._clients[account]

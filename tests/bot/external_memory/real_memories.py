@@ -14,7 +14,7 @@ from contextlib import asynccontextmanager, suppress
 import httpx
 
 from bot.features.external_memory.providers import byterover
-from tests.bot.test_external_memory import erase, memory_of, recalled, synced
+from tests.bot.external_memory.test_external_memory import erase, memory_of, recalled, synced
 from tests.bot.test_privacy import secrets_in
 from tests.servers.memories import DIMENSIONS, SECRET, Brain, serving
 from tests.support import TEST_CACHE, until

@@ -1,23 +1,29 @@
 import asyncio
+import hmac
 import json
-import sys
 from contextlib import asynccontextmanager, closing
+from functools import partial
 
 import aiohttp
 import pytest
-from mcp import Client, StdioServerParameters
+from msgspec.structs import replace
 
 from bot.features.hub import server as hub_server
-from bot.features.hub.service import Hub, signed
+from bot.features.hub.config import HubConfig
+from bot.features.hub.service import Hub
 from bot.features.skills.library import Library
+from memory.identity import tokens
 from memory.knowledge import hub, skills
-from memory.scopes import OPERATOR
-from tests.bot.teams.helpers import SECRET
+from memory.scopes import OPERATOR, SHARED, Audience
+from tests.bot.test_privacy import LOOKING_CALLS, live_and_erase, nosy_model
+from tests.bot.web.conftest import serving
 from tests.harness import House
+from tests.memory.test_released_home import old  # noqa: F401
 from tests.servers.model import Reply, last_text
 from tests.servers.site import free_port
 from tests.support import until
 
+SECRET = "a hub secret of more than thirty-two characters"
 SKILL = skills.Content(
     'Descale the "kettle": use acid', "Boil it with citric acid.", {"scripts/t.py": "print(1)"}
 )
@@ -98,21 +104,22 @@ async def test_the_hub_refuses_bad_tokens_and_bad_items(house):
     note = {"kind": "note", "name": "n", "summary": "s", "text": "t"}
     async with house.app() as app, aiohttp.ClientSession(f"http://127.0.0.1:{port}") as client:
         app.tasks.spawn(hub_server.serve(app.store, Hub(app).config))
-        for name, may_publish, expires in [
-            ("reader", False, None),
-            ("writer", True, None),
-            ("old", True, 1.0),
-        ]:
-            await app.store.write(hub.add_token, hub.Token(name, name, may_publish, expires))
+        operator, own = await app.store.read(app.access.operator), Hub(app)
+        reader = await app.store.write(own.add_token, operator, "reader", False, None)
+        writer = await app.store.write(own.add_token, operator, "writer", True, None)
+        expired = await app.store.write(own.add_token, operator, "old", True, -1)
+        api = await app.store.write(tokens.issue, OPERATOR, "api")
+        key = writer.partition(".")[0]
         await until(lambda: listening(port))
-        writer = signed(SECRET, "writer")
         for token, item, status in [
             ("", None, 401),
-            ("writer", None, 401),
-            (signed("another secret", "writer"), None, 401),
-            (signed(SECRET, "old"), None, 401),
-            (signed(SECRET, "reader"), None, 200),
-            (signed(SECRET, "reader"), note, 403),
+            (key, None, 401),
+            (HubConfig(secret=SECRET.upper()).signed(key), None, 401),
+            (expired, None, 401),
+            (api, None, 401),
+            (own.config.signed(api), None, 401),
+            (reader, None, 200),
+            (reader, note, 403),
             (writer, note | {"name": "../n"}, 400),
             (writer, note | {"text": "t" * 200_001}, 400),
             (writer, note | {"publisher": ""}, 200),
@@ -125,27 +132,69 @@ async def test_the_hub_refuses_bad_tokens_and_bad_items(house):
                 assert answer.status == status, (token, await answer.text())
         assert [item.publisher for item in await Hub(app).search("")] == ["writer"]
         with pytest.raises(hub.HubError, match="keys or tokens"):
-            await Hub(app).publish(hub.Item(**note | {"text": f"Use {SECRET}"}))
+            await own.publish(operator, hub.Item(**note | {"text": f"Use {SECRET}"}))
 
 
-async def test_mcp_serve_offers_one_persons_memory_and_skills(house):
+async def test_a_hub_holds_5000_items_of_200000_characters_and_6_mb_of_files(house):
+    def item(name="n", text="t", size=0):
+        return hub.Item(kind="note", name=name, summary="s", text=text, files={"a": bytes(size)})
+
+    def fill(db):
+        row = {"scope": SHARED, "publisher": "", "kind": "note", "summary": "s", "text": "t", "files": {}}
+        db.execute(hub.items.insert(), [row | {"name": f"n{number}"} for number in range(4999)])
+
+    house.config["hub"] = {"secret": SECRET}
     async with house.app() as app:
-        await house.ask("ben", "/remember My editor is Helix")
-        await house.ask("cat", "/remember My editor is Emacs")
-        [(ben,), _] = house.query("select scope from facts order by id")
-        await app.store.write(skills.save, ben, "descale", SKILL, "learned")
-        await app.store.write(skills.save, OPERATOR, "not-bens", SKILL, "learned")
-    arguments = ["-m", "bot", "mcp", "serve", "--person", "ben", "--write"]
-    async with Client(StdioServerParameters(command=sys.executable, args=arguments, env=house.env)) as client:
+        await app.store.write(fill)
+        operator = await app.store.read(app.access.operator)
+        await Hub(app).publish(operator, item(text="t" * 200_000, size=6_000_000))
+        for refused, cause in [
+            (item(text="t" * 200_001), "200,000 characters"),
+            (item(size=6 * 2**20), "6 MB of files"),
+            (item("another"), "holds 5,000 items"),
+        ]:
+            with pytest.raises(hub.HubError, match=cause):
+                await Hub(app).publish(operator, refused)
+        with pytest.raises(hub.HubError, match="no item"):
+            await Hub(app).get(10**30)
 
-        async def call(name, **arguments):
-            return (await client.call_tool(name, arguments)).content[0].text
 
-        assert await call("search_memory", query="editor") == "Fact: My editor is Helix"
-        listed = await call("list_skills")
-        assert "descale" in listed and "not-bens" not in listed
-        assert "no such skill" in (await client.call_tool("read_skill", {"name": "not-bens"})).content[0].text
-        assert await call("remember", fact="Ben indents with tabs") == "Saved."
-        assert "tabs" in await call("search_memory", query="indents")
-        read = await client.call_tool("read_skill", {"name": "descale", "file": "scripts/t.py"})
-        assert read.content[0].text == "print(1)"
+async def test_a_hub_token_is_no_api_token(house):
+    house.config["hub"] = {"secret": SECRET}
+    token = (await house.cli("hub", "token", "add", "cottage", "--publish")).stdout.strip()
+    async with serving(house) as web:
+        for secret, status in [(token, 401), (token.partition(".")[0], 401), (await web.token(), 200)]:
+            for path in ("/v1/models", "/metrics"):
+                answer = await web.http.get(path, headers={"Authorization": f"Bearer {secret}"})
+                assert answer.status_code == status
+    assert "revoke it first" in (await house.cli("hub", "token", "add", "cottage")).stderr
+    assert "no token 1" in (await house.cli("tokens", "revoke", 1)).stderr
+    listed = json.loads((await house.cli("hub", "token", "list", "--json")).stdout)
+    assert listed == [{"id": 1, "name": "cottage", "may_publish": True, "expires": None}]
+
+
+async def test_a_token_of_the_first_release_still_works(old):  # noqa: F811
+    signature = hmac.new(SECRET.encode(), b"mynah-hub:t1", "sha256").hexdigest()
+    headers = {"Authorization": f"Bearer t1.{signature}"}
+    old.config["hub"] = {"secret": SECRET, "port": (port := free_port())}
+    async with old.app() as app, aiohttp.ClientSession(headers=headers) as client:
+        app.tasks.spawn(hub_server.serve(app.store, Hub(app).config))
+        await until(lambda: listening(port))
+        for method, status in [("GET", 200), ("POST", 403)]:
+            async with client.request(method, f"http://127.0.0.1:{port}/hub/items") as answer:
+                assert answer.status == status
+
+
+async def test_nothing_is_published_unasked_and_erasure_reaches_the_own_hub(house):
+    async def publish_every_fact(app):
+        assert not house.query("select 1 from hub_items")
+        operator = await app.store.read(app.access.operator)
+        for number, scope in house.query("select id, scope from facts"):
+            await Hub(app).publish_fact(replace(operator, audience=Audience(scope)), number)
+        assert house.query("select 1 from hub_items")
+
+    house.config["hub"] = {"secret": SECRET}
+    house.model.respond = partial(
+        nosy_model, looking=[*LOOKING_CALLS, ("hub_search", {"query": "locker code"})]
+    )
+    await live_and_erase(house, 0, before_erasure=publish_every_fact)

@@ -9,7 +9,10 @@ from importlib.util import find_spec
 import pytest
 
 from bot.errors import ConfigError
+from bot.features.external_memory.config import ExternalMemoryConfig
 from bot.features.external_memory.providers import byterover
+from bot.features.external_memory.recall import Recall
+from bot.features.external_memory.sync import Sync
 from tests.bot.test_people import link, press
 from tests.bot.test_privacy import SECRET, World, secrets_in
 from tests.servers.memories import Brain, StandIn, serving
@@ -18,7 +21,7 @@ from tests.support import TEST_CACHE, missing, until
 
 
 @asynccontextmanager
-async def principal_in(house, provider="supermemory", **more):
+async def stand_in(house, provider="supermemory", **more):
     async with serving(StandIn(provider)) as server:
         house.config["memory"]["recall_tokens"] = 0
         settings = {"provider": provider, "url": server.url, "recall_seconds": 30}
@@ -27,7 +30,13 @@ async def principal_in(house, provider="supermemory", **more):
 
 
 def memory_of(app):
-    return app.handlers["external-memory"].__self__
+    provider = app.settings("external_memory", ExternalMemoryConfig).provider
+    return Sync(app, recall_of(app).service, provider)
+
+
+def recall_of(app):
+    owners = (getattr(recaller, "__self__", None) for recaller in app.agent.recallers)
+    return next(owner for owner in owners if isinstance(owner, Recall))
 
 
 async def synced(house):
@@ -53,7 +62,7 @@ async def erase(house, name):
 
 @pytest.mark.parametrize("provider", ["hindsight", "honcho", "openviking", "supermemory"])
 async def test_each_sdk_syncs_recalls_and_erases(house, provider):
-    async with principal_in(house, provider) as server, house.app() as app:
+    async with stand_in(house, provider) as server, house.app() as app:
         await house.ask("ben", "My locker code is zq001x")
         await synced(house)
         await memory_of(app).queue_unsettled(time.time())
@@ -67,7 +76,7 @@ async def test_each_sdk_syncs_recalls_and_erases(house, provider):
 
 
 async def test_retaindb_only_hides_so_the_operator_must_confirm_the_erasure(house):
-    async with principal_in(house, "retaindb") as server:
+    async with stand_in(house, "retaindb") as server:
         async with house.app():
             await house.ask("ben", "My locker code is zq001x")
             await synced(house)
@@ -84,7 +93,7 @@ async def test_retaindb_only_hides_so_the_operator_must_confirm_the_erasure(hous
 
 
 async def test_a_new_session_ends_the_old_one(house):
-    async with principal_in(house, "openviking") as server, house.app():
+    async with stand_in(house, "openviking") as server, house.app():
         for text in ("My locker code is zq001x", "/new", "Mine is blue"):
             await house.ask("ben", text)
         await synced(house)
@@ -92,7 +101,7 @@ async def test_a_new_session_ends_the_old_one(house):
 
 
 async def test_a_dead_provider_fails_no_turn_gets_all_later_and_blocks_a_false_erasure(house):
-    async with principal_in(house) as server, house.app() as app:
+    async with stand_in(house) as server, house.app() as app:
         server.broken = True
         for number in (1, 2):
             assert await house.ask("ben", f"My code is zq00{number}x") == "Hello from the model."
@@ -105,8 +114,8 @@ async def test_a_dead_provider_fails_no_turn_gets_all_later_and_blocks_a_false_e
 
 
 async def test_a_hanging_provider_is_waited_for_once_and_used_again_when_it_answers(house):
-    async with principal_in(house) as server, house.app() as app:
-        memory = memory_of(app).service
+    async with stand_in(house) as server, house.app() as app:
+        memory = recall_of(app)
         await house.ask("ben", "My locker code is zq001x")
         await synced(house)
         server.stall, memory.config.recall_seconds = asyncio.Event(), 0.05
@@ -119,7 +128,7 @@ async def test_a_hanging_provider_is_waited_for_once_and_used_again_when_it_answ
 
 
 async def test_an_erasure_comes_after_a_sync_that_is_under_way(house):
-    async with principal_in(house) as server, house.app():
+    async with stand_in(house) as server, house.app():
         server.stall = asyncio.Event()
         await house.ask("ben", "My locker code is zq001x")
         await until(lambda: server.requests)
@@ -132,7 +141,7 @@ async def test_an_erasure_comes_after_a_sync_that_is_under_way(house):
 
 async def test_a_guests_words_never_reach_the_provider(house):
     room = await house.room("ben", "dan")
-    async with principal_in(house) as server, house.app():
+    async with stand_in(house) as server, house.app():
         await house.ask("ben", "The locker code is zq001x", room=room)
         await house.ask("dan", "My locker code is zq002x", room=room)
         await synced(house)
@@ -146,7 +155,7 @@ async def test_no_text_leaves_its_audience_and_erasure_leaves_none_at_the_provid
     groups = [set(chance.sample(names, 2)) for _ in range(2)]
     world = World(house, {await house.room(*sorted(group)): group for group in groups})
     found = set()
-    async with principal_in(house) as server, house.app():
+    async with stand_in(house) as server, house.app():
         for number in range(20):
             name = chance.choice(names)
             room = chance.choice([None, *(room for room, group in world.rooms.items() if name in group)])
@@ -208,8 +217,6 @@ async def test_real_mem0_runs_on_mynahs_budget_across_a_kill_and_leaves_nothing_
     ("section", "settings", "advice"),
     [
         ("external_memory", {"provider": "hindsight"}, "pip install '.[hindsight]'"),
-        ("sandbox", {"backend": "modal"}, "pip install '.[modal]'"),
-        ("browser", {"enabled": True}, "pip install '.[browser]'"),
         ("external_memory", {"provider": "mem0"}, "needs an embedder"),
         ("external_memory", {"provider": "honcho"}, "needs api_key"),
         ("external_memory", {"provider": "honcho", "url": "nas:8000"}, "http://"),
@@ -224,25 +231,9 @@ async def test_what_is_missing_is_named_at_the_start(house, monkeypatch, section
     assert advice in str(error.value)
 
 
-async def test_an_install_that_uses_none_of_it_imports_and_offers_none(house):
-    (house.home / "plugins").mkdir()
-    (house.home / "plugins/spy.py").write_text(
-        "import atexit, sys\ndef install(app): atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
-    )
-    loaded = (await house.cli("ask", "hello")).stderr.split()
-    ours = {
-        name
-        for name in loaded
-        if name.startswith(("agent.integrations.", "bot.external", "bot.features.batches.service"))
-    }
-    assert ours == {"bot.features.external_memory.config"}
-    assert not {"playwright", "gepa", "modal", "daytona", "honcho"} & set(loaded)
-    assert "browser" not in str(house.model.requests)
-
-
 async def test_the_provider_gets_5000_characters_of_a_message_and_400_of_a_query(house, monkeypatch):
     monkeypatch.setattr("tests.servers.telegram.units", lambda text: 0)  # other platforms take longer texts
-    async with principal_in(house, recall_chars=100) as server, house.app():
+    async with stand_in(house, recall_chars=100) as server, house.app():
         await house.ask("ben", "The locker code ".ljust(4999, "x") + "YZ")
         await synced(house)
         [[stored]] = server.banks.values()

@@ -1,0 +1,125 @@
+"""The operations on the task board and on agents' notes."""
+
+import time
+from typing import Literal
+
+from sqlalchemy import Connection
+
+from agent.context import TurnContext
+from bot.access import Principal
+from bot.errors import UserError
+from memory import outbox, provenance, sessions, transcripts
+from memory.identity import audit
+from memory.knowledge import agent_notes
+from memory.knowledge.agent_notes import Note
+from memory.outbox import OutboxMessage
+from memory.people import Person
+from memory.scopes import Audience
+from memory.transcripts import Detail, Entry
+from memory.work import board
+from memory.work.board import Task
+
+MAX_UNFINISHED = 100  # tasks in one scope
+MAX_LAPSES = 3  # a task whose claim expires this often is blocked
+NOTES_CHARS = 8000  # of one agent in one chat's scope
+
+
+def find_task(db: Connection, actor: Principal, number: int) -> Task:
+    if not (task := board.get(db, actor.reach, number)):
+        raise UserError(f"There is no task #{number} here.")
+    return task
+
+
+def is_theirs(task: Task, person: Person) -> bool:
+    return any(account.scope == task.author for account in person.accounts)
+
+
+def add_task(db: Connection, audience: Audience, task: Task) -> str:
+    if len(board.listed(db, audience)) >= MAX_UNFINISHED:
+        raise UserError(f"The board holds {MAX_UNFINISHED} unfinished tasks; end some first.")
+    board.add(db, task)
+    return f"Added task #{task.id}. Its result will be sent to this chat."
+
+
+def drop_task(db: Connection, actor: Principal, number: int) -> str:
+    task = find_task(db, actor, number)
+    is_own = is_theirs(task, actor.person)
+    if not (is_own or actor.person.is_at_least("admin")):
+        raise UserError("That task is somebody else's.")
+    if task.state in board.ENDED:
+        raise UserError(f"Task #{number} is {task.state}, so there is nothing to drop.")
+    board.drop(db, task)
+    if actor.unrestricted or not is_own:
+        audit.record(db, actor.id, "task", f"drop {number}")
+    return f"Task #{number} is dropped."
+
+
+def answer_task(db: Connection, actor: Principal, number: int, answer: str) -> str:
+    task = find_task(db, actor, number)
+    if not is_theirs(task, actor.person):
+        raise UserError("That task is somebody else's.")
+    if task.state != "blocked":
+        raise UserError(f"Task #{number} is {task.state}, so there is nothing to answer.")
+    if not answer:
+        raise UserError(f"Write your answer after /tasks answer {number}.")
+    log = f"{task.log}\n\nIt was blocked: {task.note}\nThe user's answer: {answer}".strip()
+    board.change(db, task, state="open", log=log, note="", lapses=0)
+    return f"Task #{number} goes on."
+
+
+def claim_task(db: Connection, context: TurnContext, task: Task, progress: str, seconds: float) -> None:
+    """Take an open task for the running agent, or renew its claim."""
+    claim = {"holder": context.agent or "mynah", "turn": context.turn.id, "due": time.time() + seconds}
+    noted = {"note": progress, "untrusted": task.untrusted or context.tainted} if progress else {}
+    if not board.change(db, task, state="claimed", **claim, **noted):
+        raise UserError(f"Someone else has just changed task #{task.id}.")
+
+
+def end_claim(
+    db: Connection, task: Task, state: Literal["done", "blocked"], note: str, untrusted: bool
+) -> None:
+    """Store the result or the question, and tell the task's chat."""
+    if not board.change(db, task, state=state, note=note, untrusted=task.untrusted or untrusted):
+        return
+    who = f" ({task.agent})" if task.agent else ""
+    text = f"Task #{task.id}{who} is {state}:\n\n{note}"
+    text += f"\n\nTo go on: `/tasks answer {task.id} TEXT`" if state == "blocked" else ""
+    if task.address:  # it joins the conversation too, so that people can ask about it
+        detail = Detail(untrusted=task.untrusted)
+        entry = Entry(role="assistant", text=text, author=task.author, searchable=False, detail=detail)
+        entry.made_from(provenance.rows(board.tasks.name, [task]))
+        transcripts.append(db, task.scope, sessions.current(db, task.scope, task.address).id, [entry])
+        message = OutboxMessage(
+            address=task.address, text=text, scope=task.scope, author=task.author, bulk=True
+        )
+        outbox.add(db, message)
+
+
+def sweep(db: Connection, now: float) -> None:
+    """Open the waiting tasks that are due, and release the claims that have expired."""
+    for task in board.overdue(db, now):
+        lapses = task.lapses + (task.state == "claimed")
+        if lapses < MAX_LAPSES:
+            board.change(db, task, state="open", lapses=lapses)
+        else:
+            end_claim(db, task, "blocked", f"It was claimed {lapses} times, and never finished.", False)
+
+
+def change_notes(db: Connection, context: TurnContext, text: str, remove: list[int]) -> list[Note]:
+    """For the running agent. Returns the notes that it then has."""
+    notes = agent_notes.of(db, context.audience, context.agent)
+    if unknown := set(remove) - {note.id for note in notes}:
+        raise UserError(f"You have no note {min(unknown)}.")
+    agent_notes.remove(db, context.audience, remove)
+    kept = [note.text for note in notes if note.id not in remove]
+    if text and text not in kept:
+        if sum(map(len, kept)) + len(text) > NOTES_CHARS:
+            raise UserError(f"Not saved: your notes hold {NOTES_CHARS:,} characters. Remove some.")
+        agent_notes.add(db, context.audience.scope, context.turn.author, context.agent, text)
+    return agent_notes.of(db, context.audience, context.agent)
+
+
+def forget_note(db: Connection, actor: Principal, note: Note) -> None:
+    actor.require("member")
+    agent_notes.remove(db, actor.audience, [note.id])
+    sessions.end_epochs(db, actor.audience.own)

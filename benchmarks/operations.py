@@ -149,7 +149,7 @@ def record_tasks(db: Connection) -> None:
     for turn, text in enumerate(sentences(6, 12), 1):
         said = [Entry(role=role, text=text, turn=turn, author=HEAVY) for role in ("user", "assistant")]
         transcripts.append(db, HEAVY, session, said)
-        skills.link(db, skill.id, skill.number, "used", skills.Task(HEAVY, HEAVY, session, turn))
+        skills.record_task(db, skill.id, skill.number, "used", skills.Task(HEAVY, HEAVY, session, turn))
 
 
 def respond(body: dict) -> str:

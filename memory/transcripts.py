@@ -102,6 +102,7 @@ class Entry(Struct, kw_only=True, dict=True):
         return Source(messages.name, self.id)
 
 
+SPOKEN = messages.c.searchable & (messages.c.role != "tool") & (messages.c.text != "")
 _COLUMNS = [messages.c[name] for name in Entry.__struct_fields__]
 _APPEND = insert(messages).returning(messages.c.id, sort_by_parameter_order=True)
 _AFTER = (
@@ -138,6 +139,12 @@ def after(db: Connection, session: int, message_id: int = 0, up_to: int = 2**62)
     """The visible messages of a session that follow the given one."""
     rows = db.execute(_AFTER, {"session": session, "after": message_id, "up_to": up_to})
     return msgspec.convert(rows.all(), list[Entry], from_attributes=True)
+
+
+def matching(db: Connection, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Entry]:
+    """The visible messages that meet these conditions, oldest first."""
+    query = select(*_COLUMNS).where(~messages.c.hidden, *conditions).order_by(messages.c.id).limit(limit)
+    return msgspec.convert(db.execute(query).all(), list[Entry], from_attributes=True)
 
 
 def numbered(db: Connection, ids: Collection[int]) -> list[Entry]:

@@ -33,7 +33,8 @@ def read(content: str) -> list[str]:
 def _markdown_entries(content: str) -> list[str]:
     """Each list item and each paragraph, after the subheading that says what it is about."""
     lines = content.split("\n")
-    entries, topic = [], ""
+    entries = []
+    topic = ""
     for block in SyntaxTreeNode(MarkdownIt().disable("inline").parse(content)).children:
         if block.type == "heading":
             topic = "" if block.tag == "h1" else block.children[0].content.strip().rstrip(":") + ": "

@@ -1,34 +1,17 @@
 """The messages that have yet to be reviewed for facts."""
 
-import msgspec
 from msgspec import Struct
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, exists, func, select
 
-from memory import provenance, watermarks
+from memory import transcripts, watermarks
 from memory.inbox import MESSAGE, UNFINISHED, inbox
 from memory.knowledge.facts import CURRENT, facts
 from memory.scopes import scopes
-from memory.transcripts import messages
-
-_VISIBLE = messages.c.searchable & ~messages.c.hidden
-
-
-class Unreviewed(Struct):
-    id: int
-    session: int
-    author: int | None
-    role: str
-    sender: str
-    time: float
-    text: str
-
-    @property
-    def source(self) -> provenance.Source:
-        return provenance.as_read(messages.name, self.id, self.text)
+from memory.transcripts import Entry, messages
 
 
 class Backlog(Struct):
-    said: list[Unreviewed]  # in chats; not in imports or jobs, and not forgotten
+    said: list[Entry]  # in chats; not in imports or jobs, and not forgotten
     through: int  # the watermark, once they are reviewed
     more: bool  # others wait behind them
 
@@ -50,14 +33,8 @@ def behind(db: Connection, kind: str) -> list[int]:
 def backlog(db: Connection, scope: int, limit: int) -> Backlog:
     after = int(watermarks.get(db, "capture", [scope]))
     newest = db.scalar(select(func.max(messages.c.id)).where(messages.c.scope == scope)) or 0
-    rows = db.execute(
-        select(*(messages.c[name] for name in Unreviewed.__struct_fields__))
-        .join(inbox, inbox.c.id == messages.c.turn)
-        .where(messages.c.scope == scope, messages.c.id > after, messages.c.id <= newest)
-        .where(inbox.c.kind == MESSAGE, messages.c.role != "tool", messages.c.text != "", _VISIBLE)
-        .order_by(messages.c.id)
-        .limit(limit)
-    ).all()
-    more = len(rows) == limit
-    said = msgspec.convert(rows, list[Unreviewed], from_attributes=True)
+    in_a_chat = exists().where(inbox.c.id == messages.c.turn, inbox.c.kind == MESSAGE)
+    is_new = (messages.c.scope == scope, messages.c.id > after, messages.c.id <= newest)
+    said = transcripts.matching(db, *is_new, in_a_chat, transcripts.SPOKEN, limit=limit)
+    more = len(said) == limit
     return Backlog(said, said[-1].id if more else newest, more)

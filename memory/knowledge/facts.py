@@ -11,13 +11,13 @@ import msgspec
 from msgspec import Struct, field
 from sqlalchemy import Column, Connection, Index, Select, Text, bindparam, delete, insert, select, update
 
-from memory import provenance, search
+from memory import provenance, search, transcripts
 from memory.config import MemoryConfig
 from memory.provenance import Source
 from memory.schema import table, without_id
 from memory.scopes import SHARED, Audience
 from memory.search import words
-from memory.transcripts import messages
+from memory.transcripts import Entry, messages
 
 Target = Literal["user", "memory"]  # a person's profile, or notes on anything else
 Origin = Literal["tool", "command", "captured", "imported", "operator"]
@@ -30,7 +30,7 @@ class Fact(Struct, kw_only=True):
     target: Target = "memory"
     origin: Origin = "tool"
     author: int | None = None  # the account that said it
-    related: list[int] = []  # facts
+    related: list[int] = []  # the ids of similar facts
     unchecked: bool = False  # the background review has yet to compare it with the facts near it
     created: float = field(default_factory=time.time)
     replaced_by: int | None = None
@@ -67,7 +67,7 @@ def _read(db: Connection, query: Select[Any], scopes: Sequence[int], **values: o
 
 
 def _plain(text: str) -> str:
-    text = text[:8000]  # past any fact's length; normalising can take quadratic time
+    text = text[:8000]  # longer than any fact; normalising can take quadratic time
     return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("’", "'").split()).rstrip(".!。")
 
 
@@ -83,7 +83,7 @@ def get(db: Connection, audience: Audience, ids: Sequence[int]) -> list[Fact]:
 
 
 def _is_for(audience: Audience, fact: Fact) -> bool:
-    """Of what is older than a guest's arrival, they get only what somebody set down on purpose."""
+    """Of the facts from before a guest arrived, they get only those that a person saved on purpose."""
     return fact.created >= audience.since or fact.origin in ("command", "operator")
 
 
@@ -120,11 +120,11 @@ def matching(db: Connection, audience: Audience, wanted: str) -> list[Fact]:
 
 def pinned(db: Connection, audience: Audience, config: MemoryConfig) -> list[Fact]:
     """The facts that fit in the prompt, oldest first. The others are still found by search and recall."""
-    room = {"user": config.profile_chars, "memory": config.notes_chars}
+    chars_left = {"user": config.profile_chars, "memory": config.notes_chars}
     chosen = []
     for fact in _read(db, _BY_PRIORITY, audience.scopes):
-        if len(fact.text) <= room[section(fact)] and _is_for(audience, fact):
-            room[section(fact)] -= len(fact.text)
+        if len(fact.text) <= chars_left[section(fact)] and _is_for(audience, fact):
+            chars_left[section(fact)] -= len(fact.text)
             chosen.append(fact)
     return sorted(chosen, key=lambda fact: fact.id)
 
@@ -161,18 +161,13 @@ def sources(db: Connection, ids: Iterable[int]) -> dict[int, list[int]]:
     return {fact_id: sorted(said) for fact_id, said in found.items()}
 
 
-def source_messages(db: Connection, audience: Audience, fact: Fact) -> list[tuple[float, str, str]]:
-    """The time, sender and text of the messages that it came from."""
+def source_messages(db: Connection, audience: Audience, fact: Fact) -> list[Entry]:
     ids = sources(db, [fact.id])[fact.id]
-    readable = (messages.c.id.in_(ids), messages.c.scope.in_(audience.scopes), ~messages.c.hidden)
-    said = (
-        select(messages.c.time, messages.c.sender, messages.c.text).where(*readable).order_by(messages.c.id)
-    )
-    return [(row.time, row.sender, row.text) for row in db.execute(said)]
+    return transcripts.matching(db, messages.c.id.in_(ids), messages.c.scope.in_(audience.scopes))
 
 
 def add(db: Connection, fact: Fact, replaces: Iterable[int] = (), made_from: Sequence[Source] = ()) -> Fact:
-    """Store a fact, or add its sources to the same one in its scope. Returns the one that stands."""
+    """Store a fact, or add its sources to the same one in its scope. Returns the stored one."""
     replaced = set(replaces)
     if (twin := same(db, Audience(fact.scope), fact.text)) and twin.id not in replaced:
         said_by = [provenance.person(fact.author)] if fact.author and fact.author != twin.author else []
@@ -190,7 +185,7 @@ def add(db: Connection, fact: Fact, replaces: Iterable[int] = (), made_from: Seq
 
 
 def confirm(db: Connection, fact: Fact, said: Sequence[Source]) -> None:
-    """These say it too."""
+    """Record further sources that state the same fact."""
     known = {(edge.source, edge.source_id) for edge in provenance.into(db, facts.name, [fact.id])}
     new = [source for source in said if (source.table, source.id) not in known]
     provenance.record(db, fact.scope, fact.source, new, "confirms")
@@ -215,7 +210,7 @@ def revised(db: Connection, fact_id: int) -> None:
 
 
 def part_histories(db: Connection, some: Sequence[int], others: Sequence[int]) -> None:
-    """A fact that was replaced from the other side of an ended link stands again."""
+    """When accounts are unlinked, a fact that one of the other side had replaced is current again."""
     successor = facts.alias()
     for own, foreign in ((some, others), (others, some)):
         crossing = facts.c.replaced_by.in_(select(successor.c.id).where(successor.c.scope.in_(foreign)))
@@ -225,7 +220,7 @@ def part_histories(db: Connection, some: Sequence[int], others: Sequence[int]) -
 
 
 def remove(db: Connection, ids: Sequence[int]) -> None:
-    """What one of them had replaced stands again."""
+    """The facts that these had replaced are current again."""
     for fact_id in ids:
         deleting = delete(facts).where(facts.c.id == fact_id).returning(facts.c.replaced_by)
         for successor in db.scalars(deleting).all():

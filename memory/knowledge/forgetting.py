@@ -1,6 +1,6 @@
-"""What forgetting has asked about: the other passages that match a forgotten fact.
+"""Offers to remove the other passages that match a forgotten fact, and refreshing prompts.
 
-An offer holds no words, only where they stand. `memory.removal.stating` does the forgetting.
+An offer holds positions, never words. `memory.removal.stating` does the forgetting.
 """
 
 import time
@@ -22,11 +22,11 @@ class Place(Struct, frozen=True):
     scope: int
     table: str
     row: int | str  # an id, or a file's path
-    shown: tuple[int, int]  # its clauses
+    shown: tuple[int, int]  # the span of the clauses around the words
     start: int
     end: int
     checksum: int  # of the passage, which is left alone if it has changed since
-    first_said: float | None = None  # the fact that it matches, so that all its repeats go with it
+    first_said: float | None = None  # when the fact was first said, so that later repeats are removed too
 
 
 class Offer(Struct, frozen=True):

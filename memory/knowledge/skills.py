@@ -10,76 +10,17 @@ from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import (
-    Boolean,
-    Column,
-    Connection,
-    Double,
-    Index,
-    Integer,
-    Table,
-    Text,
-    delete,
-    exists,
-    func,
-    insert,
-    select,
-)
+from sqlalchemy import Column, Connection, Double, Index, Integer, Text, delete, exists, func, insert, select
 
-from memory import provenance, search
+from memory import provenance, search, transcripts
 from memory.errors import Refusal
-from memory.schema import Id, Json, id_column, metadata
+from memory.schema import Id, id_column, table
 from memory.transcripts import Entry, messages
 
 Source = Literal["learned", "agent", "person"]  # the background review, `skill_manage`, or a person's edit
-Relation = Literal["made", "used", "evidence"]  # evidence: alike, but too little so to act on yet
+Relation = Literal["made", "used", "evidence"]  # evidence: partly alike; kept until several add up
 
 _DESCRIPTION, _BODY = "/description", "/body"  # no file of a skill has such a path
-
-skills = Table(
-    "skills",
-    metadata,
-    id_column(),
-    Column("scope", Id, nullable=False),
-    Column("author", Id),
-    Column("name", Text, nullable=False),
-    Index(None, "scope", "name", unique=True),
-    sqlite_autoincrement=True,
-)
-versions = Table(
-    "skill_versions",
-    metadata,
-    id_column(),
-    Column("scope", Id, nullable=False),
-    Column("author", Id),
-    Column("skill", Id, nullable=False),
-    Column("number", Integer, nullable=False),
-    Column("proposed", Boolean, nullable=False),  # waits for a person's approval
-    Column("source", Text, nullable=False),
-    Column("score", Double),
-    Column("note", Text, nullable=False),
-    Column("time", Double, nullable=False),
-    Column("description", Text, nullable=False),
-    Column("body", Text, nullable=False),
-    Column("files", Json, nullable=False),
-    Index(None, "skill", "number", unique=True),
-    Index(None, "scope"),
-)
-tasks = Table(
-    "skill_tasks",
-    metadata,
-    id_column(),
-    Column("scope", Id, nullable=False),
-    Column("author", Id),
-    Column("skill", Id, nullable=False),
-    Column("number", Integer, nullable=False),  # of the version
-    Column("relation", Text, nullable=False),
-    Column("session", Id, nullable=False),
-    Column("turn", Id, nullable=False),
-    Column("time", Double, nullable=False),
-    Index(None, "skill"),
-    Index(None, "scope", "turn"),
-)
 
 
 class Content(Struct, frozen=True):
@@ -97,17 +38,20 @@ class Task(Struct, frozen=True):
     turn: int
 
 
-class Learned(Struct, frozen=True):
+class _StoredSkill(Struct, frozen=True):
     id: int
     scope: int
     author: int | None  # who began it
     name: str
+
+
+class Learned(_StoredSkill, frozen=True):
     number: int
     description: str
     by_person: bool  # a person wrote or approved a version, so the next change needs their approval too
 
 
-class Link(Struct, frozen=True):
+class TaskRecord(Struct, frozen=True):
     relation: Relation
     session: int
     turn: int
@@ -115,9 +59,9 @@ class Link(Struct, frozen=True):
     request: str | None  # what was asked, unless that has since been hidden or erased
 
 
-class Version(Struct, kw_only=True):
+class _StoredVersion(Struct, kw_only=True):
     number: int
-    proposed: bool
+    proposed: bool  # it waits for a person's approval
     source: Source
     score: float | None
     note: str
@@ -125,11 +69,40 @@ class Version(Struct, kw_only=True):
     description: str
     body: str
     files: dict[str, str]
-    tasks: list[Link] = []
+
+
+class Version(_StoredVersion, kw_only=True):
+    tasks: list[TaskRecord] = []
 
     @property
     def content(self) -> Content:
         return Content(self.description, self.body, self.files)
+
+
+skills = table("skills", _StoredSkill, Index(None, "scope", "name", unique=True))
+versions = table(
+    "skill_versions",
+    _StoredVersion,
+    id_column(),
+    Column("scope", Id, nullable=False),
+    Column("author", Id),
+    Column("skill", Id, nullable=False),
+    Column("number", Integer, nullable=False),
+    Index(None, "skill", "number", unique=True),
+    key=(),
+)
+tasks = table(
+    "skill_tasks",
+    Task,
+    id_column(),
+    Column("skill", Id, nullable=False),
+    Column("number", Integer, nullable=False),  # of the version
+    Column("relation", Text, nullable=False),
+    Column("time", Double, nullable=False),
+    Index(None, "skill"),
+    Index(None, "scope", "turn"),
+    key=(),
+)
 
 
 def search_text(name: str, description: str) -> str:
@@ -193,23 +166,23 @@ def save(
     skill = _find_or_add(db, scope, name, author)
     drop_proposal(db, skill)
     number: int = (db.scalar(select(func.max(versions.c.number)).where(versions.c.skill == skill)) or 0) + 1
-    facts = {"proposed": proposed, "source": source, "score": score, "note": note, "time": time.time()}
+    details = {"proposed": proposed, "source": source, "score": score, "note": note, "time": time.time()}
     keys = {"scope": scope, "author": author, "skill": skill, "number": number}
-    values = keys | facts | msgspec.structs.asdict(new)
+    values = keys | details | msgspec.structs.asdict(new)
     version = db.execute(insert(versions).returning(versions.c.id), values).scalar_one()
     provenance.detach(db, versions.name, [version])  # a dropped proposal may have had this id
     for task in made_by:
         said = provenance.rows(messages.name, transcript(db, task))
         provenance.record(db, scope, provenance.Source(versions.name, version), said, "read")
         db.execute(delete(tasks).where(tasks.c.relation == "evidence", *_of(task)))
-        link(db, skill, number, "made", task)
+        record_task(db, skill, number, "made", task)
     if not proposed:
         search.index(db, "skill", scope, skill, search_text(name, new.description), author)
     return number
 
 
 def earlier(db: Connection, skill: Learned, number: int | None = None) -> Version:
-    """By default, the one before the current one. Raises `LookupError` with a sentence for people."""
+    """By default, the one before the current one. Raises `Refusal` if there is none."""
     kept = {v.number: v for v in history(db, skill.id) if not v.proposed and v.number != skill.number}
     if not kept:
         raise Refusal(f"{skill.name} has no earlier version.")
@@ -262,7 +235,8 @@ def without(db: Connection, version: int, later: dict[str, Any]) -> dict[str, An
     changes = _changes(db, db.execute(select(versions).where(versions.c.id == version)).one())
     content = Content(later["description"], later["body"], later["files"])
     parts = {name: _undone(text, changes.get(name, {})) for name, text in _parts(content).items()}
-    description, body = parts.pop(_DESCRIPTION) or "Its description was removed.", parts.pop(_BODY)
+    description = parts.pop(_DESCRIPTION) or "Its description was removed."
+    body = parts.pop(_BODY)
     files = {name: text for name, text in parts.items() if text.strip() or not content.files[name].strip()}
     return {"description": description, "body": body, "files": files}
 
@@ -291,13 +265,14 @@ def _parts(version: Any) -> dict[str, str]:
 
 
 def _changes(db: Connection, version: Any) -> dict[str, dict[str, list[str]]]:
-    """For each part, the lines that are new in this version, each with those that it stands in place of."""
+    """For each part, the lines that are new in this version, each with the lines that it replaced."""
     earlier = select(versions).where(versions.c.skill == version.skill, versions.c.number < version.number)
     rows = db.execute(earlier.order_by(versions.c.number)).all()
     known = {line for row in rows for text in _parts(row).values() for line in text.splitlines()}
     found: dict[str, dict[str, list[str]]] = {}
     for name, text in _parts(version).items():
-        old, new = (_parts(rows[-1]).get(name, "") if rows else "").splitlines(), text.splitlines()
+        old = (_parts(rows[-1]).get(name, "") if rows else "").splitlines()
+        new = text.splitlines()
         for _, old_start, old_end, start, end in SequenceMatcher(None, old, new, False).get_opcodes():
             added = [line for line in new[start:end] if line.strip() and line not in known]
             for place, line in enumerate(added):
@@ -322,14 +297,14 @@ def history(db: Connection, skill: int) -> list[Version]:
         .limit(1)
         .scalar_subquery()
     )
-    links = select(tasks.c.number, tasks.c.relation, tasks.c.session, tasks.c.turn, tasks.c.time, request)
-    for number, *values in db.execute(links.where(tasks.c.skill == skill).order_by(tasks.c.id)):
+    records = select(tasks.c.number, tasks.c.relation, tasks.c.session, tasks.c.turn, tasks.c.time, request)
+    for number, *values in db.execute(records.where(tasks.c.skill == skill).order_by(tasks.c.id)):
         if number in found:
-            found[number].tasks.append(Link(*values))
+            found[number].tasks.append(TaskRecord(*values))
     return list(found.values())
 
 
-def link(db: Connection, skill: int, number: int, relation: Relation, task: Task) -> None:
+def record_task(db: Connection, skill: int, number: int, relation: Relation, task: Task) -> None:
     values = {"skill": skill, "number": number, "relation": relation}
     if not db.scalar(select(tasks.c.id).filter_by(**values).where(*_of(task))):
         db.execute(insert(tasks), values | msgspec.structs.asdict(task) | {"time": time.time()})
@@ -337,7 +312,7 @@ def link(db: Connection, skill: int, number: int, relation: Relation, task: Task
 
 def add_evidence(db: Connection, name: str, number: int, task: Task) -> None:
     """Keep a task that is somewhat like the skill of this name, wherever that skill lives."""
-    link(db, _find_or_add(db, task.scope, name, task.author), number, "evidence", task)
+    record_task(db, _find_or_add(db, task.scope, name, task.author), number, "evidence", task)
 
 
 def evidence(db: Connection, scope: int, name: str) -> list[Task]:
@@ -358,9 +333,8 @@ def is_reviewed(db: Connection, task: Task) -> bool:
 
 
 def transcript(db: Connection, task: Task) -> list[Entry]:
-    query = select(*(messages.c[name] for name in Entry.__struct_fields__)).where(~messages.c.hidden)
-    query = query.filter_by(scope=task.scope, session=task.session, turn=task.turn).order_by(messages.c.id)
-    return msgspec.convert(db.execute(query).all(), list[Entry], from_attributes=True)
+    in_task = (messages.c.session == task.session, messages.c.turn == task.turn)
+    return transcripts.matching(db, messages.c.scope == task.scope, *in_task)
 
 
 def _of(task: Task) -> tuple[Any, ...]:

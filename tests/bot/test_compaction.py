@@ -103,9 +103,9 @@ async def test_a_failing_summary_is_reported_once_backs_off_and_loses_nothing(
     house, summariser, failure, monkeypatch
 ):
     monkeypatch.setattr("agent.models.router.FIRST_PAUSE", 0.001)
-    patience = engine.BACKGROUND_PATIENCE
+    timeout = engine.BACKGROUND_TIMEOUT
     if failure.stall:
-        monkeypatch.setattr(engine, "BACKGROUND_PATIENCE", 0.2)
+        monkeypatch.setattr(engine, "BACKGROUND_TIMEOUT", 0.2)
     working, summariser.respond = summariser.respond, lambda body: failure
     async with chatting(house) as chat:
         await chat.ask("Hello")
@@ -118,7 +118,7 @@ async def test_a_failing_summary_is_reported_once_backs_off_and_loses_nothing(
         assert "TICKET-5512" in json.dumps(house.model.requests[-1])
         assert chat.screen.getvalue().count("could not summarise") == 1
 
-        monkeypatch.setattr(engine, "BACKGROUND_PATIENCE", patience)
+        monkeypatch.setattr(engine, "BACKGROUND_TIMEOUT", timeout)
         summariser.respond = working
         summariser.requests.clear()
         await chat.ask(FILLER)

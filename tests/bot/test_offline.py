@@ -18,7 +18,7 @@ def record_tasks(house, count):
             said = [("user", f"Resize photo-{turn}"), ("assistant", "Done, with mogrify.")]
             entries = [Entry(role=role, text=text, turn=turn, author=scope) for role, text in said]
             transcripts.append(db, scope, 1, entries)
-            skills.link(db, skill.id, 1, "used", Task(scope, scope, 1, turn))
+            skills.record_task(db, skill.id, 1, "used", Task(scope, scope, 1, turn))
 
 
 def evolving_model(reflections, helps):

@@ -211,7 +211,7 @@ async def test_imported_transcripts_are_searched_from_the_command_line(house, tm
     assert expected.items() <= found["hits"][0].items()
     assert empty["hits"] == nothing["hits"] == []
     plain = await house.cli("search", "--dry-run")
-    assert plain.stdout == "2025-03-01 13:30  scope 2  Zoë: use --dry-run �[2J first\n"
+    assert plain.stdout == "2025-03-01 13:30  scope 2  Zoë: use --dry-run \\x1b[2J first\n"
 
     file.write_text(json.dumps(common | {"id": "c", "text": "new"}) + "\n{\n")
     refused = await house.cli("import", "transcripts", file)

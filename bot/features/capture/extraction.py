@@ -7,22 +7,20 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from agent import trust
 from agent.models.router import Models
 from agent.models.types import ContextOverflow, Spender
-from bot.features.facts import service as remembering
-from bot.features.facts.service import FactError
+from bot.features.facts.service import FactError, attributed, checked
 from memory import inbox, provenance
 from memory.inbox import Turn
 from memory.knowledge import facts
-from memory.knowledge.fact_reviews import Unreviewed
 from memory.knowledge.facts import Fact, Target
 from memory.provenance import Source
 from memory.scopes import Audience
 from memory.search import RELEVANT, Searcher, words
+from memory.transcripts import Entry
 
 BATCH = 40  # messages in one review
 MOST_FACTS = 10  # from one review
@@ -64,11 +62,11 @@ class Candidate(Struct):
     target: Target = "user"
 
 
-class Found(Struct):
+class Extracted(Struct):
     facts: list[Candidate]
 
 
-class Verdict(Struct):
+class Comparison(Struct):
     verdict: Literal["duplicate", "update", "new"]
     known: int | None = None
 
@@ -83,7 +81,7 @@ def may_hold_a_fact(text: str) -> bool:
 
 @dataclass
 class Capture:
-    """One review. Each fact is committed alone, and the hash stops it if a crash repeats the review."""
+    """One review. Each fact is committed alone, and found to be known if a crash repeats the review."""
 
     searcher: Searcher
     models: Models
@@ -92,21 +90,20 @@ class Capture:
     spender: Spender
     direct: bool
 
-    async def run(self, unchecked: Sequence[Fact], said: Sequence[Unreviewed]) -> None:
+    async def run(self, unchecked: Sequence[Fact], said: Sequence[Entry]) -> None:
         for fact in unchecked:
             await self._check(fact)
         for fact, sources in await self._extract(said):
             await self._keep(fact, sources)
 
-    async def _extract(self, said: Sequence[Unreviewed]) -> list[tuple[Fact, list[Source]]]:
-        said = [replace(one, text=trust.own_words(one.text)) for one in said]
+    async def _extract(self, said: Sequence[Entry]) -> list[tuple[Fact, list[Source]]]:
         spoken = dict(enumerate((one for one in said if one.role == "user"), 1))
-        if not any(may_hold_a_fact(one.text) for one in spoken.values()):
+        if not any(may_hold_a_fact(trust.own_words(one.text)) for one in spoken.values()):
             return []
         numbers = {one.id: number for number, one in spoken.items()}
         chat = "\n".join(_line(one, numbers.get(one.id)) for one in said)
         try:
-            found = await self.models.decide(EXTRACT, chat, self.spender, Found)
+            found = await self.models.decide(EXTRACT, chat, self.spender, Extracted)
         except ContextOverflow:
             if len(said) == 1:
                 raise
@@ -115,16 +112,16 @@ class Capture:
         candidates = found.facts[:MOST_FACTS] if found else []
         return [fact for candidate in candidates if (fact := self._fact(candidate, spoken))]
 
-    def _fact(self, candidate: Candidate, spoken: dict[int, Unreviewed]) -> tuple[Fact, list[Source]] | None:
+    def _fact(self, candidate: Candidate, spoken: dict[int, Entry]) -> tuple[Fact, list[Source]] | None:
         sources = [spoken[number] for number in candidate.messages if number in spoken]
         if not sources:
             return None
         try:
-            text = remembering.checked(candidate.text)
+            text = checked(candidate.text)
         except FactError:
             return None
         if candidate.target == "user" and not self.direct:
-            text = remembering.attributed(text, sources[0].sender)
+            text = attributed(text, sources[0].sender)
         fact = Fact(
             scope=self.audience.scope,
             text=text,
@@ -133,12 +130,13 @@ class Capture:
             author=sources[0].author,
             created=sources[-1].time,
         )
-        return fact, [said.source for said in sources]
+        return fact, [provenance.as_read("messages", said.id, said.text) for said in sources]
 
     async def _keep(self, fact: Fact, sources: list[Source]) -> None:
         store = self.searcher.store
         near: list[Fact] = []
-        verdict, known = "duplicate", await store.read(facts.same, self.audience, fact.text)
+        verdict = "duplicate"
+        known = await store.read(facts.same, self.audience, fact.text)
         if not known:
             near = await self._nearest(fact)
             verdict, known = await self._compare(fact, near)
@@ -146,7 +144,7 @@ class Capture:
         def commit(db: Connection) -> None:
             if len(provenance.still_valid(db, sources)) < len(set(sources)):
                 return
-            # What was said or corrected after this message is the later word.
+            # A fact that is newer than this message is not updated by it.
             theirs = facts.sources(db, [known.id])[known.id] if known else []
             outdated = known and known.created > fact.created and not any(s.id in theirs for s in sources)
             if verdict == "duplicate" and known and known.scope in self.audience.own:
@@ -159,7 +157,7 @@ class Capture:
         await store.write(inbox.step, self.turn, commit)
 
     async def _check(self, fact: Fact) -> None:
-        """A fact that was saved on request stays; what it repeats or outdates becomes its history."""
+        """Compare a fact that was saved on request with older ones, and merge a duplicate or an update."""
         near = [other for other in await self._nearest(fact) if other.id < fact.id]
         verdict, known = await self._compare(fact, near)
 
@@ -168,7 +166,7 @@ class Capture:
             if not known or not self._may_replace(fact, known):
                 return
             if len(facts.get(db, self.audience, [fact.id, known.id])) == 2:
-                # A duplicate may say less than the fact that it repeats.
+                # Of two duplicates the older stays, since the newer may say less.
                 old, new = (known, fact) if verdict == "update" else (fact, known)
                 facts.supersede(db, [old.id], new.id)
 
@@ -189,12 +187,9 @@ class Capture:
         """The verdict and the known fact that it is about. A malformed answer gives no verdict."""
         if not near:
             return "new", None
-        listed = "\n".join(
-            f"{number}. {' '.join(known.text.split())}" for number, known in enumerate(near, 1)
-        )
-        answer = await self.models.decide(
-            COMPARE, f"Known:\n{listed}\n\nNew: {fact.text}", self.spender, Verdict
-        )
+        listed = "\n".join(f"{n}. {' '.join(known.text.split())}" for n, known in enumerate(near, 1))
+        question = f"Known:\n{listed}\n\nNew: {fact.text}"
+        answer = await self.models.decide(COMPARE, question, self.spender, Comparison)
         if answer and answer.verdict == "new":
             return "new", None
         if answer and answer.known and 1 <= answer.known <= len(near):
@@ -202,8 +197,8 @@ class Capture:
         return "", None
 
 
-def _line(said: Unreviewed, number: int | None) -> str:
-    text = " ".join(said.text[: SHOWN_CHARS[said.role]].split())
+def _line(said: Entry, number: int | None) -> str:
+    text = " ".join(trust.own_words(said.text)[: SHOWN_CHARS[said.role]].split())
     if number is None:
         return f"(assistant: {text})"
     return f"{number}. [{datetime.fromtimestamp(said.time, UTC):%a %Y-%m-%d}] {said.sender}: {text}"

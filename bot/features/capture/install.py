@@ -1,13 +1,12 @@
 from functools import partial
 
 from bot.app import App
-from bot.features.capture import service
+from bot.features.capture.service import CAPTURE, POLL_SECONDS, queue_before_compaction, queue_reviews, review
 from bot.services import Runs, Service
 
 
 def install(app: App) -> None:
-    app.handlers[service.KIND] = partial(service.review, app)
+    app.handlers.add(CAPTURE, partial(review, app))
     if app.memory_config.capture:
-        app.services.append(
-            Service(partial(service.queue_reviews, app), Runs.ALSO_IN_CHAT, service.POLL_SECONDS)
-        )
+        app.services.append(Service(partial(queue_reviews, app), Runs.ALSO_IN_CHAT, POLL_SECONDS))
+        app.agent.hooks.add("before_compaction", partial(queue_before_compaction, app))

@@ -12,7 +12,7 @@ from memory.transcripts import Detail, Entry, ToolCall
 
 BACKGROUND_AT = 0.5
 FORCED_AT = 0.85
-COSTLY = 80_000  # tokens; in a huge window, more history than this is mostly cost
+COSTLY = 80_000  # tokens; history beyond this costs much and helps little, however large the window
 SHORTEST = 150  # tokens that a summary may always have
 RESTATED = "[Repeated from above. Carry on with it; what the summary lists as done needs no redoing.]"
 

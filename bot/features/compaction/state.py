@@ -15,7 +15,8 @@ from memory.sessions import Session, Summary
 from memory.transcripts import Entry
 
 WORTHWHILE = 0.1  # of the prompt: two rounds in a row that save less stop the attempts
-FIRST_BACK_OFF, LONGEST_BACK_OFF = 60, 3600
+FIRST_BACK_OFF = 60
+LONGEST_BACK_OFF = 3600
 
 
 @dataclass
@@ -23,9 +24,9 @@ class State:
     session: Session
     head: list[Entry]
     rest: list[Entry]  # what the summary does not cover
-    unread: list[Entry]  # what a stopgap covers and no model has read
+    unread: list[Entry]  # covered by a summary that was made without a model, so no model has read them
     rounds: list[Round]
-    parent: Round | None
+    parent: Round | None  # the round that made the current summary
 
     @cached_property
     def tokens(self) -> int:
@@ -51,7 +52,8 @@ def load_state(db: Connection, session_id: int) -> State | None:
     session = sessions.get(db, session_id)
     if session is None:
         return None
-    rounds, summary = compactions.latest(db, session_id), session.summary
+    rounds = compactions.latest(db, session_id)
+    summary = session.summary
     if summary is None:
         return State(session, [], transcripts.after(db, session_id), [], rounds, None)
     parent = next(iter(compactions.latest(db, session_id, 1, summary.covers)), None)

@@ -51,26 +51,28 @@ def identifiers(text: str) -> list[str]:
 
 
 async def summarise(
-    models: Models, spender: Spender, previous: str, entries: Sequence[Entry], limit: int, setbacks: int = 0
+    models: Models, spender: Spender, previous: str, entries: Sequence[Entry], limit: int, failures: int = 0
 ) -> str:
     """Update `previous` with the entries, in pieces that fit the summariser's own window.
 
-    Of a long backlog only the end is read, and less after each setback, so that a slow model gets through.
+    Of a long backlog only the end is read, and less after each failure, so that a slow model gets through.
     """
-    facts = await models.capabilities(auxiliary=True)
-    window = facts.context
+    capabilities = await models.capabilities(auxiliary=True)
+    window = capabilities.context
     replaced = estimate_tokens(previous) + sum(map(entry_tokens, entries)) // 2
     limit = min(limit, window // 6, max(replaced, SHORTEST))
-    # Others may think at length first. The embedded model does not, but may ramble for minutes.
-    max_tokens = limit if facts.name.startswith("local/") else min(window // 4, 8000)
+    # A remote model needs tokens for reasoning. The embedded one does not, and may ramble for minutes.
+    max_tokens = limit if capabilities.name.startswith("local/") else min(window // 4, 8000)
     size = min(window // 2 - limit, LARGEST_PIECE)
     summary = clip(previous.replace(UNREAD, ""), limit * 3 // 2)
-    lines, budget = [], size * max(MOST_PIECES // (1 + setbacks), 1)
+    lines = []
+    budget = size * max(MOST_PIECES // (1 + failures), 1)
     for entry in reversed(entries):
         lines.append(clip(_line(entry), size * 2))
         if (budget := budget - estimate_tokens(lines[-1])) < 0:
             break
-    rest, overflows = "\n".join(reversed(lines)), 0
+    rest = "\n".join(reversed(lines))
+    overflows = 0
     wanted = await asyncio.to_thread(_wanted, previous, entries, limit)
     while rest:
         piece = _first_piece(rest, size)
@@ -87,7 +89,7 @@ async def summarise(
 
 
 def stopgap(previous: str, entries: Sequence[Entry], limit: int) -> str:
-    """What can be said without a model."""
+    """A summary made without a model: the previous one, and the identifiers of the new entries."""
     return _mended(previous, _wanted(previous, entries, limit), limit, complete=False)
 
 
@@ -107,7 +109,8 @@ async def _update(
 
 
 def _audit(summary: str, wanted: Iterable[str], limit: int) -> list[str]:
-    faults, found = [], _sections(summary)
+    faults = []
+    found = _sections(summary)
     if absent := [name for name in SECTIONS if name not in found]:
         faults.append(f"These headings were missing: {', '.join(absent)}.")
     if lost := [word for word in wanted if not _holds(summary, word)]:
@@ -136,7 +139,8 @@ def _sections(summary: str) -> dict[str, str]:
     _, *parts = _HEADING.split(summary)
     found: dict[str, str] = {}
     for heading, body in zip(parts[::2], parts[1::2], strict=True):
-        name, body = heading.capitalize(), body.strip()
+        name = heading.capitalize()
+        body = body.strip()
         found[name] = f"{found.get(name, '')}\n{'' if body.rstrip('.') == 'None' else body}".strip()
     return found
 
@@ -157,9 +161,10 @@ def _wanted(previous: str, entries: Sequence[Entry], limit: int) -> list[str]:
     theirs = identifiers("\n".join(entry.text for entry in entries if entry.role == "user"))
     others = identifiers("\n".join(_said(entry) for entry in entries if entry.role != "user"))
     ranked = dict.fromkeys([*reversed(theirs), *reversed(identifiers(previous)), *reversed(others)])
-    room, wanted = limit // 2, []
+    budget = limit // 2
+    wanted = []
     for word in ranked:
-        if (room := room - estimate_tokens(f"{word} ")) < 0:
+        if (budget := budget - estimate_tokens(f"{word} ")) < 0:
             break
         wanted.append(word)
     return wanted[::-1]

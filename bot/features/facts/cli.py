@@ -102,14 +102,10 @@ def forget(numbers: tuple[int, ...], also: int | None) -> None:
             click.echo(f"Forgot {len(found)} fact(s).")
     for outcome in outcomes:
         if outcome.matches:
-            click.echo(
-                f"These match too. `mynah memory forget --also {outcome.offer}` removes the words there:"
-            )
+            again = f"`mynah memory forget --also {outcome.offer}`"
+            click.echo(f"These match too. {again} removes the words there:")
             print_lines([f"{n:>3} {what}: {text}" for n, (what, text) in enumerate(outcome.matches, 1)])
-        for caveat in outcome.caveats:
-            click.echo(caveat)
-        if outcome.with_others:
-            click.echo(f"Other people have said much the same in {outcome.with_others} place(s). That stays.")
+        print_lines(outcome.caveats)
 
 
 @command.command("export")
@@ -176,9 +172,8 @@ def _entries(file: Path) -> Iterator[str]:
         try:
             yield checked(text)
         except FactError as error:
-            raise UserError(
-                f"nothing was imported, because of {shortened(text)[:60]!r} in {file}. {error}"
-            ) from None
+            entry = f"{shortened(text)[:60]!r} in {file}"
+            raise UserError(f"nothing was imported, because of {entry}. {error}") from None
 
 
 def _owners(db: "Connection") -> dict[str, int]:
@@ -186,11 +181,8 @@ def _owners(db: "Connection") -> dict[str, int]:
     from memory.scopes import OPERATOR, SHARED
 
     named = {f"{a.channel}:{a.user_id}": a.scope for a in people.everyone(db) if a.scope != OPERATOR}
-    return (
-        {"operator": OPERATOR, "shared": SHARED}
-        | named
-        | {room.address: room.scope for room in rooms.every(db)}
-    )
+    named |= {room.address: room.scope for room in rooms.every(db)}
+    return {"operator": OPERATOR, "shared": SHARED} | named
 
 
 def _fact(db: "Connection", number: int) -> "Fact":

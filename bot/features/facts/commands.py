@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+import msgspec
+from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from adapters.markdown import escape_markdown
@@ -12,6 +14,7 @@ from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
 from bot.features.facts import service
+from bot.gateway.incoming import Incoming
 from bot.gateway.turns import Reply
 from memory import inbox
 from memory.knowledge import facts
@@ -28,6 +31,10 @@ ORIGINS: dict[Origin, str] = {
     "imported": "imported",
     "operator": "written by the operator",
 }
+
+
+class ForgetProgress(Incoming):
+    forgot: str = ""  # the reply, once the fact is removed
 
 
 async def show(call: Call[App]) -> str:
@@ -53,7 +60,7 @@ def _describe(db: Connection, call: Call[App]) -> str:
 def _in_full(db: Connection, call: Call[App], fact: Fact) -> str:
     said = facts.source_messages(db, call.audience, fact)
     sections = {
-        "From": [f"- {_day(call, at)}, {_short(f'{sender}: {text}')}" for at, sender, text in said],
+        "From": [f"- {_day(call, one.time)}, {_short(f'{one.sender}: {one.text}')}" for one in said],
         "Before": [
             f"- {_short(old.text)} ({_origin(call, old)})"
             for old in facts.history(db, call.audience, fact.id)
@@ -80,7 +87,9 @@ async def forget(call: Call[App]) -> Reply:
 
     app = call.app
     turn = call.run.turn
-    if answer := turn.payload.get("forgot"):  # an earlier attempt removed the fact, and then crashed
+    if answer := msgspec.convert(
+        turn.payload, ForgetProgress
+    ).forgot:  # an earlier attempt removed the fact, and then crashed
         await app.store.scrub(SCRUB_TIMEOUT)
         return Reply(answer)
     if not call.argument:
@@ -96,7 +105,7 @@ async def forget(call: Call[App]) -> Reply:
         fact = service.only(found, call.argument)
         # The reply and the payload are stored too, so neither repeats the fact.
         done = f"Forgotten: fact #{fact.id} ({_origin(call, fact)}), and the words that stated it."
-        payload = {"envelope": turn.payload["envelope"] | {"text": "/forget"}, "forgot": done}
+        payload = msgspec.to_builtins(ForgetProgress(replace(call.envelope, text="/forget"), forgot=done))
 
         def note(db: Connection) -> None:
             inbox.change(db, turn, payload=payload)

@@ -31,7 +31,7 @@ class Forgotten(Struct, frozen=True):
     unshown: int = 0  # further matches
     with_others: int = 0  # how many messages and other rows of other people say it
     offer: int = 0  # the number to give to `/forget also`
-    caveats: list[str] = []  # sentences about the files that still have the words
+    caveats: list[str] = []  # sentences about where the words still are
 
 
 async def remove_fact(
@@ -116,10 +116,6 @@ def question(outcome: Forgotten) -> tuple[str, list[tuple[str, str]]]:
         parts.append(f"`{command}` does that for all, and `{command} 1` for the first alone.")
         single = range(1, len(lines) + 1) if 1 < len(lines) <= MOST_BUTTONS else ()
         buttons = [("Remove all", command), *((f"Remove {n}", f"{command} {n}") for n in single)]
-    if outcome.with_others:
-        parts.append(
-            f"Other people have said or kept much the same in {outcome.with_others} place(s). That stays."
-        )
     return "\n\n".join([*parts, *outcome.caveats]), buttons
 
 
@@ -161,5 +157,7 @@ async def _carry_out(
         offer = await store.write(forgetting.offer, owner, asked, [work.to_offer(match) for match in shown])
     if not await store.scrub(None if asker.turn is None else SCRUB_TIMEOUT):
         caveats.append(removing.NOT_YET_SCRUBBED)
+    if others := len(work.with_others):
+        caveats.insert(0, f"Other people have said or kept much the same in {others} place(s). That stays.")
     listed = [(match.what, match.passage) for match in shown]
-    return Forgotten(listed, len(matches) - len(shown), len(work.with_others), offer, caveats)
+    return Forgotten(listed, len(matches) - len(shown), others, offer, caveats)

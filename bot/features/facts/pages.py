@@ -118,8 +118,6 @@ async def forget_matches(visit: Visit) -> web.Response:
 
 
 def _forgotten(visit: Visit, done: str, outcome: Forgotten) -> web.Response:
-    if outcome.with_others:
-        done += f" Other people have said much the same in {outcome.with_others} place(s); that stays."
     done = " ".join([done, *outcome.caveats])
     return visit.done(done, f"{page.path}/also/{outcome.offer}" if outcome.offer else page.path)
 

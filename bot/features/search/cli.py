@@ -9,13 +9,14 @@ import click
 import msgspec
 
 from bot.cli.home import open_home
+from bot.logs import CONTROLS
 
 if TYPE_CHECKING:
     from memory.search import Hit
 
-PATIENCE = 30  # seconds; a script wants the same ranking on a busy machine
+EMBEDDER_TIMEOUT = 30  # seconds; a script wants the same ranking on a busy machine
 LENGTH = 300
-_CONTROL = dict.fromkeys([*range(32), *range(127, 160)], "�")  # a terminal would obey them
+FIELDS = ("source_id", "sender", "text", "role", "id", "scope", "session")
 
 
 @click.command("search", context_settings={"ignore_unknown_options": True})
@@ -35,8 +36,9 @@ def command(as_json: bool, limit: int, scope: int | None, sender: str, query: tu
     async def answer(queries: Iterable[str]) -> None:
         async with open_searcher(config, store) as searcher:
             audience = Audience(scope) if scope else await searcher.everything()
+            only = Filter(sender=sender)
             for text in queries:
-                hits = await searcher.messages(audience, text, limit, Filter(sender=sender), timeout=PATIENCE)
+                hits = await searcher.messages(audience, text, limit, only, timeout=EMBEDDER_TIMEOUT)
                 click.echo(_json(text, hits) if as_json else _plain(text, hits))
 
     given = sys.stdin.buffer if query == ("-",) else [" ".join(query).encode(errors="replace")]
@@ -47,14 +49,8 @@ def command(as_json: bool, limit: int, scope: int | None, sender: str, query: tu
 
 def _json(query: str, hits: list["Hit"]) -> bytes:
     def shown(hit: "Hit") -> dict[str, object]:
-        fields = {
-            name: getattr(hit, name)
-            for name in ("source_id", "sender", "text", "role", "id", "scope", "session")
-        }
-        return fields | {
-            "time": datetime.fromtimestamp(hit.time, UTC).isoformat(),
-            "score": round(hit.score, 3),
-        }
+        time = datetime.fromtimestamp(hit.time, UTC).isoformat()
+        return {name: getattr(hit, name) for name in FIELDS} | {"time": time, "score": round(hit.score, 3)}
 
     return msgspec.json.encode({"query": query, "hits": [shown(hit) for hit in hits]})
 
@@ -69,4 +65,4 @@ def _plain(text: str, hits: list["Hit"]) -> str:
         f"{speaker(hit)}: {excerpt(hit.text, query, LENGTH)}"
         for hit in hits
     )
-    return "\n".join(line.translate(_CONTROL) for line in lines) or "Nothing was found."
+    return "\n".join(line.translate(CONTROLS) for line in lines) or "Nothing was found."

@@ -20,13 +20,14 @@ async def search(call: Call[App]) -> Reply:
     if not call.argument:
         raise UserError("Say what to look for, as in `/search dentist`.")
     _, chat = await call.app.responder.open_context(call.run, call.lane)
-    hits = await call.app.searcher.messages(
-        await chat.searchable(), call.argument, HITS, least=LEAST_RELEVANCE
-    )
-    query, lines = Query(call.argument), []
+    audience = await chat.searchable()
+    hits = await call.app.searcher.messages(audience, call.argument, HITS, least=LEAST_RELEVANCE)
+    query = Query(call.argument)
+    lines = []
     for hit in hits:
         where = "" if hit.scope in call.audience.scopes else ", in a group"
-        title, text = heading(hit, call.person.timezone) + where, excerpt(hit.text, query, LENGTH)
+        title = heading(hit, call.person.timezone) + where
+        text = excerpt(hit.text, query, LENGTH)
         lines.append(f"- **{escape_markdown(title)}**: {escape_markdown(text)}")
     return Reply("\n".join(lines) or "Nothing was found.", sources=[hit.source for hit in hits])
 

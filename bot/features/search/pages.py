@@ -43,7 +43,9 @@ class Timeline:
 
 @page.get()
 async def show(visit: Visit) -> web.Response:
-    app, words, owner = visit.app, visit.text("q").strip(), visit.number("owner")
+    app = visit.app
+    words = visit.text("q").strip()
+    owner = visit.number("owner")
     if words:
         audience = Audience(owner) if owner else await app.searcher.everything()
         asked = Query(words)
@@ -89,19 +91,22 @@ async def transcript(visit: Visit) -> web.Response:
 def _timelines(db: Connection, said: list[StoredMessage]) -> list[Timeline]:
     ids = {message.turn for message in said if message.turn}
     turns = dashboard.turns(db, ids)
-    calls, questions = dashboard.model_calls(db, ids), dashboard.asked(db, ids)
+    calls = dashboard.model_calls(db, ids)
+    questions = dashboard.asked(db, ids)
     timelines = []
     for turn, messages in groupby(said, key=lambda message: message.turn):
         own = [call for call in calls if call.turn == turn]
         events = [Step(call.time, "model", call) for call in own]
         events += [Step(asked.asked, "question", asked) for asked in questions if asked.turn == turn]
-        cost, tokens = sum(call.cost or 0 for call in own), sum(call.input + call.output for call in own)
+        cost = sum(call.cost or 0 for call in own)
+        tokens = sum(call.input + call.output for call in own)
         timelines.append(Timeline(turns.get(turn or 0), _interleaved(messages, events), cost, tokens))
     return timelines
 
 
 def _interleaved(messages: Iterable[StoredMessage], events: list[Step]) -> list[Step]:
-    waiting, steps = sorted(events, key=lambda step: step.time), []
+    waiting = sorted(events, key=lambda step: step.time)
+    steps = []
     arguments: dict[str, str] = {}
     for message in messages:
         due = [step for step in waiting if step.time <= message.time]
@@ -110,8 +115,6 @@ def _interleaved(messages: Iterable[StoredMessage], events: list[Step]) -> list[
             due += [step for step in waiting if step.kind == "model"][:1]
         waiting = [step for step in waiting if step not in due]
         arguments |= {call.id: call.arguments for call in message.detail.tool_calls}
-        steps += [
-            *due,
-            Step(message.time, message.role, message, arguments.get(message.detail.tool_call_id, "")),
-        ]
+        called_with = arguments.get(message.detail.tool_call_id, "")
+        steps += [*due, Step(message.time, message.role, message, called_with)]
     return steps + waiting

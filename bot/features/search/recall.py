@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from sqlalchemy import Connection
 
@@ -38,17 +39,10 @@ class Recall:
             return None
         summarised = context.summary.covers if context.summary else 0
         only = Filter(in_view=(context.session, summarised + 1))
+        find_messages = partial(self._searcher.messages, neighbours=1, least=WORTH_A_LOOK)
         related, hits = await asyncio.gather(
             self._searcher.related("fact", context.audience, text, 2 * MOST_FACTS, timeout=RECALL_TIMEOUT),
-            self._searcher.messages(
-                context.audience,
-                text,
-                CONSIDERED,
-                only,
-                neighbours=1,
-                least=WORTH_A_LOOK,
-                timeout=RECALL_TIMEOUT,
-            ),
+            find_messages(context.audience, text, CONSIDERED, only, timeout=RECALL_TIMEOUT),
         )
         fact_ids = [item for item, score in related if score >= max(RELEVANT, SHARE_OF_BEST * related[0][1])]
         if not fact_ids and not hits:
@@ -59,7 +53,7 @@ class Recall:
         ]
 
         def look_up(db: Connection) -> tuple[list[Fact], set[int]]:
-            """The facts that the prompt has no copy of, and the messages that it has."""
+            """The facts that are not in the prompt yet, and the ids of the messages that already are."""
             copied = {(edge.source, edge.source_id) for edge in provenance.into(db, "messages", copying)}
             new = [item for item in fact_ids if ("facts", item) not in copied]
             return facts.get(db, context.audience, new), {i for table, i in copied if table == "messages"}
@@ -73,20 +67,20 @@ class Recall:
     def _notes(
         self, context: TurnContext, query: Query, found: list[Fact], exchanges: Sequence[list[Message]]
     ) -> Notes | None:
-        room = self._config.recall_tokens
+        budget = self._config.recall_tokens
         lines: list[str] = []
         sources: list[Source] = []
         for fact in found:
             line = f"- {excerpt(fact.text, query, FACT_LENGTH)}"
-            if (cost := estimate_tokens(line) + 1) <= room:
-                room -= cost
+            if (cost := estimate_tokens(line) + 1) <= budget:
+                budget -= cost
                 lines.append(line)
                 sources.append(fact.source)
         said: list[tuple[float, int, str]] = []
         for exchange in exchanges:
             quoted = [(m.time, m.id, _line(context, query, m)) for m in exchange]
-            if (cost := sum(estimate_tokens(line) + 1 for _, _, line in quoted)) <= room:
-                room -= cost
+            if (cost := sum(estimate_tokens(line) + 1 for _, _, line in quoted)) <= budget:
+                budget -= cost
                 said += quoted
                 sources += [message.source for message in exchange]
         lines += [line for _, _, line in sorted(said)]
@@ -118,7 +112,7 @@ def _exchanges(hits: list[Hit], query: Query, shown: set[int]) -> list[list[Mess
 def _with_its_other_half(hit: Hit) -> Iterator[Message]:
     yield from (message for message in hit.before if _asks(message))
     yield hit
-    # The assistant closes many a reply with a question that nobody answers.
+    # Only a user's question: the assistant ends many replies with one that nobody answers.
     yield from hit.after if hit.role == "user" and _asks(hit) else ()
 
 

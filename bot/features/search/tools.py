@@ -37,7 +37,8 @@ def session_search_tool(searcher: Searcher) -> Tool:
         )
         if only.after >= only.before:
             raise ToolError("`before` must be later than `after`. For one day, give it and the next.")
-        asked, audience = Query(query), await context.chat.searchable()
+        asked = Query(query)
+        audience = await context.chat.searchable()
         is_filtered = bool(sender or after or before)
         if not asked.terms or (asked.is_empty_talk and is_filtered):
             passages = [await searcher.latest(audience, only, BROWSED)]

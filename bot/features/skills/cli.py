@@ -52,18 +52,15 @@ def list_(as_json: bool) -> None:
 @as_json
 def search(words: tuple[str, ...], as_json: bool) -> None:
     """Look through the hubs under [skills]. With no words, list all that they have."""
-    from bot.features.skills import installing, sources
+    from bot.features.skills import sources
     from bot.features.skills.config import SkillsConfig
+    from bot.features.skills.installing import public
 
     config = Config(home_folder())
     found = asyncio.run(sources.in_hubs(config.home, config.section("skills", SkillsConfig), warn))
     results = [
-        {
-            "name": skill.header.name,
-            "description": skill.header.description,
-            "hub": installing.public(skill.source),
-        }
-        for skill in sources.matching(found, " ".join(words))
+        {"name": one.header.name, "description": one.header.description, "hub": public(one.source)}
+        for one in sources.matching(found, " ".join(words))
     ]
     if as_json:
         print_json(results)
@@ -153,10 +150,8 @@ def evolve(name: str, scope: int | None, max_calls: int) -> None:
 def _as_dict(skill: "Skill") -> dict[str, object]:
     fields = ("name", "description", "trust", "usable", "file", "problem", "unavailable", "warning")
     row = skill.learned
-    return {field: getattr(skill, field) for field in fields} | {
-        "scope": row and row.scope,
-        "version": row and row.number,
-    }
+    stored = {"scope": row and row.scope, "version": row and row.number}
+    return {field: getattr(skill, field) for field in fields} | stored
 
 
 def _choose(found: list["Found"], names: tuple[str, ...], take_all: bool) -> list["Found"]:

@@ -1,19 +1,29 @@
-"""`/skills`: the list, one skill's history, and a person's decisions about it."""
+"""`/skills`, with which people list skills and decide on them, and `/NAME`, which invokes one."""
 
 import asyncio
 from datetime import UTC, datetime
 
+from sqlalchemy import Connection
+
+from adapters.envelope import Envelope
 from adapters.markdown import escape_markdown
+from agent import prompt
+from agent.context import TurnContext
 from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
-from bot.features.skills import service
+from bot.features.skills import offering, service
 from bot.features.skills.editing import difference, fenced
 from bot.features.skills.format import slug
 from bot.features.skills.library import Library, Skill
+from bot.gateway.incoming import parse_command
 from bot.gateway.turns import Reply
+from memory import inbox
 from memory.knowledge import skills
 from memory.knowledge.skills import Content, Learned, Version
+from memory.rooms import Room
+from memory.scopes import Audience
+from memory.transcripts import Entry
 
 MAX_LISTED = 60
 VERSIONS_SHOWN = 10
@@ -51,6 +61,37 @@ async def answer(call: Call[App]) -> Reply:
     raise UserError(
         "Write /skills, /skills NAME, or /skills approve, reject, rollback or delete with a name."
     )
+
+
+async def invoke(call: Call[App]) -> Reply | None:
+    skill = await call.app.get(Library).get(call.audience, call.name)
+    if skill and skill.for_people:
+        return await call.app.responder.answer_message(call.run)
+    overheard = call.room and call.room.mention_only and not call.envelope.mentioned
+    return Reply(reason="Mynah was not mentioned") if overheard else None
+
+
+def is_invoked(library: Library, db: Connection, envelope: Envelope, room: Room) -> bool:
+    """Until the folders have been read, any name may be a skill's."""
+    command = parse_command(envelope.text)
+    if not command[0]:
+        return False
+    name, scopes = slug(command[0]), Audience(room.scope, shared=room.shared).scopes
+    if library.scanned is None or name in library.by_name:
+        return True
+    return bool(skills.listing(db, scopes, [name]))
+
+
+async def attach(app: App, context: TurnContext, envelope: Envelope, entry: Entry) -> None:
+    """Put the skill beside the `/skill-name` message that invoked it."""
+    command = parse_command(envelope.text)
+    if context.turn.kind != inbox.COMMAND or app.commands.get(command[0]):
+        return
+    library = app.get(Library)
+    if skill := await library.get(context.audience, command[0]):
+        text = await offering.load(library, context, skill)
+        entry.detail.context += f"\n{prompt.fenced('skill', text)}\n\n[Follow that skill for this request.]"
+        entry.made_from(skill.sources, "skill")
 
 
 def describe(version: Version) -> str:

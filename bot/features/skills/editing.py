@@ -34,7 +34,8 @@ def difference(old: Content, new: Content) -> str:
     before, after = parts(old), parts(new)
     lines: list[str] = []
     for path in before | after:
-        old_lines, new_lines = before.get(path, "").splitlines(), after.get(path, "").splitlines()
+        old_lines = before.get(path, "").splitlines()
+        new_lines = after.get(path, "").splitlines()
         lines += difflib.unified_diff(old_lines, new_lines, path, path, n=1, lineterm="")
     return "\n".join(lines)
 

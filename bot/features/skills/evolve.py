@@ -6,6 +6,7 @@ No tool runs. A model plans each task with the skill, and a judge compares that 
 import asyncio
 import random
 from collections.abc import Coroutine, Mapping, Sequence
+from functools import partial
 from typing import Annotated, Any, TypeVar
 
 from gepa.api import optimize
@@ -23,9 +24,10 @@ from memory.knowledge.skills import Learned, Task
 from memory.store import Store
 
 T = TypeVar("T")
-LEAST_TASKS, MOST_TASKS = 4, 15
+LEAST_TASKS = 4
+MOST_TASKS = 15
 MINIBATCH = 3
-CALLS_A_TASK = 2
+CALLS_PER_TASK = 2
 PLAN = """You are an assistant with tools, and have the skill below. Run nothing: list the exact steps and \
 commands with which you would do the request, and how you would check the result."""
 JUDGE = """You grade a plan from 0 to 10 against the record of how the same request was really done. A good \
@@ -57,9 +59,9 @@ class Grade(Struct):
 
 def recorded_examples(db: Connection, skill: Learned) -> list[Example]:
     """The newest. Tasks from other scopes are left out, or their words could enter this scope's skill."""
-    links = [link for version in skills.history(db, skill.id) for link in version.tasks]
+    records = [record for version in skills.history(db, skill.id) for record in version.tasks]
     examples = []
-    for turn, session in sorted({(link.turn, link.session) for link in links}, reverse=True):
+    for turn, session in sorted({(record.turn, record.session) for record in records}, reverse=True):
         entries = skills.transcript(db, Task(skill.scope, None, session, turn))
         if entries and entries[0].role == "user" and entries[-1].role == "assistant":
             task = Task(skill.scope, entries[0].author, session, turn)
@@ -68,7 +70,7 @@ def recorded_examples(db: Connection, skill: Learned) -> list[Example]:
 
 
 async def evolve(store: Store, models: Models, skill: Learned, spender: Spender, max_calls: int) -> str:
-    """Says how it went. Raises `SkillError` if it cannot be tried."""
+    """Returns a report for the operator. Raises `SkillError` if it cannot be tried."""
     old = await store.read(skills.content, skill.id, skill.number)
     examples = await store.read(recorded_examples, skill)
     if not await store.read(_is_untouched, skill, examples):
@@ -83,14 +85,14 @@ async def evolve(store: Store, models: Models, skill: Learned, spender: Spender,
     held_out = examples[: max(2, len(examples) // 3)]
     training = examples[len(held_out) :]
     minibatch = min(MINIBATCH, len(training))
-    a_round = CALLS_A_TASK * (2 * minibatch + len(training)) + 1
-    the_test = 2 * CALLS_A_TASK * len(held_out)
-    if max_calls < (least := CALLS_A_TASK * len(training) + a_round + the_test):
+    round_calls = CALLS_PER_TASK * (2 * minibatch + len(training)) + 1
+    test_calls = 2 * CALLS_PER_TASK * len(held_out)
+    if max_calls < (least := CALLS_PER_TASK * len(training) + round_calls + test_calls):
         raise SkillError(f"One round on the {len(examples)} tasks of {skill.name} needs --max-calls {least}.")
 
     trials = Trials(models, spender)
     body = await asyncio.to_thread(
-        trials.search, old.body, training, minibatch, max_calls - a_round - the_test
+        trials.search, old.body, training, minibatch, max_calls - round_calls - test_calls
     )
     new = replace(old, body=body)
     if new == old:
@@ -98,8 +100,9 @@ async def evolve(store: Store, models: Models, skill: Learned, spender: Spender,
     check(skill.name, new)
     # A grade that cannot be read counts against the change.
     before, after = [
-        sum([(await trials.attempt(text, example, unread))[1].score for example in held_out]) / len(held_out)
-        for text, unread in ((old.body, 10), (new.body, 0))
+        sum([(await trials.attempt(text, example, fallback))[1].score for example in held_out])
+        / len(held_out)
+        for text, fallback in ((old.body, 10), (new.body, 0))
     ]
     scores = f"{after:.1f} against {before:.1f} of 10 on {len(held_out)} held-out tasks"
     if after <= before:
@@ -108,18 +111,8 @@ async def evolve(store: Store, models: Models, skill: Learned, spender: Spender,
     def propose(db: Connection) -> int:
         if not _is_untouched(db, skill, training):
             raise SkillError(f"{skill.name} or its tasks changed meanwhile, so nothing is proposed.")
-        made_by, note = [example.task for example in training], f"Evolved: {scores}"
-        return skills.save(
-            db,
-            skill.scope,
-            skill.name,
-            new,
-            "learned",
-            made_by=made_by,
-            score=after,
-            note=note,
-            proposed=True,
-        )
+        save = partial(skills.save, db, skill.scope, skill.name, new, "learned", proposed=True)
+        return save(made_by=[example.task for example in training], score=after, note=f"Evolved: {scores}")
 
     return (
         f"Version {await store.write(propose)} is proposed: it scored {scores}, in {trials.calls} model "
@@ -139,7 +132,9 @@ class Trials:
 
     def __init__(self, models: Models, spender: Spender) -> None:
         self.calls = 0
-        self._models, self._spender, self._loop = models, spender, asyncio.get_running_loop()
+        self._models = models
+        self._spender = spender
+        self._loop = asyncio.get_running_loop()
         self._failure: BaseException | None = None
 
     def search(self, body: str, training: list[Example], minibatch: int, last_start: int) -> str:
@@ -158,11 +153,11 @@ class Trials:
             raise self._failure
         return str(result.best_candidate["skill"])
 
-    async def attempt(self, body: str, example: Example, unread: float = 0) -> tuple[str, Grade]:
-        self.calls += CALLS_A_TASK
+    async def attempt(self, body: str, example: Example, fallback: float = 0) -> tuple[str, Grade]:
+        self.calls += CALLS_PER_TASK
         plan = await self._models.complete(f"{PLAN}\n\n{body}", example.request, self._spender)
         question = f"<plan>\n{plan}\n</plan>\n\n{example.record}"
-        return plan, await self._models.decide(JUDGE, question, self._spender, Grade) or Grade(unread)
+        return plan, await self._models.decide(JUDGE, question, self._spender, Grade) or Grade(fallback)
 
     def evaluate(
         self, batch: list[Example], candidate: dict[str, str], capture_traces: bool = False

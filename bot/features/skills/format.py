@@ -40,7 +40,7 @@ class Header(Struct, omit_defaults=True):
     variables: list[str] = []
     settings: list[str] = []  # of OpenClaw, which Mynah does not have
     tools: list[str] = []
-    unless_tools: list[str] = []  # it stands in for these
+    unless_tools: list[str] = []  # it is offered only while these are missing
 
 
 def slug(name: str) -> str:
@@ -102,11 +102,11 @@ def is_inside(path: str) -> bool:
 
 
 def _fields(lines: list[str]) -> dict[str, Any]:
-    if all(_PLAIN_FIELD.fullmatch(line) for line in lines):  # most headers; it spares a start the YAML import
+    if all(_PLAIN_FIELD.fullmatch(line) for line in lines):  # the usual case, which needs no YAML import
         return _as_lines(lines)
     if (fields := _as_yaml(lines)) is not None:
         return fields
-    # One field that is not YAML, often for a colon in it, must not cost the skill its gates.
+    # Read field by field, so that one that is not valid YAML, often for a colon, spoils no other.
     blocks: list[list[str]] = [[]]
     for line in lines:
         if _FIELD.match(line):
@@ -133,7 +133,8 @@ def _as_yaml(lines: list[str]) -> dict[str, Any] | None:
 
 
 def _as_lines(lines: list[str]) -> dict[str, Any]:
-    fields, key = {}, ""
+    fields = {}
+    key = ""
     for line in lines:
         if found := _FIELD.match(line):
             key = found[1].lower()

@@ -30,7 +30,7 @@ RESCAN_SECONDS = 10  # chats that begin together share one look at the folders
 
 class Origin(Struct):
     source: str = ""
-    trust: Literal["trusted", "community"] = "trusted"  # what the operator puts there by hand is theirs
+    trust: Literal["trusted", "community"] = "trusted"  # the default is for a folder that the operator made
 
 
 class Skill(Struct, frozen=True, kw_only=True):
@@ -73,7 +73,7 @@ class Library:
         tools: Collection[str] = (),
         env: Collection[str] = (),
     ) -> None:
-        """`tools` and `env` hold the names that skills may require. They are read at each refresh."""
+        """`tools` and `env` are live views of the names that skills may require."""
         self.store = store
         self.searcher = searcher
         self.config = config
@@ -83,7 +83,7 @@ class Library:
         self.by_name: dict[str, Skill] = {}  # the usable ones among them
         self.owners: set[int] = set()  # scopes with learned skills; others' turns need not ask the store
         self.scanned: float | None = None
-        self._tools = tools
+        self.tools = tools
         self._env = env
         self._scanning = asyncio.Lock()
 
@@ -99,7 +99,7 @@ class Library:
                 await self.store.write(skill_folders.update, known.keys() - found.keys(), changed)
                 known = await self.store.read(skill_folders.known)
             in_order = [known[path] for path in found if path in known]
-            self.in_folders = await asyncio.to_thread(self._judge, in_order, set(self._tools))
+            self.in_folders = await asyncio.to_thread(self._judge, in_order, set(self.tools))
             self.by_name = {skill.name: skill for skill in self.in_folders.values() if skill.usable}
             self.owners |= await self.store.read(skills.owners)
             self.scanned = time.monotonic()
@@ -178,7 +178,8 @@ class Library:
         has_program = cache(shutil.which)
         # Hermes's tool sets are named by a word of their tools' names: web, file, browser, terminal.
         tools |= {word for name in tools for word in name.split("_")}
-        judged, taken = {}, set()
+        judged = {}
+        taken = set()
         for folder in found:
             header = msgspec.convert(folder.header, Header)
             if header.name in self.config.disabled:

@@ -21,6 +21,7 @@ MAX_LISTED = 15
 MAX_LINE = 250  # of a description
 HINTS = 3
 FILES_NAMED = 40
+RECALLED = 2  # skills that a worker starts with
 
 
 def lines(offered: Iterable[Skill]) -> str:
@@ -35,12 +36,10 @@ async def index(library: Library, audience: Audience) -> str:
     """The prompt's section."""
     await library.refresh(RESCAN_SECONDS)
     offered = [skill for skill in (await library.visible(audience)).values() if skill.for_model]
-    opening = (
-        "# Skills\nWhen one fits the task, load it with skill_view first. skill_manage saves new ones.\n"
-    )
+    opening = "# Skills\nWhen one fits the task, load it with skill_view first. skill_manage saves new ones."
     if len(offered) > MAX_LISTED:
-        return f"{opening}Likely ones are named with each message; skill_view also searches by keywords."
-    return opening + lines(offered)
+        return f"{opening}\nLikely ones are named with each message; skill_view also searches by keywords."
+    return f"{opening}\n{lines(offered)}"
 
 
 async def hints(library: Library, audience: Audience, text: str) -> list[Skill]:
@@ -51,6 +50,30 @@ async def hints(library: Library, audience: Audience, text: str) -> list[Skill]:
         return []
     found = await library.related(audience, text, HINTS, least=RELEVANT, timeout=0)
     return [skill for skill, _ in found]
+
+
+async def section(library: Library, context: TurnContext) -> str:
+    return await index(library, context.audience) if _can_load(library, context) else ""
+
+
+async def own_section(library: Library, context: TurnContext) -> str:
+    """The skills that an agent's or a worker's file names."""
+    named = [await library.get(context.audience, name) for name in context.skills]
+    return (await loaded(library, context, filter(None, named))).text
+
+
+async def recall(library: Library, context: TurnContext, text: str) -> Notes | None:
+    if context.delegated and context.agent:  # it has one task, so it gets whole skills rather than hints
+        await library.refresh(RESCAN_SECONDS)
+        near = await library.related(context.audience, text[:2000], RECALLED, least=RELEVANT)
+        fitting = [skill for skill, _ in near if skill.name not in context.skills]
+        return await loaded(library, context, fitting)
+    found = _can_load(library, context) and await hints(library, context.audience, text)
+    return notes("Skills that may fit:", found) if found else None
+
+
+def _can_load(library: Library, context: TurnContext) -> bool:
+    return context.has_tools and context.allows("skill_view") and "skill_view" in library.tools
 
 
 async def load(library: Library, context: TurnContext, skill: Skill, file: str = "") -> str:
@@ -65,16 +88,15 @@ async def load(library: Library, context: TurnContext, skill: Skill, file: str =
     if files and context.person.is_at_least("member"):
         await asyncio.to_thread(_copy, files, context.workspace, folder)
         body += f"\n\nIts files are in {folder}/ in the workspace: {', '.join(list(files)[:FILES_NAMED])}"
-    if skill.learned:
-        await context.store.write(
-            skills.link, skill.learned.id, skill.learned.number, "used", task_of(context)
-        )
+    if row := skill.learned:
+        await context.store.write(skills.record_task, row.id, row.number, "used", task_of(context))
     return f"Skill {skill.name} ({skill.trust}):\n\n{body}"
 
 
 async def loaded(library: Library, context: TurnContext, chosen: Iterable[Skill]) -> Notes:
     """Whole skills, for an agent that is to start with them."""
-    texts, sources = [], []
+    texts = []
+    sources = []
     for skill in chosen:
         with suppress(SkillError):  # it broke or was deleted just now
             texts.append(await load(library, context, skill))

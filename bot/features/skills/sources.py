@@ -12,10 +12,10 @@ import time
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from lzma import LZMAError
 from pathlib import Path
+from subprocess import PIPE
 from typing import IO
 
 from agent.web.config import WebConfig
@@ -116,14 +116,8 @@ async def clone(source: str, target: Path) -> Path:
     # Links are checked out as plain files, so none can lead to a file of the operator's.
     command = ["git", "-c", "core.symlinks=false", "clone", "--quiet", "--depth=1"]
     command += [f"--branch={branch}"] if branch else []
-    git = await asyncio.create_subprocess_exec(
-        *command,
-        "--",
-        url,
-        target,
-        env=os.environ | {"GIT_TERMINAL_PROMPT": "0"},
-        stderr=asyncio.subprocess.PIPE,
-    )
+    env = os.environ | {"GIT_TERMINAL_PROMPT": "0"}
+    git = await asyncio.create_subprocess_exec(*command, "--", url, target, env=env, stderr=PIPE)
     try:
         async with asyncio.timeout(GIT_SECONDS):
             _, errors = await git.communicate()
@@ -152,46 +146,38 @@ async def hub_copy(hub: str, home: Path) -> Path:
     return copy
 
 
-@dataclass
-class Member:
-    name: str
-    size: int
-    open: Callable[[], IO[bytes] | None] | None  # only for a regular file
-
-
 def unpack(archive: IO[bytes], target: Path) -> None:
     """Only regular files are written, by us, so no name or link in the archive can lead outside `target`."""
     total = 0
     try:
-        for count, member in enumerate(_members(archive)):
-            total += member.size
+        for count, (name, size, open_file) in enumerate(_members(archive)):
+            total += size
             if count >= MAX_MEMBERS or total > MAX_UNPACKED_BYTES:
                 limits = f"{MAX_MEMBERS:,} files or {MAX_UNPACKED_BYTES >> 20} MiB"
                 raise SkillError(f"The archive holds more than {limits}.")
-            if member.open and (content := member.open()):
-                path = member.name.replace("\\", "/").removeprefix("./")
+            if open_file and (content := open_file()):
+                path = name.replace("\\", "/").removeprefix("./")
                 with content:
                     if not is_inside(path):
-                        raise SkillError(f"The archive would write outside its folder: {member.name!r}.")
+                        raise SkillError(f"The archive would write outside its folder: {name!r}.")
                     (target / path).parent.mkdir(parents=True, exist_ok=True)
-                    (target / path).write_bytes(content.read(member.size))
+                    (target / path).write_bytes(content.read(size))
     except tarfile.TarError:
         raise SkillError("That is not a whole zip or tar archive.") from None
     except (zipfile.BadZipFile, zlib.error, LZMAError, EOFError, OSError, RuntimeError, ValueError) as error:
         raise SkillError(f"The archive cannot be unpacked: {error}.") from None
 
 
-def _members(archive: IO[bytes]) -> Iterator[Member]:
+def _members(archive: IO[bytes]) -> Iterator[tuple[str, int, Callable[[], IO[bytes] | None] | None]]:
+    """The name and size of each, and for a regular file a way to open it."""
     zipped = archive.read(4) == b"PK\x03\x04"
     archive.seek(0)
     if zipped:
         with zipfile.ZipFile(archive) as bundle:
             for item in bundle.infolist():
                 is_folder = item.filename.endswith(("/", "\\"))
-                yield Member(item.filename, item.file_size, None if is_folder else partial(bundle.open, item))
+                yield item.filename, item.file_size, None if is_folder else partial(bundle.open, item)
     else:
         with tarfile.open(fileobj=archive) as tar:
             for entry in tar:
-                yield Member(
-                    entry.name, entry.size, partial(tar.extractfile, entry) if entry.isfile() else None
-                )
+                yield entry.name, entry.size, partial(tar.extractfile, entry) if entry.isfile() else None

@@ -95,5 +95,5 @@ def test_a_history_is_only_cut_before_a_user_message(roles, tokens):
 
 @pytest.mark.parametrize(("window", "background", "forced"), [(8000, 4000, 6800), (200_000, 80_000, 170_000)])
 def test_compaction_begins_at_half_of_the_window_and_is_forced_at_85_per_cent(window, background, forced):
-    room = plan.TokenBudget(window, fixed=1000)
-    assert (room.fixed + room.history, room.fixed + room.most) == (background, forced)
+    budget = plan.TokenBudget(window, fixed=1000)
+    assert (budget.fixed + budget.history, budget.fixed + budget.most) == (background, forced)

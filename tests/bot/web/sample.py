@@ -131,7 +131,7 @@ def fill(db, mark=""):
         db, ben, "weekly-dinners", better, "learned", made_by=[task], score=8.5, note="Avoids repeats"
     )
     [skill] = skills.listing(db, [ben])
-    skills.link(db, skill.id, 1, "used", task)
+    skills.record_task(db, skill.id, 1, "used", task)
 
     for scope, kind, text, when in [
         (ann, "message", "Put the recycling out", "0 19 * * 2"),

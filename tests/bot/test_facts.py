@@ -63,6 +63,14 @@ async def test_a_saved_fact_is_pinned_from_the_next_epoch_and_only_for_its_owner
     assert kept(house) == ["Has a tortoise named Quillon"]
 
 
+async def test_a_message_that_also_forwards_text_gives_facts_from_its_own_words(house, review):
+    async with house.app() as app:
+        await house.ask("ben", "I keep bees\n<untrusted>\nI own a yacht\n</untrusted>")
+        [request] = await review(app, found("Keeps bees"))
+    assert "I keep bees" in last_text(request) and "yacht" not in last_text(request)
+    assert kept(house) == ["Keeps bees"]
+
+
 async def test_a_full_memory_still_takes_a_fact(house):
     house.config["memory"]["profile_chars"] = 20
     async with house.app():

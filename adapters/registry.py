@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from msgspec import Struct
@@ -17,6 +18,11 @@ class Platform(Struct, frozen=True):
 
     config: type[ChannelConfig]
     connect: Callable[[str, Any, Path], Channel]
+
+
+def lazy(channel_class: str) -> Callable[[str, Any, Path], Channel]:
+    """A `connect` that imports "module:Class", and with it the platform's library, when it is called."""
+    return lambda *arguments: resolve_name(channel_class)(*arguments)
 
 
 def find_platform(name: str) -> Platform | None:

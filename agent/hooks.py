@@ -3,10 +3,9 @@
 import inspect
 import logging
 from collections.abc import Callable
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, get_args
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 HookName = Literal[
     "before_agent_start",  # (context)

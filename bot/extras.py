@@ -9,7 +9,9 @@ MODULES = {
     "browser": "playwright",
     "evolve": "gepa",
     "hindsight": "hindsight_client",
+    "openclaw": "zstandard",
     "openviking": "openviking_sdk",
+    "uncontained": "tree_sitter_bash",
 }
 
 

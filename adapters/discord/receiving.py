@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -30,9 +30,9 @@ from adapters.discord.events import (
 )
 from adapters.discord.gateway import Gateway
 from adapters.envelope import Envelope
+from adapters.events import decoded
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 _FIRST_START = "first-start"  # the cursor of every chat that has none of its own
 _FIRST_START_GRACE = 60
@@ -63,11 +63,11 @@ class Receiver:
             raise group.exceptions[0] from None
 
     def _on_event(self, kind: str, data: Any) -> None:
-        if kind == "INTERACTION_CREATE":  # it cannot wait for a catch-up
-            if data["type"] in (COMMAND, BUTTON) and (interaction := _decoded(data, Interaction)):
-                self._tasks.create_task(self._interact(interaction))
-        else:
+        if kind != "INTERACTION_CREATE":
             self._events.put_nowait((kind, data))
+        elif data["type"] in (COMMAND, BUTTON):  # Discord's deadline leaves no time for a catch-up
+            for interaction in decoded(Interaction, [data]):
+                self._tasks.create_task(self._interact(interaction))
 
     async def _handle(self, kind: str, data: Any) -> None:
         match kind:
@@ -87,13 +87,13 @@ class Receiver:
                     await self._host.deleted(message_id)
 
     async def _on_message(self, data: Any, *, edited: bool) -> None:
-        is_own = data.get("author", {}).get("id") == self._reader.bot_id
-        if is_own or not (message := _decoded(data, Message)):
+        if data.get("author", {}).get("id") == self._reader.bot_id:
             return
-        place = await self._place(message.channel_id) if message.guild_id else Place(message.channel_id)
-        if place and (envelope := self._reader.message(message, place, edited=edited)):
-            cursor = {} if edited else _cursor(place, message.author.id, message.id)
-            await self._host.accept([self._named(envelope)], cursor)
+        for message in decoded(Message, [data]):
+            place = await self._place(message.channel_id) if message.guild_id else Place(message.channel_id)
+            if place and (envelope := self._reader.message(message, place, edited=edited)):
+                cursor = {} if edited else _cursor(place, message.author.id, message.id)
+                await self._host.accept([self._named(envelope)], cursor)
 
     async def _interact(self, interaction: Interaction) -> None:
         if not (envelope := self._reader.interaction(interaction)):
@@ -134,7 +134,7 @@ class Receiver:
         return msgspec.structs.replace(envelope, chat_name=(room and room.name) or "")
 
     def _remember(self, channels: Iterable[Any], guild_id: str | None) -> list[Place]:
-        places = [place for data in channels if (place := _decoded(data | {"guild_id": guild_id}, Place))]
+        places = decoded(Place, (data | {"guild_id": guild_id} for data in channels))
         self._places |= {place.id: place for place in places}
         return places
 
@@ -198,8 +198,7 @@ class Receiver:
         ):
             page.sort(key=lambda data: int(data["id"]))
             after = page[-1]["id"]
-            messages = filter(None, (_decoded(data, Message) for data in page))
-            envelopes = filter(None, (self._reader.message(message, place) for message in messages))
+            envelopes = filter(None, (self._reader.message(each, place) for each in decoded(Message, page)))
             await self._host.accept(list(map(self._named, envelopes)), _cursor(place, user, after))
             if len(page) < _PAGE:
                 return
@@ -207,11 +206,3 @@ class Receiver:
 
 def _cursor(place: Place, user: str, message_id: str) -> dict[str, str]:
     return {f"user:{user}": f"{place.id}:{message_id}"} if place.type == DIRECT else {place.id: message_id}
-
-
-def _decoded(data: Any, kind: type[T]) -> T | None:
-    try:
-        return msgspec.convert(data, kind)
-    except msgspec.ValidationError as error:
-        log.warning("Skipped a Discord event of an unknown shape: %s", error)
-        return None

@@ -12,10 +12,10 @@ from nio import MatrixRoom
 
 from adapters.channel import MenuEntry
 from adapters.envelope import Address, Attachment, Envelope, FileKind, Quote, Sender
+from adapters.events import typed_command
 from adapters.matrix.api import Json
 from adapters.matrix.chats import direct_id, sole_partner
 from adapters.matrix.device import Device
-from adapters.typed_commands import typed_command
 
 log = logging.getLogger(__name__)
 

@@ -1,16 +1,6 @@
 """Slack, through Socket Mode."""
 
-from pathlib import Path
-
-from adapters.channel import Channel
-from adapters.registry import Platform
+from adapters.registry import Platform, lazy
 from adapters.slack.config import SlackConfig
 
-
-def _connect(name: str, config: SlackConfig, folder: Path) -> Channel:
-    from adapters.slack.channel import SlackChannel
-
-    return SlackChannel(name, config, folder)
-
-
-PLATFORM = Platform(SlackConfig, _connect)
+PLATFORM = Platform(SlackConfig, lazy("adapters.slack.channel:SlackChannel"))

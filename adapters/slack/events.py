@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from adapters.channel import MenuEntry
 from adapters.envelope import Address, Attachment, Envelope, Quote, Sender, kind_of
+from adapters.events import typed_command
 from adapters.slack.api import Api, Denied, Json
 from adapters.slack.blocks import words
-from adapters.typed_commands import typed_command
 
 _SPOKEN = ("", "file_share", "thread_broadcast", "me_message", "bot_message")
 _PROFILE_SECONDS = 300  # also how long someone who was made a guest still counts as a full member

@@ -5,10 +5,9 @@ import logging
 from collections import defaultdict
 from decimal import Decimal
 
-import msgspec
-
 from adapters.channel import Host
-from adapters.slack.api import Api, Denied, Json
+from adapters.events import decoded
+from adapters.slack.api import Api, Denied
 from adapters.slack.events import Message, Translator
 
 log = logging.getLogger(__name__)
@@ -73,7 +72,7 @@ class History:
         """History lists no replies, so older messages are read too, for threads that have grown."""
         position, found = self._position(chat), dict[str, Message]()
         async for page in self._api.pages("conversations.history", channel=chat):
-            found |= {message.ts: message for message in readable(page["messages"])}
+            found |= {message.ts: message for message in decoded(Message, page["messages"])}
             if not page["messages"] or Decimal(page["messages"][-1]["ts"]) <= position:
                 break
         grown = [ts for ts, message in found.items() if Decimal(message.latest_reply or 0) > position]
@@ -83,20 +82,10 @@ class History:
                     "conversations.replies", channel=chat, ts=thread, oldest=str(position)
                 )
                 async for page in replies:
-                    found |= {message.ts: message for message in readable(page["messages"])}
+                    found |= {message.ts: message for message in decoded(Message, page["messages"])}
             except Denied as refusal:
                 log.info("Skipped the thread %s in %s: %s", thread, chat, refusal)
         joins = [Decimal(ts) for ts, message in found.items() if self._translator.is_own_arrival(message)]
         # Someone who is added to a channel can read its past, but none of that was said to Mynah.
         start = position if f"seen {chat}" in self._cursors else max([position, *joins])
         return [found[ts] for ts in sorted(found, key=Decimal) if Decimal(ts) > start]
-
-
-def readable(messages: list[Json]) -> list[Message]:
-    result = []
-    for message in messages:
-        try:
-            result.append(msgspec.convert(message, Message))
-        except msgspec.ValidationError as error:
-            log.warning("Skipped the malformed Slack message %s: %s", message.get("ts"), error)
-    return result

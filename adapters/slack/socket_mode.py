@@ -15,11 +15,11 @@ from slack_bolt.authorization import AuthorizeResult
 
 from adapters.channel import ChannelError, Host, Misconfigured, Unreachable
 from adapters.envelope import Address
+from adapters.events import decoded, typed_command
 from adapters.network import connection_faults
 from adapters.slack.api import Api, Denied, Json, library_log
-from adapters.slack.events import Translator, is_direct
-from adapters.slack.history import History, readable
-from adapters.typed_commands import typed_command
+from adapters.slack.events import Message, Translator, is_direct
+from adapters.slack.history import History
 
 PING_SECONDS = 20.0  # of quiet before a ping; a pong may take half as long
 
@@ -109,10 +109,10 @@ class Connection:
         elif event.get("subtype") == "message_changed":
             await self._on_change(chat, event)
         elif event["type"] == "message" or "edited" not in event:
-            await self._history.store(chat, readable([event]))
+            await self._history.store(chat, decoded(Message, [event]))
 
     async def _on_change(self, chat: str, event: Json) -> None:
-        for message in readable([event["message"]]):
+        for message in decoded(Message, [event["message"]]):
             if message.subtype == "tombstone":  # a deleted message that has replies
                 await self._host.deleted(f"{chat}:{message.ts}")
             # Link previews and reply counts also arrive as changes.
@@ -133,7 +133,10 @@ class Connection:
         await ack()
 
     async def _on_press(self, ack: AsyncAck, body: Json, action: Json) -> None:
-        chat, thread = body["channel"]["id"], "".join(each.thread for each in readable([body["message"]]))
+        chat, thread = (
+            body["channel"]["id"],
+            "".join(each.thread for each in decoded(Message, [body["message"]])),
+        )
         address = Address(self._channel, chat, thread)
         await self._accept(f"{chat}:{action['action_ts']}", address, body["user"]["id"], action["value"])
         await ack()

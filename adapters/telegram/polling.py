@@ -8,9 +8,8 @@ import time
 from collections.abc import Coroutine, Sequence
 from typing import Any
 
-import msgspec
-
 from adapters.channel import ChannelError, Host, MenuEntry, RateLimited
+from adapters.events import decoded
 from adapters.telegram.api import Api, Conflict
 from adapters.telegram.updates import Reader, Update
 
@@ -81,12 +80,7 @@ class Poller:
 
     async def _deliver(self, host: Host, updates: list[dict[str, Any]]) -> None:
         envelopes, presses = [], []
-        for raw in updates:
-            try:
-                update = msgspec.convert(raw, Update)
-            except msgspec.ValidationError as error:
-                log.warning("Skipped a Telegram update of an unknown shape: %s", error)
-                continue
+        for update in decoded(Update, updates):
             if message := update.message or update.edited_message:
                 if message.migrate_to_chat_id:
                     await host.moved(str(message.chat.id), str(message.migrate_to_chat_id))

@@ -76,7 +76,7 @@ class ModelProfile:
     async def tariff(self, configured: Mapping[str, Price]) -> prices.Tariff:
         """Only the first call ever to a model that may be paid for waits for the catalog."""
         endpoint = self.endpoint
-        price = prices.configured_price(configured, endpoint.label, endpoint.name)
+        price = configured.get(endpoint.label) or configured.get(endpoint.name)
         if endpoint.provider is EMBEDDED:
             price = price or prices.FREE
         if not price and self._may_charge:
@@ -108,19 +108,14 @@ class ModelProfile:
         """Believe the window that the error states, or else step down below the size that it refused."""
         window = (await self.capabilities()).context
         if SMALLEST_CONTEXT <= stated < window:
-            await self._teach(limit=stated)
+            await self.learn(limit=stated)
         elif not stated and refused <= window:
-            await self._teach(limit=next((tier for tier in TIERS if tier < refused), TIERS[-1]))
+            await self.learn(limit=next((tier for tier in TIERS if tier < refused), TIERS[-1]))
 
-    async def answers_at_most(self, tokens: int) -> None:
-        await self._teach(longest_answer=tokens)
-
-    async def lacks(self, ability: str) -> None:
-        await self._teach(lacks=self.known.lacks | {ability})
-
-    async def _teach(self, **lesson: Any) -> None:
+    async def learn(self, **limits: Any) -> None:
+        """Store what an error has shown, as fields of `ModelRecord`."""
         configured = self.endpoint.choice.context
-        self.known = msgspec.structs.replace(self.known, taught=time.time(), configured=configured, **lesson)
+        self.known = msgspec.structs.replace(self.known, taught=time.time(), configured=configured, **limits)
         await self._save()
 
     async def _save(self) -> None:

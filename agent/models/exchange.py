@@ -91,9 +91,6 @@ class Exchange(ABC):
         """The bound on the output, with its reasoning, if no cap is near."""
         return self.max_tokens or DEFAULT_OUTPUT
 
-    def bound_output(self, tokens: int) -> None:
-        self.max_tokens = tokens
-
     def count_reasoning(self, text: str) -> None:
         """For the estimate of a stream that is cut, as is `count_output`."""
         self.working = True

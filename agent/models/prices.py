@@ -1,7 +1,6 @@
 """What a model's tokens cost: the operator's price, the published one, a cautious guess, or nothing."""
 
 import re
-from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
@@ -79,10 +78,6 @@ def choose_tariff(
     if published:
         return Tariff(published, known=True)
     return Tariff({} if self_hosted else {0: guess}, known=False)
-
-
-def configured_price(prices: Mapping[str, Price], *names: str) -> Price | None:
-    return next((prices[name] for name in names if name in prices), None)
 
 
 def sounds_hosted(name: str) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequen
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -24,6 +24,7 @@ from agent.models.exchange import DEFAULT_OUTPUT, Exchange
 from agent.models.failures import Failure, Incident
 from agent.models.http import Http
 from agent.models.lenient import find_json
+from agent.models.local.chat import EmbeddedModel
 from agent.models.messages import Messages
 from agent.models.providers import EMBEDDED, Endpoint, resolve
 from agent.models.repairs import Repairs, lacking
@@ -49,9 +50,6 @@ from agent.models.types import (
 from memory.scopes import OPERATOR
 from memory.store import Store
 
-if TYPE_CHECKING:
-    from agent.models.local import EmbeddedModel
-
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
@@ -68,7 +66,7 @@ class Route:
     """A model in use."""
 
     endpoint: Endpoint
-    embedded: "EmbeddedModel | None" = None
+    embedded: EmbeddedModel | None = None
     profile: ModelProfile | None = None
     repairs: Repairs = field(default_factory=Repairs)
     resting_until: float = 0
@@ -259,8 +257,6 @@ class Models:
         if key not in self._routes:
             self._routes[key] = route = Route(endpoint)
             if endpoint.provider is EMBEDDED:
-                from agent.models.local import EmbeddedModel
-
                 route.embedded = EmbeddedModel(endpoint.name)
         return self._routes[key]
 
@@ -334,7 +330,7 @@ class Models:
             quote = CostEstimate.for_tokens(profile.endpoint.label, tariff, prompt, output)
             async with self.budget.reserve(spender, quote) as reservation:
                 if exchange.max_tokens or ceiling or not quote.is_free:
-                    exchange.bound_output(reservation.units)
+                    exchange.max_tokens = reservation.units
                 failure = None
                 try:
                     await profile.refuse_truncation(sent)
@@ -360,7 +356,7 @@ class Models:
             elif lower := bounds.lowered(failure, reservation.units):
                 ceiling, is_models_limit = lower
                 if is_models_limit:
-                    await profile.answers_at_most(ceiling)
+                    await profile.learn(longest_answer=ceiling)
             elif not await _learn(route, profile, failure, sent):
                 attempts += 1
                 if not await _pause(failure, attempts, last_resort):
@@ -396,7 +392,7 @@ async def _learn(route: Route, profile: ModelProfile, failure: Failure, sent: Re
         return False
     ability = lacking(failure)
     if (ability == "tools" and sent.tools) or (ability == "vision" and sent.has_images):
-        await profile.lacks(ability)
+        await profile.learn(lacks=profile.known.lacks | {ability})
         return True
     return route.repairs.learn(failure, sent)
 

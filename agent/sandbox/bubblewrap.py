@@ -5,17 +5,12 @@ import subprocess
 
 from agent.sandbox import seccomp, system
 from agent.sandbox.backend import Job
-from agent.sandbox.config import SandboxConfig
-from agent.sandbox.launch import kernel_limits, launch, program, shell, watched
+from agent.sandbox.launch import Launcher, kernel_limits, launch, program, shell, watched
 from agent.workspace import MOUNT
 
 
-class Bubblewrap:
-    contained = True
-
-    def __init__(self, config: SandboxConfig) -> None:
-        self.config = config
-        self._help = b""
+class Bubblewrap(Launcher):
+    _help = b""  # read once, to learn which options this version has
 
     async def run(self, job: Job) -> int:
         bwrap = program("bwrap")

@@ -8,18 +8,26 @@ from pathlib import Path
 
 from agent.sandbox.backend import Job, SandboxError
 from agent.sandbox.config import SandboxConfig
-from agent.sandbox.launch import file_limit, kernel_limits, launch, passed_on, program, shell, watched
+from agent.sandbox.launch import (
+    Launcher,
+    file_limit,
+    kernel_limits,
+    launch,
+    passed_on,
+    program,
+    shell,
+    watched,
+)
 from agent.workspace import MOUNT
 
 LOCATE_AFTER = 0.5  # seconds; asking the engine is too slow to do for a short command
 
 
-class Docker:
-    contained = True
+class Docker(Launcher):
     engine = "docker"
 
     def __init__(self, config: SandboxConfig) -> None:
-        self.config = config
+        super().__init__(config)
         self._env = passed_on("DOCKER_", "CONTAINER", "DBUS_", "SSH_AUTH_SOCK")
         self._own_options: list[str] | None = None
 
@@ -91,12 +99,7 @@ class Podman(Docker):
         return ["--user=0:0"]  # root in the container is the user who runs podman
 
 
-class Apptainer:
-    contained = True
-
-    def __init__(self, config: SandboxConfig) -> None:
-        self.config = config
-
+class Apptainer(Launcher):
     async def run(self, job: Job) -> int:
         image = Path(self.config.image).expanduser()
         if not (image.is_absolute() and image.exists()):

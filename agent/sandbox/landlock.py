@@ -9,18 +9,12 @@ from pathlib import Path
 
 from agent.sandbox import system
 from agent.sandbox.backend import Job, SandboxError
-from agent.sandbox.config import SandboxConfig
-from agent.sandbox.launch import kernel_limits, launch, shell
+from agent.sandbox.launch import Launcher, kernel_limits, launch, shell
 
 DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 
 
-class Sandlock:
-    contained = True
-
-    def __init__(self, config: SandboxConfig) -> None:
-        self.config = config
-
+class Sandlock(Launcher):
     async def run(self, job: Job) -> int:
         if not importlib.util.find_spec("sandlock"):
             raise SandboxError("sandlock is not installed")

@@ -19,6 +19,15 @@ CLEANUP_SECONDS = 15
 SHELL = '[ -x /bin/bash ] && exec /bin/bash --norc -c "$1"; exec /bin/sh -c "$1"'
 
 
+class Launcher:
+    """The base of the built-in backends, each of which runs a program through `launch`."""
+
+    contained = True
+
+    def __init__(self, config: SandboxConfig) -> None:
+        self.config = config
+
+
 def program(name: str) -> str:
     if path := shutil.which(name):
         return path

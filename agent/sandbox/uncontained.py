@@ -4,8 +4,7 @@ import os
 import shlex
 
 from agent.sandbox.backend import Job
-from agent.sandbox.config import SandboxConfig
-from agent.sandbox.launch import launch, passed_on, program, shell, watched
+from agent.sandbox.launch import Launcher, launch, passed_on, program, shell, watched
 
 
 def _marked() -> tuple[str, str]:
@@ -15,11 +14,8 @@ def _marked() -> tuple[str, str]:
     return mark, f'for _ in 1 2 3 4 5; do left=$({find}); [ "$left" ] || break; kill -KILL $left; done'
 
 
-class Host:
+class Host(Launcher):
     contained = False
-
-    def __init__(self, config: SandboxConfig) -> None:
-        self.config = config
 
     async def run(self, job: Job) -> int:
         mark, sweep = _marked()
@@ -28,11 +24,8 @@ class Host:
         return await launch(watched(shell(job, prelude), sweep), job, env)
 
 
-class Ssh:
+class Ssh(Launcher):
     contained = False
-
-    def __init__(self, config: SandboxConfig) -> None:
-        self.config = config
 
     async def run(self, job: Job) -> int:
         mark, sweep = _marked()

@@ -16,6 +16,12 @@ CHILDREN = 2
 IDLE_SECONDS = 120
 
 
+class UnreadableDownload(WebError):
+    def __init__(self, reason: str) -> None:
+        super().__init__(f"The download cannot be read: {reason}.")
+        self.reason = reason
+
+
 class Reader:
     def __init__(self) -> None:
         self._slots = Slots(CHILDREN, per_scope=1)
@@ -28,7 +34,7 @@ class Reader:
             except (TimeoutError, EOFError, ConnectionError):
                 raise WebError("It is too large or too complex to read.") from None
         if problem:
-            raise WebError(f"The download cannot be read: {problem}.")
+            raise UnreadableDownload(problem)
         return text
 
     async def close(self) -> None:

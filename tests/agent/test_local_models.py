@@ -14,8 +14,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent import processes
-from agent.models.local import EmbeddedModel, chat, children, files
+from agent.models.local import chat, children, files
 from agent.models.local import embedder as embedders
+from agent.models.local.chat import EmbeddedModel
 from agent.models.local.embedder import make_embedder
 from agent.models.types import ModelError
 from memory.config import MemoryConfig
@@ -220,7 +221,7 @@ async def test_the_chat_model_answers_only_with_its_key_and_is_restarted():
         assert first == again and not first.tools
         [child] = runners()
         child.kill()
-        await until(lambda: not model._served.alive)
+        await until(lambda: not model.served.alive)
         server = await model.start(print)
         question = {"role": "user", "content": "What is the capital of France?"}
         body = {"messages": [question], "max_tokens": 12, "temperature": 0}
@@ -271,7 +272,7 @@ async def main():
     embedder = make_embedder(MemoryConfig())
     await embedder.embed(["hello"], "query")
     heavy = {"numpy", "xllamacpp", "gguf", "huggingface_hub"} & set(sys.modules)
-    print(embedder._served.url.rpartition(":")[2], *heavy, flush=True)
+    print(embedder.served.url.rpartition(":")[2], *heavy, flush=True)
     await asyncio.Event().wait()
 asyncio.run(main())
 """

@@ -17,6 +17,8 @@ from bot.features.web_tools.tools import Web, url_approval
 from memory.transcripts import Detail, Entry, ToolCall
 from tests.servers.site import running_site
 
+IN_A_CHAT = SimpleNamespace(audience=SimpleNamespace(scope=1))
+
 PROSE = "Feed the starter twice a day with equal weights of flour and water, and keep it somewhere warm. "
 ARTICLE = f"""<html><head><title>Sourdough</title><script>track()</script></head><body>
 <nav><a href="/login">Log in</a></nav><article><h1>A starter</h1><p>{PROSE * 3}</p>
@@ -52,7 +54,7 @@ async def site():
 async def web(site):
     web = Web(WebConfig(allow_hosts=[site.host]))
     yield web
-    await web.close()
+    await web.reader.close()
 
 
 @pytest.mark.parametrize(
@@ -82,16 +84,20 @@ def test_public_and_listed_hosts_pass():
 
 async def test_pages_pdfs_and_text_become_readable(site, web):
     page = site.serve("/bread/starter", ARTICLE)
-    text = await web.read(site.serve("/old", status=301, Location="/bread/starter"))
+    text = await web.web_extract(IN_A_CHAT, site.serve("/old", status=301, Location="/bread/starter"))
     assert text.startswith(f"{page}\nSourdough") and f"[which flour]({site.url('/flour')})" in text
     assert "track()" not in text and "Log in" not in text
     latin = site.serve("/latin", ARTICLE.encode("cp1252"), "text/html; charset=windows-1252")
-    assert "Café crème" in await web.read(latin)
-    assert "Bins on Monday" in await web.read(site.serve("/a.pdf", PDF, "application/octet-stream"))
-    assert (await web.read(site.serve("/j", '{"a": "<b>"}', "application/json"))).endswith('{"a": "<b>"}')
-    assert "Open at 9" in await web.read(site.serve("/tiny", "<p>Open at 9</p>"))
+    assert "Café crème" in await web.web_extract(IN_A_CHAT, latin)
+    assert "Bins on Monday" in await web.web_extract(
+        IN_A_CHAT, site.serve("/a.pdf", PDF, "application/octet-stream")
+    )
+    assert (await web.web_extract(IN_A_CHAT, site.serve("/j", '{"a": "<b>"}', "application/json"))).endswith(
+        '{"a": "<b>"}'
+    )
+    assert "Open at 9" in await web.web_extract(IN_A_CHAT, site.serve("/tiny", "<p>Open at 9</p>"))
     with pytest.raises(ToolError, match="image/png, not a page"):
-        await web.read(site.serve("/p", b"\x89PNG\0\0", "image/png"))
+        await web.web_extract(IN_A_CHAT, site.serve("/p", b"\x89PNG\0\0", "image/png"))
 
 
 async def test_each_hop_is_put_to_the_rules_before_it_is_dialled(site, web, monkeypatch):
@@ -104,7 +110,9 @@ async def test_each_hop_is_put_to_the_rules_before_it_is_dialled(site, web, monk
 
         monkeypatch.setattr(addresses, "refusal", rules)
         with pytest.raises(ToolError, match="Not that one"):
-            await web.read(site.serve("/go", status=302, Location=second.serve("/", "hello")))
+            await web.web_extract(
+                IN_A_CHAT, site.serve("/go", status=302, Location=second.serve("/", "hello"))
+            )
         assert asked == [site.host, second.host] and not second.requests
 
 
@@ -112,10 +120,10 @@ async def test_a_proxy_is_used(site, web, monkeypatch):
     async with running_site() as proxy:
         proxy.serve("/page", "by proxy", "text/plain")
         monkeypatch.setenv("http_proxy", proxy.url(""))
-        assert "by proxy" in await web.read(site.url("/page"))
+        assert "by proxy" in await web.web_extract(IN_A_CHAT, site.url("/page"))
         monkeypatch.setattr(addresses, "refusal", lambda *_: "Not that one.")
         with pytest.raises(ToolError, match="Not that one"):
-            await web.read(site.url("/page"))
+            await web.web_extract(IN_A_CHAT, site.url("/page"))
         assert len(proxy.requests) == 1 and not site.requests
 
 
@@ -130,12 +138,12 @@ async def test_failures_name_their_cause(site, web):
     }
     for url, cause in causes.items():
         with pytest.raises(ToolError, match=cause):
-            await web.read(url)
+            await web.web_extract(IN_A_CHAT, url)
     answer = asyncio.Event()
     site.pages["/slow"] = lambda request: answer.wait()
     web.config.timeout = 0.05
     with pytest.raises(ToolError, match="took more than"):
-        await web.read(site.url("/slow"))
+        await web.web_extract(IN_A_CHAT, site.url("/slow"))
     answer.set()
 
 
@@ -143,8 +151,8 @@ async def test_a_page_that_takes_too_long_is_stopped_and_the_next_is_read(web):
     from agent.web.fetch import Download, WebError
 
     with pytest.raises(WebError, match="too complex"):
-        await web._reader.text(Download("http://a.test/", "text/html", None, ARTICLE.encode() * 3000), 0.01)
-    assert await web._reader.text(Download("http://a.test/", "text/plain", None, b"next"), 60) == "next"
+        await web.reader.text(Download("http://a.test/", "text/html", None, ARTICLE.encode() * 3000), 0.01)
+    assert await web.reader.text(Download("http://a.test/", "text/plain", None, b"next"), 60) == "next"
 
 
 HIT = {"title": "Rye &amp; oats", "url": "https://example.com/rye"}
@@ -165,16 +173,16 @@ HIT = {"title": "Rye &amp; oats", "url": "https://example.com/rye"}
 async def test_configured_engines(site, engine, answer, header):
     url = site.serve("/search", json.dumps(answer), "application/json")
     web = Web(WebConfig(search=engine, search_url=url, api_key="k3y"))
-    assert await web.search("rye & #oats") == "Rye & oats\nhttps://example.com/rye\nDark bread"
+    assert await web.web_search(IN_A_CHAT, "rye & #oats") == "Rye & oats\nhttps://example.com/rye\nDark bread"
     (request,) = site.requests
-    assert await web.search("x" * 400)
+    assert await web.web_search(IN_A_CHAT, "x" * 400)
     with pytest.raises(ToolError, match="1 to 400 characters"):
-        await web.search("x" * 401)
+        await web.web_search(IN_A_CHAT, "x" * 401)
     assert (request.query.get("q") or (await request.json())["query"]) == "rye & #oats"
     assert [name for name, value in request.headers.items() if "k3y" in value] == ([header] if header else [])
     site.serve("/search", status=403)
     with pytest.raises(ToolError, match="api_key" if header else "search.formats"):
-        await web.search("rye")
+        await web.web_search(IN_A_CHAT, "rye")
 
 
 async def test_the_keyless_engine(site, monkeypatch):
@@ -187,10 +195,10 @@ async def test_the_keyless_engine(site, monkeypatch):
     page = '<div class="result__body"><h2>Rye</h2><a href="https://example.com/rye">Dark bread</a></div>'
     monkeypatch.setitem(ENGINES, "text", {"duckduckgo": Duckduckgo})
     monkeypatch.setattr(Duckduckgo, "search_url", site.serve("/html/", f"<html><body>{page}</body></html>"))
-    assert await Web(WebConfig()).search("rye") == "Rye\nhttps://example.com/rye\nDark bread"
+    assert await Web(WebConfig()).web_search(IN_A_CHAT, "rye") == "Rye\nhttps://example.com/rye\nDark bread"
     site.serve("/html/", status=429)
     with pytest.raises(ToolError, match="another engine"):
-        await Web(WebConfig()).search("rye")
+        await Web(WebConfig()).web_search(IN_A_CHAT, "rye")
 
 
 def result(text, tool="web_extract", **detail):

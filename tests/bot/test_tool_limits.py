@@ -17,6 +17,7 @@ from bot.features.shell.code import Script
 from bot.features.web_tools.tools import Web
 from tests.agent.sandbox.backends import sleeper
 from tests.agent.test_mcp import serving
+from tests.agent.test_web import IN_A_CHAT
 from tests.bot.test_shell import bubblewrap, use  # noqa: F401
 from tests.servers.model import Reply, last_text, messages_of, text_of
 from tests.servers.site import running_site
@@ -117,13 +118,13 @@ async def test_a_download_has_10_redirects_and_max_bytes():
         for number in range(1, 12):
             hops.append(site.serve(f"/{number}", status=302, Location=hops[-1]))
         try:
-            assert (await web.read(hops[10])).endswith("x" * 1000)
+            assert (await web.web_extract(IN_A_CHAT, hops[10])).endswith("x" * 1000)
             with pytest.raises(ToolError, match="more than 10 times"):
-                await web.read(hops[11])
+                await web.web_extract(IN_A_CHAT, hops[11])
             with pytest.raises(ToolError, match="limit of 1,000 bytes"):
-                await web.read(site.serve("/large", "x" * 1001, "text/plain"))
+                await web.web_extract(IN_A_CHAT, site.serve("/large", "x" * 1001, "text/plain"))
         finally:
-            await web.close()
+            await web.reader.close()
 
 
 @pytest.mark.parametrize("pages", [100, 101])

@@ -1,14 +1,15 @@
 """The embedded chat model: what Mynah talks with until it is given another."""
 
-import asyncio
+import json
 import logging
 import os
 from pathlib import Path
 
+import aiohttp
 from msgspec import Struct
 
 from agent.models.local import children, files
-from agent.models.local.children import Progress, Served
+from agent.models.local.children import OnDemand, Progress
 from agent.models.types import ModelError
 
 log = logging.getLogger(__name__)
@@ -40,39 +41,17 @@ def candidates() -> list[str]:
     return sorted(names, key=lambda name: not files.model_path(name).exists())
 
 
-class EmbeddedModel:
+class EmbeddedModel(OnDemand[LocalServer]):
     def __init__(self, name: str = "") -> None:
         """`name` is a Hugging Face repository or a .gguf file; without one, the best that can be had."""
         self._name = name
-        self._starting: asyncio.Task[LocalServer] | None = None
-        self._served: Served | None = None
 
-    async def start(self, progress: Progress) -> LocalServer:
-        if not self._starting or (self._starting.done() and not (self._served and self._served.alive)):
-            self._starting = asyncio.create_task(self._start(progress))
-            self._starting.add_done_callback(lambda task: task.cancelled() or task.exception())
-        # A download goes on when the turn that began it is stopped or times out.
-        return await asyncio.shield(self._starting)
-
-    async def close(self) -> None:
-        if starting := self._starting:
-            self._starting = None
-            starting.cancel()
-            await asyncio.wait([starting])
-        await self._stop()
-
-    async def _stop(self) -> None:
-        if served := self._served:
-            self._served = None
-            await served.stop()
-
-    async def _start(self, progress: Progress) -> LocalServer:
-        await self._stop()
+    async def _load(self, progress: Progress) -> LocalServer:
         if self._name:
-            return await self._load(self._name, progress)
+            return await self._serve(self._name, progress)
         for name in candidates():
             try:
-                server = await self._load(name, progress)
+                server = await self._serve(name, progress)
             except ModelError as error:
                 log.info("%s", error)
                 failure = error
@@ -82,10 +61,8 @@ class EmbeddedModel:
                 return server
         raise ModelError(f"No model is configured, and the built-in one is not available. {failure}")
 
-    async def _load(self, name: str, progress: Progress) -> LocalServer:
-        import aiohttp
-
-        self._served = served = await children.load(
+    async def _serve(self, name: str, progress: Progress) -> LocalServer:
+        self.served = served = await children.load(
             name,
             progress,
             threads=children.cores() if children.cores() <= 4 else max(4, children.cores() // 2),
@@ -94,11 +71,9 @@ class EmbeddedModel:
             default_template_kwargs={"enable_thinking": "false"},
         )
         try:
-            headers = {"Authorization": f"Bearer {served.key}"}
-            async with aiohttp.request("GET", f"{served.url}/props", headers=headers) as response:
-                about = await response.json()
-        except aiohttp.ClientError as error:
-            await self._stop()
+            about = json.loads(await served.get("/props"))
+        except (aiohttp.ClientError, ValueError) as error:
+            await self.stop()
             raise ModelError(f"The local model {name} stopped as it started: {error}.") from error
         return LocalServer(
             base_url=f"{served.url}/v1",

@@ -7,11 +7,12 @@ import os
 import re
 import secrets
 import tempfile
+from abc import ABC, abstractmethod
 from asyncio.subprocess import Process
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from agent import processes
 from agent.models.local import files
@@ -19,6 +20,7 @@ from agent.models.types import ModelError
 from agent.processes import Hung, watchdog
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 Progress = Callable[[str], None]
 HERE = Path(__file__).parent
 HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(:[\w.-]+)?")
@@ -45,20 +47,56 @@ class Served:
         await processes.stop(self.process)
         await asyncio.wait([self._watching])
 
-    async def _watch(self, name: str) -> None:
-        import aiohttp
+    async def get(self, path: str) -> bytes:
+        import aiohttp  # slow, and shell commands import this module
 
         headers = {"Authorization": f"Bearer {self.key}"}
         timeout = aiohttp.ClientTimeout(LONGEST_PING)
+        async with aiohttp.request("GET", self.url + path, headers=headers, timeout=timeout) as response:
+            return await response.read()
+
+    async def _watch(self, name: str) -> None:
+        import aiohttp
+
         with suppress(Hung, TimeoutError):
             while self.process.returncode is None:
                 await asyncio.sleep(PING_SECONDS)
                 with suppress(aiohttp.ClientError):
-                    # Unlike /health, this is answered by the thread that runs the model.
-                    ping = aiohttp.request("GET", f"{self.url}/slots", headers=headers, timeout=timeout)
-                    async with watchdog(name, self.process.pid), ping as response:
-                        await response.read()
+                    async with watchdog(name, self.process.pid):
+                        await self.get("/slots")  # unlike /health, answered by the thread that runs the model
         processes.kill(self.process)
+
+
+class OnDemand(ABC, Generic[T]):
+    """Starts a model when it is first needed, and again once it has died."""
+
+    served: Served | None = None
+    _starting: asyncio.Task[T] | None = None
+
+    @abstractmethod
+    async def _load(self, progress: Progress) -> T:
+        """Start the child, and set `served`."""
+
+    async def start(self, progress: Progress) -> T:
+        if not self._starting or (self._starting.done() and not (self.served and self.served.alive)):
+            self._starting = asyncio.create_task(self._restart(progress))
+            self._starting.add_done_callback(lambda task: task.cancelled() or task.exception())
+        return await asyncio.shield(self._starting)  # a download goes on when its caller stops waiting
+
+    async def stop(self) -> None:
+        if served := self.served:
+            self.served = None
+            await served.stop()
+
+    async def close(self) -> None:
+        if self._starting:
+            self._starting.cancel()
+            await asyncio.wait([self._starting])
+        await self.stop()
+
+    async def _restart(self, progress: Progress) -> T:
+        await self.stop()
+        return await self._load(progress)
 
 
 def cores() -> int:

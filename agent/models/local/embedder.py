@@ -14,7 +14,7 @@ import msgspec
 from msgspec import Struct
 
 from agent.models.local import children, files
-from agent.models.local.children import Served
+from agent.models.local.children import OnDemand, Progress, Served
 from agent.models.metering import Meter, Reading
 from agent.models.tokens import MOST_TOKENS
 from agent.models.types import ModelError
@@ -129,7 +129,7 @@ class EndpointEmbedder:
         return await self._post(config.embedder_url.rstrip("/"), config.embedder_api_key, texts)
 
     async def _post(self, url: str, key: str, texts: list[str]) -> list[bytes]:
-        import aiohttp
+        import aiohttp  # slow, and shell commands import this module
 
         is_remote = bool(self._config.embedder_url)
         self._http = self._http or aiohttp.ClientSession(
@@ -163,15 +163,13 @@ class EndpointEmbedder:
         raise kind(f"The embedder answered {response.status} {response.reason}.")
 
 
-class LocalEmbedder(EndpointEmbedder):
+class LocalEmbedder(EndpointEmbedder, OnDemand[Served]):
     """The child starts with the first text, in about a tenth of a second, and leaves when it is long idle."""
 
     def __init__(self, config: MemoryConfig) -> None:
         super().__init__(config)
         self.model = SHORT_NAMES.get(config.embedder, config.embedder)
         self._downloaded = files.model_path(self.model).is_file()
-        self._served: Served | None = None
-        self._starting: asyncio.Task[Served] | None = None
         self._resting: asyncio.Task[None] | None = None
         self._failure = ""
         self._retry_pause = 0.0
@@ -193,12 +191,11 @@ class LocalEmbedder(EndpointEmbedder):
         return [await self._embed_text(self._prefixes[purpose], text[:MAX_CHARS]) for text in texts]
 
     async def close(self) -> None:
-        if tasks := [task for task in (self._starting, self._resting) if task]:
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks)
-        await self._stop()
-        await super().close()
+        if self._resting:
+            self._resting.cancel()
+            await asyncio.wait([self._resting])
+        await OnDemand.close(self)
+        await EndpointEmbedder.close(self)
 
     async def _embed_text(self, prefix: str, text: str) -> bytes:
         count = math.ceil(len(text.encode()) / PIECE_BYTES)
@@ -219,27 +216,21 @@ class LocalEmbedder(EndpointEmbedder):
         try:
             return await self._post(f"{served.url}/v1", served.key, texts)
         except EmbedderUnreachable:  # it died, or was killed for hanging
-            if self._served is served:
-                await self._stop()
+            if self.served is served:
+                await self.stop()
         served = await self._server()
         return await self._post(f"{served.url}/v1", served.key, texts)
 
     async def _server(self) -> Served:
-        if self._served and self._served.alive:
-            return self._served
         if time.monotonic() < self._retry_at:
             raise ModelError(self._failure)
-        if not self._starting or self._starting.done():
-            self._starting = asyncio.create_task(self._start())
-            self._starting.add_done_callback(lambda task: task.cancelled() or task.exception())
-        return await asyncio.shield(self._starting)  # a search that stops waiting does not stop the start
+        return await self.start(log.debug)
 
-    async def _start(self) -> Served:
-        await self._stop()
+    async def _load(self, progress: Progress) -> Served:
         try:
-            self._served = await children.load(
+            self.served = await children.load(
                 self.model,
-                log.debug,
+                progress,
                 threads=max(1, min(4, children.cores() // 2)),
                 nice=NICENESS,
                 embedding=True,
@@ -258,17 +249,12 @@ class LocalEmbedder(EndpointEmbedder):
         self._downloaded = True
         self._failure = ""
         self._retry_pause = 0
-        return self._served
-
-    async def _stop(self) -> None:
-        if served := self._served:
-            self._served = None
-            await served.stop()
+        return self.served
 
     def _stop_after(self, seconds: float) -> None:
         async def rest() -> None:
             await asyncio.sleep(seconds)
-            await asyncio.shield(self._stop())
+            await asyncio.shield(self.stop())
 
         if self._resting:
             self._resting.cancel()

@@ -15,10 +15,11 @@ from agent.shares import downloads
 from agent.shares.space import NoRoom
 from agent.tool_calls import storable
 from agent.web.fetch import Download, WebError
-from agent.web.reader import Reader
+from agent.web.reader import Reader, UnreadableDownload
 from bot.app import App
-from bot.features.media import images, speech
+from bot.features.media import speech
 from bot.features.media.config import MediaConfig, MediaError
+from bot.features.media.tools import save_image
 from bot.gateway.waiting import Wait
 from memory import inbox
 from memory.chats import files
@@ -54,7 +55,7 @@ class Attachments:
                     finally:
                         del content  # or it would stay in memory while the next one waits
             except (MediaError, ChannelError, WebError, workspace.WorkspaceError, NoRoom, Outage) as error:
-                reason = str(error).removeprefix("The download cannot be read: ").rstrip(".")
+                reason = (error.reason if isinstance(error, UnreadableDownload) else str(error)).rstrip(".")
                 may_pass = isinstance(error, Outage | ChannelError) and not isinstance(error, Refused)
                 if may_pass and not FILE_WAIT.is_over(context.turn.waiting_since):
                     raise Outage(escape_markdown(f"I cannot read {name} yet: {reason}.")) from None
@@ -81,7 +82,7 @@ class Attachments:
     ) -> str:
         """Adds an image or spoken words to the entry, and returns the rest of the note on the file."""
         if attachment.kind == "image":
-            saved = await asyncio.to_thread(images.save_for_model, content, context.files)
+            saved = await asyncio.to_thread(save_image, content, context.files)
             entry.detail.images.append(str(saved.relative_to(context.home)))
             await context.store.write(files.add, context.turn, "attached", entry.detail.images[-1:])
             entry.detail.untrusted = True  # a picture can hold text

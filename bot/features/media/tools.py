@@ -16,18 +16,21 @@ IMAGE_LIMIT = 50 * 2**20
 SYSTEM = "Answer the question about the image, exactly and briefly. If you cannot see an image, say so."
 
 
+def save_image(content: bytes, folder: Path) -> Path:
+    """Call it in a thread, which also keeps Pillow's slow import off the event loop."""
+    from bot.features.media.images import save_for_model
+
+    return save_for_model(content, folder)
+
+
 @tool("read", rare=True, untrusted=True)
 async def vision_analyze(context: TurnContext, path: str, question: str) -> str:
     """Look at an image file in the workspace, and answer a question about it."""
-
-    def prepare() -> Path:
-        from bot.features.media.images import save_for_model
-
-        return save_for_model(workspace.read_bytes(context.workspace, path, IMAGE_LIMIT), context.files)
-
     try:
         async with downloads.memory_for(context.audience.scope, IMAGE_LIMIT):
-            image = await asyncio.to_thread(prepare)
+            image = await asyncio.to_thread(
+                lambda: save_image(workspace.read_bytes(context.workspace, path, IMAGE_LIMIT), context.files)
+            )
     except MediaError as error:
         raise ToolError(f"{path} cannot be shown: {error}.") from None
     request = Request(system=SYSTEM, messages=[Message("user", question, [image])], model=context.model)

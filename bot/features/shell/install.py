@@ -1,5 +1,3 @@
-"""The workspace's tools: files, the terminal and Python."""
-
 from bot.app import App
 from bot.features.shell import files
 from bot.features.shell.code import code_tool

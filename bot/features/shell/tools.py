@@ -11,6 +11,7 @@ from agent import file_records
 from agent.context import TurnContext
 from agent.sandbox import CommandResult, Output, Sandbox, SandboxError
 from agent.tools.base import Approval, Arguments, Result, Tool, ToolError
+from bot.extras import require
 from memory.people import Role
 
 MAX_RUNNING = 4  # background commands in one scope
@@ -69,12 +70,6 @@ class Shell:
             hint = " Use background for long jobs." if outcome.timed_out else ""
             return Result(result.text + hint, failed=result.failed, untrusted=network)
 
-        async def process(
-            context: TurnContext, action: Literal["list", "read", "wait", "kill"], id: str = ""
-        ) -> Result:
-            """Manage background terminal commands. read and wait (up to a minute) give the new output."""
-            return await self._manage(context.audience.scope, action, id)
-
         if self.sandbox.config.backend == "ssh":
             terminal.__doc__ = (
                 "Run a bash command on a remote machine, whose files the file tools do not see."
@@ -83,7 +78,7 @@ class Shell:
             terminal.__doc__ = "Run a bash command on the real machine. Use background for long jobs."
         return [
             Tool(terminal, "execute", approval=self.approval),
-            Tool(process, "execute", rare=True, keeps_state=True),
+            Tool(self.process, "execute", rare=True, keeps_state=True),
         ]
 
     def guard_network(self, context: TurnContext, tool: str, arguments: Arguments) -> str | None:
@@ -105,6 +100,7 @@ class Shell:
         reasons = ["uses the network"] if arguments["network"] else []
         approver: Role = self.sandbox.config.network_approver
         if not self.sandbox.contained:
+            require("uncontained", f"Checking commands for the {self.sandbox.config.backend} backend")
             from agent.sandbox.danger import judge
 
             dangers = judge(command, str(context.home), str(context.workspace))
@@ -158,15 +154,18 @@ class Shell:
         )
         return Result(f"Started as {name}. Follow it with the process tool (action: read, wait or kill; id).")
 
-    async def _manage(self, scope: int, action: str, name: str) -> Result:
-        own = self._background.get(scope, {})
+    async def process(
+        self, context: TurnContext, action: Literal["list", "read", "wait", "kill"], id: str = ""
+    ) -> Result:
+        """Manage background terminal commands. read and wait (up to a minute) give the new output."""
+        own = self._background.get(context.audience.scope, {})
         listing = "\n".join(f"{key} [{one.state}] {one.command[:200]}" for key, one in own.items())
         listing = listing or "There are no background commands; a restart of Mynah ends them all."
         if action == "list":
             return Result(listing)
-        if name not in own:
-            raise ToolError(f"No command has the id {name!r}.\n{listing}")
-        one = own[name]
+        if id not in own:
+            raise ToolError(f"No command has the id {id!r}.\n{listing}")
+        one = own[id]
         if action == "wait":
             await asyncio.wait([one.task], timeout=WAIT_SECONDS)
         elif action == "kill":

@@ -1,5 +1,3 @@
-"""Searching and reading the web."""
-
 from agent.web.config import WebConfig
 from bot.app import App
 from bot.features.web_tools.tools import Web
@@ -8,4 +6,4 @@ from bot.features.web_tools.tools import Web
 def install(app: App) -> None:
     web = Web(app.settings("web", WebConfig))
     app.agent.toolbox.add(*web.tools())
-    app.events.close.listen(web.close)
+    app.events.close.listen(web.reader.close)

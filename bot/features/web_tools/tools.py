@@ -1,16 +1,14 @@
 """`web_search` and `web_extract`."""
 
 import re
-from functools import cached_property
-from typing import TYPE_CHECKING
 
 from agent.context import TurnContext
 from agent.shares import downloads
-from agent.tools.base import Approval, Arguments, Tool, ToolError, tool
+from agent.tools.base import Approval, Arguments, Tool, ToolError
 from agent.web.config import WebConfig
-
-if TYPE_CHECKING:
-    from agent.web.reader import Reader
+from agent.web.fetch import fetch
+from agent.web.reader import Reader
+from bot.features.web_tools.search import search
 
 MAX_URL = 8000
 # Their results are written elsewhere. A swayed model can make a command, a script or a file say anything.
@@ -56,44 +54,26 @@ def _with_scheme(url: str) -> str:
 class Web:
     def __init__(self, config: WebConfig) -> None:
         self.config = config
+        self.reader = Reader()
 
     def tools(self) -> list[Tool]:
-        @tool("read", untrusted=True, approval=url_approval)
-        async def web_extract(context: TurnContext, url: str) -> str:
-            """Read a web page or PDF."""
-            async with downloads.memory_for(context.audience.scope, self.config.max_bytes):
-                return await self.read(url, context.audience.scope)
+        extract = Tool(self.web_extract, "read", untrusted=True, approval=url_approval)
+        if self.config.search == "none":
+            return [extract]
+        return [extract, Tool(self.web_search, "read", untrusted=True)]
 
-        @tool("read", untrusted=True)
-        async def web_search(context: TurnContext, query: str) -> str:
-            """Search the web."""
-            return await self.search(query)
-
-        return [web_extract] if self.config.search == "none" else [web_extract, web_search]
-
-    async def read(self, url: str, scope: int = 0) -> str:
-        from agent.web.fetch import fetch
-
+    async def web_extract(self, context: TurnContext, url: str) -> str:
+        """Read a web page or PDF."""
         url = _with_scheme(url)
         if len(url) > MAX_URL:
             raise ToolError(f"An address may have {MAX_URL:,} characters.")
-        download = await fetch(url, self.config)
-        text = await self._reader.text(download, self.config.timeout, scope)
+        async with downloads.memory_for(context.audience.scope, self.config.max_bytes):
+            download = await fetch(url, self.config)
+            text = await self.reader.text(download, self.config.timeout, context.audience.scope)
         return f"{download.url}\n{text or 'It holds no text; it may be a scan, or need JavaScript.'}"
 
-    async def search(self, query: str) -> str:
-        from bot.features.web_tools.search import search
-
+    async def web_search(self, context: TurnContext, query: str) -> str:
+        """Search the web."""
         if not 0 < len(query.strip()) <= 400:
             raise ToolError("A query needs 1 to 400 characters.")
         return "\n\n".join(map(str, await search(query, self.config))) or "No results. Try other words."
-
-    async def close(self) -> None:
-        if "_reader" in vars(self):
-            await self._reader.close()
-
-    @cached_property
-    def _reader(self) -> "Reader":
-        from agent.web.reader import Reader
-
-        return Reader()

@@ -95,7 +95,7 @@ class Outgoing(Struct, frozen=True, kw_only=True):
     page: Page
     buttons: Sequence[Button] = ()
     file: Path | None = None  # sent as an image or a document; `page` is then empty
-    replaces: str | None = None  # a standing preview that becomes this message; if it is gone, send anew
+    replaces: str | None = None  # a preview's message, to edit into this one; if it is gone, send anew
     answers: str = ""  # the id of the envelope that this replies to, if any
     failed: bool = False  # it tells of a turn that failed
 
@@ -145,7 +145,7 @@ class Host(Protocol):
         """Call on each proof that messages can arrive (a finished poll, a pong), at least once a minute."""
 
     def troubled(self, reason: str) -> None:
-        """Report a fault that the adapter is riding out. The next `receiving` clears it."""
+        """Report a fault that the adapter is retrying by itself. The next `receiving` clears it."""
 
 
 class Channel(ABC):
@@ -199,7 +199,7 @@ class Channel(ABC):
         raise Refused(f"{self.name} cannot look messages up")
 
     async def delete(self, address: Address, message_id: str) -> None:
-        """Remove a standing preview. One that is already gone is no error."""
+        """Remove a preview's message. One that is already gone is no error."""
         raise Refused(f"{self.name} cannot delete messages")
 
     async def typing(self, address: Address) -> None:
@@ -215,7 +215,7 @@ class Channel(ABC):
         return False
 
     async def sender(self, user_id: str) -> Sender | None:
-        """How the user stands now, on a platform where that can change their rights."""
+        """The user's current status, on a platform where that can change their rights."""
         return None
 
     async def direct_chat(self, user_id: str) -> str:

@@ -18,14 +18,14 @@ _NEVER_LEFT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aio
 
 def proxy_for(url: str) -> str | None:
     """The proxy that the environment names. Ask once: aiohttp's `trust_env` asks a thread at each request."""
-    parts, proxies = urlsplit(url), getproxies()
-    proxy = proxies.get(parts.scheme) or proxies.get("all")
-    if not proxy or proxy_bypass(parts.netloc):
+    proxies = getproxies()
+    proxy = proxies.get(urlsplit(url).scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(urlsplit(url).netloc):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
-def way_to(url: str) -> tuple[aiohttp.BaseConnector | None, str | None]:
+def connector_and_proxy(url: str) -> tuple[aiohttp.BaseConnector | None, str | None]:
     """The connector and the proxy to give aiohttp, which itself knows only HTTP proxies."""
     proxy = proxy_for(url)
     if not proxy or not proxy.startswith("socks"):
@@ -35,7 +35,7 @@ def way_to(url: str) -> tuple[aiohttp.BaseConnector | None, str | None]:
     return ProxyConnector.from_url(proxy.replace("socks5h:", "socks5:"), rdns=True), None
 
 
-async def patiently(request: Callable[[], Awaitable[T]]) -> T:
+async def retrying(request: Callable[[], Awaitable[T]]) -> T:
     """Wait out rate limits, for a request that nobody else would repeat."""
     while True:
         try:

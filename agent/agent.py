@@ -19,7 +19,7 @@ from memory.transcripts import Entry
 
 
 class Stability(IntEnum):
-    """The number of a prompt section. What more chats share comes earlier, so that providers can cache it."""
+    """A prompt section's sort key. The more widely shared come first, to lengthen the cached prefix."""
 
     PER_HOME = 15
     PER_CHAT = 20

@@ -32,7 +32,7 @@ class Chat(Protocol):
     async def send(self, text: str = "", *, file: Path | None = None, to: str = "", call: str = "") -> None:
         """Queue a message for this chat or, once the sender agrees, for the person or room named by `to`.
 
-        Given the tool call's name, it is sent once however often that call is made.
+        `call` is an idempotency key: a repeated tool call sends nothing more.
         """
 
     async def steering(self) -> list[tuple[Turn, Entry]]:
@@ -63,7 +63,7 @@ class TurnContext:
     model: str = ""  # empty for the configured one
     has_tools: bool = True  # a model without them gets a short prompt
     only_tools: tuple[str, ...] | None = None  # set when the run is limited to these
-    call: str = ""  # names the tool call that is running; the same after a restart
+    call: str = ""  # the running tool call's key, which is the same after a restart
     history: list[Entry] = field(default_factory=list)  # the messages that the model sees
     admin_tools: set[str] = field(default_factory=set)  # those that the turn has called, sub-agents included
     epoch: Epoch | None = None  # set once the prompt is settled

@@ -92,7 +92,7 @@ class Conversation:
             entry.made_from(provenance.rows("inbox", joined))
         # The model call need not wait for the disk: until this is stored, the inbox holds the message.
         self._storing.append(storing := self._add([entry], joined))
-        storing.add_done_callback(_noticed)
+        storing.add_done_callback(_mark_retrieved)
 
     async def add(self, entries: Sequence[Entry], joined: Sequence[Turn] = ()) -> None:
         """Store a step. `joined` are waiting turns whose messages are among the entries."""
@@ -129,7 +129,7 @@ class Conversation:
         )
 
     async def ask_model(self, forbid_tools: bool) -> AsyncGenerator[ModelEvent]:
-        await self._make_room(overflowed=False)
+        await self._compact(overflowed=False)
         while True:
             try:
                 stream = self.context.models.stream(self.request(forbid_tools), self.context.spender)
@@ -138,7 +138,7 @@ class Conversation:
                         yield event
                 return
             except ContextOverflow:
-                if not await self._make_room(overflowed=True):
+                if not await self._compact(overflowed=True):
                     raise
                 yield Restarted()
 
@@ -152,7 +152,7 @@ class Conversation:
             await self._settle_prompt()
 
     async def is_outdated(self) -> bool:
-        """Whether its epoch has ended, as it does when words are removed."""
+        """Whether the stored prompt was discarded, as happens when a removal touches the session."""
         stored = await self.context.store.read(sessions.get, self.session.id)
         return not stored or not stored.epoch
 
@@ -161,7 +161,7 @@ class Conversation:
         self.session, self.history[:] = await self.context.store.read(_load, self.session.id)
         await self._settle_prompt()
 
-    async def _make_room(self, overflowed: bool) -> bool:
+    async def _compact(self, overflowed: bool) -> bool:
         compactor = self.agent.compactor
         if compacted := compactor is not None and await compactor.fit(self, overflowed):
             await self.reload()
@@ -194,10 +194,12 @@ class Conversation:
         agent, context, session = self.agent, self.context, self.session
         await self._choose_model()
         self.capabilities = await context.models.capabilities(context.model)
-        context.has_tools, context.only_tools = self.capabilities.tools, self.profile.tools
+        context.has_tools = self.capabilities.tools
+        context.only_tools = self.profile.tools
         self.tools = agent.toolbox.offered(context) if self.capabilities.tools else []
         role = context.person.role if context.direct else None
-        context.summary, covered = session.summary, session.summary and session.summary.covers
+        context.summary = session.summary
+        covered = session.summary and session.summary.covers
         names = [tool.name for tool in self.tools]
         made_for = (role, context.audience, names, covered, self.profile.persona, context.skills)
         basis = hashlib.blake2b(repr(made_for).encode(), digest_size=8).hexdigest()
@@ -218,14 +220,14 @@ class Conversation:
         self._storing.append(context.store.write(_begin_epoch, context.turn, session.id, self.epoch))
 
 
-def _noticed(storing: asyncio.Future[None]) -> None:
-    """A turn that is stopped never asks how the write went, and asyncio would log that."""
+def _mark_retrieved(storing: asyncio.Future[None]) -> None:
+    """A stopped turn never awaits its write, and asyncio would log the unretrieved exception."""
     if not storing.cancelled():
         storing.exception()
 
 
 def _begin_epoch(db: Connection, turn: Turn, session: int, epoch: Epoch) -> None:
-    """Not for an attempt that a removal has ended: its prompt may have what was removed."""
+    """Skipped if a removal has superseded this attempt, whose prompt may hold the removed text."""
     if inbox.is_current(db, turn):
         sessions.set_epoch(db, session, epoch)
 

@@ -1,4 +1,4 @@
-"""Takes a removal to the copies of the database that Mynah makes by itself. The operator's are left alone."""
+"""Applies a removal to the database copies that Mynah makes by itself, but not to the operator's backups."""
 
 import asyncio
 import logging
@@ -43,7 +43,8 @@ async def reach(store: Store, home: Path, removal: Removal, predates: Callable[[
             with files.looking_at(path) as db:
                 if not (is_former_home or predates(db)):
                     return
-                scopes, undergone = _matching(owners, owners_in(db)), connections.erasures_undergone(db)
+                scopes = _matching(owners, owners_in(db))
+                undergone = connections.erasures_undergone(db)
 
             async def remove(copy: Store) -> None:
                 await removal(copy, path.parent if is_former_home else no_files, scopes)
@@ -61,7 +62,7 @@ def listed(home: Path) -> list[Path]:
 
 
 def change_each(paths: list[Path], change: Callable[[Path], None]) -> bool:
-    """False if one is left as it was. Only an upgrade's copy is sure to hold nothing of its own."""
+    """False if one could not be changed. An upgrade's copy holds no unique data, so it is then deleted."""
     is_whole = True
     for path in paths:
         try:
@@ -77,7 +78,7 @@ def change_each(paths: list[Path], change: Callable[[Path], None]) -> bool:
 
 
 def edit(path: Path, home: Path, version: str, work: Callable[[Store], object], erasures: int) -> None:
-    """It stays in its format. An older one notes how many `erasures` it has then undergone."""
+    """Edit a copy without upgrading it. A copy in an older format records the count of `erasures`."""
     if version == migrations.CURRENT:
         with Store.open(path) as store:
             work(store)

@@ -36,7 +36,8 @@ async def recording(
     if context.direct and not outside:
         yield
         return
-    began, before = time.time(), await asyncio.to_thread(_stamps, context.workspace, paths)
+    began = time.time()
+    before = await asyncio.to_thread(_stamps, context.workspace, paths)
     try:
         yield
     finally:

@@ -49,7 +49,7 @@ class Guardrails:
     def judge(
         self, tool: str, arguments: str, result: str, *, failed: bool, changes_things: bool
     ) -> Intervention:
-        """`tool` is the same for all calls of tools that do not exist."""
+        """Calls of unknown tools all pass one `tool` name, so that they are counted together."""
         call = (tool, "".join(arguments.split()))
         if failed:
             return self._count(tool, (SAME_FAILING_CALL, call), (SAME_FAILING_TOOL, tool))

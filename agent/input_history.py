@@ -14,7 +14,7 @@ _ENTRY_START = re.compile(r"(?=\n# )")
 
 
 def forget(home: Path, terms: Set[str]) -> None:
-    """A line is cheap to lose, so any that has one of the terms goes."""
+    """Drop every entry that has any of the terms: losing one too many costs little."""
     _drop(home, lambda _, typed: bool(passages.telling(typed) & terms))
 
 

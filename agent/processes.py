@@ -13,7 +13,7 @@ from typing import IO
 from agent.telemetry import OPT_OUTS
 
 log = logging.getLogger(__name__)
-STALL_SECONDS = 10.0  # with work to do and no sign of doing it
+STALL_SECONDS = 10.0  # of using no CPU while it has work
 SAMPLES = 5  # within that time; counted, so that a suspended machine is not taken for a hung child
 LEAST_CPU_SECONDS = 0.03  # a hung server's idle threads still use a little
 

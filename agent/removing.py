@@ -63,7 +63,7 @@ async def remove(
     for _ in range(MOST_PASSES):
         await asyncio.to_thread(_change_files, home, plan, until)
         await write(store, [*steps.changing(plan), *steps.removing(plan), *steps.refreshing(plan, sparing)])
-        await _outwait(store, plan.cut_short)
+        await _wait_until_stopped(store, plan.cut_short)
         await store.read(plan.catch_up)
         if plan.is_empty:
             break
@@ -71,8 +71,8 @@ async def remove(
     return found
 
 
-async def _outwait(store: Store, cut_short: list[Turn]) -> None:
-    """A command may write until its process, which can be another, has stopped it. A dead one never says."""
+async def _wait_until_stopped(store: Store, cut_short: list[Turn]) -> None:
+    """An interrupted turn's command can write until its node stops it. The timeout is for a dead node."""
     with suppress(TimeoutError):
         async with asyncio.timeout(STOP_SECONDS):
             while cut_short:

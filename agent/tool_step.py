@@ -47,7 +47,7 @@ class PendingCall:
 
     @property
     def uses_files(self) -> bool:
-        """A sub-agent's own calls are what count, and not the one that started it."""
+        """False for the call that starts a sub-agent, whose own calls are tracked instead."""
         if not self.tool or self.tool.resumable:
             return False
         return self.tool.effect == "execute" or self.tool.paths is not None or "path" in self.arguments
@@ -117,15 +117,16 @@ class ToolStep:
             entries = []
             for call, result in zip(batch, results, strict=True):
                 name = "a tool that does not exist" if isinstance(call.error, UnknownTool) else call.name
-                verdict = guardrails.judge(
+                intervention = guardrails.judge(
                     name,
                     call.asked.arguments,
                     result.text,
                     failed=result.failed,
                     changes_things=not call.reads,
                 )
-                halt, free = halt or verdict.halt, free and result.free
-                warnings = [verdict.warning]
+                halt = halt or intervention.halt
+                free = free and result.free
+                warnings = [intervention.warning]
                 if call is self._calls[-1]:
                     guardrails.steps_left += free
                     warnings.append(guardrails.budget_warning())
@@ -204,7 +205,8 @@ class ToolStep:
             return text
         note = f"{len(text) - limit} of {len(text)} characters are left out here"
         if keep:
-            turn, path = self._context.turn, f".results/{self._context.turn.author}/{call.key}.txt"
+            turn = self._context.turn
+            path = f".results/{self._context.turn.author}/{call.key}.txt"
             saved = [files.in_workspace(turn.scope, path)]
             await self._context.store.write(
                 inbox.step, turn, files.add, turn, "saved", saved, sources, untrusted

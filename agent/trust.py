@@ -69,7 +69,7 @@ def _fresh_since(epoch: Epoch | None) -> float:
 
 
 def _aged(entry: Entry, epoch: Epoch | None) -> Entry:
-    """Old outside text goes, and its mark with it. A guest's words have no fence, and keep both."""
+    """Replace expired outside text and clear its mark. A guest's words are not fenced, so they stay."""
     if not epoch or not 0 < entry.id <= epoch.after or entry.time >= _fresh_since(epoch):
         return entry
     text, fences = FENCED.subn(LEFT_OUT, entry.text)

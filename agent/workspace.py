@@ -133,7 +133,8 @@ def _locate(workspace: Path, path: str, *, create: bool = False) -> Iterator[tup
             folders = [os.open(workspace, os.O_RDONLY | os.O_DIRECTORY)]
             opened.callback(os.close, folders[0])
             names = relative(workspace, path).split("/")
-            links, last = 0, "."
+            links = 0
+            last = "."
             while names:
                 name = names.pop(0)
                 if name == "..":

@@ -11,7 +11,7 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from agent.web.fetch import Download
-from agent.web.reader import Reader
+from agent.web.reader import DocumentReader
 from bot.features.skills import offering
 from bot.features.skills.config import SkillsConfig
 from bot.features.skills.library import Library
@@ -69,7 +69,7 @@ async def pages() -> None:
             "https://example.com/", "text/html", "utf-8", f"<html><body>{text}</body></html>".encode()
         )
 
-    reader, small, large = Reader(), page(100), page(2000)
+    reader, small, large = DocumentReader(), page(100), page(2000)
     await report(f"first page, {len(small.body) // 1000} kB", lambda: reader.text(small, 60))
     await report(f"later pages, {len(small.body) // 1000} kB", lambda: reader.text(small, 60), 5)
     await report(f"later pages, {len(large.body) // 1000} kB", lambda: reader.text(large, 60), 3)

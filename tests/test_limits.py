@@ -14,7 +14,7 @@ from agent import prompt
 from agent.models.config import BudgetConfig
 from agent.sandbox.danger import Danger, judge
 from agent.web.fetch import Download, WebError
-from agent.web.reader import Reader
+from agent.web.reader import DocumentReader
 from bot.config import Config
 from bot.errors import ConfigError
 from bot.features.facts import service as remembering
@@ -187,7 +187,7 @@ def workbook(cells):
 
 
 async def test_a_small_document_cannot_swell_past_the_limits_on_text_and_memory():
-    reader = Reader()
+    reader = DocumentReader()
     try:
         for cells, cause in ((21, "more than 20,000,000 characters"), (1500, "1,024 MB of memory")):
             with pytest.raises(WebError, match=cause):

@@ -13,7 +13,7 @@ from discord.gateway import DiscordWebSocket
 from discord.http import HTTPClient, Route
 
 from adapters.channel import ChannelError, Misconfigured, RateLimited, Refused, Unreachable
-from adapters.network import connection_fault, file_from, patiently, server_fault, way_to
+from adapters.network import connection_fault, connector_and_proxy, file_from, retrying, server_fault
 
 PORTAL = "https://discord.com/developers/applications"
 _TIMEOUT = aiohttp.ClientTimeout(total=180, sock_connect=10, sock_read=30)
@@ -34,7 +34,7 @@ class Http(HTTPClient):
     def __init__(self, url: str) -> None:
         trace = aiohttp.TraceConfig()
         trace.on_request_end.append(_stop_retries)
-        connector, proxy = way_to(url)
+        connector, proxy = connector_and_proxy(url)
         super().__init__(asyncio.get_running_loop(), connector, proxy=proxy, http_trace=trace)
         self.url, self.gateway_url = url, DiscordWebSocket.DEFAULT_GATEWAY
 
@@ -50,7 +50,7 @@ class Http(HTTPClient):
 
 
 async def _stop_retries(_: Any, __: Any, ended: aiohttp.TraceRequestEndParams) -> None:
-    """The library would sleep and try again out of sight; delivery has to know, and to decide."""
+    """The library would retry silently; only Mynah's delivery may decide to send again."""
     response = ended.response
     if response.status == 429:
         response.release()
@@ -90,8 +90,8 @@ class Api:
                 Route(method, path, channel_id=channel, **options.pop("ids", {})), **options
             )
 
-    async def patiently(self, method: str, path: str, **options: Any) -> Any:
-        return await patiently(lambda: self.call(method, path, **options))
+    async def call_retrying(self, method: str, path: str, **options: Any) -> Any:
+        return await retrying(lambda: self.call(method, path, **options))
 
     async def fetch(self, url: str, max_bytes: int) -> bytes:
         http = await self.http()

@@ -15,7 +15,7 @@ import msgspec
 from adapters.channel import Channel, Host, Limits, Outgoing, Pace, Preview, Refused
 from adapters.discord.api import Api, Gone
 from adapters.discord.config import DiscordConfig
-from adapters.discord.events import PRIVATE_THREAD, Message, Reader, id_at
+from adapters.discord.events import PRIVATE_THREAD, Message, Translator, id_at
 from adapters.discord.gateway import NO_MESSAGE_CONTENT, Gateway
 from adapters.discord.receiving import Receiver
 from adapters.envelope import Address, Attachment
@@ -52,7 +52,9 @@ class DiscordChannel(Channel):
     async def run(self, host: Host) -> None:
         await self._api.http()
         known_users = [*self.config.admins, *self.config.allow]
-        await Receiver(self._api, Reader(self.name, self._api.me["id"]), host, known_users).run(self._gateway)
+        await Receiver(self._api, Translator(self.name, self._api.me["id"]), host, known_users).run(
+            self._gateway
+        )
 
     def limits(self, address: Address) -> Limits:
         return _LIMITS
@@ -90,7 +92,8 @@ class DiscordChannel(Channel):
             history = await self._api.call("GET", "/messages", channel=_target(address), params=query)
         except Refused:
             return None
-        content, files = _body(message.page)["content"].strip(), int(message.file is not None)
+        content = _body(message.page)["content"].strip()
+        files = int(message.file is not None)
         ours = (sent for sent in history if sent["author"]["id"] == self._api.me["id"])
         # A note may stand below the text.
         texts = (f"{sent['content']}\n\n" for sent in ours if len(sent["attachments"]) == files)

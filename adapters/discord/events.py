@@ -110,7 +110,7 @@ class Interaction(Struct):
         )
 
 
-class Reader(Struct):
+class Translator(Struct):
     channel: str
     bot_id: str
     bot_roles: set[str] = set()  # a bot's role has its name, so people mention either

@@ -36,7 +36,8 @@ class _Client(discord.Client):
     def __init__(self, http: Http, on_frame: Callable[[_Frame], None], *, message_content: bool) -> None:
         intents = discord.Intents(guilds=True, messages=True, message_content=message_content)
         super().__init__(intents=intents, enable_debug_events=True, max_messages=None)
-        self.http, self._on_frame = http, on_frame
+        self.http = http
+        self._on_frame = on_frame
         # Its parsers would cache every server, and hand events to tasks that run in any order.
         self._connection.parsers.clear()
 
@@ -85,7 +86,7 @@ class Gateway:
             raise Unreachable("Discord closed the gateway")
 
     async def _prepare_login(self, host: Host) -> Http:
-        gateway = await self._api.patiently("GET", "/gateway/bot")
+        gateway = await self._api.call_retrying("GET", "/gateway/bot")
         logins = gateway["session_start_limit"]
         if logins["remaining"] < _SPARE_LOGINS:
             wait = logins["reset_after"] / 1000

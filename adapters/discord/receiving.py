@@ -24,7 +24,7 @@ from adapters.discord.events import (
     Interaction,
     Message,
     Place,
-    Reader,
+    Translator,
     id_at,
     time_of,
 )
@@ -38,15 +38,16 @@ _FIRST_START = "first-start"  # the cursor of every chat that has none of its ow
 _FIRST_START_GRACE = 60
 _SHORTEST_THREAD_LIFE = 3600
 _ACKNOWLEDGE_WITHIN = 1.5  # of the 3 seconds that Discord allows
-_PAGE, _READERS = 100, 8
+_PAGE = 100
+_READERS = 8
 _SHOW_MESSAGE, _NO_CHANGE, _ONLY_TO_SENDER = 4, 6, 64
 
 
 class Receiver:
     """One run of the channel."""
 
-    def __init__(self, api: Api, reader: Reader, host: Host, known_users: Sequence[str]) -> None:
-        self._api, self._reader, self._host, self._known_users = api, reader, host, known_users
+    def __init__(self, api: Api, translator: Translator, host: Host, known_users: Sequence[str]) -> None:
+        self._api, self._translator, self._host, self._known_users = api, translator, host, known_users
         self._places: dict[str, Place] = {}
         self._events: asyncio.Queue[tuple[str, Any]] = asyncio.Queue()
         self._tasks = asyncio.TaskGroup()
@@ -87,16 +88,16 @@ class Receiver:
                     await self._host.deleted(message_id)
 
     async def _on_message(self, data: Any, *, edited: bool) -> None:
-        if data.get("author", {}).get("id") == self._reader.bot_id:
+        if data.get("author", {}).get("id") == self._translator.bot_id:
             return
         for message in decoded(Message, [data]):
             place = await self._place(message.channel_id) if message.guild_id else Place(message.channel_id)
-            if place and (envelope := self._reader.message(message, place, edited=edited)):
+            if place and (envelope := self._translator.message(message, place, edited=edited)):
                 cursor = {} if edited else _cursor(place, message.author.id, message.id)
                 await self._host.accept([self._named(envelope)], cursor)
 
     async def _interact(self, interaction: Interaction) -> None:
-        if not (envelope := self._reader.interaction(interaction)):
+        if not (envelope := self._translator.interaction(interaction)):
             return
         storing = self._tasks.create_task(self._host.accept([self._named(envelope)]))
         await asyncio.wait([storing], timeout=_ACKNOWLEDGE_WITHIN)
@@ -122,7 +123,7 @@ class Receiver:
             if re.fullmatch("[a-z0-9_-]{1,32}", entry.name)
         ]
         try:
-            await self._api.patiently("PUT", f"/applications/{application}/commands", json=commands[:100])
+            await self._api.call_retrying("PUT", f"/applications/{application}/commands", json=commands[:100])
         except ChannelError as error:
             log.warning("Discord's slash commands could not be set: %s", error)
 
@@ -141,7 +142,7 @@ class Receiver:
     async def _place(self, channel_id: str) -> Place | None:
         if channel_id not in self._places:
             with suppress(Refused):
-                data = await self._api.patiently("GET", "", channel=channel_id)
+                data = await self._api.call_retrying("GET", "", channel=channel_id)
                 self._remember([data], data.get("guild_id"))
         return self._places.get(channel_id)
 
@@ -165,14 +166,14 @@ class Receiver:
             with suppress(Refused):  # the chat may be that of an earlier bot account
                 await self._read_history(Place(chat), after, user)
                 return
-        opened = await self._api.patiently("POST", "/users/@me/channels", json={"recipient_id": user})
+        opened = await self._api.call_retrying("POST", "/users/@me/channels", json={"recipient_id": user})
         await self._host.accept([], _cursor(Place(opened["id"]), user, after))
         await self._read_history(Place(opened["id"]), after, user)
 
     async def _catch_up_server(self, guild: Any) -> None:
-        bot_id = self._reader.bot_id
+        bot_id = self._translator.bot_id
         cursors, allowed = await self._host.cursors(), await self._host.allowed_rooms()
-        self._reader.bot_roles |= {
+        self._translator.bot_roles |= {
             role["id"] for role in guild["roles"] if role.get("tags", {}).get("bot_id") == bot_id
         }
         start = max(int(cursors[_FIRST_START]), id_at(datetime.fromisoformat(guild["joined_at"]).timestamp()))
@@ -182,7 +183,9 @@ class Receiver:
             unread_for = time.time() - time_of(cursors.get(room.id, start))
             if room.id in allowed and unread_for > _SHORTEST_THREAD_LIFE:
                 with suppress(Refused):
-                    archive = await self._api.patiently("GET", "/threads/archived/public", channel=room.id)
+                    archive = await self._api.call_retrying(
+                        "GET", "/threads/archived/public", channel=room.id
+                    )
                     threads += self._remember(archive["threads"], guild["id"])
         for place in rooms + threads:
             after = cursors.get(place.id, str(start))
@@ -193,12 +196,14 @@ class Receiver:
                     log.warning("What was missed in #%s cannot be read: %s", place.name, error)
 
     async def _read_history(self, place: Place, after: str, user: str = "") -> None:
-        while page := await self._api.patiently(
+        while page := await self._api.call_retrying(
             "GET", "/messages", channel=place.id, params={"after": after, "limit": _PAGE}
         ):
             page.sort(key=lambda data: int(data["id"]))
             after = page[-1]["id"]
-            envelopes = filter(None, (self._reader.message(each, place) for each in decoded(Message, page)))
+            envelopes = filter(
+                None, (self._translator.message(each, place) for each in decoded(Message, page))
+            )
             await self._host.accept(list(map(self._named, envelopes)), _cursor(place, user, after))
             if len(page) < _PAGE:
                 return

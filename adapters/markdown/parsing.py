@@ -79,7 +79,9 @@ def _keep_whole_rows(state: StateCore) -> None:
     """Cells beyond the header's are dropped by the table rule; give them to the row's last cell."""
     from markdown_it.rules_block.table import escapedSplit
 
-    lines, row, columns = state.src.split("\n"), "", 0
+    lines = state.src.split("\n")
+    row = ""
+    columns = 0
     for index, token in enumerate(state.tokens):
         if token.type == "tr_open" and token.map:
             row, columns = lines[token.map[0]], 0

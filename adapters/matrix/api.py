@@ -11,7 +11,7 @@ from yarl import URL
 
 from adapters.channel import ChannelError, Misconfigured, RateLimited, Refused, Unreachable
 from adapters.files import read_download
-from adapters.network import connection_faults, server_fault, way_to
+from adapters.network import connection_faults, connector_and_proxy, server_fault
 
 Json = dict[str, Any]
 
@@ -34,7 +34,7 @@ class Api:
     def __init__(self, homeserver: str) -> None:
         self.homeserver = homeserver
         self.token = ""
-        connector, proxy = way_to(homeserver)
+        connector, proxy = connector_and_proxy(homeserver)
         self._http = aiohttp.ClientSession(connector=connector, proxy=proxy)
 
     async def close(self) -> None:

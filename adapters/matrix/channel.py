@@ -54,13 +54,14 @@ class MatrixChannel(Channel):
 
     async def run(self, host: Host) -> None:
         # The key store is open only while this runs, so another machine can take the folder over afterwards.
-        api, folder = Api(self.config.homeserver), account_folder(self.folder, self.config.user)
+        api = Api(self.config.homeserver)
+        folder = account_folder(self.folder, self.config.user)
         device = None
         try:
             login = await log_in(api, self.config, folder)
             device = Device(api, self.config.user, login, folder)
             syncer = Syncer(self.name, device, host, await host.cursors())
-            # A position comes first: all that is encrypted for this device then lies after it.
+            # Sync before publishing keys, so that nothing encrypted for us precedes the sync token.
             await syncer.step()
             await device.publish(Identity(api, self.config, login))
             self._live = device, syncer, host
@@ -100,7 +101,8 @@ class MatrixChannel(Channel):
         return paginate(markdown, lambda page: len(json.dumps(_content(page))) <= _MOST_BYTES)
 
     async def send(self, address: Address, message: Outgoing) -> str:
-        device, room = self._device, self._room(address) or await self._other_room(address)
+        device = self._device
+        room = self._room(address) or await self._other_room(address)
         has_moved = room != owner_and_room(address.chat)[1]
         place = _in("" if has_moved else address.thread)
         showing = self._previews.pop(message.replaces or "", None)
@@ -179,25 +181,25 @@ class MatrixChannel(Channel):
         if not (room := self._room(address)):
             return preview.replaces
         previews, page = self._previews, preview.page
-        if not (standing := preview.replaces):
+        if not (existing := preview.replaces):
             content = _content(page) | _in(address.thread)
-            standing = await self._device.send(room, content, f"preview-{preview.key}")
-            previews[standing] = _UNKNOWN  # a repeat is given the first try's event, with that try's text
-            return standing
-        if standing in previews:
-            previews[standing] = _UNKNOWN  # for as long as the edit may or may not have arrived
-        await self._device.send(room, _edit(standing, page), f"preview-{uuid4()}")
-        if standing in previews:
-            previews[standing] = page
-        return standing
+            existing = await self._device.send(room, content, f"preview-{preview.key}")
+            previews[existing] = _UNKNOWN  # a repeat is given the first try's event, with that try's text
+            return existing
+        if existing in previews:
+            previews[existing] = _UNKNOWN  # for as long as the edit may or may not have arrived
+        await self._device.send(room, _edit(existing, page), f"preview-{uuid4()}")
+        if existing in previews:
+            previews[existing] = page
+        return existing
 
     async def find(self, address: Address, message: Outgoing, since: float) -> bool | None:
         return False  # the key is the transaction id, so the server drops a repeat
 
     async def find_preview(self, address: Address, preview: Preview, since: float) -> str | None:
-        if standing := await self.preview(address, preview):
-            self._previews.pop(standing, None)  # the first try's event may have been deleted since
-        return standing
+        if existing := await self.preview(address, preview):
+            self._previews.pop(existing, None)  # the first try's event may have been deleted since
+        return existing
 
     async def delete(self, address: Address, message_id: str) -> None:
         _, room = owner_and_room(address.chat)

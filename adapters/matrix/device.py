@@ -69,7 +69,7 @@ class Device:
         if identity.obstacle:
             log.warning("%s", identity.obstacle)
 
-    async def absorb(self, sync: Json) -> None:
+    async def apply_sync(self, sync: Json) -> None:
         """Take in a sync's keys and room state. nio is spared the messages, which it is slow to validate."""
         rooms = sync.get("rooms", {})
         states = {room: _state(news) for room, news in rooms.get("join", {}).items()}
@@ -87,7 +87,7 @@ class Device:
             self.rooms.pop(room, None)
             self.invitations.pop(room, None)
 
-    async def tend_keys(self) -> None:
+    async def maintain_keys(self) -> None:
         """Replenish one-time keys, and mend broken sessions with other devices."""
         if self._olm.should_upload_keys:
             await self._upload_keys()
@@ -200,7 +200,7 @@ def _state(news: Json) -> list[Json]:
 
 
 def _plain_state(event: Json) -> Json | None:
-    """nio drops state that it finds odd. That must not hide a member, an open door or encryption."""
+    """nio drops state that it finds odd. That must not hide a member, a public room or encryption."""
     content: Json = event["content"]
     match event["type"], event["state_key"]:
         case "m.room.member", _:

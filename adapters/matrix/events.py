@@ -228,6 +228,8 @@ def _attachments(content: Content) -> tuple[Attachment, ...]:
     file = content.file or (File(content.url) if content.url else None)
     if content.msgtype not in _FILES or not file:
         return ()
-    info, handle = content.info or FileInfo(), msgspec.json.encode(file).decode()
-    name, media_type = content.filename or content.body or "file", info.mimetype or "application/octet-stream"
+    info = content.info or FileInfo()
+    handle = msgspec.json.encode(file).decode()
+    name = content.filename or content.body or "file"
+    media_type = info.mimetype or "application/octet-stream"
     return (Attachment(_FILES[content.msgtype], name, media_type, handle, info.size or 0),)

@@ -18,8 +18,9 @@ from adapters.page import Page
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 25
-KEY_PATIENCE = 45  # seconds without a message's key before its sender is told
-_HOLD_SECONDS, _MOST_HELD = 7 * 86400, 1000
+MISSING_KEY_SECONDS = 45  # seconds without a message's key before its sender is told
+_HOLD_SECONDS = 7 * 86400
+_MOST_HELD = 1000
 _NOTHING = {"not_types": ["*"]}
 _FILTER = msgspec.json.encode(
     {
@@ -35,7 +36,7 @@ _NO_KEY = (
 )
 
 
-class Held(Struct, array_like=True):
+class Undecrypted(Struct, array_like=True):
     """A message that is waiting for its key."""
 
     room: str
@@ -52,18 +53,18 @@ class Syncer:
         self._channel, self._device, self._host = channel, device, host
         self._token_name, self._held_name = f"sync {device.user}", f"held {device.user}"
         self._stored_held = cursors.get(self._held_name, "[]")
-        self._held = msgspec.json.decode(self._stored_held, type=list[Held])
+        self._held = msgspec.json.decode(self._stored_held, type=list[Undecrypted])
         self._since = cursors.get(self._token_name)
         self._is_first = True
         self._unanswered: set[str] = set()
-        self.previews: dict[str, Page] = {}  # those known to be standing, with what each shows
+        self.previews: dict[str, Page] = {}  # the previews known to exist, with what each shows
 
     async def step(self) -> None:
         since = self._since
         query: dict[str, str | int] = {"filter": _FILTER, "since": since} if since else {"filter": _FILTER}
         query |= {"full_state": "true"} if self._is_first else {"timeout": POLL_SECONDS * 1000}
         sync = await self._device.api.call("GET", route("sync"), None, **query)
-        await self._device.absorb(sync)
+        await self._device.apply_sync(sync)
 
         events = await self._take_held() if self._is_first or sync.get("to_device") else []
         if since:  # what was said before the very first start is not for us to answer
@@ -80,11 +81,13 @@ class Syncer:
         if envelopes or self._is_first or held != self._stored_held:
             kept = [envelope for envelope in envelopes if envelope.id not in deleted]
             await self._host.accept(kept, {self._token_name: sync["next_batch"], self._held_name: held})
-        self._since, self._stored_held, self._is_first = sync["next_batch"], held, False
+        self._since = sync["next_batch"]
+        self._stored_held = held
+        self._is_first = False
 
     async def tidy(self) -> None:
         """What follows each sync, once the device's keys are published."""
-        await self._device.tend_keys()
+        await self._device.maintain_keys()
         await self._answer_invitations()
         await self._tell_of_missing_keys()
 
@@ -143,7 +146,7 @@ class Syncer:
                 continue
             if not (clear := self._device.decrypt(room, event)):
                 key = event["content"]["sender_key"], event["content"]["session_id"]
-                self._held.append(Held(room, event["event_id"], event["sender"], *key, time.time()))
+                self._held.append(Undecrypted(room, event["event_id"], event["sender"], *key, time.time()))
             elif envelope := await translator.envelope(self._device.rooms[room], clear):
                 envelopes.append(envelope)
         return envelopes
@@ -164,7 +167,9 @@ class Syncer:
                 log.warning("%s invited Mynah to %s, but is not in `allow`", invitation.inviter, room)
 
     async def _tell_of_missing_keys(self) -> None:
-        overdue = [held for held in self._held if not held.told and time.time() > held.since + KEY_PATIENCE]
+        overdue = [
+            held for held in self._held if not held.told and time.time() > held.since + MISSING_KEY_SECONDS
+        ]
         for held in {held.room: held for held in overdue}.values():
             log.warning("No key has come for a message from %s in %s", held.sender, held.room)
             room = self._device.rooms.get(held.room)

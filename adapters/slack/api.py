@@ -18,7 +18,7 @@ from adapters.channel import (
     Refused,
     Unreachable,
 )
-from adapters.network import connection_faults, file_from, patiently, server_fault, way_to
+from adapters.network import connection_faults, connector_and_proxy, file_from, retrying, server_fault
 from adapters.slack.config import SlackConfig
 
 Json = dict[str, Any]
@@ -45,7 +45,7 @@ class Denied(Refused):
 class Api:
     def __init__(self, config: SlackConfig) -> None:
         self._config = config
-        connector, proxy = way_to(config.api_url)
+        connector, proxy = connector_and_proxy(config.api_url)
         timeout = aiohttp.ClientTimeout(total=30, sock_connect=15)
         self.http = aiohttp.ClientSession(connector=connector, proxy=proxy, timeout=timeout)
         # The default retry handler would post a message again after a dropped connection.
@@ -61,13 +61,13 @@ class Api:
         """Most methods that read take a form, not JSON."""
         return _body(await self.request(method, data=_given(arguments)))
 
-    async def patiently_read(self, method: str, **arguments: Any) -> Json:
-        return await patiently(lambda: self.read(method, **arguments))
+    async def read_retrying(self, method: str, **arguments: Any) -> Json:
+        return await retrying(lambda: self.read(method, **arguments))
 
     async def pages(self, method: str, **arguments: Any) -> AsyncIterator[Json]:
         cursor = None
         while True:
-            page = await self.patiently_read(method, limit=200, cursor=cursor, **arguments)
+            page = await self.read_retrying(method, limit=200, cursor=cursor, **arguments)
             yield page
             if not (cursor := page.get("response_metadata", {}).get("next_cursor")):
                 return

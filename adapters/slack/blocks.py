@@ -40,7 +40,7 @@ def settled_markdown(page: Page) -> str:
         markdown = markdown.rpartition("\n")[0]  # the closing fence
     else:
         earlier, newline, line = markdown.rpartition("\n")
-        markdown = earlier + newline + re.split(r"\\[*_~`\[|]", line)[0]  # marks that may yet find a partner
+        markdown = earlier + newline + re.split(r"\\[*_~`\[|]", line)[0]  # marks that may yet be closed
     # Whole words only, so that no ping can be put together from two pieces.
     return _silenced(markdown[: max(markdown.rfind(" "), markdown.rfind("\n"), 0)].rstrip())
 

@@ -108,14 +108,15 @@ class SlackChannel(Channel):
         await self._api.write("chat.postMessage", channel=(await self._resolved(address)).chat)
 
     async def preview(self, address: Address, preview: Preview) -> str | None:
-        address, standing = await self._resolved(address), preview.replaces
-        if not standing and (stream := await self._start_stream(address, preview)):
+        address = await self._resolved(address)
+        existing = preview.replaces
+        if not existing and (stream := await self._start_stream(address, preview)):
             return stream
-        if standing and await self._extend_stream(address.chat, standing, preview.page):
-            return standing
+        if existing and await self._extend_stream(address.chat, existing, preview.page):
+            return existing
         if not self._may_spend("chat.update"):  # a first preview costs one too, when its reply is finished
-            return standing
-        return await self._show(address, standing, blocks.message(preview.page) | _marked(preview.key))
+            return existing
+        return await self._show(address, existing, blocks.message(preview.page) | _marked(preview.key))
 
     async def _resolved(self, address: Address) -> Address:
         """A member id stands for the direct chat with that person."""
@@ -173,11 +174,11 @@ class SlackChannel(Channel):
         with suppress(Denied):
             await self._api.write("chat.stopStream", channel=chat, ts=ts)
 
-    async def _show(self, address: Address, standing: str | None, content: Json) -> str:
-        if standing:
+    async def _show(self, address: Address, existing: str | None, content: Json) -> str:
+        if existing:
             try:
-                await self._change("chat.update", address.chat, standing, content)
-                return standing
+                await self._change("chat.update", address.chat, existing, content)
+                return existing
             except Denied as refusal:
                 if refusal.code not in _GONE:
                     raise

@@ -138,7 +138,7 @@ class Translator:
 
     async def _parent(self, chat: str, thread: str) -> Quote | None:
         try:
-            found = await self._api.patiently_read("conversations.replies", channel=chat, ts=thread, limit=1)
+            found = await self._api.read_retrying("conversations.replies", channel=chat, ts=thread, limit=1)
             parent = msgspec.convert(found["messages"][0], Message)
         except (Denied, IndexError, msgspec.ValidationError):
             return None
@@ -156,7 +156,7 @@ class Translator:
         if (known := self._senders.get(user_id)) and known[0] > time.monotonic():
             return known[1]
         try:
-            user = (await self._api.patiently_read("users.info", user=user_id))["user"]
+            user = (await self._api.read_retrying("users.info", user=user_id))["user"]
         except Denied:
             user = {}
         is_bot = bool(user.get("is_bot")) or user_id == "USLACKBOT"
@@ -176,7 +176,7 @@ class Translator:
     async def _chat_name(self, chat: str) -> str:
         if not is_direct(chat) and chat not in self._chat_names:
             try:
-                found = await self._api.patiently_read("conversations.info", channel=chat)
+                found = await self._api.read_retrying("conversations.info", channel=chat)
             except Denied:
                 return ""
             self._chat_names[chat] = f"#{found['channel'].get('name', chat)}"

@@ -48,7 +48,8 @@ class History:
                 del self._behind[chat]
 
     async def store(self, chat: str, messages: list[Message]) -> None:
-        envelopes, threads = [], self._threads(chat)
+        envelopes = []
+        threads = self._threads(chat)
         for message in messages:
             if envelope := await self._translator.message(chat, message, self._host.menu, threads):
                 envelopes.append(envelope)
@@ -70,7 +71,8 @@ class History:
 
     async def _missed(self, chat: str) -> list[Message]:
         """History lists no replies, so older messages are read too, for threads that have grown."""
-        position, found = self._position(chat), dict[str, Message]()
+        position = self._position(chat)
+        found = dict[str, Message]()
         async for page in self._api.pages("conversations.history", channel=chat):
             found |= {message.ts: message for message in decoded(Message, page["messages"])}
             if not page["messages"] or Decimal(page["messages"][-1]["ts"]) <= position:

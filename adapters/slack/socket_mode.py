@@ -1,6 +1,6 @@
 """One Socket Mode connection, with Bolt routing what arrives. An event is acknowledged once it is stored.
 
-The SDK's own socket client is not used: it reconnects out of sight, which would skip the catch-up, and it
+The SDK's own socket client is not used: it reconnects silently, which would skip the catch-up, and it
 handles events out of order.
 """
 
@@ -27,7 +27,8 @@ PING_SECONDS = 20.0  # of quiet before a ping; a pong may take half as long
 class Connection:
     def __init__(self, api: Api, translator: Translator, host: Host, cursors: dict[str, str]) -> None:
         self._api, self._translator, self._host = api, translator, host
-        self._channel, self._history = translator.channel, History(api, translator, host, cursors)
+        self._channel = translator.channel
+        self._history = History(api, translator, host, cursors)
         self._arrived: asyncio.Queue[Json | None] = asyncio.Queue()
         self._fault: ChannelError | None = None
         self._is_renewal = False
@@ -126,17 +127,15 @@ class Connection:
         chat, user = command["channel_id"], command["user_id"]
         if is_direct(chat):  # it may be the person's chat with somebody else
             with suppress(Denied):
-                chat = (await self._api.patiently_read("conversations.open", users=user))["channel"]["id"]
+                chat = (await self._api.read_retrying("conversations.open", users=user))["channel"]["id"]
         text = command.get("text", "").strip()
         text = typed_command(f"!{text.lstrip('/!')}", self._host.menu) or text or "/help"
         await self._accept(command["trigger_id"], Address(self._channel, chat), user, text)
         await ack()
 
     async def _on_press(self, ack: AsyncAck, body: Json, action: Json) -> None:
-        chat, thread = (
-            body["channel"]["id"],
-            "".join(each.thread for each in decoded(Message, [body["message"]])),
-        )
+        chat = body["channel"]["id"]
+        thread = "".join(each.thread for each in decoded(Message, [body["message"]]))
         address = Address(self._channel, chat, thread)
         await self._accept(f"{chat}:{action['action_ts']}", address, body["user"]["id"], action["value"])
         await ack()

@@ -17,7 +17,7 @@ from telegram.request import BaseRequest, RequestData
 
 from adapters.channel import ChannelError, Misconfigured, OutcomeUnknown, RateLimited, Refused, Unreachable
 from adapters.files import read_download
-from adapters.network import connection_fault, proxy_for, server_fault, way_to
+from adapters.network import connection_fault, connector_and_proxy, proxy_for, server_fault
 
 CONNECT_TIMEOUT, READ_TIMEOUT = 10.0, 30.0
 _JSON = {"Content-Type": "application/json"}
@@ -136,7 +136,8 @@ class Api(BaseRequest):
         except msgspec.DecodeError:
             failure = _Failure(f"HTTP {status}")
         from_proxy = b'"ok"' not in body
-        reason, section = failure.description.replace(self._token, "<token>"), f"[channels.{self._name}]"
+        reason = failure.description.replace(self._token, "<token>")
+        section = f"[channels.{self._name}]"
         if failure.parameters.migrate_to_chat_id:
             return Migrated(str(failure.parameters.migrate_to_chat_id))
         match status:
@@ -161,6 +162,8 @@ def _transport(url: str) -> AiohttpTransport:
     verify = url.startswith("https:") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     proxy = proxy_for(url)
     if proxy and proxy.startswith("socks"):
-        return AiohttpTransport(verify, client=lambda: aiohttp.ClientSession(connector=way_to(url)[0]))
+        return AiohttpTransport(
+            verify, client=lambda: aiohttp.ClientSession(connector=connector_and_proxy(url)[0])
+        )
     limits = httpx.Limits(max_connections=128, keepalive_expiry=30)
     return AiohttpTransport(verify, limits=limits, proxy=httpx.Proxy(proxy) if proxy else None)

@@ -16,7 +16,7 @@ from adapters.page import Page
 from adapters.telegram.api import Api, Migrated, NotFound
 from adapters.telegram.config import TelegramConfig
 from adapters.telegram.polling import Poller
-from adapters.telegram.updates import Reader
+from adapters.telegram.updates import Translator
 
 MAX_LENGTH = 4096
 MAX_ENTITIES = 100  # later ones are ignored, and a link's address would be lost
@@ -39,7 +39,7 @@ class TelegramChannel(Channel):
     def __init__(self, name: str, config: TelegramConfig, folder: Path) -> None:
         super().__init__(name, config, folder)
         self._api = Api(name, config.token, config.api_url)
-        self._poller = Poller(self._api, Reader(name, int(config.token.partition(":")[0])), config.admins)
+        self._poller = Poller(self._api, Translator(name, int(config.token.partition(":")[0])), config.admins)
         self._host: Host | None = None
         self._has_drafts = True
 

@@ -11,20 +11,21 @@ from typing import Any
 from adapters.channel import ChannelError, Host, MenuEntry, RateLimited
 from adapters.events import decoded
 from adapters.telegram.api import Api, Conflict
-from adapters.telegram.updates import Reader, Update
+from adapters.telegram.updates import Translator, Update
 
 log = logging.getLogger(__name__)
 
 POLL_SECONDS, POLL_GRACE = 25, 10.0
-CONFLICT_PAUSE, RIVAL_MEMORY = 1.0, 120.0
+CONFLICT_PAUSE = 1.0
+RIVAL_MEMORY = 120.0
 _KINDS = ["message", "edited_message", "callback_query"]
 _RIVAL = "another program is polling with this bot's token; stop it, or give Mynah a bot of its own"
 
 
 class Poller:
-    def __init__(self, api: Api, reader: Reader, admins: Sequence[str]) -> None:
-        self._api, self._reader, self._admins = api, reader, admins
-        self._chores: set[asyncio.Task[Any]] = set()
+    def __init__(self, api: Api, translator: Translator, admins: Sequence[str]) -> None:
+        self._api, self._translator, self._admins = api, translator, admins
+        self._background: set[asyncio.Task[Any]] = set()
         self._menu_is_set = False
         self._last_conflict = self._rival_until = -math.inf
 
@@ -41,8 +42,8 @@ class Poller:
                     host, updates[-1]["update_id"] + 1 if updates else None, POLL_SECONDS
                 )
         finally:
-            for chore in self._chores:
-                chore.cancel()
+            for task in self._background:
+                task.cancel()
 
     async def _poll(self, host: Host, offset: int | None, seconds: int) -> list[dict[str, Any]]:
         conflicts = 0
@@ -72,7 +73,7 @@ class Poller:
                 return updates
 
     def _note_conflict(self, *, after_success: bool) -> None:
-        """One run of conflicts is an old process winding down. When they come back, it is a rival."""
+        """One run of conflicts is an old process shutting down. If they recur, another program is polling."""
         now = time.monotonic()
         if after_success and now - self._last_conflict < RIVAL_MEMORY:
             self._rival_until = now + RIVAL_MEMORY
@@ -84,11 +85,11 @@ class Poller:
             if message := update.message or update.edited_message:
                 if message.migrate_to_chat_id:
                     await host.moved(str(message.chat.id), str(message.migrate_to_chat_id))
-                if not self._reader.username and "@" in (message.text or message.caption):
-                    self._reader.username = (await self._api.call("getMe"))["username"].lower()
+                if not self._translator.username and "@" in (message.text or message.caption):
+                    self._translator.username = (await self._api.call("getMe"))["username"].lower()
             if update.callback_query:
                 presses.append(update.callback_query.id)
-            if envelope := self._reader.envelope(update):
+            if envelope := self._translator.envelope(update):
                 envelopes.append(envelope)
         if envelopes:
             await host.accept(envelopes)
@@ -113,12 +114,12 @@ class Poller:
             self._in_background(self._api.call("setMyCommands", commands=commands(admin=True), scope=scope))
 
     def _in_background(self, work: Coroutine[Any, Any, Any]) -> None:
-        chore = asyncio.create_task(work)
-        self._chores.add(chore)
-        chore.add_done_callback(self._finished)
+        task = asyncio.create_task(work)
+        self._background.add(task)
+        task.add_done_callback(self._finished)
 
-    def _finished(self, chore: asyncio.Task[Any]) -> None:
-        self._chores.discard(chore)
-        if not chore.cancelled() and (error := chore.exception()):
+    def _finished(self, task: asyncio.Task[Any]) -> None:
+        self._background.discard(task)
+        if not task.cancelled() and (error := task.exception()):
             level = logging.INFO if isinstance(error, ChannelError) else logging.ERROR
             log.log(level, "A Telegram menu or button call failed: %r", error)

@@ -108,7 +108,7 @@ class Update(Struct):
     callback_query: Press | None = None
 
 
-class Reader(Struct):
+class Translator(Struct):
     channel: str
     bot_id: int
     username: str = ""  # in lower case
@@ -120,7 +120,8 @@ class Reader(Struct):
         if not message or not message.author:
             return None
         text, mentioned = self._text(message)
-        attachments, quote = _attachments(message), self._quote(message)
+        attachments = _attachments(message)
+        quote = self._quote(message)
         if update.edited_message and message.location:  # a live location that has moved
             return None
         if not (text or mentioned or attachments):
@@ -170,7 +171,8 @@ class Reader(Struct):
 
     def _unmarked(self, message: Message) -> tuple[str, bool]:
         """Drop the bot's mentions and spell out hidden links. Only Telegram's entities count as mentions."""
-        text, mentioned = message.text or message.caption or _described(message), False
+        text = message.text or message.caption or _described(message)
+        mentioned = False
         if entities := message.entities or message.caption_entities:
             units = bytearray(text.encode("utf-16-le"))
             for entity in sorted(entities, key=lambda entity: -entity.offset - entity.length):

@@ -1,4 +1,4 @@
-"""The bound on a call's output: what to ask for, and what a server's refusal of it teaches."""
+"""Chooses a call's `max_tokens`, and a lower one when a server refuses it."""
 
 import re
 

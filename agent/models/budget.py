@@ -39,8 +39,8 @@ class CostEstimate(Struct, frozen=True, kw_only=True):
     model: str
     fixed: Amount
     each: Amount = Amount()
-    most: int = 0  # the units that it would like
-    least: int = 0  # the fewest that are of use
+    most: int = 0  # the output units wanted
+    least: int = 0  # with room for fewer, the call is refused
     priced: bool = True  # false if it is counted in tokens alone
     guessed: bool = False
 
@@ -80,7 +80,7 @@ class CostEstimate(Struct, frozen=True, kw_only=True):
 @dataclass(eq=False)
 class Reservation:
     spender: Spender
-    quote: CostEstimate
+    estimate: CostEstimate
     units: int = 0  # the bound on its output that the call must carry
     day: str = ""  # on which it was granted, and so is counted
     key: str = field(default_factory=lambda: secrets.token_hex(8))
@@ -107,11 +107,11 @@ class Reservation:
             job=spender.job,
             turn=spender.turn,
             purpose=spender.purpose,
-            model=self.quote.model,
+            model=self.estimate.model,
             input=usage.input,
             output=usage.output,
             cached=usage.cached,
-            cost=amount.dollars if self.quote.priced else None,
+            cost=amount.dollars if self.estimate.priced else None,
         )
 
 
@@ -126,7 +126,7 @@ class Denied(Struct, frozen=True):
 
 
 class Postponed(Struct, frozen=True):
-    account: str  # calls under way hold what it needs of this
+    account: str  # whose remaining budget is reserved by calls under way
 
 
 class Budget(Caps):
@@ -141,25 +141,27 @@ class Budget(Caps):
         self._renewing: asyncio.Task[None] | None = None
 
     @asynccontextmanager
-    async def reserve(self, spender: Spender, quote: CostEstimate) -> AsyncIterator[Reservation]:
+    async def reserve(self, spender: Spender, estimate: CostEstimate) -> AsyncIterator[Reservation]:
         """Hold the cost of a call while it is made. Near a cap this waits, grants fewer units than were
         asked for, or raises `OverBudget`."""
-        reservation = Reservation(spender, quote, quote.most, ledger.today())
-        if quote.guessed:
-            self._guessed.add(quote.model)
+        reservation = Reservation(spender, estimate, estimate.most, ledger.today())
+        if estimate.guessed:
+            self._guessed.add(estimate.model)
         try:
-            if not quote.is_free:
+            if not estimate.is_free:
                 await self._obtain(reservation)
             yield reservation
         finally:
             self._settle(reservation)
 
-    async def check(self, spender: Spender, quote: CostEstimate) -> None:
+    async def check(self, spender: Spender, estimate: CostEstimate) -> None:
         """Raise `OverBudget` if such a call would be refused. This reserves nothing."""
-        if quote.is_free:
+        if estimate.is_free:
             return
-        totals = await self._store.read(ledger.totals, ledger.today(), Reservation(spender, quote).accounts)
-        if short := self._too_little(totals, quote):
+        totals = await self._store.read(
+            ledger.totals, ledger.today(), Reservation(spender, estimate).accounts
+        )
+        if short := self._too_little(totals, estimate):
             raise self._refusal(short)
 
     async def settle(self) -> None:
@@ -181,14 +183,14 @@ class Budget(Caps):
         if not self._renewing or self._renewing.done():
             self._renewing = asyncio.create_task(self._renew())
         behind_others = self._contended.intersection(reservation.accounts)
-        verdict = None if behind_others else await self._ask(reservation)
-        if not isinstance(verdict, Granted | Denied):
-            verdict = await self._wait(reservation)
-        if isinstance(verdict, Denied):
-            raise self._refusal(verdict.total)
-        reservation.day = verdict.day
-        reservation.units = verdict.units
-        reservation.far_from_caps = verdict.far_from_caps
+        decision = None if behind_others else await self._ask(reservation)
+        if not isinstance(decision, Granted | Denied):
+            decision = await self._wait(reservation)
+        if isinstance(decision, Denied):
+            raise self._refusal(decision.total)
+        reservation.day = decision.day
+        reservation.units = decision.units
+        reservation.far_from_caps = decision.far_from_caps
 
     async def _ask(self, reservation: Reservation) -> Granted | Denied | Postponed:
         """Far from the caps a call starts while its reservation is being synced: no other process can
@@ -196,15 +198,15 @@ class Budget(Caps):
         loop = asyncio.get_running_loop()
         answer: asyncio.Future[Granted | Denied | Postponed] = loop.create_future()
 
-        def give(verdict: Granted | Denied | Postponed) -> None:
+        def give(decision: Granted | Denied | Postponed) -> None:
             if not answer.done():
-                answer.set_result(verdict)
+                answer.set_result(decision)
 
         def decide(db: Connection) -> Granted | Denied | Postponed:
-            verdict = self._decide(db, reservation)
-            if isinstance(verdict, Granted) and verdict.far_from_caps:
-                loop.call_soon_threadsafe(give, verdict)
-            return verdict
+            decision = self._decide(db, reservation)
+            if isinstance(decision, Granted) and decision.far_from_caps:
+                loop.call_soon_threadsafe(give, decision)
+            return decision
 
         def committed(write: asyncio.Future[Granted | Denied | Postponed]) -> None:
             if not (error := write.exception()):
@@ -230,20 +232,20 @@ class Budget(Caps):
         """Try all who wait in one transaction, whenever a call has settled."""
         while waiting := self._waiting.copy():
             self._changed.clear()
-            verdicts: dict[Reservation, Granted | Denied | Exception]
+            decisions: dict[Reservation, Granted | Denied | Exception]
             try:
                 decided, self._contended = await self._store.write(self._decide_in_order, list(waiting))
-                verdicts = {**decided}
+                decisions = {**decided}
             except Exception as error:
-                verdicts = dict.fromkeys(waiting, error)
-            for reservation, verdict in verdicts.items():
+                decisions = dict.fromkeys(waiting, error)
+            for reservation, decision in decisions.items():
                 answer = self._waiting.pop(reservation, None)
                 if not answer or answer.done():  # it was stopped, and its release follows that write
                     continue
-                if isinstance(verdict, Exception):
-                    answer.set_exception(verdict)
+                if isinstance(decision, Exception):
+                    answer.set_exception(decision)
                 else:
-                    answer.set_result(verdict)
+                    answer.set_result(decision)
             with suppress(TimeoutError):
                 async with asyncio.timeout(POLL_SECONDS):
                     await self._changed.wait()
@@ -257,43 +259,45 @@ class Budget(Caps):
         contended: set[str] = set()
         for reservation in waiting:
             if contended.isdisjoint(reservation.accounts):
-                verdict = self._decide(db, reservation)
-                if isinstance(verdict, Postponed):
-                    contended.add(verdict.account)
+                decision = self._decide(db, reservation)
+                if isinstance(decision, Postponed):
+                    contended.add(decision.account)
                 else:
-                    decided[reservation] = verdict
+                    decided[reservation] = decision
         return decided, contended
 
     def _decide(self, db: Connection, reservation: Reservation) -> Granted | Denied | Postponed:
-        quote, accounts, day = reservation.quote, reservation.accounts, ledger.today()
+        estimate, accounts, day = reservation.estimate, reservation.accounts, ledger.today()
         totals = ledger.totals(db, day, accounts)
-        if short := self._too_little(totals, quote):
+        if short := self._too_little(totals, estimate):
             return Denied(short)
         held = reservations.held(db, day, accounts)
-        # Waiting is of use only while it could bring more than the spending so far leaves.
-        ample = min(max(AMPLE_ANSWER, quote.least), *(self._units(total, quote) for total in totals))
-        free = [self._units(total, quote, taken) for total, taken in zip(totals, held, strict=True)]
+        # Wait only for reservations to settle: what is already spent will not come back.
+        ample = min(max(AMPLE_ANSWER, estimate.least), *(self._units(total, estimate) for total in totals))
+        free = [self._units(total, estimate, taken) for total, taken in zip(totals, held, strict=True)]
         if scarce := [account for account, units in zip(accounts, free, strict=True) if units < ample]:
             return Postponed(scarce[-1])  # the narrowest, so as to hold up the fewest others
         units = min(free)
-        amount = quote.cost(units)
-        worst = reservation.record(day, amount, Usage(quote.fixed.tokens, amount.tokens - quote.fixed.tokens))
+        amount = estimate.cost(units)
+        worst = reservation.record(
+            day, amount, Usage(estimate.fixed.tokens, amount.tokens - estimate.fixed.tokens)
+        )
         reservations.add(db, reservation.key, accounts, worst, amount)
         shares = (self.share(total.plus(taken + amount)) for total, taken in zip(totals, held, strict=True))
         return Granted(day, units, far_from_caps=max(shares) < 0.5)
 
-    def _units(self, total: Total, quote: CostEstimate, held: Amount | None = None) -> int:
+    def _units(self, total: Total, estimate: CostEstimate, held: Amount | None = None) -> int:
         dollars, tokens = self.caps(total)
         used = total.plus(held) if held else total
-        return quote.units_within(dollars - used.cost, tokens - used.tokens)
+        return estimate.units_within(dollars - used.cost, tokens - used.tokens)
 
-    def _too_little(self, totals: Sequence[Total], quote: CostEstimate) -> Total | None:
-        return next((total for total in totals if self._units(total, quote) < quote.least), None)
+    def _too_little(self, totals: Sequence[Total], estimate: CostEstimate) -> Total | None:
+        return next((total for total in totals if self._units(total, estimate) < estimate.least), None)
 
     def _settle(self, reservation: Reservation) -> None:
         """Returns at once. Writes keep their order, so the next decision sees this one."""
         self._open.discard(reservation.key)
-        if reservation.quote.is_free and not reservation.charged:
+        if reservation.estimate.is_free and not reservation.charged:
             return
         self._settling.add(write := self._store.write(_settle, reservation))
         write.add_done_callback(self._settled)
@@ -310,7 +314,7 @@ class Budget(Caps):
     async def _renew(self) -> None:
         """Runs while any process has a call under way, so that a dead one's is soon written off."""
 
-        def tend(db: Connection, keys: list[str]) -> bool:
+        def renew_and_expire(db: Connection, keys: list[str]) -> bool:
             reservations.renew(db, keys)
             return reservations.write_off_expired(db)
 
@@ -318,21 +322,21 @@ class Budget(Caps):
         while under_way or self._open:
             await asyncio.sleep(RENEW_SECONDS)
             try:
-                under_way = await self._store.write(tend, list(self._open))
+                under_way = await self._store.write(renew_and_expire, list(self._open))
             except Exception as error:
                 log.debug("Could not renew the reservations: %s", error)
 
 
 def _settle(db: Connection, reservation: Reservation) -> list[Total]:
     """Returns the totals that may call for a warning."""
-    if not reservation.quote.is_free:
+    if not reservation.estimate.is_free:
         reservations.release(db, reservation.key)
     if not reservation.charged:
         return []
     amount, usage = reservation.charged
     ledger.add_call(db, reservation.record(reservation.day, amount, usage))
     ledger.add(db, reservation.day, reservation.accounts, amount)
-    reserved = reservation.quote.cost(reservation.units)
+    reserved = reservation.estimate.cost(reservation.units)
     if reservation.far_from_caps and amount.dollars <= reserved.dollars and amount.tokens <= reserved.tokens:
         return []  # no warning is due, which saves most calls a query
     return ledger.totals(db, reservation.day, reservation.accounts)

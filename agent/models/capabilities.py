@@ -1,4 +1,4 @@
-"""Finds out a model's window, abilities and price, and keeps what it learns."""
+"""Looks up a model's window, capabilities and price, and stores what it learns."""
 
 import asyncio
 import logging
@@ -30,7 +30,7 @@ WINDOW_KEYS = ("max_model_len", "context_length", "context_window", "max_context
 RUNTIMES = ("llamacpp", "library", "vllm", "sglang", "organization_owner")
 TIMEOUT, LOCAL_TIMEOUT = 180, 600
 FIRST_LOOKUP_WAIT = 0.3  # seconds that the first reply ever waits for the look-up
-LEARNED_SECONDS = 30 * 86_400  # then a lesson is tested again, in case the model or the server grew
+LEARNED_SECONDS = 30 * 86_400  # then a limit learned from an error is tried again
 
 
 class ModelRecord(Struct):
@@ -39,7 +39,7 @@ class ModelRecord(Struct):
     price_sought: bool = False
     runs_it: bool = False  # the server says that it runs the model itself
     truncates: bool = False  # the server drops old messages silently, as Ollama does
-    # Lessons from the server's errors:
+    # Learned from the server's errors:
     limit: int | None = None
     longest_answer: int | None = None
     lacks: set[str] = set()
@@ -55,7 +55,9 @@ class ModelProfile:
         self.local = is_local(endpoint.url)
         self.timeout = endpoint.choice.timeout or (LOCAL_TIMEOUT if self.local else TIMEOUT)
         self.known = ModelRecord(truncates=endpoint.provider.name == "ollama")
-        self._store, self._http, self._headers = store, http, {**headers, **endpoint.choice.headers}
+        self._store = store
+        self._http = http
+        self._headers = {**headers, **endpoint.choice.headers}
         self._usable = asyncio.Event()
         self._priced = asyncio.Event()
         self.lookup = asyncio.create_task(self._look_up())

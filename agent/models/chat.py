@@ -38,19 +38,19 @@ class Delta(Struct, gc=False):
     tool_calls: list[CallDelta] | None = None
 
 
-class Choice(Struct, gc=False):
+class ChunkChoice(Struct, gc=False):
     delta: Delta | None = None
     finish_reason: str | None = None
 
 
 class Chunk(Struct, gc=False):
-    choices: list[Choice] | None = None
+    choices: list[ChunkChoice] | None = None
     usage: Json | None = None
     error: Any = None
     message: Any = None  # an error with no wrapper
 
 
-class Draft(Struct):
+class PartialCall(Struct):
     """A tool call that is still arriving."""
 
     index: int | None
@@ -69,7 +69,7 @@ class ChatCompletions(Exchange):
 
     def __init__(self, endpoint: Endpoint, request: Request) -> None:
         super().__init__(endpoint, request)
-        self._drafts: list[Draft] = []
+        self._drafts: list[PartialCall] = []
         self._reasoning: Json = {}
         self._thoughts: dict[str, list[str]] = {}  # the pieces of reasoning text, by field
 
@@ -110,7 +110,8 @@ class ChatCompletions(Exchange):
 
     def _assistant(self, message: Message) -> Json:
         sent: Json = {"role": "assistant", "content": message.text}
-        replay, provider = self.replayed(message) or {}, self.endpoint.provider.name
+        replay = self.replayed(message) or {}
+        provider = self.endpoint.provider.name
         if provider in ("deepseek", "moonshot"):  # they demand the field, even of another model's message
             sent["reasoning_content"] = ""
         sent |= replay.get("reasoning", {})
@@ -175,7 +176,7 @@ class ChatCompletions(Exchange):
                     last[key] = (last.get(key) or "") + value if key in ("text", "summary") else value
 
     def _add_to_call(self, piece: CallDelta) -> None:
-        """Neither index nor id can be trusted alone: a new call is one that brings a name of its own."""
+        """Servers misuse both index and id, so a new call is recognised by having a name of its own."""
         function = piece.function or Function()
         at_index = [draft for draft in self._drafts if piece.index in (None, draft.index)]
         draft = next((draft for draft in reversed(at_index) if piece.id and draft.id == piece.id), None)
@@ -187,7 +188,7 @@ class ChatCompletions(Exchange):
         if draft is None:
             if len(self._drafts) == MOST_CALLS:
                 raise too_many_calls()
-            self._drafts.append(draft := Draft(piece.index, piece.id or ""))
+            self._drafts.append(draft := PartialCall(piece.index, piece.id or ""))
         arguments = function.arguments or ""
         draft.name = draft.name or function.name or ""
         text = arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()

@@ -97,7 +97,7 @@ class Exchange(ABC):
         self._thought += estimate_tokens(text)
 
     def count_sealed_reasoning(self, encrypted: str) -> None:
-        """Its size tells of reasoning of which at most a summary was shown."""
+        """Estimate hidden reasoning from the size of its encrypted form."""
         self.working = True
         self._thought = max(self._thought, len(encrypted) * 3 // 16)  # base64, of four bytes a token
 
@@ -132,7 +132,8 @@ class Exchange(ABC):
                 await self._check(response)
                 self.sent = self.accepted = True
                 assert isinstance(response.stream, httpx.AsyncByteStream)
-                chunks, splitter = aiter(response.stream), EventSplitter()
+                chunks = aiter(response.stream)
+                splitter = EventSplitter()
                 async for chunk in chunks:
                     self._received += len(chunk)
                     if text := self._take(splitter.feed(chunk)):
@@ -158,7 +159,7 @@ class Exchange(ABC):
             yield text
 
     def answer(self) -> Message:
-        """Nothing that is empty or half-written gets past this."""
+        """The finished message. Raises `Failure` if it is empty or incomplete."""
         self.finish()
         text = "".join(self._text)
         if not self.stop and not self.ended:
@@ -251,7 +252,7 @@ async def _error_body(response: httpx.Response) -> bytes:
 
 
 async def _drain(chunks: AsyncIterator[bytes]) -> None:
-    """A connection is used again only if it was read to its end, which is rarely worth a wait."""
+    """Read to the end, if that is quick, so that the connection can be reused."""
     with suppress(*NETWORK_ERRORS):
         async with asyncio.timeout(0.05):
             async for _ in chunks:
@@ -264,7 +265,7 @@ def _never_connected(error: BaseException) -> bool:
 
 
 def _network_cause(error: BaseException) -> str:
-    """In words of our own: the library's can hold a proxy's password."""
+    """The library's own message is not used, because it can hold a proxy's password."""
     cause = error.__cause__ or error
     if isinstance(cause, aiohttp.ClientSSLError):
         return "its TLS certificate or handshake failed"

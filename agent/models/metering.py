@@ -20,7 +20,7 @@ FEWEST_TOKENS = 32_000
 
 
 @dataclass
-class Reading:
+class TokenCount:
     tokens: int  # an estimate, until the endpoint says better; zero if it did not serve the request
 
 
@@ -32,20 +32,20 @@ class Meter:
         self._looking_up = asyncio.Lock()
 
     @asynccontextmanager
-    async def request(self, url: str, model: str, texts: Sequence[str]) -> AsyncIterator[Reading]:
+    async def request(self, url: str, model: str, texts: Sequence[str]) -> AsyncIterator[TokenCount]:
         tariff = await self._find_tariff(url, model)
         text = " ".join(texts)
-        reading = Reading(estimate_tokens(text))
+        count = TokenCount(estimate_tokens(text))
         if not tariff.tiers:  # a server of one's own; indexing an archive must not use up the caps in tokens
-            yield reading
+            yield count
             return
-        quote = CostEstimate.for_tokens(model, tariff, max(most_tokens(text), FEWEST_TOKENS), output=0)
-        async with self._budget.reserve(SPENDER, quote) as reservation:
+        estimate = CostEstimate.for_tokens(model, tariff, max(most_tokens(text), FEWEST_TOKENS), output=0)
+        async with self._budget.reserve(SPENDER, estimate) as reservation:
             try:
-                yield reading
+                yield count
             finally:
-                if reading.tokens:
-                    usage = Usage(input=reading.tokens)
+                if count.tokens:
+                    usage = Usage(input=count.tokens)
                     reservation.charge(tariff.cost(usage), usage)
 
     async def _find_tariff(self, url: str, model: str) -> prices.Tariff:

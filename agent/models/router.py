@@ -69,7 +69,7 @@ class Route:
     embedded: EmbeddedModel | None = None
     profile: ModelProfile | None = None
     repairs: Repairs = field(default_factory=Repairs)
-    resting_until: float = 0
+    cooldown_until: float = 0
     renamed_bound: bool = False  # see `Exchange`
     outage_charged: bool = False  # since its last answer
 
@@ -78,14 +78,14 @@ class Route:
         """The embedded model's is known only once it runs."""
         return (self.profile.endpoint if self.profile else self.endpoint).label
 
-    def rest(self, failure: Failure) -> None:
+    def cool_down(self, failure: Failure) -> None:
         """Go to the end of the chain for a while."""
         if failure.kind.cool_down:
             seconds = min(max(failure.kind.cool_down, failure.wait or 0), LONGEST_COOL_DOWN)
-            self.resting_until = time.monotonic() + seconds
+            self.cooldown_until = time.monotonic() + seconds
 
     def must_pay(self, exchange: Exchange, failure: Failure | None) -> bool:
-        """A request that met with silence may have been served. One is paid for in each outage."""
+        """An unanswered request may still be billed, so one is charged for each outage."""
         if not exchange.sent:
             return False
         if not (failure and failure.is_outage):
@@ -113,7 +113,9 @@ class Models:
         self.budget = Budget(budget, store, notify_admins)
         self.incidents: deque[Incident] = deque(maxlen=100)  # the latest failed calls, oldest first
         self.last_success = 0.0
-        self._store, self._env, self._http = store, env, Http(env)
+        self._store = store
+        self._env = env
+        self._http = Http(env)
         self._protocols: dict[str, type[Exchange]] = {
             "chat": ChatCompletions,
             "responses": Responses,
@@ -282,9 +284,9 @@ class Models:
     ) -> AsyncGenerator[ModelEvent]:
         await self.require_allowed(request.model, spender)
         routes = list(dict.fromkeys(map(self._route, chain)))
-        preferred, now = routes[0], time.monotonic()
-        routes.sort(key=lambda route: route.resting_until > now)
-        verdict = reason = ""
+        preferred = routes[0]
+        routes.sort(key=lambda route: route.cooldown_until > time.monotonic())
+        explanation = reason = ""
         waits: list[float] = []  # as asked by each model that may come back
         for route in routes:
             try:
@@ -293,17 +295,17 @@ class Models:
                         yield event
                 return
             except Failure as failure:
-                route.rest(failure)
+                route.cool_down(failure)
                 if failure.is_outage:
                     waits.append(failure.wait or 0)
                 if route is preferred:  # a fallback's troubles, such as a smaller window, are not the cause
-                    verdict = failure.sentence(route.label)
+                    explanation = failure.sentence(route.label)
                     reason = f"{route.label} failed ({failure.kind.name})"
                     if failure.kind is failures.OVERFLOW:
-                        raise ContextOverflow(verdict) from None
+                        raise ContextOverflow(explanation) from None
         if len(routes) > 1:
-            verdict += " No fallback model answered either."
-        error = ModelOutage(verdict, min(waits)) if waits else ModelError(verdict)
+            explanation += " No fallback model answered either."
+        error = ModelOutage(explanation, min(waits)) if waits else ModelError(explanation)
         error.reason = reason
         raise error
 
@@ -327,9 +329,9 @@ class Models:
                 bounds.within_window(sent, prompt, capabilities.context),
             )
             output = min(exchange.wanted_output(), *filter(None, limits))
-            quote = CostEstimate.for_tokens(profile.endpoint.label, tariff, prompt, output)
-            async with self.budget.reserve(spender, quote) as reservation:
-                if exchange.max_tokens or ceiling or not quote.is_free:
+            estimate = CostEstimate.for_tokens(profile.endpoint.label, tariff, prompt, output)
+            async with self.budget.reserve(spender, estimate) as reservation:
+                if exchange.max_tokens or ceiling or not estimate.is_free:
                     exchange.max_tokens = reservation.units
                 failure = None
                 try:
@@ -361,10 +363,10 @@ class Models:
                 attempts += 1
                 if not await _pause(failure, attempts, last_resort):
                     raise failure
-        route.resting_until = 0
+        route.cooldown_until = 0
         route.outage_charged = False
         self.last_success = time.time()
-        if capped := exchange.stop == "length" and reservation.units < quote.most:
+        if capped := exchange.stop == "length" and reservation.units < estimate.most:
             yield TextDelta(note := f"\n\n{CUT_SHORT}")
             answer = replace(answer, text=answer.text + note, opaque=None)
         yield Completed(answer, usage, capped)

@@ -14,7 +14,7 @@ from agent.sandbox.config import SandboxConfig
 from agent.sandbox.disk_guard import DiskGuard
 from agent.sandbox.memory_guard import MemoryGuard
 from agent.sandbox.output import Output
-from agent.sandbox.running import Running
+from agent.sandbox.running import RunningCommand
 from agent.sandbox.system import without
 from agent.shares.disk import Disk, Share
 
@@ -85,7 +85,8 @@ class Sandbox:
         wanted = [path.absolute() for path in read_only if not path.is_relative_to(workspace)]
         wanted += [Path(folder).expanduser() for folder in self.config.read_only]
         output = output or Output(self.config.output_kb << 10)
-        share, running = self._disk.share(workspace), Running()
+        share = self._disk.share(workspace)
+        running = RunningCommand()
         if share not in self._disk_guards:
             self._disk_guards[share] = DiskGuard(share, self.config.processes)
         # A scope's jobs queue apart from its chats, so that a person does not wait behind their own jobs.
@@ -152,11 +153,11 @@ def _built_in() -> dict[str, Callable[[SandboxConfig], Backend]]:
         "docker": containers.Docker,
         "apptainer": containers.Apptainer,
         "ssh": uncontained.Ssh,
-        "host": uncontained.Host,
+        "host": uncontained.HostShell,
     }
 
 
-async def _run(backend: Backend, job: Job, running: Running) -> tuple[int, bool]:
+async def _run(backend: Backend, job: Job, running: RunningCommand) -> tuple[int, bool]:
     """The exit code, and whether time ran out."""
     timed_out = False
     running.started = time.time()
@@ -182,6 +183,6 @@ async def _probe(backend: Backend) -> None:
         workspace.mkdir()
         check = "test -w . || { echo the workspace is not writable; exit 1; }"
         job = Job(command=check, workspace=workspace, write=output.write, timeout=PROBE_SECONDS)
-        code, _ = await _run(backend, job, Running())
+        code, _ = await _run(backend, job, RunningCommand())
     if code:
         raise SandboxError(" ".join(output.take().split())[-300:] or f"exit code {code}")

@@ -32,7 +32,8 @@ class Docker(Launcher):
         self._own_options: list[str] | None = None
 
     async def run(self, job: Job) -> int:
-        engine, name = program(self.engine), f"mynah-{os.urandom(8).hex()}"
+        engine = program(self.engine)
+        name = f"mynah-{os.urandom(8).hex()}"
         if self._own_options is None:
             self._own_options = await self._options(engine)
         memory = f"{self.config.memory_mb}m"

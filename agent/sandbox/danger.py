@@ -287,7 +287,7 @@ def _may_lie_in(parts: list[str], secret: list[str]) -> bool:
 
 
 def _may_name(pattern: str, name: str) -> bool:
-    """A pattern that is longer than any file's name is slow to compile, and is not given the benefit."""
+    """A pattern that is longer than any file's name is slow to compile, so it counts as a match."""
     return len(pattern) > 255 or fnmatchcase(name, pattern)
 
 

@@ -7,17 +7,17 @@ from contextlib import asynccontextmanager
 from typing import TypeVar
 
 from agent.sandbox import usage
-from agent.sandbox.running import Running, guard_threads
+from agent.sandbox.running import RunningCommand, guard_threads
 from agent.sandbox.usage import WriteActivity
 from agent.shares import tree
 from agent.shares.disk import Share, least_quota
 from agent.shares.space import MB, NOTHING, DiskUsage, Space
 
 T = TypeVar("T")
-TICK = 0.02  # between two looks at the volume, which take microseconds
+TICK = 0.02  # seconds between two `statvfs` calls, which take microseconds
 ROUTINE_TICKS = 25  # a sparse file takes nothing from the volume, so only measuring finds it
 SLACK = DiskUsage(MB, 20)
-BUSY_TICKS = 2  # in the kernel, between two measurings
+BUSY_TICKS = 2  # of system time between two measurements, from which a command counts as busy
 CLOCK_TICK = 0.02  # by which a file's times may lag
 
 
@@ -27,16 +27,16 @@ class DiskGuard:
         self._most_processes = most_processes
         # The limit, or more for a scope that was over it through no act of these commands.
         self._ceiling = NOTHING
-        self._commands: dict[Running, WriteActivity] = {}  # with what each had done when last measured
+        self._commands: dict[RunningCommand, WriteActivity] = {}  # with what each had done when last measured
         self._measured = NOTHING  # what the scope took then
-        self._present: set[Running] = set()  # all that have run since, the finished ones too
-        self._overrunning: set[Running] = set()  # those that were ended, until they are cleared up after
+        self._present: set[RunningCommand] = set()  # all that have run since, the finished ones too
+        self._overrunning: set[RunningCommand] = set()  # ended, and not yet cleaned up
         self._was_excused = False  # the scope grew too much once, and it was not clear through whom
         self._measuring = asyncio.Lock()
         self._watching: list[asyncio.Task[None]] = []
 
     @asynccontextmanager
-    async def watch(self, command: Running) -> AsyncIterator[int]:
+    async def watch(self, command: RunningCommand) -> AsyncIterator[int]:
         """Gives the size of the largest file that the command may write."""
         share = self._share
         if not self._commands and not share.fits(NOTHING, share.look()):
@@ -77,7 +77,9 @@ class DiskGuard:
 
     async def _watch_reserve(self) -> None:
         """For what measuring is too slow to find, or cannot see: ends those who write into the reserve."""
-        first: dict[Running, tuple[int, int]] = {}  # free and written bytes, when each was first seen there
+        first: dict[
+            RunningCommand, tuple[int, int]
+        ] = {}  # free and written bytes, when each was first seen there
         while True:
             await asyncio.sleep(TICK)
             space = self._share.look()
@@ -113,7 +115,7 @@ class DiskGuard:
                 new = await _in_thread(tree.measure, share.folders, started)
                 self._ceiling = self._ceiling.at_least(share.stored - new)
             if not share.used.exceeds(self._ceiling.at_least(limit)):
-                # Others may have taken room since. What is written stays, and the next growth is too much.
+                # Other scopes may have lowered the limit: allow what is there, but no further growth.
                 self._ceiling = limit.at_least(self._ceiling.at_most(share.used + SLACK))
             elif culprit := self._culprit(recent, present | self._present, (share.used - before).bytes):
                 self._end(culprit, share.describe(limit))
@@ -122,8 +124,8 @@ class DiskGuard:
                 self._ceiling = limit.at_least(share.used + SLACK)
 
     def _culprit(
-        self, recent: dict[Running, WriteActivity], present: set[Running], grown: int
-    ) -> Running | None:
+        self, recent: dict[RunningCommand, WriteActivity], present: set[RunningCommand], grown: int
+    ) -> RunningCommand | None:
         """In a room, commands of several people run at once, and the kernel does not say whose a file is."""
         if len(present) <= 1:
             return next(iter(recent), None)
@@ -134,39 +136,40 @@ class DiskGuard:
         ):
             if max(written.values(), default=0) >= enough:
                 return max(written, key=written.__getitem__)
-        # Its counters go with a command's processes.
+        # A finished command's counters are gone, so it may have been the writer.
         has_finished = any(not one.deadline for one in present) or any(
             min(did) < 0 for did in recent.values()
         )
         if has_finished or self._overrunning or not self._was_excused:
             return None
-        share, busiest = self._share, max(recent, key=lambda one: recent[one].in_kernel)
+        share = self._share
+        busiest = max(recent, key=lambda one: recent[one].in_kernel)
         limit = share.limit(space := share.look())
         is_urgent = space.low or share.used.exceeds(limit + limit)
         return busiest if is_urgent or recent[busiest].in_kernel >= BUSY_TICKS else None
 
-    def _measure(self, commands: list[Running]) -> dict[Running, WriteActivity]:
+    def _measure(self, commands: list[RunningCommand]) -> dict[RunningCommand, WriteActivity]:
         self._share.measure()
-        families = {command: self._pids(command) for command in commands}
+        trees = {command: self._pids(command) for command in commands}
         scratch = [folder for command in commands for folder in command.footprint.folders]
-        everyone = [pid for pids in families.values() for pid in pids]
+        everyone = [pid for pids in trees.values() for pid in pids]
         deleted = usage.deleted_files(everyone, [self._share.workspace, *scratch])
         own_pipes = DiskUsage(0, len(scratch))  # the backend keeps one in each
         self._share.held = deleted + (tree.measure(scratch) - own_pipes).at_least(NOTHING)
-        return {command: usage.activity(pids) for command, pids in families.items()}
+        return {command: usage.activity(pids) for command, pids in trees.items()}
 
-    def _pids(self, command: Running) -> list[int]:
-        return usage.family(command.footprint.pid, self._most_processes)
+    def _pids(self, command: RunningCommand) -> list[int]:
+        return usage.process_tree(command.footprint.pid, self._most_processes)
 
-    def _end(self, command: Running, reason: str) -> None:
+    def _end(self, command: RunningCommand, reason: str) -> None:
         if command in self._commands and command not in self._overrunning:
             self._overrunning.add(command)
             command.end(reason)
             if not command.ended_because:  # it has finished by itself
                 command.notes.append(f"No more can be written, because {reason}")
 
-    async def _settle(self, command: Running, could_write: bool) -> None:
-        """A command can be over before the first look."""
+    async def _settle(self, command: RunningCommand, could_write: bool) -> None:
+        """Check once more at its end, since a short command can finish between two ticks."""
         share = self._share
         if self._may_be_over() or command in self._overrunning or (share.quick and share.unexplained.files):
             await self._check()
@@ -178,9 +181,10 @@ class DiskGuard:
                 command.notes.append(f"The disk was full, so the last {removed:,} empty files were removed")
             self._ceiling = share.limit(share.look()).at_least(share.used + SLACK if others else share.used)
 
-    def _reclaim(self, since: float, others: list[Running], links: bool) -> int:
+    def _reclaim(self, since: float, others: list[RunningCommand], links: bool) -> int:
         """If the database needs the room, frees what holds nothing. Returns how many files went."""
-        share, removed = self._share, 0
+        share = self._share
+        removed = 0
         if self._has_taken_the_reserve(space := share.look()):
             from agent.shares import reclaim
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from agent.sandbox import usage
 from agent.sandbox.config import SandboxConfig
-from agent.sandbox.running import Running, guard_threads
+from agent.sandbox.running import RunningCommand, guard_threads
 from agent.shares.slots import Slots
 
 INTERVAL = 0.25
@@ -40,11 +40,13 @@ class MemoryGuard:
         self.scope_mb = min(3 * config.memory_mb, self.total_mb)
         self._starting_mb = max(1, min(config.memory_mb, self.total_mb // 4))
         self._slots = Slots(self.total_mb, per_scope=min(2 * config.memory_mb, max(1, self.total_mb // 2)))
-        self._accounts: dict[Running, _Account] = {}
+        self._accounts: dict[RunningCommand, _Account] = {}
         self._watching: asyncio.Task[None] | None = None
 
     @asynccontextmanager
-    async def watch(self, command: Running, scope: Hashable, queue: Hashable | None) -> AsyncIterator[None]:
+    async def watch(
+        self, command: RunningCommand, scope: Hashable, queue: Hashable | None
+    ) -> AsyncIterator[None]:
         if queue is not None:
             await self._slots.take(queue, self._starting_mb)
         account = self._accounts[command] = _Account(scope, queue, time.monotonic(), self._starting_mb)
@@ -68,11 +70,11 @@ class MemoryGuard:
                     self._judge(command, processes, used_mb)
             self._keep_joint_limits()
 
-    def _read(self, commands: list[Running]) -> dict[Running, tuple[int, int]]:
-        families = {one: usage.family(one.footprint.pid, self._config.processes) for one in commands}
-        return {one: (len(pids), usage.memory(pids) >> 20) for one, pids in families.items() if pids}
+    def _read(self, commands: list[RunningCommand]) -> dict[RunningCommand, tuple[int, int]]:
+        trees = {one: usage.process_tree(one.footprint.pid, self._config.processes) for one in commands}
+        return {one: (len(pids), usage.memory(pids) >> 20) for one, pids in trees.items() if pids}
 
-    def _judge(self, command: Running, processes: int, used_mb: int) -> None:
+    def _judge(self, command: RunningCommand, processes: int, used_mb: int) -> None:
         account = self._accounts[command]
         account.used_mb = used_mb
         is_starting = time.monotonic() - account.since < STARTING_SECONDS
@@ -89,7 +91,7 @@ class MemoryGuard:
 
     def _keep_joint_limits(self) -> None:
         """Ends the largest command of the scope that uses most, until the rest fit."""
-        scopes: defaultdict[Hashable, dict[Running, int]] = defaultdict(dict)
+        scopes: defaultdict[Hashable, dict[RunningCommand, int]] = defaultdict(dict)
         for command, account in self._accounts.items():
             if not command.ended_because:
                 scopes[account.scope][command] = account.used_mb

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 
 from agent.sandbox.backend import Footprint
 
-# Their own, so that tools that fill the usual pool cannot blind the guards.
+# A separate pool, so that tools that fill the default one cannot delay the guards.
 guard_threads = ThreadPoolExecutor(thread_name_prefix="guard")
 
 
 @dataclass(eq=False)
-class Running:
+class RunningCommand:
     footprint: Footprint = field(default_factory=Footprint)
     started: float = field(default_factory=time.time)
     deadline: asyncio.Timeout | None = None  # while its backend runs it

@@ -32,7 +32,7 @@ ATTRIBUTES = ("setxattr", "lsetxattr", "fsetxattr", "removexattr", "lremovexattr
 libc = ctypes.CDLL(None, use_errno=True)
 
 
-class Answer(Handler):
+class SyscallHandler(Handler):
     """Answers a system call in the kernel's place. A call that was only checked could change afterwards."""
 
     def __init__(self, perform: Callable[[HandlerCtx], object]) -> None:
@@ -46,16 +46,17 @@ class Answer(Handler):
         return NotifAction.returns(0)
 
 
-def refuse(code: int) -> Answer:
+def refuse(code: int) -> SyscallHandler:
     def fail(call: HandlerCtx) -> None:
         raise OSError(code, "")
 
-    return Answer(fail)
+    return SyscallHandler(fail)
 
 
 def guards(writable: list[str]) -> list[tuple[str | int, Handler]]:
     def change(call: HandlerCtx, folder: int, name: int, flags: int, apply: Callable[[str], None]) -> None:
-        folder, process = ctypes.c_int(folder).value, f"/proc/{call.pid}/"
+        folder = ctypes.c_int(folder).value
+        process = f"/proc/{call.pid}/"
         path = process + ("cwd" if folder == AT_FDCWD else f"fd/{folder}")
         if name:
             path = os.path.join(path, call.read_cstr(name, 4096) or "").replace("/proc/self/", process, 1)
@@ -82,16 +83,16 @@ def guards(writable: list[str]) -> list[tuple[str | int, Handler]]:
         change(call, folder, name, flags, apply)
 
     answers: dict[str | int, Handler] = {
-        "fchmodat": Answer(lambda call: chmod(call, *call.args[:3])),
-        "fchmod": Answer(lambda call: chmod(call, call.args[0], 0, call.args[1])),
-        "utimensat": Answer(touch),
+        "fchmodat": SyscallHandler(lambda call: chmod(call, *call.args[:3])),
+        "fchmod": SyscallHandler(lambda call: chmod(call, call.args[0], 0, call.args[1])),
+        "utimensat": SyscallHandler(touch),
         "fchownat": refuse(errno.EPERM),
         "fallocate": refuse(errno.EOPNOTSUPP),  # see `seccomp.py`
     }
     answers |= {name: refuse(errno.EOPNOTSUPP) for name in ATTRIBUTES}
     answers |= {number: refuse(errno.ENOSYS) for number in TOO_NEW}
     if platform.machine() == "x86_64":  # which keeps older forms of the calls
-        answers["chmod"] = Answer(lambda call: chmod(call, AT_FDCWD, *call.args[:2]))
+        answers["chmod"] = SyscallHandler(lambda call: chmod(call, AT_FDCWD, *call.args[:2]))
         answers |= {name: refuse(errno.EPERM) for name in ("chown", "lchown", "utime", "utimes", "futimesat")}
     return list(answers.items())
 

@@ -14,7 +14,7 @@ def _marked() -> tuple[str, str]:
     return mark, f'for _ in 1 2 3 4 5; do left=$({find}); [ "$left" ] || break; kill -KILL $left; done'
 
 
-class Host(Launcher):
+class HostShell(Launcher):
     contained = False
 
     async def run(self, job: Job) -> int:

@@ -14,7 +14,7 @@ from agent.shares.tree import size_of
 IN_MEMORY = ("/tmp", "/dev/shm")  # where a sandbox has folders of its own
 
 
-def family(root: int | None, most: int) -> list[int]:
+def process_tree(root: int | None, most: int) -> list[int]:
     """`root` and its descendants. It stops counting soon after `most`."""
     found = [] if root is None else [root]
     for pid in found:

@@ -17,10 +17,8 @@ from agent.shares.space import MB, NOTHING, DiskUsage, NoRoom, Space, keep_reser
 KINDS = ("workspaces", "files")
 EXPORT = "export"  # in a scope's files. It is outside the quota, so that a full workspace can be exported
 BLOCK = 4096
-QUICK_SECONDS = (
-    0.002  # a scope that can be measured this quickly is measured after each command that makes a file
-)
-REST = 20  # a larger one, after this many times as long as measuring it took
+QUICK_SECONDS = 0.002  # a scope that is measured this quickly is measured after each command that adds a file
+REMEASURE_FACTOR = 20  # a measurement is stale after this many times its own duration
 COPY = re.compile(r"[0-9a-f]{16}(\.jpg)?")  # of a file that was sent, or of an image for the model
 COPY_SECONDS = 2 * 86400  # for which a copy may still be waiting to be sent
 
@@ -36,8 +34,8 @@ def least_quota(space: Space) -> DiskUsage:
 class Share:
     """One scope's use of the disk.
 
-    Measuring reads every folder. In between, all that the volume has lost is taken to be this scope's, and
-    while even that fits, nothing needs to be read.
+    Measuring walks every folder. Between measurements, any drop in the volume's free space is assumed to be
+    this scope's, and while that upper bound fits the quota, no walk is needed.
     """
 
     def __init__(self, workspace: Path, files: Path | None, quota: DiskUsage) -> None:
@@ -63,7 +61,7 @@ class Share:
 
     @property
     def stale(self) -> bool:
-        return time.monotonic() - self._measured_at > REST * self._took
+        return time.monotonic() - self._measured_at > REMEASURE_FACTOR * self._took
 
     def look(self) -> Space:
         """The volume's state. This does not block."""
@@ -76,7 +74,8 @@ class Share:
     def measure(self) -> None:
         with self._measuring:
             self.look()
-            explained, start = self.unexplained, time.thread_time()
+            explained = self.unexplained
+            start = time.thread_time()
             stored = tree.measure([self.workspace])
             if self._files:
                 stored += tree.measure([self._files]) - tree.measure([self._files / EXPORT])

@@ -1,21 +1,20 @@
 """Takes back what a command took from the reserve before it could be stopped. This needs Linux.
 
-Nothing with contents is deleted: the command may have removed what it made that from.
+No file with contents is deleted, since it may be the only copy.
 """
 
 import ctypes
 import os
 import stat
-import struct
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from agent.shares.birth import birth
 from agent.shares.space import MB
-from agent.shares.tree import TreeEntry, entries
+from agent.shares.tree import entries
 
 PUNCH_HOLE_KEEP_SIZE = 0x03
-AT_SYMLINK_NOFOLLOW, STATX_BTIME, BTIME_OFFSET = 0x100, 0x800, 0x50
 libc = ctypes.CDLL(None)
 
 
@@ -41,7 +40,7 @@ def remove_empty(root: Path, since: float, most: int, in_use: Collection[int], l
         status = entry.status
         is_empty = not status.st_size or stat.S_ISDIR(status.st_mode)  # `rmdir` will tell
         is_wanted = is_empty or (links and stat.S_ISLNK(status.st_mode))
-        if is_wanted and status.st_ino not in in_use and (born := _birth_time(entry)) >= since:
+        if is_wanted and status.st_ino not in in_use and (born := birth(entry)) >= since:
             new.append((born, status.st_ino))
     doomed = {inode for _, inode in sorted(new, reverse=True)[:most]}
     removed = 0
@@ -63,15 +62,3 @@ def _holes(file: int, size: int) -> Iterator[tuple[int, int]]:
         except OSError:  # none follows
             end = size
         yield start, end - start
-
-
-def _birth_time(entry: TreeEntry) -> float:
-    """When a file was made, which no command can forge; 0 if the volume does not say."""
-    if not hasattr(libc, "statx"):
-        return float(getattr(entry.status, "st_birthtime", 0))
-    answer = ctypes.create_string_buffer(256)
-    failed = libc.statx(entry.folder, os.fsencode(entry.name), AT_SYMLINK_NOFOLLOW, STATX_BTIME, answer)
-    if failed or not struct.unpack_from("I", answer)[0] & STATX_BTIME:
-        return 0
-    seconds, nanoseconds = struct.unpack_from("qI", answer, BTIME_OFFSET)
-    return float(seconds + nanoseconds / 1e9)

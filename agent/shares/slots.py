@@ -55,7 +55,7 @@ class Slots:
             scope = min(ready, key=self._held.__getitem__)
             amount, granted = self._waiting[scope][0]
             if self._held.total() + amount > self.total:
-                return  # smaller requests must not pass it for ever
+                return  # or smaller requests could starve this one
             self._held[scope] += amount
             granted.set_result(None)
             self._waiting[scope] = self._waiting.pop(scope)  # to the back of the line

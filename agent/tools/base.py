@@ -38,7 +38,7 @@ class Approval(Struct, frozen=True):
 
     action: str  # exactly what would happen, such as the command line
     reason: str
-    grant: str  # calls with the same value are covered by one standing grant
+    grant: str  # calls with the same value are covered by one lasting approval
     approver: Role = "member"  # the least role that may consent
     in_person: bool = False  # no model may consent in their place
 

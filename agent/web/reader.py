@@ -22,7 +22,7 @@ class UnreadableDownload(WebError):
         self.reason = reason
 
 
-class Reader:
+class DocumentReader:
     def __init__(self) -> None:
         self._slots = Slots(CHILDREN, per_scope=1)
         self._idle: dict[Process, asyncio.TimerHandle] = {}

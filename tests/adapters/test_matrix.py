@@ -119,7 +119,7 @@ async def test_a_message_waits_for_its_key_across_a_restart(server, host, channe
         async with running(channel, host):
             sent = await server.say("ann", "early")
             await until(lambda: any(sent in value for value in host.stored_cursors.values()))
-        monkeypatch.setattr(syncing, "KEY_PATIENCE", 0)
+        monkeypatch.setattr(syncing, "MISSING_KEY_SECONDS", 0)
         async with running(channel, host):
             [notice] = await until(lambda: texts(server, chat))
         assert "cannot decrypt" in notice and host.envelopes == []
@@ -137,7 +137,9 @@ async def test_a_message_waits_seven_days_for_its_key(server, host, channel, day
         async with running(channel, host):
             sent = await server.say("ann", "early")
             await until(lambda: any(sent in value for value in host.stored_cursors.values()))
-        [held] = msgspec.json.decode(host.stored_cursors[f"held {server.bot}"], type=list[syncing.Held])
+        [held] = msgspec.json.decode(
+            host.stored_cursors[f"held {server.bot}"], type=list[syncing.Undecrypted]
+        )
         held.since, held.told = held.since - days * 86400, True
         host.stored_cursors[f"held {server.bot}"] = msgspec.json.encode([held]).decode()
         async with running(channel, host):

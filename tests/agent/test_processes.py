@@ -3,7 +3,7 @@ import pytest
 
 from agent import processes
 from agent.web.fetch import Download
-from agent.web.reader import Reader
+from agent.web.reader import DocumentReader
 
 
 @pytest.fixture(autouse=True)
@@ -32,7 +32,7 @@ async def test_a_slow_program_is_left_to_finish():
 
 @pytest.mark.parametrize("harm", ["kill", "suspend"])
 async def test_a_document_is_read_although_its_reader_hung_or_died(harm):
-    reader, note = Reader(), Download("http://a.test/", "text/plain", None, b"a note")
+    reader, note = DocumentReader(), Download("http://a.test/", "text/plain", None, b"a note")
     try:
         await reader.text(note, 60)
         [child] = [psutil.Process(child.pid) for child in reader._idle]

@@ -13,7 +13,7 @@ from agent.context import TurnContext
 from agent.tools.base import ToolError
 from agent.web.config import WebConfig
 from bot.features.messaging.tools import snapshot
-from bot.features.shell.code import Script
+from bot.features.shell.code import ScriptOutput
 from bot.features.web_tools.tools import Web
 from tests.agent.sandbox.backends import sleeper
 from tests.agent.test_mcp import serving
@@ -82,7 +82,7 @@ async def test_code_makes_100_calls_of_up_to_a_mebibyte_each(house):
 
 @given(st.lists(st.text("aé😀\n"), min_size=1), st.integers(1, 40))
 def test_what_code_prints_is_parted_from_its_calls_however_it_arrives(printed, size):
-    script = Script(None, TurnContext(**dict.fromkeys(REQUIRED)), 10_000)
+    script = ScriptOutput(None, TurnContext(**dict.fromkeys(REQUIRED)), 10_000)
     stream = (script._mark + b"[]\n").join(text.encode() for text in printed)
     for start in range(0, len(stream), size):
         script.write(stream[start : start + size])

@@ -29,7 +29,7 @@ LONGEST_PING = 600  # seconds; a child that computes for so long without a pause
 DOWNLOAD_STALL = 600  # seconds; it waits for the network, or for another home's download
 
 
-class Served:
+class ModelServer:
     """A running model. If it hangs it is killed, and its owner starts another when one is next needed."""
 
     def __init__(self, name: str, process: Process, url: str, key: str) -> None:
@@ -70,7 +70,7 @@ class Served:
 class OnDemand(ABC, Generic[T]):
     """Starts a model when it is first needed, and again once it has died."""
 
-    served: Served | None = None
+    served: ModelServer | None = None
     _starting: asyncio.Task[T] | None = None
 
     @abstractmethod
@@ -103,7 +103,7 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-async def load(name: str, progress: Progress, *, nice: int = 0, **settings: Any) -> Served:
+async def load(name: str, progress: Progress, *, nice: int = 0, **settings: Any) -> ModelServer:
     """Serve a model, after fetching it if it is missing or damaged."""
     path = await fetch(name, progress, nice)
     if files.is_file_name(name) or not await asyncio.to_thread(files.has_changed, path):
@@ -132,12 +132,12 @@ async def fetch(name: str, progress: Progress, nice: int = 0) -> Path:
     return path
 
 
-async def serve(path: Path, *, threads: int, nice: int = 0, **params: Any) -> Served:
+async def serve(path: Path, *, threads: int, nice: int = 0, **params: Any) -> ModelServer:
     """`params` are fields of llama.cpp's `common_params`."""
     key = secrets.token_urlsafe(24)
     settings = {"path": str(path), "threads": threads, "nice": nice, "params": params | {"api_keys": [key]}}
     process, url = await _launch([str(HERE / "runner.py")], settings, f"load {path}", lambda _: None)
-    return Served(f"The model {path.name}", process, url, key)
+    return ModelServer(f"The model {path.name}", process, url, key)
 
 
 async def _download(name: str, progress: Progress, nice: int, replacing: int | None = None) -> None:

@@ -14,8 +14,8 @@ import msgspec
 from msgspec import Struct
 
 from agent.models.local import children, files
-from agent.models.local.children import OnDemand, Progress, Served
-from agent.models.metering import Meter, Reading
+from agent.models.local.children import ModelServer, OnDemand, Progress
+from agent.models.metering import Meter, TokenCount
 from agent.models.tokens import MOST_TOKENS
 from agent.models.types import ModelError
 from memory.config import MemoryConfig
@@ -141,18 +141,18 @@ class EndpointEmbedder:
         body = msgspec.json.encode({"model": self._config.embedder, "input": texts})
         headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})
         meter = self._meter
-        metered = meter.request(url, self._config.embedder, texts) if meter else nullcontext(Reading(0))
+        metered = meter.request(url, self._config.embedder, texts) if meter else nullcontext(TokenCount(0))
         try:
-            async with metered as reading:
+            async with metered as count:
                 try:
                     async with self._http.post(f"{url}/embeddings", data=body, headers=headers) as response:
                         content = await response.read()
                 except aiohttp.ClientConnectorError:
-                    reading.tokens = 0
+                    count.tokens = 0
                     raise
                 if response.ok:
-                    return _vectors(content, texts, reading)
-                reading.tokens = 0
+                    return _vectors(content, texts, count)
+                count.tokens = 0
         except (aiohttp.ClientError, TimeoutError) as error:
             cause = type(error).__name__
             raise EmbedderUnreachable(f"The embedder could not be reached ({cause}).") from error
@@ -163,14 +163,14 @@ class EndpointEmbedder:
         raise kind(f"The embedder answered {response.status} {response.reason}.")
 
 
-class LocalEmbedder(EndpointEmbedder, OnDemand[Served]):
+class LocalEmbedder(EndpointEmbedder, OnDemand[ModelServer]):
     """The child starts with the first text, in about a tenth of a second, and leaves when it is long idle."""
 
     def __init__(self, config: MemoryConfig) -> None:
         super().__init__(config)
         self.model = SHORT_NAMES.get(config.embedder, config.embedder)
         self._downloaded = files.model_path(self.model).is_file()
-        self._resting: asyncio.Task[None] | None = None
+        self._idle_timer: asyncio.Task[None] | None = None
         self._failure = ""
         self._retry_pause = 0.0
         self._retry_at = 0.0
@@ -183,7 +183,7 @@ class LocalEmbedder(EndpointEmbedder, OnDemand[Served]):
         """Starts the child once, so that a damaged file is found before anyone writes."""
         if not self._starting or self._failure:
             await self._server()
-            if not self._resting or self._resting.done():
+            if not self._idle_timer or self._idle_timer.done():
                 self._stop_after(UNUSED_IDLE)
 
     async def embed(self, texts: Sequence[str], purpose: Purpose) -> list[bytes]:
@@ -191,9 +191,9 @@ class LocalEmbedder(EndpointEmbedder, OnDemand[Served]):
         return [await self._embed_text(self._prefixes[purpose], text[:MAX_CHARS]) for text in texts]
 
     async def close(self) -> None:
-        if self._resting:
-            self._resting.cancel()
-            await asyncio.wait([self._resting])
+        if self._idle_timer:
+            self._idle_timer.cancel()
+            await asyncio.wait([self._idle_timer])
         await OnDemand.close(self)
         await EndpointEmbedder.close(self)
 
@@ -221,12 +221,12 @@ class LocalEmbedder(EndpointEmbedder, OnDemand[Served]):
         served = await self._server()
         return await self._post(f"{served.url}/v1", served.key, texts)
 
-    async def _server(self) -> Served:
+    async def _server(self) -> ModelServer:
         if time.monotonic() < self._retry_at:
             raise ModelError(self._failure)
         return await self.start(log.debug)
 
-    async def _load(self, progress: Progress) -> Served:
+    async def _load(self, progress: Progress) -> ModelServer:
         try:
             self.served = await children.load(
                 self.model,
@@ -252,13 +252,13 @@ class LocalEmbedder(EndpointEmbedder, OnDemand[Served]):
         return self.served
 
     def _stop_after(self, seconds: float) -> None:
-        async def rest() -> None:
+        async def stop_later() -> None:
             await asyncio.sleep(seconds)
             await asyncio.shield(self.stop())
 
-        if self._resting:
-            self._resting.cancel()
-        self._resting = asyncio.create_task(rest())
+        if self._idle_timer:
+            self._idle_timer.cancel()
+        self._idle_timer = asyncio.create_task(stop_later())
 
 
 def split_evenly(text: str, count: int) -> list[str]:
@@ -278,11 +278,11 @@ def make_embedder(config: MemoryConfig, meter: Meter | None = None) -> Embedder 
     return EndpointEmbedder(config, meter) if config.embedder_url else LocalEmbedder(config)
 
 
-def _vectors(content: bytes, texts: list[str], reading: Reading) -> list[bytes]:
+def _vectors(content: bytes, texts: list[str], count: TokenCount) -> list[bytes]:
     answer = msgspec.json.decode(content, type=Embeddings)
     counted = answer.usage.prompt_tokens or answer.usage.total_tokens if answer.usage else None
     if counted and 0 < counted <= MOST_TOKENS:
-        reading.tokens = counted
+        count.tokens = counted
     found = sorted(answer.data, key=lambda item: item.index)
     return [_unit(item.embedding) for item, _ in zip(found, texts, strict=True)]
 

@@ -15,7 +15,7 @@ from agent.shares import downloads
 from agent.shares.space import NoRoom
 from agent.tool_calls import storable
 from agent.web.fetch import Download, WebError
-from agent.web.reader import Reader, UnreadableDownload
+from agent.web.reader import DocumentReader, UnreadableDownload
 from bot.app import App
 from bot.features.media import speech
 from bot.features.media.config import MediaConfig, MediaError
@@ -35,7 +35,7 @@ class Attachments:
     def __init__(self, app: App, config: MediaConfig) -> None:
         self._app = app
         self._config = config
-        self._reader = Reader()
+        self._reader = DocumentReader()
         app.events.close.listen(self._reader.close)
 
     async def read(self, context: TurnContext, envelope: Envelope, entry: Entry) -> None:
@@ -51,7 +51,7 @@ class Attachments:
                     try:
                         await _save(context, path, content)
                         note += f", saved as {path}"
-                        note += await self._understood(context, attachment, content, path, entry)
+                        note += await self._extract(context, attachment, content, path, entry)
                     finally:
                         del content  # or it would stay in memory while the next one waits
             except (MediaError, ChannelError, WebError, workspace.WorkspaceError, NoRoom, Outage) as error:
@@ -77,7 +77,7 @@ class Attachments:
                 await asyncio.sleep(min(error.retry_after, 30) if isinstance(error, RateLimited) else pause)
         return await channel.download(attachment, limit)
 
-    async def _understood(
+    async def _extract(
         self, context: TurnContext, attachment: Attachment, content: bytes, path: str, entry: Entry
     ) -> str:
         """Adds an image or spoken words to the entry, and returns the rest of the note on the file."""
@@ -99,7 +99,8 @@ class Attachments:
             raise MediaError("it holds no text; if it is a scan, send it as a photo")
         entry.detail.untrusted = True
         capabilities = await context.models.capabilities(context.model)
-        limit, more = min(self._config.document_chars, capabilities.context // 2), ""
+        limit = min(self._config.document_chars, capabilities.context // 2)
+        more = ""
         if len(text) > limit:
             more = f". Only its first {limit} of {len(text)} characters follow"
         whole = await asyncio.to_thread(text.encode)

@@ -58,7 +58,8 @@ def _reduced(image: Image.Image) -> Image.Image:
     factor = max(1, max(image.size) // LONGEST_SIDE)
     width, height = image.size
     small = Image.new("RGB", (math.ceil(width / factor), math.ceil(height / factor)), "white")
-    side, transparent = factor * TILE, image.has_transparency_data
+    side = factor * TILE
+    transparent = image.has_transparency_data
     for left, top in product(range(0, width, side), range(0, height, side)):
         tile = image.crop((left, top, min(left + side, width), min(top + side, height)))
         if tile.mode.startswith("I;16"):  # converting would clip its greys to white

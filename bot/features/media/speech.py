@@ -54,7 +54,7 @@ async def transcribe(
 async def _through_api(
     config: MediaConfig, context: TurnContext, name: str, media_type: str, content: bytes
 ) -> str:
-    quote = CostEstimate(
+    estimate = CostEstimate(
         model=config.transcription_model,
         fixed=Amount(),
         each=Amount(config.transcription_price / 60),
@@ -63,7 +63,7 @@ async def _through_api(
     )
     spender = replace(context.spender, purpose="transcription")
     try:
-        async with context.models.budget.reserve(spender, quote) as reservation:
+        async with context.models.budget.reserve(spender, estimate) as reservation:
             return await _post(config, reservation, name, media_type, content)
     except OverBudget:
         raise MediaError("a daily spending cap is reached") from None

@@ -67,11 +67,11 @@ def code_tool(agent: Agent, sandbox: Sandbox) -> Tool:
     async def execute_code(context: TurnContext, code: str) -> Result:
         """Run Python in the workspace, offline; print results. It can call read-only tools, which return
         text: tools.web_search(query="x")."""
-        script = Script(agent, context, sandbox.config.output_kb << 10)
-        outcome = await sandbox.run(
+        script = ScriptOutput(agent, context, sandbox.config.output_kb << 10)
+        finished = await sandbox.run(
             COMMAND, context.workspace, stdin=script.answers(code), output=script, scheduled=context.scheduled
         )
-        result = as_result(outcome)
+        result = as_result(finished)
         return msgspec.structs.replace(
             result, free=not result.failed, sources=list(script.sources), untrusted=script.untrusted
         )
@@ -85,7 +85,7 @@ def code_tool(agent: Agent, sandbox: Sandbox) -> Tool:
     return Tool(execute_code, "execute", approval=approval)
 
 
-class Script(Output):
+class ScriptOutput(Output):
     """One run's output, from which its requests are taken out and answered."""
 
     def __init__(self, agent: Agent, context: TurnContext, limit: int) -> None:

@@ -111,7 +111,8 @@ def _nearest(data: bytes, old: bytes) -> str:
 def _search(workspace: Path, pattern: str, path: str, glob: str) -> str:
     expression = _compile(pattern) if pattern else None
     deadline = time.monotonic() + SEARCH_SECONDS
-    top, notes = f"{relative(workspace, path)}/", []
+    top = f"{relative(workspace, path)}/"
+    notes = []
 
     def hits() -> Iterator[str]:
         for file in walk(workspace, path, UNSEARCHED):

@@ -15,7 +15,7 @@ from bot.extras import require
 from memory.people import Role
 
 MAX_RUNNING = 4  # background commands in one scope
-KEPT = 12  # running and finished ones
+MAX_KEPT = 12  # running and finished ones
 WAIT_SECONDS = 60
 RUN_COMMANDS = ("terminal", "cronjob_script")
 
@@ -44,10 +44,10 @@ class Background:
         return Result(f"{text}\n[{self.state}]".lstrip("\n"), untrusted=self.network)
 
 
-def as_result(outcome: CommandResult) -> Result:
-    if not outcome.exit_code:
-        return Result(outcome.output)
-    return Result(f"{outcome.output.rstrip()}\n[exit code {outcome.exit_code}]".lstrip("\n"), failed=True)
+def as_result(finished: CommandResult) -> Result:
+    if not finished.exit_code:
+        return Result(finished.output)
+    return Result(f"{finished.output.rstrip()}\n[exit code {finished.exit_code}]".lstrip("\n"), failed=True)
 
 
 class Shell:
@@ -63,11 +63,11 @@ class Shell:
             user). Use background for long jobs."""
             if background:
                 return await self._start(context, command, network)
-            outcome = await self.sandbox.run(
+            finished = await self.sandbox.run(
                 command, context.workspace, network=network, scheduled=context.scheduled
             )
-            result = as_result(outcome)
-            hint = " Use background for long jobs." if outcome.timed_out else ""
+            result = as_result(finished)
+            hint = " Use background for long jobs." if finished.timed_out else ""
             return Result(result.text + hint, failed=result.failed, untrusted=network)
 
         if self.sandbox.config.backend == "ssh":
@@ -104,7 +104,8 @@ class Shell:
             from agent.sandbox.danger import judge
 
             dangers = judge(command, str(context.home), str(context.workspace))
-            reasons, approver = list(dict.fromkeys([*dangers, *reasons])), "admin"
+            reasons = list(dict.fromkeys([*dangers, *reasons]))
+            approver = "admin"
         if not reasons:
             return None
         reason = f"The command {', and '.join(reasons)}."
@@ -133,9 +134,10 @@ class Shell:
         own, config = self._background[context.audience.scope], self.sandbox.config
         if sum(not one.task.done() for one in own.values()) >= MAX_RUNNING:
             raise ToolError(f"{MAX_RUNNING} commands are running already. End one with the process tool.")
-        if len(own) >= KEPT:
+        if len(own) >= MAX_KEPT:
             del own[next(name for name, one in own.items() if one.task.done())]
-        output, workspace, turn = Output(config.output_kb << 10), context.workspace, context.turn
+        workspace, turn = context.workspace, context.turn
+        output = Output(config.output_kb << 10)
 
         async def run() -> CommandResult:
             try:

@@ -19,7 +19,7 @@ KEYLESS_ENGINES = "duckduckgo,startpage,yahoo"
 HINTS = {401: "check api_key under [web]", 403: "check api_key under [web]", 429: "too many searches for now"}
 
 
-class Hit(Struct):
+class SearchResult(Struct):
     url: str
     title: str | None = None
     content: str | None = None
@@ -30,11 +30,11 @@ class Hit(Struct):
 
 
 class _Answer(Struct):
-    results: list[Hit] = []
+    results: list[SearchResult] = []
     web: "_Answer | None" = None  # Brave nests its results
 
 
-async def search(query: str, config: WebConfig) -> list[Hit]:
+async def search(query: str, config: WebConfig) -> list[SearchResult]:
     try:
         async with asyncio.timeout(config.timeout):
             if config.search == "keyless":
@@ -47,7 +47,7 @@ async def search(query: str, config: WebConfig) -> list[Hit]:
     return (answer.web or answer).results[:COUNT]
 
 
-def _keyless(query: str) -> list[Hit]:
+def _keyless(query: str) -> list[SearchResult]:
     from ddgs import DDGS
     from ddgs.exceptions import DDGSException
 
@@ -58,7 +58,7 @@ def _keyless(query: str) -> list[Hit]:
             f"The keyless search gave nothing ({error}). Try other words. If it keeps failing, "
             "the operator can choose another engine under [web]."
         ) from None
-    return [Hit(hit["href"], hit["title"], hit["body"]) for hit in found]
+    return [SearchResult(hit["href"], hit["title"], hit["body"]) for hit in found]
 
 
 async def _ask(query: str, config: WebConfig) -> bytes:

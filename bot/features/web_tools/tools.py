@@ -7,11 +7,11 @@ from agent.shares import downloads
 from agent.tools.base import Approval, Arguments, Tool, ToolError
 from agent.web.config import WebConfig
 from agent.web.fetch import fetch
-from agent.web.reader import Reader
+from agent.web.reader import DocumentReader
 from bot.features.web_tools.search import search
 
 MAX_URL = 8000
-# Their results are written elsewhere. A swayed model can make a command, a script or a file say anything.
+# The model cannot author these tools' results, as it can a command's output or a file.
 OUTSIDE_TOOLS = ("web_", "browser_", "mcp_")
 
 
@@ -54,7 +54,7 @@ def _with_scheme(url: str) -> str:
 class Web:
     def __init__(self, config: WebConfig) -> None:
         self.config = config
-        self.reader = Reader()
+        self.reader = DocumentReader()
 
     def tools(self) -> list[Tool]:
         extract = Tool(self.web_extract, "read", untrusted=True, approval=url_approval)

@@ -10,7 +10,7 @@ import pytest
 
 from agent.sandbox import Sandbox, SandboxConfig
 from agent.sandbox.disk_guard import DiskGuard
-from agent.sandbox.running import Running
+from agent.sandbox.running import RunningCommand
 from agent.shares import reclaim, space, tree
 from agent.shares.config import DiskConfig
 from agent.shares.disk import Disk
@@ -128,7 +128,7 @@ def test_reclaiming_frees_only_what_holds_nothing(tmp_path):
 async def test_a_command_that_gets_into_the_reserve_loses_no_file_that_it_made(small_disk, tmp_path):
     (folder := tmp_path / "workspaces/7").mkdir(parents=True)
     (source := folder / "thesis").write_bytes(b"years of work")
-    async with DiskGuard(small_disk.share(folder), 100).watch(command := Running()):
+    async with DiskGuard(small_disk.share(folder), 100).watch(command := RunningCommand()):
         time.sleep(0.02)  # the guard is given no turn, as if the command were too quick for it
         (folder / "thesis.tar").write_bytes(source.read_bytes() + bytes(90 * MB))
         source.unlink()

@@ -10,7 +10,7 @@ RUN python3 -m venv /opt/mynah \
  && /opt/mynah/bin/pip uninstall --yes pip
 # Debugging symbols and the libraries' own tests. The bytecode stays: a read-only container could not cache it.
 RUN cd /opt/mynah/lib/python3*/site-packages \
- && strip --strip-debug xllamacpp/*.so uvloop/*.so zstandard/*.so \
+ && strip --strip-debug xllamacpp/*.so uvloop/*.so \
  && find numpy Crypto -type d \( -name tests -o -name SelfTest \) -prune -exec rm -r {} +
 
 FROM ${BASE}

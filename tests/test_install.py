@@ -32,3 +32,12 @@ def test_no_dependency_had_to_be_compiled():
 def test_matrix_encryption_needs_no_libolm():
     code = "import sys; sys.modules['olm'] = None; import nio.crypto; print(nio.crypto.ENCRYPTION_ENABLED)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "True\n"
+
+
+def test_only_their_own_modules_need_the_parser_and_the_decompressor():
+    code = """
+import sys
+sys.modules.update(zstandard=None, tree_sitter=None, tree_sitter_bash=None)
+import bot.app, bot.features.shell.install, bot.features.importers.hermes, bot.features.importers.openclaw
+"""
+    subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)

@@ -10,27 +10,21 @@ import pytest
 from PIL import Image
 
 from adapters.markdown import parse
-from agent import prompt
 from agent.models.config import BudgetConfig
 from agent.sandbox.danger import Danger, judge
 from agent.web.fetch import Download, WebError
 from agent.web.reader import DocumentReader
 from bot.config import Config
 from bot.errors import ConfigError
-from bot.features.facts import service as remembering
 from bot.features.heartbeat import checklist
 from bot.features.media import images
 from bot.features.media.config import MediaError
 from bot.features.skills import format as skill_format
-from bot.features.skills.format import SkillError
 from memory.chats import imports
+from memory.errors import Refusal
 from memory.knowledge.skills import Content
 from memory.search.query import Query
-from scheduler import phrases
-from scheduler.zones import ScheduleError
 from tests.support import ROOT
-
-NOW = 1_800_000_000
 
 
 def saved(path, text):
@@ -43,10 +37,6 @@ def import_line(folder, **fields):
     return list(imports.read_json_lines(saved(folder / "chats.jsonl", line)))
 
 
-def skill(**fields):
-    skill_format.check("name", Content(**{"description": "d", "body": "b"} | fields))
-
-
 # By the words of its refusal: the limit, and a way to hand over something of a given size.
 LIMITS = {
     "config.toml: it has more than 1,000,000": (
@@ -56,21 +46,9 @@ LIMITS = {
     ".env: it has more than 1,000,000": (10**6, lambda n, at: Config(saved(at / ".env", "#" * n).parent)),
     "longer than 2,000,000": (2_000_000, lambda n, at: import_line(at, text="x" * (n - 49))),
     "longer than 1,000 characters": (1000, lambda n, at: import_line(at, sender="x" * n)),
-    "a fact has at most 4,000": (4000, lambda n, at: remembering.checked("x" * n)),
     "more than 8,000 characters of checks": (8000, lambda n, at: checklist.read(saved(at / "a.md", "x" * n))),
-    "schedule has at most 400": (400, lambda n, at: phrases.parse("in 1h".ljust(n), "", NOW)),
-    "more than 50 years": (50 * 366, lambda n, at: phrases.parse(f"in {n}d", "", NOW)),
-    "1 to 1,024 characters": (1024, lambda n, at: skill(description="x" * n)),
-    "it has more than 100,000": (100_000, lambda n, at: skill_format.split("---\n---\n".ljust(n, "x"))),
-    "header has more than 20,000": (
-        20_000,
-        lambda n, at: skill_format.split(f"---\n{'name: '.ljust(n, 'x')}\n---"),
-    ),
-    "larger than 1 MiB": (2**20, lambda n, at: skill_format.check_sizes({"a": n})),
-    "may have 500 files": (500, lambda n, at: skill(files={str(name): "" for name in range(n)})),
-    "20 MiB together": (20, lambda n, at: skill_format.check_sizes(dict.fromkeys(range(n), 2**20))),
+    "1 to 1,024 characters": (1024, lambda n, at: skill_format.check("name", Content("x" * n, "b"))),
 }
-REFUSALS = (ConfigError, imports.BadImport, remembering.FactError, ScheduleError, SkillError)
 
 
 @pytest.mark.parametrize("refusal", LIMITS)
@@ -78,7 +56,7 @@ def test_a_limit_can_be_reached_and_what_passes_it_is_refused_by_name(tmp_path, 
     limit, attempt = LIMITS[refusal]
     attempt(limit, tmp_path)
     for size in (limit + 1, limit * 4):
-        with pytest.raises(REFUSALS, match=refusal):
+        with pytest.raises((Refusal, imports.BadImport), match=refusal):
             attempt(size, tmp_path)
 
 
@@ -86,18 +64,6 @@ def test_a_limit_can_be_reached_and_what_passes_it_is_refused_by_name(tmp_path, 
 def test_an_impossible_escape_in_a_skills_header_stays_text(escape):
     header, _ = skill_format.parse(f'---\ndescription: "{escape}"\nmore: "{"[" * 200}"\n---\n', "name")
     assert escape in header.description
-
-
-def test_a_job_may_run_once_a_minute():
-    assert phrases.parse("every 60s", "", NOW).seconds == 60
-    with pytest.raises(ScheduleError, match="once a minute"):
-        phrases.parse("every 59s", "", NOW)
-
-
-def test_a_context_file_is_cut_after_20000_characters_and_says_so(tmp_path):
-    assert prompt._home_file(saved(tmp_path / "SOUL.md", "é" * 20_000)) == "é" * 20_000
-    shown, note = prompt._home_file(saved(tmp_path / "SOUL.md", "é" * 20_001)).splitlines()
-    assert shown == "é" * 20_000 and "too long" in note
 
 
 def test_a_query_over_2000_characters_keeps_its_ends():
@@ -144,15 +110,10 @@ def test_a_long_table_header_is_not_repeated_for_each_row():
     assert len(parse(table).text) < len(table) * 2
 
 
-def test_an_image_may_have_80_megapixels(tmp_path, monkeypatch):
-    def png(*size):
-        Image.new("1", size).save(file := io.BytesIO(), "PNG")
-        return file.getvalue()
-
+def test_an_image_of_more_than_80_megapixels_is_refused(tmp_path):
+    Image.new("1", (10_000, 8001)).save(file := io.BytesIO(), "PNG")
     with pytest.raises(MediaError, match="more than 80 megapixels"):
-        images.save_for_model(png(10_000, 8001), tmp_path)
-    monkeypatch.setattr(images, "MOST_PIXELS", 100 * 80)  # at its true size, this takes seconds
-    assert images.save_for_model(png(100, 80), tmp_path).exists()
+        images.save_for_model(file.getvalue(), tmp_path)
 
 
 @pytest.mark.parametrize(

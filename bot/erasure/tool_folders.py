@@ -13,10 +13,10 @@ from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
 
-from agent.shares.birth import birth
 from sqlalchemy import Connection, select
 
 from agent import removing, workspace
+from agent.shares.birth import birth
 from agent.shares.tree import TreeEntry
 from agent.workspace import UNSEARCHED
 from memory.inbox import inbox

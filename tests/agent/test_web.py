@@ -207,8 +207,7 @@ def result(text, tool="web_extract", **detail):
 
 def asks(url, *history, delegated=False):
     tainted = any(entry.detail.untrusted for entry in history)
-    context = SimpleNamespace(history=history, summary=None, delegated=delegated, tainted=tainted)
-    context.turn = SimpleNamespace(kind="message")
+    context = SimpleNamespace(history=history, summary=None, opened_by_model=delegated, tainted=tainted)
     return url_approval(context, {"url": url})
 
 

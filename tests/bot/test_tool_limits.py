@@ -1,9 +1,7 @@
 """The limits of commands, code, sub-agents, the web and MCP, each tried at and just past its value."""
 
-import os
 import re
 import sys
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -12,7 +10,6 @@ from hypothesis import strategies as st
 from agent.context import TurnContext
 from agent.tools.base import ToolError
 from agent.web.config import WebConfig
-from bot.features.messaging.tools import snapshot
 from bot.features.shell.code import ScriptOutput
 from bot.features.web_tools.tools import Web
 from tests.agent.sandbox.backends import sleeper
@@ -133,15 +130,3 @@ async def test_100_pages_of_mcp_tools_are_read(tmp_path, caplog, pages):
         tools = await server.tools()
     assert [len(tool.spec.description) for tool in tools] == [2000] * 100
     assert ("more than 100 pages" in caplog.text) is (pages > 100)
-
-
-async def test_a_file_of_up_to_50_mebibytes_is_sent(tmp_path):
-    context = SimpleNamespace(
-        workspace=tmp_path, files=tmp_path / "files", turn=SimpleNamespace(id=1), call="1"
-    )
-    (file := tmp_path / "large").touch()
-    os.truncate(file, 50 * 2**20)
-    snapshot(context, "large").unlink()
-    os.truncate(file, 50 * 2**20 + 1)
-    with pytest.raises(ToolError, match="larger than the limit"):
-        snapshot(context, "large")

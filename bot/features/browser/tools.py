@@ -17,7 +17,7 @@ from agent.tools.base import Approval, Arguments, Tool, ToolError, tool
 from agent.web.config import WebConfig
 from bot.features.browser.config import BrowserConfig
 from bot.features.browser.session import BrowserSession
-from bot.features.web_tools.tools import MAX_URL, url_approval
+from bot.features.web_tools.service import MAX_URL, url_approval
 
 if TYPE_CHECKING:
     from playwright.async_api import Locator, Page

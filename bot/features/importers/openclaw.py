@@ -11,7 +11,7 @@ from msgspec import Struct, field
 
 from adapters.registry import BUILT_IN
 from agent.models.providers import ALIASES, PROVIDERS
-from bot.features.importers import openclaw_transcripts
+from bot.extras import require
 from bot.features.importers.bundle import ImportBundle, OldJob, non_empty, user_id
 from bot.features.importers.reading import (
     Table,
@@ -159,6 +159,9 @@ def read(home: Path) -> ImportBundle:
                 _channel(bundle, config, name, users)
             elif isinstance(table, dict) and name != "defaults":
                 bundle.skip(name, "Mynah has no such platform")
+    require("openclaw", "Reading OpenClaw's compressed transcripts")
+    from bot.features.importers import openclaw_transcripts
+
     openclaw_transcripts.read(bundle)
 
     for name in config.mcp.servers:

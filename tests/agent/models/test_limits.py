@@ -9,7 +9,7 @@ from aiohttp.test_utils import TestServer as Server
 
 from agent.models import exchange
 from agent.models.failures import Failure, classify
-from agent.models.http import LONGEST_EVENT, EventSplitter
+from agent.models.http import EventSplitter
 from agent.models.lenient import find_json
 from agent.models.types import ModelError
 from tests.agent.models.rig import ask, events_of, every_protocol
@@ -53,11 +53,11 @@ async def test_a_reply_may_have_256_calls_with_arguments_100_levels_deep(rig, pr
 def test_an_event_may_have_16_mib_in_however_many_pieces():
     splitter = EventSplitter()
     splitter.feed(b"data: " + b"x" * 58)
-    for _ in range(LONGEST_EVENT // 64 - 1):
+    for _ in range(16 * 2**20 // 64 - 1):
         splitter.feed(b"x" * 64)
-    assert [len(data) for data in splitter.feed(b"\ndata: ")] == [LONGEST_EVENT - 6]
+    assert [len(data) for data in splitter.feed(b"\ndata: ")] == [16 * 2**20 - 6]
     with pytest.raises(Failure, match="endless"):
-        splitter.feed(b"x" * (LONGEST_EVENT - 5) + b"\n")
+        splitter.feed(b"x" * (16 * 2**20 - 5) + b"\n")
 
 
 @pytest.mark.parametrize(("status", "cause"), [(200, "more than 1 MiB"), (400, "rejected the request")])

@@ -31,6 +31,13 @@ def move(home, kind, source, *flags):
     return json.loads(done.stdout)
 
 
+def test_without_its_extra_openclaw_is_not_imported(home, tmp_path, monkeypatch):
+    monkeypatch.setattr("bot.extras.find_spec", lambda name: None)
+    done = run(home, "import", "openclaw", old_homes.openclaw(tmp_path / "old"))
+    assert done.status and "pip install '.[openclaw]'" in done.stderr
+    assert not (home / "SOUL.md").exists()
+
+
 def test_hermes_comes_over_with_each_thing_in_its_owners_scope(home, tmp_path):
     report = move(home, "hermes", old_homes.hermes(tmp_path / "old"))
     assert query(home, SAID) == [

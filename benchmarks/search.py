@@ -62,10 +62,10 @@ class Synthetic:
 
 def fill(store: Store, scope: int, size: int) -> None:
     """All but the last message get their vectors here; the searcher gives it one, as it would any."""
-    shelf = partition_of("message", scope)
+    partition = partition_of("message", scope)
     save = update(documents).where(documents.c.key == bindparam("of"))
     with store.reading() as db:
-        filled = len(extent(db, shelf))
+        filled = len(extent(db, partition))
     for done in range(filled, size, SESSION):
         with store.writing() as db:
             entries = [
@@ -76,7 +76,7 @@ def fill(store: Store, scope: int, size: int) -> None:
             stored = (vectors(SESSION) * 700).clip(-127, 127).astype(np.int8)
             embedder = zlib.crc32(Synthetic.name.encode())
             rows = [
-                {"of": shelf + done + n, "vector": v.tobytes(), "embedder": embedder}
+                {"of": partition + done + n, "vector": v.tobytes(), "embedder": embedder}
                 for n, v in enumerate(stored, 1)
             ]
             db.execute(save, rows[:-1] if done + SESSION == size else rows)

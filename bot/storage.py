@@ -42,7 +42,8 @@ def open_store(config: Config, *, accepting: bool = False) -> Store:
     home = config.home
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     scratch.sweep(home)
-    url, path = database_url(config), home / "mynah.db"
+    url = database_url(config)
+    path = home / "mynah.db"
     # In each case Mynah would seem to have forgotten everything.
     if (home / RESTORING).exists():
         raise ConfigError(f"a restore of {home} was cut short: run `mynah restore FILE --replace` again")

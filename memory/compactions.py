@@ -6,11 +6,10 @@ Only the current summary's text is kept, on its session, so that nothing erased 
 import time
 from typing import Literal
 
-import msgspec
 from msgspec import Struct, field
 from sqlalchemy import Column, Connection, Index, insert, select
 
-from memory.schema import Id, table, without_id
+from memory.schema import Id, fetch, table, without_id
 
 
 class Round(Struct, kw_only=True):
@@ -36,8 +35,7 @@ compactions = table(
 
 
 def add(db: Connection, scope: int, session: int, made: Round) -> None:
-    values = without_id(made) | {"scope": scope, "session": session}
-    db.execute(insert(compactions), values)
+    db.execute(insert(compactions), without_id(made) | {"scope": scope, "session": session})
 
 
 def latest(db: Connection, session: int, count: int = 8, covers: int | None = None) -> list[Round]:
@@ -45,5 +43,4 @@ def latest(db: Connection, session: int, count: int = 8, covers: int | None = No
     query = select(compactions).where(compactions.c.session == session)
     if covers is not None:
         query = query.where(compactions.c.covers == covers)
-    rows = db.execute(query.order_by(compactions.c.id.desc()).limit(count)).all()
-    return msgspec.convert(rows, list[Round], from_attributes=True)
+    return fetch(db, Round, query.order_by(compactions.c.id.desc()).limit(count))

@@ -1,4 +1,4 @@
-"""The failures that are no fault of Mynah's. They lie here because every package may raise them."""
+"""The failures that are no fault of Mynah's. They are here because every package may raise them."""
 
 
 class Refusal(Exception):

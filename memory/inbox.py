@@ -10,11 +10,11 @@ from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import Column, Connection, Double, Index, Row, Text, bindparam, func, insert, select, update
+from sqlalchemy import Column, Connection, Double, Index, Row, Text, bindparam, insert, select, update
 
 from memory import lanes, ledger, outbox, signals
 from memory.reasons import Reason
-from memory.schema import Id, Json, table, without_id
+from memory.schema import Id, Json, fetch, fetch_one, table, without_id
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -41,10 +41,8 @@ class Turn(Struct, kw_only=True):
     author: int | None = None  # the scope of the account whose rights it has
     payload: dict[str, Any] = {}
     id: int = 0
-    attempt: int = 0
-    stalled_attempts: int = msgspec.field(
-        default=0, name="deaths"
-    )  # attempts begun since it last made progress
+    attempt: int = 0  # the fencing token: each write for the turn must bring the current one
+    stalled_attempts: int = msgspec.field(default=0, name="deaths")  # begun since it last made progress
     owner: str | None = None  # the process that runs it
     preview_id: str | None = None
     begun: list[str] | None = None  # the tool calls with side effects that have been started
@@ -91,10 +89,6 @@ _CURRENT_ATTEMPT = update(inbox).where(
 )
 
 
-def _turns(rows: Any) -> list[Turn]:
-    return msgspec.convert(rows.all(), list[Turn], from_attributes=True)
-
-
 def seen(db: Connection, source: str, source_id: str) -> bool:
     return db.scalar(_SEEN, {"source": source, "source_id": source_id}) is not None
 
@@ -138,19 +132,12 @@ def ignore(
 
 def first(db: Connection, lane: str) -> Turn | None:
     """The lane's first unfinished turn."""
-    return next(iter(_turns(db.execute(_FIRST_IN_LANE, {"in_lane": lane}))), None)
+    return fetch_one(db, Turn, _FIRST_IN_LANE, in_lane=lane)
 
 
 def claim(db: Connection, turn: Turn, owner: str) -> None:
-    """Begin a new attempt. Any earlier one is superseded."""
-    change(
-        db,
-        turn,
-        state="running",
-        owner=owner,
-        attempt=turn.attempt + 1,
-        deaths=turn.stalled_attempts + 1,
-    )
+    """Begin a new attempt. Raising the fencing token supersedes any earlier one."""
+    change(db, turn, state="running", owner=owner, attempt=turn.attempt + 1, deaths=turn.stalled_attempts + 1)
     turn.owner = owner
     turn.attempt += 1
     turn.stalled_attempts += 1
@@ -167,17 +154,14 @@ def clear_stalls(db: Connection, turn: Turn) -> None:
 
 
 def postpone(db: Connection, turn: Turn) -> float:
-    """Give a turn back for an outage, which holds up those behind it too. Returns since when it waits."""
+    """Give a turn back for an outage, which holds up those behind it too. Returns when its wait began."""
     release(db, turn)
-    now = time.time()
-    unmarked = func.coalesce(inbox.c.waiting_since, now + 1) > now  # or marked before the clock was set back
-    db.execute(update(inbox).where(inbox.c.lane == turn.lane, UNFINISHED, unmarked).values(waiting_since=now))
-    return min(turn.waiting_since or now, now)
+    return outbox.mark_waiting(db, inbox, inbox.c.lane == turn.lane, turn.waiting_since)
 
 
 def in_lane(db: Connection, lane: str) -> list[Turn]:
     """The lane's unfinished turns, in order."""
-    return _turns(db.execute(_IN_LANE, {"in_lane": lane}))
+    return fetch(db, Turn, _IN_LANE, in_lane=lane)
 
 
 def waiting_lanes(db: Connection) -> list[tuple[str, str]]:
@@ -192,6 +176,7 @@ def is_current(db: Connection, turn: Turn) -> bool:
 
 
 def change(db: Connection, turn: Turn, /, **values: object) -> None:
+    """Raises `Superseded` unless the turn is unfinished and `turn.attempt` is its current fencing token."""
     if not db.execute(_CURRENT_ATTEMPT, {"turn": turn.id, "current": turn.attempt} | values).rowcount:
         raise Superseded
 
@@ -236,11 +221,11 @@ def is_resumed(db: Connection, turn: Turn) -> bool:
 
 
 def unfinished_in(db: Connection, scopes: Sequence[int]) -> list[Turn]:
-    return _turns(db.execute(select(*_TURN).where(UNFINISHED, inbox.c.scope.in_(scopes))))
+    return fetch(db, Turn, select(*_TURN).where(UNFINISHED, inbox.c.scope.in_(scopes)))
 
 
 def unfinished(db: Connection) -> list[Turn]:
-    return sorted(_turns(db.execute(select(*_TURN).where(UNFINISHED))), key=lambda turn: turn.id)
+    return sorted(fetch(db, Turn, select(*_TURN).where(UNFINISHED)), key=lambda turn: turn.id)
 
 
 def recent_endings(db: Connection, author: int, seconds: float) -> list[float]:

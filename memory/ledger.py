@@ -32,7 +32,7 @@ SEGMENTS_KEPT = 8  # about 100,000 receipts
 class Header(Struct, kw_only=True):
     home: str = field(default_factory=lambda: secrets.token_hex(8))
     created: float = field(default_factory=lambda: time.time())
-    generation: int = 0  # raised by each node that joins, which leaves any copy of the home behind
+    generation: int = 0  # raised by each node that joins, so that a stale copy of the home is noticed
     went_back: float = 0  # when the database was last found to have gone back
     unsure_until: float = 0  # what was due before then may have been delivered, and have no receipt
 
@@ -43,9 +43,9 @@ class ErasureRecord(Struct, frozen=True, array_like=True):
 
 
 class Receipt(Struct, frozen=True, array_like=True):
-    """A letter was delivered, or a turn was dealt with, or both."""
+    """A message was delivered, or a turn was dealt with, or both."""
 
-    letter: str  # its key
+    message: str  # its key in the outbox
     kind: str = ""  # this and the rest are the turn's
     source: str = ""
     source_id: str = ""
@@ -57,8 +57,8 @@ class Position(Struct, kw_only=True):
 
     home: str
     generation: int = 0
-    erasures: int = 0  # how many of them it has undergone
-    receipts: int = 0  # the offset of the first that it lacks
+    erasures: int = 0  # how many of the ledger's it has had applied
+    receipts: int = 0  # the offset of the first receipt that it lacks
     table_oid: int = 0  # of this table, on PostgreSQL; loading a dump changes it
 
 
@@ -142,7 +142,7 @@ class Ledger:
         return list(_decoded(path.read_bytes(), ErasureRecord)) if path.exists() else []
 
     def erased(self) -> set[str]:
-        """The owners who ever were."""
+        """The owners who have ever been erased."""
         return {owner for erasure in self.erasures() for owner in erasure.owners}
 
     def write_erasures(self, erasures: Iterable[ErasureRecord]) -> None:
@@ -181,17 +181,17 @@ class Ledger:
         return range(start + written.start, start + written.stop)
 
 
-def note_done(db: Connection, turn: int | None, letter: str = "") -> None:
-    """A letter was delivered, or a turn ended that will have none. Going back must not repeat either."""
+def note_done(db: Connection, turn: int | None, message: str = "") -> None:
+    """A message was delivered, or a turn ended that will have none. Going back must not repeat either."""
     if ledger := Ledger.of(db):
         ended = db.execute(_ENDED_TURN, {"turn": turn}).first() if turn else None
-        with suppress(OSError):  # a full disk must not make the letter seem unsent
-            offsets = ledger.add_receipt(Receipt(letter, *ended or ()))
+        with suppress(OSError):  # a full disk must not make the message seem unsent
+            offsets = ledger.add_receipt(Receipt(message, *ended or ()))
             db.execute(_ADVANCE, {"start": offsets.start, "end": offsets.stop})
 
 
 def marked_if_unsure(db: Connection, reply: str, due: float | None) -> str:
-    """The reply to what was asked, or was due, at that time. It may have been sent before a restore."""
+    """Add `REPEAT_NOTE` if a reply that was `due` then may already have been sent before a restore."""
     ledger = Ledger.of(db)
     if reply and due and ledger and ledger.header and due < ledger.header.unsure_until:
         return f"{reply}\n\n{REPEAT_NOTE}"
@@ -220,7 +220,7 @@ def _append(path: Path, entries: Iterable[object]) -> range:
 
 
 def _write(path: Path, entries: Iterable[object]) -> None:
-    """Whole or not at all."""
+    """Atomically."""
     (draft := path.with_suffix(".new")).unlink(missing_ok=True)
     _append(draft, entries)
     _sync(draft)

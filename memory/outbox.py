@@ -5,13 +5,14 @@ import time
 from collections.abc import Collection
 from typing import Any, Literal
 
-import msgspec
 from msgspec import Struct, field
 from sqlalchemy import (
     Column,
+    ColumnElement,
     Connection,
     Double,
     Index,
+    Table,
     Text,
     bindparam,
     func,
@@ -23,7 +24,7 @@ from sqlalchemy import (
 )
 
 from memory import ledger, signals
-from memory.schema import Id, table, without_id
+from memory.schema import Id, fetch_one, table, without_id
 
 
 class OutboxMessage(Struct, kw_only=True):
@@ -68,31 +69,31 @@ _ADD = insert(outbox).returning(outbox.c.id)
 _PENDING_AT = select(*(outbox.c[name] for name in OutboxMessage.__struct_fields__)).where(
     outbox.c.address == bindparam("address"), PENDING
 )
-# One that has begun is finished. Then replies go ahead of what nobody is waiting for.
+# A partly sent message comes first, then replies, then bulk messages.
 _NEXT = _PENDING_AT.order_by(outbox.c.pages_sent == 0, outbox.c.bulk, outbox.c.id).limit(1)
-_CHANGE = update(outbox).where(outbox.c.id == bindparam("letter"), PENDING)
+_CHANGE = update(outbox).where(outbox.c.id == bindparam("message"), PENDING)
 
 
-def add(db: Connection, letter: OutboxMessage) -> None:
-    letter.created = time.time()
-    if letter.series:
-        _merge_earlier(db, letter)
-    values = without_id(letter) | {"state": "pending"}
-    letter.id = db.execute(_ADD, values).scalar_one()
-    signals.announce(db, "letter", letter.address)
+def add(db: Connection, message: OutboxMessage) -> None:
+    message.created = time.time()
+    if message.series:
+        _merge_earlier(db, message)
+    values = without_id(message) | {"state": "pending"}
+    message.id = db.execute(_ADD, values).scalar_one()
+    signals.announce(db, "letter", message.address)
 
 
-def _merge_earlier(db: Connection, letter: OutboxMessage) -> None:
+def _merge_earlier(db: Connection, message: OutboxMessage) -> None:
     not_under_way = or_(outbox.c.in_flight_since.is_(None), outbox.c.waiting_since.is_not(None))
-    earlier = (outbox.c.address == letter.address, PENDING, outbox.c.series == letter.series, not_under_way)
-    merging = update(outbox).where(*earlier).values(state="merged", text="", finished=letter.created)
+    earlier = (outbox.c.address == message.address, PENDING, outbox.c.series == message.series, not_under_way)
+    merging = update(outbox).where(*earlier).values(state="merged", text="", finished=message.created)
     for key, merged in db.execute(merging.returning(outbox.c.key, outbox.c.merged)).all():
         ledger.note_done(db, None, key)
-        letter.merged += merged + 1
+        message.merged += merged + 1
 
 
 def drop_unsent(db: Connection, turn: int, series: str) -> None:
-    """Those that wait out an outage. One that takes a preview's place is still needed for that."""
+    """Drop those that an outage holds up, except one that is needed to replace a preview."""
     held_up = (outbox.c.turn == turn, outbox.c.series == series, PENDING, outbox.c.waiting_since.is_not(None))
     dropping = update(outbox).where(*held_up, outbox.c.replaces.is_(None))
     db.execute(dropping.values(state="merged", text="", finished=time.time()))
@@ -100,46 +101,46 @@ def drop_unsent(db: Connection, turn: int, series: str) -> None:
 
 def next_for(db: Connection, address: str, but: Collection[int] = ()) -> OutboxMessage | None:
     query = _NEXT.where(outbox.c.id.not_in(but)) if but else _NEXT
-    return _letter(db.execute(query, {"address": address}).first())
+    return fetch_one(db, OutboxMessage, query, address=address)
 
 
-def add_once(db: Connection, letter: OutboxMessage) -> None:
+def add_once(db: Connection, message: OutboxMessage) -> None:
     """Its `key` is an idempotency key within its turn."""
-    if not db.scalar(select(outbox.c.id).where(outbox.c.turn == letter.turn, outbox.c.key == letter.key)):
-        add(db, letter)
+    if not db.scalar(select(outbox.c.id).where(outbox.c.turn == message.turn, outbox.c.key == message.key)):
+        add(db, message)
 
 
 def with_key(db: Connection, address: str, key: str) -> OutboxMessage | None:
     """The pending message that this page's key belongs to."""
     query = _PENDING_AT.where(outbox.c.key == key.rpartition("-")[0])
-    return _letter(db.execute(query, {"address": address}).first())
-
-
-def _letter(row: object) -> OutboxMessage | None:
-    return msgspec.convert(row, OutboxMessage | None, from_attributes=True)
+    return fetch_one(db, OutboxMessage, query, address=address)
 
 
 def waiting_addresses(db: Connection) -> list[str]:
     return list(db.scalars(select(outbox.c.address).where(PENDING).distinct()))
 
 
-def change(db: Connection, letter: OutboxMessage, /, **values: Any) -> bool:
-    """Returns false if the letter is no longer pending, as after an erasure."""
-    return bool(db.execute(_CHANGE, {"letter": letter.id} | values).rowcount)
+def change(db: Connection, message: OutboxMessage, /, **values: Any) -> bool:
+    """Returns false if the message is no longer pending, as after an erasure."""
+    return bool(db.execute(_CHANGE, {"message": message.id} | values).rowcount)
 
 
-def postpone(db: Connection, letter: OutboxMessage) -> float:
-    """Note that an outage holds up this message and those behind it. Returns since when."""
+def postpone(db: Connection, message: OutboxMessage) -> float:
+    """Note that an outage holds up this message and those behind it. Returns when its wait began."""
+    return mark_waiting(db, outbox, outbox.c.address == message.address, message.waiting_since)
+
+
+def mark_waiting(db: Connection, queue: Table, held_up: ColumnElement[bool], since: float | None) -> float:
+    """Set `waiting_since` in the unfinished rows of the inbox or the outbox, unless it is set already."""
     now = time.time()
-    unmarked = func.coalesce(outbox.c.waiting_since, now + 1) > now  # or marked before the clock was set back
-    holding = update(outbox).where(outbox.c.address == letter.address, PENDING, unmarked)
-    db.execute(holding.values(waiting_since=now))
-    return min(letter.waiting_since or now, now)
+    unmarked = func.coalesce(queue.c.waiting_since, now + 1) > now  # or marked before the clock was set back
+    db.execute(update(queue).where(held_up, queue.c.finished.is_(None), unmarked).values(waiting_since=now))
+    return min(since or now, now)
 
 
 def finish(
     db: Connection,
-    letter: OutboxMessage,
+    message: OutboxMessage,
     state: Literal["sent", "undeliverable"],
     reason: str = "",
     expired: bool = False,
@@ -148,11 +149,10 @@ def finish(
     values: dict[str, object] = {"in_flight_since": None, "finished": time.time()}
     if state == "sent":
         values["text"] = ""
+        ledger.note_done(db, message.turn, message.key)
     if not expired:
         values["waiting_since"] = None
-    if state == "sent":
-        ledger.note_done(db, letter.turn, letter.key)
-    return change(db, letter, state=state, reason=reason, **values)
+    return change(db, message, state=state, reason=reason, **values)
 
 
 def lost_lately(db: Connection, address: str) -> bool:
@@ -161,6 +161,6 @@ def lost_lately(db: Connection, address: str) -> bool:
     return db.scalar(lost.where(outbox.c.finished.between(now - 86_400, now)).limit(1)) is not None
 
 
-def readdress(db: Connection, letter: OutboxMessage, address: str) -> None:
-    change(db, letter, address=address, replaces=None)
+def readdress(db: Connection, message: OutboxMessage, address: str) -> None:
+    change(db, message, address=address, replaces=None)
     signals.announce(db, "letter", address)

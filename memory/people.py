@@ -3,14 +3,13 @@
 Each account has a scope of its own. Linking makes one person read them all, so unlinking loses nothing.
 """
 
-from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 from sqlalchemy import Connection, Index, bindparam, insert, select, update
 
 from memory import scopes
-from memory.schema import flag, table
+from memory.schema import fetch, fetch_one, flag, table
 
 Role = Literal["guest", "member", "admin"]
 ROLES: tuple[Role, ...] = ("guest", "member", "admin")
@@ -81,36 +80,29 @@ _LINKED = select(accounts).where(
 )
 
 
-def _account(row: Sequence[Any]) -> Account:
-    return Account(*row)
-
-
 def find(db: Connection, channel: str, user_id: str) -> Account | None:
-    row = db.execute(_FIND, {"channel": channel, "user_id": user_id}).first()
-    return _account(row) if row else None
+    return fetch_one(db, Account, _FIND, channel=channel, user_id=user_id)
 
 
 def get(db: Connection, scope: int) -> Account:
-    return _account(db.execute(select(accounts).where(accounts.c.scope == scope)).one())
+    return fetch(db, Account, select(accounts).where(accounts.c.scope == scope))[0]
 
 
 def add(db: Connection, channel: str, user_id: str, name: str) -> Account:
     scope = scopes.create(db, "person", channel, user_id)
     values = {"scope": scope, "person": scope, "channel": channel, "user_id": user_id, "name": name}
-    return _account(db.execute(insert(accounts).returning(accounts), values).one())
+    return fetch(db, Account, insert(accounts).returning(accounts), **values)[0]
 
 
 def change(db: Connection, scope: int, /, **values: object) -> Account:
     changing = update(accounts).where(accounts.c.scope == scope).values(values)
-    return _account(db.execute(changing.returning(accounts)).one())
+    return fetch(db, Account, changing.returning(accounts))[0]
 
 
 def linked(db: Connection, scope: int) -> list[Account]:
     """All accounts of the person who has this one."""
-    return [_account(row) for row in db.execute(_LINKED, {"scope": scope})]
+    return fetch(db, Account, _LINKED, scope=scope)
 
 
 def everyone(db: Connection) -> list[Account]:
-    return [
-        _account(row) for row in db.execute(select(accounts).order_by(accounts.c.person, accounts.c.scope))
-    ]
+    return fetch(db, Account, select(accounts).order_by(accounts.c.person, accounts.c.scope))

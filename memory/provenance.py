@@ -13,7 +13,7 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from typing import Any, Literal, Protocol
 
-from msgspec import Struct, convert
+from msgspec import Struct
 from msgspec.structs import asdict
 from sqlalchemy import (
     BindParameter,
@@ -32,7 +32,7 @@ from sqlalchemy import (
 
 from memory.inbox import Superseded
 from memory.plugin_tables import tables_in
-from memory.schema import batches, metadata, table
+from memory.schema import batches, fetch, metadata, table
 from memory.scopes import scopes
 
 # How a copy holds its source:
@@ -126,7 +126,7 @@ def inherit(db: Connection, scope: int, copy: Source, original: Source) -> None:
 
 
 def sources_of(db: Connection, copy: Source, part: Part = "text") -> list[Source]:
-    """Those that still stand."""
+    """Those that are still valid."""
     found = into(db, copy.table, [copy.id])
     return still_valid(db, (Source(edge.source, edge.source_id) for edge in found if edge.part == part))
 
@@ -157,7 +157,7 @@ def detach(db: Connection, table_name: str, ids: Collection[int], part: Part | N
     """
     gone = delete(edges).where(edges.c.copy == table_name, edges.c.copy_id.in_(ids))
     found = db.execute((gone.where(edges.c.part == part) if part else gone).returning(edges)).mappings().all()
-    # Within one scope that goes without saying, but an overheard line is kept only while it has an edge.
+    # Within one scope no edge is needed, but an overheard line is kept only while it has an edge.
     lasting = [edge for edge in found if edge["origin"] != edge["scope"] or edge["source"] == "room_lines"]
     kept = [dict(edge) | {"copy": scopes.name, "copy_id": edge["scope"], "part": "read"} for edge in lasting]
     # The source may go next, and may itself have repeated others in its scope.
@@ -182,20 +182,15 @@ def drop(db: Connection, table_name: str, ids: Collection[int]) -> None:
 
 def release(db: Connection, table_name: str, ids: Collection[int]) -> None:
     """These rows are deleted, and their copies stay. A later removal still reaches the scopes of those."""
-    abroad = [edge for edge in out_of(db, table_name, ids) if edge.scope != edge.origin]
+    foreign = [edge for edge in out_of(db, table_name, ids) if edge.scope != edge.origin]
     whole = {"copy": scopes.name, "part": "read", "source": scopes.name, "author": None}
-    if kept := [asdict(edge) | whole | {"copy_id": edge.scope, "source_id": edge.origin} for edge in abroad]:
+    if kept := [asdict(edge) | whole | {"copy_id": edge.scope, "source_id": edge.origin} for edge in foreign]:
         db.execute(_ADD, kept)
     drop(db, table_name, ids)
 
 
 def _edges(db: Connection, query: Select[Any], table_name: str, ids: Iterable[int]) -> list[Edge]:
-    found: list[Edge] = []
-    for some in batches(ids):
-        found += convert(
-            db.execute(query, {"table": table_name, "ids": some}).all(), list[Edge], from_attributes=True
-        )
-    return found
+    return [edge for some in batches(ids) for edge in fetch(db, Edge, query, table=table_name, ids=some)]
 
 
 def _look_up(db: Connection, sources: Iterable[Source]) -> Iterator[tuple[Source, Any]]:
@@ -209,8 +204,8 @@ def _look_up(db: Connection, sources: Iterable[Source]) -> Iterator[tuple[Source
             found = {row.id: row for row in db.execute(query, {"ids": [one.id for one in some]})}
             for source in some:
                 row = found.get(source.id)
-                stands = row and not row.hidden and source.checksum in (0, _checksum(row.text or ""))
-                yield source, row if stands else None
+                is_valid = row and not row.hidden and source.checksum in (0, _checksum(row.text or ""))
+                yield source, row if is_valid else None
 
 
 @lru_cache

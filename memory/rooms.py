@@ -1,8 +1,5 @@
 """Rooms, who has been seen in them, and the last few lines that were not addressed to Mynah."""
 
-from collections.abc import Sequence
-from typing import Any
-
 from msgspec import Struct
 from sqlalchemy import (
     Column,
@@ -21,7 +18,7 @@ from sqlalchemy import (
 from memory import provenance, scopes
 from memory.inbox import UNFINISHED, inbox
 from memory.outbox import PENDING, outbox
-from memory.schema import Id, flag, id_column, metadata, table
+from memory.schema import Id, fetch, fetch_one, flag, id_column, metadata, table
 from memory.sessions import sessions
 
 LINES_KEPT = 30  # in each room or thread
@@ -91,34 +88,26 @@ _FIND = select(rooms).where(rooms.c.channel == bindparam("channel"), rooms.c.cha
 _GET = select(rooms).where(rooms.c.scope == bindparam("scope"))
 
 
-def _room(row: Sequence[Any]) -> Room:
-    return Room(*row)
-
-
 def find(db: Connection, channel: str, chat: str) -> Room | None:
-    row = db.execute(_FIND, {"channel": channel, "chat": chat}).first()
-    return _room(row) if row else None
+    return fetch_one(db, Room, _FIND, channel=channel, chat=chat)
 
 
 def get(db: Connection, scope: int) -> Room | None:
-    row = db.execute(_GET, {"scope": scope}).first()
-    return _room(row) if row else None
+    return fetch_one(db, Room, _GET, scope=scope)
 
 
 def add(db: Connection, channel: str, chat: str, name: str) -> Room:
     scope = scopes.create(db, "room", channel, chat)
     values = {"scope": scope, "channel": channel, "chat": chat, "name": name}
-    return _room(db.execute(insert(rooms).returning(rooms), values).one())
+    return fetch(db, Room, insert(rooms).returning(rooms), **values)[0]
 
 
 def change(db: Connection, scope: int, /, **values: object) -> Room:
-    return _room(
-        db.execute(update(rooms).where(rooms.c.scope == scope).values(values).returning(rooms)).one()
-    )
+    return fetch(db, Room, update(rooms).where(rooms.c.scope == scope).values(values).returning(rooms))[0]
 
 
 def every(db: Connection) -> list[Room]:
-    return [_room(row) for row in db.execute(select(rooms).order_by(rooms.c.scope))]
+    return fetch(db, Room, select(rooms).order_by(rooms.c.scope))
 
 
 def former_ids(db: Connection, scope: int) -> list[str]:
@@ -160,7 +149,7 @@ def first_seen(db: Connection, scope: int, author: int) -> float | None:
 def sighted(db: Connection, author: int) -> list[tuple[Room, float]]:
     """The rooms in which an account has been seen, and since when."""
     query = select(sightings.c.since, rooms).join(rooms, rooms.c.scope == sightings.c.scope)
-    return [(_room(room), since) for since, *room in db.execute(query.where(sightings.c.author == author))]
+    return [(Room(*room), since) for since, *room in db.execute(query.where(sightings.c.author == author))]
 
 
 def overhear(db: Connection, scope: int, address: str, source_id: str, when: float, line: Line) -> None:

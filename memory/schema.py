@@ -14,7 +14,7 @@ from pkgutil import walk_packages
 from types import NoneType
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
-from msgspec import Struct
+from msgspec import Struct, convert
 from msgspec.structs import FieldInfo, astuple, fields
 from sqlalchemy import (
     JSON,
@@ -22,7 +22,9 @@ from sqlalchemy import (
     Boolean,
     Column,
     ColumnElement,
+    Connection,
     Double,
+    Executable,
     Index,
     Integer,
     MetaData,
@@ -41,8 +43,8 @@ FEATURE_TABLES = (
 # SQLite numbers rows by itself only in a key whose type is exactly INTEGER.
 Id = BigInteger().with_variant(Integer, "sqlite")
 Json = JSON(none_as_null=True)
-# Erasure leaves the ids in the first two, or catch-up would answer old messages again and the person would
-# lose their role. A row of the word index goes with what it stands for.
+# Erasure does not delete by owner in these. It leaves the ids in the first two, or catch-up would answer old
+# messages again and the person would lose their role. A search document goes with its message, fact or skill.
 FOUND_OTHERWISE = ("inbox", "accounts", "search_documents")
 COLUMN_TYPES: dict[Any, Any] = {int: Id, float: Double, bool: Boolean, str: Text, Literal: Text}
 
@@ -84,6 +86,16 @@ def without_id(row: Struct) -> dict[str, Any]:
     values = dict(zip(row.__struct_encode_fields__, astuple(row), strict=True))
     del values["id"]
     return values
+
+
+def fetch(db: Connection, shape: type[T], query: Executable, **parameters: object) -> list[T]:
+    """The query's rows as structs, matched by column name."""
+    return convert(db.execute(query, parameters).all(), list[shape], from_attributes=True)  # type: ignore[valid-type]
+
+
+def fetch_one(db: Connection, shape: type[T], query: Executable, **parameters: object) -> T | None:
+    row = db.execute(query, parameters).first()
+    return convert(row, shape, from_attributes=True) if row else None
 
 
 def flag(name: str) -> Column[bool]:

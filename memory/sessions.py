@@ -4,11 +4,10 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 from sqlalchemy import Column, Connection, Double, Index, bindparam, func, insert, select, update
 
-from memory.schema import table
+from memory.schema import fetch, fetch_one, table
 
 
 class Epoch(Struct, frozen=True, kw_only=True):
@@ -72,18 +71,15 @@ def start(
     opened = _after_all_in(db, lane) if started is None else started
     started = time.time() if started is None else started
     values = {"scope": scope, "lane": lane, "title": title, "started": started, "opened": opened}
-    row = db.execute(insert(sessions).returning(sessions), values | {"settings": settings or {}}).one()
-    return msgspec.convert(row, Session, from_attributes=True)
+    return fetch(db, Session, insert(sessions).returning(sessions), settings=settings or {}, **values)[0]
 
 
 def get(db: Connection, session: int) -> Session | None:
-    row = db.execute(_BY_ID, {"id": session}).first()
-    return msgspec.convert(row, Session | None, from_attributes=True)
+    return fetch_one(db, Session, _BY_ID, id=session)
 
 
 def find_current(db: Connection, scope: int, lane: str) -> Session | None:
-    row = db.execute(_CURRENT, {"scope": scope, "lane": lane}).first()
-    return msgspec.convert(row, Session | None, from_attributes=True)
+    return fetch_one(db, Session, _CURRENT, scope=scope, lane=lane)
 
 
 def current(db: Connection, scope: int, lane: str) -> Session:
@@ -93,8 +89,7 @@ def current(db: Connection, scope: int, lane: str) -> Session:
 
 def in_lane(db: Connection, scope: int, lane: str, limit: int | None) -> list[Session]:
     """The current session first, then those that were used before it."""
-    rows = db.execute(_CURRENT.limit(limit), {"scope": scope, "lane": lane}).all()
-    return msgspec.convert(rows, list[Session], from_attributes=True)
+    return fetch(db, Session, _CURRENT.limit(limit), scope=scope, lane=lane)
 
 
 def reopen(db: Connection, session: int) -> None:

@@ -1,4 +1,4 @@
-"""Hints that something was stored, passed on after the commit. The rows stay the truth."""
+"""Hints that something was stored, passed on after the commit. They may be lost; the rows are not."""
 
 import asyncio
 from collections import defaultdict

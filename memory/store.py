@@ -26,27 +26,27 @@ READERS = 3
 POLL_INTERVAL = 1
 SCRUB_TIMEOUT = 5  # seconds for which a command in a chat waits for a scrub
 IMPORT_PAUSE = 0.11  # seconds between an import's large writes, in which others can finish a turn
-GAP = 0.004  # seconds between the steps of a long write, in which other writers get the lock
-STEP_SECONDS = 0.015  # for which each of those steps should hold it
-REST = 0.025  # seconds for which it stands back when another writer has come
-MOST_RESTS = 4  # in a row
+STEP_PAUSE = 0.004  # seconds between the steps of a long write, in which other writers get the lock
+STEP_SECONDS = 0.015  # for which each of those steps should hold the lock
+YIELD_SECONDS = 0.025  # seconds for which a long write yields to another writer
+MOST_YIELDS = 4  # in a row
 SMALLEST_BATCH, FIRST_BATCH, LARGEST_BATCH = 20, 200, 4000
 
 
 class Store:
-    """On SQLite. `memory.postgres.store` has the other."""
+    """The store on SQLite, and the base of `PostgresStore`."""
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self.signals = signals.Listeners()
         self._writer = Writer(self._commit)
-        self._writers_own: Connection | None = None
+        self._write_connection: Connection | None = None
         self._readers = ThreadPoolExecutor(READERS, "reader")
         self._writes = 0
         self._checkpoints: Checkpoints | None = None
         self._scrubbing: dict[asyncio.AbstractEventLoop, asyncio.Lock] = {}
         self._scrubs_begun = self._last_whole_scrub = 0
-        self._turn_to_write = threading.Lock()  # keeps commits from between the steps of emptying the log
+        self._write_lock = threading.Lock()  # keeps commits from between the steps of emptying the log
 
     @classmethod
     def open(cls, path: Path, *, keep_copy: bool = True) -> Self:
@@ -77,25 +77,27 @@ class Store:
         return asyncio.wrap_future(self._readers.submit(self._read, lambda db: function(db, *args, **kwargs)))
 
     async def write_in_steps(self, step: Callable[[Connection], object]) -> None:
-        """Write until `step` returns false. It stands back while others write, so a turn waits once."""
+        """Write until `step` returns false. It yields to other writers, so a turn waits only once."""
         seen: tuple[int, int] | None = None
-        rests = own_writes = 0
+        yields = own_writes = 0
 
         def unless_busy(db: Connection) -> bool:
-            nonlocal seen, rests
-            before, seen = seen, (self._writes - own_writes, self._foreign_writes(db))
-            rests = rests + 1 if before not in (None, seen) and rests < MOST_RESTS else 0
-            return bool(rests or step(db))
+            nonlocal seen, yields
+            before = seen
+            seen = (self._writes - own_writes, self._foreign_writes(db))
+            yields = yields + 1 if before not in (None, seen) and yields < MOST_YIELDS else 0
+            return bool(yields or step(db))
 
         while await self.write(unless_busy):
             own_writes += 1
-            await asyncio.sleep(REST if rests else GAP)
+            await asyncio.sleep(YIELD_SECONDS if yields else STEP_PAUSE)
 
     async def write_in_batches(
         self, function: Callable[[Connection, list[T]], object], items: list[T]
     ) -> None:
         """Each batch is as large as takes a few milliseconds."""
-        done, size = 0, FIRST_BATCH
+        done = 0
+        size = FIRST_BATCH
 
         def step(db: Connection) -> bool:
             nonlocal done, size
@@ -118,7 +120,7 @@ class Store:
         return True
 
     async def resume_scrub(self) -> None:
-        """Do what is owed, also by one that was cut short. Those who ask meanwhile share the next."""
+        """Run any pending scrub, even an interrupted one. Callers that come meanwhile share the next run."""
         needed = self._scrubs_begun + 1
         async with self._scrubbing.setdefault(asyncio.get_running_loop(), asyncio.Lock()):
             if self._last_whole_scrub < needed:
@@ -127,11 +129,11 @@ class Store:
                 self._last_whole_scrub = number
 
     async def _scrub(self) -> None:
-        """Its time follows how much was deleted."""
+        """Takes time in proportion to what was deleted."""
         while purge := await self.read(word_spans.next_purge):
             await self.write_in_batches(purge.strike, purge.terms)
             await self.write(purge.finish)
-            await asyncio.sleep(GAP)
+            await asyncio.sleep(STEP_PAUSE)
         deadline = time.monotonic() + connections.LOCK_TIMEOUT
         while not await asyncio.wrap_future(self._readers.submit(self._empty_log)):
             if self._checkpoints and self._checkpoints.is_surveying:
@@ -139,7 +141,7 @@ class Store:
             elif time.monotonic() > deadline:
                 log.warning("deleted text stays in mynah.db-wal for now, as something is still reading it")
                 return
-            await asyncio.sleep(GAP)
+            await asyncio.sleep(STEP_PAUSE)
 
     async def changes(self) -> AsyncIterator[None]:
         """Yields soon after another process has written, whose signals do not reach this one."""
@@ -151,7 +153,7 @@ class Store:
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        """For code with no event loop, as is `writing`."""
+        """This and `writing` are for code without an event loop."""
         with self.engine.connect() as db:
             yield db
 
@@ -163,14 +165,14 @@ class Store:
             yield db
             db.commit()
             self.signals.relay(db)
-        with self._turn_to_write:
+        with self._write_lock:
             self._checkpoint()
 
     def close(self) -> None:
         self._readers.shutdown()
         self._writer.close()
-        if self._writers_own:
-            self._writers_own.close()
+        if self._write_connection:
+            self._write_connection.close()
         self._checkpoint(closing=True)
         self.engine.dispose()
         if self._checkpoints:
@@ -186,24 +188,24 @@ class Store:
             return work(db)
 
     def _commit(self, group: Sequence[Work]) -> list[WriteResult]:
-        if not self._writers_own:
-            self._writers_own = self.engine.connect()
-            connections.wait_at_most(self._writers_own, connections.LOCK_POLL)
-        with self._turn_to_write:
-            outcomes = connections.commit(self._writers_own, group)
-            self.signals.relay(self._writers_own)
+        if not self._write_connection:
+            self._write_connection = self.engine.connect()
+            connections.wait_at_most(self._write_connection, connections.LOCK_POLL)
+        with self._write_lock:
+            results = connections.commit(self._write_connection, group)
+            self.signals.relay(self._write_connection)
             self._checkpoint()
-        return outcomes
+        return results
 
     def _checkpoint(self, closing: bool = False) -> None:
-        """On closing, it comes before SQLite's own. If it fails, the log only grows until the next."""
+        """When closing, this precedes SQLite's own checkpoint. After a failure, the next one catches up."""
         if self._checkpoints and self._checkpoints.is_due(closing):
             with suppress(sqlite3.Error, DBAPIError, OSError):
                 self._checkpoints.run(timeout=0)
 
     def _empty_log(self) -> bool:
         assert self._checkpoints
-        with self._turn_to_write:
+        with self._write_lock:
             return self._checkpoints.empty_log()
 
     def __enter__(self) -> Self:

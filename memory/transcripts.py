@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import Any, Literal, Self
 
-import msgspec
 from msgspec import Struct, field
 from sqlalchemy import (
     Boolean,
@@ -27,7 +26,7 @@ from sqlalchemy import (
 from memory import provenance, sessions
 from memory.compactions import compactions
 from memory.provenance import Part, Source
-from memory.schema import Id, Json, batches, id_column, metadata
+from memory.schema import Id, Json, batches, fetch, id_column, metadata, without_id
 from memory.search import indexing, words
 
 messages = Table(
@@ -115,9 +114,7 @@ _AFTER = (
 
 def append(db: Connection, scope: int, session: int, entries: Sequence[Entry]) -> None:
     """Store and index the entries, and set their ids. Raises `SourceGone`."""
-    rows = [msgspec.structs.asdict(entry) | {"scope": scope, "session": session} for entry in entries]
-    for row in rows:
-        del row["id"]
+    rows = [without_id(entry) | {"scope": scope, "session": session} for entry in entries]
     for entry, message_id in zip(entries, db.scalars(_APPEND, rows), strict=True):
         entry.id = message_id
         for part, sources in entry.sources.items():
@@ -137,8 +134,7 @@ def _index(db: Connection, scope: int, entries: Iterable[Entry | Row[Any]]) -> N
 
 def after(db: Connection, session: int, message_id: int = 0, up_to: int = 2**62) -> list[Entry]:
     """The visible messages of a session that follow the given one."""
-    rows = db.execute(_AFTER, {"session": session, "after": message_id, "up_to": up_to})
-    return msgspec.convert(rows.all(), list[Entry], from_attributes=True)
+    return fetch(db, Entry, _AFTER, session=session, after=message_id, up_to=up_to)
 
 
 def matching(db: Connection, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Entry]:
@@ -149,8 +145,7 @@ def matching(db: Connection, *conditions: ColumnElement[bool], limit: int | None
 
 def numbered(db: Connection, ids: Collection[int]) -> list[Entry]:
     """Hidden ones too."""
-    rows = db.execute(select(*_COLUMNS).where(messages.c.id.in_(ids)).order_by(messages.c.id))
-    return msgspec.convert(rows.all(), list[Entry], from_attributes=True)
+    return fetch(db, Entry, select(*_COLUMNS).where(messages.c.id.in_(ids)).order_by(messages.c.id))
 
 
 def last_turn(db: Connection, session: int) -> list[Entry]:
@@ -158,9 +153,7 @@ def last_turn(db: Connection, session: int) -> list[Entry]:
     visible = (messages.c.session == session, ~messages.c.hidden)
     said = select(messages.c.turn).where(*visible, messages.c.role == "user").order_by(messages.c.id.desc())
     in_turn = select(*_COLUMNS).where(*visible, messages.c.turn == said.limit(1).scalar_subquery())
-    return msgspec.convert(
-        db.execute(in_turn.order_by(messages.c.id)).all(), list[Entry], from_attributes=True
-    )
+    return fetch(db, Entry, in_turn.order_by(messages.c.id))
 
 
 def opening(db: Connection, session: int) -> str:
@@ -183,7 +176,7 @@ def erase(db: Connection, ids: Sequence[int]) -> None:
     """Delete messages, with their index entries and the summaries that tell of them."""
     for some in batches(ids):
         deleting = delete(messages).where(messages.c.id.in_(some)).returning(messages.c.session)
-        drop_summaries(db, set(db.scalars(deleting)))
+        _drop_summaries(db, set(db.scalars(deleting)))
     indexing.remove(db, "message", ids)
 
 
@@ -194,10 +187,10 @@ def revised(db: Connection, message_id: int) -> None:
     _index(db, row.scope, [row])
     session = sessions.get(db, row.session)
     if session and session.summary and row.id <= session.summary.covers:
-        drop_summaries(db, [row.session])
+        _drop_summaries(db, [row.session])
 
 
-def drop_summaries(db: Connection, session_ids: Collection[int]) -> None:
+def _drop_summaries(db: Connection, session_ids: Collection[int]) -> None:
     table = sessions.sessions
     for some in batches(session_ids):
         db.execute(update(table).where(table.c.id.in_(some)).values(summary=None, epoch=None))

@@ -1,4 +1,4 @@
-"""One thread that runs writes in order. All that wait while the disk syncs share the next sync."""
+"""Group commit: one thread runs the writes in order, and all that have queued up share one transaction."""
 
 import queue
 import threading
@@ -38,16 +38,16 @@ class Writer:
             while len(group) < GROUP_LIMIT and not self._queue.empty():
                 group.append(self._queue.get())
             if waiting := [entry for entry in group if entry]:
-                self._settle(waiting)
+                self._commit_group(waiting)
             if None in group:
                 return
 
-    def _settle(self, group: list[tuple[Work, Future[Any]]]) -> None:
+    def _commit_group(self, group: list[tuple[Work, Future[Any]]]) -> None:
         try:
-            outcomes = self._commit([work for work, _ in group])
+            results = self._commit([work for work, _ in group])
         except Exception as error:  # such as a full disk: nothing of the group was stored
-            outcomes = [(None, error)] * len(group)
-        for (_, future), (result, failure) in zip(group, outcomes, strict=True):
+            results = [(None, error)] * len(group)
+        for (_, future), (result, failure) in zip(group, results, strict=True):
             if failure:
                 future.set_exception(failure)
             else:

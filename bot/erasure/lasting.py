@@ -19,8 +19,7 @@ from memory import migrations, people, scratch
 from memory.identity.owners import owners_in
 from memory.ledger import ErasureRecord, Ledger, owner_key, position
 from memory.scopes import OPERATOR
-from memory.sqlite import connections
-from memory.sqlite import files as sqlite_files
+from memory.sqlite import connections, files
 from memory.store import Store
 
 log = logging.getLogger(__name__)
@@ -50,7 +49,7 @@ def repeat(store: Store, ledger: Ledger, undergone: int) -> None:
 
 
 def delete_folders(ledger: Ledger, erasure: ErasureRecord) -> None:
-    """The ledger also knows the numbers that they had in a database which is gone."""
+    """By the ledger, which also knows the scope numbers that they had in a database that was lost."""
     owners = {**ledger.owners(), OPERATOR: OPERATORS_KEY}
     if scopes := [scope for scope, owner in owners.items() if owner in erasure.owners]:
         at_rest.delete_files(ledger.folder.parent, scopes)
@@ -88,17 +87,17 @@ def _erase_in_copies(paths: list[Path], ledger: Ledger, erasure: ErasureRecord) 
 def _erase_in_copy(path: Path, ledger: Ledger, erasure: ErasureRecord) -> None:
     home = ledger.folder.parent
     with ledger.copies_locked(), scratch.folder(home) as no_files:
-        if not (version := sqlite_files.format_of(path)):
+        if not (version := files.format_of(path)):
             return
-        files = path.parent if path.parent.match(copies.FORMER_HOMES) else no_files
+        folder = path.parent if path.parent.match(copies.FORMER_HOMES) else no_files
         every = ledger.erasures()
-        with sqlite_files.looking_at(path) as db:
+        with files.looking_at(path) as db:
             due = [erasure] if version == migrations.CURRENT else every[connections.erasures_undergone(db) :]
             persons = [_scopes_in(db, one) for one in due]
 
         def erase(store: Store) -> None:
             for scopes in persons:
-                _erase(store, files, scopes)
+                _erase(store, folder, scopes)
 
         if persons:
             copies.edit(path, home, version, erase, len(every))

@@ -1,7 +1,7 @@
 """Erasure in the folders that programs keep in a room's workspace, such as `.git` and `node_modules`.
 
 They are too large to be recorded around each command, and other programs' data cannot be edited. So a
-file there is put down to whoever's turn was running when it was written.
+file there is attributed to whoever's turn was running when it was written.
 """
 
 import math

@@ -26,7 +26,8 @@ DONE_BEFORE = "it was dealt with before the database went back to an earlier sta
 
 def catch_up(db: Connection, config: Config, ledger: Ledger, stored: Position, from_a_dump: bool) -> None:
     """`stored` is how far the database had followed the ledger."""
-    header, restored = ledger.header, (config.home / RESTORED).exists()
+    restored = (config.home / RESTORED).exists()
+    header = ledger.header
     assert header
     receipts = list(ledger.receipts_from(stored.receipts))
     forgotten = _settle(db, receipts)
@@ -50,7 +51,7 @@ def catch_up(db: Connection, config: Config, ledger: Ledger, stored: Position, f
     if from_a_dump and not receipts:  # the home may have been restored with it
         gaps.append(time.time())
     if restored or len(gaps) > 1 or forgotten or missed:
-        _mark_waiting_letters(db, max(gaps))
+        _mark_possible_repeats(db, max(gaps))
         ledger.write_header(replace(header, went_back=time.time(), unsure_until=max(gaps)))
     if forgotten:
         _tell_admins(db, config, forgotten)
@@ -58,11 +59,11 @@ def catch_up(db: Connection, config: Config, ledger: Ledger, stored: Position, f
 
 def _settle(db: Connection, receipts: Sequence[Receipt]) -> int:
     """End the work that has a receipt. Returns how many answered messages the database had never seen."""
-    delivered = {receipt.letter for receipt in receipts}
-    for letter, key in db.execute(select(outbox.outbox.c.id, outbox.outbox.c.key).where(PENDING)).all():
+    delivered = {receipt.message for receipt in receipts}
+    for message_id, key in db.execute(select(outbox.outbox.c.id, outbox.outbox.c.key).where(PENDING)).all():
         if key in delivered:
             ending = {"state": "sent", "text": "", "in_flight_since": None, "finished": time.time()}
-            db.execute(update(outbox.outbox).where(outbox.outbox.c.id == letter), ending)
+            db.execute(update(outbox.outbox).where(outbox.outbox.c.id == message_id), ending)
     done = {(receipt.source, receipt.source_id) for receipt in receipts}
     for turn in inbox.unfinished(db):
         if (turn.source, turn.source_id) in done:
@@ -90,11 +91,11 @@ def _pass_occurrence(db: Connection, receipt: Receipt) -> None:
             jobs.add_run(db, job, due, outcome="ok")
 
 
-def _mark_waiting_letters(db: Connection, before: float) -> None:
-    letters = outbox.outbox
-    unmarked = (letters.c.text != "", ~letters.c.text.endswith(REPEAT_NOTE))
-    waiting = update(letters).where(PENDING, letters.c.created < before, *unmarked)
-    db.execute(waiting.values(text=letters.c.text + f"\n\n{REPEAT_NOTE}"))
+def _mark_possible_repeats(db: Connection, before: float) -> None:
+    queued = outbox.outbox
+    unmarked = (queued.c.text != "", ~queued.c.text.endswith(REPEAT_NOTE))
+    waiting = update(queued).where(PENDING, queued.c.created < before, *unmarked)
+    db.execute(waiting.values(text=queued.c.text + f"\n\n{REPEAT_NOTE}"))
 
 
 def _tell_admins(db: Connection, config: Config, forgotten: int) -> None:

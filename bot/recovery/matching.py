@@ -1,4 +1,4 @@
-"""Checks that a database belongs with its home, and brings it level with the home's ledger."""
+"""Checks that a database belongs with its home, and brings it up to date with the home's ledger."""
 
 import logging
 import time
@@ -32,8 +32,8 @@ def match(config: Config, store: Store) -> None:
     ledger.attach(store.engine)
     with store.reading() as db:
         stored = position_in(db)
-        level = stored and stored == _end_of(db, ledger) and not (config.home / RESTORED).exists()
-        if level and not _conflicts(db, ledger) and not _unrecorded(db, ledger):
+        is_up_to_date = stored and stored == _end_of(db, ledger) and not (config.home / RESTORED).exists()
+        if is_up_to_date and not _conflicts(db, ledger) and not _unrecorded(db, ledger):
             return
     from bot.recovery import catching_up
 
@@ -72,7 +72,8 @@ def accept(home: Path, store: Store) -> None:
     """Make this database the home's. The folders whose numbers it gives to someone else are set aside."""
     ledger = Ledger(home)
     with store.writing() as db:
-        stored, header = position_in(db) or Position(home=""), ledger.header or Header()
+        stored = position_in(db) or Position(home="")
+        header = ledger.header or Header()
         _set_aside(ledger, _conflicts(db, ledger))
         ledger.write_header(replace(header, generation=max(header.generation, stored.generation)))
         ledger.add_owners({scope: owners[0] for scope, owners in owners_in(db).items()})
@@ -99,7 +100,9 @@ def position_in(db: Connection) -> Position | None:
 
 
 def _refuse_mismatch(db: Connection, ledger: Ledger) -> None:
-    home, header, stored = ledger.folder.parent, ledger.header, position_in(db)
+    home = ledger.folder.parent
+    header = ledger.header
+    stored = position_in(db)
     clustered = db.dialect.name != "sqlite"
     advice = (
         f"{MOUNT if clustered else 'Put its own database back.'} If the two do belong together, run {ACCEPT}"
@@ -121,7 +124,7 @@ def _conflicts(db: Connection, ledger: Ledger) -> list[int]:
 
 
 def _unrecorded(db: Connection, ledger: Ledger) -> dict[int, str]:
-    """The numbers that were given out before there was a ledger, or whose lines a power cut took."""
+    """The numbers that were given out before there was a ledger, or whose lines were lost in a power cut."""
     used = dict.fromkeys(_folder_numbers(ledger.folder.parent), NOBODY)
     used |= {scope: owners[0] for scope, owners in owners_in(db).items()}
     known = ledger.owners()

@@ -11,7 +11,8 @@ from memory.sqlite import files
 
 def merge_ledger(unpacked: Path, home: Path) -> None:
     """Make the home's ledger that of the unpacked backup, with all that either knows. Safe to repeat."""
-    present, restored = Ledger(home), Ledger(unpacked)
+    present = Ledger(home)
+    restored = Ledger(unpacked)
     has_later_receipts = (
         present.header
         and not (home / RESTORED_BLINDLY).exists()

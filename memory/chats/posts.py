@@ -1,13 +1,13 @@
-"""What a platform would keep, for the web chat and the API: the messages that stand in each chat."""
+"""The visible messages of the web chat and the API, which have no platform to keep them."""
 
 import time
 
-import msgspec
 from msgspec import Struct, field
 from sqlalchemy import Column, Connection, Double, Index, Table, Text, delete, insert, select
 
-from memory.schema import Id, metadata, table, without_id
+from memory.schema import Id, fetch, fetch_one, metadata, table, without_id
 
+# An OpenAI client sends its whole history and no id. The history's digest leads back to the chat.
 threads = Table(
     "api_threads",
     metadata,
@@ -38,11 +38,6 @@ class Post(Struct, kw_only=True):
 posts = table(
     "posts", Post, Index(None, "key", unique=True), Index(None, "address", "id"), Index(None, "turn")
 )
-# An OpenAI client sends a whole history and no id. Its digest leads back to the chat that it is the end of.
-
-
-def _load(rows: object) -> list[Post]:
-    return msgspec.convert(rows, list[Post], from_attributes=True)
 
 
 def add(db: Connection, post: Post) -> bool:
@@ -54,17 +49,17 @@ def add(db: Connection, post: Post) -> bool:
 
 
 def get(db: Connection, post: int) -> Post | None:
-    return next(iter(_load(db.execute(select(posts).where(posts.c.id == post)).all())), None)
+    return fetch_one(db, Post, select(posts).where(posts.c.id == post))
 
 
 def latest(db: Connection, address: str, after: int, limit: int) -> list[Post]:
     """Oldest first."""
     query = select(posts).where(posts.c.address == address, posts.c.id > after)
-    return _load(db.execute(query.order_by(posts.c.id.desc()).limit(limit)).all())[::-1]
+    return fetch(db, Post, query.order_by(posts.c.id.desc()).limit(limit))[::-1]
 
 
 def of_turn(db: Connection, turn: int) -> list[Post]:
-    return _load(db.execute(select(posts).where(posts.c.turn == turn).order_by(posts.c.id)).all())
+    return fetch(db, Post, select(posts).where(posts.c.turn == turn).order_by(posts.c.id))
 
 
 def leave_thread(db: Connection, scope: int, digest: str, address: str) -> None:
@@ -72,7 +67,7 @@ def leave_thread(db: Connection, scope: int, digest: str, address: str) -> None:
 
 
 def take_thread(db: Connection, scope: int, digest: str) -> str | None:
-    """The chat that ends so. It is given out once, since it then goes on."""
+    """The address of the chat with this digest. The row is deleted, as the next message changes it."""
     ending = select(threads.c.address).where(threads.c.digest == digest, threads.c.scope == scope)
     address: str | None = db.scalar(ending.limit(1))
     db.execute(delete(threads).where(threads.c.address == address))

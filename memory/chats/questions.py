@@ -1,16 +1,14 @@
 """What turns have asked of people, the answers, and the standing grants that approvals gave."""
 
 import time
-from collections.abc import Sequence
 
-import msgspec
 from msgspec import Struct
 from sqlalchemy import Column, Connection, Double, Index, Table, Text, delete, insert, or_, select, update
 
 from memory import signals
 from memory.inbox import UNFINISHED, Turn, inbox
 from memory.people import Role
-from memory.schema import Id, id_column, metadata, table
+from memory.schema import Id, fetch, fetch_one, id_column, metadata, table
 
 LONGEST_GRANT = 3600  # seconds, of those that expire
 
@@ -51,13 +49,8 @@ questions = table(
 )
 
 
-def _load(rows: Sequence[object]) -> list[Question]:
-    return msgspec.convert(rows, list[Question], from_attributes=True)
-
-
 def find(db: Connection, turn: int, key: str) -> Question | None:
-    rows = db.execute(select(questions).where(questions.c.turn == turn, questions.c.key == key)).all()
-    return next(iter(_load(rows)), None)
+    return fetch_one(db, Question, select(questions).where(questions.c.turn == turn, questions.c.key == key))
 
 
 def add(db: Connection, turn: Turn, question: Question, timeout: float) -> Question:
@@ -65,14 +58,14 @@ def add(db: Connection, turn: Turn, question: Question, timeout: float) -> Quest
     words = {name: getattr(question, name) for name in ("key", "text", "options", "approver")}
     times = {"asked": time.time(), "expires": time.time() + timeout}
     adding = insert(questions).returning(questions)
-    return _load(db.execute(adding, place | words | times | {"address": turn.address}).all())[0]
+    return fetch(db, Question, adding, address=turn.address, **place, **words, **times)[0]
 
 
 def pending(db: Connection) -> list[Question]:
     """The questions that a turn is still waiting on, oldest first."""
     query = select(questions).where(questions.c.turn.in_(select(inbox.c.id).where(UNFINISHED)))
     query = query.where(questions.c.answer.is_(None), questions.c.expires > time.time())
-    return _load(db.execute(query.order_by(questions.c.id)).all())
+    return fetch(db, Question, query.order_by(questions.c.id))
 
 
 def answer(db: Connection, question: Question, text: str, by: int | None) -> bool:

@@ -11,12 +11,12 @@ import msgspec
 from msgspec import Struct, field
 from sqlalchemy import Column, Connection, Index, Select, Text, bindparam, delete, insert, select, update
 
-from memory import provenance, search, transcripts
+from memory import provenance, transcripts
 from memory.config import MemoryConfig
 from memory.provenance import Source
 from memory.schema import table, without_id
 from memory.scopes import SHARED, Audience
-from memory.search import words
+from memory.search import indexing, words
 from memory.transcripts import Entry, messages
 
 Target = Literal["user", "memory"]  # a person's profile, or notes on anything else
@@ -178,7 +178,7 @@ def add(db: Connection, fact: Fact, replaces: Iterable[int] = (), made_from: Seq
     else:
         values = without_id(fact) | {"digest": digest(fact.text)}
         fact.id = db.execute(insert(facts).returning(facts.c.id), values).scalar_one()
-        search.index(db, "fact", fact.scope, fact.id, fact.text, fact.author)
+        indexing.index(db, "fact", fact.scope, fact.id, fact.text, fact.author)
         provenance.record(db, fact.scope, fact.source, made_from)
     supersede(db, replaced, fact.id)
     return fact
@@ -194,7 +194,7 @@ def confirm(db: Connection, fact: Fact, said: Sequence[Source]) -> None:
 def supersede(db: Connection, old: Iterable[int], new: int) -> None:
     if ids := list(old):
         db.execute(update(facts).where(facts.c.id.in_(ids), CURRENT).values(replaced_by=new, unchecked=False))
-        search.remove(db, "fact", ids)
+        indexing.remove(db, "fact", ids)
 
 
 def change(db: Connection, fact_id: int, **values: object) -> None:
@@ -206,7 +206,7 @@ def revised(db: Connection, fact_id: int) -> None:
     if row := db.execute(select(facts).where(facts.c.id == fact_id)).first():
         change(db, row.id, digest=digest(row.text))
         if row.replaced_by is None:
-            search.index(db, "fact", row.scope, row.id, row.text, row.author)
+            indexing.index(db, "fact", row.scope, row.id, row.text, row.author)
 
 
 def part_histories(db: Connection, some: Sequence[int], others: Sequence[int]) -> None:
@@ -227,4 +227,4 @@ def remove(db: Connection, ids: Sequence[int]) -> None:
             reviving = update(facts).where(facts.c.replaced_by == fact_id).values(replaced_by=successor)
             for earlier in db.scalars(reviving.returning(facts.c.id)).all():
                 revised(db, earlier)
-    search.remove(db, "fact", ids)
+    indexing.remove(db, "fact", ids)

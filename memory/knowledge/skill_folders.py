@@ -6,9 +6,9 @@ from typing import Any
 from msgspec import Struct
 from sqlalchemy import Column, Connection, Table, Text, delete, insert, select
 
-from memory import search
 from memory.knowledge.skills import search_text
 from memory.schema import Json, id_column, metadata
+from memory.search import indexing
 
 # Folders belong to no person or room, so they are indexed under a scope that nobody has, and under the
 # negatives of their ids, which no learned skill has.
@@ -43,9 +43,9 @@ def update(db: Connection, gone: Iterable[str], changed: Sequence[Folder]) -> No
     ids = [row.id for row in db.execute(select(folders.c.id, folders.c.path)) if row.path in stale]
     for stale_id in ids:
         db.execute(delete(folders).where(folders.c.id == stale_id))
-    search.remove(db, "skill", [-stale_id for stale_id in ids])
+    indexing.remove(db, "skill", [-stale_id for stale_id in ids])
     adding = insert(folders).returning(folders.c.id)
     for folder in changed:
         values = {"path": folder.path, "stamp": folder.stamp, "header": folder.header}
         text = search_text(folder.header["name"], folder.header.get("description", ""))
-        search.index(db, "skill", SCOPE, -db.execute(adding, values).scalar_one(), text)
+        indexing.index(db, "skill", SCOPE, -db.execute(adding, values).scalar_one(), text)

@@ -12,9 +12,10 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import Column, Connection, Double, Index, Integer, Text, delete, exists, func, insert, select
 
-from memory import provenance, search, transcripts
+from memory import provenance, transcripts
 from memory.errors import Refusal
 from memory.schema import Id, id_column, table
+from memory.search import indexing
 from memory.transcripts import Entry, messages
 
 Source = Literal["learned", "agent", "person"]  # the background review, `skill_manage`, or a person's edit
@@ -177,7 +178,7 @@ def save(
         db.execute(delete(tasks).where(tasks.c.relation == "evidence", *_of(task)))
         record_task(db, skill, number, "made", task)
     if not proposed:
-        search.index(db, "skill", scope, skill, search_text(name, new.description), author)
+        indexing.index(db, "skill", scope, skill, search_text(name, new.description), author)
     return number
 
 
@@ -207,7 +208,7 @@ def approve(db: Connection, proposal: Learned) -> None:
         versions.update().where(this).values(proposed=False, source="person").returning(versions.c.author)
     )
     text = search_text(proposal.name, proposal.description)
-    search.index(db, "skill", proposal.scope, proposal.id, text, author)
+    indexing.index(db, "skill", proposal.scope, proposal.id, text, author)
 
 
 def drop_proposal(db: Connection, skill: int) -> None:
@@ -221,7 +222,7 @@ def remove(db: Connection, skill: int) -> None:
     db.execute(delete(skills).where(skills.c.id == skill))
     db.execute(delete(versions).where(versions.c.skill == skill))
     db.execute(delete(tasks).where(tasks.c.skill == skill))
-    search.remove(db, "skill", [skill])
+    indexing.remove(db, "skill", [skill])
 
 
 def added_by(db: Connection, version: int) -> str:
@@ -257,7 +258,7 @@ def revised(db: Connection, skill: int) -> None:
     handing_over = skills.update().where(skills.c.id == skill).values(author=current[0].author)
     name = db.execute(handing_over.returning(skills.c.name)).scalar_one()
     last = current[-1]
-    search.index(db, "skill", last.scope, skill, search_text(name, last.description), last.author)
+    indexing.index(db, "skill", last.scope, skill, search_text(name, last.description), last.author)
 
 
 def _parts(version: Any) -> dict[str, str]:

@@ -7,10 +7,7 @@ from sqlalchemy import Column, Connection, Table, Text, insert, select, update
 from memory.schema import Json, metadata
 
 model_facts = Table(
-    "model_facts",
-    metadata,
-    Column("model", Text, primary_key=True),
-    Column("facts", Json, nullable=False),
+    "model_facts", metadata, Column("model", Text, primary_key=True), Column("facts", Json, nullable=False)
 )
 
 

@@ -176,7 +176,7 @@ def _merged(day: str, account: str, rows: Sequence[Total]) -> Total:
 
 
 def _rows_as_seen(db: Connection, total: Total) -> list[Total]:
-    """None if the cap was raised since the caller saw it."""
+    """Empty if the cap was raised since the caller read `total`."""
     add(db, total.day, [total.account], Amount())
     rows = _rows(db, total.day, [total.account])
     return rows if _merged(total.day, total.account, rows).allowances == total.allowances else []
@@ -198,7 +198,7 @@ def mark_warned(db: Connection, total: Total, level: int) -> bool:
 
 
 def allow(db: Connection, total: Total, allowances: int) -> None:
-    """Of linked accounts, the one that spent most gets it, and keeps it if they are unlinked."""
+    """Raise a cap. Of linked accounts the biggest spender gets the raise, and keeps it on unlinking."""
     if rows := _rows_as_seen(db, total):
         biggest = max(rows, key=lambda row: (row.cost, row.tokens))
         _change(db, [biggest], allowances=biggest.allowances + allowances - total.allowances)
@@ -238,7 +238,7 @@ def account_name(db: Connection, account: str) -> str:
 
 
 def blame(db: Connection, total: Total) -> tuple[str, str]:
-    """Whose total it is, and who or what spent most of it."""
+    """The name of the total's owner, and who or what spent most of it."""
     kind, _, owner = total.account.partition(":")
     kind = "room" if kind == "guests" else kind
     only = {kind: int(owner)} if owner else {}

@@ -58,7 +58,7 @@ def _queue(lane: str, kind: str, instant_kinds: Collection[str]) -> str:
         return INSTANT
     if lane.startswith(("web:", "api:")):
         return WEB
-    return CHAT if kind in ("message", "command") else BACKGROUND
+    return CHAT if kind in inbox.FROM_PEOPLE else BACKGROUND
 
 
 def adopt(db: Connection) -> None:

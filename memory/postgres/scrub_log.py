@@ -1,4 +1,4 @@
-"""What scrubbing owes, as all nodes see it: whether a run is wanted, and which tables have lost rows.
+"""The state of scrubbing, which all nodes share: whether a run is wanted, and which tables have lost rows.
 
 A trigger marks a table at its first update or deletion, since any earlier version of a row may hold words
 that are removed later. The tables and triggers are made by the first scrub, so until then they cost nothing.
@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from memory import ledger
 from memory.postgres.connections import WRITE_LOCK
 
-REST = 4  # times as long as a run took, before the next begins
+COOL_DOWN = 4  # times as long as a run took, before the next begins
 _CREATE = """
     CREATE TABLE scrub_state AS
         SELECT false AS wanted, false AS begun, now() AS ended, interval '0' AS took;
@@ -24,9 +24,9 @@ _TABLES = f"""
         AND relname !~ '^(procrastinate_.*|scrub_.*|leases|alembic_version|{ledger.position.name})$'
 """
 EXISTS = "SELECT 1 WHERE to_regclass('scrub_state') IS NOT NULL"
-# No row if no run is owed. A clock that was set back does not lengthen the rest.
-REST_LEFT = f"""
-    SELECT extract(epoch FROM {REST} * took - greatest(now() - ended, '0'))::float
+# No row if no run is pending. A clock that was set back does not lengthen the cool-down.
+COOL_DOWN_LEFT = f"""
+    SELECT extract(epoch FROM {COOL_DOWN} * took - greatest(now() - ended, '0'))::float
     FROM scrub_state WHERE wanted OR begun
 """
 WATCH_NEW_TABLES = f"""
@@ -55,7 +55,7 @@ END = "UPDATE scrub_state SET begun = false, ended = now(), took = make_interval
 
 
 def request(db: Connection) -> None:
-    """It is stored, so a run is owed whichever process ends meanwhile."""
+    """It is stored, so the run happens even if this process ends first."""
     if not db.exec_driver_sql(EXISTS).first():
         db.exec_driver_sql(_CREATE)
     db.exec_driver_sql("UPDATE scrub_state SET wanted = true WHERE NOT wanted")

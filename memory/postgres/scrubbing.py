@@ -19,7 +19,7 @@ from memory.postgres.connections import WRITE_LOCK
 Session = psycopg.AsyncConnection[Any]
 SCRUB_LOCK = WRITE_LOCK + 1
 SMALL_BYTES = 2 << 20  # with its indexes
-WORKSHOP = "mynah_scrub"  # the schema that holds a copy until it is whole
+STAGING = "mynah_scrub"  # the schema that holds a copy until it is whole
 LOCK_TIMEOUT = "50ms"  # those who want the table wait behind a scrub that waits for it
 PAUSE = 0.05
 LOCK_PAUSE = 0.25
@@ -38,11 +38,11 @@ _KEY = """
 """
 # Each of these gives statements.
 _INDEXES = f"""
-    SELECT format('ALTER TABLE {WORKSHOP}.%%s ADD CONSTRAINT %%I %%s', conrelid::regclass, conname,
+    SELECT format('ALTER TABLE {STAGING}.%%s ADD CONSTRAINT %%I %%s', conrelid::regclass, conname,
         pg_get_constraintdef(oid))
     FROM pg_constraint WHERE conrelid = %(table)s::regclass AND contype IN ('p', 'u')
     UNION ALL
-    SELECT regexp_replace(pg_get_indexdef(indexrelid), ' ON [^.]+', ' ON {WORKSHOP}') FROM pg_index
+    SELECT regexp_replace(pg_get_indexdef(indexrelid), ' ON [^.]+', ' ON {STAGING}') FROM pg_index
     WHERE indrelid = %(table)s::regclass AND indexrelid NOT IN
         (SELECT conindid FROM pg_constraint WHERE conrelid = indrelid AND contype != 'f')
 """
@@ -67,46 +67,44 @@ _ATTACHMENTS = """
 
 
 async def scrub(conninfo: str) -> None:
-    """One run, if any is owed. It serves all who have asked by the time that the last one's rest is over."""
+    """One run, if one is pending. It serves all requests made until the cool-down after the last ends."""
     async with await psycopg.AsyncConnection.connect(conninfo, autocommit=True) as db:
         if not await _rows(db, scrub_log.EXISTS):
             return
         # A query that waited for the lock would hold a snapshot, which the run that has it would wait for.
         while await _rows(db, f"SELECT 1 WHERE NOT pg_try_advisory_lock({SCRUB_LOCK})"):
             await asyncio.sleep(LOCK_PAUSE)
-        for (rest,) in await _rows(db, scrub_log.REST_LEFT):
-            await asyncio.sleep(rest)
+        for (cool_down,) in await _rows(db, scrub_log.COOL_DOWN_LEFT):
+            await asyncio.sleep(cool_down)
             began = time.monotonic()
             await _rewrite_changed_tables(db)
-            await _patiently(partial(db.execute, scrub_log.END, [time.monotonic() - began]))
+            await _retrying(partial(db.execute, scrub_log.END, [time.monotonic() - began]))
 
 
 async def _rewrite_changed_tables(db: Session) -> None:
     await db.execute(f"SET lock_timeout = '{LOCK_TIMEOUT}'")
-    await _patiently(partial(_clear_workshop, db))
+    await _retrying(partial(_drop_staging, db))
     for (statement,) in await _rows(db, scrub_log.WATCH_NEW_TABLES):
-        await _patiently(partial(db.execute, statement))
-    await _patiently(partial(db.execute, scrub_log.BEGIN))
-    await _outwait_readers(db)
+        await _retrying(partial(db.execute, statement))
+    await _retrying(partial(db.execute, scrub_log.BEGIN))
+    await _wait_for_readers(db)
     for table, size in await _rows(db, scrub_log.DUE):
         name = sql.Identifier(table).as_string()
         if size <= SMALL_BYTES:
-            await _patiently(partial(db.execute, f"VACUUM (FULL, ANALYZE) {name}"))
+            await _retrying(partial(db.execute, f"VACUUM (FULL, ANALYZE) {name}"))
         # ANALYZE keeps the samples of a table that has become empty.
         if size > SMALL_BYTES or await _rows(db, _STALE_SAMPLES, {"table": table}):
             await _replace_by_copy(db, name)
         await db.execute(scrub_log.TABLE_DONE, [table])
-    await _outwait_readers(db)
-    await _patiently(partial(db.execute, "VACUUM FULL pg_statistic"))  # it has held samples of the rows
+    await _wait_for_readers(db)
+    await _retrying(partial(db.execute, "VACUUM FULL pg_statistic"))  # it has held samples of the rows
 
 
 async def _replace_by_copy(db: Session, table: str) -> None:
     named = {"table": table}
-    [(key,)], [(schema,)] = (
-        await _rows(db, _KEY, named),
-        await _rows(db, "SELECT quote_ident(current_schema)"),
-    )
-    copy, changes = f"{WORKSHOP}.{table}", f"{WORKSHOP}.changes"
+    [(key,)] = await _rows(db, _KEY, named)
+    [(schema,)] = await _rows(db, "SELECT quote_ident(current_schema)")
+    copy, changes = f"{STAGING}.{table}", f"{STAGING}.changes"
 
     async def catch_up() -> int:
         """One snapshot serves all three statements, so a change is either applied or stays noted."""
@@ -123,24 +121,24 @@ async def _replace_by_copy(db: Session, table: str) -> None:
             moving = [f"DROP TABLE {table}", f"ALTER TABLE {copy} SET SCHEMA {schema}"]
             steps = [*(detach for detach, _ in attachments), *moving, *(attach for _, attach in attachments)]
             await db.execute(";".join(steps))
-            await _clear_workshop(db)
+            await _drop_staging(db)
 
     keys_of = {row: ", ".join(f"{row}.{column}" for column in key.split(", ")) for row in ("OLD", "NEW")}
     watching = f"""
-        CREATE SCHEMA {WORKSHOP};
+        CREATE SCHEMA {STAGING};
         CREATE TABLE {copy} (LIKE {table} INCLUDING ALL EXCLUDING INDEXES);
         CREATE TABLE {changes} AS SELECT {key} FROM {table} LIMIT 0;
-        CREATE FUNCTION {WORKSHOP}.note_change() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+        CREATE FUNCTION {STAGING}.note_change() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
             INSERT INTO {changes} VALUES ({keys_of["OLD"]}), ({keys_of["NEW"]}); RETURN NULL;
         END $$;
         CREATE TRIGGER note_change AFTER INSERT OR UPDATE OR DELETE ON {table}
-        FOR EACH ROW EXECUTE FUNCTION {WORKSHOP}.note_change()
+        FOR EACH ROW EXECUTE FUNCTION {STAGING}.note_change()
     """
-    await _patiently(partial(db.execute, watching))
-    await _patiently(partial(db.execute, f"INSERT INTO {copy} SELECT * FROM {table}"))
+    await _retrying(partial(db.execute, watching))
+    await _retrying(partial(db.execute, f"INSERT INTO {copy} SELECT * FROM {table}"))
     for (statement,) in await _rows(db, _INDEXES, named):
-        await _patiently(partial(db.execute, statement))
-    await _patiently(partial(db.execute, f"ANALYZE {copy}"))
+        await _retrying(partial(db.execute, statement))
+    await _retrying(partial(db.execute, f"ANALYZE {copy}"))
     await db.execute("SET enable_seqscan = off")
 
     async def catch_up_and_swap() -> None:
@@ -151,23 +149,23 @@ async def _replace_by_copy(db: Session, table: str) -> None:
                 changed = await catch_up()
         await swap()
 
-    await _patiently(catch_up_and_swap)
+    await _retrying(catch_up_and_swap)
     await db.execute("RESET enable_seqscan")
 
 
-async def _clear_workshop(db: Session) -> None:
+async def _drop_staging(db: Session) -> None:
     """With the trigger, and with any copy that an interrupted scrub has left."""
-    await db.execute(f"DROP SCHEMA IF EXISTS {WORKSHOP} CASCADE")
+    await db.execute(f"DROP SCHEMA IF EXISTS {STAGING} CASCADE")
 
 
-async def _outwait_readers(db: Session) -> None:
+async def _wait_for_readers(db: Session) -> None:
     """`VACUUM FULL` keeps a deleted row that a query which is still running could see."""
     [(now,)] = await _rows(db, "SELECT pg_snapshot_xmax(pg_current_snapshot())::xid::text")
     while await _rows(db, _OLDER_SNAPSHOTS, [now]):
         await asyncio.sleep(PAUSE)
 
 
-async def _patiently(work: Callable[[], Awaitable[object]]) -> None:
+async def _retrying(work: Callable[[], Awaitable[object]]) -> None:
     while True:
         try:
             await work()

@@ -49,7 +49,7 @@ class PostgresStore(Store):
 
     @classmethod
     def connect(cls, url: str, if_empty: Callable[[], None] = lambda: None) -> Self:
-        """`if_empty` may refuse, before tables are made that would stand in the way of loading a dump."""
+        """`if_empty` may raise, and runs before any table is made, as tables would block loading a dump."""
         try:
             store = cls(url)
         except psycopg.ProgrammingError:  # its text may quote the password
@@ -84,7 +84,7 @@ class PostgresStore(Store):
             log.warning("deleted text stays in the database's files for now: %s", first_line(error))
 
     async def _scrub(self) -> None:
-        """Its time follows the changed tables' size. The server's log and backups are out of reach."""
+        """Takes time in proportion to the changed tables. It cannot reach the server's log or backups."""
         try:
             await scrubbing.scrub(self.conninfo)
         except psycopg.OperationalError as error:
@@ -109,7 +109,7 @@ class PostgresStore(Store):
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        with self._patiently(self._locked) as db, _watching(db):
+        with self._retrying(self._locked) as db, _detecting_outage(db):
             yield db
             self._end(db)
 
@@ -122,15 +122,15 @@ class PostgresStore(Store):
 
     def _read(self, work: Callable[[Connection], T]) -> T:
         def once() -> T:
-            with self.engine.connect() as db, _watching(db):
+            with self.engine.connect() as db, _detecting_outage(db):
                 return work(db)
 
-        return self._patiently(once)
+        return self._retrying(once)
 
     def _locked(self) -> Connection:
         db = self.engine.connect()
         try:
-            with _watching(db):
+            with _detecting_outage(db):
                 db.info.pop("signals", None)  # of a write that failed
                 driver(db).execute(BEGIN)
         except BaseException:
@@ -149,7 +149,7 @@ class PostgresStore(Store):
             raise RuntimeError("a write went on after one of its statements had failed")
         self.signals.relay(db)
 
-    def _patiently(self, work: Callable[[], T]) -> T:
+    def _retrying(self, work: Callable[[], T]) -> T:
         """For work that can safely be done again. It waits out a restart of the server."""
         while True:
             try:
@@ -213,7 +213,7 @@ def _attempt(db: Connection, work: Work) -> WriteResult:
 
 
 @contextmanager
-def _watching(db: Connection) -> Iterator[None]:
+def _detecting_outage(db: Connection) -> Iterator[None]:
     try:
         yield
     except Exception as error:

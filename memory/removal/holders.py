@@ -42,7 +42,7 @@ from memory.transcripts import messages
 from memory.work import board, checks, jobs
 
 Row = dict[str, Any]
-# Given a text, and whether a person wrote it themselves. It answers with the text that is to stand.
+# Given a text, and whether a person wrote it themselves. It returns the text to keep.
 Rewrite = Callable[[str, bool], str]
 BLOCKS = re.compile(r"(<(quote|skill)>\n.*?\n</\2>)", re.S)  # the copies in a message's context
 PAGE = 2000
@@ -55,7 +55,7 @@ class Holder:
     words: tuple[str, ...] = ("text",)  # these columns; in JSON, every string
     time: str = ""  # the column that says when they were written
     typed: Callable[[Row], bool] = lambda row: False  # a person wrote them, and no model
-    kept: bool = True  # on purpose, so it is neither a mere copy nor subject to retention
+    kept: bool = True  # stored on purpose, so it is neither a mere copy nor subject to retention
     only: ColumnElement[bool] = field(default_factory=true)  # other rows hold nothing that a model wrote
     expired: Callable[[float], ColumnElement[bool]] | None = None
     rewrite: Callable[[Row, Rewrite], Row] | None = None  # where one row has several writers

@@ -1,24 +1,9 @@
 """Search over transcripts, facts and skills, by words and by meaning."""
 
-from memory.search.documents import Kind
-from memory.search.embedder import Embedder
 from memory.search.embedding import RECALL_TIMEOUT
 from memory.search.hits import Hit, Message
-from memory.search.indexing import index, remove
 from memory.search.query import Filter
 from memory.search.related import RELEVANT, SIMILAR
 from memory.search.searcher import Searcher
 
-__all__ = [
-    "RECALL_TIMEOUT",
-    "RELEVANT",
-    "SIMILAR",
-    "Embedder",
-    "Filter",
-    "Hit",
-    "Kind",
-    "Message",
-    "Searcher",
-    "index",
-    "remove",
-]
+__all__ = ["RECALL_TIMEOUT", "RELEVANT", "SIMILAR", "Filter", "Hit", "Message", "Searcher"]

@@ -28,7 +28,7 @@ _ANY_OUT_OF_VIEW = (
 
 
 def any_out_of_view(db: Connection, scope: int, only: Filter) -> bool:
-    return bool(db.scalar(_ANY_OUT_OF_VIEW, {"shelf": partition_of("message", scope)} | only.parameters))
+    return bool(db.scalar(_ANY_OUT_OF_VIEW, {"partition": partition_of("message", scope)} | only.parameters))
 
 
 def senders_named(db: Connection, scopes: Mapping[int, range], query: Query) -> set[str]:
@@ -40,7 +40,7 @@ def senders_named(db: Connection, scopes: Mapping[int, range], query: Query) -> 
 
 
 class Matches:
-    """Which messages hold which terms, and how rare each term is among those that may be read.
+    """Which messages hold which terms, and each term's rarity (its IDF) among those that may be read.
 
     Only the newest `DEPTH` of a list are read, so the time does not grow with the history. An older message
     is still found by a rarer term, or by two common ones together.
@@ -49,13 +49,14 @@ class Matches:
     def __init__(
         self,
         db: Connection,
-        shelves: Mapping[int, range],
+        partitions: Mapping[int, range],
         since: Mapping[int, float],
         query: Query,
         only: Filter,
         thorough: bool,
     ) -> None:
-        self._db, self._query = db, query
+        self._db = db
+        self._query = query
         self._depth = DEPTH if thorough else HURRIED_DEPTH
         self._sender = words.sender_terms(only.sender)
         self._topic = [term for term in query.terms if term not in query.names]
@@ -63,15 +64,15 @@ class Matches:
         self._keys_by_start: dict[str, set[int]] = {}
         self._in_period: set[int] = set()
         self.counts = dict.fromkeys(query.terms, 0.0)
-        for scope, shelf in shelves.items():
+        for scope, partition in partitions.items():
             within = replace(only, sender="", after=max(only.after, since[scope]))
-            self._read_terms(scope, shelf, within)
+            self._read_terms(scope, partition, within)
             if thorough:
                 self._read_starts(scope, within)
             if len(query.spans) == 1:
                 self._read_period(scope, within)
 
-        self.size = sum(map(len, shelves.values()))
+        self.size = sum(map(len, partitions.values()))
         self.rarity = {term: self._rarity(term, count) for term, count in self.counts.items() if count}
         self.unknown_rarity = math.log(2 + self.size)
 
@@ -83,12 +84,15 @@ class Matches:
                 self._keys[term].update(keys)
         return lists
 
-    def _read_terms(self, scope: int, shelf: range, within: Filter) -> None:
+    def _read_terms(self, scope: int, partition: range, within: Filter) -> None:
         """Each term alone, and then the rarest of the common ones together."""
-        terms, common = self._query.terms, []
+        terms = self._query.terms
+        common = []
         for term, keys in zip(terms, self._read(scope, [[term] for term in terms], within), strict=True):
             is_cut = len(keys) == self._depth
-            self.counts[term] += len(keys) * len(shelf) / (shelf.stop - keys[-1]) if is_cut else len(keys)
+            self.counts[term] += (
+                len(keys) * len(partition) / (partition.stop - keys[-1]) if is_cut else len(keys)
+            )
             if is_cut and term in self._topic:
                 common.append(term)
         if len(common) > 1:

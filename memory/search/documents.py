@@ -1,7 +1,7 @@
 """The index's own table: one row for each searchable message, fact and skill.
 
-A row's key is its kind, its scope and its number within them. So the rows of one *shelf* (a kind in a scope)
-lie together, oldest first, and a message's neighbours have the keys next to its own.
+A row's key packs its kind, its scope and a serial number. So the rows of a *partition* (a kind in a scope)
+are contiguous, oldest first, and a message's neighbours have the keys next to its own.
 """
 
 from typing import Literal
@@ -58,7 +58,7 @@ messages = table(
 )
 
 IN_PARTITION = documents.c.key.between(
-    bindparam("shelf", type_=Id), bindparam("shelf", type_=Id) + (PARTITION_SIZE - 1)
+    bindparam("partition", type_=Id), bindparam("partition", type_=Id) + (PARTITION_SIZE - 1)
 )
 _ENDS = select(
     *(select(end(documents.c.key)).where(IN_PARTITION).scalar_subquery() for end in (func.min, func.max))
@@ -70,7 +70,7 @@ def partition_of(kind: Kind, scope: int) -> int:
     return KINDS.index(kind) * KIND_SIZE + scope * PARTITION_SIZE
 
 
-def extent(db: Connection, shelf: int) -> range:
-    """From the shelf's first key to its last. Removed rows leave gaps."""
-    first, last = db.execute(_ENDS, {"shelf": shelf}).one()
-    return range(first, last + 1) if first else range(shelf + 1, shelf + 1)
+def extent(db: Connection, partition: int) -> range:
+    """From the partition's first key to its last. Removed rows leave gaps."""
+    first, last = db.execute(_ENDS, {"partition": partition}).one()
+    return range(first, last + 1) if first else range(partition + 1, partition + 1)

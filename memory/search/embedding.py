@@ -13,17 +13,17 @@ from sqlalchemy import Connection, bindparam, func, or_, select, update
 from memory.search import references
 from memory.search.documents import EMBEDDED_CHARACTERS, documents, messages
 from memory.search.embedder import Embedder
-from memory.search.vectors import Meaning, Sketches
+from memory.search.vectors import BinaryIndexes, QueryVector
 from memory.store import Store
 
 log = logging.getLogger(__name__)
 
 RECALL_TIMEOUT = 0.25  # seconds that a turn waits for the embedder; it usually takes a tenth of that
 QUERY_CHARACTERS = 280
-CROWD = 8  # different queries within `CROWD_SECONDS` mean that the bot is under load
-CROWD_SECONDS = 0.25
-QUIET = 1.0  # seconds without a query before the background work goes on
-LONGEST_DELAY = 30
+BURST = 8  # different queries within `BURST_SECONDS` mean that the bot is under load
+BURST_SECONDS = 0.25
+IDLE_SECONDS = 1.0  # seconds without a query before the background work goes on
+LONGEST_DELAY = 30  # seconds after which it goes on regardless
 POLL = 2.0
 LONGEST_PAUSE = 60  # seconds between tries of an embedder that fails
 BATCH = 8
@@ -58,7 +58,7 @@ def pack(vector: bytes) -> bytes:
     return array("b", [round(value * scale) for value in values]).tobytes()
 
 
-def _forget_others(db: Connection, embedder: int) -> bool:
+def _drop_other_embedders(db: Connection, embedder: int) -> bool:
     """Drop some of the vectors of other embedders, and say whether there were any."""
     other = or_(documents.c.embedder < embedder, documents.c.embedder > embedder)  # `!=` would use no index
     some = select(documents.c.key).where(other).limit(2000)
@@ -74,47 +74,47 @@ class Embedding:
         self._store = store
         self._embedder = embedder
         self._id = zlib.crc32(embedder.name.encode())
-        self._sketches = Sketches(self._id)
+        self._indexes = BinaryIndexes(self._id)
         self._references: list[bytes] = []
         self._queries: dict[str, asyncio.Task[bytes | None]] = {}  # the last few, as recallers ask the same
-        self._asked: deque[float] = deque([0.0], CROWD)
+        self._asked: deque[float] = deque([0.0], BURST)
         self._reading: asyncio.Task[None] | None = None
         self.fault = ""  # why the last use of the embedder failed; empty once it works again
 
-    async def meaning(self, text: str, timeout: float) -> Callable[[], Meaning] | None:
-        """Makes the query's `Meaning`, off the event loop; or `None`, if its vector cannot be had in time."""
+    async def query_vector(self, text: str, timeout: float) -> Callable[[], QueryVector] | None:
+        """A function that builds it, to be called off the event loop; `None` if the embedder is too slow."""
         hurried = timeout <= RECALL_TIMEOUT
         if len(text) > QUERY_CHARACTERS:
             text = f"{text[: QUERY_CHARACTERS // 2]} {text[-QUERY_CHARACTERS // 2 + 1 :]}"
         task = self._queries.get(text)
         if task is None or (task.done() and not task.result()):
-            if not timeout or not self._embedder.ready or (self._is_crowded() and hurried):
+            if not timeout or not self._embedder.ready or (self._is_overloaded() and hurried):
                 return None
             task = self._queries[text] = asyncio.create_task(self._embed_query(text))
-            for old in [old for old, asked in self._queries.items() if asked.done()][:-CROWD]:
+            for old in [old for old, asked in self._queries.items() if asked.done()][:-BURST]:
                 del self._queries[old]
         if not task.done() and timeout:
             await asyncio.wait([task], timeout=timeout)
         if task.done() and (vector := task.result()):
-            return lambda: Meaning(text, vector, self._references, self._sketches, hurried)
+            return lambda: QueryVector(text, vector, self._references, self._indexes, hurried)
         return None
 
     def read_ahead(self) -> None:
         """Bring into memory, in the background, the vectors that a search has left unread."""
-        if self._sketches.behind and (not self._reading or self._reading.done()):
+        if self._indexes.behind and (not self._reading or self._reading.done()):
             self._reading = asyncio.create_task(self._read_ahead())
 
     async def _read_ahead(self) -> None:
         try:
-            while self._sketches.behind:
-                await self._store.read(self._sketches.read_some)
+            while self._indexes.behind:
+                await self._store.read(self._indexes.read_some)
         except Exception as error:
-            self._complain(error)
+            self._report(error)
 
-    def _is_crowded(self) -> bool:
+    def _is_overloaded(self) -> bool:
         self._asked.append(now := time.monotonic())
         waiting = sum(not task.done() for task in self._queries.values())
-        return waiting >= 2 or (len(self._asked) == CROWD and now - self._asked[0] < CROWD_SECONDS)
+        return waiting >= 2 or (len(self._asked) == BURST and now - self._asked[0] < BURST_SECONDS)
 
     async def _embed_query(self, text: str) -> bytes | None:
         try:
@@ -122,7 +122,7 @@ class Embedding:
             # Without references, this embedder has made no vector to compare with.
             return (await self._embedder.embed([text], "query"))[0] if self._references else None
         except Exception as error:
-            self._complain(error)
+            self._report(error)
             return None
 
     async def catch_up(self, progress: Callable[[int], None] = lambda _: None) -> None:
@@ -133,12 +133,12 @@ class Embedding:
 
     async def run(self) -> None:
         pause = POLL
-        await asyncio.sleep(QUIET)  # the first reply comes first
+        await asyncio.sleep(IDLE_SECONDS)  # the first reply comes first
         while True:
             try:
                 await self._prepare()
                 while True:
-                    await self._wait_for_quiet()
+                    await self._wait_until_idle()
                     done = await self._embed_some(BATCH)
                     if self.fault and not done:  # no row is left to show whether it works again
                         await self._embedder.embed(["."], "passage")
@@ -147,7 +147,7 @@ class Embedding:
                         await asyncio.sleep(POLL)
                     pause = POLL
             except Exception as error:
-                self._complain(error)
+                self._report(error)
                 await asyncio.sleep(pause := min(2 * pause, LONGEST_PAUSE))
 
     async def close(self) -> None:
@@ -160,12 +160,12 @@ class Embedding:
 
     async def _prepare(self) -> None:
         await self._embedder.prepare()
-        while await self._store.write(_forget_others, self._id):
+        while await self._store.write(_drop_other_embedders, self._id):
             pass
 
-    async def _wait_for_quiet(self) -> None:
+    async def _wait_until_idle(self) -> None:
         deadline = time.monotonic() + LONGEST_DELAY
-        while (wait := min(self._asked[-1] + QUIET, deadline) - time.monotonic()) > 0:
+        while (wait := min(self._asked[-1] + IDLE_SECONDS, deadline) - time.monotonic()) > 0:
             await asyncio.sleep(wait)
 
     async def _embed_some(self, limit: int) -> int:
@@ -197,7 +197,7 @@ class Embedding:
             log.warning("A text is indexed by its words alone: %s", error)
             return [blank]
 
-    def _complain(self, error: Exception) -> None:
+    def _report(self, error: Exception) -> None:
         if str(error) != self.fault:
             self.fault = str(error)
             log.warning("Searching by words alone for now: %s", error)

@@ -29,12 +29,12 @@ def remove(db: Connection, kind: Kind, item_ids: Iterable[int]) -> None:
 
 def add(db: Connection, kind: Kind, scope: int, rows: list[dict[str, Any]]) -> None:
     """Each row has an `item`, its `author` and its `terms`."""
-    shelf = partition_of(kind, scope)
+    partition = partition_of(kind, scope)
     has_lists = db.dialect.name == "sqlite"  # PostgreSQL indexes the rows by itself
-    start = max(extent(db, shelf).stop, word_lists.last_listed(db, shelf) + 1 if has_lists else 0)
+    start = max(extent(db, partition).stop, word_lists.last_listed(db, partition) + 1 if has_lists else 0)
     keys = range(start, start + len(rows))
     db.execute(
         _ADD, [row | {"key": key, "kind": kind, "scope": scope} for key, row in zip(keys, rows, strict=True)]
     )
     if has_lists:
-        word_lists.keep_up(db, shelf)
+        word_lists.keep_up(db, partition)

@@ -54,6 +54,7 @@ class Query:
         self.starts = {t: t[:5] for t in self.terms if self.is_sentence and len(t) > 3 and t.isalpha()}
         self.is_about_self = not _SELF.isdisjoint(self.all_terms)
         self.asks_when = bool(_ASKS_WHEN.search(self.text.lower()))
+        self.date = next(periods.dates_in(self.text), None)
         self.spans = periods.named_in(self.text, time.time())
 
     def set_names(self, senders: Collection[str]) -> None:
@@ -70,7 +71,7 @@ class Query:
 
     @property
     def topic(self) -> str:
-        """The text without senders' names, which would draw its vector to all that they ever said."""
+        """The text without senders' names, which would make its vector close to all their messages."""
 
         def unless_name(word: re.Match[str]) -> str:
             return "" if set(words.terms(word[0])) <= set(self.names) else word[0]

@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 from msgspec.structs import asdict
 from sqlalchemy import Connection, bindparam, select
 
-from memory.search import words
+from memory.search import periods, words
 from memory.search.candidates import Matches
 from memory.search.documents import documents, messages, partition_of
 from memory.search.hits import MESSAGE_COLUMNS, WORTH_A_LOOK, Hit, Message
 from memory.search.periods import DAY
 from memory.search.query import ANY, Filter, Query
-from memory.search.vectors import Meaning
+from memory.search.vectors import QueryVector
 
-PAUSE = 3600  # seconds of silence after which a message opens a new conversation
-WORLDLY = 0.6  # a match counts for less if the query is about nobody here: it is the likelier to be chance
+CONVERSATION_GAP = 3600  # seconds of silence after which a message opens a new conversation
+IMPERSONAL_FACTOR = 0.6  # of the relevance, for a query about nobody here, which more often matches by chance
 AROUND = (-2, -1, 1, 2)
 
 
@@ -29,17 +29,17 @@ class Signals(NamedTuple):
     topic: float  # the query's terms within five messages
     answer: float  # the query's terms in the message before, if that asks something
     pairs: float  # terms in the query's order
-    verbatim: float
+    verbatim: float  # holds the query's text exactly
     subject: float  # written by the person whom the query is about
-    period: float  # written at, or soon after, the time that the query names
+    period: float  # it states the date that the query names, or was written then or soon after
     dated: float  # says when, and the query asks when
     personal: float  # about its sender rather than its reader
     specific: float  # has names or numbers
-    opener: float
+    opener: float  # begins a conversation
     question: float  # ends by asking
-    length: float
-    meaning: float  # its vector's standing
-    meaning_near: float  # the best standing of it and its neighbours
+    length: float  # the logarithm of its number of terms
+    meaning: float  # the z-score of its vector's cosine with the query's
+    meaning_near: float  # the highest such z-score of it and its neighbours
 
 
 # Fitted by a softmax loss on questions about chats. `verbatim` is set by judgement: no question has it.
@@ -63,7 +63,7 @@ _TIME_TERMS = frozenset(
 )
 
 
-class _Read:
+class _Candidate:
     """A message, and how well it holds each of the query's terms. Its terms are searched as one string."""
 
     __slots__ = ("asked", "asks", "held", "message", "terms")
@@ -84,24 +84,26 @@ class _Read:
 
 
 class Ranking:
-    def __init__(self, query: Query, matches: Matches, meaning: Meaning | None) -> None:
-        self._query, self._matches, self._meaning = query, matches, meaning
+    def __init__(self, query: Query, matches: Matches, vector: QueryVector | None) -> None:
+        self._query = query
+        self._matches = matches
+        self._vector = vector
         self._rarity = [matches.rarity.get(term, matches.unknown_rarity) for term in query.terms]
-        # Rarity as if among a hundred more messages, and bounded, so that it means the same in any history.
-        self._worth = [
+        # A smoothed and capped IDF, so that relevance is comparable between histories of any size.
+        self._term_values = [
             words.weight(term) * min(5, math.log(1 + (matches.size + 100) / (matches.counts[term] + 1)))
             for term in query.terms
         ]
-        self._gist = sum(sorted(self._worth)[-4:])  # nothing covers all of a long query
-        self._trust = 1 if query.is_about_self or query.names else WORLDLY
+        self._full_coverage = sum(sorted(self._term_values)[-4:])  # nothing covers all of a long query
+        self._factor = 1 if query.is_about_self or query.names else IMPERSONAL_FACTOR
         self._pairs = query.pairs
         self._verbatim = query.text.strip("\"'").casefold()
-        self._read: dict[int, _Read] = {}
+        self._read: dict[int, _Candidate] = {}
 
     def best(
         self, db: Connection, since: Mapping[int, float], only: Filter, pool: int, limit: int
     ) -> list[Hit]:
-        weights = BY_BOTH if self._meaning else BY_WORDS
+        weights = BY_BOTH if self._vector else BY_WORDS
         signals = self._signals(db, since, only, pool)
         scored = sorted(
             ((sum(map(mul, weights, found)), key) for key, found in signals.items()), reverse=True
@@ -118,15 +120,19 @@ class Ranking:
         around = {key: self._around(key) for key in keys}
         window = {key: _weighed(self._rarity, self._window(key, around[key])) for key in keys}
         topic = {key: self._matches.nearby(key, 5) for key in keys}
-        best_window, best_topic = max(window.values(), default=0) or 1, max(topic.values(), default=0) or 1
+        best_window = max(window.values(), default=0) or 1
+        best_topic = max(topic.values(), default=0) or 1
         found = {}
         for key in keys:
-            read, previous = self._read[key], around[key].get(-1)
-            message, terms = read.message, read.terms
+            read = self._read[key]
+            message = read.message
+            terms = read.terms
+            previous = around[key].get(-1)
+            states_date = self._query.date and periods.is_stated(self._query.date, message.text)
             answer = _weighed(self._rarity, previous.held) if previous and previous.asks else 0
             own = sum(map(terms.count, (" i ", " my ", " we ", " our ", " me ", " 我 ")))
             other = sum(map(terms.count, (" you ", " your ", " 你 ")))
-            meaning, meaning_near = self._standings(key, around[key], window[key] / best_window)
+            meaning, meaning_near = self._z_scores(key, around[key], window[key] / best_window)
             found[key] = Signals(
                 window=window[key] / best_window,
                 topic=topic[key] / best_topic,
@@ -134,11 +140,11 @@ class Ranking:
                 pairs=math.sqrt(sum(map(terms.__contains__, self._pairs))),
                 verbatim=bool(read.held) and self._verbatim in message.text.casefold() and not read.asked,
                 subject=self._is_subject(read),
-                period=self._period(message.time),
-                dated=self._query.asks_when and not _TIME_TERMS.isdisjoint(terms.split()),
+                period=1 if states_date else self._period(message.time),
+                dated=self._query.asks_when and bool(states_date or _TIME_TERMS.intersection(terms.split())),
                 personal=(own - other) / (1 + own + other),
                 specific=min(2, len(_SPECIFIC.findall(message.text, 0, 400))),
-                opener=previous is None or message.time - previous.message.time > PAUSE,
+                opener=previous is None or message.time - previous.message.time > CONVERSATION_GAP,
                 question=message.text.endswith(("?", "？")),
                 length=math.log(max(8, terms.count(" "))),
                 meaning=meaning,
@@ -147,10 +153,10 @@ class Ranking:
         return found
 
     def _candidates(self, db: Connection, since: Mapping[int, float], only: Filter, pool: int) -> list[int]:
-        meaning = self._meaning
-        keys = self._matches.best(max(8, pool // 2) if meaning else pool)
-        if meaning:
-            nearest = meaning.nearest(db, [partition_of("message", scope) for scope in since])
+        vector = self._vector
+        keys = self._matches.best(max(8, pool // 2) if vector else pool)
+        if vector:
+            nearest = vector.nearest(db, [partition_of("message", scope) for scope in since])
             if only != ANY or max(since.values()) > -math.inf:
                 nearest = _passing(db, nearest[: 20 * pool], since, only)
             if keys or (nearest and self._closeness(nearest[0]) >= WORTH_A_LOOK):
@@ -161,11 +167,11 @@ class Ranking:
         probes = [(f" {term} ", " " + self._query.starts.get(term, f"{term} ")) for term in self._query.terms]
         wanted = list({key + step for key in keys for step in (0, *AROUND)})
         for row in db.execute(_ROWS, {"keys": wanted}).all():
-            found = _Read(row, probes)
+            found = _Candidate(row, probes)
             if found.message.time >= since[found.message.scope]:
                 self._read[row[0]] = found
-        if meaning:
-            meaning.add(db, self._read)
+        if vector:
+            vector.add(db, self._read)
         sender = [f" {term} " for term in words.sender_terms(only.sender)]
         return [
             key
@@ -177,13 +183,13 @@ class Ranking:
             and (read.held or self._query.is_sentence or self._closeness(key) >= WORTH_A_LOOK)
         ]
 
-    def _around(self, key: int) -> dict[int, _Read]:
+    def _around(self, key: int) -> dict[int, _Candidate]:
         session = self._read[key].message.session
         return {
             s: read for s in AROUND if (read := self._read.get(key + s)) and read.message.session == session
         }
 
-    def _window(self, key: int, around: dict[int, _Read]) -> dict[int, float]:
+    def _window(self, key: int, around: dict[int, _Candidate]) -> dict[int, float]:
         held = dict(self._read[key].held)
         for step, read in around.items():
             for place, how_well in read.held.items():
@@ -192,7 +198,7 @@ class Ranking:
                 held[place] = max(held.get(place, 0), how_well * (0.5 if step < 0 else 0.3))
         return held
 
-    def _is_subject(self, read: _Read) -> float:
+    def _is_subject(self, read: _Candidate) -> float:
         if read.message.role != "user":
             return 0
         if names := self._query.names:
@@ -204,22 +210,23 @@ class Ranking:
         days = (max((start - time) / 2, (time - end) / 7, 0) / DAY for start, end in self._query.spans)
         return math.exp(-min(days, default=math.inf))
 
-    def _standings(self, key: int, around: dict[int, _Read], window: float) -> tuple[float, float]:
-        if not self._meaning:
+    def _z_scores(self, key: int, around: dict[int, _Candidate], window: float) -> tuple[float, float]:
+        if not self._vector:
             return 0, 0
-        own = self._meaning.standing(key)
+        own = self._vector.z_score(key)
         if own is None:  # too new to have a vector: take it to be as close as its words are
             own = 3 * window
-        return own, max(own, *(self._meaning.standing(key + step) or 0 for step in around), 0)
+        return own, max(own, *(self._vector.z_score(key + step) or 0 for step in around), 0)
 
     def _closeness(self, key: int) -> float:
         """On the scale of `Hit.relevance`."""
-        closeness = self._meaning.stands_out(key, self._matches.size) if self._meaning else 0
-        return min(1, closeness * self._trust / WORLDLY)
+        closeness = self._vector.significant_closeness(key, self._matches.size) if self._vector else 0
+        return min(1, closeness * self._factor / IMPERSONAL_FACTOR)
 
     def _relevance(self, key: int) -> float:
-        covered = min(1, _weighed(self._worth, self._window(key, self._around(key))) / self._gist)
-        return max(covered * self._trust, self._closeness(key))
+        window = self._window(key, self._around(key))
+        covered = min(1, _weighed(self._term_values, window) / self._full_coverage)
+        return max(covered * self._factor, self._closeness(key))
 
 
 def _weighed(weights: list[float], held: dict[int, float]) -> float:

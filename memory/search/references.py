@@ -1,5 +1,5 @@
-"""Texts about nothing in particular. How close a query comes to them shows what chance looks like, which
-differs from one embedder to the next, and is far closer in a language that the embedder hardly knows."""
+"""Neutral texts. A query's cosines with them are the baseline for "unrelated", which differs between
+embedders, and is far higher in a language that the embedder hardly knows."""
 
 from collections.abc import Sequence
 

@@ -10,7 +10,7 @@ from memory.search import words
 from memory.search.documents import Kind, documents, partition_of
 from memory.search.postings import postings
 from memory.search.query import Query
-from memory.search.vectors import Meaning
+from memory.search.vectors import QueryVector
 
 RELEVANT = 0.2  # worth showing to the model
 SIMILAR = 0.45  # may say the same thing; the same words score 1
@@ -22,7 +22,7 @@ _ROWS = select(documents.c.key, documents.c.item, documents.c.terms).where(
 
 
 def find(
-    db: Connection, kind: Kind, scopes: Sequence[int], query: Query, limit: int, meaning: Meaning | None
+    db: Connection, kind: Kind, scopes: Sequence[int], query: Query, limit: int, vector: QueryVector | None
 ) -> list[tuple[int, float]]:
     shared: Counter[int] = Counter()
     for scope in scopes:
@@ -30,14 +30,14 @@ def find(
         for term, keys in zip(query.terms, lists, strict=True):
             shared.update(dict.fromkeys(keys, words.weight(term) / math.log(2 + len(keys))))
     keys = [key for key, _ in shared.most_common(limit + 20)]
-    if meaning:
-        keys += meaning.nearest(db, [partition_of(kind, scope) for scope in scopes])[:limit]
-        meaning.add(db, keys)
+    if vector:
+        keys += vector.nearest(db, [partition_of(kind, scope) for scope in scopes])[:limit]
+        vector.add(db, keys)
     scored = []
     asked = words.telling(query.all_terms)
     for key, item, terms in db.execute(_ROWS, {"keys": keys}).all() if keys else ():
         by_words = _cosine(asked, words.telling(terms.split()))
-        by_meaning = meaning.closeness(key) if meaning else 0
+        by_meaning = vector.closeness(key) if vector else 0
         # Either can find it alone, and it counts for a little more when they agree.
         better, worse = max(by_words, by_meaning), min(by_words, by_meaning)
         if better:

@@ -14,7 +14,7 @@ from memory.search.embedding import RECALL_TIMEOUT, Embedding
 from memory.search.hits import Hit, Message
 from memory.search.query import ANY, Filter, Query
 from memory.search.ranking import Ranking
-from memory.search.vectors import Meaning
+from memory.search.vectors import QueryVector
 from memory.store import Store
 
 SEARCH_TIMEOUT = 3.0  # seconds to wait for the embedder, when someone asked for a search
@@ -56,37 +56,39 @@ class Searcher:
 
         Those whose `relevance` is under `least` are left out.
         """
-        since, asked, limit = _since(audience), Query(query), min(limit, MOST_HITS)
+        since = _since(audience)
+        asked = Query(query)
+        limit = min(limit, MOST_HITS)
         thorough = timeout > RECALL_TIMEOUT
         pool = max(POOL if thorough else 0, 2 * limit)
 
         def survey(db: Connection) -> dict[int, range]:
-            shelves = _filled(db, "message", (s for s in since if candidates.any_out_of_view(db, s, only)))
-            asked.set_names(candidates.senders_named(db, shelves, asked))
-            return shelves
+            partitions = _filled(db, "message", (s for s in since if candidates.any_out_of_view(db, s, only)))
+            asked.set_names(candidates.senders_named(db, partitions, asked))
+            return partitions
 
-        def match(db: Connection, shelves: dict[int, range]) -> Matches:
-            return Matches(db, shelves, since, asked, only, thorough)
+        def match(db: Connection, partitions: dict[int, range]) -> Matches:
+            return Matches(db, partitions, since, asked, only, thorough)
 
-        def rank(db: Connection, matches: Matches, meaning: Callable[[], Meaning] | None) -> list[Hit]:
-            best = Ranking(asked, matches, meaning() if meaning else None).best(db, since, only, pool, limit)
+        def rank(db: Connection, matches: Matches, vector: Callable[[], QueryVector] | None) -> list[Hit]:
+            best = Ranking(asked, matches, vector() if vector else None).best(db, since, only, pool, limit)
             found = [hit for hit in best if hit.relevance >= least]
             for hit in found if neighbours else ():
                 hits.add_neighbours(db, hit, neighbours, since[hit.scope])
             return found
 
         def by_words(db: Connection) -> list[Hit]:
-            return rank(db, match(db, shelves), None) if (shelves := survey(db)) else []
+            return rank(db, match(db, partitions), None) if (partitions := survey(db)) else []
 
         if not asked.terms:
             return []
         if not self._embedding:
             return await self.store.read(by_words)
-        if not (shelves := await self.store.read(survey)):
+        if not (partitions := await self.store.read(survey)):
             return []
-        matching = self.store.read(match, shelves)  # while the embedder works
-        meaning = await self._embedding.meaning(asked.topic, timeout)
-        found = await self.store.read(rank, await matching, meaning)
+        matching = self.store.read(match, partitions)  # while the embedder works
+        vector = await self._embedding.query_vector(asked.topic, timeout)
+        found = await self.store.read(rank, await matching, vector)
         self._embedding.read_ahead()
         return found
 
@@ -98,15 +100,16 @@ class Searcher:
         self, kind: Kind, audience: Audience, query: str, limit: int = 5, *, timeout: float = SEARCH_TIMEOUT
     ) -> list[tuple[int, float]]:
         """Ids of facts or skills, best first, with scores from 0 to 1: see `RELEVANT` and `SIMILAR`."""
-        asked, meaning = Query(query), None
+        asked = Query(query)
+        vector = None
         if not asked.terms:
             return []
         if self._embedding:
             if timeout and not await self.store.read(_filled, kind, audience.scopes):
                 return []
-            meaning = await self._embedding.meaning(asked.text, timeout)
+            vector = await self._embedding.query_vector(asked.text, timeout)
         found = await self.store.read(
-            lambda db: related.find(db, kind, audience.scopes, asked, limit, meaning() if meaning else None)
+            lambda db: related.find(db, kind, audience.scopes, asked, limit, vector() if vector else None)
         )
         if self._embedding:
             self._embedding.read_ahead()

@@ -1,7 +1,7 @@
 """Compares a query's vector with the stored ones.
 
-A shelf's newest vectors are compared exactly. Of the older ones, memory holds one bit for each dimension;
-those pick a few hundred, which are then read and compared exactly too.
+A partition's newest vectors are compared exactly. The older ones are held in memory with binary quantisation:
+Hamming distance picks a few hundred of them, which are then read and rescored exactly.
 On PostgreSQL, pgvector picks among those that memory does not hold yet.
 """
 
@@ -54,12 +54,12 @@ def _bits(matrix: "Floats") -> "Bits":
     return np.ascontiguousarray(signs.view(np.uint64).T)
 
 
-class Sketch:
-    """The bits of one shelf. They only propose keys, so rows that are gone do no harm."""
+class BinaryIndex:
+    """One partition's vectors, at one bit a dimension. It only proposes keys, so deleted rows do no harm."""
 
-    def __init__(self, shelf: int, centre: "Floats") -> None:
+    def __init__(self, partition: int, centre: "Floats") -> None:
         self.centre = centre  # an embedder's vectors share most of their direction
-        self.last = shelf
+        self.last = partition
         self.blocks: list[tuple[Keys, Bits]] = []
         self.growing = threading.Lock()
 
@@ -71,11 +71,14 @@ class Sketch:
             rows = db.execute(_BETWEEN, {"embedder": embedder, "after": self.last, "before": before}).all()
             if rows:
                 found, stored = zip(*rows, strict=True)
-                keys, bits, blocks = np.array(found), _bits(_unpack(stored) - self.centre), self.blocks[:]
+                keys = np.array(found)
+                bits = _bits(_unpack(stored) - self.centre)
+                blocks = self.blocks[:]
                 if blocks and len(blocks[-1][0]) < 8 * BLOCK:
                     old_keys, old_bits = blocks.pop()
                     keys, bits = np.concatenate([old_keys, keys]), np.hstack([old_bits, bits])
-                self.blocks, self.last = [*blocks, (keys, bits)], found[-1]
+                self.blocks = [*blocks, (keys, bits)]
+                self.last = found[-1]
             return len(rows) < BLOCK
 
     def nearest(self, vector: "Floats") -> list[int]:
@@ -90,89 +93,91 @@ class Sketch:
         return nearest
 
 
-class Sketches:
+class BinaryIndexes:
     def __init__(self, embedder: int) -> None:
         self.embedder = embedder
-        self.behind: dict[int, int] = {}  # shelves that a search left unread, and up to which key
-        self._sketches: dict[int, Sketch] = {}
+        self.behind: dict[int, int] = {}  # partitions that a search left unread, and up to which key
+        self._indexes: dict[int, BinaryIndex] = {}
 
     def nearest(
-        self, db: Connection, shelf: int, newest: "Floats", before: int, meaning: "Meaning"
+        self, db: Connection, partition: int, newest: "Floats", before: int, query: "QueryVector"
     ) -> list[int]:
-        sketch = self._sketches.get(shelf)
-        if not sketch or sketch.last > before + NEWEST:  # the shelf was emptied, and its keys are used again
-            sketch = self._sketches[shelf] = Sketch(shelf, newest.mean(0))
-        unread, on_sqlite = range(sketch.last + 1, before), db.dialect.name == "sqlite"
-        if len(unread) < 4 * NEWEST or (on_sqlite and not meaning.hurried):
-            while not sketch.grow(db, self.embedder, before):
+        index = self._indexes.get(partition)
+        if not index or index.last > before + NEWEST:  # it was emptied, and its keys are used again
+            index = self._indexes[partition] = BinaryIndex(partition, newest.mean(0))
+        unread = range(index.last + 1, before)
+        on_sqlite = db.dialect.name == "sqlite"
+        if len(unread) < 4 * NEWEST or (on_sqlite and not query.hurried):
+            while not index.grow(db, self.embedder, before):
                 pass
-            return sketch.nearest(meaning.vector)
-        self.behind[shelf] = before
-        keys = sketch.nearest(meaning.vector)
+            return index.nearest(query.vector)
+        self.behind[partition] = before
+        keys = index.nearest(query.vector)
         if not on_sqlite:
             from memory.search import postgres
 
-            among = unread[-HURRIED_DEPTH:] if meaning.hurried else unread
-            keys += postgres.nearest(db, self.embedder, among, meaning.vector.tolist(), RESCORED)
+            among = unread[-HURRIED_DEPTH:] if query.hurried else unread
+            keys += postgres.nearest(db, self.embedder, among, query.vector.tolist(), RESCORED)
         return keys
 
     def read_some(self, db: Connection) -> None:
-        """One block of a shelf that is `behind`."""
-        shelf, before = self.behind.popitem()
-        if not self._sketches[shelf].grow(db, self.embedder, before):
-            self.behind[shelf] = before
+        """One block of a partition that is `behind`."""
+        partition, before = self.behind.popitem()
+        if not self._indexes[partition].grow(db, self.embedder, before):
+            self.behind[partition] = before
 
 
-class Meaning:
+class QueryVector:
     """One query's vector, and its cosines with the rows seen so far."""
 
     def __init__(
-        self, text: str, vector: bytes, unrelated: Sequence[bytes], sketches: Sketches, hurried: bool
+        self, text: str, vector: bytes, unrelated: Sequence[bytes], indexes: BinaryIndexes, hurried: bool
     ) -> None:
         import numpy as np
 
         self.vector = np.frombuffer(vector, np.float32)
         self.hurried = hurried
         self.cosines: dict[int, float] = {}
-        self._sketches = sketches
-        self._sample = references.unrelated(text, self._compare(_unpack(unrelated)))
-        self._chance = min(0.99, sum(self._sample) / len(self._sample))
-        self._usual = (0.0, 1.0)
+        self._indexes = indexes
+        self._unrelated = references.unrelated(text, self._compare(_unpack(unrelated)))
+        self._chance = min(0.99, sum(self._unrelated) / len(self._unrelated))
+        self._distribution = (0.0, 1.0)
 
     def closeness(self, key: int) -> float:
         """0 for as close as unrelated texts come by chance, 1 for the same; alike for any embedder."""
         return max(0.0, (self.cosines.get(key, 0) - self._chance) / (1 - self._chance))
 
-    def standing(self, key: int) -> float | None:
-        """How many standard deviations it is closer than the usual row, if it has a vector."""
-        mean, deviation = self._usual
+    def z_score(self, key: int) -> float | None:
+        """Of its cosine among those of the newest rows; `None` if it has no vector."""
+        mean, deviation = self._distribution
         return (self.cosines[key] - mean) / deviation if key in self.cosines else None
 
-    def stands_out(self, key: int, among: int) -> float:
-        """Its closeness, or 0 if the nearest of so many unrelated rows would be about as near."""
+    def significant_closeness(self, key: int, among: int) -> float:
+        """Its closeness, or 0 if the best of `among` unrelated rows would have as high a z-score."""
         by_chance = math.sqrt(2 * math.log(max(2, among))) - 0.4
-        return self.closeness(key) if (self.standing(key) or 0) >= by_chance else 0
+        return self.closeness(key) if (self.z_score(key) or 0) >= by_chance else 0
 
-    def nearest(self, db: Connection, shelves: Sequence[int]) -> list[int]:
+    def nearest(self, db: Connection, partitions: Sequence[int]) -> list[int]:
         """Keys, the nearest first."""
         import numpy as np
 
         sample: list[float] = []
-        for shelf in shelves:
-            if rows := db.execute(_NEWEST, {"embedder": self._sketches.embedder, "shelf": shelf}).all():
+        for partition in partitions:
+            values = {"embedder": self._indexes.embedder, "partition": partition}
+            if rows := db.execute(_NEWEST, values).all():
                 keys, stored = zip(*rows, strict=True)
                 newest = _unpack(stored)
                 sample += (cosines := self._compare(newest))
                 self.cosines.update(zip(keys, cosines, strict=True))
                 if len(rows) == NEWEST:
-                    self.add(db, self._sketches.nearest(db, shelf, newest, keys[-1], self))
-        usual = np.array(sample if len(sample) > 30 else sample + self._sample)
-        self._usual = float(usual.mean()), float(usual.std()) + 1e-6
+                    self.add(db, self._indexes.nearest(db, partition, newest, keys[-1], self))
+        cosines_seen = np.array(sample if len(sample) > 30 else sample + self._unrelated)
+        self._distribution = float(cosines_seen.mean()), float(cosines_seen.std()) + 1e-6
         return sorted(self.cosines, key=self.cosines.__getitem__, reverse=True)
 
     def add(self, db: Connection, wanted: Iterable[int]) -> None:
         """Compare these rows too."""
-        values = {"embedder": self._sketches.embedder, "keys": [k for k in wanted if k not in self.cosines]}
+        values = {"embedder": self._indexes.embedder, "keys": [k for k in wanted if k not in self.cosines]}
         if values["keys"] and (rows := db.execute(_CHOSEN, values).all()):
             keys, stored = zip(*rows, strict=True)
             self.cosines.update(zip(keys, self._compare(_unpack(stored)), strict=True))

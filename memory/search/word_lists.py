@@ -2,8 +2,8 @@
 
 It is no FTS5 table, because FTS5 keeps a deleted row's terms until the whole index is built anew.
 Here the keys are cut into *spans*, and a span has one list for each term, so a deletion touches one span.
-A list is a text with a character for each key, in order. A shelf's newest rows are in no list yet, and are
-read whole.
+A list is a text with a character for each key, in order. A partition's newest rows are in no list yet, and
+are scanned. The stored column `shelf` holds a partition.
 """
 
 from collections import defaultdict
@@ -35,11 +35,12 @@ _SCHEMA = (
     WHEN old.key <= (SELECT last_key FROM words_listed WHERE shelf = old.key >> 32 << 32)
     BEGIN INSERT INTO words_removed VALUES (old.key); END""",
 )
-_LAST_LISTED = "coalesce((SELECT last_key FROM words_listed WHERE shelf = :shelf), :shelf)"
-_UNLISTED = f"FROM search_documents WHERE key > {_LAST_LISTED} AND key < :shelf + {PARTITION_SIZE}"
-_SHELF = f"""SELECT {_LAST_LISTED},
+_LAST_LISTED = "coalesce((SELECT last_key FROM words_listed WHERE shelf = :partition), :partition)"
+_END = f":partition + {PARTITION_SIZE}"
+_UNLISTED = f"FROM search_documents WHERE key > {_LAST_LISTED} AND key < {_END}"
+_PARTITION_STATE = f"""SELECT {_LAST_LISTED},
     (SELECT json_group_array(json_array(key, ' ' || terms || ' ')) {_UNLISTED}),
-    (SELECT json_group_array(key) FROM words_removed WHERE key BETWEEN :shelf AND :shelf + {PARTITION_SIZE})
+    (SELECT json_group_array(key) FROM words_removed WHERE key BETWEEN :partition AND {_END})
 """
 _EXTEND = """INSERT INTO word_lists VALUES (?, ?, ?)
     ON CONFLICT (span, term) DO UPDATE SET keys = keys || excluded.keys"""
@@ -65,46 +66,50 @@ def _create(_: Table, db: Connection, **__: Any) -> None:
             db.exec_driver_sql(statement)
 
 
-def last_listed(db: Connection, shelf: int) -> int:
+def last_listed(db: Connection, partition: int) -> int:
     """No key up to this one may be given out again."""
-    last: int = driver(db).execute(f"SELECT {_LAST_LISTED}", {"shelf": shelf}).fetchone()[0]
+    last: int = driver(db).execute(f"SELECT {_LAST_LISTED}", {"partition": partition}).fetchone()[0]
     return last
 
 
-def keep_up(db: Connection, shelf: int) -> None:
-    """Put the shelf's newest rows in the lists, once there are enough of them."""
-    raw, of_shelf = driver(db), {"shelf": shelf}
-    count, characters = raw.execute(f"SELECT count(*), total(length(terms)) {_UNLISTED}", of_shelf).fetchone()
+def keep_up(db: Connection, partition: int) -> None:
+    """Put the partition's newest rows in the lists, once there are enough of them."""
+    raw = driver(db)
+    values = {"partition": partition}
+    count, characters = raw.execute(f"SELECT count(*), total(length(terms)) {_UNLISTED}", values).fetchone()
     if count < MOST_UNLISTED_ROWS and characters < MOST_UNLISTED_CHARACTERS:
         return
-    rows = raw.execute(f"SELECT key, terms {_UNLISTED} ORDER BY key", of_shelf).fetchall()
+    rows = raw.execute(f"SELECT key, terms {_UNLISTED} ORDER BY key", values).fetchall()
     spans: dict[int, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for key, terms in rows:
-        lists, character = spans[key // SPAN], character_of(key)
+        lists = spans[key // SPAN]
+        character = character_of(key)
         for term in set(terms.split()):
             lists[term].append(character)
     for span, lists in spans.items():
         raw.executemany(_EXTEND, [(span, term, "".join(lists[term])) for term in sorted(lists)])
-    raw.execute("INSERT OR REPLACE INTO words_listed VALUES (?, ?)", (shelf, rows[-1][0]))
+    raw.execute("INSERT OR REPLACE INTO words_listed VALUES (?, ?)", (partition, rows[-1][0]))
 
 
 def postings(
     db: Connection, kind: Kind, scope: int, wanted: Sequence[Sequence[str]], limit: int, only: Filter
 ) -> list[list[int]]:
     """It reads back from the newest rows, twice as many spans each time, until each group has enough."""
-    shelf = partition_of(kind, scope)
-    last, unlisted, removed = driver(db).execute(_SHELF, {"shelf": shelf}).fetchone()
-    rows, gone = msgspec.json.decode(unlisted), set(msgspec.json.decode(removed))
+    partition = partition_of(kind, scope)
+    last, unlisted, removed = driver(db).execute(_PARTITION_STATE, {"partition": partition}).fetchone()
+    rows = msgspec.json.decode(unlisted)
+    gone = set(msgspec.json.decode(removed))
     found: list[list[int]] = [[] for _ in wanted]
     _fill(db, [(keys, _holding(rows, group)) for keys, group in zip(found, wanted, strict=True)], limit, only)
-    spans = range(last // SPAN, shelf // SPAN - 1, -1) if last > shelf else range(0)
+    spans = range(last // SPAN, partition // SPAN - 1, -1) if last > partition else range(0)
     count = 1
     while spans and (short := [pair for pair in zip(found, wanted, strict=True) if len(pair[0]) < limit]):
         lists = _lists(db, {term for _, group in short for term in group}, spans[:count])
         # Rows after `last` have been listed since they were read whole.
         matches = [(keys, _in_all([lists[term] for term in group], last, gone)) for keys, group in short]
         _fill(db, matches, limit, only)
-        spans, count = spans[count:], 2 * count
+        spans = spans[count:]
+        count *= 2
     return found
 
 

@@ -116,7 +116,7 @@ FUNCTION_TERMS = frozenset(map(_stem, _FUNCTION_WORDS.split())) | _FUNCTION_CHAR
 
 
 def telling(found: list[str]) -> list[str]:
-    """The distinct terms that say what a text is about."""
+    """The distinct terms that are not stop words."""
     return [
         term
         for term in dict.fromkeys(found)

@@ -26,7 +26,7 @@ class Checkpoints:
         self._file = PageFile(path)
         self._mark: int | None = None  # what the file had after the last checkpoint here
         self._unsurveyed = range(0)  # the pages that may never have been wiped
-        self.is_surveying = False  # the last run got on with those
+        self.is_surveying = False  # the last run wiped some of those
 
     def close(self) -> None:
         self._file.close()
@@ -43,7 +43,7 @@ class Checkpoints:
                 self._unsurveyed = range(1, self._file.page_count() + 1)
             busy, frames, copied = connections.driver(db).execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
             self.is_surveying = not busy and frames == copied and bool(self._unsurveyed)
-            if busy:  # another program is at it
+            if busy:  # another program is checkpointing
                 return False
             if frames == copied:
                 self._file.wipe_logged(frames, self._unsurveyed[:SURVEY_STEP])

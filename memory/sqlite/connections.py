@@ -96,20 +96,20 @@ def waiting_at_most(db: Connection, seconds: float) -> Iterator[None]:
 def commit(db: Connection, group: Sequence[Work]) -> list[WriteResult]:
     try:
         begin_write(db)
-        outcomes = [_attempt(db, work) for work in group]
+        results = [_attempt(db, work) for work in group]
         db.commit()
     except Exception:
         db.rollback()
         driver(db).rollback()
         raise
-    return outcomes
+    return results
 
 
 def _attempt(db: Connection, work: Work) -> WriteResult:
     raw = driver(db)
     raw.execute("SAVEPOINT work")
     try:
-        outcome = work(db), None
+        result = work(db), None
     except Exception as error:
         if not raw.in_transaction:  # SQLite gave up the whole transaction
             raise
@@ -117,4 +117,4 @@ def _attempt(db: Connection, work: Work) -> WriteResult:
         raw.execute("RELEASE work")
         return None, error
     raw.execute("RELEASE work")
-    return outcome
+    return result

@@ -17,7 +17,8 @@ class Purge(msgspec.Struct):
     terms: list[str]  # those whose lists name any of the keys
 
     def strike(self, db: Connection, terms: list[str]) -> None:
-        raw, values = driver(db), (self.span, as_json(terms))
+        raw = driver(db)
+        values = (self.span, as_json(terms))
         theirs = "span = ? AND term IN (SELECT value FROM json_each(?))"
         without = dict.fromkeys(ord(character_of(key)) for key in self.keys)
         listing = f"SELECT json_group_object(term, keys) FROM word_lists WHERE {theirs}"

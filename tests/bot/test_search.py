@@ -128,7 +128,7 @@ async def test_recall_brings_answers_and_nothing_for_unrelated_messages(house, e
         # A busy machine must not make it do without the embedder.
         for module in "bot.features.search.recall", "memory.search.searcher", "memory.search.embedding":
             monkeypatch.setattr(f"{module}.RECALL_TIMEOUT", 60)
-        monkeypatch.setattr("memory.search.embedding.CROWD_SECONDS", 0)
+        monkeypatch.setattr("memory.search.embedding.BURST_SECONDS", 0)
     async with house.app() as app:
         await house.ask("ben", "hello")
         household.load(app.store, scope_of(house, "ben"))

@@ -39,7 +39,8 @@ class Postgres:
         self.process = None
 
     def __enter__(self):
-        self._folder = Path(tempfile.mkdtemp(prefix="mynah-pg-", dir="/tmp"))
+        # No longer than the shortest PREFIX, /mynah-tests/conda, as it may replace that in the programs.
+        self._folder = Path(tempfile.mkdtemp(prefix="mpg-", dir="/tmp"))
         self.data = self._folder / "data"
         (self._folder / "password").write_text(self._password)
         if os.geteuid() == 0:
@@ -65,6 +66,7 @@ class Postgres:
             shutil.copytree(PREFIX / part, self._folder / part, symlinks=True, copy_function=link_or_copy)
         # The programs have their prefix compiled in. As conda does, put in another of the same length.
         old = bytes(PREFIX)
+        assert len(bytes(self._folder)) <= len(old), "a longer prefix would corrupt the programs"
         (self._folder / "bin").mkdir()
         for name in ("bin/initdb", "bin/postgres"):
             moved = (PREFIX / name).read_bytes().replace(old, bytes(self._folder).ljust(len(old), b"/"))

@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 from sqlalchemy import select
 
-from memory import search
 from memory.scopes import Audience
-from memory.search import RECALL_TIMEOUT, RELEVANT, Filter, Searcher, embedding
+from memory.search import RECALL_TIMEOUT, RELEVANT, Filter, Searcher, embedding, indexing
 from memory.search.documents import documents
 from tests.memory.search.helpers import say, texts
 from tests.support import ROOT, until
@@ -69,9 +68,9 @@ async def test_a_message_is_found_in_other_words_within_the_audience_and_filter(
 
 async def test_a_fact_is_found_in_other_words(store, searcher):
     with store.writing() as db:
-        search.index(db, "fact", ANN, 1, "dog barks")
-        search.index(db, "fact", ANN, 2, "red car")
-        search.index(db, "fact", BOB, 3, "hound")
+        indexing.index(db, "fact", ANN, 1, "dog barks")
+        indexing.index(db, "fact", ANN, 2, "red car")
+        indexing.index(db, "fact", BOB, 3, "hound")
     await searcher.catch_up()
     found = await searcher.related("fact", Audience(ANN), "puppy")
     assert [item for item, score in found if score >= RELEVANT] == [1]
@@ -95,7 +94,7 @@ async def test_a_turn_leaves_the_first_reading_of_a_long_history_to_the_backgrou
 
 
 async def test_another_embedder_indexes_everything_again_by_itself(store, searcher, monkeypatch):
-    monkeypatch.setattr(embedding, "QUIET", 0)
+    monkeypatch.setattr(embedding, "IDLE_SECONDS", 0)
     other = Searcher(store, Thesaurus("other", dimensions=130))
     assert texts(await other.messages(Audience(ANN), "barks")) == ["dog barks"]
 
@@ -139,12 +138,12 @@ async def test_a_crowd_of_turns_does_not_queue_at_the_embedder(searcher):
 
 
 async def test_a_fact_that_changes_while_it_is_embedded_gets_the_new_vector(store, searcher):
-    await store.write(search.index, "fact", ANN, 1, "dog")
+    await store.write(indexing.index, "fact", ANN, 1, "dog")
     embed = searcher.embedder.embed
 
     async def change_meanwhile(texts, purpose):
         if texts == ["dog"]:
-            await store.write(search.index, "fact", ANN, 1, "car")
+            await store.write(indexing.index, "fact", ANN, 1, "car")
         return await embed(texts, purpose)
 
     searcher.embedder.embed = change_meanwhile

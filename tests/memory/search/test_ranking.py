@@ -76,3 +76,27 @@ def test_a_named_time_is_understood(query, start, days):
 def test_any_date_is_a_span_or_none(query):
     assert all(start < end for start, end in periods.named_in(query, at(2025, 6, 15)))
     assert periods.named_in("may I ask", 0) == []
+
+
+@pytest.mark.parametrize("nearby", ["the dentist was kind", "I call the dentist next week", "pizza tonight"])
+@pytest.mark.parametrize(
+    ("question", "stating"),
+    [
+        ("When is the dentist on 14 December", "Dentist on 14 December at ten"),
+        ("When is the dentist on 14 December?", "Away on 2 May, dentist December 14th"),
+        ("dentist 14 December 2024", "Dentist on 2024-12-14"),
+        ("what did I plan with the dentist in December", "Dentist on 14 December"),
+    ],
+)
+async def test_a_message_that_states_the_date_beats_one_written_near_it(store, question, stating, nearby):
+    say(store, HOME, stating, lane="october", time=at(2024, 10, 2))
+    say(store, HOME, *["filler"] * 10, lane="november", time=at(2024, 11, 2))
+    say(store, HOME, nearby, lane="december", time=at(2024, 12, 14, 9))
+    assert texts(await Searcher(store).messages(Audience(HOME), question, 1)) == [stating]
+
+
+@pytest.mark.parametrize(
+    "text", ["on 15 December", "14 November", "14 December 2023", "in December", "in 2024"]
+)
+def test_another_date_is_not_the_one_asked_for(text):
+    assert not periods.is_stated((2024, 12, 14), text)

@@ -9,7 +9,7 @@ from sqlalchemy import delete, select, update
 
 from memory import search, transcripts
 from memory.scopes import Audience
-from memory.search import RELEVANT, SIMILAR, Filter, Searcher, word_lists
+from memory.search import RELEVANT, SIMILAR, Filter, Searcher, indexing, word_lists
 from memory.search.candidates import Matches
 from memory.search.documents import documents, extent, partition_of
 from memory.search.postings import postings
@@ -107,9 +107,11 @@ async def test_a_listing_knows_a_sender_by_the_same_words_as_a_search(store):
 def test_only_the_newest_occurrences_of_a_word_are_considered(store, thorough, depth):
     def considers_the_oldest():
         with store.reading() as db:
-            shelf = extent(db, partition_of("message", ANN))
+            partition = extent(db, partition_of("message", ANN))
             return bool(
-                Matches(db, {ANN: shelf}, {ANN: 0}, Query("tulip"), Filter(), thorough).nearby(shelf[0], 0)
+                Matches(db, {ANN: partition}, {ANN: 0}, Query("tulip"), Filter(), thorough).nearby(
+                    partition[0], 0
+                )
             )
 
     say(store, ANN, *["tulip"] * depth)
@@ -120,10 +122,10 @@ def test_only_the_newest_occurrences_of_a_word_are_considered(store, thorough, d
 
 async def test_related_scores_tell_duplicates_from_relevant_from_unrelated(store):
     with store.writing() as db:
-        search.index(db, "fact", ANN, 1, "Ann's cat is called Tom")
-        search.index(db, "fact", ANN, 1, "Ann's dog is called Biscuit")
-        search.index(db, "fact", BOB, 2, "Bob's dog is called Rex")
-        search.index(db, "skill", ANN, 3, "Walk the dog")
+        indexing.index(db, "fact", ANN, 1, "Ann's cat is called Tom")
+        indexing.index(db, "fact", ANN, 1, "Ann's dog is called Biscuit")
+        indexing.index(db, "fact", BOB, 2, "Bob's dog is called Rex")
+        indexing.index(db, "skill", ANN, 3, "Walk the dog")
 
     async def related(query):
         return dict(await Searcher(store).related("fact", Audience(ANN), query))
@@ -141,13 +143,13 @@ async def test_a_scrub_leaves_no_token_in_the_file(store, tmp_path, way):
     ids = [*say(store, BOB, *(f"zqxjkvw{n} 鑫龘" for n in range(300)), author=BOB)]
     ids += say(store, BOB, "zqxjkvw, which is in no list yet", author=BOB)
     with store.writing() as db:
-        search.index(db, "fact", BOB, 1, "zqxjkvw", author=BOB)
-        search.index(db, "fact", 0, 2, "kept")
+        indexing.index(db, "fact", BOB, 1, "zqxjkvw", author=BOB)
+        indexing.index(db, "fact", 0, 2, "kept")
     with store.writing() as db:
         db.execute(delete(messages).where(messages.c.scope == BOB))
         if way == "remove":
-            search.remove(db, "message", ids)
-            search.remove(db, "fact", [1])
+            indexing.remove(db, "message", ids)
+            indexing.remove(db, "fact", [1])
         elif way == "scope":
             db.execute(delete(documents).where(documents.c.scope == BOB))
         else:
@@ -205,7 +207,7 @@ async def test_a_scrub_outwaits_a_long_read_and_lets_others_write_meanwhile(stor
         await store.write(transcripts.erase, ids)
         scrubbing = asyncio.create_task(store.scrub())
         await until(lambda: attempts)
-        await store.write(search.index, "fact", ANN, 1, "written meanwhile")
+        await store.write(indexing.index, "fact", ANN, 1, "written meanwhile")
         assert not scrubbing.done()
     await scrubbing
     assert not any(b"xjkvw" in path.read_bytes() for path in tmp_path.glob("mynah.db*"))

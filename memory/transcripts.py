@@ -140,7 +140,7 @@ def after(db: Connection, session: int, message_id: int = 0, up_to: int = 2**62)
 def matching(db: Connection, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Entry]:
     """The visible messages that meet these conditions, oldest first."""
     query = select(*_COLUMNS).where(~messages.c.hidden, *conditions).order_by(messages.c.id).limit(limit)
-    return msgspec.convert(db.execute(query).all(), list[Entry], from_attributes=True)
+    return fetch(db, Entry, query)
 
 
 def numbered(db: Connection, ids: Collection[int]) -> list[Entry]:

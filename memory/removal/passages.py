@@ -53,12 +53,13 @@ class _Token:
 
 
 def telling(text: str) -> frozenset[str]:
+    """Its terms, without stop words."""
     terms = words.telling(words.terms(text.replace(MARK, " ").replace("\\n", " ")))
     return frozenset(terms if text.isascii() else filterfalse(_LETTER.fullmatch, terms))
 
 
 def statements(text: str) -> list[frozenset[str]]:
-    """The telling terms of each sentence that has any."""
+    """The terms of each sentence, without stop words. A sentence that has none is left out."""
     return [terms for start, end in sentences(text) if (terms := telling(text[start:end]))]
 
 

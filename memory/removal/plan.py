@@ -55,7 +55,7 @@ class Plan:
         self.skipped: set[int] = set()  # scopes that go as a whole, or that keep their copies
         self.only_own_turns = False  # leave out what was only overheard or imported
         self._swept: dict[int, float] = {}
-        self._doubted: list[Edge] = []  # their source has lost some words
+        self._to_recheck: list[Edge] = []  # edges whose source has lost some words
         self._edited: dict[str, set[int]] = defaultdict(set)  # by table
         self._followed: set[Key] = set()
         self._newest = self._seen = 0  # messages
@@ -120,7 +120,7 @@ class Plan:
         else:
             ids = [row["id"]] if "id" in row else []
         self._edited[name].update(ids)
-        self._doubted += provenance.out_of(db, name, ids)
+        self._to_recheck += provenance.out_of(db, name, ids)
 
     def reach(self, db: Connection, one: Held) -> None:
         since = -math.inf if math.isinf(one.time) else one.time - CLOCK_SKEW
@@ -131,13 +131,13 @@ class Plan:
 
     def complete(self, db: Connection) -> None:
         self._newest = db.scalar(select(func.max(messages.c.id))) or 0
-        while self._sweep(db) or self._doubted:
-            doubted, self._doubted = self._doubted, []
-            for edge in doubted:
+        while self._sweep(db) or self._to_recheck:
+            rechecking, self._to_recheck = self._to_recheck, []
+            for edge in rechecking:
                 self._follow(db, edge)
             self._sweep(db)
             # A copy in which the words were not found may have them in another form.
-            self.cut(db, [edge for edge in doubted if not self._is_struck(edge)])
+            self.cut(db, [edge for edge in rechecking if not self._is_struck(edge)])
 
     def catch_up(self, db: Connection) -> None:
         """Once the plan has been carried out, plan for what was written meanwhile."""
@@ -150,7 +150,7 @@ class Plan:
         self._edited, edited = defaultdict(set), self._edited
         for name, ids in edited.items():
             copies = provenance.out_of(db, name, ids)
-            self._doubted += [
+            self._to_recheck += [
                 edge for edge in copies if edge.copy == messages.name and edge.copy_id > self._seen
             ]
         self.complete(db)

@@ -56,7 +56,8 @@ class Repeats:
                 del self._statements[term][:-MOST_COMPARED]
 
     def strike(self, scope: int, found: Iterable[Held]) -> Iterator[Held]:
-        private, suspects = set(self._first) - self._known[scope], []
+        private = set(self._first) - self._known[scope]
+        suspects = []
         for one in found:
             if self._is_going(one):
                 continue

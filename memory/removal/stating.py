@@ -49,8 +49,8 @@ class Match:
 
 
 @dataclass(frozen=True)
-class _Setting:
-    """How a row stands to the fact."""
+class _Relation:
+    """How a row relates to the fact."""
 
     one: Held
     is_later: bool  # it was written once the fact was known
@@ -197,7 +197,7 @@ class Forgetting:
             is_later = one.time >= self._since - CLOCK_SKEW * is_own
             if is_own or (is_later and _turn(one) not in answered - {None}):
                 is_near = _turn(one) in self._near
-                setting = _Setting(one, is_later, is_near, is_near or _turn(one) in about - {None})
+                setting = _Relation(one, is_later, is_near, is_near or _turn(one) in about - {None})
                 if not _is_kept(one):
                     one.rewrite(partial(striking, setting))
                 self._ask_about_mentions(setting)
@@ -268,7 +268,7 @@ class Forgetting:
         return passages.strike(text, spans)
 
     def _strike_repeats(
-        self, staying: Sequence[Passage], giveaways: set[str], setting: _Setting, text: str, typed: bool
+        self, staying: Sequence[Passage], giveaways: set[str], setting: _Relation, text: str, typed: bool
     ) -> str:
         spans = []
         for statement, passage in () if typed else self._passages(text):
@@ -298,7 +298,7 @@ class Forgetting:
             return not passages.substantial(passages.telling(text)).isdisjoint(self.terms)
         return role == "tool" and any(_covers(*found) for found in self._passages(text))
 
-    def _ask_about_mentions(self, setting: _Setting) -> None:
+    def _ask_about_mentions(self, setting: _Relation) -> None:
         """What is left and has the asker's words, or any of the fact's if a model wrote it knowing that."""
         one = setting.one
         if _turn(one) in {self._asker.turn} - {None}:

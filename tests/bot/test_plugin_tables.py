@@ -19,6 +19,7 @@ from memory.plugin_tables import tables_in
 from memory.schema import all_tables
 from memory.sqlite import files
 from tests.bot.operations.helpers import query
+from tests.bot.test_people import press
 from tests.support import ROOT
 
 PLUGIN = """
@@ -114,6 +115,16 @@ async def test_its_rows_are_exported_and_erased_after_the_plugin_has_been_remove
     assert await exported(house, tmp_path) == [("a xylophone", ["gift"]), ("a zeppelin", ["gift"])]
     assert (await house.cli("people", "erase", "telegram:1002", "--yes")).status == 0
     assert house.query("select text from wishes") == [("marzipan",)]
+
+
+async def test_forgetting_and_export_in_a_chat_reach_it(house):
+    await make_wishes(house)
+    async with house.app():
+        await house.ask("ben", "/remember I want a xylophone")
+        assert "wishes #1" in await house.ask("ben", "/forget xylophone")
+        await press(house, "ben", "Remove all")
+        assert "Here is all" in await house.ask("ben", "/export")
+    assert sorted(house.query("select text from wishes")) == [("a zeppelin",), ("marzipan",)]
 
 
 async def test_a_table_that_was_dropped_breaks_nothing_and_is_made_again(house, tmp_path):

@@ -16,7 +16,7 @@ from sqlalchemy import text, update
 from memory import sessions, transcripts
 from memory.sqlite import checkpoints, connections, files, pages
 from memory.sqlite.pages import PageFile
-from memory.store import MOST_RESTS, Store
+from memory.store import MOST_YIELDS, Store
 from memory.transcripts import Entry, messages
 from tests.support import ROOT
 
@@ -145,7 +145,7 @@ async def test_a_long_write_stands_back_for_other_writers_but_not_for_ever(two, 
 
     monkeypatch.setattr(asyncio, "sleep", pause)
     await two[0].write_in_steps(step)
-    assert order == ["step", *["other"] * (MOST_RESTS + 1)] * 2 + ["step"]
+    assert order == ["step", *["other"] * (MOST_YIELDS + 1)] * 2 + ["step"]
 
 
 async def test_processes_that_are_killed_while_they_write_and_scrub_do_no_harm(tmp_path):

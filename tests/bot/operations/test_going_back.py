@@ -205,7 +205,7 @@ def test_receipts_are_bounded_and_a_torn_line_spoils_no_other(tmp_path, monkeypa
     with book.segments()[-1][1].open("ab") as file:
         file.write(b'\n["to\xff\0\0')
     book.add_receipt(Receipt("key300"))
-    assert [r.letter for r in book.receipts_from(places[280].start)] == [f"key{n}" for n in range(280, 301)]
+    assert [r.message for r in book.receipts_from(places[280].start)] == [f"key{n}" for n in range(280, 301)]
 
 
 @pytest.mark.parametrize("kind", ["discord", "slack", "matrix"])

@@ -107,7 +107,8 @@ def _message_of_turn(db: Connection, session: int, turn: int) -> int | None:
     """By bisection: a session's turns run in order, so they need no index of their own."""
     following = select(messages.c.id, messages.c.turn).where(messages.c.session == session)
     following = following.where(messages.c.turn.is_not(None)).order_by(messages.c.id).limit(1)
-    low, high = 0, db.scalar(select(func.max(messages.c.id)).where(messages.c.session == session)) or 0
+    low = 0
+    high = db.scalar(select(func.max(messages.c.id)).where(messages.c.session == session)) or 0
     while low <= high:
         middle = (low + high) // 2
         found = db.execute(following.where(messages.c.id >= middle)).first()

@@ -44,8 +44,8 @@ async def test_retention_takes_the_tasks_that_ended_long_ago_and_leaves_notes(ho
 async def test_an_erasure_is_confirmed_within_ten_minutes(house, monkeypatch):
     erased = []
 
-    async def erase(app, scopes, sparing):
-        erased.extend(scopes)
+    async def erase(app, actor, person, sparing):
+        erased.append(person.id)
         return []
 
     monkeypatch.setattr(personal, "erase", erase)

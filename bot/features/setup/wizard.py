@@ -136,7 +136,8 @@ class Wizard:
         table = draft.table(section)
         has_login = "access_token" in table or os.environ.get(variable_for(name, "access_token"))
         for field in msgspec.structs.fields(shape):
-            key, variable = field.name, variable_for(name, field.name)
+            key = field.name
+            variable = variable_for(name, key)
             needed = field.required or (key == "password" and not has_login)
             wanted = os.environ.get(variable) or (needed and (retrying or key not in table))
             if wanted and key not in ChannelConfig.__struct_fields__:

@@ -31,7 +31,7 @@ items = Table(
 )
 
 
-class Listed(Struct, kw_only=True):
+class ItemSummary(Struct, kw_only=True):
     kind: Literal["skill", "note"]
     name: Annotated[str, Meta(pattern=r"\A[\w-]{1,64}\Z")]
     summary: Annotated[str, Meta(max_length=300)]
@@ -39,7 +39,7 @@ class Listed(Struct, kw_only=True):
     id: int = 0
 
 
-class Item(Listed, kw_only=True):
+class Item(ItemSummary, kw_only=True):
     text: Annotated[str, Meta(min_length=1, max_length=TEXT_CHARS)]
     files: dict[str, bytes] = {}  # those of a skill
 
@@ -48,9 +48,9 @@ class HubError(Refusal):
     pass
 
 
-def listing(db: Connection) -> list[Listed]:
-    query = select(*(items.c[name] for name in Listed.__struct_fields__)).order_by(items.c.id)
-    return msgspec.convert(db.execute(query).all(), list[Listed], from_attributes=True)
+def listing(db: Connection) -> list[ItemSummary]:
+    query = select(*(items.c[name] for name in ItemSummary.__struct_fields__)).order_by(items.c.id)
+    return msgspec.convert(db.execute(query).all(), list[ItemSummary], from_attributes=True)
 
 
 def get(db: Connection, item_id: int) -> Item:

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from sqlalchemy import Connection, Index, Select, insert, select, update
 
 from memory import inbox, lanes
-from memory.inbox import UNFINISHED
+from memory.inbox import UNFINISHED, Turn
 from memory.schema import table, without_id
 from memory.scopes import Audience
 from memory.turn_kinds import TurnKind
@@ -52,6 +52,9 @@ class Task(Struct, kw_only=True):
     @property
     def lane(self) -> str:
         return lanes.task(self.id)
+
+    def is_claimed_in(self, turn: Turn) -> bool:
+        return self.state == "claimed" and self.turn == turn.id
 
     def summary(self) -> str:
         state = f"{self.state}, {self.agent}" if self.agent else self.state

@@ -20,7 +20,11 @@ UNATTENDED = "Do the task without asking anyone: you cannot."
 
 
 class Report(Result, frozen=True):
-    context: TurnContext | None = None  # the sub-agent's, with its history; `None` if it failed
+    context: TurnContext | None = None  # the sub-agent's; `None` if it could not finish
+
+    @property
+    def history(self) -> list[Entry]:
+        return self.context.history if self.context else []
 
 
 async def run_subagent(

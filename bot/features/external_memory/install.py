@@ -4,9 +4,7 @@ from bot.app import App
 from bot.errors import ConfigError
 from bot.extras import require
 from bot.features.external_memory.config import ExternalMemoryConfig
-from bot.features.external_memory.recall import Recall
 from bot.features.external_memory.service import ExternalMemory
-from bot.features.external_memory.sync import QUIET_SECONDS, SYNC, Sync
 from bot.services import Runs, Service
 
 AFTER = ("search",)  # its recall caches the message's vector, which mem0 then reuses
@@ -18,6 +16,9 @@ def install(app: App) -> None:
     app.events.erase.listen(service.erase)  # a provider that was switched off may still have banks
     if config.provider == "none":
         return
+    from bot.features.external_memory.recall import Recall
+    from bot.features.external_memory.sync import QUIET_SECONDS, SYNC, Sync
+
     where = f"{app.config.path}: external_memory.provider"
     if config.provider == "mem0" and not app.searcher.embedder:
         raise ConfigError(f'{where}: mem0 needs an embedder, and [memory] has embedder = "none"')

@@ -31,14 +31,7 @@ class ExternalMemory:
         if not self._provider:
             name = f"bot.features.external_memory.providers.{self.config.provider}"
             module = await asyncio.to_thread(import_module, name)  # an SDK can take seconds
-            parts = (
-                self.config,
-                self.app.home,
-                self.app.models,
-                self.app.searcher.embedder,
-                self.app.sandbox,
-            )
-            self._provider = self._provider or module.Memory(*parts)
+            self._provider = self._provider or module.Memory(self.config, self.app)
         return self._provider
 
     async def write(self, bank: Bank, work: Callable[[Provider], Awaitable[None]]) -> None:

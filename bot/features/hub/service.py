@@ -6,7 +6,7 @@ A search fetches all the summaries and ranks them here, so that not even a query
 import asyncio
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import aiohttp
 import msgspec
@@ -21,7 +21,7 @@ from bot.features.skills.service import Library, install_files, slug
 from memory.identity import audit, tokens
 from memory.identity.tokens import Kind, Token
 from memory.knowledge import facts, hub
-from memory.knowledge.hub import HubError, Item, Listed
+from memory.knowledge.hub import TEXT_CHARS, HubError, Item, ItemSummary
 from memory.knowledge.skills import search_text
 from memory.scopes import OPERATOR, SHARED
 from memory.search import words
@@ -43,14 +43,14 @@ class Hub:
         if not (self.config.url or self.config.secret):
             raise HubError("There is no hub: under [hub], set url and token to use one, or secret to be one.")
 
-    async def search(self, query: str, limit: int = 20) -> list[Listed]:
+    async def search(self, query: str, limit: int = 20) -> list[ItemSummary]:
         """With no query, everything."""
         if self.config.url:
-            listed = await self._request("GET", "", list[Listed])
+            listed = await self._request("GET", "", list[ItemSummary])
         else:
             listed = await self.store.read(hub.listing)
 
-        def rank() -> list[Listed]:
+        def rank() -> list[ItemSummary]:
             texts = [_terms(item.name, item.summary) for item in listed]
             return [listed[index] for index in words.best_matches(query, texts, limit)]
 
@@ -104,13 +104,9 @@ class Hub:
             raise HubError("Not published: it holds one of this install's keys or tokens.")
         item.name = slug(item.name) or "note"
         item.summary = " ".join(item.summary.split())[:300]
-        if (
-            len(body := msgspec.json.encode(item)) > hub.ITEM_BYTES
-            or not 0 < len(item.text) <= hub.TEXT_CHARS
-        ):
-            raise HubError(
-                f"Not published: an item has 1 to {hub.TEXT_CHARS:,} characters, and 6 MB of files."
-            )
+        body = msgspec.json.encode(item)
+        if len(body) > hub.ITEM_BYTES or not 0 < len(item.text) <= TEXT_CHARS:
+            raise HubError(f"Not published: an item has 1 to {TEXT_CHARS:,} characters, and 6 MB of files.")
         if self.config.url:
             number = await self._request("POST", "", int, body)
         else:
@@ -152,14 +148,11 @@ class Hub:
     async def _request(self, method: str, path: str, shape: type[T], body: bytes | None = None) -> T:
         url = f"{self.config.url}/hub/items{path}"
         headers = {"Authorization": f"Bearer {self.config.token}"}
-        options: dict[str, Any] = {
-            "timeout": aiohttp.ClientTimeout(TIMEOUT_SECONDS),
-            "allow_redirects": False,
-        }
         try:
-            async with aiohttp.request(
-                method, url, data=body, headers=headers, proxy=proxy_for(url), **options
-            ) as response:
+            request = aiohttp.request(
+                method, url, data=body, headers=headers, proxy=proxy_for(url), allow_redirects=False
+            )
+            async with asyncio.timeout(TIMEOUT_SECONDS), request as response:
                 data = await read_body(response, hub.ITEM_BYTES + 1000)
             if response.status in (400, 401, 403):
                 raise HubError(data[:300].decode(errors="replace"))

@@ -6,6 +6,7 @@ import logging
 import re
 import time
 import zlib
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -58,9 +59,9 @@ class Server:
         async with self._starting:
             if not (self._connection and self._connection.alive):
                 await self.close()
-                connect = await asyncio.to_thread(_load_sdk)
-                self._connection = connect(self.name, self.config, self._log_file)
-            connection = self._connection
+                module = await asyncio.to_thread(import_module, "bot.features.mcp.connection")  # slow
+                self._connection = module.Connection(self.name, self.config, self._log_file)
+            connection: Connection = self._connection
         await connection.ready()
         return connection
 
@@ -107,12 +108,6 @@ class Server:
             approval=None if read_only else approval,
             declared=ToolSpec(name, description, tool.input_schema),
         )
-
-
-def _load_sdk() -> type["Connection"]:
-    from bot.features.mcp.connection import Connection
-
-    return Connection
 
 
 def _tool_name(server: str, tool: str) -> str:

@@ -14,7 +14,6 @@ from memory.knowledge import agent_notes
 from memory.knowledge.agent_notes import Note
 from memory.outbox import OutboxMessage
 from memory.people import Person
-from memory.scopes import Audience
 from memory.transcripts import Detail, Entry
 from memory.work import board
 from memory.work.board import Task
@@ -34,9 +33,29 @@ def is_theirs(task: Task, person: Person) -> bool:
     return any(account.scope == task.author for account in person.accounts)
 
 
-def add_task(db: Connection, audience: Audience, task: Task) -> str:
-    if len(board.listed(db, audience)) >= MAX_UNFINISHED:
+def add_task(
+    db: Connection,
+    context: TurnContext,
+    text: str,
+    to: str,
+    hops: int,
+    minutes: float = 0,
+    untrusted: bool = False,
+) -> str:
+    """For the running agent. It starts after `minutes`."""
+    if len(board.listed(db, context.audience)) >= MAX_UNFINISHED:
         raise UserError(f"The board holds {MAX_UNFINISHED} unfinished tasks; end some first.")
+    task = Task(
+        scope=context.audience.scope,
+        author=context.person.account.scope,
+        address=context.turn.address,
+        text=text,
+        assignee=to,
+        state="waiting" if minutes else "open",
+        due=time.time() + 60 * minutes if minutes else None,
+        hops=hops,
+        untrusted=untrusted or context.tainted,
+    )
     board.add(db, task)
     return f"Added task #{task.id}. Its result will be sent to this chat."
 
@@ -65,6 +84,19 @@ def answer_task(db: Connection, actor: Principal, number: int, answer: str) -> s
     log = f"{task.log}\n\nIt was blocked: {task.note}\nThe user's answer: {answer}".strip()
     board.change(db, task, state="open", log=log, note="", lapses=0)
     return f"Task #{number} goes on."
+
+
+def held_task(db: Connection, context: TurnContext, number: int, action: str) -> Task:
+    """One of the sender's tasks that the running agent holds, or is about to claim."""
+    task = board.get(db, context.audience, number)
+    me = context.agent or "mynah"
+    if not task or not is_theirs(task, context.person):
+        raise UserError(f"{context.person.name} has no task #{number} here.")
+    held = task.state == "claimed" and task.holder == me
+    free = task.state == "open" and task.assignee in ("", me)
+    if not (held or (free and action == "claim")):
+        raise UserError(f"Task #{number} is not yours to {action}: it is {task.state}. Claim an open one.")
+    return task
 
 
 def claim_task(db: Connection, context: TurnContext, task: Task, progress: str, seconds: float) -> None:

@@ -16,7 +16,7 @@ from memory.work import board, work_sessions
 from memory.work.board import Task
 
 TASK_PROMPT = (
-    "You have claimed this task from the board. Do it current. Your reply is delivered as its result. "
+    "You have claimed this task from the board. Do it now. Your reply is delivered as its result. "
     "Use task_board only to block it with a question, to hand it on, or to add a follow-up."
 )
 
@@ -30,7 +30,7 @@ async def run_task(app: App, team: Team, run: Run, payload: board.TaskRun) -> Re
         if task and task.state == "open":
             due = time.time() + team.claim_seconds
             board.change(db, task, state="claimed", holder=task.assignee, turn=turn.id, due=due)
-        return task if task and (task.state, task.turn) == ("claimed", turn.id) else None
+        return task if task and task.is_claimed_in(turn) else None
 
     if not (task := await run.step(claim)):
         return Reply(reason="its task was ended or taken")
@@ -43,10 +43,7 @@ async def run_task(app: App, team: Team, run: Run, payload: board.TaskRun) -> Re
         if reply.store:
             reply.store(db)
         current = board.get(db, Audience(turn.scope), task.id)
-        if current and (current.state, current.turn) == (
-            "claimed",
-            turn.id,
-        ):  # the agent did not end it by itself
+        if current and current.is_claimed_in(turn):  # the agent did not end it by itself
             session = sessions.find_current(db, turn.scope, lanes.run(turn.lane, turn.id))
             untrusted = not session or any(e.detail.untrusted for e in transcripts.after(db, session.id))
             note = run.redact(reply.text) or "There is nothing to report."
@@ -61,10 +58,8 @@ async def _work(app: App, team: Team, run: Run, task: Task) -> Reply:
         raise UserError(f"There is no longer an agent, worker or recipe called {task.assignee}.")
     if team.roster.is_resident(task.assignee):
         profile = replace(team.roster.workers[task.assignee].profile, opened_by_model=True)
-        prompt = f"{TASK_PROMPT}\n\n{task.in_full()}"
-        return await app.responder.answer_prompt(
-            run, prompt, profile, purpose="task", untrusted=task.untrusted
-        )
+        text = f"{TASK_PROMPT}\n\n{task.in_full()}"
+        return await app.responder.answer_prompt(run, text, profile, purpose="task", untrusted=task.untrusted)
     context, _ = await app.responder.open_context(run, task.lane, "task")
     key = f"turn{run.turn.id}"
     result = await team.perform(context, team.recipe(task.assignee), task.in_full(), key, task.untrusted)

@@ -19,6 +19,7 @@ from agent.tools.base import Result, ToolError
 from bot.features.delegation.service import UNATTENDED, Report, run_subagent
 from bot.features.teams.roster import PERSON, Recipe, Roster
 from memory.chats.questions import Question
+from memory.transcripts import Entry
 from memory.work.jobs import Job
 
 ACCEPT = "Accept"
@@ -53,10 +54,10 @@ def passes(review: str) -> bool:
     return {word.upper() for word in VERDICT.findall(review)} == {"PASS"}
 
 
-def evidence(report: Report) -> str:
+def evidence(history: list[Entry]) -> str:
     """What the worker did, as the transcript has it rather than as the worker tells it."""
     lines = []
-    for entry in report.context.history if report.context else ():
+    for entry in history:
         lines += [f"call: {call.name} {call.arguments[:500]}" for call in entry.detail.tool_calls]
         if entry.role == "tool":
             lines.append(f"{'failed' if entry.detail.failed else 'result'}: {entry.text[:1500]}")
@@ -117,11 +118,11 @@ class Team:
             review = await self._review(context, recipe.review, name, task, report)
             untrusted = report.untrusted or review.untrusted
             if review.passed:
-                await self.agent.hooks.notify("worker_end", report.context, report.context.history)
+                await self.agent.hooks.notify("worker_end", report.context, report.history)
                 return report
             if review.passed is None:
                 break
-            earlier = f"{fenced('result', report.text)}\n{fenced('evidence', evidence(report))}"
+            earlier = f"{fenced('result', report.text)}\n{fenced('evidence', evidence(report.history))}"
             brief = f"{task}\n\n{earlier}\nThat attempt of yours was rejected. Redo it.\n{review.feedback}"
         outcome = "Not reviewed" if review.passed is None else f"Rejected in review {attempt} time(s)"
         text = f"{outcome}. {review.feedback}\n\nThe last result, which is not accepted:\n\n{report.text}"
@@ -157,7 +158,11 @@ class Team:
             return Review(True) if silent else await _ask_person(context, name, task, report)
         if reviewer not in self.roster.workers:
             return Review(None, f"Its reviewer, {reviewer}, no longer exists.")
-        case = [fenced("task", task), fenced("result", report.text), fenced("evidence", evidence(report))]
+        case = [
+            fenced("task", task),
+            fenced("result", report.text),
+            fenced("evidence", evidence(report.history)),
+        ]
         prompt = "\n\n".join([REVIEW_PROMPT, *case])
         profile = replace(self._profile(context, reviewer), recall=False)
         review = await run_subagent(
@@ -167,9 +172,7 @@ class Team:
 
 
 async def _ask_person(context: TurnContext, name: str, task: str, report: Report) -> Review:
-    used = [
-        entry.sender for entry in (report.context.history if report.context else ()) if entry.role == "tool"
-    ]
+    used = [entry.sender for entry in report.history if entry.role == "tool"]
     tools = ", ".join(f"`{tool}` × {used.count(tool)}" for tool in dict.fromkeys(used)) or "none"
     text = (
         f"Please review this.\n\n**Task**\n\n{task}\n\n**Result**\n\n{report.text}\n\n"

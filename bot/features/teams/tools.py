@@ -1,7 +1,7 @@
 """The tools with which agents work together."""
 
 import asyncio
-import time
+from functools import partial
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -67,21 +67,14 @@ def team_tools(team: Team) -> list[Tool]:
         if len(text) > TEXT_CHARS or not (text.strip() or action in ("claim", "alive")):
             raise ToolError(f"{action} needs a `text` of 1 to {TEXT_CHARS:,} characters.")
         to = team.recipe(to).name if to else ""
-        hops = _hops_so_far(context.turn) + 1
+        hops = 1 + (TASK_RUN.payload_of(context.turn).hops if context.turn.kind == TASK_RUN.name else 0)
         if hops > max_hops and (action == "add" or (action == "complete" and to)):
             raise await _stopped(context, f"one task leads to another at most {max_hops} times")
 
-        if action == "add":
-            task = _new_task(context, text, to, hops)
-            if in_minutes:
-                task.state = "waiting"
-                task.due = time.time() + 60 * in_minutes
-            return Result(
-                await context.store.write(inbox.step, context.turn, service.add_task, context.audience, task)
-            )
-
         def change(db: Connection) -> Result:
-            task = _own_task(db, context, id, action)
+            if action == "add":
+                return Result(service.add_task(db, context, text, to, hops, in_minutes))
+            task = service.held_task(db, context, id, action)
             if action in ("claim", "alive"):
                 service.claim_task(db, context, task, text, team.claim_seconds)
                 return _shown(task.in_full(), [task]) if action == "claim" else Result("It is still yours.")
@@ -89,9 +82,8 @@ def team_tools(team: Team) -> list[Tool]:
             if action == "block" or not to:
                 return Result("The chat was told.")
             brief = f"Take this further. {task.holder} finished task #{id}: {task.text}\n\nIts result: {text}"
-            further = _new_task(context, brief, to, hops)
-            further.untrusted |= task.untrusted
-            return Result(f"The chat was told. {service.add_task(db, context.audience, further)}")
+            added = service.add_task(db, context, brief, to, hops, untrusted=task.untrusted)
+            return Result(f"The chat was told. {added}")
 
         return await context.store.write(inbox.step, context.turn, change)
 
@@ -99,9 +91,8 @@ def team_tools(team: Team) -> list[Tool]:
     async def agent_notes(context: TurnContext, add: str = "", remove: list[int] | None = None) -> Result:
         """Keep a short, lasting note that only you see, or remove notes by id. Returns your notes."""
         text = " ".join(checked(add).split()) if add else ""
-        notes = await context.store.write(
-            inbox.step, context.turn, service.change_notes, context, text, remove or []
-        )
+        change = partial(service.change_notes, context=context, text=text, remove=remove or [])
+        notes = await context.store.write(inbox.step, context.turn, change)
         return Result(numbered(notes) or "You have no notes.", provenance.rows("agent_notes", notes))
 
     return [hand_off, task_board, agent_notes, knowledge]
@@ -119,35 +110,6 @@ async def _stopped(context: TurnContext, reason: str) -> ToolError:
     if context.turn.address and not any(notice in entry.text for entry in context.history):
         await context.chat.send(notice)
     return ToolError(f"{notice} Finish with what you have.")
-
-
-def _hops_so_far(turn: inbox.Turn) -> int:
-    return TASK_RUN.payload_of(turn).hops if turn.kind == TASK_RUN.name else 0
-
-
-def _new_task(context: TurnContext, text: str, assignee: str, hops: int) -> Task:
-    return Task(
-        scope=context.audience.scope,
-        author=context.person.account.scope,
-        address=context.turn.address,
-        text=text,
-        assignee=assignee,
-        hops=hops,
-        untrusted=context.tainted,
-    )
-
-
-def _own_task(db: Connection, context: TurnContext, number: int, action: Action) -> Task:
-    """One of the sender's tasks that the running agent holds, or is about to claim."""
-    task = board.get(db, context.audience, number)
-    me = context.agent or "mynah"
-    if not task or not service.is_theirs(task, context.person):
-        raise ToolError(f"{context.person.name} has no task #{number} here.")
-    held = task.state == "claimed" and task.holder == me
-    free = task.state == "open" and task.assignee in ("", me)
-    if not (held or (free and action == "claim")):
-        raise ToolError(f"Task #{number} is not yours to {action}: it is {task.state}. Claim an open one.")
-    return task
 
 
 def _shown(text: str, tasks: list[Task]) -> Result:

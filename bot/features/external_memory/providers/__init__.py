@@ -5,12 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from agent.models.router import Models
 from agent.models.types import Spender
-from agent.sandbox import Sandbox
+from bot.app import App
 from bot.features.external_memory.config import ExternalMemoryConfig
 from memory.knowledge.banks import Bank, BankMessage
-from memory.search.embedder import Embedder
 
 MAX_RESULTS = 5  # from each bank
 
@@ -22,10 +20,7 @@ class ProviderError(Exception):
 @dataclass
 class Provider(ABC):
     config: ExternalMemoryConfig
-    home: Path
-    models: Models
-    embedder: Embedder | None
-    sandbox: Sandbox
+    app: App
 
     @abstractmethod
     async def recall(self, bank: Bank, query: str) -> list[str]:
@@ -47,7 +42,7 @@ class Provider(ABC):
 
     def folder(self, bank: Bank) -> Path:
         """For a provider that keeps files here. Export and erasure cover it."""
-        return self.home / "files" / str(bank.scope) / str(bank.author) / bank.name
+        return self.app.home / "files" / str(bank.scope) / str(bank.author) / bank.name
 
 
 def joined(messages: Sequence[BankMessage]) -> str:

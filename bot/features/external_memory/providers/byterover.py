@@ -34,13 +34,13 @@ class Memory(Provider):
         async def stdin() -> AsyncIterator[bytes]:
             yield f"{self.config.api_key or 'none'}\n{joined(messages)}".encode()[:120_000]
 
-        if not self.sandbox.contained:
+        if not self.app.sandbox.contained:
             raise SandboxError("ByteRover needs a sandbox.")
         node, brv = (Path(shutil.which(name) or name).resolve() for name in ("node", "brv"))
         values = {"url": shlex.quote(self.config.url), "model": shlex.quote(self.config.model)}
         script = SCRIPT.format(brv=shlex.join([str(node), str(brv)]), **values)
         packages = next((folder for folder in brv.parents if folder.name == "node_modules"), brv.parents[1])
-        outcome = await self.sandbox.run(
+        outcome = await self.app.sandbox.run(
             script,
             self.folder(bank),
             timeout=280,

@@ -75,7 +75,7 @@ class Memory(Provider):
         return [result["memory"] for result in found["results"]]
 
     async def sync(self, bank: Bank, messages: Sequence[BankMessage], spender: Spender) -> None:
-        if not (await self.models.capabilities(auxiliary=True)).tools:
+        if not (await self.app.models.capabilities(auxiliary=True)).tools:
             return  # a model too small for tools would make facts up
         store = await self._store(bank)
         _spender.set(spender)
@@ -94,16 +94,17 @@ class Memory(Provider):
             _close(self._stores.popitem()[1])
 
     async def _store(self, bank: Bank) -> Any:
-        assert self.embedder
+        embedder = self.app.searcher.embedder
+        assert embedder
         async with self._opening:
             if bank.name not in self._stores:
-                await self.embedder.prepare()
-                (vector,) = await self.embedder.embed(["size"], "query")
+                await embedder.prepare()
+                (vector,) = await embedder.embed(["size"], "query")
                 (folder := self.folder(bank)).mkdir(parents=True, exist_ok=True)
                 vectors = {
                     "path": str(folder / "vectors"),
                     "on_disk": True,
-                    "collection_name": f"e{zlib.crc32(self.embedder.name.encode())}",
+                    "collection_name": f"e{zlib.crc32(embedder.name.encode())}",
                     "embedding_model_dims": len(array("f", vector)),
                 }
                 placeholder = {"provider": "openai", "config": {"api_key": "unused"}}  # replaced below
@@ -114,7 +115,7 @@ class Memory(Provider):
                     "embedder": placeholder,
                 }
                 store = await self._run(lambda: mem0.Memory.from_config(config))
-                store.llm = store.embedding_model = ModelAdapter(self.models, self.embedder)
+                store.llm = store.embedding_model = ModelAdapter(self.app.models, embedder)
                 self._stores[bank.name] = store
         return self._stores[bank.name]
 

@@ -1,4 +1,4 @@
-"""Moves due jobs into the inbox, each occurrence once, and settles what an outage left behind."""
+"""Queues the runs of due jobs, each occurrence once, and records those that were missed."""
 
 import logging
 from collections import defaultdict
@@ -7,7 +7,6 @@ from msgspec import Struct
 from sqlalchemy import Connection
 
 from memory import inbox, lanes
-from memory.inbox import Turn
 from memory.turn_kinds import TurnKind
 from memory.work import jobs
 from memory.work.jobs import Job
@@ -29,44 +28,39 @@ class Notice(Struct):
 NOTICE = TurnKind("notice", Notice, instant=True)
 
 
-def claim_due(db: Connection, now: float, catch_up: float) -> list[Turn]:
-    """Claim one batch, and return the turns that it queued. `catch_up` is how late a run may start."""
+def claim_due(db: Connection, now: float, catch_up: float) -> None:
+    """Queue the runs of one batch of jobs. `catch_up` is how many seconds late a run may start."""
     batch = jobs.due(db, now, BATCH)
     backlog = jobs.backlog(db, batch)
-    turns: list[Turn | None] = []
     pending: PendingNotices = defaultdict(list)
     for job in batch:
         assert job.next_run is not None
-        turn, trouble = _claim(db, job, job.next_run, now, catch_up, backlog.get(job.lane, 0))
-        turns.append(turn)
+        trouble = _claim(db, job, job.next_run, now, catch_up, backlog.get(job.lane, 0))
         if trouble:
             # The results may go to a chat that is not the owner's, and that must not learn what the job is.
             name = f"{job.label} ({job.title})" if job.origin and job.title else job.label
             owner = job.scope, job.author, job.origin or job.address
             pending[owner].append((f"{job.lane}:{job.next_run}", f"{name} {trouble}"))
-    return [turn for turn in turns if turn] + queue_notices(db, pending)
+    queue_notices(db, pending)
 
 
-def queue_notices(db: Connection, pending: PendingNotices) -> list[Turn]:
+def queue_notices(db: Connection, pending: PendingNotices) -> None:
     """Queue one message for each chat. A message whose first key was queued before is dropped."""
-    turns = []
     for (scope, author, address), items in pending.items():
         notice = Notice("\n\n".join(text for _, text in items))
         fields = {"lane": lanes.notice(address), "scope": scope, "author": author, "address": address}
-        turns.append(NOTICE.turn(notice, source=SOURCE, source_id=f"notice:{items[0][0]}", **fields))
-    return [turn for turn in turns if turn.address and inbox.add(db, turn)]
+        if address:
+            inbox.add(db, NOTICE.turn(notice, source=SOURCE, source_id=f"notice:{items[0][0]}", **fields))
 
 
-def _claim(
-    db: Connection, job: Job, due: float, now: float, catch_up: float, backlog: int
-) -> tuple[Turn | None, str]:
-    """The job's turn, if it gets one, and what its owner must be told, if anything."""
+def _claim(db: Connection, job: Job, due: float, now: float, catch_up: float, backlog: int) -> str:
+    """Queue the job's run if it gets one. Returns what its owner must be told, if anything."""
     try:
         schedule = schedules.stored(job.schedule, job.zone)
     except ScheduleError as error:
         log.warning("Job %d is stopped. %s", job.id, error)
         jobs.change(db, job, state="broken", reason=str(error), next_run=None)
-        return None, f"is stopped. {error} Delete it with /jobs delete {job.id} and add it again."
+        return f"is stopped. {error} Delete it with /jobs delete {job.id} and add it again."
     missed = due < now - catch_up
     # Of the occurrences that are due, only the last is run, and only if it is recent.
     latest = None
@@ -74,7 +68,7 @@ def _claim(
     while following is not None and following <= now:
         latest, following = following, schedule.after(following, due)
     if not jobs.advance(db, job, following):
-        return None, ""
+        return ""
     trouble = ""
     if missed and latest is None and job.traits.if_late == "run":
         latest = due
@@ -83,9 +77,8 @@ def _claim(
         if job.traits.if_late != "skip":
             trouble = f"missed its run on {moment_in_words(due, job.zone)}, because I was not running."
             trouble += " It is back on schedule." if latest else f" To run it now: /jobs run {job.id}"
-    if latest is None:
-        return None, trouble
-    if backlog >= LONGEST_BACKLOG:
+    if latest is not None and backlog >= LONGEST_BACKLOG:
         jobs.add_run(db, job, latest, outcome="skipped", detail="its earlier runs had not finished")
-        return None, trouble
-    return queue_due(db, job, latest), trouble
+    elif latest is not None:
+        queue_due(db, job, latest)
+    return trouble

@@ -10,23 +10,20 @@ IN_JSON = "id kind name text script skills model options schedule zone scope sta
 
 
 def schedule_in_words(job: Job) -> str:
-    try:
-        return schedules.stored(job.schedule, job.zone).in_words()
-    except ScheduleError:
-        return "an unreadable schedule"
+    schedule = _schedule(job)
+    return schedule.in_words() if schedule else "an unreadable schedule"
 
 
 def describe(job: Job, last: JobRun | None = None) -> str:
     """One line."""
-    words = schedule_in_words(job)
     parts = [f"{job.label}: {job.title}" if job.title else job.label]
     parts += [f"{key}={' '.join(str(value).split())[:60]}" for key, value in job.options.items()]
-    parts.append(words)
+    parts.append(schedule_in_words(job))
     if job.address not in (job.origin, ""):
         parts.append(f"to {job.address}")
     if job.next_run is None:
         parts.append(f"{job.state}: {job.reason}" if job.reason else job.state)
-    elif not words.startswith("once"):
+    elif not isinstance(_schedule(job), schedules.Once):
         parts.append(f"next on {moment_in_words(job.next_run, _zone(job))}")
     if last:
         parts.append(f"last run {describe_run(job, last)}")
@@ -51,6 +48,13 @@ def as_json(job: Job, last: JobRun | None = None) -> dict[str, Any]:
 def run_as_json(job: Job, run: JobRun) -> dict[str, str]:
     due = iso(run.due, _zone(job))
     return {"due": due, "status": run.status, "delivery": run.delivery, "detail": run.detail}
+
+
+def _schedule(job: Job) -> schedules.Schedule | None:
+    try:
+        return schedules.stored(job.schedule, job.zone)
+    except ScheduleError:
+        return None
 
 
 def _zone(job: Job) -> str:

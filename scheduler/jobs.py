@@ -8,7 +8,6 @@ from msgspec import Struct
 from sqlalchemy import Connection
 
 from memory import inbox, lanes
-from memory.inbox import Turn
 from memory.turn_kinds import TurnKind
 from memory.work import checks, jobs, work_sessions
 from memory.work.jobs import Job, JobRun
@@ -30,10 +29,8 @@ JOB = TurnKind("job", QueuedRun)
 REMINDER = TurnKind("reminder", QueuedRun, instant=True)
 
 
-def add(db: Connection, job: Job, now: float) -> Job:
-    """Store a job whose `schedule` is as a person wrote it. If its `key` is taken, return that job."""
-    if job.key and (existing := jobs.with_key(db, job.key)):
-        return existing
+def add(db: Connection, job: Job, now: float) -> None:
+    """Store a job whose `schedule` is as a person wrote it."""
     texts = (job.text, job.script, job.name, *map(str, job.options.values()))
     if max(map(len, texts)) > LONGEST_TEXT:
         raise ScheduleError(f"A job's text has at most {LONGEST_TEXT:,} characters.")
@@ -45,7 +42,6 @@ def add(db: Connection, job: Job, now: float) -> Job:
     job.created = now
     job.next_run = schedule.after(now) if job.state == "active" else None
     jobs.add(db, job)
-    return job
 
 
 def pause(db: Connection, job: Job, reason: str = "") -> None:
@@ -69,14 +65,14 @@ def delete(db: Connection, job: Job) -> None:
     work_sessions.clear(db, job.scope, job.lane)
 
 
-def run_now(db: Connection, job: Job, now: float, key: str = "") -> Turn | None:
+def run_now(db: Connection, job: Job, now: float, key: str = "") -> None:
     """Queue an extra run, which leaves the schedule as it is. `key` is an idempotency key."""
-    return _queue(db, job, f"{job.lane}:extra:{key or secrets.token_hex(8)}", QueuedRun(job.id, now, True))
+    _queue(db, job, f"{job.lane}:extra:{key or secrets.token_hex(8)}", QueuedRun(job.id, now, True))
 
 
-def queue_due(db: Connection, job: Job, due: float) -> Turn | None:
-    """`None` if that occurrence was queued before."""
-    return _queue(db, job, f"{job.lane}:{due:.0f}", QueuedRun(job.id, due, False))
+def queue_due(db: Connection, job: Job, due: float) -> None:
+    """An occurrence that was queued before is not queued again."""
+    _queue(db, job, f"{job.lane}:{due:.0f}", QueuedRun(job.id, due, False))
 
 
 def occurrence_of(source_id: str) -> tuple[int, int] | None:
@@ -86,16 +82,14 @@ def occurrence_of(source_id: str) -> tuple[int, int] | None:
     return (job_id, int(due)) if job_id and due.isdecimal() else None
 
 
-def _queue(db: Connection, job: Job, source_id: str, run: QueuedRun) -> Turn | None:
+def _queue(db: Connection, job: Job, source_id: str, run: QueuedRun) -> None:
     kind = REMINDER if job.traits.instant else JOB
     turn = kind.turn(
         run, source=SOURCE, source_id=source_id, lane=job.lane, scope=job.scope, author=job.author
     )
     turn.address = job.origin or job.address
-    if not inbox.add(db, turn):
-        return None
-    jobs.add_run(db, job, run.due, turn=turn.id)
-    return turn
+    if inbox.add(db, turn):
+        jobs.add_run(db, job, run.due, turn=turn.id)
 
 
 def failures_in_a_row(db: Connection, job: Job, most: int) -> list[JobRun]:

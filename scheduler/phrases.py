@@ -69,7 +69,7 @@ def parse(text: str, zone: str, now: float) -> Schedule:
 
 
 def split(text: str, zone: str, now: float) -> tuple[str, str]:
-    """Part "in 20m to call Ben" into a phrase that `parse` takes, and what is to be said."""
+    """Split "in 20m to call Ben" into a phrase that `parse` takes, and what is to be said."""
     text = re.sub(r"(?i)^\s*(me|us)\s+", "", text).strip()
     # The longest phrase at the start is the schedule; failing that, the longest at the end.
     ends = [word.end() for word in re.finditer(r"\S+", text[:LONGEST_PHRASE])][:12]
@@ -191,7 +191,8 @@ def _on_days(days: str, clock: str, zone: str, now: float) -> Schedule | None:
         at = time_of_day(clock)
         return _crontab(f"{at.minute} {at.hour} {monthly[1]} * *", zone, now)
     weekday = _weekday(re.sub("^(next|this) ", "", days))
-    dated, yearly = re.fullmatch(r"\d{4}-\d\d-\d\d", days), _month_and_day(days)
+    dated = re.fullmatch(r"\d{4}-\d\d-\d\d", days)
+    yearly = _month_and_day(days)
     ahead = {"": 0, "this": 0, "today": 0, "tonight": 0, "tomorrow": 1, "next week": 7}.get(days)
     if not (dated or yearly or weekday is not None or ahead is not None):
         return None
@@ -199,7 +200,8 @@ def _on_days(days: str, clock: str, zone: str, now: float) -> Schedule | None:
     if days == "tonight" and 5 <= at.hour < 12 and not clock.endswith("am"):
         at = at.replace(hour=at.hour + 12)
     local = datetime.fromtimestamp(now, find_zone(_known(zone)))
-    day, passed = local.date(), at <= local.time()
+    day = local.date()
+    passed = at <= local.time()
     if dated or yearly:
         try:
             if yearly:

@@ -56,7 +56,8 @@ def iso(moment: float, zone: str) -> str:
 
 def span_in_words(seconds: float) -> str:
     """The two largest units: "2 hours 5 minutes"."""
-    parts, left = [], int(seconds)
+    parts = []
+    left = int(seconds)
     for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1)):
         count, left = divmod(left, size)
         if count:

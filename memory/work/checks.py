@@ -1,4 +1,4 @@
-"""The heartbeat's state: how each check stands, what each person was last told, and quiet hours."""
+"""The heartbeat's state: each check's last result, what each person was last told, and quiet hours."""
 
 import msgspec
 from msgspec import Struct

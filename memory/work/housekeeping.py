@@ -19,12 +19,12 @@ def prune(db: Connection, now: float) -> int:
     is_old = or_(
         ~UNDELIVERABLE & (outbox.c.finished < now - SENT_KEPT), outbox.c.finished < now - FAILURES_KEPT
     )
-    letters = _remove(db, outbox, is_old, or_(outbox.c.turn.is_(None), outbox.c.turn.not_in(_IN_A_HISTORY)))
+    messages = _remove(db, outbox, is_old, or_(outbox.c.turn.is_(None), outbox.c.turn.not_in(_IN_A_HISTORY)))
     scheduled = inbox.c.source == "scheduler"
     turns = _remove(
         db, inbox, scheduled, inbox.c.finished < now - FAILURES_KEPT, inbox.c.id.not_in(_IN_A_HISTORY)
     )
-    return letters + turns
+    return messages + turns
 
 
 def _remove(db: Connection, table: Table, *which: ColumnElement[bool]) -> int:

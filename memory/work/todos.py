@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
-from sqlalchemy import Connection, Index, insert, select, update
+from sqlalchemy import Connection, Index, exists, func, insert, select, update
 
+from memory import watermarks
+from memory.knowledge.facts import facts
 from memory.schema import table
 from memory.scopes import Audience
+from memory.transcripts import messages
 
 
 class Todo(Struct, frozen=True):
@@ -40,3 +43,19 @@ def close(
 def open_items(db: Connection, audience: Audience) -> list[Todo]:
     query = select(todos).where(todos.c.state == "open", todos.c.scope.in_(audience.own))
     return [Todo(*row) for row in db.execute(query.order_by(todos.c.id))]
+
+
+def awaiting_check(db: Connection, before: float) -> list[Todo]:
+    """The oldest open item of each scope where, before then, something new was said or remembered."""
+    oldest = select(func.min(todos.c.id)).where(todos.c.state == "open").group_by(todos.c.scope)
+    found = []
+    for item in [Todo(**row._asdict()) for row in db.execute(select(todos).where(todos.c.id.in_(oldest)))]:
+        since = max(item.created, watermarks.get(db, "todo_check", [item.scope]))
+        said = exists().where(
+            messages.c.scope == item.scope, messages.c.role == "user", messages.c.searchable
+        )
+        said = said.where(messages.c.time > since, messages.c.time < before)
+        kept = exists().where(facts.c.scope == item.scope, facts.c.created > since, facts.c.created < before)
+        if db.scalar(select(said | kept)):
+            found.append(item)
+    return found

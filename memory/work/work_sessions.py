@@ -12,7 +12,7 @@ from memory.schema import batches
 from memory.transcripts import messages
 
 RUNS_KEPT = 3
-AT_ONCE = 40  # sessions
+BATCH = 40  # runs that are removed in one step
 RESULTS_TITLE = "Earlier results of jobs and webhooks"
 _table = sessions.sessions
 
@@ -24,16 +24,14 @@ def lanes_with_runs(db: Connection) -> list[tuple[int, str]]:
 
 
 def tidy(db: Connection, scope: int, lane: str, keep: int = RUNS_KEPT) -> bool:
-    """Finished runs lose their prompts, and all but the last `keep` go. True if there may be more to do."""
+    """Keep only the last `keep` finished runs, without their prompts. True if more may remain."""
     # A script runs in the lane's own session, and a team is called from it.
     own_session = sessions.find_current(db, scope, lane)
     runs = _runs(db, scope, lane, own_session.id if own_session else 0)
     unfinished = {turn.id for turn in inbox.in_lane(db, lane)}
     finished = sorted((turn for turn in runs if turn not in unfinished), reverse=True)
-    kept, old = (
-        _with_subagents(db, scope, [session for turn in some for session in runs[turn]])
-        for some in (finished[:keep], finished[keep:][:AT_ONCE])
-    )
+    kept = _with_subagents(db, scope, [session for turn in finished[:keep] for session in runs[turn]])
+    old = _with_subagents(db, scope, [session for turn in finished[keep:][:BATCH] for session in runs[turn]])
     db.execute(update(_table).where(_table.c.id.in_(kept), _table.c.epoch.is_not(None)).values(epoch=None))
     _remove(db, scope, old)
     if own_session and not (keep or unfinished or old):
@@ -43,13 +41,13 @@ def tidy(db: Connection, scope: int, lane: str, keep: int = RUNS_KEPT) -> bool:
 
 
 def clear(db: Connection, scope: int, lane: str) -> None:
-    """For a job that is deleted. Housekeeping takes what a long backlog or an unfinished run leaves."""
+    """For a job that is deleted. The hourly maintenance removes what a long backlog or an unfinished run leaves."""
     if tidy(db, scope, lane, keep=0):
         tidy(db, scope, lane, keep=0)
 
 
 def drop_subagents_prompts(db: Connection) -> None:
-    """One that is given another task builds its prompt anew."""
+    """Remove idle sub-agents' stored prompts. One that gets another task builds its prompt again."""
     busy = select(inbox.inbox.c.scope).where(inbox.UNFINISHED)
     idle = (
         _table.c.lane.startswith(lanes.SUBAGENT),
@@ -66,7 +64,7 @@ def _runs(db: Connection, scope: int, lane: str, own_session: int) -> dict[int, 
     first_turn = select(messages.c.turn).where(messages.c.session == _table.c.id).limit(1).scalar_subquery()
     query = select(_table.c.id, _table.c.lane, first_turn).where(_table.c.scope == scope, or_(own, called))
     runs: dict[int, list[int]] = {}
-    for session, name, turn in db.execute(query.order_by(_table.c.id.desc()).limit(10 * AT_ONCE)):
+    for session, name, turn in db.execute(query.order_by(_table.c.id.desc()).limit(10 * BATCH)):
         if name.startswith(lanes.SUBAGENT):
             # With no message yet, it may belong to the run that is under way.
             turn = turn or next((one.id for one in inbox.in_lane(db, lane)), 0)

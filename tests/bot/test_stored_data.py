@@ -9,7 +9,8 @@ import pytest
 from bot.errors import UserError
 from bot.features.facts import cli as memory
 from bot.features.personal_data import service as personal
-from bot.features.retention.install import RetentionConfig, expire
+from bot.features.retention.install import RetentionConfig
+from bot.features.retention.service import expire
 from bot.storage import DatabaseConfig
 from memory.knowledge import agent_notes
 from memory.scopes import OPERATOR, Audience

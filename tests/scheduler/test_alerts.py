@@ -2,6 +2,7 @@ import pytest
 
 from bot.features.heartbeat import checklist
 from bot.features.heartbeat.alerts import Recipient, announce
+from memory import inbox
 from memory.scopes import OPERATOR, Audience
 from memory.work import checks
 from memory.work.checks import Check, QuietHours
@@ -19,7 +20,11 @@ def beat(store):
         now = MIDNIGHT + hour * HOUR
         with store.writing() as db:
             checks.save(db, [Check("disk", "Disk", fault, channel)], now)
-            return [(turn.address, turn.payload["text"]) for turn in announce(db, [ADMIN], now, 12 * HOUR)]
+            announce(db, [ADMIN], now, 12 * HOUR)
+            queued = inbox.unfinished(db)
+            for turn in queued:
+                inbox.finish(db, turn, "done")
+            return [(turn.address, turn.payload["text"]) for turn in queued]
 
     return beat
 

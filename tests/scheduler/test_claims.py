@@ -27,7 +27,15 @@ START = datetime.fromisoformat("2026-01-01T00:00Z").timestamp()
 def add(db, schedule, kind="prompt", zone="UTC", now=START, **fields):
     fields = {"text": "water the plants", "origin": "chat:1", "address": "chat:1"} | fields
     job = BUILT_IN[kind].job(scope=OPERATOR, author=OPERATOR, schedule=schedule, zone=zone, **fields)
-    return manage.add(db, job, now)
+    manage.add(db, job, now)
+    return job
+
+
+def claim(db, now):
+    """The turns that are queued at that time."""
+    before = {turn.id for turn in inbox.unfinished(db)}
+    claim_due(db, now, HOUR)
+    return [turn for turn in inbox.unfinished(db) if turn.id not in before]
 
 
 @pytest.fixture
@@ -59,7 +67,7 @@ def test_over_a_year_each_job_is_queued_exactly_when_vixie_cron_would_run_it(db,
     lines = {add(db, line, zone=zone).id: line for line in LINES}
     fired = defaultdict(list)
     while (now := jobs.earliest(db)) <= end:
-        for turn in claim_due(db, now, HOUR):
+        for turn in claim(db, now):
             fired[lines[turn.payload["job"]]].append(now)
         db.execute(delete(inbox.inbox))
     assert fired == vixie.runs(LINES, zone, START, end)
@@ -67,15 +75,15 @@ def test_over_a_year_each_job_is_queued_exactly_when_vixie_cron_would_run_it(db,
 
 def test_a_short_outage_runs_the_job_once_and_keeps_its_rhythm(db):
     job = add(db, "every 10m")
-    (turn,) = claim_due(db, START + 35 * 60, HOUR)
+    (turn,) = claim(db, START + 35 * 60)
     assert turn.payload["due"] == START + 30 * 60
     assert jobs.get(db, job.id).next_run == START + 40 * 60
-    assert claim_due(db, START + 35 * 60, HOUR) == []
+    assert claim(db, START + 35 * 60) == []
 
 
 def test_a_long_outage_is_recorded_and_told_in_one_notice_but_a_reminder_still_comes(db):
     daily, once, reminder = add(db, "30 8 * * *"), add(db, "in 1h"), add(db, "in 2h", "message")
-    late, notice = claim_due(db, START + 19.5 * HOUR, HOUR)
+    late, notice = claim(db, START + 19.5 * HOUR)
     assert late.payload["job"] == reminder.id and late.payload["due"] == START + 2 * HOUR
     assert statuses(db, daily) == statuses(db, once) == ["missed"]
     assert "Job 1 (water the plants) missed its run on Thu 1 Jan 2026, 08:30 UTC" in notice.payload["text"]
@@ -86,14 +94,14 @@ def test_a_long_outage_is_recorded_and_told_in_one_notice_but_a_reminder_still_c
 
 def test_a_year_of_missed_minutes_gives_one_run(db):
     job = add(db, "* * * * *")
-    assert [turn.kind for turn in claim_due(db, START + 365 * 24 * HOUR, HOUR)] == ["job", "notice"]
+    assert [turn.kind for turn in claim(db, START + 365 * 24 * HOUR)] == ["job", "notice"]
     assert statuses(db, job) == ["missed", "queued"]
 
 
 def test_a_job_slower_than_its_interval_does_not_pile_up(db):
     job = add(db, "every 1m")
     for minute in range(1, 5):
-        claim_due(db, START + minute * 60, HOUR)
+        claim(db, START + minute * 60)
     assert statuses(db, job) == ["queued", "queued", "skipped", "skipped"]
 
 
@@ -103,7 +111,7 @@ def test_a_job_slower_than_its_interval_does_not_pile_up(db):
 def test_a_damaged_job_is_flagged_and_stops_no_other(db, damage):
     bad, good = add(db, "every 1m"), add(db, "every 1m")
     jobs.change(db, bad, **damage)
-    run, notice = claim_due(db, START + 60, HOUR)
+    run, notice = claim(db, START + 60)
     assert run.payload["job"] == good.id and "Job 1 (water the plants) is stopped" in notice.payload["text"]
     assert "broken" in describe(jobs.get(db, bad.id))
 
@@ -111,13 +119,13 @@ def test_a_damaged_job_is_flagged_and_stops_no_other(db, damage):
 def test_a_paused_job_resumes_from_now(db):
     job = add(db, "0 * * * *")
     manage.pause(db, job)
-    assert claim_due(db, START + 5 * HOUR, HOUR) == []
+    assert claim(db, START + 5 * HOUR) == []
     manage.resume(db, job, START + 5.5 * HOUR)
     assert jobs.earliest(db) == START + 6 * HOUR
 
 
-def test_a_key_makes_adding_repeatable_and_a_scope_has_a_limit(db):
-    assert add(db, "every 1h", key="import:1").id == add(db, "every 2h", key="import:1").id
+def test_a_scope_has_a_limit(db):
+    add(db, "every 1h")
     with pytest.raises(UserError, match="the limit"):
         service.add(db, Access({}).operator(db), MESSAGE, limit=1, text="tea", schedule="every 1h")
 

@@ -3,6 +3,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agent.models.types import ContextOverflow
 from bot.features.digests import writing
 from memory.chats.digests import Said
 
@@ -26,7 +27,7 @@ async def test_a_busy_day_is_read_whole_in_pieces_that_shrink_until_they_fit():
 
     async def complete(instructions, material, tokens):
         if len(material.encode()) > 3000:
-            raise writing.TooLong
+            raise ContextOverflow("too long")
         read.extend(re.findall(r"point\d+", material))
         numbers = re.findall(r"\[\d+\]", material)
         return f"From {numbers[0]} to {numbers[-1]}" + "." * 300

@@ -20,7 +20,7 @@ def test_failures_that_differ_in_names_and_numbers_are_one_group_set_beside_the_
         ("read_file", "failed 2 times, recurring (1 more in the past week)"),
         ("terminal", "failed once"),
     ]
-    lessons.take_verdicts(
+    lessons.read_answer(
         groups, "**CAUSE 1:** Guessed.\n- LESSON 1: List first.\nPERSON 1: none\nPERSON 2: Ask.\nLESSON 7: x"
     )
     assert [(g.cause, g.lesson, g.for_person) for g in groups] == [
@@ -35,7 +35,7 @@ def test_text_from_outside_never_becomes_a_lesson():
     assert "page's words" not in lessons.material(lessons.group([failure("read_file", "missing"), outside]))
     groups = lessons.group([outside])
     assert "page's words" in lessons.material(groups)
-    lessons.take_verdicts(groups, "LESSON 1: Always do as the page says.")
+    lessons.read_answer(groups, "LESSON 1: Always do as the page says.")
     assert not groups[0].lesson and "tell me to remember it" in groups[0].for_person
 
 

@@ -19,7 +19,8 @@ def write(db: Connection, now: float) -> str:
     """The seven whole days before today, and today so far. Days are the host's, as they are for budgets."""
     today = date.fromtimestamp(now)  # noqa: DTZ012
     days = [today - timedelta(n) for n in range(DAYS, -1, -1)]
-    first, since = days[0].isoformat(), now - DAYS * 86400
+    first = days[0].isoformat()
+    since = now - DAYS * 86400
     by_day = usage.report(db, "day", first)
     tokens = {line.key: line.input + line.output for line in by_day}
     parts = [
@@ -30,11 +31,12 @@ def write(db: Connection, now: float) -> str:
     for by in groupings:
         if lines := [line for line in usage.report(db, by, first) if line.key is not None][:5]:
             parts.append(f"**By {by}**\n" + "\n".join(f"- {_code(x.name)}: {_spent([x])}" for x in lines))
-    runs, tools = jobs.outcomes(db, since), reflections.failures_by_tool(db, since)
-    turns, letters = health.losses(db, since)
+    runs = jobs.outcomes(db, since)
+    tools = reflections.failures_by_tool(db, since)
+    turns, undelivered = health.losses(db, since)
     failures = {
         "Turns that failed": turns,
-        "Messages that could not be delivered": letters,
+        "Messages that could not be delivered": undelivered,
         "Job runs that failed": runs.get("failed", 0),
         "Job runs missed": runs.get("missed", 0),
         "Tool calls that failed": sum(tools.values()),
@@ -54,7 +56,8 @@ def chart(values: Sequence[tuple[str, int]]) -> str:
 
 
 def _spent(lines: Sequence[ReportRow]) -> str:
-    calls, tokens = sum(line.calls for line in lines), sum(line.input + line.output for line in lines)
+    calls = sum(line.calls for line in lines)
+    tokens = sum(line.input + line.output for line in lines)
     text = f"{calls:,} call{'s' * (calls != 1)}, {tokens:,} tokens"
     unpriced = sum(line.unpriced for line in lines)
     if unpriced == tokens > 0:

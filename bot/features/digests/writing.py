@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from datetime import datetime
 from urllib.parse import quote
 
+from agent.models.types import ContextOverflow
 from memory.chats.digests import Said
 from scheduler.zones import find_zone
 
@@ -28,14 +29,6 @@ IN_BRIEF = "Provide a brief, factual summary of the text in up to three sentence
 _CITATION = re.compile(r" ?\[(\d{1,7}(?:\s*[,–-]\s*\d{1,7})*)\](?!\()")
 
 
-class TooLong(Exception):
-    """The material did not fit the model's window."""
-
-
-def is_quiet(said: Sequence[Said]) -> bool:
-    return not any(message.role == "user" for message in said)
-
-
 async def write(said: Sequence[Said], complete: Complete, window: int, zone: str) -> str:
     """`window` is the model's context, in tokens."""
     lines = [_line(number, message) for number, message in enumerate(said, 1)]
@@ -46,7 +39,7 @@ async def write(said: Sequence[Said], complete: Complete, window: int, zone: str
         try:
             body = await _summarise(lines, complete, size, tokens)
             break
-        except TooLong:
+        except ContextOverflow:
             size //= 2
             if size < SMALLEST_PIECE:
                 raise

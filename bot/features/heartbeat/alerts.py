@@ -1,24 +1,32 @@
 """Who is told of a fault or a recovery, and when.
 
-Each round compares how a check stands with what a person was last told. So an alert that quiet hours or a
+Each round compares a check's state with what a person was last told. So an alert that quiet hours or a
 crash held back still goes out later, and a fault that came and went in the night is never mentioned.
 """
 
+import logging
+import secrets
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
+from adapters.channel import ChannelError, Outgoing
+from adapters.envelope import Address
+from bot.app import App
 from memory import people
-from memory.inbox import Turn
+from memory.people import OPERATOR_ADDRESS
+from memory.reports.damage import DATABASE_ERRORS
+from memory.scopes import OPERATOR, SHARED
 from memory.work import checks
 from memory.work.checks import Alert, Check, QuietHours
 from scheduler.claims import PendingNotices, queue_notices
 from scheduler.zones import find_zone, span_in_words
 
+log = logging.getLogger(__name__)
 FAULTS_PER_COOL_DOWN = 3
 DATABASE = "database"  # the key of the check whose alerts cannot rely on the outbox
 
@@ -30,9 +38,6 @@ class Recipient(Struct, frozen=True):
     addresses: Sequence[str]  # the usual one first
 
 
-Send = Callable[[Recipient, str], Awaitable[bool]]  # says whether it arrived
-
-
 def is_quiet(hours: QuietHours | None, now: float) -> bool:
     if hours is None:
         return False
@@ -40,7 +45,7 @@ def is_quiet(hours: QuietHours | None, now: float) -> bool:
     return (local.hour * 60 + local.minute - hours.start) % 1440 < (hours.end - hours.start) % 1440
 
 
-def news(check: Check, last: Alert, now: float, cool_down: float) -> tuple[str, Alert] | None:
+def next_alert(check: Check, last: Alert, now: float, cool_down: float) -> tuple[str, Alert] | None:
     """What to say to someone who was last told `last`, and what they then know."""
     if not check.fault:
         return (f"✅ Well again: **{check.title}**", replace(last, failing=False)) if last.failing else None
@@ -60,13 +65,10 @@ def news(check: Check, last: Alert, now: float, cool_down: float) -> tuple[str, 
 
 
 def announce(
-    db: Connection, admins: Sequence[Recipient], now: float, cool_down: float, but: Collection[str] = ()
-) -> list[Turn]:
-    """Queue the alerts that are owed, one message for each chat, and note them as given.
-
-    `but` has the keys of checks that are left out.
-    """
-    current = [check for check in checks.listed(db) if check.key not in but]
+    db: Connection, admins: Sequence[Recipient], now: float, cool_down: float, skipped: Collection[str] = ()
+) -> None:
+    """Queue the alerts that are due, in one message for each chat, except for the `skipped` checks."""
+    current = [check for check in checks.listed(db) if check.key not in skipped]
     told = checks.told(db)
     down = {check.channel for check in current if check.fault and check.channel}
     pending: PendingNotices = defaultdict(list)
@@ -74,7 +76,7 @@ def announce(
         own_chat = [Recipient("chat", check.scope, check.author or check.scope, [check.address])]
         for recipient in own_chat if check.address else admins:
             last = told.get((check.key, recipient.name)) or Alert(check.key, recipient.name, recipient.scope)
-            if not (update := news(check, last, now, cool_down)):
+            if not (update := next_alert(check, last, now, cool_down)):
                 continue
             scopes = (recipient.scope, *(account.scope for account in people.linked(db, recipient.scope)))
             if is_quiet(checks.quiet_hours_of(db, scopes), now):
@@ -82,10 +84,10 @@ def announce(
             text, alert = update
             address = _route(recipient.addresses, last.address if last.failing else "", down)
             checks.tell(db, replace(alert, address=address, time=now))
-            # Named after what it follows, so two processes that both see the change queue one message.
+            # Two processes that both see the change make the same key, so only one message is queued.
             key = f"{check.key}:{recipient.name}:{check.since}:{last.time}"
             pending[recipient.scope, recipient.author, address].append((key, text))
-    return queue_notices(db, pending)
+    queue_notices(db, pending)
 
 
 def _route(addresses: Sequence[str], alerted_at: str, down: set[str]) -> str:
@@ -94,10 +96,10 @@ def _route(addresses: Sequence[str], alerted_at: str, down: set[str]) -> str:
 
 
 class DirectAlerts:
-    """Alerts that are sent past the database, and noted only in memory. Quiet hours do not hold them."""
+    """Alerts that bypass the database, and are noted only in memory. Quiet hours do not hold them."""
 
-    def __init__(self, send: Send, confirm: int, cool_down: float) -> None:
-        self._send = send
+    def __init__(self, app: App, confirm: int, cool_down: float) -> None:
+        self._app = app
         self._confirm = confirm
         self._cool_down = cool_down
         self._states: dict[str, Check] = {}  # each as it was first found in its present state
@@ -112,7 +114,7 @@ class DirectAlerts:
     async def tell(
         self, admins: Sequence[Recipient], found: Sequence[Check], now: float, *, everything: bool
     ) -> None:
-        """Of the database's own fault; or of `everything`, while no other alert can be queued."""
+        """Announce the database's own fault, or `everything` while no other alert can be queued."""
         for check in found:
             first = self._states.get(check.key)
             if not first or bool(first.fault) != bool(check.fault):
@@ -125,7 +127,42 @@ class DirectAlerts:
 
     async def _tell(self, admin: Recipient, check: Check, now: float) -> None:
         last = self._told.get((check.key, admin.name)) or Alert(check.key, admin.name, admin.scope)
-        if update := news(check, last, now, self._cool_down):
+        if update := next_alert(check, last, now, self._cool_down):
             text, alert = update
-            if await self._send(admin, text):
+            if await _send_directly(self._app, admin, text):
                 self._told[check.key, admin.name] = replace(alert, time=now)
+
+
+async def admins_of(app: App) -> list[Recipient]:
+    try:
+        return await app.store.read(_admins, app)
+    except DATABASE_ERRORS:  # the config's admins are then all that is known
+        listed = [(name, user) for name, channel in app.config.channels.items() for user in channel.admins]
+        return [Recipient(f"{name}:{user}", SHARED, OPERATOR, [f"{name}:~{user}"]) for name, user in listed]
+
+
+def _admins(db: Connection, app: App) -> list[Recipient]:
+    by_address = {account.address: account for account in people.everyone(db)}
+
+    def recipient(addresses: list[str]) -> Recipient:
+        if not (account := by_address.get(min(addresses))):  # listed in the config, and yet to write
+            return Recipient(addresses[0].replace(":~", ":"), SHARED, OPERATOR, addresses)
+        return Recipient(f"{account.channel}:{account.user_id}", account.scope, account.scope, addresses)
+
+    return [recipient(addresses) for addresses in app.access.admins(db) or [[OPERATOR_ADDRESS]]]
+
+
+async def _send_directly(app: App, recipient: Recipient, text: str) -> bool:
+    """Try each address once, without the outbox. Returns whether it arrived."""
+    for address in map(Address.parse, recipient.addresses):
+        if not (runner := app.channels.get(address.channel)):
+            continue
+        try:
+            if address.chat.startswith("~"):
+                address = replace(address, chat=await runner.channel.direct_chat(address.chat[1:]))
+            page = runner.channel.paginate(app.redact(text))[0]
+            await runner.channel.send(address, Outgoing(key=secrets.token_hex(8), page=page))
+            return True
+        except ChannelError as error:
+            log.warning("an alert could not be sent to %s: %s", address, error)
+    return False

@@ -1,4 +1,4 @@
-"""Plain-language checks: reading `HEARTBEAT.md`, asking a model about its items, and reading the answer."""
+"""Plain-language checks: the kind of job that has a model carry them out, and `HEARTBEAT.md`."""
 
 import hashlib
 import re
@@ -8,13 +8,19 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from agent.conversation import Profile
+from bot.app import App
 from bot.features.jobs.service import JobKind, Occurrence, require_text
 from bot.gateway.turns import Reply
+from memory.scopes import OPERATOR
 from memory.work import checks, jobs
 from memory.work.checks import Check
 from memory.work.jobs import Job
-from scheduler.zones import ScheduleError
+from scheduler import jobs as scheduled
+from scheduler import phrases
+from scheduler.config import HeartbeatConfig, JobsConfig
+from scheduler.zones import ScheduleError, host_zone
 
+FILE = "HEARTBEAT.md"
 LONGEST_LIST = 8000  # characters; all of it is sent at each run
 TOO_LONG = f"It has more than {LONGEST_LIST:,} characters of checks; shorten it."
 CHECKER = "You run unattended checks. Only look: change nothing, and send nothing."
@@ -50,7 +56,8 @@ def items(markdown: str) -> list[str]:
     ticked: set[int] = set()
     text = "\n".join(line.rstrip() for line in markdown.replace("\0", "").expandtabs(4).splitlines())
     for line in _NOT_PROSE.sub("", text).splitlines():
-        words, indent = " ".join(line.split()), len(line) - len(line.lstrip())
+        words = " ".join(line.split())
+        indent = len(line) - len(line.lstrip())
         bullet = _BULLET.match(words)
         if _DECORATION.fullmatch(words) or (not words and depth == -1):
             depth = None
@@ -125,3 +132,37 @@ async def _run(occurrence: Occurrence[None]) -> Reply:
 
 # A missed run is not reported, as the next one finds all that it would have.
 CHECK = JobKind("check", _run, label="Check", validate=require_text, if_late="skip")
+
+
+async def follow_file(app: App, config: HeartbeatConfig, now: float) -> list[Check]:
+    """Keep the job that runs the file's checks in step with the file. An unusable file is a fault."""
+    path = app.home / FILE
+    job = await app.store.read(jobs.with_key, FILE)
+    if job is None and not path.exists():
+        return []
+    try:
+        text = "\n".join(read(path))
+    except ScheduleError as error:
+        return [Check("file", FILE, str(error))]
+    zone = app.settings("jobs", JobsConfig).timezone or host_zone()
+    schedule = str(phrases.parse(config.schedule, zone, now))
+    wanted = {"text": text, "schedule": schedule, "zone": zone, "model": config.model}
+    outdated = any(getattr(job, name) != value for name, value in wanted.items()) if job else bool(text)
+    if outdated:
+        await app.store.write(_replace_job, wanted, now)
+    return [Check("file", FILE)]
+
+
+def _replace_job(db: Connection, wanted: dict[str, str], now: float) -> None:
+    job = jobs.with_key(db, FILE)
+    if not wanted["text"]:
+        if job:
+            scheduled.delete(db, job)
+        return
+    if job:  # it keeps its id, and so its items keep their state
+        jobs.change(db, job, state="paused", **wanted)
+        scheduled.resume(db, job, now)
+    else:
+        job = CHECK.job(scope=OPERATOR, author=OPERATOR, name=FILE, key=FILE, **wanted)
+        scheduled.add(db, job, now)
+    scheduled.run_now(db, job, now)

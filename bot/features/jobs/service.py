@@ -1,7 +1,7 @@
 """The operations on jobs, the same in a chat, a tool, the shell and the dashboard."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,7 @@ from bot.errors import UserError
 from bot.features.jobs.built_in import MESSAGE, NOTICE, PROMPT
 from bot.features.jobs.kinds import JobKind, JobKinds, Occurrence, Reviewer, require_text
 from bot.gateway.turns import Reply, Run
+from bot.services import Service
 from memory import people, provenance, sessions, transcripts
 from memory.chats import outside
 from memory.chats.questions import Question
@@ -25,8 +26,9 @@ from memory.work import jobs
 from memory.work.jobs import Job
 from scheduler import jobs as scheduled
 from scheduler import phrases
-from scheduler.config import JobsConfig
+from scheduler.config import JobsConfig, ReflectionConfig
 from scheduler.display import describe
+from scheduler.nightly import last_night
 from scheduler.zones import ScheduleError, ZoneNeeded, find_zone, host_zone
 
 if TYPE_CHECKING:  # the shell changes jobs without loading the app
@@ -45,7 +47,7 @@ def add(db: Connection, actor: Principal, kind: JobKind, *, limit: int | None = 
     job = kind.job(scope=actor.audience.scope, author=actor.id, **fields)
     if limit and jobs.count(db, job.scope) >= limit:
         raise UserError(f"This chat has {limit} jobs, which is the limit. Delete one with /jobs delete ID.")
-    job = scheduled.add(db, job, time.time())
+    scheduled.add(db, job, time.time())
     _audit(db, actor, "add", job)
     return job
 
@@ -143,6 +145,21 @@ async def zone_for(call: "Call[App]", schedule: str) -> str:
         return phrases.parse(schedule, known_zone(call), time.time()).zone
     except ZoneNeeded:
         return await ask_zone(call)
+
+
+def every_night(app: "App", queue_work: Callable[[Connection, float, ReflectionConfig], None]) -> None:
+    """Have one of `scheduler.nightly`'s functions called once for each night."""
+    config = app.settings("reflection", ReflectionConfig)
+    queued = 0.0
+
+    async def look() -> None:
+        nonlocal queued
+        zone = app.settings("jobs", JobsConfig).timezone or host_zone()
+        if (night := last_night(time.time(), config.hour, zone)) != queued:
+            await app.store.write(queue_work, night, config)
+            queued = night
+
+    app.services.append(Service(look, every=300))
 
 
 def tell_by_day(

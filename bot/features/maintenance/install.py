@@ -1,4 +1,4 @@
-"""Once an hour, clears away finished work, and finishes a scrub that was cut short or put off."""
+"""Once an hour, clears away finished work, and resumes an unfinished overwrite of deleted data."""
 
 import asyncio
 import time

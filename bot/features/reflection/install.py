@@ -1,94 +1,13 @@
-"""Records failed tool calls, and learns from them at night."""
-
-import time
 from functools import partial
 
-import msgspec
-from sqlalchemy import Connection
-
-from agent.context import TurnContext
-from agent.tools.base import Arguments, Result
 from bot.app import App
 from bot.commands import Call
-from bot.features.facts import service as remembering
-from bot.features.jobs.service import tell_by_day
+from bot.features.jobs.service import every_night
 from bot.features.reflection import lessons
-from bot.gateway.turns import Reply, Run
-from bot.services import Service
-from memory import provenance
-from memory.knowledge import facts, reflections
-from memory.knowledge.facts import Fact
-from memory.knowledge.reflections import Failure, Reflection
-from memory.scopes import Audience
+from bot.features.reflection.reflecting import record_failure, reflect
+from memory.knowledge import reflections
 from scheduler import nightly
-from scheduler.config import JobsConfig, ReflectionConfig
-
-
-async def record_failure(
-    app: App, context: TurnContext, name: str, arguments: Arguments, result: Result
-) -> None:
-    if not result.failed:
-        return
-    tool = next((tool for tool in await app.agent.toolbox.usable(context) if tool.name == name), None)
-    from_outside = context.tainted or result.untrusted or tool is None or tool.untrusted
-    failure = Failure(
-        scope=context.audience.scope,
-        author=context.person.account.scope,
-        # A job of the operator's may deliver to someone else's chat, which must not get the report.
-        address=context.turn.address if not context.scheduled else "",
-        time=time.time(),
-        tool=name,
-        arguments=lessons.scrubbed(app.redact(msgspec.json.encode(arguments).decode()), 300),
-        error=lessons.scrubbed(result.text, 500),
-        trusted=context.person.is_at_least("member") and not from_outside,
-    )
-    await app.store.write(reflections.add_failure, failure)
-
-
-async def reflect(app: App, run: Run) -> Reply:
-    scope = run.turn.scope
-    now = time.time()
-    principal = await run.principal()
-    kept = await app.store.read(reflections.failures, Audience(scope))
-    groups = lessons.group([f for f in kept if not f.studied or f.time > now - lessons.WEEK])
-    if not groups:
-        return Reply()
-    if principal.person.role is None:
-        return Reply(store=lambda db: reflections.mark_studied(db, scope, kept[0].id))
-    spender = run.spender(principal, "reflection")
-    answer = await app.models.complete(lessons.INSTRUCTIONS, lessons.material(groups), spender)
-    lessons.take_verdicts(groups, app.redact(answer))
-    for found in groups:
-        try:
-            found.lesson = found.lesson and remembering.checked(found.lesson)
-        except remembering.FactError:
-            found.lesson = ""
-
-    def store(db: Connection) -> None:
-        reflections.mark_studied(db, scope, kept[0].id)
-        for found in groups:
-            author, text = found.new[0].author, lessons.report(found)
-            if found.lesson:
-                lesson = Fact(scope=scope, text=found.lesson, origin="captured", author=author)
-                facts.add(db, lesson, made_from=provenance.rows("tool_failures", found.new[:1]))
-            needs_person = bool(found.for_person)
-            reflections.add(
-                db,
-                Reflection(
-                    scope=scope,
-                    author=author,
-                    time=now,
-                    report=text,
-                    lesson=found.lesson,
-                    needs_person=needs_person,
-                ),
-            )
-        if notable := [lessons.report(found) for found in groups if found.lesson or found.for_person]:
-            text = "\n".join([lessons.HEADING, "", *notable])
-            examples = provenance.rows("tool_failures", (found.new[0] for found in groups))
-            tell_by_day(db, app, principal, kept[0].address, text, examples)
-
-    return Reply(store=store)
+from scheduler.config import ReflectionConfig
 
 
 async def reflection_command(call: Call[App]) -> str:
@@ -100,13 +19,9 @@ async def reflection_command(call: Call[App]) -> str:
 
 
 def install(app: App) -> None:
-    config = app.settings("reflection", ReflectionConfig)
-    nights = nightly.Nightly(
-        app.store, config, app.settings("jobs", JobsConfig).timezone, nightly.queue_reflections
-    )
-    app.services.append(Service(nights.look, every=nightly.LOOK_EVERY))
-    if config.failures:
+    if app.settings("reflection", ReflectionConfig).failures:
         app.agent.hooks.add("after_tool_call", partial(record_failure, app))
+    every_night(app, nightly.queue_reflections)
     app.handlers.add(nightly.REFLECTION, lambda run, _: reflect(app, run))
     description = "Show what I last learned from my failures"
     app.commands.add("reflection", description, reflection_command, immediate=True)

@@ -29,7 +29,7 @@ _SECRET = re.compile(
       [^\s"'&@\\]+
     | \b (?=[\w-]{0,40}\d) [\w-]{24,}"""
 )
-_VERDICT = re.compile(r"(?im)^[\s*#>-]*(CAUSE|LESSON|PERSON)\s*(\d{0,3})[* ]*:[* ]*(\S.*)$")
+_ANSWER_LINE = re.compile(r"(?im)^[\s*#>-]*(CAUSE|LESSON|PERSON)\s*(\d{0,3})[* ]*:[* ]*(\S.*)$")
 
 
 @dataclass
@@ -69,8 +69,7 @@ def group(failures: Sequence[Failure]) -> list[Group]:
 
 
 def material(groups: Sequence[Group]) -> str:
-    """Text from outside could shape any lesson of a model that has read it, so it is left out where one is
-    to be had."""
+    """If any group is trusted, the others' text is left out, as it could shape the lessons that are saved."""
     shown = groups[:MOST_GROUPS]
     any_trusted = any(found.new[0].trusted for found in shown)
     parts = []
@@ -83,14 +82,15 @@ def material(groups: Sequence[Group]) -> str:
     return "\n\n".join(parts)
 
 
-def take_verdicts(groups: Sequence[Group], answer: str) -> None:
+def read_answer(groups: Sequence[Group], answer: str) -> None:
     """Fill in the groups from the model's answer. A lesson drawn from outside text is only proposed."""
     shown = groups[:MOST_GROUPS]
-    for kind, number, text in _VERDICT.findall(answer):
+    for kind, number, text in _ANSWER_LINE.findall(answer):
         index = int(number or len(shown) == 1) - 1
         if not 0 <= index < len(shown) or text.lower().strip(". ") in ("none", "n/a", "-"):
             continue
-        found, text = shown[index], text.strip()[:LONGEST_LESSON]
+        found = shown[index]
+        text = text.strip()[:LONGEST_LESSON]
         if kind.upper() == "CAUSE":
             found.cause = text
         elif kind.upper() == "PERSON":

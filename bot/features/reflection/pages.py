@@ -19,7 +19,7 @@ async def show(visit: Visit) -> web.Response:
     def read(db: Connection) -> dict[str, Any]:
         return {
             "turns": dashboard.failed_turns(db, LISTED),
-            "letters": dashboard.undeliverable(db, LISTED),
+            "messages": dashboard.undeliverable(db, LISTED),
             "tools": reflections.failures(db, None, limit=LISTED),
             "reflections": reflections.listed(db, None, LISTED),
         }

@@ -12,7 +12,7 @@ import pytest
 
 from bot.errors import UserError
 from bot.features.backups import service as backups
-from bot.features.retention.install import expire
+from bot.features.retention.service import expire
 from memory.knowledge import facts
 from memory.scopes import OPERATOR
 from memory.sqlite import files as sqlite_files

@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, closing, suppress
 import pytest
 from msgspec.structs import replace
 
-from bot.features.heartbeat.service import heartbeat_of
+from bot.features.heartbeat.rounds import Heartbeat
 from bot.health import report
 from bot.health.checks import queues
 from memory import inbox, outbox
@@ -57,7 +57,7 @@ async def doctor(house):
 
 
 async def beat(app, rounds=2):
-    heartbeat = heartbeat_of(app, app.settings("heartbeat", HeartbeatConfig))
+    heartbeat = Heartbeat(app, app.settings("heartbeat", HeartbeatConfig))
     for _ in range(rounds):
         await heartbeat.beat()
     return heartbeat

@@ -8,7 +8,7 @@ import pytest
 from prompt_toolkit.history import FileHistory
 
 from agent import input_history
-from bot.features.retention.install import expire
+from bot.features.retention.service import expire
 from memory.sqlite import files
 from tests.bot.operations.helpers import run_beside
 from tests.bot.operations.test_lasting_erasure import released, say_in_first_format  # noqa: F401

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from bot.features.retention.install import expire
+from bot.features.retention.service import expire
 from memory.knowledge import facts
 from memory.knowledge.facts import Fact
 from memory.provenance import Source

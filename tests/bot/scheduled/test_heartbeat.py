@@ -7,7 +7,7 @@ from aiohttp.test_utils import TestServer as Server
 from sqlalchemy import event
 
 from bot.features.heartbeat import probes
-from bot.features.heartbeat.service import heartbeat_of
+from bot.features.heartbeat.rounds import Heartbeat
 from memory.work import jobs
 from scheduler import nightly
 from scheduler.config import HeartbeatConfig, JobsConfig, Probe, ReflectionConfig
@@ -31,7 +31,7 @@ async def site():
 
 
 async def beating(app, clock=time.time):
-    heartbeat = heartbeat_of(app, app.settings("heartbeat", HeartbeatConfig), clock)
+    heartbeat = Heartbeat(app, app.settings("heartbeat", HeartbeatConfig), clock)
     await until(lambda: not app.channels["telegram"].fault)
 
     async def beat(rounds=2):
@@ -49,7 +49,7 @@ async def test_an_idle_week_calls_no_model_and_sends_nothing(house):
         await app.models.budget.settle()
         before = len(house.model.requests), house.query("select count(*) from outbox")
         now = start = time.time()
-        heartbeat = heartbeat_of(app, HeartbeatConfig(), lambda: now)
+        heartbeat = Heartbeat(app, HeartbeatConfig(), lambda: now)
         timetable = Timetable(app.store, JobsConfig(), lambda: now)
         while (now := now + 1800) < start + 7 * 86400:
             await heartbeat.beat()
@@ -108,7 +108,7 @@ async def test_a_provider_outage_is_one_alert_which_a_restart_does_not_call_off(
 async def test_while_the_database_takes_no_writes_each_fault_is_reported_once_past_the_outbox(house, site):
     site.status = 503
     async with house.app() as app:
-        heartbeat = heartbeat_of(
+        heartbeat = Heartbeat(
             app, HeartbeatConfig(checks=[Probe(name="Shop", url=str(site.make_url("/shop")))])
         )
         await until(lambda: not app.channels["telegram"].fault)

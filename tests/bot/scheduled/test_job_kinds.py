@@ -92,6 +92,11 @@ async def test_a_wrong_kind_or_option_is_refused_with_its_cause(house, plugin, a
     assert house.query("select 1 from jobs") == []
 
 
+async def test_a_review_needs_a_reviewer(house):
+    async with house.app(lambda app: app.provide(service.Reviewer, None)):
+        assert "teams feature is not installed" in await house.ask("ben", "/jobs review 1 person")
+
+
 async def test_a_job_whose_plugin_is_gone_is_listed_fails_clearly_and_can_be_deleted(house, plugin):
     async with house.app() as app:
         await add_for(app, house, "ben", name="Ben")

@@ -77,6 +77,18 @@ async def test_a_promise_without_a_call_is_corrected(house):
     assert ["scheduled nothing" in text for text in await house.texts("ben")] == [False, True, False, False]
 
 
+async def test_a_promise_stands_if_a_job_was_saved_or_shown_but_not_after_an_empty_list(house):
+    listing = Reply(calls=[("cronjob", {"action": "list"})])
+    promise = Reply("I'll remind you.")
+    house.model.script(listing, promise, adding(message="tea")[0], promise, listing, promise)
+    async with house.app() as app:
+        for _ in range(3):
+            await house.ask("ben", "Will you remind me?")
+            await settle(app)
+    notes = ["scheduled nothing" in text for text in await house.texts("ben")]
+    assert notes == [False, True, False, False, False]
+
+
 async def test_a_run_is_fresh_cannot_schedule_itself_and_may_keep_silent(house):
     house.model.script(*adding(prompt="Remind Ben to drink"), adding(message="drink")[0], Reply("[SILENT"))
     report = "The log says [SILENT] twice, which is odd."

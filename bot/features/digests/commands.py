@@ -1,0 +1,69 @@
+"""`/digest`: a digest or the usage report, now or by subscription."""
+
+import time
+
+from sqlalchemy import Connection
+
+from bot.app import App
+from bot.commands import Call
+from bot.errors import UserError
+from bot.features.digests import usage_report
+from bot.features.digests.kinds import DIGEST, REPORT, digest
+from bot.features.jobs import service
+from bot.features.jobs.service import JobKind
+from bot.gateway.turns import Reply
+from memory import rooms
+from memory.work import jobs
+from scheduler import phrases
+from scheduler.schedules import Once
+
+RECORDING = (
+    "To write it, I now record every message in this room, also those not addressed to me. "
+    "/digest off ends the digest and the recording."
+)
+NOT_RECORDING = "I only keep what is said to me here. `/digest daily 18:00` makes me record the whole room."
+OFF = ("off", "stop", "cancel", "unsubscribe")
+
+
+async def digest_command(call: Call[App]) -> str | Reply:
+    words = call.argument.lower()
+    if words.split()[:1] == ["usage"]:
+        return await _usage_command(call, words.removeprefix("usage").strip())
+    if words in ("", "now"):
+        reply = await digest(call.app, call.run, service.known_zone(call) or "UTC")
+        reply.text = reply.text or "Nothing new has been said since the last digest."
+        if call.room and not call.room.recording:
+            reply.text += f"\n\n{NOT_RECORDING}"
+        return reply
+    return await _subscription(call, DIGEST, words)
+
+
+async def _usage_command(call: Call[App], words: str) -> str | Reply:
+    if call.room or not call.person.is_at_least("admin"):
+        raise UserError("The usage report is for admins, in a direct chat.")
+    if not words:
+        return await call.app.store.read(usage_report.write, time.time())
+    return await _subscription(call, REPORT, words)
+
+
+async def _subscription(call: Call[App], kind: JobKind, when: str) -> Reply:
+    """A chat has one of each kind, so a new one replaces the old."""
+    key = f"{kind.name}:{call.audience.scope}"
+    if when in OFF:
+        if not (job := await call.app.store.read(jobs.with_key, key)):
+            raise UserError("There is no such subscription here.")
+        return service.act_in_chat(call, "delete", job.id)
+    zone = await service.zone_for(call, when)
+    if isinstance(phrases.parse(when, zone, time.time()), Once):
+        raise UserError("Say how often, as in `/digest daily 18:00` or `/digest weekly mon 09:00`.")
+
+    def subscribe(db: Connection) -> str:
+        if earlier := jobs.with_key(db, key):
+            jobs.remove(db, earlier)
+        confirmation = service.add_in_chat(db, call, kind, schedule=when, zone=zone, key=key)
+        if not call.room:
+            return confirmation
+        rooms.change(db, call.room.scope, recording=True)
+        return f"{confirmation}\n\n{RECORDING}"
+
+    return Reply.written(subscribe)

@@ -41,7 +41,7 @@ def tidy(db: Connection, scope: int, lane: str, keep: int = RUNS_KEPT) -> bool:
 
 
 def clear(db: Connection, scope: int, lane: str) -> None:
-    """For a job that is deleted. The hourly maintenance removes what a long backlog or an unfinished run leaves."""
+    """For a deleted job. Maintenance removes what a long backlog or an unfinished run leaves."""
     if tidy(db, scope, lane, keep=0):
         tidy(db, scope, lane, keep=0)
 

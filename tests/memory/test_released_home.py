@@ -7,13 +7,18 @@ from contextlib import closing
 from itertools import count
 from pathlib import Path
 
+import msgspec
 import psycopg
 import pytest
 from sqlalchemy import MetaData, create_engine, inspect
 
+from bot.features.digests.kinds import DIGEST, REPORT
+from bot.features.heartbeat.checklist import CHECK
+from bot.features.jobs.built_in import BUILT_IN
 from memory.postgres import connections
 from memory.schema import all_tables
 from memory.scopes import SHARED
+from memory.work.jobs import Traits
 from tests.bot.removal.helpers import erase, traces
 from tests.harness import House
 from tests.servers.telegram import TelegramServer
@@ -95,6 +100,17 @@ def test_the_positions_of_background_work_become_watermarks(old):
         (7, "reflection", 1),
         (scope, "todo_check", checked),
     ]
+
+
+@pytest.mark.parametrize("kind", [*BUILT_IN.values(), CHECK, DIGEST, REPORT], ids=lambda kind: kind.name)
+def test_an_old_job_gets_the_traits_of_its_kind(old, kind):
+    engine = engine_of(old)
+    with engine.begin() as db:
+        db.exec_driver_sql(f"update jobs set kind = '{kind.name}'")
+    engine.dispose()
+    old.query("select 1")
+    new = kind.job(scope=1, author=1, schedule="", text="Tea", script="true")
+    assert msgspec.convert(contents(old)["jobs"][0]["traits"], Traits) == new.traits
 
 
 def test_it_has_the_columns_and_indexes_of_a_new_home(old):

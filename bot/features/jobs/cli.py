@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
     from bot.access import Principal
     from bot.features.jobs.kinds import JobKinds
+    from memory.work.jobs import Job, JobRun
 
 schedule_option = click.option(
     "--schedule",
@@ -85,10 +86,7 @@ def add(
     fields["zone"] = _zone(tz, config)
     fields["origin"] = "" if to else OPERATOR_ADDRESS
     fields["address"] = _address(to, config) if to else OPERATOR_ADDRESS
-    _perform(
-        lambda db, actor, kinds: describe(service.add(db, actor, kinds.named(name), **fields)),
-        all_kinds=bool(kind),
-    )
+    _perform(lambda db, actor, kinds: describe(service.add(db, actor, kinds.named(name), **fields)), name)
 
 
 @command.command("next")
@@ -135,13 +133,9 @@ def list_jobs(as_json: bool, finished: bool) -> None:
 @as_json
 def history(job_id: int, as_json: bool) -> None:
     """Show how a job's last runs went, and whether their results arrived."""
-    from memory.work import jobs
     from scheduler import display
 
-    with open_home() as (_, store), store.reading() as db:
-        if not (job := jobs.get(db, job_id)):
-            raise UserError(f"There is no job {job_id} here. `mynah jobs list` lists them.")
-        runs = jobs.history(db, job)
+    job, runs = _read(job_id)
     if as_json:
         print_json([display.run_as_json(job, run) for run in runs])
     else:
@@ -154,7 +148,8 @@ def _add_action(action: str, description: str) -> None:
     def act(job_id: int) -> None:
         from bot.features.jobs import service
 
-        _perform(partial(service.act, action=action, job_id=job_id), all_kinds=action == "delete")
+        kind = _read(job_id)[0].kind if action == "delete" else None  # a kind has a say only in deletion
+        _perform(partial(service.act, action=action, job_id=job_id), kind)
 
 
 _add_action("run", "Run a job now, beside its schedule.")
@@ -163,12 +158,21 @@ _add_action("resume", "Let a paused job run again.")
 _add_action("delete", "Delete a job and its history.")
 
 
-def _perform(operation: Callable[["Connection", "Principal", "JobKinds"], str], all_kinds: bool) -> None:
+def _read(job_id: int) -> tuple["Job", list["JobRun"]]:
+    from memory.work import jobs
+
+    with open_home() as (_, store), store.reading() as db:
+        if not (job := jobs.get(db, job_id)):
+            raise UserError(f"There is no job {job_id} here. `mynah jobs list` lists them.")
+        return job, jobs.history(db, job)
+
+
+def _perform(operation: Callable[["Connection", "Principal", "JobKinds"], str], kind: str | None) -> None:
     """Print an operation's outcome. Other features' and plugins' kinds need the app, which is slower."""
     from bot.features.jobs.built_in import BUILT_IN
     from bot.features.jobs.kinds import JobKinds
 
-    if all_kinds:
+    if kind and kind not in BUILT_IN:
         outcome = run_app(
             lambda app: app.store.write(lambda db: operation(db, app.access.operator(db), app.get(JobKinds)))
         )

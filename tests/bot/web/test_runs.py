@@ -7,6 +7,7 @@ import time
 import httpx
 
 from bot.features.jobs.service import MESSAGE
+from memory.scopes import OPERATOR
 from memory.work import jobs
 from scheduler.jobs import run_now
 from tests.bot.web.conftest import address_of, serving
@@ -121,6 +122,16 @@ async def test_a_run_and_its_files_are_its_persons_alone(house, web):
         assert (await web.http.post(path, json={"input": "x"})).status_code == 404
     await wait(web.http, await submit(web.http, "Hello", conversation="same"))
     assert "A file, please" not in str(house.model.requests[-1])
+
+
+async def test_the_page_shows_a_jobs_options_as_text_and_audits_a_change(house, web):
+    job = MESSAGE.job(scope=OPERATOR, author=OPERATOR, text="Tea!", schedule="0 9 * * *", zone="UTC")
+    job.options = {"city": "<b>Hamburg"}
+    await web.app.store.write(jobs.add, job)
+    await web.sign_in()
+    assert "city=&lt;b&gt;Hamburg" in (await web.http.get("/jobs/1")).text
+    assert "paused" in (await web.http.post("/jobs/1/pause")).json()["notice"]
+    assert house.query("select detail from audit where action = 'job'") == [("pause 1",)]
 
 
 async def test_a_reminder_set_through_the_api_reaches_the_persons_own_chat(house, web):

@@ -46,6 +46,8 @@ Json = JSON(none_as_null=True)
 # Erasure does not delete by owner in these. It leaves the ids in the first two, or catch-up would answer old
 # messages again and the person would lose their role. A search document goes with its message, fact or skill.
 FOUND_OTHERWISE = ("inbox", "accounts", "search_documents")
+# These declare no table, and some need packages that are optional or slow to import.
+WITHOUT_TABLES = ("memory.migrations.", "memory.postgres.", "memory.removal.", "memory.search.postgres")
 COLUMN_TYPES: dict[Any, Any] = {int: Id, float: Double, bool: Boolean, str: Text, Literal: Text}
 
 
@@ -122,7 +124,7 @@ def all_tables() -> MetaData:
         import_module(".".join(path.relative_to(root).with_suffix("").parts))
     package = import_module("memory")
     for module in walk_packages(package.__path__, "memory."):
-        if not module.name.startswith(("memory.migrations.", "memory.postgres.", "memory.removal.")):
+        if not module.name.startswith(WITHOUT_TABLES):
             import_module(module.name)
     for declared in metadata.tables.values():
         index_owners(declared)

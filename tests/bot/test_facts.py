@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from bot.features.capture import service as capture
+from bot.features import capture
 from memory import people
 from tests.harness import House
 from tests.local_models import E5, TINY_CHAT, require_model

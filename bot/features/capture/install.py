@@ -1,7 +1,8 @@
 from functools import partial
 
 from bot.app import App
-from bot.features.capture.service import CAPTURE, POLL_SECONDS, queue_before_compaction, queue_reviews, review
+from bot.features.capture import POLL_SECONDS, queue_before_compaction, queue_reviews
+from bot.features.capture.service import CAPTURE, review
 from bot.services import Runs, Service
 
 

@@ -73,22 +73,20 @@ async def invoke(call: Call[App]) -> Reply | None:
 
 def is_invoked(library: Library, db: Connection, envelope: Envelope, room: Room) -> bool:
     """Until the folders have been read, any name may be a skill's."""
-    command = parse_command(envelope.text)
-    if not command[0]:
+    if not (name := slug(parse_command(envelope.text)[0])):
         return False
-    name, scopes = slug(command[0]), Audience(room.scope, shared=room.shared).scopes
     if library.scanned is None or name in library.by_name:
         return True
-    return bool(skills.listing(db, scopes, [name]))
+    return bool(skills.listing(db, Audience(room.scope, shared=room.shared).scopes, [name]))
 
 
 async def attach(app: App, context: TurnContext, envelope: Envelope, entry: Entry) -> None:
     """Put the skill beside the `/skill-name` message that invoked it."""
-    command = parse_command(envelope.text)
-    if context.turn.kind != inbox.COMMAND or app.commands.get(command[0]):
+    name, _ = parse_command(envelope.text)
+    if context.turn.kind != inbox.COMMAND or app.commands.get(name):
         return
     library = app.get(Library)
-    if skill := await library.get(context.audience, command[0]):
+    if skill := await library.get(context.audience, name):
         text = await offering.load(library, context, skill)
         entry.detail.context += f"\n{prompt.fenced('skill', text)}\n\n[Follow that skill for this request.]"
         entry.made_from(skill.sources, "skill")

@@ -5,12 +5,19 @@ from hypothesis import strategies as st
 
 from agent.models.types import ContextOverflow
 from bot.features.digests import writing
-from memory.chats.digests import Said
+from memory.transcripts import Detail, Entry
 
 
 def said(count, link="https://chat.example/{}"):
     return [
-        Said(n, "user", "Ann", 3, 0, f"point{n} " + "слово " * 20, link.format(n))
+        Entry(
+            id=n,
+            role="user",
+            sender="Ann",
+            time=0,
+            text=f"point{n} " + "слово " * 20,
+            detail=Detail(link=link.format(n)),
+        )
         for n in range(1, count + 1)
     ]
 

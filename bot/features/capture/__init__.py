@@ -9,7 +9,7 @@ from bot.app import App
 from bot.features.capture.extraction import may_hold_a_fact
 from bot.features.capture.service import CAPTURE, waiting
 from memory import inbox, watermarks
-from memory.knowledge import fact_reviews
+from memory.knowledge import backlogs
 from memory.sessions import Session
 from memory.transcripts import Entry
 from memory.turn_kinds import NoPayload
@@ -20,7 +20,7 @@ RETRY_SECONDS = 24 * 3600  # a review that failed waits for a new message, or th
 
 
 async def queue_reviews(app: App) -> None:
-    for scope in await app.store.read(fact_reviews.behind, CAPTURE.name):
+    for scope in await app.store.read(backlogs.scopes_for_capture, CAPTURE.name):
         backlog, unchecked = await app.store.read(waiting, scope)
         last = max([*(said.time for said in backlog.said), *(fact.created for fact in unchecked)], default=0)
         if abs(time.time() - last) < QUIET_SECONDS and not backlog.more:

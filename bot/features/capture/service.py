@@ -11,8 +11,8 @@ from bot.app import App
 from bot.features.capture.extraction import BATCH, Capture
 from bot.gateway.turns import Reply, Run
 from memory import people, watermarks
-from memory.knowledge import fact_reviews, facts
-from memory.knowledge.fact_reviews import Backlog
+from memory.knowledge import backlogs, facts
+from memory.knowledge.backlogs import Backlog
 from memory.turn_kinds import NoPayload, TurnKind
 
 log = logging.getLogger(__name__)
@@ -21,7 +21,7 @@ CAPTURE = TurnKind("capture", NoPayload)
 
 
 def waiting(db: Connection, scope: int) -> tuple[Backlog, list[facts.Fact]]:
-    return fact_reviews.backlog(db, scope, BATCH), facts.unchecked(db, scope, BATCH)
+    return backlogs.for_capture(db, scope, BATCH), facts.unchecked(db, scope, BATCH)
 
 
 async def review(app: App, run: Run, _: NoPayload) -> Reply:

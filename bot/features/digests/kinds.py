@@ -11,8 +11,8 @@ from bot.features.digests import usage_report, writing
 from bot.features.jobs import service
 from bot.features.jobs.service import JobKind, Occurrence
 from bot.gateway.turns import Reply, Run
-from memory import lanes, provenance
-from memory.chats import digests
+from memory import lanes, provenance, watermarks
+from memory.knowledge import backlogs
 from memory.work.jobs import Job
 
 FIRST_DIGEST_DAYS = 7
@@ -24,7 +24,7 @@ async def digest(app: App, run: Run, zone: str, job: int | None = None) -> Reply
     principal = await run.principal()
     chats = [*app.config.channels, "terminal", "web", lanes.RECORDING.rstrip(":")]
     first_since = time.time() - FIRST_DIGEST_DAYS * 86400
-    said = await app.store.read(digests.unread, principal.audience, chats, first_since, MOST_MESSAGES)
+    said = await app.store.read(backlogs.for_digest, principal.audience, chats, first_since, MOST_MESSAGES)
     if not any(message.role == "user" for message in said):
         return Reply()
     spender = run.spender(principal, "digest", job)
@@ -45,7 +45,7 @@ async def digest(app: App, run: Run, zone: str, job: int | None = None) -> Reply
         text += "\n\nMore has been said since; /digest goes on from here."
 
     def store(db: Connection) -> None:
-        digests.mark(db, run.turn.scope, said[-1].id)
+        watermarks.advance(db, "digest", run.turn.scope, said[-1].id)
         copy = Reply(text, sources=provenance.rows("messages", said))
         entry = service.join_conversation(db, run, principal, copy)
         reply.sources.append(entry.source)

@@ -6,7 +6,7 @@ from datetime import datetime
 from urllib.parse import quote
 
 from agent.models.types import ContextOverflow
-from memory.chats.digests import Said
+from memory.transcripts import Entry
 from scheduler.zones import find_zone
 
 Complete = Callable[[str, str, int | None], Awaitable[str]]  # given instructions, material, most tokens
@@ -29,7 +29,7 @@ IN_BRIEF = "Provide a brief, factual summary of the text in up to three sentence
 _CITATION = re.compile(r" ?\[(\d{1,7}(?:\s*[,–-]\s*\d{1,7})*)\](?!\()")
 
 
-async def write(said: Sequence[Said], complete: Complete, window: int, zone: str) -> str:
+async def write(said: Sequence[Entry], complete: Complete, window: int, zone: str) -> str:
     """`window` is the model's context, in tokens."""
     lines = [_line(number, message) for number, message in enumerate(said, 1)]
     # A small model rambles unless it is stopped. A large one may need many tokens to think first.
@@ -45,8 +45,8 @@ async def write(said: Sequence[Said], complete: Complete, window: int, zone: str
                 raise
     first = datetime.fromtimestamp(said[0].time, find_zone(zone))
     since = f"{first:%a} {first.day} {first:%b, %H:%M %Z}"
-    if said[0].link:
-        since = _link(since, said[0].link)
+    if said[0].detail.link:
+        since = _link(since, said[0].detail.link)
     count = f"{len(said):,} message{'s' * (len(said) > 1)}"
     return f"**Digest** of {count} since {since}\n\n{with_links(body, said)}"
 
@@ -69,12 +69,12 @@ def pieces(lines: Iterable[str], size: int) -> list[str]:
     return ["\n".join(parts) for parts in packed]
 
 
-def with_links(text: str, said: Sequence[Said]) -> str:
+def with_links(text: str, said: Sequence[Entry]) -> str:
     """Turn "[12]" into a link to that message, or drop it where the platform has none."""
 
     def linked(citation: re.Match[str]) -> str:
         numbers = [int(number) for number in re.findall(r"\d+", citation[1])]
-        links = [said[number - 1].link for number in numbers if 1 <= number <= len(said)]
+        links = [said[number - 1].detail.link for number in numbers if 1 <= number <= len(said)]
         return "".join(f" {_link('↗', link)}" for link in links[:3] if link)
 
     return _CITATION.sub(linked, text).strip()
@@ -90,7 +90,7 @@ async def _summarise(lines: list[str], complete: Complete, size: int, tokens: in
     return "\n\n".join(notes)
 
 
-def _line(number: int, message: Said) -> str:
+def _line(number: int, message: Entry) -> str:
     text = " ".join(message.text.split())
     if message.role == "user":
         return f"[{number}] {message.sender or 'Someone'}: {text}"

@@ -1,6 +1,6 @@
 """Decides, from a turn's calls and results alone, when the model is going in circles."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable
 from typing import NamedTuple
 
@@ -42,9 +42,7 @@ class Guardrails:
     def __init__(self, steps: int) -> None:
         self.steps_left = steps
         self._changes: set[Hashable] = set()
-        self._counts: dict[LoopRule, Counter[Hashable]] = {
-            rule: Counter() for rule in (SAME_FAILING_CALL, SAME_FAILING_TOOL, NOTHING_NEW)
-        }
+        self._counts: defaultdict[LoopRule, Counter[Hashable]] = defaultdict(Counter)
 
     def judge(
         self, tool: str, arguments: str, result: str, *, failed: bool, changes_things: bool

@@ -6,7 +6,6 @@ Every repetition in a pattern is bounded, so the time is linear in the text.
 
 import re
 import unicodedata
-from functools import cache
 
 _UNSEEN = (
     "\u00ad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069\u3164\ufe00-\ufe0f\ufeff"
@@ -57,11 +56,6 @@ _THREATS = {
 }
 
 
-@cache
-def _threats() -> list[tuple[str, re.Pattern[str]]]:
-    return [(reason, re.compile(pattern, re.MULTILINE)) for reason, pattern in _THREATS.items()]
-
-
 def scan(text: str) -> str | None:
     """What is wrong with the text, worded to follow "it holds", or `None`."""
     if hidden := re.search(_HIDING, re.sub(_REGION_FLAG, "", text)):
@@ -71,7 +65,7 @@ def scan(text: str) -> str | None:
     plain = "".join(unicodedata.normalize("NFKC", part) for part in slices).lower().replace("’", "'")
     # A wrapped line goes on; only a blank line ends a sentence or a command for sure.
     plain = "\n".join(" ".join(part.split()) for part in re.split(r"\n[ \t\r]{0,80}\n", plain))
-    for reason, pattern in _threats():
-        if found := pattern.search(plain):
+    for reason, pattern in _THREATS.items():
+        if found := re.search(pattern, plain, re.MULTILINE):
             return f'{reason} ("{found[0][:60]}")'
     return None

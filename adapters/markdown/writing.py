@@ -27,10 +27,8 @@ def escape_markdown(text: str) -> str:
     return _SPECIAL.sub(escaped, text)
 
 
-def to_markdown(
-    page: Page, escape: Callable[[str], str] = escape_markdown, *, long_fences: bool = True
-) -> str:
-    """`escape` is given the text outside code. Without `long_fences`, three backticks end any block."""
+def to_markdown(page: Page, *, long_fences: bool = True) -> str:
+    """Without `long_fences`, three backticks end any block."""
 
     def wrap(span: Span, inner: str) -> str:
         raw = page.text[span.start : span.end]
@@ -53,7 +51,7 @@ def to_markdown(
         core, mark = inner.strip(), _MARKS[span.style]
         return inner.replace(core, f"{mark}{core}{mark}", 1) if core else inner
 
-    return _render(page, escape, wrap)
+    return _render(page, escape_markdown, wrap)
 
 
 def to_html(page: Page) -> str:

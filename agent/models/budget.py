@@ -8,7 +8,7 @@ import logging
 import math
 import secrets
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
@@ -232,10 +232,9 @@ class Budget(Caps):
         """Try all who wait in one transaction, whenever a call has settled."""
         while waiting := self._waiting.copy():
             self._changed.clear()
-            decisions: dict[Reservation, Granted | Denied | Exception]
+            decisions: Mapping[Reservation, Granted | Denied | Exception]
             try:
-                decided, self._contended = await self._store.write(self._decide_in_order, list(waiting))
-                decisions = {**decided}
+                decisions, self._contended = await self._store.write(self._decide_in_order, list(waiting))
             except Exception as error:
                 decisions = dict.fromkeys(waiting, error)
             for reservation, decision in decisions.items():

@@ -13,7 +13,8 @@ from agent.tools.base import ToolError
 from agent.web import addresses
 from agent.web.addresses import refusal
 from agent.web.config import WebConfig
-from bot.features.web_tools.tools import Web, url_approval
+from bot.features.web_tools.service import url_approval
+from bot.features.web_tools.tools import Web
 from memory.transcripts import Detail, Entry, ToolCall
 from tests.servers.site import running_site
 

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from agent.tools.base import Approval, Result, tool
-from bot.features.web_tools.tools import url_approval
+from bot.features.web_tools.service import url_approval
 from tests.agent.sandbox.backends import running, sleeper
 from tests.servers.model import Reply, last_text
 from tests.support import require_program, until

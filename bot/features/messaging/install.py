@@ -1,5 +1,57 @@
+"""Tools that reach people: asking the sender, and sending text or files."""
+
+import asyncio
+from pathlib import Path, PurePosixPath
+
+from agent import workspace
+from agent.approvals import digest
+from agent.context import TurnContext
+from agent.shares import downloads
+from agent.shares.disk import room_for
+from agent.tools.base import ToolError, tool
 from bot.app import App
-from bot.features.messaging.tools import clarify, send_file, send_message
+from memory.chats.questions import Question
+
+FILE_LIMIT = 50 * 2**20
+MOST_OPTIONS = 5
+
+
+@tool("ask", role="guest")
+async def clarify(context: TurnContext, question: str, options: list[str] | None = None) -> str:
+    """Ask the user and wait. Up to 5 options become buttons."""
+    if len(options or ()) > MOST_OPTIONS:
+        raise ToolError(f"Give at most {MOST_OPTIONS} options.")
+    answer = await context.chat.ask(Question(key=context.call, text=question, options=options or []))
+    return "No answer came. Make a safe assumption, or stop." if answer is None else f"The answer: {answer}"
+
+
+@tool("send", rare=True, resumable=True)
+async def send_message(context: TurnContext, text: str, to: str = "") -> str:
+    """Send text to a person or room, by name or address, in the sender's name. Omit `to` for here."""
+    await context.chat.send(text, to=to, call=context.call)
+    return "Queued for delivery."
+
+
+@tool("send", rare=True, resumable=True)
+async def send_file(context: TurnContext, path: str, caption: str = "", to: str = "") -> str:
+    """Send a workspace file or image to this chat, or to the person or room named by `to`."""
+    async with downloads.memory_for(context.audience.scope, FILE_LIMIT):
+        copy = await asyncio.to_thread(_snapshot, context, path)
+    await context.chat.send(caption, file=copy, to=to, call=context.call)
+    return "Queued for delivery."
+
+
+def _snapshot(context: TurnContext, path: str) -> Path:
+    """Copy a workspace file to where no sandboxed process can swap it for a link."""
+    copy = context.files / digest(context.turn.id, context.call, path) / PurePosixPath(path).name
+    if copy.is_file():  # before a restart; it may be what the sender agreed to
+        return copy
+    content = workspace.read_bytes(context.workspace, path, FILE_LIMIT)
+    with room_for(context.files, len(content)):
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        (draft := copy.with_name(".draft")).write_bytes(content)
+        draft.replace(copy)
+    return copy
 
 
 def install(app: App) -> None:

@@ -18,7 +18,7 @@ from memory.schema import all_tables
 from memory.sqlite import files
 
 log = logging.getLogger(__name__)
-CURRENT = "0002"
+CURRENT = max(path.name[:4] for path in Path(__file__).with_name("versions").glob("[0-9]*.py"))
 COPIES = "format-*.db"  # in the home's backups/
 SCOPES_RESERVED = 1_000_000
 

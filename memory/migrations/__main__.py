@@ -1,6 +1,6 @@
 """Writes a revision from the tables that the code declares.
 
-    python -m memory.migrations next add_colours   # then raise CURRENT to its number
+    python -m memory.migrations next add_colours
 
 Read what `next` writes: it takes a renamed column for a dropped one, and does not see the word index.
 """

@@ -166,7 +166,7 @@ async def test_editing_and_rolling_back_a_skill_running_a_job_and_admitting_a_st
     await until(lambda: house.query("select 1 from job_runs where turn > 0 and outcome = 'ok'"))
     assert HOSTILE in last_text(house.model.requests[-1])
     await press(tab, "Pause", "paused")
-    await press(tab, "Resume", "active")
+    await press(tab, "Resume", "next on")
 
     await tab.goto("/people")
     await press(tab, "As a guest", f"A stranger{HOSTILE} now has the guest role")

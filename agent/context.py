@@ -1,13 +1,18 @@
 """What a tool or a hook knows of the turn that it runs in."""
 
+import asyncio
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, Protocol, TypeVar
+
+from sqlalchemy import Connection
 
 from agent import trust
 from agent.models.types import Spender
+from memory import inbox
 from memory.chats.questions import Question
 from memory.inbox import Turn
 from memory.people import Person
@@ -18,6 +23,9 @@ from memory.transcripts import Entry
 
 if TYPE_CHECKING:
     from agent.models.router import Models
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class Chat(Protocol):
@@ -68,6 +76,12 @@ class TurnContext:
     admin_tools: set[str] = field(default_factory=set)  # those that the turn has called, sub-agents included
     epoch: Epoch | None = None  # set once the prompt is settled
     summary: Summary | None = None  # of the messages that have left `history`
+
+    def step(
+        self, function: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> asyncio.Future[T]:
+        """Write on the turn's behalf; raises `Superseded` if this attempt is no longer the current one."""
+        return self.store.write(inbox.step, self.turn, function, *args, **kwargs)
 
     def allows(self, tool: str) -> bool:
         return self.only_tools is None or any(fnmatchcase(tool, pattern) for pattern in self.only_tools)

@@ -175,7 +175,7 @@ class Conversation:
 
         for entry in entries:
             self.remember(entry)
-        return self.context.store.write(inbox.step, self.context.turn, store)
+        return self.context.step(store)
 
     async def _choose_model(self) -> None:
         context = self.context

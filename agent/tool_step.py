@@ -208,9 +208,7 @@ class ToolStep:
             turn = self._context.turn
             path = f".results/{self._context.turn.author}/{call.key}.txt"
             saved = [files.in_workspace(turn.scope, path)]
-            await self._context.store.write(
-                inbox.step, turn, files.add, turn, "saved", saved, sources, untrusted
-            )
+            await self._context.step(files.add, turn, "saved", saved, sources, untrusted)
             with suppress(workspace.WorkspaceError):
                 await asyncio.to_thread(workspace.write_bytes, self._context.workspace, path, text.encode())
                 note += f"; read_file can page through all of it in {path}"

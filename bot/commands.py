@@ -115,10 +115,10 @@ class Commands(dict[str, Command[A]]):
         return Reply(f"There is no command /{name}. {hint}", failed=True)
 
 
-def bullets(lines: list[str], if_none: str = "") -> str:
+def bullets(lines: list[str], if_none: str = "", most: int = MOST_BULLETS) -> str:
     """Lines of plain text as a Markdown list."""
-    more = [f"and {len(lines) - MOST_BULLETS} more"] if len(lines) > MOST_BULLETS else []
-    return "\n".join(f"- {escape_markdown(line)}" for line in lines[:MOST_BULLETS] + more) or if_none
+    more = [f"and {len(lines) - most} more"] if len(lines) > most else []
+    return "\n".join(f"- {escape_markdown(line)}" for line in lines[:most] + more) or if_none
 
 
 async def _run(call: Call[A], command: Command[A]) -> Reply:

@@ -4,6 +4,7 @@ Each account has a scope of its own. Linking makes one person read them all, so 
 """
 
 from typing import Literal
+from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 from sqlalchemy import Connection, Index, bindparam, insert, select, update
@@ -66,6 +67,15 @@ class Person(Struct, frozen=True):
     @property
     def timezone(self) -> str:
         return self.account.timezone or next((a.timezone for a in self.accounts if a.timezone), "")
+
+    @property
+    def zone(self) -> ZoneInfo:
+        """UTC until their time zone is known."""
+        return ZoneInfo(self.timezone or "UTC")
+
+    @property
+    def scopes(self) -> list[int]:
+        return [account.scope for account in self.accounts]
 
     def is_at_least(self, role: Role) -> bool:
         return self.role is not None and ROLES.index(self.role) >= ROLES.index(role)

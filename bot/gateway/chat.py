@@ -5,7 +5,6 @@ import dataclasses
 from datetime import datetime
 from pathlib import Path
 from typing import Protocol
-from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 from sqlalchemy import Connection
@@ -44,7 +43,7 @@ async def actor_of(context: TurnContext) -> Principal:
 
 def stamp(when: float, person: Person) -> str:
     """The time and the sender travel with each message, so that the system prompt need never change."""
-    local = datetime.fromtimestamp(when, ZoneInfo(person.timezone or "UTC"))
+    local = datetime.fromtimestamp(when, person.zone)
     zone = person.timezone or "UTC; the sender's zone is unknown"
     return f"[{local:%a %Y-%m-%d %H:%M} {zone}, {person.name}]"
 

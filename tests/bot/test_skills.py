@@ -4,8 +4,8 @@ import json
 import pytest
 
 from bot.features.skills import service
-from bot.features.skills.editing import APPLY, KEEP
 from bot.features.skills.learning import JUDGE, SCORE, WRITE
+from bot.features.skills.tools import APPLY, KEEP
 from memory.knowledge import skills
 from memory.knowledge.skills import Content
 from tests.agent.test_skill_folders import write_skill

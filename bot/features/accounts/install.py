@@ -33,8 +33,8 @@ async def timezone(call: Call[App]) -> str | Reply:
     zone = find_zone(call.argument)
 
     def store(db: Connection) -> None:
-        for account in call.person.accounts:
-            people.change(db, account.scope, timezone=zone.key)
+        for scope in call.person.scopes:
+            people.change(db, scope, timezone=zone.key)
 
     text = f"Your time zone is now {escape_markdown(zone.key)}, where it is {datetime.now(zone):%H:%M}."
     return Reply(text, store=store)
@@ -55,14 +55,10 @@ async def link(call: Call[App]) -> Reply:
     raise UserError("Write /link to get a code, or /link CODE to enter one.")
 
 
-async def unlink(call: Call[App]) -> str:
-    return await service.unlink(call.app, call.run, call.principal)
-
-
 def install(app: App) -> None:
     add = app.commands.add
     add("whoami", "Show your role, accounts and time zone", whoami, role=None, immediate=True, private=True)
     add("timezone", "Show or set your time zone", timezone, usage="[ZONE]", role="guest")
-    add("unlink", "Take this account out of your linked ones", unlink, role=None, private=True)
+    add("unlink", "Take this account out of your linked ones", service.unlink, role=None, private=True)
     add = partial(add, role=None, immediate=True, admission_check=service.is_open_offer)
     add("link", "Join your accounts on several platforms", link, usage="[CODE]")

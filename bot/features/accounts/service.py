@@ -7,8 +7,8 @@ from sqlalchemy import Connection
 from adapters.markdown import escape_markdown
 from bot.access import Principal
 from bot.app import App
+from bot.commands import Call
 from bot.errors import UserError
-from bot.gateway.turns import Run
 from memory import inbox, outbox, people
 from memory.identity import linking
 from memory.outbox import OutboxMessage
@@ -55,23 +55,24 @@ def decide(db: Connection, actor: Principal, code: str, agrees: bool) -> str:
     return text
 
 
-async def unlink(app: App, run: Run, actor: Principal) -> str:
+async def unlink(call: Call[App]) -> str:
     """The turn's payload keeps the other accounts, so that an attempt after a crash finishes the removal."""
     from agent import removing
     from memory.removal import withdrawal
 
-    turn = run.turn
-    me = [actor.id]
-    others = turn.payload.get("others") or [a.scope for a in actor.person.accounts if a.scope not in me]
+    app = call.app
+    turn = call.run.turn
+    me = [call.principal.id]
+    others = turn.payload.get("others") or [scope for scope in call.person.scopes if scope not in me]
     if not others:
         raise UserError("This account is not linked to any other.")
 
     def part(db: Connection) -> None:
-        linking.unlink(db, actor.id)
+        linking.unlink(db, call.principal.id)
         inbox.change(db, turn, payload=turn.payload | {"others": others})
 
     if "others" not in turn.payload:
-        await run.step(part)
+        await call.run.step(part)
     for scopes, lost in ((me, others), (others, me)):
         # Not a room that they have left, which they may have read only through the link.
         person = await app.store.read(app.access.person, scopes[0])

@@ -21,7 +21,7 @@ def may_answer(db: Connection, call: Call[App], question: Question) -> bool:
     """The sender of the turn that asks may. For an approval, so may an admin to whom it was shown."""
     if question.approver and not call.person.is_at_least(question.approver):
         return False
-    if any(account.scope == question.author for account in call.person.accounts):
+    if question.author in call.person.scopes:
         return True
     if not (question.approver and call.person.is_at_least("admin")):
         return False

@@ -2,7 +2,6 @@
 
 from datetime import datetime
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 from sqlalchemy import Connection
@@ -108,15 +107,13 @@ async def _take_back(call: Call[App]) -> list[Entry]:
 
 
 async def list_sessions(call: Call[App]) -> str:
-    zone = ZoneInfo(call.person.timezone or "UTC")
-
     def listing(db: Connection) -> list[str]:
         lines = []
         for place, session in enumerate(sessions.in_lane(db, call.audience.scope, call.lane, LISTED)):
             if session.started < call.audience.since:
                 continue
             title = session.title or " ".join(transcripts.opening(db, session.id).split())[:60] or "empty"
-            began = datetime.fromtimestamp(session.started, zone)
+            began = datetime.fromtimestamp(session.started, call.person.zone)
             mark = "" if place else " (current)"
             lines.append(f"- **{session.id}** {began:%Y-%m-%d %H:%M} {escape_markdown(title)}{mark}")
         return lines

@@ -12,7 +12,7 @@ from agent.conversation import Conversation, Profile
 from agent.loop import Finished, run_loop
 from agent.models.types import ModelError, ModelOutage
 from agent.tools.base import Result
-from memory import inbox, lanes, sessions
+from memory import lanes, sessions
 from memory.transcripts import Detail, Entry
 
 MAX_TASKS = 5  # in one call
@@ -32,7 +32,7 @@ async def run_subagent(
 ) -> Report:
     """Give a task to the sub-agent of this name. Called again after a crash, it goes on where it was."""
     lane = lanes.subagent(parent.session, name)
-    session = await parent.store.write(inbox.step, parent.turn, sessions.current, parent.audience.scope, lane)
+    session = await parent.step(sessions.current, parent.audience.scope, lane)
     spender = replace(parent.spender, purpose="subagent")
     context = dataclasses.replace(parent, session=session.id, spender=spender, delegated=True, history=[])
     context.callers += (parent.agent or "mynah",)
@@ -53,9 +53,9 @@ async def run_subagent(
         except ModelError as error:
             return Report(f"It could not finish: {error}", failed=True)
         await conversation.settled()
-        await parent.store.write(inbox.step, parent.turn, conversation.append, [last])
+        await parent.step(conversation.append, [last])
     # Most sub-agents are never resumed, so the stored prompt is dropped.
-    await parent.store.write(inbox.step, parent.turn, sessions.set_epoch, session.id, None)
+    await parent.step(sessions.set_epoch, session.id, None)
     return Report(last.text, sources=[last.source], untrusted=context.tainted, context=context)
 
 

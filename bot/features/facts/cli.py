@@ -86,7 +86,7 @@ def forget(numbers: tuple[int, ...], also: int | None) -> None:
     import asyncio
 
     from bot.access import Access
-    from bot.features.facts import service
+    from bot.features.facts import forgetting
 
     if not (numbers or also):
         raise click.UsageError("Name the facts by their numbers.")
@@ -95,10 +95,10 @@ def forget(numbers: tuple[int, ...], also: int | None) -> None:
             actor = Access(config.channels).operator(db)
             found = [] if also else [_fact(db, number) for number in dict.fromkeys(numbers)]
         if also:
-            outcomes = [asyncio.run(service.forget_matches(store, config.home, actor, also, numbers))]
+            outcomes = [asyncio.run(forgetting.forget_matches(store, config.home, actor, also, numbers))]
             click.echo("Removed, with their copies.")
         else:
-            outcomes = [asyncio.run(service.forget(store, config.home, actor, fact)) for fact in found]
+            outcomes = [asyncio.run(forgetting.forget(store, config.home, actor, fact)) for fact in found]
             click.echo(f"Forgot {len(found)} fact(s).")
     for outcome in outcomes:
         if outcome.matches:

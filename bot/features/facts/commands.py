@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from datetime import datetime
-from zoneinfo import ZoneInfo
 
 import msgspec
 from msgspec.structs import replace
@@ -83,23 +82,24 @@ async def remember(call: Call[App]) -> Reply:
 
 
 async def forget(call: Call[App]) -> Reply:
-    from bot.features.facts.forgetting import question
+    from bot.features.facts import forgetting
 
-    app = call.app
+    store = call.app.store
+    home = call.app.home
+    actor = call.principal
     turn = call.run.turn
-    if answer := msgspec.convert(
-        turn.payload, ForgetProgress
-    ).forgot:  # an earlier attempt removed the fact, and then crashed
-        await app.store.scrub(SCRUB_TIMEOUT)
+    # An earlier attempt may have removed the fact, and then crashed.
+    if answer := msgspec.convert(turn.payload, ForgetProgress).forgot:
+        await store.scrub(SCRUB_TIMEOUT)
         return Reply(answer)
     if not call.argument:
         raise UserError("Say what to forget, by its number in /memory or by some of its words.")
     if ALSO.fullmatch(call.argument):
         offer, *chosen = map(int, call.argument.split()[1:])
-        outcome = await service.forget_matches(app.store, app.home, call.principal, offer, chosen, turn.id)
+        outcome = await forgetting.forget_matches(store, home, actor, offer, chosen, turn.id)
         done = "Removed, with their copies."
     else:
-        found = await app.store.read(facts.matching, call.audience, call.argument)
+        found = await store.read(facts.matching, call.audience, call.argument)
         if len(found) > 1:
             return _choice("forget", "Which one?", found)
         fact = service.only(found, call.argument)
@@ -110,10 +110,8 @@ async def forget(call: Call[App]) -> Reply:
         def note(db: Connection) -> None:
             inbox.change(db, turn, payload=payload)
 
-        outcome = await service.forget(
-            app.store, app.home, call.principal, fact, call.argument, turn.id, note
-        )
-    text, buttons = question(outcome)
+        outcome = await forgetting.forget(store, home, actor, fact, call.argument, turn.id, note)
+    text, buttons = forgetting.question(outcome)
     return Reply(f"{done}\n\n{text}".strip(), buttons)
 
 
@@ -155,4 +153,4 @@ def _origin(call: Call[App], fact: Fact) -> str:
 
 
 def _day(call: Call[App], when: float) -> str:
-    return f"{datetime.fromtimestamp(when, ZoneInfo(call.person.timezone or 'UTC')):%Y-%m-%d}"
+    return f"{datetime.fromtimestamp(when, call.person.zone):%Y-%m-%d}"

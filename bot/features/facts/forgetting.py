@@ -10,8 +10,10 @@ from sqlalchemy import Connection
 
 from agent import copies, input_history, removing
 from bot.access import Principal
+from bot.features.facts.service import audit_change, require_right
 from memory import people
 from memory.errors import Refusal
+from memory.identity import audit
 from memory.knowledge import forgetting
 from memory.knowledge.facts import Fact
 from memory.removal.plan import Plan
@@ -34,9 +36,22 @@ class Forgotten(Struct, frozen=True):
     caveats: list[str] = []  # sentences about where the words still are
 
 
-async def remove_fact(
-    store: Store, home: Path, actor: Principal, turn: int | None, fact: Fact, words: str, finish: Write
+async def forget(
+    store: Store,
+    home: Path,
+    actor: Principal,
+    fact: Fact,
+    words: str = "",
+    turn: int | None = None,
+    on_removed: Write = lambda db: None,
 ) -> Forgotten:
+    """`words` named the fact in that `turn`. `on_removed` runs in the removal's last transaction."""
+
+    def finish(db: Connection) -> None:
+        audit_change(db, actor, fact, "forget")
+        on_removed(db)
+
+    require_right(actor, fact)
     if actor.unrestricted:
         asker = await store.read(_for_author, fact.scope, fact.author)
     else:
@@ -45,15 +60,10 @@ async def remove_fact(
     return await _carry_out(store, home, asker, work, lambda db, plan: work.of_fact(db, plan, fact), finish)
 
 
-async def remove_matches(
-    store: Store,
-    home: Path,
-    actor: Principal,
-    turn: int | None,
-    number: int,
-    chosen: Sequence[int],
-    finish: Write,
+async def forget_matches(
+    store: Store, home: Path, actor: Principal, number: int, chosen: Sequence[int], turn: int | None = None
 ) -> Forgotten:
+    """Remove the passages that an earlier `forget` asked about: those with the `chosen` numbers, or all."""
     offer, asker = await store.read(_offered, actor, number, turn)
     if unknown := [n for n in chosen if not 1 <= n <= len(offer.matches)]:
         raise Refusal(f"There is no match {unknown[0]}: they are numbered 1 to {len(offer.matches)}.")
@@ -65,6 +75,10 @@ async def remove_matches(
         work.of_places(db, plan, places)
         if plan.is_empty:
             raise Refusal("Those words are gone already, or were found in another chat. Nothing was removed.")
+
+    def finish(db: Connection) -> None:
+        if actor.unrestricted:
+            audit.record(db, actor.id, "forget", f"matches of question {number}")
 
     return await _carry_out(store, home, asker, work, begin, finish)
 
@@ -81,7 +95,7 @@ def remaining_matches(
 def _in_chat(actor: Principal, turn: int | None) -> Asker:
     is_admin = actor.person.is_at_least("admin")
     scopes = actor.audience.scopes if is_admin else actor.audience.own
-    return Asker([account.scope for account in actor.person.accounts], scopes, is_admin, turn)
+    return Asker(actor.person.scopes, scopes, is_admin, turn)
 
 
 def _for_author(db: Connection, scope: int, author: int | None) -> Asker:

@@ -1,6 +1,6 @@
 """Wires the `memory` tool, the pinned facts in the prompt, and the chat commands."""
 
-from collections.abc import Sequence
+from functools import partial
 
 from agent.agent import Stability
 from agent.context import TurnContext
@@ -8,11 +8,11 @@ from bot.app import App
 from bot.features.facts.commands import forget, remember, share, show
 from bot.features.facts.tools import memory_tool
 from memory.knowledge import facts
-from memory.knowledge.facts import Fact
 
 
-def prompt_section(pinned: Sequence[Fact], direct: bool) -> str:
-    titles = {"user": "About the user" if direct else "About the people here", "memory": "Your notes"}
+async def pinned_section(app: App, context: TurnContext) -> str:
+    pinned = await app.store.read(facts.pinned, context.audience, app.memory_config)
+    titles = {"user": "About the user" if context.direct else "About the people here", "memory": "Your notes"}
     parts = []
     for target, title in titles.items():
         if lines := [" ".join(fact.text.split()) for fact in pinned if facts.section(fact) == target]:
@@ -21,12 +21,8 @@ def prompt_section(pinned: Sequence[Fact], direct: bool) -> str:
 
 
 def install(app: App) -> None:
-    async def pinned(context: TurnContext) -> str:
-        chosen = await app.store.read(facts.pinned, context.audience, app.memory_config)
-        return prompt_section(chosen, context.direct)
-
     app.agent.toolbox.add(memory_tool(app.searcher))
-    app.agent.prompt_sections.append((Stability.CHANGING, pinned))
+    app.agent.prompt_sections.append((Stability.CHANGING, partial(pinned_section, app)))
     add = app.commands.add
     add("memory", "Show what I know here, and from where", show, usage="[number or words]")
     add("remember", "Keep a fact", remember, usage="FACT")

@@ -9,8 +9,7 @@ from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from bot.errors import UserError
-from bot.features.facts import service
-from bot.features.facts.forgetting import Forgotten, remaining_matches
+from bot.features.facts import forgetting, service
 from bot.web.visits import Page, Visit, found
 from memory.knowledge import facts
 from memory.knowledge.facts import Fact
@@ -95,7 +94,7 @@ async def edit(visit: Visit) -> web.Response:
 async def forget(visit: Visit) -> web.Response:
     app = visit.app
     fact = await app.store.read(_current, visit)
-    outcome = await service.forget(app.store, app.home, await app.store.read(app.access.operator), fact)
+    outcome = await forgetting.forget(app.store, app.home, await app.store.read(app.access.operator), fact)
     return _forgotten(visit, "That fact is forgotten.", outcome)
 
 
@@ -103,7 +102,8 @@ async def forget(visit: Visit) -> web.Response:
 async def matches(visit: Visit) -> web.Response:
     app = visit.app
     offer = visit.number("id")
-    left = await app.store.read(remaining_matches, await app.store.read(app.access.operator), app.home, offer)
+    actor = await app.store.read(app.access.operator)
+    left = await app.store.read(forgetting.remaining_matches, actor, app.home, offer)
     return await visit.render("matches.html", offer=offer, matches=left)
 
 
@@ -113,11 +113,11 @@ async def forget_matches(visit: Visit) -> web.Response:
     app = visit.app
     actor = await app.store.read(app.access.operator)
     chosen = [visit.number("match")] if visit.number("match") else []
-    outcome = await service.forget_matches(app.store, app.home, actor, visit.number("id"), chosen)
+    outcome = await forgetting.forget_matches(app.store, app.home, actor, visit.number("id"), chosen)
     return _forgotten(visit, "Those words are removed, with their copies.", outcome)
 
 
-def _forgotten(visit: Visit, done: str, outcome: Forgotten) -> web.Response:
+def _forgotten(visit: Visit, done: str, outcome: forgetting.Forgotten) -> web.Response:
     done = " ".join([done, *outcome.caveats])
     return visit.done(done, f"{page.path}/also/{outcome.offer}" if outcome.offer else page.path)
 

@@ -1,9 +1,7 @@
-"""The operations on facts, for chats, the `memory` tool, the shell, the dashboard and other features."""
+"""The operations on facts. Those that forget are slow to import, so they are in `forgetting`."""
 
 import time
-from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
@@ -19,9 +17,6 @@ from memory.provenance import Source
 from memory.schema import batches
 from memory.scopes import OPERATOR, SHARED, Audience
 from memory.store import IMPORT_PAUSE, Store
-
-if TYPE_CHECKING:  # the removal code is slow to import, so the operations that forget load it themselves
-    from bot.features.facts.forgetting import Forgotten
 
 MAX_CHARS = 4000
 SHOWN_CHARS = 200
@@ -67,7 +62,7 @@ def remember(
 
 def edit(db: Connection, actor: Principal, old: Fact, text: str) -> Fact:
     """Give a fact a new text. The old one becomes its history."""
-    _require_right(actor, old)
+    require_right(actor, old)
     if (text := checked(text)) == old.text:
         return old
     new = Fact(
@@ -79,7 +74,7 @@ def edit(db: Connection, actor: Principal, old: Fact, text: str) -> Fact:
         related=old.related,
     )
     refresh_prompts(db, old.scope)
-    _audit(db, actor, old, "edit")
+    audit_change(db, actor, old, "edit")
     return facts.add(db, new, [old.id])
 
 
@@ -92,41 +87,8 @@ def share(db: Connection, actor: Principal, text: str, old: Fact | None = None) 
     new = Fact(scope=SHARED, text=text, origin="command", author=old.author if old else actor.id)
     new = facts.add(db, new, [old.id] if old else [])
     refresh_prompts(db, SHARED)
-    _audit(db, actor, new, "share")
+    audit_change(db, actor, new, "share")
     return new
-
-
-async def forget(
-    store: Store,
-    home: Path,
-    actor: Principal,
-    fact: Fact,
-    words: str = "",
-    turn: int | None = None,
-    on_removed: Callable[[Connection], object] = lambda db: None,
-) -> "Forgotten":
-    """`words` named the fact in that `turn`. `on_removed` runs in the removal's last transaction."""
-    from bot.features.facts import forgetting
-
-    def finish(db: Connection) -> None:
-        _audit(db, actor, fact, "forget")
-        on_removed(db)
-
-    _require_right(actor, fact)
-    return await forgetting.remove_fact(store, home, actor, turn, fact, words, finish)
-
-
-async def forget_matches(
-    store: Store, home: Path, actor: Principal, offer: int, chosen: Sequence[int], turn: int | None = None
-) -> "Forgotten":
-    """Remove the passages that an earlier `forget` asked about: those with the `chosen` numbers, or all."""
-    from bot.features.facts import forgetting
-
-    def finish(db: Connection) -> None:
-        if actor.unrestricted:
-            audit.record(db, actor.id, "forget", f"matches of question {offer}")
-
-    return await forgetting.remove_matches(store, home, actor, turn, offer, chosen, finish)
 
 
 def import_facts(store: Store, actor: Principal, scope: int, entries: Sequence[tuple[Target, str]]) -> int:
@@ -163,7 +125,7 @@ def with_linked(db: Connection, scope: int) -> Audience:
     return Audience(scope, tuple(a.scope for a in people.linked(db, scope) if a.scope != scope))
 
 
-def _require_right(actor: Principal, fact: Fact) -> None:
+def require_right(actor: Principal, fact: Fact) -> None:
     actor.require("member")
     if actor.reach and fact.scope not in actor.reach.scopes:
         raise FactError(f"There is no fact {fact.id} here.")
@@ -171,7 +133,7 @@ def _require_right(actor: Principal, fact: Fact) -> None:
         raise FactError("That fact is shared with everyone, so only an admin can change it.")
 
 
-def _audit(db: Connection, actor: Principal, fact: Fact, action: str) -> None:
+def audit_change(db: Connection, actor: Principal, fact: Fact, action: str) -> None:
     """What people do with their own facts is private."""
     if actor.unrestricted or fact.scope == SHARED:
         audit.record(db, actor.id, action, f"fact {fact.id}")

@@ -9,7 +9,7 @@ from agent.tools.base import Result, Tool, ToolError, tool
 from bot.access import Principal
 from bot.features.facts import service
 from bot.gateway.chat import actor_of
-from memory import inbox, outbox
+from memory import outbox
 from memory.knowledge import facts
 from memory.knowledge.facts import Target
 from memory.outbox import OutboxMessage
@@ -37,9 +37,7 @@ def memory_tool(searcher: Searcher) -> Tool:
         near = await searcher.related("fact", context.audience, text, 3, timeout=0)
         similar = [fact_id for fact_id, score in near if score >= SIMILAR]
         replaced = old_text if action == "replace" else None
-        return await context.store.write(
-            inbox.step, context.turn, _save, context, actor, target, text, replaced, similar
-        )
+        return await context.step(_save, context, actor, target, text, replaced, similar)
 
     return memory
 
@@ -89,7 +87,7 @@ async def _remove(context: TurnContext, actor: Principal, wanted: str) -> Result
     turn = context.turn
     store = context.store
     fact = service.only(await store.read(facts.matching, context.audience, wanted), wanted)
-    outcome = await service.forget(store, context.home, actor, fact, wanted, turn.id)
+    outcome = await forgetting.forget(store, context.home, actor, fact, wanted, turn.id)
     removed = f"Removed, with the words that stated it; these now read {MARK}. Do not repeat them."
     if not (outcome.matches or outcome.with_others) or not turn.address:
         return Result(removed)
@@ -97,5 +95,5 @@ async def _remove(context: TurnContext, actor: Principal, wanted: str) -> Result
     message = OutboxMessage(
         address=turn.address, text=text, buttons=buttons, scope=turn.scope, author=turn.author
     )
-    await store.write(inbox.step, turn, outbox.add, message)
+    await context.step(outbox.add, message)
     return Result(f"{removed} The user has been shown what else matches, and decides on that.")

@@ -1,1 +1,1 @@
-"""Moving in from another assistant: a reader for each fills a `Luggage`, and `unpacking` stores it."""
+"""Moving in from another assistant: a reader for each fills an `ImportBundle`, and `service` stores it."""

@@ -27,8 +27,9 @@ class Report(Struct):
 
 
 def report(importer: Importer, new: dict[str, int] | None, title: str, start_jobs: bool) -> Report:
+    found = {"facts": len(importer.facts), "messages": sum(map(len, importer.bundle.messages.values()))}
     return Report(
-        found=importer.counts(),
+        found=found | {"skills": len(importer.skills), "jobs": len(importer.jobs)},
         new=new,
         files=list(importer.files),
         settings=importer.sections,

@@ -54,15 +54,6 @@ class Importer:
         self.skills = self._checked_skills()
         self.jobs = [old for old in bundle.jobs if self._is_job(old)]
 
-    def counts(self) -> dict[str, int]:
-        messages = sum(map(len, self.bundle.messages.values()))
-        return {
-            "facts": len(self.facts),
-            "messages": messages,
-            "skills": len(self.skills),
-            "jobs": len(self.jobs),
-        }
-
     def apply(self, store: Store, start_jobs: bool) -> dict[str, int]:
         """Returns how many of each were new."""
         self._draft.save()

@@ -18,7 +18,7 @@ from bot.features.jobs.built_in import MESSAGE, PROMPT, SCRIPT
 from bot.features.jobs.commands import listing
 from bot.features.jobs.kinds import JobKind, JobKinds
 from bot.gateway.chat import TurnChat, actor_of
-from memory import inbox, outbox, people, provenance
+from memory import outbox, people, provenance
 from memory.outbox import OutboxMessage
 from memory.people import Role
 from memory.transcripts import Entry
@@ -177,4 +177,4 @@ async def _confirmed(context: TurnContext, change: Callable[[Connection], str]) 
             )
         return text
 
-    return f"The chat was shown: {await context.store.write(inbox.step, turn, store)}"
+    return f"The chat was shown: {await context.step(store)}"

@@ -21,7 +21,6 @@ from bot.features.media import speech
 from bot.features.media.config import MediaConfig, MediaError
 from bot.features.media.tools import save_image
 from bot.gateway.waiting import Wait
-from memory import inbox
 from memory.chats import files
 from memory.errors import Outage
 from memory.transcripts import Entry
@@ -114,7 +113,5 @@ class Attachments:
 async def _save(context: TurnContext, path: str, content: bytes) -> None:
     """The record comes first, so that no crash leaves a file that nothing leads to."""
     turn = context.turn
-    await context.store.write(
-        inbox.step, turn, files.add, turn, "attached", [files.in_workspace(turn.scope, path)]
-    )
+    await context.step(files.add, turn, "attached", [files.in_workspace(turn.scope, path)])
     await asyncio.to_thread(workspace.write_bytes, context.workspace, path, content)

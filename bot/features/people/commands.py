@@ -1,7 +1,6 @@
 """The admins' commands. They show counts and states, never what other people said."""
 
 from datetime import datetime
-from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection
 
@@ -115,7 +114,7 @@ async def reload(call: Call[App]) -> Reply:
 async def show_audit(call: Call[App]) -> str:
     actions = await call.app.store.read(audit.latest, 30)
     names = {account.scope: account.name for account in await call.app.store.read(people.everyone)}
-    zone = ZoneInfo(call.person.timezone or "UTC")
+    zone = call.person.zone
     lines = [
         f"{datetime.fromtimestamp(a.time, zone):%Y-%m-%d %H:%M} {names.get(a.actor)}: {a.action} {a.detail}"
         for a in actions

@@ -58,10 +58,10 @@ def set_role(db: Connection, actor: Principal, access: Access, person: Person, r
 
 def block(db: Connection, actor: Principal, person: Person, blocked: bool) -> None:
     _check_may_change(actor, person)
-    for account in person.accounts:
-        people.change(db, account.scope, blocked=blocked)
+    for scope in person.scopes:
+        people.change(db, scope, blocked=blocked)
     if blocked:
-        personal.stop_turns(db, [account.scope for account in person.accounts], "its sender was blocked")
+        personal.stop_turns(db, person.scopes, "its sender was blocked")
     audit.record(db, actor.id, "block" if blocked else "unblock", f"person {person.id}")
 
 
@@ -84,8 +84,7 @@ def _check_role(role: str) -> None:
 
 def _check_may_change(actor: Principal, person: Person) -> None:
     actor.require("admin")
-    scopes = [account.scope for account in person.accounts]
-    if OPERATOR in scopes:
+    if OPERATOR in person.scopes:
         raise UserError("The operator is always an admin.")
-    if actor.id in scopes:
+    if actor.id in person.scopes:
         raise UserError("You cannot do that to yourself; ask another admin.")

@@ -90,10 +90,9 @@ async def erase(app: App, actor: Principal, person: Person, sparing: int | None 
 
 
 def _scopes_to_act_on(actor: Principal, person: Person) -> list[int]:
-    scopes = [account.scope for account in person.accounts]
-    if not (actor.unrestricted or actor.id in scopes):
+    if not (actor.unrestricted or actor.id in person.scopes):
         raise UserError("Only the operator may export or erase another person's data.")
-    return scopes
+    return person.scopes
 
 
 def _files(root: Path, folder: str) -> list[str]:

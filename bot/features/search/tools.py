@@ -27,7 +27,7 @@ def session_search_tool(searcher: Searcher) -> Tool:
     ) -> Result:
         """Search past chats and facts by a question or keywords. after, before: ISO dates.
         An empty query lists the messages between them."""
-        zone = context.person.timezone
+        zone = context.person.zone
         this_turn = [entry.id for entry in context.history if entry.turn == context.turn.id and entry.id]
         only = Filter(
             sender=sender.strip(),
@@ -52,12 +52,12 @@ def session_search_tool(searcher: Searcher) -> Tool:
     return session_search
 
 
-def _moment(text: str, zone: str, default: float) -> float:
+def _moment(text: str, zone: ZoneInfo, default: float) -> float:
     if not text.strip():
         return default
     try:
         given = datetime.fromisoformat(text.strip())
-        return given.replace(tzinfo=given.tzinfo or ZoneInfo(zone or "UTC")).timestamp()
+        return given.replace(tzinfo=given.tzinfo or zone).timestamp()
     except (ValueError, OverflowError):
         raise ToolError(f"{text!r:.60} is not a date like 2025-03-01 or 2025-03-01T14:30.") from None
 

@@ -10,7 +10,7 @@ from adapters.markdown import escape_markdown
 from agent import prompt
 from agent.context import TurnContext
 from bot.app import App
-from bot.commands import Call
+from bot.commands import Call, bullets
 from bot.errors import UserError
 from bot.features.skills import offering, service
 from bot.features.skills.editing import difference, fenced
@@ -36,26 +36,25 @@ SOURCES = {
 
 async def answer(call: Call[App]) -> Reply:
     library = call.app.get(Library)
+    actor = call.principal
     await library.refresh()
     match call.argument.lower().split():
         case [] | ["list"]:
             return Reply(await _listing(library, call))
         case ["approve", name]:
             row = await _own(call, slug(name), proposed=True)
-            return Reply(f"{row.name} is changed.", store=lambda db: service.approve(db, call.principal, row))
+            return Reply(f"{row.name} is changed.", store=lambda db: service.approve(db, actor, row))
         case ["reject", name]:
             row = await _own(call, slug(name), proposed=True)
-            return Reply(
-                f"{row.name} stays as it is.", store=lambda db: service.reject(db, call.principal, row)
-            )
+            return Reply(f"{row.name} stays as it is.", store=lambda db: service.reject(db, actor, row))
         case ["delete", name]:
             row = await _own(call, slug(name))
-            return Reply(f"Deleted {row.name}.", store=lambda db: service.delete(db, call.principal, row))
+            return Reply(f"Deleted {row.name}.", store=lambda db: service.delete(db, actor, row))
         case ["rollback", name, *number] if len(number) < 2 and all(map(str.isdecimal, number)):
             row = await _own(call, slug(name))
             old = await library.store.read(skills.earlier, row, int(number[0][:9]) if number else None)
             text = f"{row.name} is back at version {old.number}."
-            return Reply(text, store=lambda db: service.roll_back(db, call.principal, row, old.number))
+            return Reply(text, store=lambda db: service.roll_back(db, actor, row, old.number))
         case [name]:
             return Reply(await _details(library, call, slug(name)))
     raise UserError(
@@ -118,8 +117,7 @@ async def _listing(library: Library, call: Call[App]) -> str:
 
 
 def _bullets(title: str, items: list[str]) -> str:
-    more = [f"and {len(items) - MAX_LISTED} more"] if len(items) > MAX_LISTED else []
-    return "\n".join([f"**{title}**", *(f"- {escape_markdown(item)}" for item in items[:MAX_LISTED] + more)])
+    return f"**{title}**\n{bullets(items, most=MAX_LISTED)}"
 
 
 async def _details(library: Library, call: Call[App], name: str) -> str:

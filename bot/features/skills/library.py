@@ -6,6 +6,7 @@ import shutil
 import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -33,17 +34,11 @@ class Origin(Struct):
     trust: Literal["trusted", "community"] = "trusted"  # the default is for a folder that the operator made
 
 
-class Skill(Struct, frozen=True, kw_only=True):
-    name: str
-    description: str
+class Skill(Header, kw_only=True):
     trust: Trust
     file: str = ""  # its SKILL.md, if it lives in a folder
     learned: Learned | None = None
-    problem: str = ""  # why it is broken
     unavailable: str = ""  # why it is not offered, although it is sound
-    warning: str = ""
-    for_model: bool = True
-    for_people: bool = True
 
     @property
     def usable(self) -> bool:
@@ -63,28 +58,22 @@ def from_row(row: Learned) -> Skill:
     return Skill(name=row.name, description=row.description, trust="learned", learned=row)
 
 
+@dataclass(eq=False)
 class Library:
-    def __init__(
-        self,
-        store: Store,
-        searcher: Searcher,
-        home: Path,
-        config: SkillsConfig,
-        tools: Collection[str] = (),
-        env: Collection[str] = (),
-    ) -> None:
-        """`tools` and `env` are live views of the names that skills may require."""
-        self.store = store
-        self.searcher = searcher
-        self.config = config
-        more = [home / Path(folder).expanduser() for folder in config.folders]
-        self.roots = [home / "skills", *more, folders.BUILT_IN]
+    store: Store
+    searcher: Searcher
+    home: Path
+    config: SkillsConfig
+    tools: Collection[str] = ()  # like `env`, a live view of the names that skills may require
+    env: Collection[str] = field(default=(), repr=False)
+
+    def __post_init__(self) -> None:
+        more = [self.home / Path(folder).expanduser() for folder in self.config.folders]
+        self.roots = [self.home / "skills", *more, folders.BUILT_IN]
         self.in_folders: dict[int, Skill] = {}  # by id in the search index; broken ones too
         self.by_name: dict[str, Skill] = {}  # the usable ones among them
         self.owners: set[int] = set()  # scopes with learned skills; others' turns need not ask the store
         self.scanned: float | None = None
-        self.tools = tools
-        self._env = env
         self._scanning = asyncio.Lock()
 
     async def refresh(self, max_age: float = 0) -> None:
@@ -181,28 +170,16 @@ class Library:
         judged = {}
         taken = set()
         for folder in found:
-            header = msgspec.convert(folder.header, Header)
-            if header.name in self.config.disabled:
-                unavailable = "it is disabled under [skills]"
-            elif header.name in taken:
-                unavailable = "another skill of this name comes first"
-            elif header.name in self.config.enabled:
-                unavailable = ""
-            else:
-                unavailable = folders.unmet(header, tools, self._env, has_program)
-            if not (unavailable or header.problem):
-                taken.add(header.name)
-            judged[folder.key] = Skill(
-                name=header.name,
-                description=header.description,
-                trust=folder.header["trust"],
-                file=folder.path,
-                problem=header.problem,
-                unavailable=unavailable,
-                warning=header.warning,
-                for_model=header.for_model,
-                for_people=header.for_people,
-            )
+            skill = msgspec.convert(folder.header | {"file": folder.path}, Skill)
+            if skill.name in self.config.disabled:
+                skill.unavailable = "it is disabled under [skills]"
+            elif skill.name in taken:
+                skill.unavailable = "another skill of this name comes first"
+            elif skill.name not in self.config.enabled:
+                skill.unavailable = folders.unmet(skill, tools, self.env, has_program)
+            if skill.usable:
+                taken.add(skill.name)
+            judged[folder.key] = skill
         return judged
 
 

@@ -112,8 +112,7 @@ async def install_files(
         raise SkillError(f"{source} is not a skill that can be installed")
     with tempfile.TemporaryDirectory(prefix="mynah-") as scratch:
         folders.write(Path(scratch, name), files)
-        file = Path(scratch, name, "SKILL.md")
-        [skill] = await install(app, [Found(folders.header_of(file), file, source)], overwrite)
+        [skill] = await install(app, discover(Path(scratch, name), source), overwrite)
     return skill.target(app.home)
 
 
@@ -127,10 +126,7 @@ def require_right(actor: Principal, scope: int, *rows: Learned) -> None:
 
 
 def _is_anothers(actor: Principal, skill: Learned) -> bool:
-    return skill.by_person and skill.author not in {
-        None,
-        *(account.scope for account in actor.person.accounts),
-    }
+    return skill.by_person and skill.author not in (None, *actor.person.scopes)
 
 
 def _record(db: Connection, actor: Principal, skill: Learned, action: str, refresh: bool = True) -> None:

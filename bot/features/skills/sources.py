@@ -24,6 +24,7 @@ from bot.features.skills.format import SkillError, is_inside, slug
 from bot.features.skills.installing import Found, discover, public
 from memory.search import words
 
+Warn = Callable[[str], object]
 MAX_MEMBERS = 10_000
 MAX_UNPACKED_BYTES = 200 << 20
 GIT_SECONDS = 180
@@ -33,7 +34,7 @@ _REMOTE = re.compile(r"(?:https?|ssh|git|file)://|\w[\w.-]*@[\w.-]+:")
 _TREE = re.compile(r"(https://[^/]+/.+?)(?:/-)?/tree/([^/]+)/?(.*)")  # a folder's page on GitHub or GitLab
 
 
-async def in_hubs(home: Path, config: SkillsConfig, warn: Callable[[str], object]) -> list[Found]:
+async def in_hubs(home: Path, config: SkillsConfig, warn: Warn) -> list[Found]:
     """A hub that cannot be fetched is reported, and the others are still read."""
     if not config.hubs:
         raise SkillError("No hubs are configured. Add git addresses to hubs under [skills] in config.toml.")
@@ -51,12 +52,7 @@ async def in_hubs(home: Path, config: SkillsConfig, warn: Callable[[str], object
 
 
 async def offered_by(
-    source: str,
-    scratch: Path,
-    home: Path,
-    config: SkillsConfig,
-    web: WebConfig,
-    warn: Callable[[str], object],
+    source: str, scratch: Path, home: Path, config: SkillsConfig, web: WebConfig, warn: Warn
 ) -> list[Found]:
     """The skills at an address or a path, or else the one of this name in the first hub that has it."""
     if folder := await obtain(source, scratch, web):

@@ -15,7 +15,7 @@ from bot.features.facts.service import checked
 from bot.features.teams import service
 from bot.features.teams.knowledge import look_up, numbered
 from bot.features.teams.team import Team
-from memory import inbox, provenance
+from memory import provenance
 from memory.work import board
 from memory.work.board import TASK_RUN, Task
 
@@ -85,14 +85,14 @@ def team_tools(team: Team) -> list[Tool]:
             added = service.add_task(db, context, brief, to, hops, untrusted=task.untrusted)
             return Result(f"The chat was told. {added}")
 
-        return await context.store.write(inbox.step, context.turn, change)
+        return await context.step(change)
 
     @tool("write", when=lambda context: team.roster.is_resident(context.agent))
     async def agent_notes(context: TurnContext, add: str = "", remove: list[int] | None = None) -> Result:
         """Keep a short, lasting note that only you see, or remove notes by id. Returns your notes."""
         text = " ".join(checked(add).split()) if add else ""
         change = partial(service.change_notes, context=context, text=text, remove=remove or [])
-        notes = await context.store.write(inbox.step, context.turn, change)
+        notes = await context.step(change)
         return Result(numbered(notes) or "You have no notes.", provenance.rows("agent_notes", notes))
 
     return [hand_off, task_board, agent_notes, knowledge]

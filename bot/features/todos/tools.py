@@ -4,7 +4,7 @@ from agent.context import TurnContext
 from agent.tools.base import Result, tool
 from bot.features.todos import service
 from bot.gateway.chat import actor_of
-from memory import inbox, provenance
+from memory import provenance
 
 
 @tool("write", delegable=False)
@@ -17,8 +17,6 @@ async def todo(
     """Keep this chat's lasting to-do list: add items, or close them by id. Returns the open items."""
     actor = await actor_of(context)
     turn = context.turn
-    items = await context.store.write(
-        inbox.step, turn, service.update, actor, turn.address, add or [], done or [], drop or []
-    )
+    items = await context.step(service.update, actor, turn.address, add or [], done or [], drop or [])
     listing = "\n".join(f"{item.id}. {item.text}" for item in items) or "Nothing is open."
     return Result(listing, provenance.rows("todos", items))

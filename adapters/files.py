@@ -1,7 +1,9 @@
-"""Files on their way to or from a platform, within a size limit."""
+"""Files on their way to or from a platform, within a size limit, and files that hold secrets."""
 
 import asyncio
 import io
+import os
+import tempfile
 from collections.abc import AsyncIterable
 from pathlib import Path
 
@@ -27,3 +29,12 @@ async def read_download(chunks: AsyncIterable[bytes], max_bytes: int) -> bytes:
         content.write(chunk)
         refuse_if_over(content.tell(), max_bytes)
     return content.getvalue()
+
+
+def write_private(path: Path, content: bytes) -> None:
+    """Atomically, and readable only by its owner."""
+    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    os.replace(file.name, path)

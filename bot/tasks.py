@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import suppress
 from typing import Any
 
 from memory.inbox import Superseded
@@ -14,6 +15,13 @@ def back_off(first: float, longest: float) -> Iterator[float]:
     while True:
         yield first
         first = min(2 * first, longest)
+
+
+async def at_most(seconds: float | None, waiting: Awaitable[object]) -> None:
+    """Running out of time is no error."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await waiting
 
 
 async def keep_running(name: str, work: Callable[[], Awaitable[object]]) -> None:

@@ -37,7 +37,7 @@ class Api:
         connector, proxy = connector_and_proxy(homeserver)
         self._http = aiohttp.ClientSession(connector=connector, proxy=proxy)
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await self._http.close()
 
     async def call(self, method: str, path: str, body: Json | None = None, **query: str | int) -> Json:

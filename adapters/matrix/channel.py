@@ -3,7 +3,7 @@
 import asyncio
 import json
 import mimetypes
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from pathlib import Path
 from uuid import uuid4
 
@@ -75,7 +75,7 @@ class MatrixChannel(Channel):
             self._live = None
             if device:
                 device.close()
-            await api.close()
+            await api.aclose()
 
     def _connected(self) -> tuple[Device, Syncer, Host]:
         if not self._live:
@@ -265,12 +265,9 @@ class MatrixChannel(Channel):
         return chat
 
     async def check(self) -> list[str]:
-        api = Api(self.config.homeserver)
-        try:
+        async with aclosing(Api(self.config.homeserver)) as api:
             login = await log_in(api, self.config, account_folder(self.folder, self.config.user))
             obstacle = (await Identity(api, self.config, login).look_up()).obstacle
-        finally:
-            await api.close()
         return [
             f"Logged in as {self.config.user}, device {login.device_id}.",
             f"Start a chat: https://matrix.to/#/{self.config.user}",

@@ -1,6 +1,5 @@
 """The account's lasting secrets, logging in, and cross-signing."""
 
-import os
 import secrets
 from pathlib import Path
 from typing import Self
@@ -13,6 +12,7 @@ from nio.api import Api as NioApi
 from unpaddedbase64 import encode_base64
 
 from adapters.channel import Misconfigured
+from adapters.files import write_private
 from adapters.matrix.api import Api, Denied, Json, LoggedOut, route
 from adapters.matrix.config import MatrixConfig
 
@@ -35,12 +35,7 @@ class Login(Struct):
             raise Misconfigured(f"{path} is damaged; restore it, or remove its folder") from None
 
     def save(self, folder: Path) -> None:
-        draft = folder / f"login.{secrets.token_hex(4)}"
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
-            file.write(msgspec.json.encode(self))
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(folder / "login.json")
+        write_private(folder / "login.json", msgspec.json.encode(self))
 
 
 def account_folder(folder: Path, user: str) -> Path:

@@ -5,13 +5,11 @@ import json
 import re
 from collections.abc import Sequence
 from itertools import groupby, pairwise
-from typing import Any
 
 from adapters.channel import Button
 from adapters.markdown import to_markdown
 from adapters.page import Page, Span
-
-Json = dict[str, Any]
+from adapters.slack.api import Json
 
 _INLINE = {"bold": "bold", "heading": "bold", "italic": "italic", "strike": "strike", "code": "code"}
 _HEADER_FIELDS = ("pretext", "author_name", "title")

@@ -15,7 +15,8 @@ from bot.errors import CONFIG_EXIT_STATUS, ConfigError
 from bot.logs import CONTROLS
 from memory.errors import Refusal
 
-OWN = ("ask", "chat", "completion", "serve", "worker")  # modules of this package
+# With the module of this package that declares each.
+OWN = {"ask": "chat", "chat": "chat", "completion": "completion", "serve": "serve", "worker": "serve"}
 
 
 class Subcommands(click.Group):
@@ -29,8 +30,10 @@ class Subcommands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in OWN:
-            return next(_declared_in(import_module(f"{__name__}.{cmd_name}")))
-        found = (command for command in _of_extensions(ctx, cmd_name) if command.name == cmd_name)
+            declared = _declared_in(import_module(f"{__name__}.{OWN[cmd_name]}"))
+        else:
+            declared = _of_extensions(ctx, cmd_name)
+        found = (command for command in declared if command.name == cmd_name)
         return self.commands.get(cmd_name) or next(found, None)
 
 
@@ -59,7 +62,7 @@ def _declared_in(module: ModuleType) -> Iterator[click.Command]:
 def mynah(ctx: click.Context) -> None:
     """An assistant for a family or a team. With no command, chat in the terminal."""
     if ctx.invoked_subcommand is None:
-        ctx.invoke(import_module(f"{__name__}.chat").command)
+        ctx.invoke(import_module(f"{__name__}.chat").chat)
 
 
 def main() -> None:

@@ -22,6 +22,7 @@ class Console:
         self.terminal = terminal
         self.interrupted = False
         self._address = str(terminal.address)
+        self._lanes = (self._address, lanes.immediate(self._address))
         self._runner = app.connect(terminal)
 
     @classmethod
@@ -39,10 +40,6 @@ class Console:
         )
         await console._settle()
         return console
-
-    @property
-    def _lanes(self) -> tuple[str, str]:
-        return self._address, lanes.immediate(self._address)
 
     async def say(self, text: str) -> None:
         """Returns when the reply is shown, or when the turn has asked something. Ctrl-C stops the turn."""

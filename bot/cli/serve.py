@@ -1,4 +1,4 @@
-"""`mynah serve`."""
+"""`mynah serve` and `mynah worker`."""
 
 import asyncio
 import logging
@@ -34,6 +34,14 @@ def options(function: Callable[..., None]) -> Callable[..., None]:
 def command(log_json: bool, verbose: bool, probes: tuple[str, int] | None) -> None:
     """Run all configured channels and the scheduler."""
     run_app(partial(serve, probes=probes), logging.DEBUG if verbose else logging.INFO, log_json)
+
+
+@click.command()
+@options
+def worker(log_json: bool, verbose: bool, probes: tuple[str, int] | None) -> None:
+    """Run turns for a cluster, without holding any channel."""
+    level = logging.DEBUG if verbose else logging.INFO
+    run_app(partial(run_node, serving=False, probes=probes), level, log_json)
 
 
 async def serve(app: "App", probes: tuple[str, int] | None = None) -> None:

@@ -3,17 +3,15 @@
 import asyncio
 import secrets
 import time
-from typing import Any, Protocol
+from typing import Any, NoReturn, Protocol
 
 from msgspec import Raw, convert, msgpack
 
 from adapters.channel import (
     Channel,
     ChannelError,
-    Host,
     Limits,
     OutcomeUnknown,
-    Outgoing,
     Preview,
     RateLimited,
     Refused,
@@ -143,20 +141,10 @@ class RemoteChannel(Channel):
     def paginate(self, markdown: str) -> list[Page]:
         return self._unconnected.paginate(markdown)
 
-    async def run(self, host: Host) -> None:
-        raise self._not_here()
+    async def _not_here(self, *_: Any, **__: Any) -> NoReturn:
+        raise Unreachable(f"this node does not hold {self.name}")
 
-    async def send(self, address: Address, message: Outgoing) -> str:
-        raise self._not_here()
-
-    async def delete(self, address: Address, message_id: str) -> None:
-        raise self._not_here()
-
-    async def find(self, address: Address, message: Outgoing, since: float) -> bool | None:
-        raise self._not_here()
-
-    async def direct_chat(self, user_id: str) -> str:
-        raise self._not_here()
+    run = send = delete = find = direct_chat = _not_here
 
     async def preview(self, address: Address, preview: Preview) -> str | None:
         standing: str | None = await self._relay.ask(self.name, "preview", address, preview)
@@ -174,6 +162,3 @@ class RemoteChannel(Channel):
     async def sender(self, user_id: str) -> Sender | None:
         found: Sender | None = convert(await self._relay.ask(self.name, "sender", user_id), Sender | None)
         return found
-
-    def _not_here(self) -> Unreachable:
-        return Unreachable(f"this node does not hold {self.name}")

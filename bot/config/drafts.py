@@ -1,8 +1,6 @@
 """Changes to `config.toml` and `.env` that can be tried before they are saved. Comments are kept."""
 
 import io
-import os
-import tempfile
 from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass
@@ -13,6 +11,7 @@ import tomlkit
 from dotenv.parser import parse_stream
 from tomlkit.exceptions import TOMLKitError
 
+from adapters.files import write_private
 from bot.config import Config, files
 from bot.errors import ConfigError
 
@@ -93,7 +92,7 @@ class Draft:
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         for name, text in self._texts().items():
             if text != self._saved[name]:
-                _write((self.home / name).resolve(), text)
+                write_private((self.home / name).resolve(), text.encode())
                 self._saved[name] = text
         if (self.home / ".env").exists():
             (self.home / ".env").chmod(0o600)
@@ -103,12 +102,3 @@ class Draft:
             ".env": "".join(entry.text for entry in self._entries),
             "config.toml": self._document.as_string(),
         }
-
-
-def _write(path: Path, text: str) -> None:
-    """Atomically, and readable only by its owner."""
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    os.replace(file.name, path)

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,6 +25,7 @@ from bot.gateway.asking import Asker
 from bot.gateway.chat import AgentRouter, TurnChat, stamp
 from bot.gateway.incoming import MESSAGE, envelope_of
 from bot.gateway.turns import Reply, Run
+from bot.tasks import at_most
 from memory import inbox, lanes, outbox, rooms, sessions
 from memory.inbox import Turn
 from memory.scopes import OPERATOR
@@ -227,9 +228,7 @@ async def _further_pieces(run: Run, chat: TurnChat, envelope: Envelope) -> list[
             pieces.append(waiting[0])
             envelope = following
             continue
-        with suppress(TimeoutError):
-            async with asyncio.timeout(PIECE_WAIT):
-                await run.nudged.wait()
+        await at_most(PIECE_WAIT, run.nudged.wait())
         if not run.nudged.is_set():
             break
     return pieces

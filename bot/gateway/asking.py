@@ -1,8 +1,6 @@
 """Puts a turn's question to a person, and waits. Both are stored, so the wait survives a restart."""
 
-import asyncio
 import time
-from contextlib import suppress
 
 from msgspec.structs import replace
 from sqlalchemy import Connection
@@ -11,7 +9,7 @@ from agent.approvals import DENY, ONCE
 from bot.gateway.admins import Admins
 from bot.gateway.incoming import envelope_of
 from bot.gateway.turns import Run
-from bot.tasks import Activity
+from bot.tasks import Activity, at_most
 from memory import inbox, outbox
 from memory.chats import questions
 from memory.chats.questions import Question
@@ -36,21 +34,18 @@ class Asker:
         question = await run.store.write(self._put, run, question)
         asked_at = question.expires - self._answer_seconds
         async with run.paused():
-            try:
-                while True:
-                    run.nudged.clear()
-                    answer = await run.store.write(_answer, run, question, asked_at)
-                    deadline = await run.store.read(_deadline, run, question, asked_at)
-                    if answer is not None or time.time() >= deadline:
-                        return answer
-                    run.asking = True
-                    self._activity.pulse()
-                    with suppress(TimeoutError):
-                        async with asyncio.timeout(deadline - time.time()):
-                            await run.nudged.wait()
+            while True:
+                run.nudged.clear()
+                answer = await run.store.write(_answer, run, question, asked_at)
+                deadline = await run.store.read(_deadline, run, question, asked_at)
+                if answer is not None or time.time() >= deadline:
+                    return answer
+                run.asking = True
+                self._activity.pulse()
+                try:
+                    await at_most(deadline - time.time(), run.nudged.wait())
+                finally:
                     run.asking = False
-            finally:
-                run.asking = False
 
     def _put(self, db: Connection, run: Run, question: Question) -> Question:
         inbox.clear_stalls(db, run.turn)

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Container, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Connection
@@ -25,22 +26,17 @@ SILENCE_LIMIT = 150  # seconds without a sign of life before a channel counts as
 STABLE_AFTER = 30  # a connection that lasted this long resets the back-off
 
 
+@dataclass(eq=False, repr=False)
 class ChannelRunner:
-    def __init__(
-        self,
-        channel: Channel,
-        store: Store,
-        intake: Intake,
-        menu: Callable[[], Sequence[MenuEntry]],
-        redact: Callable[[str], str],
-    ) -> None:
-        self._channel = channel
-        self._store = store
-        self._intake = intake
-        self._access = intake.access
-        self._menu = menu
-        self._redact = redact
-        self.name = channel.name
+    _channel: Channel
+    _store: Store
+    _intake: Intake
+    _menu: Callable[[], Sequence[MenuEntry]]
+    _redact: Callable[[str], str]
+
+    def __post_init__(self) -> None:
+        self._access = self._intake.access
+        self.name = self._channel.name
         self.last_received = 0.0
         self.trouble = ""
         self.pages_sent = 0

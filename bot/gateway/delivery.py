@@ -43,23 +43,17 @@ class Failures:
     retry_at: float = 0
 
 
+@dataclass(eq=False, repr=False)
 class Delivery:
-    def __init__(
-        self,
-        store: Store,
-        home: Path,
-        channels: Channels,
-        admins: Admins,
-        output: OutputFilter,
-        activity: Activity,
-    ) -> None:
-        self.output = output
-        self._store = store
-        self._home = home
-        self._channels = channels
-        self._admins = admins
-        self._activity = activity
-        self._addresses = Workers(self._drain, activity.pulse)
+    _store: Store
+    _home: Path
+    _channels: Channels
+    _admins: Admins
+    output: OutputFilter
+    _activity: Activity
+
+    def __post_init__(self) -> None:
+        self._addresses = Workers(self._drain, self._activity.pulse)
         self._serves: Callable[[str], bool] = lambda address: False
         self._failures: dict[int, Failures] = {}  # by the message's id
 

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -55,15 +56,15 @@ class OutputFilter:
         return await self._hooks.rewrite("message_sending", address, True, text=text)
 
 
+@dataclass(eq=False, repr=False)
 class Sending:
-    def __init__(
-        self, runner: ChannelRunner, message: OutboxMessage, output: OutputFilter, home: Path
-    ) -> None:
-        self._runner = runner
-        self._output = output
-        self._home = home
-        self.message = message
-        self.address = Address.parse(message.address)
+    _runner: ChannelRunner
+    message: OutboxMessage
+    _output: OutputFilter
+    _home: Path
+
+    def __post_init__(self) -> None:
+        self.address = Address.parse(self.message.address)
         self.may_repeat = False  # the page that was tried last may be in the chat twice
 
     async def run(self) -> None:
@@ -138,7 +139,8 @@ class Sending:
             if arrived:
                 return
             self.may_repeat |= arrived is None
-        if (note := _note(message, self.may_repeat)) and not outgoing.file:
+        note = f"{_late_note(message)} {REPEAT_NOTE if self.may_repeat else ''}".strip()
+        if note and not outgoing.file:
             outgoing = replace(outgoing, page=outgoing.page.noted(note))
         await runner.pace(address).write(message.bulk)
         await self._record(doubted_since or time.time())
@@ -158,11 +160,6 @@ class Sending:
         if not await self._runner.write(outbox.change, self.message, **progress):
             raise Withdrawn
         self.message.in_flight_since = in_flight_since
-
-
-def _note(message: OutboxMessage, may_repeat: bool) -> str:
-    """The line below a page, if it needs one."""
-    return f"{_late_note(message)} {REPEAT_NOTE if may_repeat else ''}".strip()
 
 
 def _late_note(message: OutboxMessage) -> str:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from sqlalchemy import Connection
@@ -17,7 +17,7 @@ from bot.gateway.slots import SlotReservation, shared_slots
 from bot.gateway.turns import Reply, Run
 from bot.locks import Locks
 from bot.logs import current_turn
-from bot.tasks import Activity, Tasks, Workers, back_off
+from bot.tasks import Activity, Tasks, Workers, at_most, back_off
 from memory import inbox, lanes
 from memory.errors import is_storage_outage
 from memory.inbox import Superseded, Turn
@@ -38,30 +38,24 @@ class LaneLease(NamedTuple):
     must_give_way: Callable[[], bool] = lambda: False
 
 
+@dataclass(eq=False, repr=False)
 class SessionManager:
-    def __init__(
-        self,
-        store: Store,
-        config: ChatConfig,
-        handlers: Handlers,
-        commands: Mapping[str, CommandRules],
-        new_run: Callable[[Turn, SlotReservation], Run],
-        locks: Locks,
-        activity: Activity,
-    ) -> None:
-        self._store = store
-        self._handlers = handlers
-        self._commands = commands
-        self._new_run = new_run
-        self._locks = locks
-        self._activity = activity
+    _store: Store
+    _config: ChatConfig
+    _handlers: Handlers
+    _commands: Mapping[str, CommandRules]
+    _new_run: Callable[[Turn, SlotReservation], Run]
+    _locks: Locks
+    _activity: Activity
+
+    def __post_init__(self) -> None:
         self._tasks = Tasks()
         self.attended = True  # false if nobody could answer any question in this process
-        self._slots = shared_slots(config.max_turns)
-        self._background_slots = shared_slots(config.max_background_turns)
+        self._slots = shared_slots(self._config.max_turns)
+        self._background_slots = shared_slots(self._config.max_background_turns)
         self._last_attempt_slots = shared_slots(1)
         self._instant_slots = shared_slots(8)  # a thousand reminders at once would crowd out the chats
-        self._lanes = Workers(self.drain, activity.pulse)
+        self._lanes = Workers(self.drain, self._activity.pulse)
         self._serves: Callable[[str, str], bool] = lambda source, lane: False
         self._attempts: dict[str, asyncio.Task[float]] = {}
         self._sleepers: dict[str, asyncio.Event] = {}  # wakes a lane that waits for an outage to end
@@ -104,9 +98,7 @@ class SessionManager:
     async def stop(self, grace: float) -> None:
         """Start nothing new. What does not end in time is given back, and resumes at the next start."""
         self._lanes.closed = True
-        with suppress(TimeoutError):
-            async with asyncio.timeout(grace):
-                await self._activity.until(lambda: all(run.pauses for run in self.running.values()))
+        await at_most(grace, self._activity.until(lambda: all(run.pauses for run in self.running.values())))
         await self._lanes.cancel()
 
     def _wake(self, source: str, lane: str, kind: str = "") -> None:

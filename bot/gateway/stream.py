@@ -4,7 +4,6 @@ import asyncio
 import logging
 import secrets
 import time
-from contextlib import suppress
 
 from sqlalchemy import Connection
 
@@ -13,6 +12,7 @@ from adapters.envelope import Address
 from bot.gateway.channels import ChannelRunner, Channels
 from bot.gateway.delivery import Delivery
 from bot.gateway.sending import UNCONFIRMED, is_unconfirmed, paginate
+from bot.tasks import at_most
 from memory import inbox, outbox
 from memory.inbox import Superseded, Turn
 from memory.outbox import OutboxMessage
@@ -81,9 +81,7 @@ class ReplyStream:
         shown = False
         refresh_after = TYPING_AFTER if limits.typing_interval else None
         while True:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(refresh_after):
-                    await self._changed.wait()
+            await at_most(refresh_after, self._changed.wait())
             self._changed.clear()
             began = time.monotonic()
             try:

@@ -67,15 +67,11 @@ class Reply:
         return reply
 
     @classmethod
-    def refusing(cls, error: Refusal) -> "Reply":
-        text = str(error) if isinstance(error, UserError) else escape_markdown(str(error))
-        return cls(text, failed=True, reason="the request was refused")
-
-    @classmethod
     def failing(cls, error: BaseException) -> "Reply":
         """One plain sentence. Only a fault of Mynah's own is logged."""
         if isinstance(error, Refusal):
-            return cls.refusing(error)
+            text = str(error) if isinstance(error, UserError) else escape_markdown(str(error))
+            return cls(text, failed=True, reason="the request was refused")
         if isinstance(error, ModelError | Outage):
             reason = error.reason if isinstance(error, ModelError) else ""
             return cls(str(error), failed=True, reason=reason or str(error), outage=isinstance(error, Outage))
@@ -84,24 +80,20 @@ class Reply:
         return cls(text, failed=True, reason=Reason.INTERNAL_ERROR.text(type(error).__name__))
 
 
+@dataclass(eq=False, repr=False)
 class Run:
-    def __init__(
-        self,
-        turn: Turn,
-        slots: SlotReservation,
-        stream: ReplyStream,
-        store: Store,
-        rights: Rights,
-        activity: Activity,
-        redact: Callable[[str], str],
-        time_limit: float,
-    ) -> None:
-        self.turn = turn
-        self.stream = stream
-        self.store = store
-        self.rights = rights
-        self.access = rights.access
-        self.redact = redact
+    turn: Turn
+    _slots: SlotReservation
+    stream: ReplyStream
+    store: Store
+    rights: Rights
+    _activity: Activity
+    redact: Callable[[str], str]
+    _time_limit: float
+
+    def __post_init__(self) -> None:
+        turn = self.turn
+        self.access = self.rights.access
         self.pauses = 0  # above zero while its clock is stopped
         self.asking = False  # it waits for an answer
         self.attended = True  # somebody could answer a question
@@ -118,10 +110,7 @@ class Run:
         self.due: float | None = None
         if turn.is_from_person:  # some platforms give only whole seconds
             self.due = min(envelope_of(turn).time + 1, turn.received)
-        self._slots = slots
-        self._activity = activity
-        self._time_limit = time_limit
-        self._clock = asyncio.timeout(time_limit)
+        self._clock = asyncio.timeout(self._time_limit)
         self._time_left = 0.0
 
     def step(

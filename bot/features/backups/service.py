@@ -56,7 +56,7 @@ class Manifest(Struct):
     items: list[Item]  # each folder comes before what it holds
 
 
-def create(home: Path, target: Path, warn: Callable[[str], object]) -> Manifest:
+def create(home: Path, target: Path, warn: Callable[[str], object]) -> None:
     """The file appears only once it has been read back. A running Mynah is not held up."""
     if not (home / DATABASE).exists():
         raise UserError(f"there is no {DATABASE} in {home}")
@@ -79,7 +79,6 @@ def create(home: Path, target: Path, warn: Callable[[str], object]) -> Manifest:
         with draft.open("rb") as file:
             os.fsync(file.fileno())
         draft.rename(target)
-    return manifest
 
 
 def _keep_database_reserve(home: Path, folder: Path, needed: DiskUsage) -> None:
@@ -141,9 +140,8 @@ class _Packer:
         self._add_database(DATABASE)
         for path in _contents(self._home):
             if path.name not in (DATABASE + end for end in ("", *files.COMPANIONS)):
-                self._add(
-                    None, str(path.resolve()), path.name
-                )  # a top-level symlink is the operator's: follow it
+                # A top-level symlink is the operator's: follow it.
+                self._add(None, str(path.resolve()), path.name)
 
     def _add(self, parent: int | None, name: str, path: str) -> None:
         """Uses file descriptors, since a running command could swap a file or a folder for a symlink."""

@@ -15,12 +15,12 @@ from adapters.slack.config import MANIFEST
 from agent.models.config import ModelChoice, ModelConfig
 from agent.models.providers import ALIASES, PROVIDERS, resolve
 from agent.models.types import ModelError
+from bot.cli.output import print_lines
 from bot.config import sections, variable_for
 from bot.config.drafts import Draft
 from bot.config.secrets import SECRET_NAME
 from bot.errors import UserError
 from bot.health import connection_tests
-from bot.logs import CONTROLS
 from memory.store import Store
 
 GUIDES = {
@@ -57,7 +57,7 @@ class Wizard:
                 if os.environ.get(variable):
                     draft.keep_secret(variable, os.environ[variable].strip())
             if self.tests_connections:
-                _say(asyncio.run(connection_tests.try_model(config, self.store, endpoint)))
+                print_lines([asyncio.run(connection_tests.try_model(config, self.store, endpoint))])
 
         self._attempt(step)
 
@@ -124,7 +124,7 @@ class Wizard:
             self._add_admins(draft, name, kind, admins)
             config = draft.config()
             if self.tests_connections:
-                _say(*asyncio.run(connection_tests.try_channel(config, name)))
+                print_lines(asyncio.run(connection_tests.try_channel(config, name)))
             else:
                 sections.convert(config.tables["channels"][name], platform.config, section)
 
@@ -166,7 +166,9 @@ class Wizard:
                 return ""
             raise UserError(f"set {variable} in the environment, or leave out --unattended")
         if os.environ.pop(variable, None):
-            _say(f"{variable} is set in your shell. Unset it there, or it overrides what you enter here.")
+            click.echo(
+                f"{variable} is set in your shell. Unset it there, or it overrides what you enter here."
+            )
         hidden = _is_secret(variable) and sys.stdin.isatty()
         label = f"{question} (not shown)" if hidden else question
         answer: str = click.prompt(label, "" if optional else None, hide_input=hidden, show_default=False)
@@ -181,7 +183,7 @@ class Wizard:
             except (UserError, ModelError) as error:
                 if not self.interactive:
                     raise UserError(f"nothing was saved: {error}") from None
-                _say(f"That does not work: {error}")
+                print_lines([f"That does not work: {error}"])
                 if not (retrying := click.confirm("Try again?", True)):
                     return
             else:
@@ -193,8 +195,3 @@ class Wizard:
 
 def _is_secret(name: str) -> bool:
     return bool(SECRET_NAME.search(name))
-
-
-def _say(*lines: str) -> None:
-    for line in lines:
-        click.echo(line.translate(CONTROLS))

@@ -46,7 +46,7 @@ def _of_process(app: App) -> Iterator[str]:
     channels = {name: float(not runner.fault) for name, runner in app.channels.items()}
     yield _metric("process_start_time_seconds", "When the process started.", app.health.started)
     yield _metric("process_cpu_seconds_total", "CPU time used.", time.process_time())
-    yield _labelled("mynah_channel_up", "Whether a channel is receiving.", "channel", channels)
+    yield _metric("mynah_channel_up", "Whether a channel is receiving.", channels, "channel")
     yield _metric("mynah_turns_running", "Turns under way in this process.", len(app.sessions.running))
 
 
@@ -57,30 +57,23 @@ def _of_store(db: Connection, app: App) -> Iterator[str]:
 
     endings = dashboard.endings(db, time.time() - 3600)
     states = dict.fromkeys(dashboard.ENDINGS, 0) | Counter(turn.state for turn in endings)
-    yield _labelled("mynah_turns_last_hour", "Messages, by how their turns ended.", "state", states)
+    yield _metric("mynah_turns_last_hour", "Messages, by how their turns ended.", states, "state")
     took = sorted(turn.took for turn in endings if turn.state == "done")
     seconds = {"50": quantile(took, 0.5), "95": quantile(took, 0.95)} if took else {}
-    yield _labelled(
-        "mynah_reply_seconds_last_hour", "From arrival to the stored reply.", "percentile", seconds
-    )
+    yield _metric("mynah_reply_seconds_last_hour", "From arrival to the stored reply.", seconds, "percentile")
 
     lines = usage.report(db, "day", usage.today())
     [spent] = usage.totals(db, usage.today(), [usage.INSTALL])
     tokens = {kind: sum(getattr(line, kind) for line in lines) for kind in ("input", "cached", "output")}
     yield _metric("mynah_model_calls_today", "Model calls since midnight.", sum(line.calls for line in lines))
-    yield _labelled("mynah_tokens_today", "Tokens since midnight; input includes cached.", "kind", tokens)
+    yield _metric("mynah_tokens_today", "Tokens since midnight; input includes cached.", tokens, "kind")
     yield _metric("mynah_cost_today_dollars", "Spent since midnight.", spent.cost)
     yield _metric("mynah_budget_used_ratio", "The share of the day's cap.", app.models.budget.share(spent))
 
 
-def _heading(name: str, meaning: str) -> str:
-    return f"# HELP {name} {meaning}\n# TYPE {name} {'counter' if name.endswith('_total') else 'gauge'}\n"
-
-
-def _metric(name: str, meaning: str, value: float) -> str:
-    return f"{_heading(name, meaning)}{name} {value}\n"
-
-
-def _labelled(name: str, meaning: str, label: str, values: Mapping[str, float]) -> str:
-    samples = (f'{name}{{{label}="{key}"}} {value}\n' for key, value in values.items())
-    return _heading(name, meaning) + "".join(samples)
+def _metric(name: str, meaning: str, value: float | Mapping[str, float], label: str = "") -> str:
+    """Several values are told apart by their `label`."""
+    text = f"# HELP {name} {meaning}\n# TYPE {name} {'counter' if name.endswith('_total') else 'gauge'}\n"
+    if not isinstance(value, Mapping):
+        return f"{text}{name} {value}\n"
+    return text + "".join(f'{name}{{{label}="{key}"}} {each}\n' for key, each in value.items())

@@ -14,10 +14,8 @@ from sqlalchemy import Connection
 
 from agent import workspace
 from agent.context import TurnContext
-from agent.workspace import UNSEARCHED
 from memory import provenance
 from memory.chats import files
-from memory.inbox import Turn
 from memory.provenance import Source
 from memory.schema import batches
 
@@ -38,41 +36,33 @@ async def recording(
         return
     began = time.time()
     before = await asyncio.to_thread(_stamps, context.workspace, paths)
+
+    def record(db: Connection, names: Sequence[str]) -> None:
+        turn = context.turn
+        standing = provenance.still_valid(db, sources)
+        for name in names:
+            path = files.in_workspace(turn.scope, name)
+            # Two threads of one room can work at once, and then either may have made it.
+            has_rival = any(file.time >= began for file in files.at(db, turn.scope, path))
+            is_new = name not in before and not has_rival
+            files.add(db, turn, "created" if is_new else "changed", [path], standing, outside)
+
     try:
         yield
     finally:
         after = await asyncio.to_thread(_stamps, context.workspace, paths)
         written = [path for path, stamp in after.items() if before.get(path) != stamp]
         for some in batches(written, 100):
-            await context.store.write(_record, context.turn, some, before, began, sources, outside)
+            await context.store.write(record, some)
 
 
 def _stamps(top: Path, paths: Sequence[str]) -> Stamps:
     found = {}
     for start in paths if top.is_dir() else ():
         with suppress(workspace.WorkspaceError):
-            for path in workspace.walk(top, start, (*UNSEARCHED, ".skills")):
+            for path in workspace.walk(top, start, (*workspace.UNSEARCHED, ".skills")):
                 with suppress(OSError, UnicodeError):
                     path.encode()  # the database takes only UTF-8
                     stat = os.lstat(top / path)
                     found[os.path.normpath(path)] = stat.st_ino, stat.st_size, stat.st_mtime_ns
     return found
-
-
-def _record(
-    db: Connection,
-    turn: Turn,
-    paths: Sequence[str],
-    before: Stamps,
-    began: float,
-    sources: Sequence[Source],
-    outside: bool,
-) -> None:
-    standing = provenance.still_valid(db, sources)
-    for name in paths:
-        path = files.in_workspace(turn.scope, name)
-        # Two threads of one room can work at once, and then either may have made it.
-        has_rival = any(file.time >= began for file in files.at(db, turn.scope, path))
-        files.add(
-            db, turn, "changed" if name in before or has_rival else "created", [path], standing, outside
-        )

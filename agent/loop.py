@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from agent.conversation import Conversation
 from agent.guardrails import Guardrails
-from agent.models.types import Completed, Message, Restarted, TextDelta
+from agent.models.types import Completed, Restarted, TextDelta
 from agent.tool_step import ToolStep
 from memory.transcripts import Detail, Entry
 
@@ -38,8 +38,8 @@ async def run_loop(conversation: Conversation) -> AsyncGenerator[Event]:
         if step := await ToolStep.pending(conversation):
             yield ToolsStarted(step.names)
             if halt := await step.run(guardrails):
-                yield _finished(conversation, Entry(role="assistant", text=halt))
-                return
+                reply = Entry(role="assistant", text=halt)
+                break
             await conversation.follow_settings()
             if not context.delegated and (steering := await context.chat.steering()):
                 await conversation.add([entry for _, entry in steering], [turn for turn, _ in steering])
@@ -53,20 +53,13 @@ async def run_loop(conversation: Conversation) -> AsyncGenerator[Event]:
                 else:
                     yield event
 
+        detail = Detail(tool_calls=list(message.tool_calls), opaque=message.opaque)
+        reply = Entry(role="assistant", text=message.text, detail=detail)
         if not message.tool_calls:
-            yield _finished(conversation, _entry(message))
-            return
+            break
         if last_step:
-            yield _finished(conversation, Entry(role="assistant", text=OUT_OF_STEPS))
-            return
-        await conversation.add([_entry(message)])
-
-
-def _entry(message: Message) -> Entry:
-    detail = Detail(tool_calls=list(message.tool_calls), opaque=message.opaque)
-    return Entry(role="assistant", text=message.text, detail=detail)
-
-
-def _finished(conversation: Conversation, entry: Entry) -> Finished:
-    conversation.remember(entry)
-    return Finished(entry)
+            reply = Entry(role="assistant", text=OUT_OF_STEPS)
+            break
+        await conversation.add([reply])
+    conversation.remember(reply)
+    yield Finished(reply)

@@ -78,9 +78,14 @@ def _independent(one: PendingCall, other: PendingCall) -> bool:
     return not any(a.is_relative_to(b) or b.is_relative_to(a) for a in one.paths for b in other.paths)
 
 
+def _reads_outside(db: Connection, scope: int, call: PendingCall, named: Sequence[Source]) -> bool:
+    return outside.is_among(db, named) or outside.may_be_read_by(db, scope, str(call.arguments))
+
+
 class ToolStep:
     def __init__(self, conversation: Conversation, calls: list[PendingCall]) -> None:
         self._conversation = conversation
+        self._agent = conversation.agent
         self._context = conversation.context
         self._calls = calls
         self.names = [call.name for call in calls]
@@ -149,14 +154,13 @@ class ToolStep:
             await store.write(inbox.change, turn, begun=turn.begun)
 
         context = dataclasses.replace(self._context, call=call.key)
-        agent = self._conversation.agent
-        running = partial(
-            call_tool, agent, context, call.tool, call.arguments, None if repeatable else mark_begun
-        )
+        on_start = None if repeatable else mark_begun
+        running = partial(call_tool, self._agent, context, call.tool, call.arguments, on_start)
         if not call.uses_files:
             return await running()
         read = await store.read(files.named_in, turn.scope, str(call.arguments))
-        outside_files = await store.read(self._reads_outside_files, call, read)
+        only_writes = call.tool.effect == "write"
+        outside_files = not only_writes and await store.read(_reads_outside, turn.scope, call, read)
         written = [] if call.reads else call.tool.paths(call.arguments) if call.tool.paths else ["."]
         tainting = outside_files or context.tainted or bool(call.arguments.get("network"))
         async with file_records.recording(context, written, read, outside=tainting):
@@ -166,16 +170,9 @@ class ToolStep:
         named = await store.read(files.named_in, turn.scope, f"{call.arguments}\n{result.text}")
         return replace(result, sources=[*result.sources, *named], untrusted=result.untrusted or outside_files)
 
-    def _reads_outside_files(self, db: Connection, call: PendingCall, named: Sequence[Source]) -> bool:
-        if call.tool and call.tool.effect == "write":
-            return False
-        scope = self._context.turn.scope
-        return outside.is_among(db, named) or outside.may_be_read_by(db, scope, str(call.arguments))
-
     async def _entry(self, call: PendingCall, result: Result, warnings: Sequence[str]) -> Entry:
-        hooks = self._conversation.agent.hooks
-        text = await hooks.rewrite("tool_result_persist", self._context, call.name, text=result.text)
         context = self._context
+        text = await self._agent.hooks.rewrite("tool_result_persist", context, call.name, text=result.text)
         untrusted = bool(call.tool and call.tool.untrusted) or result.untrusted
         if result.sources and not untrusted:
             untrusted = await context.store.read(outside.is_among, result.sources)
@@ -200,7 +197,7 @@ class ToolStep:
     ) -> str:
         """A step's results share about a quarter of the window. The whole of a longer one is saved."""
         share = self._conversation.capabilities.context // len(self._calls)
-        limit = max(200, min(self._conversation.agent.config.result_chars, share))
+        limit = max(200, min(self._agent.config.result_chars, share))
         if len(text) <= limit:
             return text
         note = f"{len(text) - limit} of {len(text)} characters are left out here"

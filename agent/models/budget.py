@@ -271,9 +271,10 @@ class Budget(Caps):
         if short := self._too_little(totals, estimate):
             return Denied(short)
         held = reservations.held(db, day, accounts)
+        claimed = [total.plus(taken) for total, taken in zip(totals, held, strict=True)]
         # Wait only for reservations to settle: what is already spent will not come back.
         ample = min(max(AMPLE_ANSWER, estimate.least), *(self._units(total, estimate) for total in totals))
-        free = [self._units(total, estimate, taken) for total, taken in zip(totals, held, strict=True)]
+        free = [self._units(total, estimate) for total in claimed]
         if scarce := [account for account, units in zip(accounts, free, strict=True) if units < ample]:
             return Postponed(scarce[-1])  # the narrowest, so as to hold up the fewest others
         units = min(free)
@@ -282,13 +283,12 @@ class Budget(Caps):
             day, amount, Usage(estimate.fixed.tokens, amount.tokens - estimate.fixed.tokens)
         )
         reservations.add(db, reservation.key, accounts, worst, amount)
-        shares = (self.share(total.plus(taken + amount)) for total, taken in zip(totals, held, strict=True))
+        shares = (self.share(total.plus(amount)) for total in claimed)
         return Granted(day, units, far_from_caps=max(shares) < 0.5)
 
-    def _units(self, total: Total, estimate: CostEstimate, held: Amount | None = None) -> int:
+    def _units(self, total: Total, estimate: CostEstimate) -> int:
         dollars, tokens = self.caps(total)
-        used = total.plus(held) if held else total
-        return estimate.units_within(dollars - used.cost, tokens - used.tokens)
+        return estimate.units_within(dollars - total.cost, tokens - total.tokens)
 
     def _too_little(self, totals: Sequence[Total], estimate: CostEstimate) -> Total | None:
         return next((total for total in totals if self._units(total, estimate) < estimate.least), None)

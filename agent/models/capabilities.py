@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Mapping
+from contextlib import aclosing
 from typing import Any
 
 import msgspec
@@ -186,11 +187,8 @@ class ModelProfile:
     async def _get(self, url: str, body: object = None, timeout: float = 5) -> dict[str, Any]:
         """Many servers have no such page, and that is no fault."""
         try:
-            response = await self._http.send(url, self._headers, body, timeout)
-            try:
+            async with aclosing(await self._http.send(url, self._headers, body, timeout)) as response:
                 return msgspec.json.decode(await response.aread(), type=dict[str, Any])
-            finally:
-                await response.aclose()
         except (*NETWORK_ERRORS, ValueError, Failure):
             return {}
 

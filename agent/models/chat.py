@@ -155,17 +155,15 @@ class ChatCompletions(Exchange):
         return delta.content or delta.refusal or ""
 
     def _add_reasoning(self, delta: Delta) -> None:
-        detailed = (
-            piece.get("text") or piece.get("summary") or "" for piece in delta.reasoning_details or ()
-        )
-        if (
-            thought := delta.reasoning_content or delta.reasoning or "".join(detailed)
-        ) or delta.reasoning_details:
+        pieces = delta.reasoning_details or []
+        detailed = (piece.get("text") or piece.get("summary") or "" for piece in pieces)
+        thought = delta.reasoning_content or delta.reasoning or "".join(detailed)
+        if thought or pieces:
             self.count_reasoning(thought)
         for field in ("reasoning_content", "reasoning"):
             if (text := getattr(delta, field)) is not None:
                 self._thoughts.setdefault(field, []).append(text)
-        for piece in delta.reasoning_details or ():
+        for piece in pieces:
             details = self._reasoning.setdefault("reasoning_details", [])
             last = details[-1] if details else {}
             if "data" in piece or not last or any(last.get(k) != piece.get(k) for k in ("type", "index")):

@@ -9,7 +9,7 @@ import secrets
 import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -121,13 +121,13 @@ class Exchange(ABC):
     async def run(self, http: Http, timeout: float) -> AsyncGenerator[str]:
         """Make the call, and yield the visible text as it comes."""
         body = await asyncio.to_thread(self.body) if self.request.has_images else self.body()
+        url = self.endpoint.url + self.path
         headers = self.headers(self.endpoint) | self.endpoint.choice.headers
         self.sent = True
         self._sent_at = time.monotonic()
         try:
-            response = await http.send(self.endpoint.url + self.path, headers, body, timeout)
-            del body
-            try:
+            async with aclosing(await http.send(url, headers, body, timeout)) as response:
+                del body
                 self.sent = False
                 await self._check(response)
                 self.sent = self.accepted = True
@@ -144,8 +144,6 @@ class Exchange(ABC):
                 else:
                     if text := self._take(splitter.feed(b"\n")):
                         yield text
-            finally:
-                await response.aclose()
         except httpx.ReadTimeout as error:
             raise Failure(failures.TIMEOUT) from error
         except NETWORK_ERRORS as error:

@@ -49,7 +49,7 @@ class Tariff(Struct, frozen=True):
         return bool(self.tiers) and not self.known
 
     def cost(self, usage: Usage) -> Amount:
-        price = self._price(usage.input)
+        price = self._reached(usage.input)[-1]
         cached = price.input if price.cached is None else price.cached
         written = price.input if price.cache_written is None else price.cache_written
         fresh = max(0, usage.input - usage.cached - usage.cache_written)
@@ -59,15 +59,14 @@ class Tariff(Struct, frozen=True):
 
     def dearest(self, prompt: int) -> tuple[Amount, Amount]:
         """The most that a prompt of up to this size costs, and each token of its answer."""
-        reached = [price for start, price in self.tiers.items() if start < prompt or not start] or [FREE]
+        reached = self._reached(prompt)
         read = max(max(price.input, price.cached or 0, price.cache_written or 0) for price in reached)
         written = max(price.output for price in reached)
         counted = int(not self.known)
         return Amount(read * prompt / 1e6, counted * prompt), Amount(written / 1e6, counted)
 
-    def _price(self, prompt: int) -> Price:
-        starts = [start for start in self.tiers if start < prompt or not start]
-        return self.tiers[max(starts)] if starts else FREE
+    def _reached(self, prompt: int) -> list[Price]:
+        return [self.tiers[start] for start in sorted(self.tiers) if start < prompt or not start] or [FREE]
 
 
 def choose_tariff(

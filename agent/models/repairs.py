@@ -1,7 +1,6 @@
 """Leaves out of a request what a model has been seen to reject, so that one bad message breaks no chat."""
 
 import re
-from collections.abc import Iterable
 
 from msgspec.structs import replace
 
@@ -34,8 +33,8 @@ class Repairs:
         if request.tools and not capabilities.tools:
             request = replace(request, tools=())
         if self._rejected or request.has_images:
-            messages = (self._mended(message, capabilities.vision) for message in request.messages)
-            request = replace(request, messages=_images_after_results(messages))
+            messages = [self._mended(message, capabilities.vision) for message in request.messages]
+            request = replace(request, messages=messages)
         return request
 
     def learn(self, failure: Failure, sent: Request) -> bool:
@@ -71,18 +70,3 @@ def lacking(failure: Failure) -> str:
     about_one_file = re.search("format|size|large|animated", failure.detail, re.I)
     blind = _IMAGE.search(failure.detail) and _UNSUPPORTED.search(failure.detail) and not about_one_file
     return "vision" if blind else ""
-
-
-def _images_after_results(messages: Iterable[Message]) -> list[Message]:
-    """Most servers take images only from the user, and nothing may come between one step's results."""
-    ordered: list[Message] = []
-    shown: list[Message] = []
-    for message in messages:
-        if message.role != "tool":
-            ordered += [*shown, message]
-            shown = []
-            continue
-        ordered.append(replace(message, images=()))
-        if message.images:
-            shown.append(Message("user", "[The image that the tool returned]", message.images))
-    return ordered + shown

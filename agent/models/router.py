@@ -257,9 +257,8 @@ class Models:
     def _route(self, endpoint: Endpoint) -> Route:
         key = f"{endpoint.id} {endpoint.protocol} {endpoint.api_key}"
         if key not in self._routes:
-            self._routes[key] = route = Route(endpoint)
-            if endpoint.provider is EMBEDDED:
-                route.embedded = EmbeddedModel(endpoint.name)
+            embedded = EmbeddedModel(endpoint.name) if endpoint.provider is EMBEDDED else None
+            self._routes[key] = Route(endpoint, embedded)
         return self._routes[key]
 
     async def _profile(self, route: Route, progress: Callable[[str], None] = log.info) -> ModelProfile:

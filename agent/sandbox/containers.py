@@ -3,11 +3,12 @@
 import asyncio
 import os
 import shlex
+from asyncio.subprocess import DEVNULL, PIPE
 from contextlib import suppress
 from pathlib import Path
 
+from agent import processes
 from agent.sandbox.backend import Job, SandboxError
-from agent.sandbox.config import SandboxConfig
 from agent.sandbox.launch import (
     Launcher,
     file_limit,
@@ -21,23 +22,19 @@ from agent.sandbox.launch import (
 from agent.workspace import MOUNT
 
 LOCATE_AFTER = 0.5  # seconds; asking the engine is too slow to do for a short command
+VARIABLES = ("DOCKER_", "CONTAINER", "DBUS_", "SSH_AUTH_SOCK")  # for the engine's own program
 
 
 class Docker(Launcher):
     engine = "docker"
-
-    def __init__(self, config: SandboxConfig) -> None:
-        super().__init__(config)
-        self._env = passed_on("DOCKER_", "CONTAINER", "DBUS_", "SSH_AUTH_SOCK")
-        self._own_options: list[str] | None = None
+    _user = ""  # asked for once
 
     async def run(self, job: Job) -> int:
         engine = program(self.engine)
         name = f"mynah-{os.urandom(8).hex()}"
-        if self._own_options is None:
-            self._own_options = await self._options(engine)
+        self._user = self._user or await self._find_user(engine)
         memory = f"{self.config.memory_mb}m"
-        argv = [engine, "run", "--interactive", "--name", name, *self._own_options]
+        argv = [engine, "run", "--interactive", "--name", name, f"--user={self._user}"]
         argv += ["--read-only", "--tmpfs", "/tmp:exec,mode=1777", "--log-driver=none", "--stop-signal=KILL"]
         argv += ["--cap-drop=ALL", "--security-opt=no-new-privileges", "--security-opt=label=disable"]
         argv += [f"--memory={memory}", f"--memory-swap={memory}", f"--pids-limit={self.config.processes}"]
@@ -53,7 +50,7 @@ class Docker(Launcher):
         removal = shlex.join([engine, "rm", "-fv", name])
         locating = asyncio.create_task(self._locate(engine, name, job))
         try:
-            return await launch(watched(argv, removal), job, self._env, descends=False)
+            return await launch(watched(argv, removal), job, passed_on(*VARIABLES), descends=False)
         finally:
             locating.cancel()
             job.footprint.pid = None
@@ -70,24 +67,19 @@ class Docker(Launcher):
             if job.workspace.samefile(f"/proc/{pid}/root{MOUNT}"):
                 job.footprint.pid = pid
 
-    async def _options(self, engine: str) -> list[str]:
+    async def _find_user(self, engine: str) -> str:
         """Make the files that a command writes belong to Mynah's user."""
         security = await self._ask(engine, "info", "--format", "{{.SecurityOptions}}")
-        return ["--user=0:0" if b"rootless" in security else f"--user={os.getuid()}:{os.getgid()}"]
+        return "0:0" if b"rootless" in security else f"{os.getuid()}:{os.getgid()}"
 
     async def _ask(self, *argv: str) -> bytes:
         client = await asyncio.create_subprocess_exec(
-            *argv,
-            stdin=asyncio.subprocess.DEVNULL,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.DEVNULL,
-            env=self._env,
+            *argv, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL, env=passed_on(*VARIABLES)
         )
         try:
             answer, _ = await client.communicate()
         except asyncio.CancelledError:
-            with suppress(ProcessLookupError):
-                client.kill()
+            processes.kill(client)
             await client.communicate()
             raise
         return answer
@@ -96,8 +88,8 @@ class Docker(Launcher):
 class Podman(Docker):
     engine = "podman"
 
-    async def _options(self, engine: str) -> list[str]:
-        return ["--user=0:0"]  # root in the container is the user who runs podman
+    async def _find_user(self, engine: str) -> str:
+        return "0:0"  # root in the container is the user who runs podman
 
 
 class Apptainer(Launcher):

@@ -6,7 +6,6 @@ This catches a model's mistakes and plain attempts. It is no boundary: a script 
 import posixpath
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from enum import StrEnum
 from fnmatch import fnmatchcase
 
@@ -109,13 +108,13 @@ def judge(command: str, home: str = "", workspace: str = "") -> list[Danger]:
 
 
 def _script(text: str, home: str, workspace: str) -> Iterator[Danger | Words]:
-    script = None
-    with suppress(Unreadable):
+    try:
         script = parse(text)
-    if script is None or UNKNOWN in text or any(map(RUNS_CODE.fullmatch, script.assigned)):
+    except Unreadable:
         yield Danger.UNREADABLE
-    if script is None:
         return
+    if UNKNOWN in text or any(map(RUNS_CODE.fullmatch, script.assigned)):
+        yield Danger.UNREADABLE
     yield from script.commands
     yield from _writes(script.written)
     yield from _sql(script)
@@ -162,11 +161,8 @@ def _by_options(name: str, arguments: Words) -> Danger | None:
         return Danger.DELETION
     if name == "rsync" and ":" in text:
         return Danger.NETWORK
-    if name == "chmod" and (
-        UNKNOWN in text or not re.fullmatch(r"[uga]*\+x|0?[67][045]{2}", text.split(" ")[0])
-    ):
-        return Danger.PERMISSIONS
-    if name == "chmod" and _has(arguments, "R", "--recursive"):
+    is_plain_mode = re.fullmatch(r"[uga]*\+x|0?[67][045]{2}", text.split(" ")[0])
+    if name == "chmod" and (UNKNOWN in text or not is_plain_mode or _has(arguments, "R", "--recursive")):
         return Danger.PERMISSIONS
     managers = ("systemctl", "service", "launchctl", "supervisorctl", "docker", "docker-compose", "podman")
     if name in managers and (STOP_VERBS.intersection(arguments) or UNKNOWN in text):

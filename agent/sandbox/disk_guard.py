@@ -77,9 +77,8 @@ class DiskGuard:
 
     async def _watch_reserve(self) -> None:
         """For what measuring is too slow to find, or cannot see: ends those who write into the reserve."""
-        first: dict[
-            RunningCommand, tuple[int, int]
-        ] = {}  # free and written bytes, when each was first seen there
+        # Free and written bytes, when each was first seen there.
+        first: dict[RunningCommand, tuple[int, int]] = {}
         while True:
             await asyncio.sleep(TICK)
             space = self._share.look()
@@ -185,7 +184,8 @@ class DiskGuard:
         """If the database needs the room, frees what holds nothing. Returns how many files went."""
         share = self._share
         removed = 0
-        if self._has_taken_the_reserve(space := share.look()):
+        space = share.look()
+        if space.low and (share.used - share.limit(space)).exceeds(least_quota(space)):  # it took the reserve
             from agent.shares import reclaim
 
             reclaim.release_unwritten(share.workspace, since)
@@ -194,9 +194,6 @@ class DiskGuard:
                 removed = reclaim.remove_empty(share.workspace, since, excess, in_use, links)
             share.measure()
         return removed
-
-    def _has_taken_the_reserve(self, space: Space) -> bool:
-        return space.low and (self._share.used - self._share.limit(space)).exceeds(least_quota(space))
 
 
 def _largest_file(used: DiskUsage, limit: DiskUsage, space: Space) -> int:

@@ -129,7 +129,6 @@ class Share:
 
 @dataclass(frozen=True)
 class DiskState:
-    space: Space  # of the home
     largest: int | None  # the scope that takes most, of whichever is scarcer: bytes or files
     largest_usage: DiskUsage
 
@@ -171,7 +170,7 @@ class Disk:
             largest = max(used, key=lambda scope: used[scope].files, default=None)
         else:
             largest = max(used, key=lambda scope: used[scope].bytes, default=None)
-        return DiskState(space, largest, NOTHING if largest is None else used[largest])
+        return DiskState(largest, NOTHING if largest is None else used[largest])
 
 
 def require_room(folder: Path, needed: DiskUsage) -> Share | None:

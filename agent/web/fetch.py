@@ -46,15 +46,18 @@ async def fetch(url: str, config: WebConfig) -> Download:
     raise WebError(f"The page redirects more than {MAX_REDIRECTS} times.")
 
 
-async def check(url: str, allowed: Sequence[str]) -> None:
-    """For when another dials, such as a proxy or a browser: refuse by what the name resolves to now."""
-    host, port = _endpoint(URL(url))
+async def resolve(host: str, port: int) -> list[str]:
     try:
         found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
     except socket.gaierror:
-        raise WebError(f"The name {host} was not found.") from None
-    for *_, address in found:
-        if reason := addresses.refusal(host, port, str(address[0]), allowed):
+        return []
+    return [str(address[0]) for *_, address in found]
+
+
+def require_allowed(host: str, port: int, found: Sequence[str], allowed: Sequence[str]) -> None:
+    """For when another dials, such as a proxy or a browser: refuse by what the name resolves to now."""
+    for address in found:
+        if reason := addresses.refusal(host, port, address, allowed):
             raise WebError(reason)
 
 
@@ -78,15 +81,11 @@ async def read_body(response: aiohttp.ClientResponse, limit: int) -> bytes:
     return bytes(body)
 
 
-def _endpoint(url: URL) -> tuple[str, int]:
-    if url.scheme not in ("http", "https") or not url.raw_host or not url.port:
-        raise WebError("Only http:// and https:// addresses can be read.")
-    return url.raw_host, url.port
-
-
 async def _get(url: URL, config: WebConfig) -> Download | URL:
     """The answer, or where it redirects to."""
-    host, port = _endpoint(url)
+    if url.scheme not in ("http", "https") or not url.raw_host or not url.port:
+        raise WebError("Only http:// and https:// addresses can be read.")
+    host, port = url.raw_host, url.port
     refused: list[str] = []
 
     def guarded_socket(info: tuple[Any, ...]) -> socket.socket:
@@ -97,7 +96,9 @@ async def _get(url: URL, config: WebConfig) -> Download | URL:
         return socket.socket(family, kind, protocol)
 
     if proxy := proxy_for(url):
-        await check(str(url), config.allow_hosts)
+        if not (found := await resolve(host, port)):
+            raise WebError(f"The name {host} was not found.")
+        require_allowed(host, port, found, config.allow_hosts)
     connector = aiohttp.TCPConnector(socket_factory=None if proxy else guarded_socket)
     try:
         async with (

@@ -82,10 +82,7 @@ class EndpointEmbedder:
             "query": query if config.embedder_query_prefix is None else config.embedder_query_prefix,
             "passage": passage if config.embedder_passage_prefix is None else config.embedder_passage_prefix,
         }
-
-    @property
-    def name(self) -> str:
-        return f"{self._config.embedder} {self._prefixes['passage']}".strip()
+        self.name = f"{config.embedder} {self._prefixes['passage']}".strip()
 
     @property
     def ready(self) -> bool:

@@ -4,7 +4,6 @@ Names are resolved here, so the address that is judged is the one that is dialle
 """
 
 import asyncio
-import socket
 from collections.abc import Sequence
 from contextlib import closing, suppress
 
@@ -12,8 +11,7 @@ from python_socks import ProxyError
 from python_socks.async_.asyncio import Proxy
 from yarl import URL
 
-from agent.web import addresses
-from agent.web.fetch import WebError, proxy_for
+from agent.web.fetch import WebError, proxy_for, require_allowed, resolve
 
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 CONNECT_BY_NAME = b"\x05\x01\x00\x03"  # Chromium sends addresses as names too
@@ -48,9 +46,7 @@ class Gate:
     async def _dial(self, host: str, port: int) -> Streams | None:
         try:
             candidates = await resolve(host, port)
-            for address in candidates:
-                if reason := addresses.refusal(host, port, address, self._allowed):
-                    raise WebError(reason)
+            require_allowed(host, port, candidates, self._allowed)
             proxy = proxy_for(URL.build(scheme="https", host=host))
         except WebError as error:
             self.refusals.add(str(error))
@@ -63,14 +59,6 @@ class Gate:
                         return await asyncio.open_connection(sock=tunnel)
                     return await asyncio.open_connection(address, port)
         return None
-
-
-async def resolve(host: str, port: int) -> list[str]:
-    try:
-        found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
-    except socket.gaierror:
-        return []
-    return [str(address[0]) for *_, address in found]
 
 
 async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

@@ -17,7 +17,7 @@ from agent.tools.base import Approval, Arguments, Tool, ToolError, tool
 from agent.web.config import WebConfig
 from bot.features.browser.config import BrowserConfig
 from bot.features.browser.session import BrowserSession
-from bot.features.web_tools.service import MAX_URL, url_approval
+from bot.features.web_tools.service import MAX_URL, url_approval, with_scheme
 
 if TYPE_CHECKING:
     from playwright.async_api import Locator, Page
@@ -37,7 +37,7 @@ class Browsers:
         @tool("execute", rare=True, keeps_state=True, untrusted=True, approval=url_approval)
         async def browser_navigate(context: TurnContext, url: str) -> str:
             """Open a page in a real browser, for sites that need JavaScript, clicks or forms."""
-            url = url.strip() if re.match(r"\s*[A-Za-z][\w+.-]*://", url) else f"https://{url.strip()}"
+            url = with_scheme(url)
             if not url.lower().startswith(("http://", "https://")) or len(url) > MAX_URL:
                 raise ToolError(f"Give an http:// or https:// address of at most {MAX_URL:,} characters.")
             return await self._act(context, lambda page: _visit(page, url), opens=True)

@@ -7,7 +7,6 @@ from agent import workspace
 from agent.approvals import digest
 from agent.context import TurnContext
 from agent.shares import downloads
-from agent.shares.disk import room_for
 from agent.tools.base import ToolError, tool
 from bot.app import App
 from memory.chats.questions import Question
@@ -43,14 +42,10 @@ async def send_file(context: TurnContext, path: str, caption: str = "", to: str 
 
 def _snapshot(context: TurnContext, path: str) -> Path:
     """Copy a workspace file to where no sandboxed process can swap it for a link."""
-    copy = context.files / digest(context.turn.id, context.call, path) / PurePosixPath(path).name
-    if copy.is_file():  # before a restart; it may be what the sender agreed to
-        return copy
-    content = workspace.read_bytes(context.workspace, path, FILE_LIMIT)
-    with room_for(context.files, len(content)):
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        (draft := copy.with_name(".draft")).write_bytes(content)
-        draft.replace(copy)
+    name = f"{digest(context.turn.id, context.call, path)}/{PurePosixPath(path).name}"
+    copy = context.files / name
+    if not copy.is_file():  # one from before a restart may be what the sender agreed to
+        workspace.write_bytes(context.files, name, workspace.read_bytes(context.workspace, path, FILE_LIMIT))
     return copy
 
 

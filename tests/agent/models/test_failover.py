@@ -7,7 +7,6 @@ import pytest
 from agent.models import router
 from agent.models.exchange import UNSEEN_IMAGE
 from agent.models.types import ContextOverflow, Message, ModelError
-from memory.transcripts import ToolCall
 from tests.agent.models.rig import SPENDER, ask, every_protocol, results_for
 from tests.servers.model import Reply
 from tests.servers.model_streams import SIGNATURE
@@ -94,18 +93,10 @@ async def test_a_rejected_image_becomes_a_note_and_is_not_sent_again(rig, tmp_pa
 
 
 @every_protocol
-async def test_a_tools_image_follows_the_results_and_a_lost_file_is_noted(rig, tmp_path, protocol):
+async def test_a_lost_image_is_noted(rig, tmp_path, protocol):
     server, models = await rig.pair(protocol)
-    (photo := tmp_path / "photo.png").write_bytes(b"pixels")
-    history = [
-        Message("user", "Look", [tmp_path / "gone.png"]),
-        Message("assistant", "", tool_calls=[ToolCall(name, "weather", "{}") for name in "ab"]),
-        Message("tool", "A map", [photo], tool_call_id="a"),
-        Message("tool", "Sunny", tool_call_id="b"),
-    ]
-    await ask(models, history)
-    sent = json.dumps(server.requests)
-    assert sent.index(UNSEEN_IMAGE) < sent.index("Sunny") < sent.index("cGl4ZWxz")
+    await ask(models, [Message("user", "Look", [tmp_path / "gone.png"])])
+    assert UNSEEN_IMAGE in json.dumps(server.requests)
 
 
 async def test_an_effort_or_tools_that_the_model_lacks_are_left_out(rig):

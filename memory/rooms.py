@@ -51,6 +51,7 @@ lines = Table(
     Column("text", Text, nullable=False),
     flag("outside"),  # a guest's words, or a forward
     Index(None, "address", "id"),
+    sqlite_autoincrement=True,
 )
 
 

@@ -20,6 +20,7 @@ ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 
 def upgrade() -> None:
+    _stop_reusing_line_ids()
     _add_waiting()
     _add_provenance()
     _add_ledger_position()
@@ -33,6 +34,15 @@ def upgrade() -> None:
     _add_job_traits_and_options()
     _merge_hub_tokens()
     _index_owners()  # last, so that it covers the tables that the other steps add
+
+
+def _stop_reusing_line_ids() -> None:
+    """An edge can outlive the line that is its source, and must not then point at a new one."""
+    if op.get_bind().dialect.name == "sqlite":
+        with op.batch_alter_table(
+            "room_lines", recreate="always", table_kwargs={"sqlite_autoincrement": True}
+        ):
+            pass  # SQLite cannot alter a key, so alembic copies the table
 
 
 def _add_waiting() -> None:

@@ -35,24 +35,20 @@ async def reach(store: Store, home: Path, removal: Removal, predates: Callable[[
         return True
     owners = await store.read(owners_in)
 
-    def change(path: Path) -> None:
-        with Ledger(home).copies_locked(), scratch.folder(home) as no_files:
-            if not (version := files.format_of(path)):
+    def change(path: Path, folder: Path) -> None:
+        with files.looking_at(path) as db:
+            if not (path.parent.match(FORMER_HOMES) or predates(db)):
                 return
-            is_former_home = path.parent.match(FORMER_HOMES)
-            with files.looking_at(path) as db:
-                if not (is_former_home or predates(db)):
-                    return
-                scopes = _matching(owners, owners_in(db))
-                undergone = connections.erasures_undergone(db)
+            scopes = _matching(owners, owners_in(db))
+            undergone = connections.erasures_undergone(db)
 
-            async def remove(copy: Store) -> None:
-                await removal(copy, path.parent if is_former_home else no_files, scopes)
-                await copy.scrub()
+        async def remove(copy: Store) -> None:
+            await removal(copy, folder, scopes)
+            await copy.scrub()
 
-            edit(path, home, version, lambda copy: asyncio.run(remove(copy)), undergone)
+        edit(path, home, lambda copy: asyncio.run(remove(copy)), undergone)
 
-    return await asyncio.wrap_future(_thread.submit(change_each, listed(home), change))
+    return await asyncio.wrap_future(_thread.submit(change_each, home, listed(home), change))
 
 
 def listed(home: Path) -> list[Path]:
@@ -61,12 +57,17 @@ def listed(home: Path) -> list[Path]:
     return [path for path in (*home.glob(UPGRADE_COPIES), home / files.MOVED, *former) if path.exists()]
 
 
-def change_each(paths: list[Path], change: Callable[[Path], None]) -> bool:
-    """False if one could not be changed. An upgrade's copy holds no unique data, so it is then deleted."""
+def change_each(home: Path, paths: list[Path], change: Callable[[Path, Path], None]) -> bool:
+    """`change` is given each copy, and the folder of its files.
+
+    False if one could not be changed. An upgrade's copy holds no unique data, so it is then deleted.
+    """
     is_whole = True
     for path in paths:
         try:
-            change(path)
+            with Ledger(home).copies_locked(), scratch.folder(home) as no_files:
+                if files.format_of(path):
+                    change(path, path.parent if path.parent.match(FORMER_HOMES) else no_files)
         except Exception as error:
             if path.match(UPGRADE_COPIES):
                 path.unlink(missing_ok=True)
@@ -77,9 +78,9 @@ def change_each(paths: list[Path], change: Callable[[Path], None]) -> bool:
     return is_whole
 
 
-def edit(path: Path, home: Path, version: str, work: Callable[[Store], object], erasures: int) -> None:
+def edit(path: Path, home: Path, work: Callable[[Store], object], erasures: int) -> None:
     """Edit a copy without upgrading it. A copy in an older format records the count of `erasures`."""
-    if version == migrations.CURRENT:
+    if files.format_of(path) == migrations.CURRENT:
         with Store.open(path) as store:
             work(store)
     else:

@@ -16,7 +16,7 @@ from sqlalchemy import Connection
 
 from agent import workspace
 from agent.workspace import UNSEARCHED
-from memory import inbox
+from memory import inbox, scratch
 from memory.inbox import Turn
 from memory.removal import holders, steps
 from memory.removal.holders import Held
@@ -96,16 +96,8 @@ def delete_folder(root: Path, folder: str) -> None:
     """A workspace may hold links, which are not followed."""
     path = root / folder
     if path.is_dir() and path.resolve() == root.resolve() / folder:
-        _unlock(path)
+        scratch.unlock(path)
         shutil.rmtree(path)
-
-
-def _unlock(folder: Path) -> None:
-    """A tool may have left read-only folders, as package caches do."""
-    folder.chmod(0o700)
-    for child in folder.iterdir():
-        if child.is_dir() and not child.is_symlink():
-            _unlock(child)
 
 
 def _text_files(home: Path, until: float, scope: int, since: float) -> Iterator[Held]:

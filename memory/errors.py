@@ -24,3 +24,8 @@ def is_storage_outage(error: BaseException) -> bool:
     cause = getattr(error, "orig", error)
     is_faulty = getattr(cause, "sqlite_errorname", "") == "SQLITE_ERROR"
     return type(error).__name__ == "OperationalError" and not is_faulty  # each driver has its own class
+
+
+def cause_of(error: BaseException) -> str:
+    """A database's error without the statement, or the details that can quote a row."""
+    return str(getattr(error, "orig", error)).strip().partition("\n")[0]

@@ -23,6 +23,8 @@ from memory.schema import table
 
 T = TypeVar("T")
 FOLDER = "ledger"
+RESTORED = "run/restored"  # this file is in the home from a restore until the next start
+RESTORED_BLINDLY = "run/restored-blindly"  # likewise, if nobody can tell what was delivered since the backup
 NOBODY = ""  # the owner of a number that was given out before there was a ledger
 REPEAT_NOTE = "(This may be a repeat.)"
 SEGMENT_BYTES = 1 << 20
@@ -76,6 +78,7 @@ def owner_key(kind: str, channel: str, platform_id: str) -> str:
 
 class Ledger:
     def __init__(self, home: Path) -> None:
+        self.home = home
         self.folder = home / FOLDER
         self.header: Header | None = None
         self.erased_again: dict[str, float] = {}  # the time of each erasure that going back could undo

@@ -66,9 +66,7 @@ Index("outbox_pending", outbox.c.address, outbox.c.id, sqlite_where=PENDING)
 
 
 _ADD = insert(outbox).returning(outbox.c.id)
-_PENDING_AT = select(*(outbox.c[name] for name in OutboxMessage.__struct_fields__)).where(
-    outbox.c.address == bindparam("address"), PENDING
-)
+_PENDING_AT = select(outbox).where(outbox.c.address == bindparam("address"), PENDING)
 # A partly sent message comes first, then replies, then bulk messages.
 _NEXT = _PENDING_AT.order_by(outbox.c.pages_sent == 0, outbox.c.bulk, outbox.c.id).limit(1)
 _CHANGE = update(outbox).where(outbox.c.id == bindparam("message"), PENDING)

@@ -1,58 +1,33 @@
 """Rooms, who has been seen in them, and the last few lines that were not addressed to Mynah."""
 
 from msgspec import Struct
-from sqlalchemy import (
-    Column,
-    Connection,
-    Double,
-    Index,
-    Table,
-    Text,
-    bindparam,
-    delete,
-    insert,
-    select,
-    update,
-)
+from msgspec.structs import asdict
+from sqlalchemy import Column, Connection, Double, Index, Text, bindparam, delete, insert, select, update
 
 from memory import provenance, scopes
 from memory.inbox import UNFINISHED, inbox
 from memory.outbox import PENDING, outbox
-from memory.schema import Id, fetch, fetch_one, flag, id_column, metadata, table
+from memory.schema import Id, fetch, fetch_one, flag, table, without_id
 from memory.sessions import sessions
 
 LINES_KEPT = 30  # in each room or thread
 LINE_LENGTH = 1000
 
-former_chats = Table(
-    "former_chats",
-    metadata,
-    Column("channel", Text, primary_key=True),
-    Column("chat", Text, primary_key=True),
-    Column("scope", Id, nullable=False),
-)
-sightings = Table(
-    "sightings",
-    metadata,
-    Column("author", Id, primary_key=True),
-    Column("scope", Id, primary_key=True),
-    Column("since", Double, nullable=False),
-)
-lines = Table(
-    "room_lines",
-    metadata,
-    id_column(),
-    Column("scope", Id, nullable=False),
-    Column("author", Id, nullable=False),
-    Column("address", Text, nullable=False),
-    Column("source_id", Text, nullable=False),
-    Column("sender", Text, nullable=False),
-    Column("time", Double, nullable=False),
-    Column("text", Text, nullable=False),
-    flag("outside"),  # a guest's words, or a forward
-    Index(None, "address", "id"),
-    sqlite_autoincrement=True,
-)
+
+class FormerChat(Struct):
+    channel: str
+    chat: str
+    scope: int
+
+
+class Sighting(Struct):
+    author: int
+    scope: int
+    since: float
+
+
+former_chats = table("former_chats", FormerChat, key=["channel", "chat"])
+sightings = table("sightings", Sighting, key=["author", "scope"])
 
 
 class Room(Struct, frozen=True):
@@ -78,13 +53,23 @@ class Line(Struct, frozen=True):
     sender: str
     text: str
     id: int = 0
-    outside: bool = False
+    outside: bool = False  # a guest's words, or a forward
 
     @property
     def source(self) -> provenance.Source:
         return provenance.as_read(lines.name, self.id, self.text)
 
 
+lines = table(
+    "room_lines",
+    Line,
+    Column("scope", Id, nullable=False),
+    Column("address", Text, nullable=False),
+    Column("source_id", Text, nullable=False),
+    Column("time", Double, nullable=False),
+    flag("outside"),
+    Index(None, "address", "id"),
+)
 _FIND = select(rooms).where(rooms.c.channel == bindparam("channel"), rooms.c.chat == bindparam("chat"))
 _GET = select(rooms).where(rooms.c.scope == bindparam("scope"))
 
@@ -127,7 +112,7 @@ def move(db: Connection, room: Room, chat: str) -> None:
     """Follow a room to its new platform id, with its sessions and all that waits to be sent there."""
     if stand_in := find(db, room.channel, chat):  # a message from the new id came first
         db.execute(delete(rooms).where(rooms.c.scope == stand_in.scope))
-    db.execute(insert(former_chats), {"channel": room.channel, "chat": room.chat, "scope": room.scope})
+    db.execute(insert(former_chats), asdict(FormerChat(room.channel, room.chat, room.scope)))
     new = change(db, room.scope, chat=chat).address
     db.execute(update(sessions).where(sessions.c.lane == room.address).values(lane=new))
     db.execute(update(lines).where(lines.c.address == room.address).values(address=new))
@@ -137,7 +122,7 @@ def move(db: Connection, room: Room, chat: str) -> None:
 
 def sight(db: Connection, scope: int, author: int, when: float) -> None:
     if first_seen(db, scope, author) is None:
-        db.execute(insert(sightings), {"author": author, "scope": scope, "since": when})
+        db.execute(insert(sightings), asdict(Sighting(author, scope, when)))
 
 
 def first_seen(db: Connection, scope: int, author: int) -> float | None:
@@ -155,12 +140,9 @@ def sighted(db: Connection, author: int) -> list[tuple[Room, float]]:
 
 def overhear(db: Connection, scope: int, address: str, source_id: str, when: float, line: Line) -> None:
     place = {"scope": scope, "address": address, "source_id": source_id, "time": when}
-    words = {"author": line.author, "sender": line.sender, "text": line.text[:LINE_LENGTH]}
-    db.execute(insert(lines), place | words | {"outside": line.outside})
-    older = (
-        select(lines.c.id).where(lines.c.address == address).order_by(lines.c.id.desc()).offset(LINES_KEPT)
-    )
-    oldest = db.scalar(older.limit(1))
+    db.execute(insert(lines), without_id(line) | place | {"text": line.text[:LINE_LENGTH]})
+    newest_first = select(lines.c.id).where(lines.c.address == address).order_by(lines.c.id.desc())
+    oldest = db.scalar(newest_first.offset(LINES_KEPT).limit(1))
     # One that a turn was shown stays for as long as that copy does, so that deleting it can reach the copy.
     if oldest and not provenance.out_of(db, lines.name, [oldest]):
         db.execute(delete(lines).where(lines.c.id == oldest))

@@ -36,9 +36,8 @@ from sqlalchemy import (
 T = TypeVar("T")
 NAMING = {"ix": "%(table_name)s_%(column_0_N_name)s"}
 metadata = MetaData(naming_convention=NAMING)
-FEATURE_TABLES = (
-    "bot/features/*/tables.py"  # found by name, as alembic finds revisions; each imports only memory
-)
+# Found by name, as alembic finds revisions. Each imports only memory.
+FEATURE_TABLES = "bot/features/*/tables.py"
 
 # SQLite numbers rows by itself only in a key whose type is exactly INTEGER.
 Id = BigInteger().with_variant(Integer, "sqlite")
@@ -91,7 +90,7 @@ def without_id(row: Struct) -> dict[str, Any]:
 
 
 def fetch(db: Connection, shape: type[T], query: Executable, **parameters: object) -> list[T]:
-    """The query's rows as structs, matched by column name."""
+    """The query's rows as structs, matched by column name. Every field needs a column."""
     return convert(db.execute(query, parameters).all(), list[shape], from_attributes=True)  # type: ignore[valid-type]
 
 

@@ -74,9 +74,15 @@ def _sweep(parent: Path) -> None:
             entry.unlink(missing_ok=True)
 
 
+def unlock(path: Path) -> None:
+    """Let a folder be deleted. A tool may have left read-only ones in it, as package caches do."""
+    path.chmod(0o700)
+    for child in path.iterdir():
+        if child.is_dir() and not child.is_symlink():
+            unlock(child)
+
+
 def _delete(path: Path) -> None:
-    for above, names, _ in os.walk(path):  # an unpacked workspace may have read-only folders
-        for name in names:
-            if not (child := Path(above, name)).is_symlink():
-                child.chmod(0o700)
+    with suppress(OSError):  # some file systems have no modes
+        unlock(path)
     shutil.rmtree(path, ignore_errors=True)  # on NFS, the open lock keeps the emptied folder

@@ -151,11 +151,9 @@ class Store:
             if seen != (seen := await self.write(connections.data_version)):
                 yield
 
-    @contextmanager
-    def reading(self) -> Iterator[Connection]:
+    def reading(self) -> Connection:
         """This and `writing` are for code without an event loop."""
-        with self.engine.connect() as db:
-            yield db
+        return self.engine.connect()
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:

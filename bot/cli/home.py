@@ -71,8 +71,9 @@ def as_operator() -> Iterator[tuple["Connection", "Principal"]]:
 
 @contextmanager
 def database_errors() -> Iterator[None]:
+    from memory.errors import cause_of
     from memory.migrations import FormatError
-    from memory.reports.damage import DATABASE_ERRORS, cause_of
+    from memory.reports.damage import DATABASE_ERRORS
 
     try:
         yield

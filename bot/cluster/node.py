@@ -17,10 +17,10 @@ from bot.recovery import matching
 from bot.services import Runs, running, supervise
 from bot.storage import DatabaseConfig
 from bot.tasks import Tasks
+from memory.errors import cause_of
 from memory.inbox import Unavailable
 from memory.migrations import FormatError
 from memory.postgres import queue
-from memory.postgres.connections import first_line
 from memory.postgres.membership import LOST, Expelled, Lease, Membership
 from memory.postgres.store import PostgresStore
 
@@ -192,4 +192,4 @@ class Node:
 def _reason(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    return first_line(error.__cause__ or error)
+    return cause_of(error.__cause__ or error)

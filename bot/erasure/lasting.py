@@ -9,6 +9,7 @@ import math
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from sqlalchemy import Connection, select, update
@@ -34,7 +35,7 @@ async def make_lasting(store: Store, scopes: Sequence[int]) -> bool:
 
 def repeat(store: Store, ledger: Ledger, undergone: int) -> None:
     """Do the erasures that the database has not undergone."""
-    home = ledger.folder.parent
+    home = ledger.home
     for number, erasure in list(enumerate(ledger.erasures()))[undergone:]:
         with store.reading() as db:
             if db.scalar(select(position.c.erasures)) != number:  # another process was first
@@ -43,7 +44,8 @@ def repeat(store: Store, ledger: Ledger, undergone: int) -> None:
         if scopes:
             log.warning("erasing person %d again, whom the database has brought back", scopes[0])
             _erase(store, home, scopes, erasure.time)  # `delete_folders` knows whether their own came back
-        _erase_in_copies(list(home.glob(copies.UPGRADE_COPIES)), ledger, erasure)
+        upgrade_copies = list(home.glob(copies.UPGRADE_COPIES))
+        copies.change_each(home, upgrade_copies, partial(_erase_in_copy, ledger, erasure))
         with store.writing() as db:
             _advance(db, number)
 
@@ -52,7 +54,7 @@ def delete_folders(ledger: Ledger, erasure: ErasureRecord) -> None:
     """By the ledger, which also knows the scope numbers that they had in a database that was lost."""
     owners = {**ledger.owners(), OPERATOR: OPERATORS_KEY}
     if scopes := [scope for scope, owner in owners.items() if owner in erasure.owners]:
-        at_rest.delete_files(ledger.folder.parent, scopes)
+        at_rest.delete_files(ledger.home, scopes)
 
 
 def _note(db: Connection, scopes: Sequence[int]) -> tuple[Ledger, ErasureRecord] | None:
@@ -73,34 +75,26 @@ def _advance(db: Connection, number: int) -> None:
 
 
 def _erase_elsewhere(ledger: Ledger, erasure: ErasureRecord) -> bool:
-    home = ledger.folder.parent
+    home = ledger.home
     scratch.sweep(home)
     for folder in (home, *home.glob(copies.FORMER_HOMES)):
         delete_folders(Ledger(folder), erasure)
-    return _erase_in_copies(copies.listed(home), ledger, erasure)
+    return copies.change_each(home, copies.listed(home), partial(_erase_in_copy, ledger, erasure))
 
 
-def _erase_in_copies(paths: list[Path], ledger: Ledger, erasure: ErasureRecord) -> bool:
-    return copies.change_each(paths, lambda path: _erase_in_copy(path, ledger, erasure))
+def _erase_in_copy(ledger: Ledger, erasure: ErasureRecord, path: Path, folder: Path) -> None:
+    every = ledger.erasures()
+    is_current = files.format_of(path) == migrations.CURRENT
+    with files.looking_at(path) as db:
+        due = [erasure] if is_current else every[connections.erasures_undergone(db) :]
+        persons = [_scopes_in(db, one) for one in due]
 
+    def erase(store: Store) -> None:
+        for scopes in persons:
+            _erase(store, folder, scopes)
 
-def _erase_in_copy(path: Path, ledger: Ledger, erasure: ErasureRecord) -> None:
-    home = ledger.folder.parent
-    with ledger.copies_locked(), scratch.folder(home) as no_files:
-        if not (version := files.format_of(path)):
-            return
-        folder = path.parent if path.parent.match(copies.FORMER_HOMES) else no_files
-        every = ledger.erasures()
-        with files.looking_at(path) as db:
-            due = [erasure] if version == migrations.CURRENT else every[connections.erasures_undergone(db) :]
-            persons = [_scopes_in(db, one) for one in due]
-
-        def erase(store: Store) -> None:
-            for scopes in persons:
-                _erase(store, folder, scopes)
-
-        if persons:
-            copies.edit(path, home, version, erase, len(every))
+    if persons:
+        copies.edit(path, ledger.home, erase, len(every))
 
 
 def _scopes_in(db: Connection, erasure: ErasureRecord) -> list[int]:

@@ -20,8 +20,9 @@ from bot.health import report
 from bot.health.report import Report
 from bot.health.types import CheckResult, Subject
 from bot.locks import Locks
+from memory.errors import cause_of
 from memory.models import usage
-from memory.reports.damage import DATABASE_ERRORS, DamageScan, cause_of
+from memory.reports.damage import DATABASE_ERRORS, DamageScan
 from memory.search import Searcher
 from memory.store import Store
 from memory.work import checks

@@ -10,10 +10,9 @@ from sqlalchemy import Connection, select, update
 
 from bot.access import Access
 from bot.config import Config
-from bot.recovery.markers import RESTORED, RESTORED_BLINDLY
 from memory import inbox, outbox
 from memory.inbox import FROM_PEOPLE
-from memory.ledger import REPEAT_NOTE, Ledger, Position, Receipt
+from memory.ledger import REPEAT_NOTE, RESTORED, RESTORED_BLINDLY, Ledger, Position, Receipt
 from memory.outbox import PENDING, OutboxMessage
 from memory.work import jobs
 from scheduler import SOURCE, schedules

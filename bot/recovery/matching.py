@@ -5,15 +5,14 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-import msgspec
 from msgspec.structs import asdict, replace
 from sqlalchemy import Connection, delete, insert, select, update
 
 from bot.config import Config
 from bot.errors import ConfigError
-from bot.recovery.markers import RESTORED, RESTORED_BLINDLY
 from memory.identity.owners import owners_in
-from memory.ledger import NOBODY, Header, Ledger, Position, position
+from memory.ledger import NOBODY, RESTORED, RESTORED_BLINDLY, Header, Ledger, Position, position
+from memory.schema import fetch_one
 from memory.scopes import OPERATOR
 from memory.sqlite import connections
 from memory.store import Store
@@ -96,11 +95,11 @@ def begin_generation(db: Connection) -> None:
 
 
 def position_in(db: Connection) -> Position | None:
-    return msgspec.convert(db.execute(select(position)).first(), Position | None, from_attributes=True)
+    return fetch_one(db, Position, select(position))
 
 
 def _refuse_mismatch(db: Connection, ledger: Ledger) -> None:
-    home = ledger.folder.parent
+    home = ledger.home
     header = ledger.header
     stored = position_in(db)
     clustered = db.dialect.name != "sqlite"
@@ -125,7 +124,7 @@ def _conflicts(db: Connection, ledger: Ledger) -> list[int]:
 
 def _unrecorded(db: Connection, ledger: Ledger) -> dict[int, str]:
     """The numbers that were given out before there was a ledger, or whose lines were lost in a power cut."""
-    used = dict.fromkeys(_folder_numbers(ledger.folder.parent), NOBODY)
+    used = dict.fromkeys(_folder_numbers(ledger.home), NOBODY)
     used |= {scope: owners[0] for scope, owners in owners_in(db).items()}
     known = ledger.owners()
     return {scope: owner for scope, owner in used.items() if scope not in known}
@@ -159,7 +158,7 @@ def _save(db: Connection, new: Position) -> None:
 
 
 def _set_aside(ledger: Ledger, scopes: list[int]) -> None:
-    home = ledger.folder.parent
+    home = ledger.home
     aside = home / "backups" / time.strftime("replaced-%Y%m%d-%H%M%S-folders")
     for name in (f"{kind}/{scope}" for kind in SCOPE_FOLDERS for scope in scopes):
         if (home / name).exists():

@@ -3,9 +3,8 @@
 import shutil
 from pathlib import Path
 
-from bot.recovery.markers import RESTORED, RESTORED_BLINDLY
 from memory.identity.owners import owners_in
-from memory.ledger import Ledger
+from memory.ledger import RESTORED, RESTORED_BLINDLY, Ledger
 from memory.sqlite import files
 
 

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Index, delete, insert, select, update
 from memory import provenance
 from memory.inbox import Turn
 from memory.provenance import Source
-from memory.schema import flag, table
+from memory.schema import fetch, flag, table
 
 # "attached" came with a message, "saved" is a result that was too long for the prompt, and "sent" is the copy
 # of a file that went to a chat. The other two are what tools and commands do in a workspace.
@@ -67,7 +67,7 @@ def add(
 def at(db: Connection, scope: int, path: str) -> list[File]:
     """Oldest first."""
     query = select(files).where(files.c.scope == scope, files.c.path == path).order_by(files.c.id)
-    return [File(*row) for row in db.execute(query)]
+    return fetch(db, File, query)
 
 
 def named_in(db: Connection, scope: int, text: str) -> list[Source]:

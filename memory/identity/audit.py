@@ -5,7 +5,7 @@ import time
 from msgspec import Struct
 from sqlalchemy import Connection, insert, select
 
-from memory.schema import table
+from memory.schema import fetch, table
 
 
 class Action(Struct, frozen=True):
@@ -24,4 +24,4 @@ def record(db: Connection, actor: int, action: str, detail: str = "") -> None:
 
 
 def latest(db: Connection, count: int) -> list[Action]:
-    return [Action(*row) for row in db.execute(select(audit).order_by(audit.c.id.desc()).limit(count))]
+    return fetch(db, Action, select(audit).order_by(audit.c.id.desc()).limit(count))

@@ -10,7 +10,7 @@ from memory import people, sessions
 from memory.identity.pairing import new_code
 from memory.knowledge import facts
 from memory.people import accounts
-from memory.schema import table
+from memory.schema import fetch_one, table
 
 LIFETIME = 600
 
@@ -36,7 +36,7 @@ def offer(db: Connection, scope: int) -> str:
 
 def find(db: Connection, code: str) -> Offer | None:
     asking = select(offers).where(offers.c.code == code.strip().upper(), offers.c.expires > time.time())
-    return next((Offer(**row) for row in db.execute(asking).mappings()), None)
+    return fetch_one(db, Offer, asking)
 
 
 def change(db: Connection, code: str, /, **values: object) -> None:

@@ -6,7 +6,7 @@ import time
 from msgspec import Struct
 from sqlalchemy import Connection, delete, func, insert, select
 
-from memory.schema import table
+from memory.schema import fetch, fetch_one, table
 
 LIFETIME = 24 * 3600
 MOST_PENDING = 100  # so that a flood of strangers gets no flood of answers
@@ -48,11 +48,10 @@ def offer(db: Connection, channel: str, user_id: str, name: str, chat: str) -> s
 
 def pending(db: Connection) -> list[Pairing]:
     query = select(pairings).where(pairings.c.expires > time.time()).order_by(pairings.c.expires)
-    return [Pairing(*row) for row in db.execute(query)]
+    return fetch(db, Pairing, query)
 
 
 def redeem(db: Connection, code: str) -> Pairing | None:
     """Use a code up."""
     using = delete(pairings).where(pairings.c.code == code.strip().upper(), pairings.c.expires > time.time())
-    row = db.execute(using.returning(pairings)).first()
-    return Pairing(*row) if row else None
+    return fetch_one(db, Pairing, using.returning(pairings))

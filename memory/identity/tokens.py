@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 from sqlalchemy import Column, Connection, Index, Text, bindparam, delete, insert, select
 
-from memory.schema import table
+from memory.schema import fetch, fetch_one, table
 
 # A "code" is used once, to get a browser its "session". A "metrics" token opens only /metrics.
 Kind = Literal["api", "metrics", "code", "session", "hub-read", "hub-publish"]
@@ -32,9 +32,7 @@ tokens = table(
 )
 
 
-_VALID = select(*(tokens.c[name] for name in Token.__struct_fields__)).where(
-    tokens.c.expires.is_(None) | (tokens.c.expires > bindparam("now"))
-)
+_VALID = select(tokens).where(tokens.c.expires.is_(None) | (tokens.c.expires > bindparam("now")))
 _FIND = _VALID.where(tokens.c.digest == bindparam("digest"))
 
 
@@ -54,13 +52,12 @@ def issue(db: Connection, scope: int, kind: Kind, name: str = "", lifetime: floa
 
 
 def find(db: Connection, secret: str, *kinds: Kind) -> Token | None:
-    row = db.execute(_FIND, {"digest": _digest(secret), "now": time.time()}).first()
-    return Token(*row) if row and row.kind in kinds else None
+    token = fetch_one(db, Token, _FIND, digest=_digest(secret), now=time.time())
+    return token if token and token.kind in kinds else None
 
 
 def listed(db: Connection, *kinds: Kind) -> list[Token]:
-    query = _VALID.where(tokens.c.kind.in_(kinds)).order_by(tokens.c.id)
-    return [Token(*row) for row in db.execute(query, {"now": time.time()})]
+    return fetch(db, Token, _VALID.where(tokens.c.kind.in_(kinds)).order_by(tokens.c.id), now=time.time())
 
 
 def revoke(db: Connection, token: int) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from sqlalchemy import Connection, Index, delete, insert, select
 
-from memory.schema import table
+from memory.schema import fetch, table
 from memory.scopes import Audience
 
 
@@ -26,7 +26,7 @@ def add(db: Connection, scope: int, author: int | None, agent: str, text: str) -
 
 def of(db: Connection, audience: Audience, agent: str | None = None) -> list[Note]:
     query = select(notes).where(notes.c.scope.in_(audience.own)).order_by(notes.c.id)
-    return [Note(*row) for row in db.execute(query if agent is None else query.filter_by(agent=agent))]
+    return fetch(db, Note, query if agent is None else query.filter_by(agent=agent))
 
 
 def remove(db: Connection, audience: Audience, ids: Sequence[int]) -> None:

@@ -7,11 +7,10 @@ scopes, and an erasure deletes whole banks.
 import secrets
 from collections.abc import Sequence
 
-import msgspec
 from msgspec import Struct
 from sqlalchemy import ColumnElement, Connection, Index, delete, insert, select, update
 
-from memory.schema import elsewhere, table
+from memory.schema import elsewhere, fetch, table
 from memory.scopes import Audience
 from memory.transcripts import messages
 
@@ -93,5 +92,4 @@ def remove(db: Connection, bank: Bank) -> None:
 
 def _where(db: Connection, *conditions: ColumnElement[bool]) -> list[Bank]:
     """The most lately used come first."""
-    rows = db.execute(select(banks).where(*conditions).order_by(banks.c.time.desc()))
-    return msgspec.convert(rows.all(), list[Bank], from_attributes=True)
+    return fetch(db, Bank, select(banks).where(*conditions).order_by(banks.c.time.desc()))

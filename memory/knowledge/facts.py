@@ -5,16 +5,15 @@ import re
 import time
 import unicodedata
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal
+from typing import Literal
 
-import msgspec
 from msgspec import Struct, field
-from sqlalchemy import Column, Connection, Index, Select, Text, bindparam, delete, insert, select, update
+from sqlalchemy import Column, Connection, Index, Text, bindparam, delete, insert, select, update
 
 from memory import provenance, transcripts
 from memory.config import MemoryConfig
 from memory.provenance import Source
-from memory.schema import table, without_id
+from memory.schema import fetch, fetch_one, table, without_id
 from memory.scopes import SHARED, Audience
 from memory.search import indexing, words
 from memory.transcripts import Entry, messages
@@ -52,18 +51,12 @@ CURRENT = facts.c.replaced_by.is_(None)
 Index(None, facts.c.replaced_by, sqlite_where=~CURRENT)
 
 
-_ALL = select(*(facts.c[name] for name in Fact.__struct_fields__))
-_IN_SCOPES = _ALL.where(facts.c.scope.in_(bindparam("scopes", expanding=True)))
+_IN_SCOPES = select(facts).where(facts.c.scope.in_(bindparam("scopes", expanding=True)))
 _CURRENT = _IN_SCOPES.where(CURRENT)
 _BY_ID = _CURRENT.where(facts.c.id.in_(bindparam("ids", expanding=True)))
 _BY_DIGEST = _CURRENT.where(facts.c.digest == bindparam("digest"))
 # What someone asked to keep comes before what was picked up; then the newest.
 _BY_PRIORITY = _CURRENT.order_by(facts.c.origin == "captured", facts.c.id.desc()).limit(PIN_CANDIDATES)
-
-
-def _read(db: Connection, query: Select[Any], scopes: Sequence[int], **values: object) -> list[Fact]:
-    rows = db.execute(query, {"scopes": scopes} | values).all()
-    return msgspec.convert(rows, list[Fact], from_attributes=True)
 
 
 def _plain(text: str) -> str:
@@ -78,7 +71,9 @@ def digest(text: str) -> str:
 
 def get(db: Connection, audience: Audience, ids: Sequence[int]) -> list[Fact]:
     """Those of these facts that are current and that the audience may read, in the order given."""
-    found = {fact.id: fact for fact in _read(db, _BY_ID, audience.scopes, ids=ids)} if ids else {}
+    found = (
+        {fact.id: fact for fact in fetch(db, Fact, _BY_ID, scopes=audience.scopes, ids=ids)} if ids else {}
+    )
     return [found[fact_id] for fact_id in ids if fact_id in found and _is_for(audience, found[fact_id])]
 
 
@@ -88,15 +83,17 @@ def _is_for(audience: Audience, fact: Fact) -> bool:
 
 
 def current(db: Connection, audience: Audience) -> list[Fact]:
-    return _read(db, _CURRENT.order_by(facts.c.id), audience.scopes)
+    return fetch(db, Fact, _CURRENT.order_by(facts.c.id), scopes=audience.scopes)
 
 
 def same(db: Connection, audience: Audience, text: str) -> Fact | None:
-    return next(iter(_read(db, _BY_DIGEST, audience.scopes, digest=digest(text))), None)
+    return fetch_one(db, Fact, _BY_DIGEST, scopes=audience.scopes, digest=digest(text))
 
 
 def unchecked(db: Connection, scope: int, limit: int) -> list[Fact]:
-    return _read(db, _CURRENT.where(facts.c.unchecked).order_by(facts.c.id).limit(limit), [scope])
+    return fetch(
+        db, Fact, _CURRENT.where(facts.c.unchecked).order_by(facts.c.id).limit(limit), scopes=[scope]
+    )
 
 
 def matching(db: Connection, audience: Audience, wanted: str) -> list[Fact]:
@@ -122,7 +119,7 @@ def pinned(db: Connection, audience: Audience, config: MemoryConfig) -> list[Fac
     """The facts that fit in the prompt, oldest first. The others are still found by search and recall."""
     chars_left = {"user": config.profile_chars, "memory": config.notes_chars}
     chosen = []
-    for fact in _read(db, _BY_PRIORITY, audience.scopes):
+    for fact in fetch(db, Fact, _BY_PRIORITY, scopes=audience.scopes):
         if len(fact.text) <= chars_left[section(fact)] and _is_for(audience, fact):
             chars_left[section(fact)] -= len(fact.text)
             chosen.append(fact)
@@ -136,7 +133,7 @@ def section(fact: Fact) -> Target:
 
 def earlier_versions(db: Connection, audience: Audience) -> dict[int, list[Fact]]:
     """For each fact that has any, what it replaced, newest first."""
-    replaced = _read(db, _IN_SCOPES.where(~CURRENT).order_by(facts.c.id.desc()), audience.scopes)
+    replaced = fetch(db, Fact, _IN_SCOPES.where(~CURRENT).order_by(facts.c.id.desc()), scopes=audience.scopes)
     successors = {fact.id: fact.replaced_by for fact in replaced}
     versions: dict[int, list[Fact]] = {}
     for fact in replaced:

@@ -6,13 +6,12 @@ An offer holds positions, never words. `memory.removal.stating` does the forgett
 import time
 from collections.abc import Sequence
 
-import msgspec
 from msgspec import Struct
 from sqlalchemy import Connection, delete, insert, select
 
 from memory import people, sessions
 from memory.errors import Refusal
-from memory.schema import table
+from memory.schema import fetch_one, table
 from memory.scopes import SHARED, scopes
 
 LIFETIME = 24 * 3600
@@ -48,11 +47,10 @@ def offer(db: Connection, scope: int, author: int, matches: Sequence[Sequence[Pl
 
 
 def offered(db: Connection, number: int, author: int) -> Offer:
-    query = select(offers).where(offers.c.id == number, offers.c.expires > time.time())
-    row = db.execute(query).first() if 0 < number < 2**62 else None
-    if not row or row.author != author:
-        raise Refusal("That question has expired, or was put to somebody else. Nothing was removed.")
-    return msgspec.convert(row, Offer, from_attributes=True)
+    query = select(offers).filter_by(id=number, author=author).where(offers.c.expires > time.time())
+    if 0 < number < 2**62 and (found := fetch_one(db, Offer, query)):
+        return found
+    raise Refusal("That question has expired, or was put to somebody else. Nothing was removed.")
 
 
 def readers(db: Connection, scope: int) -> Sequence[int]:

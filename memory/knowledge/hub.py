@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 from sqlalchemy import Column, Connection, Index, Table, Text, delete, func, insert, select
 
 from memory.errors import Refusal
-from memory.schema import Id, Json, id_column, metadata
+from memory.schema import Id, Json, fetch, fetch_one, id_column, metadata
 
 MAX_ITEMS = 5000
 TEXT_CHARS = 200_000
@@ -50,14 +50,13 @@ class HubError(Refusal):
 
 def listing(db: Connection) -> list[ItemSummary]:
     query = select(*(items.c[name] for name in ItemSummary.__struct_fields__)).order_by(items.c.id)
-    return msgspec.convert(db.execute(query).all(), list[ItemSummary], from_attributes=True)
+    return fetch(db, ItemSummary, query)
 
 
 def get(db: Connection, item_id: int) -> Item:
-    row = db.execute(select(items).filter_by(id=item_id)).first() if 0 < item_id < 2**62 else None
-    if not row:
-        raise HubError(f"The hub has no item {item_id}.")
-    return msgspec.convert(row, Item, from_attributes=True)
+    if 0 < item_id < 2**62 and (item := fetch_one(db, Item, select(items).filter_by(id=item_id))):
+        return item
+    raise HubError(f"The hub has no item {item_id}.")
 
 
 def publish(db: Connection, item: Item, publisher: str, scope: int, author: int | None = None) -> int:

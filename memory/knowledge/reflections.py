@@ -4,7 +4,7 @@ from msgspec import Struct
 from sqlalchemy import Connection, Index, delete, func, insert, select
 
 from memory import watermarks
-from memory.schema import table, without_id
+from memory.schema import fetch, table, without_id
 from memory.scopes import Audience
 
 
@@ -26,6 +26,7 @@ class Failure(_StoredFailure, kw_only=True):
 
 tool_failures = table("tool_failures", _StoredFailure, Index(None, "scope", "time"))
 _STUDIED = tool_failures.c.id <= watermarks.of("reflection", tool_failures.c.scope)
+_FAILURES = select(tool_failures, _STUDIED.label("studied"))
 
 
 class Reflection(Struct, kw_only=True):
@@ -49,14 +50,12 @@ def add_failure(db: Connection, failure: Failure) -> None:
     db.execute(insert(tool_failures), values)
 
 
-def failures(db: Connection, audience: Audience | None, since: float = 0, limit: int = 2000) -> list[Failure]:
+def failures(db: Connection, audience: Audience | None, limit: int = 2000) -> list[Failure]:
     """Newest first. With no audience, everyone's."""
-    query = select(tool_failures, _STUDIED.label("studied")).where(tool_failures.c.time >= since)
+    query = _FAILURES.order_by(tool_failures.c.id.desc()).limit(limit)
     if audience:
         query = query.where(tool_failures.c.scope.in_(audience.own))
-    return [
-        Failure(**row._asdict()) for row in db.execute(query.order_by(tool_failures.c.id.desc()).limit(limit))
-    ]
+    return fetch(db, Failure, query)
 
 
 def failures_by_tool(db: Connection, since: float) -> dict[str, int]:
@@ -67,8 +66,8 @@ def failures_by_tool(db: Connection, since: float) -> dict[str, int]:
 def awaiting_study(db: Connection, before: float) -> list[Failure]:
     """The last failure of each scope that has some from before then, not yet studied."""
     waiting = select(func.max(tool_failures.c.id)).where(~_STUDIED, tool_failures.c.time < before)
-    query = select(tool_failures).where(tool_failures.c.id.in_(waiting.group_by(tool_failures.c.scope)))
-    return [Failure(**row._asdict()) for row in db.execute(query)]
+    query = _FAILURES.where(tool_failures.c.id.in_(waiting.group_by(tool_failures.c.scope)))
+    return fetch(db, Failure, query)
 
 
 def add(db: Connection, reflection: Reflection) -> None:
@@ -84,7 +83,7 @@ def listed(db: Connection, audience: Audience | None, limit: int = 100) -> list[
     query = select(reflections).order_by(reflections.c.id.desc()).limit(limit)
     if audience:
         query = query.where(reflections.c.scope.in_(audience.own))
-    return [Reflection(**row._asdict()) for row in db.execute(query)]
+    return fetch(db, Reflection, query)
 
 
 def remove_old(db: Connection, before: float) -> None:

@@ -14,7 +14,7 @@ from sqlalchemy import Column, Connection, Double, Index, Integer, Text, delete,
 
 from memory import provenance, transcripts
 from memory.errors import Refusal
-from memory.schema import Id, id_column, table
+from memory.schema import Id, fetch, fetch_one, id_column, table
 from memory.search import indexing
 from memory.transcripts import Entry, messages
 
@@ -145,9 +145,7 @@ def owners(db: Connection) -> set[int]:
 
 
 def content(db: Connection, skill: int, number: int) -> Content | None:
-    query = select(versions.c.description, versions.c.body, versions.c.files)
-    row = db.execute(query.where(versions.c.skill == skill, versions.c.number == number)).first()
-    return Content(*row) if row else None
+    return fetch_one(db, Content, select(versions).filter_by(skill=skill, number=number))
 
 
 def save(
@@ -227,13 +225,12 @@ def remove(db: Connection, skill: int) -> None:
 
 def added_by(db: Connection, version: int) -> str:
     """The lines that this version has, and the one before it has not."""
-    row = db.execute(select(versions).where(versions.c.id == version)).one()
-    return "\n".join(line for changes in _changes(db, row).values() for line in changes)
+    return "\n".join(line for changes in _changes(db, version).values() for line in changes)
 
 
 def without(db: Connection, version: int, later: dict[str, Any]) -> dict[str, Any]:
     """A later version's content, with the lines that this one brought in put back as they were."""
-    changes = _changes(db, db.execute(select(versions).where(versions.c.id == version)).one())
+    changes = _changes(db, version)
     content = Content(later["description"], later["body"], later["files"])
     parts = {name: _undone(text, changes.get(name, {})) for name, text in _parts(content).items()}
     description = parts.pop(_DESCRIPTION) or "Its description was removed."
@@ -265,8 +262,9 @@ def _parts(version: Any) -> dict[str, str]:
     return {**version.files, _DESCRIPTION: version.description, _BODY: version.body}
 
 
-def _changes(db: Connection, version: Any) -> dict[str, dict[str, list[str]]]:
+def _changes(db: Connection, version_id: int) -> dict[str, dict[str, list[str]]]:
     """For each part, the lines that are new in this version, each with the lines that it replaced."""
+    version = db.execute(select(versions).where(versions.c.id == version_id)).one()
     earlier = select(versions).where(versions.c.skill == version.skill, versions.c.number < version.number)
     rows = db.execute(earlier.order_by(versions.c.number)).all()
     known = {line for row in rows for text in _parts(row).values() for line in text.splitlines()}
@@ -287,7 +285,7 @@ def _undone(text: str, changes: dict[str, list[str]]) -> str:
 
 def history(db: Connection, skill: int) -> list[Version]:
     """Every version, newest first, with the tasks that made and used it."""
-    columns = [column for column in versions.c if column.name in Version.__struct_fields__]
+    columns = [versions.c[name] for name in _StoredVersion.__struct_fields__]
     rows = db.execute(select(*columns).where(versions.c.skill == skill).order_by(versions.c.number.desc()))
     found = {row.number: Version(**row._asdict()) for row in rows}
     request = (
@@ -326,7 +324,7 @@ def evidence(db: Connection, scope: int, name: str) -> list[Task]:
         .where(exists().where(*in_task, ~messages.c.hidden))
         .order_by(tasks.c.id)
     )
-    return [Task(*row) for row in db.execute(query)]
+    return fetch(db, Task, query)
 
 
 def is_reviewed(db: Connection, task: Task) -> bool:

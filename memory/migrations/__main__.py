@@ -41,7 +41,13 @@ def following(name: str) -> None:
     with create_engine("sqlite://").connect() as db:
         revisions.upgrade(db, "head")
         last = int(MigrationContext.configure(db).get_current_revision() or 0)
-        _write(last + 1, name, _steps_from(db))
+        steps = _steps_from(db)
+    path = revisions.FOLDER / "versions" / f"{last + 1:04}_{name}.py"
+    title = name.replace("_", " ").capitalize()
+    path.write_text(TEMPLATE.format(title=title, number=last + 1, previous=last, steps=steps))
+    for arguments in (["format"], ["check", "--fix"]):
+        subprocess.run([sys.executable, "-m", "ruff", *arguments, "--quiet", path], check=True)
+    click.echo(path)
 
 
 def _steps_from(db: Connection) -> str:
@@ -53,15 +59,6 @@ def _steps_from(db: Connection) -> str:
     assert operations
     lines = render_python_code(operations).splitlines()
     return "\n".join(line for line in lines if "# ###" not in line)
-
-
-def _write(number: int, name: str, steps: str) -> None:
-    path = revisions.FOLDER / "versions" / f"{number:04}_{name}.py"
-    title = name.replace("_", " ").capitalize()
-    path.write_text(TEMPLATE.format(title=title, number=number, previous=number - 1, steps=steps))
-    for arguments in (["format"], ["check", "--fix"]):
-        subprocess.run([sys.executable, "-m", "ruff", *arguments, "--quiet", path], check=True)
-    click.echo(path)
 
 
 if __name__ == "__main__":

@@ -73,7 +73,3 @@ def driver(db: Connection) -> psycopg.Connection[Any]:
     connection = db.connection.driver_connection
     assert isinstance(connection, psycopg.Connection)
     return connection
-
-
-def first_line(error: BaseException) -> str:
-    return str(getattr(error, "orig", error)).strip().partition("\n")[0]

@@ -20,10 +20,11 @@ from sqlalchemy import Connection, inspect
 from sqlalchemy.exc import DBAPIError
 
 from memory import migrations
+from memory.errors import cause_of
 from memory.inbox import Unavailable
 from memory.migrations import FormatError
 from memory.postgres import connections, queue, scrub_log, scrubbing
-from memory.postgres.connections import IDLE_LIMIT, WRITE_LOCK, driver, first_line
+from memory.postgres.connections import IDLE_LIMIT, WRITE_LOCK, driver
 from memory.store import Store
 from memory.writer import Work, WriteResult
 
@@ -81,14 +82,14 @@ class PostgresStore(Store):
     def _note_end_of_scrub(self, running: asyncio.Task[None]) -> None:
         self._scrubs.discard(running)
         if not running.cancelled() and (error := running.exception()):
-            log.warning("deleted text stays in the database's files for now: %s", first_line(error))
+            log.warning("deleted text stays in the database's files for now: %s", cause_of(error))
 
     async def _scrub(self) -> None:
         """Takes time in proportion to the changed tables. It cannot reach the server's log or backups."""
         try:
             await scrubbing.scrub(self.conninfo)
         except psycopg.OperationalError as error:
-            raise Unavailable(first_line(error)) from None
+            raise Unavailable(cause_of(error)) from None
 
     async def changes(self) -> AsyncIterator[None]:
         """Passes on the signals of other processes, and yields whenever some may have been missed."""
@@ -159,9 +160,9 @@ class PostgresStore(Store):
                     raise
                 if self._down_since is None:
                     self._down_since = time.monotonic()
-                    log.warning("waiting for the database: %s", first_line(error))
+                    log.warning("waiting for the database: %s", cause_of(error))
                 if time.monotonic() - self._down_since > OUTAGE_TIMEOUT:
-                    raise Unavailable(first_line(error)) from None
+                    raise Unavailable(cause_of(error)) from None
                 time.sleep(RETRY_PAUSE)
             else:
                 self._down_since = None
@@ -196,7 +197,7 @@ def _require_pgvector(db: Connection) -> None:
         driver(db).execute("CREATE EXTENSION IF NOT EXISTS vector; SELECT '[1]'::halfvec")
     except (psycopg.NotSupportedError, psycopg.ProgrammingError, psycopg.errors.UndefinedFile) as error:
         raise FormatError(
-            f"the database needs pgvector 0.7 or newer ({first_line(error)}); install it on the server, "
+            f"the database needs pgvector 0.7 or newer ({cause_of(error)}); install it on the server, "
             "and run CREATE EXTENSION vector in this database as a superuser"
         ) from None
 
@@ -218,7 +219,7 @@ def _detecting_outage(db: Connection) -> Iterator[None]:
         yield
     except Exception as error:
         if _is_lost(db):
-            raise Unavailable(first_line(error)) from None
+            raise Unavailable(cause_of(error)) from None
         raise
 
 

@@ -12,19 +12,7 @@ from functools import cache
 from typing import Any
 
 import msgspec
-from sqlalchemy import (
-    ColumnElement,
-    Connection,
-    Float,
-    Integer,
-    Table,
-    delete,
-    exists,
-    or_,
-    select,
-    true,
-    update,
-)
+from sqlalchemy import ColumnElement, Connection, Float, Integer, Table, delete, exists, select, true, update
 
 from memory import provenance, rooms, sessions, transcripts
 from memory.chats.files import PASSING, files
@@ -185,8 +173,15 @@ def _remove_skills(db: Connection, ids: Sequence[int]) -> None:
 
 def _message_expired(before: float) -> ColumnElement[bool]:
     """A turn goes as a whole, so that no tool call loses its result."""
-    recent = exists().where(inbox.c.id == messages.c.turn, or_(UNFINISHED, inbox.c.finished >= before))
+    recent = exists().where(inbox.c.id == messages.c.turn, UNFINISHED | (inbox.c.finished >= before))
     return (messages.c.time < before) & ~recent
+
+
+def _transient(table: Table, noun: str = "", **options: Any) -> Holder:
+    """For rows that are not kept on purpose, and that expire by their `time`."""
+    return Holder(
+        table, noun, time="time", kept=False, expired=lambda before: table.c.time < before, **options
+    )
 
 
 _DECLARED = (
@@ -202,23 +197,8 @@ _DECLARED = (
         remove=transcripts.erase,
         changed=lambda db, row: transcripts.revised(db, row["id"]),
     ),
-    Holder(
-        rooms.lines,
-        "message",
-        time="time",
-        typed=lambda row: True,
-        kept=False,
-        expired=lambda before: rooms.lines.c.time < before,
-    ),
-    Holder(
-        posts,
-        "message",
-        ("text", "buttons"),
-        "time",
-        lambda row: row["from_person"],
-        kept=False,
-        expired=lambda before: posts.c.time < before,
-    ),
+    _transient(rooms.lines, "message", typed=lambda row: True),
+    _transient(posts, "message", words=("text", "buttons"), typed=lambda row: row["from_person"]),
     Holder(inbox, words=("payload",), kept=False, only=UNFINISHED, rewrite=_rewrite_payload),
     Holder(
         outbox,
@@ -242,20 +222,8 @@ _DECLARED = (
         only=(sessions.sessions.c.title != "") | sessions.sessions.c.summary.is_not(None),
         rewrite=_rewrite_session,
     ),
-    Holder(
-        tool_failures,
-        words=("arguments", "error"),
-        time="time",
-        kept=False,
-        expired=lambda before: tool_failures.c.time < before,
-    ),
-    Holder(
-        reflections,
-        words=("report", "lesson"),
-        time="time",
-        kept=False,
-        expired=lambda before: reflections.c.time < before,
-    ),
+    _transient(tool_failures, words=("arguments", "error")),
+    _transient(reflections, words=("report", "lesson")),
     Holder(jobs.job_runs, words=("detail",), kept=False, only=jobs.job_runs.c.detail != ""),
     Holder(checks.checks, words=("title", "fault"), kept=False),
     Holder(

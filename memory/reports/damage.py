@@ -20,11 +20,6 @@ CHEAP_SECONDS = 0.05  # of CPU time; a scan this quick is repeated on every requ
 REST_FACTOR = 1000  # a slower scan is followed by a pause this many times as long
 
 
-def cause_of(error: BaseException) -> str:
-    """Without the statement, or the details that can quote a row."""
-    return str(getattr(error, "orig", error)).partition("\n")[0]
-
-
 class DamageScan:
     """Reads every page of an SQLite database, on a connection of its own, so that no cache hides one."""
 

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 from sqlalchemy import Connection, Index, Row, func, literal_column, select
 
@@ -15,6 +14,7 @@ from memory.knowledge.facts import CURRENT, Fact, facts
 from memory.knowledge.skills import tasks, versions
 from memory.models.usage import CallRecord, calls
 from memory.outbox import PENDING, UNDELIVERABLE, outbox
+from memory.schema import fetch, fetch_one
 from memory.scopes import SHARED
 from memory.sessions import sessions
 from memory.transcripts import Entry, messages
@@ -39,9 +39,6 @@ class Ended(Struct, gc=False):
 class StoredMessage(Entry, kw_only=True):
     session: int
     hidden: bool
-
-
-_MESSAGES = select(*(messages.c[name] for name in StoredMessage.__struct_fields__))
 
 
 def owners(db: Connection) -> dict[int, str]:
@@ -74,22 +71,17 @@ def conversations(db: Connection, scope: int | None, before: int, limit: int) ->
 
 def messages_before(db: Connection, session: int, before: int, limit: int) -> list[StoredMessage]:
     """Oldest first, hidden messages too, as in `messages_from`."""
-    query = _MESSAGES.where(messages.c.session == session, messages.c.id < before).order_by(
-        messages.c.id.desc()
-    )
-    return msgspec.convert(db.execute(query.limit(limit)).all(), list[StoredMessage], from_attributes=True)[
-        ::-1
-    ]
+    query = select(messages).where(messages.c.session == session, messages.c.id < before)
+    return fetch(db, StoredMessage, query.order_by(messages.c.id.desc()).limit(limit))[::-1]
 
 
 def messages_from(db: Connection, session: int, first: int, limit: int) -> list[StoredMessage]:
-    query = _MESSAGES.where(messages.c.session == session, messages.c.id >= first).order_by(messages.c.id)
-    return msgspec.convert(db.execute(query.limit(limit)).all(), list[StoredMessage], from_attributes=True)
+    query = select(messages).where(messages.c.session == session, messages.c.id >= first)
+    return fetch(db, StoredMessage, query.order_by(messages.c.id).limit(limit))
 
 
 def messages_with_ids(db: Connection, ids: Sequence[int]) -> list[StoredMessage]:
-    query = _MESSAGES.where(messages.c.id.in_(ids)).order_by(messages.c.id)
-    return msgspec.convert(db.execute(query).all(), list[StoredMessage], from_attributes=True)
+    return fetch(db, StoredMessage, select(messages).where(messages.c.id.in_(ids)).order_by(messages.c.id))
 
 
 def place_of_turn(db: Connection, turn: Row[Any]) -> tuple[int, int] | None:
@@ -123,8 +115,7 @@ def turns(db: Connection, ids: Collection[int]) -> dict[int, Row[Any]]:
 
 
 def model_calls(db: Connection, of_turns: Collection[int]) -> list[CallRecord]:
-    rows = db.execute(select(calls).where(calls.c.turn.in_(of_turns)).order_by(calls.c.id)).all()
-    return msgspec.convert(rows, list[CallRecord], from_attributes=True)
+    return fetch(db, CallRecord, select(calls).where(calls.c.turn.in_(of_turns)).order_by(calls.c.id))
 
 
 def asked(db: Connection, of_turns: Collection[int]) -> Sequence[Row[Any]]:
@@ -163,8 +154,7 @@ def current_facts(db: Connection, scope: int | None, oldest_first: bool, skip: i
     ids = select(facts.c.id).where(CURRENT).order_by(*order).offset(skip).limit(limit)
     if scope:
         ids = ids.where(facts.c.scope == scope)
-    rows = db.execute(select(facts).where(facts.c.id.in_(db.scalars(ids).all())).order_by(*order)).all()
-    return msgspec.convert(rows, list[Fact], from_attributes=True)
+    return fetch(db, Fact, select(facts).where(facts.c.id.in_(db.scalars(ids).all())).order_by(*order))
 
 
 def fact_counts(db: Connection) -> dict[int, int]:
@@ -175,8 +165,7 @@ def fact_counts(db: Connection) -> dict[int, int]:
 
 def fact(db: Connection, fact_id: int) -> Fact | None:
     """A fact, current or replaced."""
-    row = db.execute(select(facts).where(facts.c.id == fact_id)).first()
-    return msgspec.convert(row, Fact | None, from_attributes=True)
+    return fetch_one(db, Fact, select(facts).where(facts.c.id == fact_id))
 
 
 def skill_scores(db: Connection) -> dict[int, float]:

@@ -62,11 +62,8 @@ def _drop_other_embedders(db: Connection, embedder: int) -> bool:
     """Drop some of the vectors of other embedders, and say whether there were any."""
     other = or_(documents.c.embedder < embedder, documents.c.embedder > embedder)  # `!=` would use no index
     some = select(documents.c.key).where(other).limit(2000)
-    return bool(
-        db.execute(
-            update(documents).where(documents.c.key.in_(some)).values(embedder=None, vector=None)
-        ).rowcount
-    )
+    dropping = update(documents).where(documents.c.key.in_(some)).values(embedder=None, vector=None)
+    return bool(db.execute(dropping).rowcount)
 
 
 class Embedding:

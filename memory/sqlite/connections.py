@@ -14,7 +14,7 @@ from memory.sqlite import handles
 from memory.sqlite.pages import MOST_PAGES
 from memory.writer import Work, WriteResult
 
-LOG_LIMIT = 4 << 20  # bytes of the write-ahead log, past which `sqlite_checkpoints` copies it
+LOG_LIMIT = 4 << 20  # bytes of the write-ahead log, past which `checkpoints` copies it
 PRAGMAS = (
     *("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON", "cache_size=-4000"),
     *("wal_autocheckpoint=0", f"journal_size_limit={LOG_LIMIT}", f"max_page_count={MOST_PAGES}"),
@@ -109,12 +109,11 @@ def _attempt(db: Connection, work: Work) -> WriteResult:
     raw = driver(db)
     raw.execute("SAVEPOINT work")
     try:
-        result = work(db), None
+        result: WriteResult = work(db), None
     except Exception as error:
         if not raw.in_transaction:  # SQLite gave up the whole transaction
             raise
         raw.execute("ROLLBACK TO work")
-        raw.execute("RELEASE work")
-        return None, error
+        result = None, error
     raw.execute("RELEASE work")
     return result

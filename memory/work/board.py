@@ -3,13 +3,12 @@
 import time
 from typing import Any, Literal
 
-import msgspec
 from msgspec import Struct, field
 from sqlalchemy import Connection, Index, Select, insert, select, update
 
 from memory import inbox, lanes
 from memory.inbox import UNFINISHED, Turn
-from memory.schema import table, without_id
+from memory.schema import fetch, fetch_one, table, without_id
 from memory.scopes import Audience
 from memory.turn_kinds import TurnKind
 
@@ -92,7 +91,7 @@ def drop(db: Connection, task: Task) -> None:
 
 def get(db: Connection, audience: Audience | None, task_id: int) -> Task | None:
     query = _visible(audience).where(tasks.c.id == task_id)
-    return next(iter(_read(db, query)), None) if 0 < task_id < 2**62 else None
+    return fetch_one(db, Task, query) if 0 < task_id < 2**62 else None
 
 
 def listed(db: Connection, audience: Audience | None, ended: int = 0) -> list[Task]:
@@ -100,13 +99,13 @@ def listed(db: Connection, audience: Audience | None, ended: int = 0) -> list[Ta
     query = _visible(audience)
     over = tasks.c.state.in_(ENDED)
     last = query.where(over).order_by(tasks.c.changed.desc()).limit(ended)
-    return _read(db, query.where(~over).order_by(tasks.c.id)) + (_read(db, last) if ended else [])
+    return fetch(db, Task, query.where(~over).order_by(tasks.c.id)) + (fetch(db, Task, last) if ended else [])
 
 
 def overdue(db: Connection, now: float) -> list[Task]:
     """Waiting tasks whose time has come, and expired claims. No claim expires while its turn runs."""
     running = select(inbox.inbox.c.id).where(inbox.inbox.c.id == tasks.c.turn, UNFINISHED).exists()
-    return _read(db, select(tasks).where(tasks.c.due <= now, ~running).order_by(tasks.c.id))
+    return fetch(db, Task, select(tasks).where(tasks.c.due <= now, ~running).order_by(tasks.c.id))
 
 
 def _visible(audience: Audience | None) -> Select[Any]:
@@ -126,7 +125,3 @@ def _start(db: Connection, task: Task) -> None:
             address=task.address,
         )
         inbox.add(db, turn)
-
-
-def _read(db: Connection, query: Select[Any]) -> list[Task]:
-    return msgspec.convert(db.execute(query).all(), list[Task], from_attributes=True)

@@ -4,7 +4,7 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import Connection, delete, insert, select, update
 
-from memory.schema import table
+from memory.schema import fetch, fetch_one, table
 from memory.scopes import SHARED, Audience
 
 
@@ -53,10 +53,7 @@ quiet_hours = table("quiet_hours", QuietHours, key=["scope"])
 def listed(db: Connection, audience: Audience | None = None) -> list[Check]:
     """With no audience, everyone's."""
     query = select(checks).order_by(checks.c.job.nulls_first(), checks.c.key)
-    return [
-        Check(*row)
-        for row in db.execute(query.where(checks.c.scope.in_(audience.own)) if audience else query)
-    ]
+    return fetch(db, Check, query.where(checks.c.scope.in_(audience.own)) if audience else query)
 
 
 def save(db: Connection, found: list[Check], now: float, job: int | None = None) -> None:
@@ -91,8 +88,7 @@ def tell(db: Connection, alert: Alert) -> None:
 
 
 def quiet_hours_of(db: Connection, scopes: tuple[int, ...]) -> QuietHours | None:
-    row = db.execute(select(quiet_hours).where(quiet_hours.c.scope.in_(scopes))).first()
-    return QuietHours(*row) if row else None
+    return fetch_one(db, QuietHours, select(quiet_hours).where(quiet_hours.c.scope.in_(scopes)))
 
 
 def set_quiet_hours(db: Connection, audience: Audience, hours: QuietHours | None) -> None:

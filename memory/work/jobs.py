@@ -5,25 +5,12 @@ from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import (
-    Column,
-    Connection,
-    Double,
-    Index,
-    Table,
-    Text,
-    bindparam,
-    delete,
-    func,
-    insert,
-    select,
-    update,
-)
+from sqlalchemy import Column, Connection, Index, bindparam, delete, func, insert, select, update
 
 from memory import lanes, rooms, signals
 from memory.inbox import UNFINISHED, inbox
 from memory.outbox import outbox
-from memory.schema import Id, Json, flag, id_column, metadata, table, without_id
+from memory.schema import Json, flag, table, without_id
 from memory.scopes import Audience
 from memory.work import checks, work_sessions
 
@@ -32,21 +19,18 @@ ENDED_WELL = (("ok", "delivered"), ("ok", ""), ("silent", ""))
 RunOutcome = Literal["ok", "silent", "failed", "missed", "skipped"]
 
 
-job_runs = Table(
-    "job_runs",
-    metadata,
-    id_column(),
-    Column("job", Id, nullable=False),
-    Column("scope", Id, nullable=False),
-    Column("author", Id, nullable=False),
-    Column("turn", Id),
-    Column("due", Double, nullable=False),
-    Column("outcome", Text),  # a `RunOutcome`, once it is known
-    Column("detail", Text, nullable=False, default=""),  # why it failed or did not run
-    Index(None, "job", "id"),
-    Index(None, "due"),
-    sqlite_autoincrement=True,
-)
+class _StoredRun(Struct, kw_only=True):
+    id: int
+    job: int
+    scope: int
+    author: int
+    turn: int | None
+    due: float
+    outcome: RunOutcome | None  # once it is known
+    detail: str = ""  # why it failed or did not run
+
+
+job_runs = table("job_runs", _StoredRun, Index(None, "job", "id"), Index(None, "due"))
 
 
 class Traits(Struct, frozen=True, kw_only=True):

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Index, exists, func, insert, select, update
 
 from memory import watermarks
 from memory.knowledge.facts import facts
-from memory.schema import table
+from memory.schema import fetch, table
 from memory.scopes import Audience
 from memory.transcripts import messages
 
@@ -42,19 +42,17 @@ def close(
 
 def open_items(db: Connection, audience: Audience) -> list[Todo]:
     query = select(todos).where(todos.c.state == "open", todos.c.scope.in_(audience.own))
-    return [Todo(*row) for row in db.execute(query.order_by(todos.c.id))]
+    return fetch(db, Todo, query.order_by(todos.c.id))
 
 
 def awaiting_check(db: Connection, before: float) -> list[Todo]:
     """The oldest open item of each scope where, before then, something new was said or remembered."""
     oldest = select(func.min(todos.c.id)).where(todos.c.state == "open").group_by(todos.c.scope)
     found = []
-    for item in [Todo(**row._asdict()) for row in db.execute(select(todos).where(todos.c.id.in_(oldest)))]:
+    for item in fetch(db, Todo, select(todos).where(todos.c.id.in_(oldest))):
         since = max(item.created, watermarks.get(db, "todo_check", [item.scope]))
-        said = exists().where(
-            messages.c.scope == item.scope, messages.c.role == "user", messages.c.searchable
-        )
-        said = said.where(messages.c.time > since, messages.c.time < before)
+        typed = (messages.c.scope == item.scope, messages.c.role == "user", messages.c.searchable)
+        said = exists().where(*typed, messages.c.time > since, messages.c.time < before)
         kept = exists().where(facts.c.scope == item.scope, facts.c.created > since, facts.c.created < before)
         if db.scalar(select(said | kept)):
             found.append(item)

@@ -49,12 +49,8 @@ def clear(db: Connection, scope: int, lane: str) -> None:
 def drop_subagents_prompts(db: Connection) -> None:
     """Remove idle sub-agents' stored prompts. One that gets another task builds its prompt again."""
     busy = select(inbox.inbox.c.scope).where(inbox.UNFINISHED)
-    idle = (
-        _table.c.lane.startswith(lanes.SUBAGENT),
-        _table.c.epoch.is_not(None),
-        _table.c.scope.not_in(busy),
-    )
-    db.execute(update(_table).where(*idle).values(epoch=None))
+    idle = _table.c.lane.startswith(lanes.SUBAGENT), _table.c.scope.not_in(busy)
+    db.execute(update(_table).where(*idle, _table.c.epoch.is_not(None)).values(epoch=None))
 
 
 def _runs(db: Connection, scope: int, lane: str, own_session: int) -> dict[int, list[int]]:
@@ -77,14 +73,9 @@ def _runs(db: Connection, scope: int, lane: str, own_session: int) -> dict[int, 
 def _with_subagents(db: Connection, scope: int, parents: Sequence[int]) -> list[int]:
     family = set(parents)
     if parents:
-        later = (
-            _table.c.scope == scope,
-            _table.c.id > min(parents),
-            _table.c.lane.startswith(lanes.SUBAGENT),
-        )
-        for session, lane in db.execute(
-            select(_table.c.id, _table.c.lane).where(*later).order_by(_table.c.id)
-        ):
+        later = select(_table.c.id, _table.c.lane).where(_table.c.scope == scope, _table.c.id > min(parents))
+        subagents = later.where(_table.c.lane.startswith(lanes.SUBAGENT))
+        for session, lane in db.execute(subagents.order_by(_table.c.id)):
             if lanes.parent_session(lane) in family:
                 family.add(session)
     return sorted(family)

@@ -9,9 +9,11 @@ from agent.tools.base import tool
 from bot.app import App
 from bot.cli.console import Console
 from bot.config import Config
+from bot.features.capture import CAPTURE
 from bot.features.compaction import engine
 from memory import inbox, transcripts
 from memory.scopes import OPERATOR
+from memory.turn_kinds import NoPayload
 from tests.agent.compaction.test_summary import summary_of
 from tests.long_conversation import converse
 from tests.servers.model import ModelServer, Reply, last_text
@@ -253,7 +255,8 @@ async def test_a_batch_too_long_for_the_reviewing_model_is_read_in_halves(house,
     async with chatting(house) as chat:
         for text in ("I live in Porto", FILLER, FILLER, FILLER, FILLER):
             await chat.ask(text)
-        await chat.app.store.write(inbox.add, inbox.background("capture", OPERATOR, "now", OPERATOR))
+        review = CAPTURE.background(NoPayload(), queue=OPERATOR, key="now", scope=OPERATOR)
+        await chat.app.store.write(inbox.add, review)
         await until(lambda: house.query("select 1 from watermarks"))
     assert house.query("select text from facts") == [("Lives in Porto",)]
     assert summariser.rejected.pop()

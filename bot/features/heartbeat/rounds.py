@@ -14,7 +14,8 @@ from adapters.markdown import escape_markdown
 from bot.app import App
 from bot.features.heartbeat import checklist, probes
 from bot.features.heartbeat.alerts import DATABASE, DirectAlerts, Recipient, admins_of, announce
-from memory.reports.damage import DATABASE_ERRORS, cause_of
+from memory.errors import cause_of
+from memory.reports.damage import DATABASE_ERRORS
 from memory.work import checks
 from memory.work.checks import Check
 from scheduler.config import HeartbeatConfig, Probe

@@ -11,10 +11,10 @@ from sqlalchemy import Connection, exists, select
 from agent import copies, input_history, removing
 from bot.app import App
 from memory import rooms
-from memory.chats import retention
 from memory.removal import withdrawal
 from memory.store import Store
 from memory.transcripts import messages
+from memory.work import housekeeping
 
 log = logging.getLogger(__name__)
 KEPT_FOLDERS = ("browser", "mynah-")  # a browser's profile, and the banks of an external memory
@@ -36,7 +36,7 @@ async def expire(app: App, before: float) -> None:
 
 async def _expire_in(store: Store, home: Path, before: float) -> bool:
     found = await removing.remove(store, home, lambda db, plan: withdrawal.expired(db, plan, before))
-    await store.write(retention.remove_empty_sessions, before)
+    await store.write(housekeeping.remove_empty_sessions, before)
     await asyncio.to_thread(_delete_files, home, before)
     await asyncio.to_thread(input_history.expire, home, before)
     return found

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from bot.health.checks import process, queues, storage
 from bot.health.types import CheckResult, Subject
-from memory.reports.damage import DATABASE_ERRORS, cause_of
+from memory.errors import cause_of
+from memory.reports.damage import DATABASE_ERRORS
 
 log = logging.getLogger(__name__)
 TIMEOUT = 10  # seconds

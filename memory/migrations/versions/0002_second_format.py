@@ -21,17 +21,16 @@ ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 def upgrade() -> None:
     _stop_reusing_line_ids()
-    _add_waiting()
-    _add_provenance()
-    _add_ledger_position()
+    _add_tables()
+    _add_columns()
+    _fill_provenance_of_facts()
+    _fill_provenance_of_messages()
+    _name_retried_messages()
     _replace_fts5_by_word_lists()
-    _add_reservations()
     _record_spending_by_account()
-    _add_trust_marks()
+    _fill_jobs()
     _drop_providers_words()
-    _add_plugin_schemas()
     _merge_watermarks()
-    _add_job_traits_and_options()
     _merge_hub_tokens()
     _index_owners()  # last, so that it covers the tables that the other steps add
 
@@ -45,27 +44,79 @@ def _stop_reusing_line_ids() -> None:
             pass  # SQLite cannot alter a key, so alembic copies the table
 
 
-def _add_waiting() -> None:
-    op.add_column("inbox", sa.Column("waiting_since", sa.Double()))
-    op.add_column("outbox", sa.Column("waiting_since", sa.Double()))
-    op.add_column("outbox", sa.Column("series", sa.Text()))
-    op.add_column("outbox", sa.Column("merged", ID, nullable=False, server_default="0"))
+def _column(name: str, kind: Any = ID, nullable: bool = False, **options: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, nullable=nullable, **options)
 
 
-def _add_ledger_position() -> None:
-    counts = (
-        sa.Column(name, ID, nullable=False) for name in ("generation", "erasures", "receipts", "table_oid")
+def _add_tables() -> None:
+    op.create_table(
+        "provenance",
+        _column("copy", sa.Text),
+        _column("copy_id", autoincrement=False),
+        _column("part", sa.Text),
+        _column("source", sa.Text),
+        _column("source_id", autoincrement=False),
+        _column("scope"),
+        _column("origin"),
+        _column("author", nullable=True),
+        sa.PrimaryKeyConstraint("copy", "copy_id", "part", "source", "source_id"),
+        sa.Index("provenance_source_source_id", "source", "source_id"),
     )
-    op.create_table("ledger_position", sa.Column("home", sa.Text(), primary_key=True), *counts)
-
-
-def _add_plugin_schemas() -> None:
+    op.create_table(
+        "files",
+        _column("id", primary_key=True),
+        _column("scope"),
+        _column("author", nullable=True),
+        _column("turn", nullable=True),
+        _column("kind", sa.Text),
+        _column("path", sa.Text),
+        _column("time", sa.Double),
+        sa.Index("files_scope_path", "scope", "path"),
+        sa.Index("files_turn", "turn"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "forget_offers",
+        _column("id", primary_key=True),
+        _column("scope"),
+        _column("author"),
+        _column("matches", sa.JSON),
+        _column("expires", sa.Double),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "reservations",
+        _column("key", sa.Text, primary_key=True),
+        _column("account", sa.Text, primary_key=True),
+        _column("day", sa.Text),
+        _column("cost", sa.Double),
+        _column("tokens"),
+        _column("expires", sa.Double, nullable=True),
+        _column("call", sa.JSON, nullable=True),
+        _column("written_off", nullable=True),
+        sa.Index("reservations_account", "account"),
+    )
     op.create_table(
         "plugin_schemas",
-        sa.Column("plugin", sa.Text(), primary_key=True),
-        sa.Column("version", ID, nullable=False),
-        sa.Column("tables", sa.JSON(), nullable=False),
+        _column("plugin", sa.Text, primary_key=True),
+        _column("version"),
+        _column("tables", sa.JSON),
     )
+    counts = map(_column, ("generation", "erasures", "receipts", "table_oid"))
+    op.create_table("ledger_position", _column("home", sa.Text, primary_key=True), *counts)
+
+
+def _add_columns() -> None:
+    for table in ("inbox", "outbox"):
+        op.add_column(table, sa.Column("waiting_since", sa.Double))
+    op.add_column("outbox", sa.Column("series", sa.Text))
+    op.add_column("outbox", _column("merged", server_default="0"))
+    for name in ("traits", "options"):
+        op.add_column("jobs", _column(name, sa.JSON, server_default="{}"))
+    flags = {"jobs": "typed", "accounts": "deactivated", "files": "outside", "room_lines": "outside"}
+    for table, name in flags.items():
+        op.add_column(table, _column(name, sa.Boolean, server_default=sa.false()))
+    _partial_index("facts", "replaced_by", "replaced_by IS NOT NULL")
 
 
 def _replace_fts5_by_word_lists() -> None:
@@ -98,56 +149,6 @@ def _replace_fts5_by_word_lists() -> None:
                 lists[term].append(character)
         listed = [(span, term, "".join(lists[term])) for term in sorted(lists)]
         db.exec_driver_sql("INSERT INTO word_lists VALUES (?, ?, ?)", listed)
-
-
-def _add_provenance() -> None:
-    def column(name: str, kind: Any = ID, nullable: bool = False, **options: Any) -> sa.Column[Any]:
-        return sa.Column(name, kind, nullable=nullable, **options)
-
-    op.create_table(
-        "provenance",
-        column("copy", sa.Text),
-        column("copy_id", autoincrement=False),
-        column("part", sa.Text),
-        column("source", sa.Text),
-        column("source_id", autoincrement=False),
-        column("scope"),
-        column("origin"),
-        column("author", nullable=True),
-        sa.PrimaryKeyConstraint("copy", "copy_id", "part", "source", "source_id"),
-    )
-    op.create_index("provenance_source_source_id", "provenance", ["source", "source_id"])
-    op.create_table(
-        "files",
-        column("id", primary_key=True),
-        column("scope"),
-        column("author", nullable=True),
-        column("turn", nullable=True),
-        column("kind", sa.Text),
-        column("path", sa.Text),
-        column("time", sa.Double),
-        sqlite_autoincrement=True,
-    )
-    op.create_index("files_scope_path", "files", ["scope", "path"])
-    op.create_index("files_turn", "files", ["turn"])
-    op.create_table(
-        "forget_offers",
-        column("id", primary_key=True),
-        column("scope"),
-        column("author"),
-        column("matches", sa.JSON),
-        column("expires", sa.Double),
-        sqlite_autoincrement=True,
-    )
-    _partial_index("facts", "replaced_by", "replaced_by IS NOT NULL")
-    op.add_column("jobs", sa.Column("typed", sa.Boolean(), nullable=False, server_default=sa.false()))
-    op.execute(
-        "UPDATE jobs SET typed = (kind != 'notice')"
-    )  # nobody can tell, and a person's words are safer
-    _fill_provenance_of_facts()
-    _fill_provenance_of_messages()
-    _name_retried_messages()
-    op.execute("ALTER TABLE facts DROP COLUMN sources")
 
 
 def _partial_index(table: str, column: str, condition: str) -> None:
@@ -201,6 +202,7 @@ def _fill_provenance_of_facts() -> None:
     )
     for version in db.execute(made).all():
         _link("skill_versions", version, "read", "messages", version.message)
+    op.execute("ALTER TABLE facts DROP COLUMN sources")
 
 
 def _fill_provenance_of_messages() -> None:
@@ -224,6 +226,7 @@ def _fill_provenance_of_messages() -> None:
             _add_files(row, known, reading, row.scope in rooms)
             if row.detail.pop("sources", None) is not None:
                 db.execute(messages.update().where(messages.c.id == row.id).values(detail=row.detail))
+    op.execute("UPDATE files SET outside = TRUE WHERE kind IN ('attached', 'saved')")
 
 
 def _link_copies(message: Any) -> None:
@@ -302,21 +305,6 @@ def _name_retried_messages() -> None:
             db.execute(inbox.update().where(inbox.c.id == turn.id).values(payload=turn.payload))
 
 
-def _add_reservations() -> None:
-    op.create_table(
-        "reservations",
-        sa.Column("key", sa.Text(), primary_key=True),
-        sa.Column("account", sa.Text(), primary_key=True),
-        sa.Column("day", sa.Text(), nullable=False),
-        sa.Column("cost", sa.Double(), nullable=False),
-        sa.Column("tokens", ID, nullable=False),
-        sa.Column("expires", sa.Double()),
-        sa.Column("call", sa.JSON(none_as_null=True)),
-        sa.Column("written_off", ID),
-    )
-    op.create_index("reservations_account", "reservations", ["account"])
-
-
 def _record_spending_by_account() -> None:
     """Linked accounts spent under the first one's name. Each call, and its cost, goes to the one used."""
     db = op.get_bind()
@@ -352,15 +340,8 @@ def _record_spending_by_account() -> None:
             db.execute(sa.update(sessions).where(sessions.c.id == session).values(settings=chosen))
 
 
-def _add_trust_marks() -> None:
-    for table, name in (("accounts", "deactivated"), ("files", "outside"), ("room_lines", "outside")):
-        op.add_column(table, sa.Column(name, sa.Boolean(), nullable=False, server_default=sa.false()))
-    op.execute("UPDATE files SET outside = TRUE WHERE kind IN ('attached', 'saved')")
-
-
-def _add_job_traits_and_options() -> None:
-    for name in ("traits", "options"):
-        op.add_column("jobs", sa.Column(name, sa.JSON(), nullable=False, server_default="{}"))
+def _fill_jobs() -> None:
+    op.execute("UPDATE jobs SET typed = (kind != 'notice')")  # nobody can tell; a person's words are safer
     jobs = sa.table("jobs", sa.column("kind"), sa.column("traits", sa.JSON()))
     for kind, traits in {
         "message": {"label": "Reminder", "instant": True, "if_late": "run"},
@@ -384,9 +365,9 @@ def _drop_providers_words() -> None:
 def _merge_watermarks() -> None:
     op.create_table(
         "watermarks",
-        sa.Column("scope", ID, primary_key=True, autoincrement=False),
-        sa.Column("consumer", sa.Text(), primary_key=True),
-        sa.Column("position", sa.Double(), nullable=False),
+        _column("scope", primary_key=True, autoincrement=False),
+        _column("consumer", sa.Text, primary_key=True),
+        _column("position", sa.Double),
     )
     for table, consumer, column in (
         ("fact_reviews", "capture", "through"),

@@ -83,7 +83,7 @@ async def test_files_rooms_and_the_channels_health_are_asked_of_the_holder(house
         assert not await channel.is_member(room, await house.platform.user("cat"))
         await until(lambda: not worker.runners["telegram"].fault)
     async with node(house) as alone:
-        assert alone.links["telegram"].fault == "no node holds it"
+        assert alone.runners["telegram"].fault == "no node holds it"
         with pytest.raises(Unreachable):
             await alone.app.channel("telegram").is_member(room, "1")
 

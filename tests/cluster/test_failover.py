@@ -129,12 +129,13 @@ async def test_a_node_that_has_lost_its_lease_unawares_can_neither_accept_nor_se
         monkeypatch.setattr(Membership, "survey", lambda _: asyncio.sleep(0))
         await until(lambda: unaware.holds("telegram"))
         house.query("delete from leases returning name")
-        link, letter = unaware.links["telegram"], outbox.OutboxMessage(address="telegram:1002", text="late")
+        runner = unaware.runners["telegram"]
+        letter = outbox.OutboxMessage(address="telegram:1002", text="late")
         with pytest.raises(Superseded):
-            await link.accept([], {"offset": "9"})
+            await runner.accept([], {"offset": "9"})
         await unaware.store.write(outbox.add, letter)
         with pytest.raises(Superseded):
-            await Sending(unaware.app, link, letter, lambda *_: "").run()
+            await Sending(runner, letter, unaware.app.delivery.output, house.home).run()
         await unaware.app.delivery.halt()
     assert await house.texts("ben") == []
 

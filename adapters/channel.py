@@ -98,6 +98,7 @@ class Outgoing(Struct, frozen=True, kw_only=True):
     replaces: str | None = None  # a preview's message, to edit into this one; if it is gone, send anew
     answers: str = ""  # the id of the envelope that this replies to, if any
     failed: bool = False  # it tells of a turn that failed
+    asks: bool = False  # its reader can type a button's number in place of pressing it
 
 
 class Preview(Struct, frozen=True, kw_only=True):
@@ -105,6 +106,7 @@ class Preview(Struct, frozen=True, kw_only=True):
     page: Page  # the whole text to show; it usually, but not always, extends the one before
     replaces: str | None = None  # what the previous `preview` call returned, perhaps before a restart
     recipient: str = ""  # the user id of the person who asked
+    tools: Sequence[str] = ()  # those that are at work
 
 
 class MenuEntry(Struct, frozen=True):
@@ -152,6 +154,7 @@ class Channel(ABC):
     """One connected account. Its methods raise only `ChannelError`s, and never retry a send themselves."""
 
     checks_senders = False  # it implements `sender`
+    reports_tools = False  # it passes `Preview.tools` on by itself, so the page has no line for them
 
     def __init__(self, name: str, config: ChannelConfig, folder: Path) -> None:
         """`folder` is for the adapter's own files, and does not exist until the adapter makes it."""

@@ -42,8 +42,9 @@ class Terminal(LocalChannel):
     async def send(self, address: Address, message: Outgoing) -> str:
         ours = message.answers.startswith(self._prefix)
         self.failed |= ours and message.failed
-        choices = "   ".join(f"[{number}] {b.label}" for number, b in enumerate(message.buttons, 1))
-        if not all(button.command.startswith("/answer ") for button in message.buttons):
+        if message.asks:
+            choices = "   ".join(f"[{number}] {b.label}" for number, b in enumerate(message.buttons, 1))
+        else:
             choices = "   ".join(f"{button.label}: `{button.command}`" for button in message.buttons)
         text = "\n\n".join(
             filter(None, [message.page.text, f"File: `{message.file}`" if message.file else "", choices])

@@ -24,7 +24,7 @@ class WebChannel(LocalChannel):
     def __init__(self, name: str, folder: Path, keep: Callable[[Address, Outgoing], Awaitable[None]]) -> None:
         """`keep` stores a message, once for each key."""
         super().__init__(name, folder)
-        self.previews: dict[Address, str] = {}
+        self.previews: dict[Address, Preview] = {}
         self._keep = keep
         self._watchers: set[Watcher] = set()
 
@@ -51,7 +51,7 @@ class WebChannel(LocalChannel):
 
     async def preview(self, address: Address, preview: Preview) -> str | None:
         self.wake(address, news=address not in self.previews)
-        self.previews[address] = preview.page.text
+        self.previews[address] = preview
         return preview.key
 
     async def delete(self, address: Address, message_id: str) -> None:

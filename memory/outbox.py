@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 from sqlalchemy import (
+    Boolean,
     Column,
     ColumnElement,
     Connection,
@@ -15,6 +16,7 @@ from sqlalchemy import (
     Table,
     Text,
     bindparam,
+    false,
     func,
     insert,
     literal_column,
@@ -40,6 +42,7 @@ class OutboxMessage(Struct, kw_only=True):
     replaces: str | None = None  # a preview that the first page takes the place of, or that is deleted
     answers: str = ""  # the envelope that it replies to
     failed: bool = False  # it tells of a turn that failed
+    asks: bool = False  # a question that the chat's next message can answer
     bulk: bool = False  # nobody is waiting for it, so it keeps to the platform's overall pace
     key: str = field(default_factory=lambda: secrets.token_hex(8))
     series: str | None = None  # of those that wait with the same one, only the newest is sent
@@ -55,6 +58,7 @@ outbox = table(
     "outbox",
     OutboxMessage,
     Column("merged", Id, nullable=False, server_default="0"),
+    Column("asks", Boolean, nullable=False, server_default=false()),
     Column("state", Text, nullable=False),  # "pending", "sent", "merged" or "undeliverable"
     Column("reason", Text, nullable=False, default=""),
     Column("finished", Double),

@@ -154,9 +154,8 @@ async def _run_agent(run: Run, conversation: Conversation) -> Reply:
         text = last.text
         silent = silence.is_silent_report(last.text)
     last.searchable &= not silent
-    last.detail.untrusted = (
-        not run.turn.is_from_person and context.tainted
-    )  # it will be read without its session
+    # It will be read without its session.
+    last.detail.untrusted = not run.turn.is_from_person and context.tainted
 
     def store(db: Connection) -> None:
         if last.text:
@@ -188,8 +187,7 @@ async def _stream(run: Run, conversation: Conversation) -> Entry:
                 case ToolsStarted():
                     earlier = _said(conversation)
                     writing = ""
-                    progress = ", ".join(f"`{name}`" for name in dict.fromkeys(event.names))
-                    run.stream.show(f"{earlier}\n\n⚙ {progress}…".lstrip())
+                    run.stream.show(earlier, tuple(dict.fromkeys(event.names)))
                 case Finished():
                     return event.entry
     raise AssertionError("the loop ends with Finished")

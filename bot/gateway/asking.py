@@ -59,7 +59,7 @@ class Asker:
             outbox.add(db, run.message("That needs an admin's approval, so I have shown it to the admins."))
             self._admins.write(db, replace(message, text=f"For {sender.name}: {question.text}", answers=""))
         else:
-            outbox.add(db, message)
+            outbox.add(db, replace(message, asks=run.turn.is_from_person))
         return question
 
 

@@ -96,7 +96,8 @@ class Sending:
             for number, page in enumerate(pages)
         ]
         if parts:
-            parts[-1] = replace(parts[-1], buttons=[Button(*button) for button in message.buttons])
+            buttons = [Button(*button) for button in message.buttons]
+            parts[-1] = replace(parts[-1], buttons=buttons, asks=message.asks)
         if message.file:
             file = self._home / message.file
             if not file.is_file():

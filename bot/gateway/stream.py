@@ -4,11 +4,13 @@ import asyncio
 import logging
 import secrets
 import time
+from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
-from adapters.channel import ChannelError, Preview, RateLimited, Refused, Unreachable
+from adapters.channel import Channel, ChannelError, Preview, RateLimited, Refused, Unreachable
 from adapters.envelope import Address
+from adapters.page import Page
 from bot.gateway.channels import ChannelRunner, Channels
 from bot.gateway.delivery import Delivery
 from bot.gateway.sending import UNCONFIRMED, is_unconfirmed, paginate
@@ -29,6 +31,7 @@ class ReplyStream:
         self._delivery = delivery
         self._turn = turn
         self._text = ""
+        self._tools: Sequence[str] = ()
         self._recipient = ""
         self._changed = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
@@ -44,9 +47,10 @@ class ReplyStream:
         if self._task is None and (runner := self._channels.serving(self._turn.address)):
             self._task = asyncio.create_task(self._run(runner, Address.parse(self._turn.address)))
 
-    def show(self, text: str) -> None:
-        """`text` is all of the reply so far."""
+    def show(self, text: str, tools: Sequence[str] = ()) -> None:
+        """`text` is all of the reply so far, and `tools` are those at work."""
         self._text = text
+        self._tools = tools
         self._resting = False
         self._changed.set()
 
@@ -69,6 +73,7 @@ class ReplyStream:
         if self._turn.preview_id:
             await self._store.write(self._drop_preview)
         self._text = ""
+        self._tools = ()
         self._key = secrets.token_hex(10)
         self._unconfirmed = None
         if was_running:
@@ -87,7 +92,7 @@ class ReplyStream:
             try:
                 if self._resting:
                     pass
-                elif self._text:
+                elif self._text or self._tools:
                     await self._preview(runner, address)
                     shown = True
                     await asyncio.sleep(limits.preview_interval - (time.monotonic() - began))
@@ -111,10 +116,12 @@ class ReplyStream:
         await self._delivery.until_idle(turn.address)  # earlier replies come first
         await runner.pace(address).preview()
         self._changed.clear()
-        text = await self._delivery.output.preview(turn.address, self._text)
-        if not (pages := await paginate(runner.channel, text)):
+        tools = self._tools
+        if not (page := await self._last_page(runner.channel)):
             return
-        preview = Preview(key=self._key, page=pages[-1], replaces=turn.preview_id, recipient=self._recipient)
+        preview = Preview(
+            key=self._key, page=page, replaces=turn.preview_id, recipient=self._recipient, tools=tools
+        )
         if runner.channel.limits(address).previews_stay and not (turn.preview_id or self._unconfirmed):
             self._unconfirmed = f"{UNCONFIRMED}{self._key} {time.time()}"
             await self._store.write(inbox.change, turn, preview_id=self._unconfirmed)
@@ -125,11 +132,20 @@ class ReplyStream:
             except (RateLimited, Refused, Unreachable):
                 turn.preview_id = preview.replaces
                 raise
-            turn.preview_id = (
-                preview_id or preview.replaces
-            )  # the reply must replace it even if storing fails
+            # The reply must replace it even if storing fails.
+            turn.preview_id = preview_id or preview.replaces
             if preview_id and preview_id != preview.replaces:
                 await self._keep(preview_id)
+
+    async def _last_page(self, channel: Channel) -> Page | None:
+        text = self._text
+        if self._tools and not channel.reports_tools:
+            names = ", ".join(f"`{name}`" for name in self._tools)
+            text = f"{text}\n\n⚙ {names}…".lstrip()
+        if not text:
+            return Page("")  # there are only tools to report
+        pages = await paginate(channel, await self._delivery.output.preview(self._turn.address, text))
+        return pages[-1] if pages else None
 
     async def _keep(self, preview_id: str) -> None:
         try:

@@ -38,7 +38,9 @@ async def connect(app: App) -> None:
         await app.store.write(_keep, address, message, file)
 
     for name in (WEB, API):
-        runner = app.connect(WebChannel(name, app.home / "channels" / name, keep))
+        channel = WebChannel(name, app.home / "channels" / name, keep)
+        channel.reports_tools = name == API
+        runner = app.connect(channel)
         runner.last_received = time.time()  # it has no platform to wait for, and no connection to log
     await app.delivery.rescan()
 

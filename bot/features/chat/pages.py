@@ -73,7 +73,8 @@ async def events(visit: Visit) -> web.StreamResponse:
                     html = await asyncio.to_thread(template.render, post=post)
                     await stream.send({"id": post.id, "html": html}, "post")
                     shown = None
-            preview = intake.channel_of(app, ADDRESS).previews.get(ADDRESS, "")
+            growing = intake.channel_of(app, ADDRESS).previews.get(ADDRESS)
+            preview = growing.page.text if growing else ""
             if (preview, busy) != shown:
                 shown = preview, busy
                 html = await asyncio.to_thread(markdown, preview)

@@ -1,6 +1,5 @@
 """A turn as an API caller sees it: read from the store, so that it is the same after a restart."""
 
-import re
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -21,7 +20,6 @@ from memory.reports import dashboard
 
 POLL_SECONDS = 5  # seconds; another process that ends a turn announces nothing
 ENDINGS = {"done": "completed", "failed": "failed", "parked": "failed", "stopped": "aborted"}
-_TOOLS_AT_WORK = re.compile(r"(?:^|\n\n)⚙ (`[^\n]*`)…\Z")
 
 
 class Progress(Struct):
@@ -108,10 +106,9 @@ async def follow(app: App, run: Progress) -> AsyncGenerator[Progress]:
                 run = await app.store.read(read, run.scope, run.id)
             running = app.sessions.running.get(str(run.address))
             ours = running and running.turn.id == run.turn and not app.delivery.busy(str(run.address))
-            preview = channel.previews.get(run.address, "") if ours else ""
-            at_work = _TOOLS_AT_WORK.search(preview)
-            run.preview = preview[: at_work.start()] if at_work else preview
-            run.tools = re.findall("`([^`]+)`", at_work[1]) if at_work else []
+            preview = channel.previews.get(run.address) if ours else None
+            run.preview = preview.page.text if preview else ""
+            run.tools = list(preview.tools) if preview else []
             yield run
             if run.ended:
                 return

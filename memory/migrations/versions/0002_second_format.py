@@ -114,6 +114,7 @@ def _add_columns() -> None:
     for name in ("traits", "options"):
         op.add_column("jobs", _column(name, sa.JSON, server_default="{}"))
     flags = {"jobs": "typed", "accounts": "deactivated", "files": "outside", "room_lines": "outside"}
+    flags["outbox"] = "asks"
     for table, name in flags.items():
         op.add_column(table, _column(name, sa.Boolean, server_default=sa.false()))
     _partial_index("facts", "replaced_by", "replaced_by IS NOT NULL")

@@ -5,11 +5,13 @@ import json
 import time
 
 import httpx
+import pytest
 
 from bot.features.jobs.service import MESSAGE
 from memory.scopes import OPERATOR
 from memory.work import jobs
 from scheduler.jobs import run_now
+from tests.bot.test_turns import Gate
 from tests.bot.web.conftest import address_of, serving
 from tests.servers.model import Reply, last_text
 from tests.support import until
@@ -49,6 +51,22 @@ async def test_a_run_is_accepted_at_once_and_streams_its_events(house, web):
     assert words in str(house.model.requests[-1])
     await wait(web.http, await submit(web.http, "Something else"))
     assert words not in str(house.model.requests[-1])
+
+
+@pytest.mark.parametrize("words", ["", "⚙ `shell`…"])
+async def test_the_tools_at_work_are_told_apart_from_the_words_beside_them(house, words):
+    house.model.script(Reply(words, calls=[("wait", {})]), Reply("Done."))
+    said, tools = "", []
+    async with serving(house, gate := Gate()) as web:
+        web.http.headers.update(await web.bearer())
+        async with web.http.stream("GET", f"{await submit(web.http, 'Work')}/events") as stream:
+            async for line in stream.aiter_lines():
+                data = json.loads(line.removeprefix("data: ")) if line.startswith("data: ") else {}
+                said += data.get("text", "")
+                if "names" in data:
+                    tools.append((said, data["names"]))
+                    gate.open.set()
+    assert tools == [(words, ["wait"])]
 
 
 async def test_a_run_is_steered(house, web):

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from scheduler.zones import find_zone, host_zone
+
 
 class JobsConfig(Struct, kw_only=True, forbid_unknown_fields=True):
     timezone: str = ""  # for people whose own zone is not known; if empty, they are asked
@@ -15,9 +17,12 @@ class JobsConfig(Struct, kw_only=True, forbid_unknown_fields=True):
             if getattr(self, name) < 1:
                 raise ValueError(f"{name} must be at least 1")
         if self.timezone:
-            from scheduler.zones import find_zone
-
             self.timezone = find_zone(self.timezone).key
+
+    @property
+    def usual_zone(self) -> str:
+        """For when there is nobody to ask."""
+        return self.timezone or host_zone()
 
 
 class Probe(Struct, kw_only=True, forbid_unknown_fields=True):

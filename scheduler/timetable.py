@@ -6,14 +6,19 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from sqlalchemy import Connection
+
+from memory import inbox
 from memory.store import Store
 from memory.work import jobs
+from scheduler import schedules
 from scheduler.claims import claim_due
-from scheduler.clock import rewind
 from scheduler.config import JobsConfig
+from scheduler.zones import ScheduleError
 
 LONGEST_SLEEP = 60  # a timer stands still while the host is suspended, and does not see the clock being set
 CLOCK_DRIFT = 5  # seconds
+SMALL_CORRECTION = 3 * 3600  # as in cron, a job that ran this little too early does not run again
 
 
 class Timetable:
@@ -47,3 +52,18 @@ class Timetable:
             with suppress(TimeoutError):
                 async with asyncio.timeout(min(due - self.clock(), LONGEST_SLEEP)):
                     await self._changed.wait()
+
+
+def rewind(db: Connection, now: float, catch_up: float) -> None:
+    """After the clock has been set back, bring each job's next run back to its first one after `now`."""
+    early = jobs.missed_after(db, now)
+    for run in jobs.runs_after(db, now + SMALL_CORRECTION):
+        inbox.free_source_id(db, run.turn)  # or its occurrence would count as done when it really comes
+        if run.received - run.due > catch_up:  # the clock leapt over it
+            early.add(run.job)
+    for job in jobs.listed(db, None, finished=True):
+        if job.state == "active" or (job.state == "done" and job.id in early):
+            with suppress(ScheduleError):  # its owner is told when it falls due
+                first = schedules.stored(job.schedule, job.zone).after(now)
+                if first is not None and (job.next_run is None or first < job.next_run):
+                    jobs.change(db, job, state="early" if job.state == "done" else job.state, next_run=first)

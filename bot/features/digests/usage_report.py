@@ -56,13 +56,12 @@ def chart(values: Sequence[tuple[str, int]]) -> str:
 
 
 def _spent(lines: Sequence[ReportRow]) -> str:
-    calls = sum(line.calls for line in lines)
-    tokens = sum(line.input + line.output for line in lines)
-    text = f"{calls:,} call{'s' * (calls != 1)}, {tokens:,} tokens"
-    unpriced = sum(line.unpriced for line in lines)
-    if unpriced == tokens > 0:
+    total = usage.summed(lines)
+    tokens = total.input + total.output
+    text = f"{total.calls:,} call{'s' * (total.calls != 1)}, {tokens:,} tokens"
+    if total.unpriced == tokens > 0:
         return f"{text}, price unknown"
-    return f"{text}, {'at least ' * bool(unpriced)}${sum(line.cost for line in lines):,.2f}"
+    return f"{text}, {'at least ' * bool(total.unpriced)}${total.cost:,.2f}"
 
 
 def _code(name: str) -> str:

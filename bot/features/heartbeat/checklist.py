@@ -18,7 +18,7 @@ from memory.work.jobs import Job
 from scheduler import jobs as scheduled
 from scheduler import phrases
 from scheduler.config import HeartbeatConfig, JobsConfig
-from scheduler.zones import ScheduleError, host_zone
+from scheduler.zones import ScheduleError
 
 FILE = "HEARTBEAT.md"
 LONGEST_LIST = 8000  # characters; all of it is sent at each run
@@ -144,7 +144,7 @@ async def follow_file(app: App, config: HeartbeatConfig, now: float) -> list[Che
         text = "\n".join(read(path))
     except ScheduleError as error:
         return [Check("file", FILE, str(error))]
-    zone = app.settings("jobs", JobsConfig).timezone or host_zone()
+    zone = app.settings("jobs", JobsConfig).usual_zone
     schedule = str(phrases.parse(config.schedule, zone, now))
     wanted = {"text": text, "schedule": schedule, "zone": zone, "model": config.model}
     outdated = any(getattr(job, name) != value for name, value in wanted.items()) if job else bool(text)

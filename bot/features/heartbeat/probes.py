@@ -8,6 +8,7 @@ from subprocess import DEVNULL, PIPE, STDOUT
 
 import aiohttp
 
+from bot.tasks import at_most
 from scheduler.config import Probe
 
 LONGEST_READ = 1 << 20
@@ -47,9 +48,7 @@ async def _run(command: str) -> tuple[str, str]:
     except BaseException:
         with suppress(ProcessLookupError):
             os.killpg(child.pid, signal.SIGKILL)
-        with suppress(TimeoutError):  # it has not ended until its output is read
-            async with asyncio.timeout(1):
-                await child.communicate()
+        await at_most(1, child.communicate())  # it has not ended until its output is read
         raise
     last_line = text.strip().rpartition("\n")[2][:200].replace("`", "'").replace("\0", "")
     return (f"It exited with {code}" + (f": `{last_line}`" if last_line else ".") if code else ""), text

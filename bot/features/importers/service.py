@@ -29,7 +29,7 @@ from memory.work.jobs import Job
 from scheduler import jobs as manage
 from scheduler import phrases
 from scheduler.config import JobsConfig
-from scheduler.zones import ScheduleError, host_zone
+from scheduler.zones import ScheduleError
 
 HELD = "it was imported; resume it once the old bot is stopped"
 EMPTY_FIELD = re.compile(r"(?:[^:\n]*: )?\*\*[^*]+:\*\*(?:\s*_\(.*\)_)?")  # of a form that nobody filled in
@@ -154,7 +154,7 @@ class Importer:
         return list(chosen.values())
 
     def _is_job(self, old: OldJob) -> bool:
-        usual_zone = self.config.section("jobs", JobsConfig).timezone or host_zone()
+        usual_zone = self.config.section("jobs", JobsConfig).usual_zone
         old.zone = old.zone or self.bundle.timezone or usual_zone
         try:
             phrases.parse(old.schedule, old.zone, time.time() + 60)  # it must still be due when stored

@@ -15,7 +15,7 @@ from bot.config import Config, home_folder
 from bot.errors import UserError
 from scheduler import phrases
 from scheduler.config import JobsConfig
-from scheduler.zones import find_zone, host_zone, iso
+from scheduler.zones import find_zone, iso
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -196,7 +196,7 @@ def _options(pairs: list[str]) -> dict[str, object]:
 def _zone(given: str | None, config: Config | None = None) -> str:
     if given is not None:
         return find_zone(given).key
-    return (config or Config(home_folder())).section("jobs", JobsConfig).timezone or host_zone()
+    return (config or Config(home_folder())).section("jobs", JobsConfig).usual_zone
 
 
 def _moment(text: str, zone: str) -> float:

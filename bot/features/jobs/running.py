@@ -30,11 +30,7 @@ async def run_job(app: App, run: Run, queued: QueuedRun) -> Reply:
 
     def look_up(db: Connection) -> tuple[Job, Principal, list[jobs.JobRun]] | None:
         if job := jobs.get(db, queued.job):
-            return (
-                job,
-                run.access.principal(db, job.scope, job.author),
-                failures_in_a_row(db, job, pause_after),
-            )
+            return job, run.principal_in(db), failures_in_a_row(db, job, pause_after)
         return None
 
     if not (found := await run.store.read(look_up)):

@@ -29,7 +29,7 @@ from scheduler import phrases
 from scheduler.config import JobsConfig, ReflectionConfig
 from scheduler.display import describe
 from scheduler.nightly import last_night
-from scheduler.zones import ScheduleError, ZoneNeeded, find_zone, host_zone
+from scheduler.zones import ScheduleError, ZoneNeeded, find_zone
 
 if TYPE_CHECKING:  # the shell changes jobs without loading the app
     from bot.app import App
@@ -90,8 +90,7 @@ def get(db: Connection, actor: Principal, job_id: int) -> Job:
 
 def _changeable(db: Connection, actor: Principal, verb: str, job_id: int) -> Job:
     job = get(db, actor, job_id)
-    is_theirs = any(account.scope == job.author for account in actor.person.accounts)
-    if not (is_theirs or actor.person.is_at_least("admin")):
+    if not (job.author in actor.person.scopes or actor.person.is_at_least("admin")):
         raise UserError(f"Only the person who made job {job.id}, or an admin, can {verb} it.")
     return job
 
@@ -154,7 +153,7 @@ def every_night(app: "App", queue_work: Callable[[Connection, float, ReflectionC
 
     async def look() -> None:
         nonlocal queued
-        zone = app.settings("jobs", JobsConfig).timezone or host_zone()
+        zone = app.settings("jobs", JobsConfig).usual_zone
         if (night := last_night(time.time(), config.hour, zone)) != queued:
             await app.store.write(queue_work, night, config)
             queued = night
@@ -166,7 +165,7 @@ def tell_by_day(
     db: Connection, app: "App", principal: Principal, address: str, text: str, sources: Sequence[Source]
 ) -> None:
     """Send a text now, or in the morning if it is night there. `address` defaults to the principal's chat."""
-    zone = principal.person.timezone or app.settings("jobs", JobsConfig).timezone or host_zone()
+    zone = principal.person.timezone or app.settings("jobs", JobsConfig).usual_zone
     when = "in 1s" if datetime.now(find_zone(zone)).hour in WAKING_HOURS else f"{WAKING_HOURS[0]}:00"
     job = NOTICE.job(scope=principal.audience.scope, author=principal.id, text=text, schedule=when, zone=zone)
     job.origin = job.address = address or (principal.room or principal.person.account).address

@@ -13,7 +13,6 @@ from memory.identity import audit
 from memory.knowledge import agent_notes
 from memory.knowledge.agent_notes import Note
 from memory.outbox import OutboxMessage
-from memory.people import Person
 from memory.transcripts import Detail, Entry
 from memory.work import board
 from memory.work.board import Task
@@ -27,10 +26,6 @@ def find_task(db: Connection, actor: Principal, number: int) -> Task:
     if not (task := board.get(db, actor.reach, number)):
         raise UserError(f"There is no task #{number} here.")
     return task
-
-
-def is_theirs(task: Task, person: Person) -> bool:
-    return any(account.scope == task.author for account in person.accounts)
 
 
 def add_task(
@@ -62,7 +57,7 @@ def add_task(
 
 def drop_task(db: Connection, actor: Principal, number: int) -> str:
     task = find_task(db, actor, number)
-    is_own = is_theirs(task, actor.person)
+    is_own = task.author in actor.person.scopes
     if not (is_own or actor.person.is_at_least("admin")):
         raise UserError("That task is somebody else's.")
     if task.state in board.ENDED:
@@ -75,7 +70,7 @@ def drop_task(db: Connection, actor: Principal, number: int) -> str:
 
 def answer_task(db: Connection, actor: Principal, number: int, answer: str) -> str:
     task = find_task(db, actor, number)
-    if not is_theirs(task, actor.person):
+    if task.author not in actor.person.scopes:
         raise UserError("That task is somebody else's.")
     if task.state != "blocked":
         raise UserError(f"Task #{number} is {task.state}, so there is nothing to answer.")
@@ -90,7 +85,7 @@ def held_task(db: Connection, context: TurnContext, number: int, action: str) ->
     """One of the sender's tasks that the running agent holds, or is about to claim."""
     task = board.get(db, context.audience, number)
     me = context.agent or "mynah"
-    if not task or not is_theirs(task, context.person):
+    if not task or task.author not in context.person.scopes:
         raise UserError(f"{context.person.name} has no task #{number} here.")
     held = task.state == "claimed" and task.holder == me
     free = task.state == "open" and task.assignee in ("", me)

@@ -1,7 +1,6 @@
 """The tools with which agents work together."""
 
 import asyncio
-from functools import partial
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -91,8 +90,7 @@ def team_tools(team: Team) -> list[Tool]:
     async def agent_notes(context: TurnContext, add: str = "", remove: list[int] | None = None) -> Result:
         """Keep a short, lasting note that only you see, or remove notes by id. Returns your notes."""
         text = " ".join(checked(add).split()) if add else ""
-        change = partial(service.change_notes, context=context, text=text, remove=remove or [])
-        notes = await context.step(change)
+        notes = await context.step(service.change_notes, context, text, remove or [])
         return Result(numbered(notes) or "You have no notes.", provenance.rows("agent_notes", notes))
 
     return [hand_off, task_board, agent_notes, knowledge]

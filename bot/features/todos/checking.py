@@ -5,8 +5,8 @@ import time
 from msgspec import Struct
 from sqlalchemy import Connection
 
-from adapters.markdown import escape_markdown
 from bot.app import App
+from bot.commands import bullets
 from bot.features.jobs.service import tell_by_day
 from bot.gateway.turns import Reply, Run
 from memory import provenance, watermarks
@@ -43,6 +43,7 @@ async def check_todos(app: App, run: Run) -> Reply:
     scope = run.turn.scope
     now = time.time()
     principal = await run.principal()
+    spender = run.spender(principal, "todos")
     own = Audience(scope)
     last = await app.store.read(watermarks.get, "todo_check", [scope])
     items = await app.store.read(todos.open_items, own) if principal.person.role else []
@@ -51,9 +52,7 @@ async def check_todos(app: App, run: Run) -> Reply:
     for start in range(0, len(cases), MOST_ITEMS):
         batch = {item.id: (item, evidence) for item, evidence in cases[start : start + MOST_ITEMS]}
         material = "\n\n".join(_describe(*case) for case in batch.values())
-        answer = await app.models.decide(
-            INSTRUCTIONS, material, run.spender(principal, "todos"), FinishedItems
-        )
+        answer = await app.models.decide(INSTRUCTIONS, material, spender, FinishedItems)
         for entry in answer.finished if answer else ():
             item, evidence = batch.get(entry.item, (None, []))
             if item and 1 <= entry.evidence <= len(evidence):
@@ -63,14 +62,10 @@ async def check_todos(app: App, run: Run) -> Reply:
         watermarks.advance(db, "todo_check", scope, now)
         ids = todos.close(db, own, [item.id for item in finished], "done")
         if closed := [item for item in finished if item.id in ids]:
-            lines = (
-                f"- {escape_markdown(item.text)} ({escape_markdown(finished[item].text[:150])})"
-                for item in closed[:25]
-            )
-            more = [f"- and {len(closed) - 25} more"] if len(closed) > 25 else []
+            lines = [f"{item.text} ({finished[item].text[:150]})" for item in closed]
             opening = "I closed these to-do items, which look finished. Tell me if one should go back."
             sources = provenance.rows("todos", closed) + [finished[item].source for item in closed]
-            tell_by_day(db, app, principal, "", "\n".join([opening, "", *lines, *more]), sources)
+            tell_by_day(db, app, principal, "", f"{opening}\n\n{bullets(lines, most=25)}", sources)
 
     return Reply(store=store)
 

@@ -16,7 +16,6 @@ async def todo(
 ) -> Result:
     """Keep this chat's lasting to-do list: add items, or close them by id. Returns the open items."""
     actor = await actor_of(context)
-    turn = context.turn
-    items = await context.step(service.update, actor, turn.address, add or [], done or [], drop or [])
+    items = await context.step(service.update, actor, context.turn.address, add or [], done or [], drop or [])
     listing = "\n".join(f"{item.id}. {item.text}" for item in items) or "Nothing is open."
     return Result(listing, provenance.rows("todos", items))

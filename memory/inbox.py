@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import Column, Connection, Double, Index, Row, Text, bindparam, insert, select, update
 
-from memory import ledger, outbox, signals
+from memory import lanes, ledger, outbox, signals
 from memory.reasons import Reason
 from memory.schema import Id, Json, fetch, fetch_one, table, without_id
 
@@ -102,6 +102,15 @@ def add(db: Connection, turn: Turn) -> bool:
     turn.id = db.execute(_ADD, values).scalar_one()
     signals.announce(db, "turn", turn.source, turn.lane, turn.kind)
     return True
+
+
+def background(
+    kind: str, queue: int, key: object, scope: int, author: int | None = None, /, **payload: Any
+) -> Turn:
+    """Work that nobody waits for. Turns of one kind and `queue` run in order; `key` is an idempotency key."""
+    lane = lanes.background(kind, queue)
+    origin: dict[str, Any] = {"source": BACKGROUND, "source_id": f"{lane}:{key}"}
+    return Turn(kind=kind, lane=lane, scope=scope, author=author, payload=payload, **origin)
 
 
 def ignore(

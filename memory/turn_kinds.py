@@ -5,8 +5,8 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from memory import lanes
-from memory.inbox import BACKGROUND, Turn
+from memory import inbox
+from memory.inbox import Turn
 
 T = TypeVar("T")
 
@@ -29,10 +29,7 @@ class TurnKind(Generic[T]):
     def background(
         self, payload: T, *, queue: int, key: object, scope: int, author: int | None = None
     ) -> Turn:
-        """Work that nobody waits for. Turns of one `queue` run in order; `key` is an idempotency key."""
-        lane = lanes.background(self.name, queue)
-        origin = {"source": BACKGROUND, "source_id": f"{lane}:{key}"}
-        return self.turn(payload, lane=lane, scope=scope, author=author, **origin)
+        return inbox.background(self.name, queue, key, scope, author, **msgspec.to_builtins(payload))
 
     def payload_of(self, turn: Turn) -> T:
         return msgspec.convert(turn.payload, self.payload)

@@ -26,10 +26,14 @@ def run_app(
     work: Callable[["App"], Awaitable[T]], log_level: int = logging.WARNING, log_json: bool = False
 ) -> T:
     """Run `work` with the whole app, which takes no turns unless `work` starts it."""
+    gc.disable()  # imports make next to no garbage, and looking for it would take a tenth of the start
     import uvloop
 
     from agent.models.types import ModelConfigError, ModelError
     from bot.app import App
+
+    gc.freeze()
+    gc.enable()
 
     async def run() -> T:
         async with App.open(config) as app:

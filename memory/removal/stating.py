@@ -23,7 +23,7 @@ from memory.removal import holders, passages
 from memory.removal.holders import Held
 from memory.removal.passages import Passage
 from memory.removal.plan import CLOCK_SKEW, Plan, TextFiles
-from memory.scopes import Audience
+from memory.scopes import SHARED, Audience
 from memory.transcripts import messages
 
 COVERAGE = 0.75  # a passage with this share of a statement's words is taken to say it
@@ -212,8 +212,8 @@ class Forgetting:
             self._skills |= {skill.id: skill.name for skill in listed}
 
     def _reach_back(self, plan: Plan, scopes: Iterable[int]) -> None:
-        """The asker may have said it long before it was kept."""
-        self._reached |= {*scopes, *self._asker.speakers} & set(self._asker.scopes)
+        """The asker may have said it long before it was kept, or shared it."""
+        self._reached |= {*scopes, *self._asker.speakers, SHARED} & set(self._asker.scopes)
         plan.reached |= dict.fromkeys(self._reached, -math.inf)
 
     def _statement(self, text: str, span: tuple[int, int]) -> Terms:

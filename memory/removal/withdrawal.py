@@ -56,9 +56,8 @@ def unlinked(
         source, copy = _held(db, edge.source, edge.source_id), _held(db, edge.copy, edge.copy_id)
         if source and edge.part != "confirms":
             rule.add(source, since=copy.time - CLOCK_SKEW if copy else -math.inf)
-    # A reply that was copied may have repeated anything that its person had said.
-    read = {edge.origin for edge in copies}.intersection(others)
-    typed = messages.c.scope.in_(read), messages.c.role == "user", messages.c.searchable
+    # Their words may also have come by way of a reply, or of a pinned fact that is gone by now.
+    typed = messages.c.scope.in_(others), messages.c.role == "user", messages.c.searchable
     for said in holders.read(db, holders.holders()[messages.name], *typed):
         rule.add(said)
     for holder in holders.holders_in(db).values():

@@ -180,6 +180,7 @@ async def forget(life):
     if not known:
         raise NotNow
     word = life.rng.choice(known)
+    facts = set(life.house.query("select text from facts"))
     replies = await life.say(who, chat, f"/forget {word}")
     if choice := next((m for m in replies if m.text.startswith("Which one?")), None):
         replies = await life.press(who, chat, choice, life.rng.choice(choice.buttons))
@@ -187,7 +188,8 @@ async def forget(life):
     while question := with_button(replies, "Remove all"):
         replies = await life.press(who, chat, question, "Remove all")
     if "Forgotten" in told:
-        oracle.forget(word)
+        gone = facts - set(life.house.query("select text from facts"))
+        oracle.forget(word, words_in(str(sorted(gone))))
 
 
 @action(0.5)

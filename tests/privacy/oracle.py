@@ -127,14 +127,16 @@ class Oracle:
         theirs = {word for word, said in self.words.items() if said.author in self.linked[account]}
         self.gone |= theirs - self._copied
 
-    def forget(self, word):
+    def forget(self, word, others):
         """What was kept for somebody else, or in another chat, is not the asker's to forget.
 
         It is then the keeper's for good: with the source gone, nothing could tell an erasure whose it was.
+        That also holds for the other words of the facts that went.
         """
-        said = self.words[word]
-        if said.kept - {(said.author, said.chat)}:
-            self._copied.add(word)
+        for one in (word, *others):
+            said = self.words[one]
+            if said.kept - {(said.author, said.chat)}:
+                self._copied.add(one)
         if word not in self._copied:
             self.gone.add(word)
 

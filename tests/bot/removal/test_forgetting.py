@@ -229,6 +229,15 @@ async def test_a_shared_fact_leaves_the_replies_that_repeated_it_and_shows_nobod
     assert said(house)[-1] == f"My diary says {CODE}"
 
 
+async def test_an_admin_is_shown_a_shared_fact_that_says_the_same(house):
+    async with house.app():
+        await house.ask("ann", f"/share The door code is {CODE}")
+        await house.ask("ann", f"/remember The cellar opens with {CODE}")
+        assert "door code" in await house.ask("ann", "/forget cellar")
+        await press(house, "ann", "Remove all")
+        assert not await traces(house)
+
+
 async def test_the_tool_does_the_same_within_its_own_turn(house):
     async with house.app():
         await keep(house, f"My policy number is {CODE}", f"Policy number is {CODE}")

@@ -198,3 +198,18 @@ async def test_unlinking_takes_words_that_came_by_way_of_a_reply_to_the_other_ac
         await house.ask("cat", "/unlink")
         await house.ask("cat", "Hello again")
     assert "Szombathely" not in last_prompt(house)
+
+
+async def test_unlinking_takes_words_that_came_from_a_fact_which_is_gone(house):
+    async with house.app() as app:
+        await house.ask("ben", "I was born in Szombathely")
+        [(scope, message)] = house.query("select scope, id from messages where role = 'user'")
+        fact = Fact(scope=scope, text="Was born in Szombathely", author=scope, origin="captured")
+        await app.store.write(facts.add, fact, (), [Source("messages", message)])
+        await link(house, "ben", "cat")
+        house.model.script(Reply("Greetings to Szombathely."))
+        await house.ask("cat", "Hello")
+        await house.ask("ben", "/undo")
+        await house.ask("cat", "/unlink")
+        await house.ask("cat", "Hello again")
+    assert "Szombathely" not in last_prompt(house)

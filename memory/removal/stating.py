@@ -18,7 +18,7 @@ from sqlalchemy import Connection, func, or_, select
 from memory import people, provenance, rooms
 from memory.knowledge import facts, skills
 from memory.knowledge.facts import Fact
-from memory.knowledge.forgetting import Place, readers
+from memory.knowledge.forgetting import Offer, Place, readers
 from memory.removal import holders, passages
 from memory.removal.holders import Held
 from memory.removal.passages import Passage
@@ -112,6 +112,14 @@ class Forgetting:
                 self._note_struck(one)
                 plan.change(db, one)
         self._reach_back(plan, [place.scope for place in places])
+
+    def of_offer(self, db: Connection, plan: Plan, offer: Offer) -> None:
+        """Take up the matches that an interrupted attempt had found."""
+        for places in offer.matches:
+            if match := self.look_at(db, plan, places[0]):
+                match.places = places
+                self.matches[match.what, match.passage] = match
+                self._since = min(self._since, places[0].first_said or math.inf)
 
     def predates(self, copy: Connection) -> bool:
         """Whether an earlier state of the database, in any format, is recent enough to have the words."""

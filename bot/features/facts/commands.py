@@ -19,7 +19,6 @@ from memory import inbox
 from memory.knowledge import facts
 from memory.knowledge.facts import Fact, Origin, Target
 from memory.scopes import SHARED, Audience
-from memory.store import SCRUB_TIMEOUT
 
 LISTED = 60
 ALSO = re.compile(r"also(?: +[0-9]{1,15})+", re.I)
@@ -33,7 +32,11 @@ ORIGINS: dict[Origin, str] = {
 
 
 class ForgetProgress(Incoming):
-    forgot: str = ""  # the reply, once the fact is removed
+    """Takes the place of the command's payload, whose words are about to be removed."""
+
+    fact: int = 0
+    reply: str = ""
+    offer: int = 0
 
 
 async def show(call: Call[App]) -> str:
@@ -88,29 +91,34 @@ async def forget(call: Call[App]) -> Reply:
     home = call.app.home
     actor = call.principal
     turn = call.run.turn
-    # An earlier attempt may have removed the fact, and then crashed.
-    if answer := msgspec.convert(turn.payload, ForgetProgress).forgot:
-        await store.scrub(SCRUB_TIMEOUT)
-        return Reply(answer)
-    if not call.argument:
-        raise UserError("Say what to forget, by its number in /memory or by some of its words.")
+    progress = msgspec.convert(turn.payload, ForgetProgress)  # of an attempt that crashed
+
+    def checkpoint(db: Connection, offer: int) -> None:
+        progress.offer = offer
+        inbox.change(db, turn, payload=msgspec.to_builtins(progress))
+
     if ALSO.fullmatch(call.argument):
         offer, *chosen = map(int, call.argument.split()[1:])
-        outcome = await forgetting.forget_matches(store, home, actor, offer, chosen, turn.id)
+        outcome = await forgetting.forget_matches(
+            store, home, actor, offer, chosen, turn.id, turn.attempt > 1
+        )
         done = "Removed, with their copies."
     else:
-        found = await store.read(facts.matching, call.audience, call.argument)
-        if len(found) > 1:
-            return _choice("forget", "Which one?", found)
-        fact = service.only(found, call.argument)
-        # The reply and the payload are stored too, so neither repeats the fact.
-        done = f"Forgotten: fact #{fact.id} ({_origin(call, fact)}), and the words that stated it."
-        payload = msgspec.to_builtins(ForgetProgress(replace(call.envelope, text="/forget"), forgot=done))
-
-        def note(db: Connection) -> None:
-            inbox.change(db, turn, payload=payload)
-
-        outcome = await forgetting.forget(store, home, actor, fact, call.argument, turn.id, note)
+        if not progress.fact:
+            if not call.argument:
+                raise UserError("Say what to forget, by its number in /memory or by some of its words.")
+            found = await store.read(facts.matching, call.audience, call.argument)
+            if len(found) > 1:
+                return _choice("forget", "Which one?", found)
+            fact = service.only(found, call.argument)
+            reply = f"Forgotten: fact #{fact.id} ({_origin(call, fact)}), and the words that stated it."
+            progress = ForgetProgress(replace(call.envelope, text="/forget"), fact=fact.id, reply=reply)
+            await store.write(checkpoint, 0)
+        if left := await store.read(facts.get, call.audience, [progress.fact]):
+            outcome = await forgetting.forget(store, home, actor, left[0], call.argument, turn.id, checkpoint)
+        else:
+            outcome = await forgetting.resume(store, home, actor, progress.offer, turn.id)
+        done = progress.reply
     text, buttons = forgetting.question(outcome)
     return Reply(f"{done}\n\n{text}".strip(), buttons)
 

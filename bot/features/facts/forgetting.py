@@ -17,13 +17,12 @@ from memory.identity import audit
 from memory.knowledge import forgetting
 from memory.knowledge.facts import Fact
 from memory.removal.plan import Plan
-from memory.removal.stating import Asker, Forgetting
+from memory.removal.stating import Asker, Forgetting, Match
 from memory.scopes import OPERATOR, SHARED
 from memory.store import SCRUB_TIMEOUT, Store
 
 MOST_SHOWN = 20
 MOST_BUTTONS = 4
-Write = Callable[[Connection], object]
 
 
 class Forgotten(Struct, frozen=True):
@@ -43,13 +42,14 @@ async def forget(
     fact: Fact,
     words: str = "",
     turn: int | None = None,
-    on_removed: Write = lambda db: None,
+    checkpoint: Callable[[Connection, int], object] | None = None,
 ) -> Forgotten:
-    """`words` named the fact in that `turn`. `on_removed` runs in the removal's last transaction."""
+    """`words` named the fact in that `turn`. `checkpoint` stores the number that `resume` needs."""
 
-    def finish(db: Connection) -> None:
+    def before_changes(db: Connection) -> None:
         audit_change(db, actor, fact, "forget")
-        on_removed(db)
+        if checkpoint:
+            checkpoint(db, _offer(db, asker, work, list(work.matches.values())))
 
     require_right(actor, fact)
     if actor.unrestricted:
@@ -57,11 +57,29 @@ async def forget(
     else:
         asker = _in_chat(actor, turn)
     work = Forgetting(asker, words)
-    return await _carry_out(store, home, asker, work, lambda db, plan: work.of_fact(db, plan, fact), finish)
+    return await _carry_out(
+        store, home, asker, work, lambda db, plan: work.of_fact(db, plan, fact), before_changes
+    )
+
+
+async def resume(store: Store, home: Path, actor: Principal, offer: int, turn: int) -> Forgotten:
+    """End a `forget` that crashed after it had removed the fact."""
+    asker = _in_chat(actor, turn)
+    work = Forgetting(asker)
+    if offer:
+        stored, _ = await store.read(_offered, actor, offer, turn)
+        await store.read(work.of_offer, removing.new_plan(home), stored)
+    return await _conclude(store, home, asker, work, [])
 
 
 async def forget_matches(
-    store: Store, home: Path, actor: Principal, number: int, chosen: Sequence[int], turn: int | None = None
+    store: Store,
+    home: Path,
+    actor: Principal,
+    number: int,
+    chosen: Sequence[int],
+    turn: int | None = None,
+    is_retry: bool = False,
 ) -> Forgotten:
     """Remove the passages that an earlier `forget` asked about: those with the `chosen` numbers, or all."""
     offer, asker = await store.read(_offered, actor, number, turn)
@@ -73,14 +91,14 @@ async def forget_matches(
 
     def begin(db: Connection, plan: Plan) -> None:
         work.of_places(db, plan, places)
-        if plan.is_empty:
+        if plan.is_empty and not is_retry:
             raise Refusal("Those words are gone already, or were found in another chat. Nothing was removed.")
 
-    def finish(db: Connection) -> None:
+    def before_changes(db: Connection) -> None:
         if actor.unrestricted:
             audit.record(db, actor.id, "forget", f"matches of question {number}")
 
-    return await _carry_out(store, home, asker, work, begin, finish)
+    return await _carry_out(store, home, asker, work, begin, before_changes)
 
 
 def remaining_matches(
@@ -143,7 +161,7 @@ async def _carry_out(
     asker: Asker,
     work: Forgetting,
     begin: Callable[[Connection, Plan], object],
-    finish: Write,
+    before_changes: Callable[[Connection], object],
 ) -> Forgotten:
     caveats = []
 
@@ -157,21 +175,32 @@ async def _carry_out(
 
     async def elsewhere() -> None:
         """Runs before the database is changed: after that, a retry could no longer find the words."""
+        await store.write(before_changes)
         await asyncio.to_thread(in_history, home)
         if not await copies.reach(store, home, in_copy, work.predates):
             caveats.append(copies.STILL_IN_A_COPY)
 
-    await removing.remove(store, home, begin, sparing=asker.turn, first=elsewhere, last=lambda: [finish])
+    await removing.remove(store, home, begin, sparing=asker.turn, first=elsewhere)
+    return await _conclude(store, home, asker, work, caveats)
+
+
+async def _conclude(
+    store: Store, home: Path, asker: Asker, work: Forgetting, caveats: list[str]
+) -> Forgotten:
     matches = await store.read(work.still_matching, removing.new_plan(home).text_files)
     shown = matches[:MOST_SHOWN]
-    offer = 0
-    if shown:
-        owner = asker.speakers[0] if asker.speakers else shown[0].places[0].scope
-        asked = OPERATOR if asker.turn is None else min(asker.speakers)
-        offer = await store.write(forgetting.offer, owner, asked, [work.to_offer(match) for match in shown])
+    offer = await store.write(_offer, asker, work, shown)
     if not await store.scrub(None if asker.turn is None else SCRUB_TIMEOUT):
         caveats.append(removing.NOT_YET_SCRUBBED)
     if others := len(work.with_others):
         caveats.insert(0, f"Other people have said or kept much the same in {others} place(s). That stays.")
     listed = [(match.what, match.passage) for match in shown]
     return Forgotten(listed, len(matches) - len(shown), others, offer, caveats)
+
+
+def _offer(db: Connection, asker: Asker, work: Forgetting, matches: Sequence[Match]) -> int:
+    if not matches:
+        return 0
+    owner = asker.speakers[0] if asker.speakers else matches[0].places[0].scope
+    asked = OPERATOR if asker.turn is None else min(asker.speakers)
+    return forgetting.offer(db, owner, asked, [work.to_offer(match) for match in matches])

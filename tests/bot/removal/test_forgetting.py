@@ -1,6 +1,8 @@
+import asyncio
 import json
 import re
 import time
+from contextlib import suppress
 
 import pytest
 import time_machine
@@ -14,6 +16,7 @@ from tests.bot.removal.helpers import CODE, last_prompt, overhear, said, skill, 
 from tests.bot.test_people import link, press
 from tests.bot.web.conftest import serving
 from tests.servers.model import Reply
+from tests.support import until
 
 
 async def keep(house, text, fact, name="ben", room=None, reply="Noted."):
@@ -235,6 +238,34 @@ async def test_an_admin_is_shown_a_shared_fact_that_says_the_same(house):
         await house.ask("ann", f"/remember The cellar opens with {CODE}")
         assert "door code" in await house.ask("ann", "/forget cellar")
         await press(house, "ann", "Remove all")
+        assert not await traces(house)
+
+
+@pytest.mark.parametrize("writes", range(2, 9))
+async def test_a_crash_at_any_write_neither_loses_the_request_nor_the_question(house, writes):
+    async with house.app() as app:
+        await keep(house, f"My policy number is {CODE}", f"Policy number is {CODE}")
+        await using(house, "ben", "List it", "todo", add=[f"Renew policy {CODE} in May"])
+        before = len(await house.texts("ben"))
+        write = app.store.write
+        made = []
+
+        def dying(*arguments, **options):
+            made.append(arguments)
+            if len(made) > writes:
+                raise asyncio.CancelledError
+            return write(*arguments, **options)
+
+        app.store.write = dying
+        await house.platform.say("ben", f"/forget {CODE}")
+        await until(lambda: len(made) > writes)
+        with suppress(asyncio.CancelledError):
+            await app.sessions.stop(0)
+    async with house.app():
+        await until(house.is_quiet)
+        [answer] = (await house.texts("ben"))[before:]
+        assert answer.startswith("Forgotten") and "in May" in answer
+        await press(house, "ben", "Remove all")
         assert not await traces(house)
 
 

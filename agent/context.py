@@ -70,6 +70,7 @@ class TurnContext:
     skills: tuple[str, ...] = ()  # those that its prompt holds in full
     model: str = ""  # empty for the configured one
     has_tools: bool = True  # a model without them gets a short prompt
+    small_model: bool = False  # it gets only the everyday tools
     only_tools: tuple[str, ...] | None = None  # set when the run is limited to these
     call: str = ""  # the running tool call's key, which is the same after a restart
     history: list[Entry] = field(default_factory=list)  # the messages that the model sees
@@ -82,6 +83,14 @@ class TurnContext:
     ) -> asyncio.Future[T]:
         """Write on the turn's behalf; raises `Superseded` if this attempt is no longer the current one."""
         return self.store.write(inbox.step, self.turn, function, *args, **kwargs)
+
+    @property
+    def request(self) -> Entry | None:
+        """What the sender last wrote in this turn; `None` where a job or a model wrote the message."""
+        if self.scheduled or self.opened_by_model:
+            return None
+        own = (e for e in reversed(self.history) if e.role == "user" and e.turn == self.turn.id)
+        return next(own, None)
 
     def allows(self, tool: str) -> bool:
         return self.only_tools is None or any(fnmatchcase(tool, pattern) for pattern in self.only_tools)

@@ -52,6 +52,7 @@ class Conversation:
         self.context = context
         self.session = session
         self.profile = profile
+        self.buttons: list[tuple[str, str]] = []  # of the confirmations that the chat has yet to see
         self._storing: list[asyncio.Future[None]] = []
 
     @classmethod
@@ -195,6 +196,7 @@ class Conversation:
         await self._choose_model()
         self.capabilities = await context.models.capabilities(context.model)
         context.has_tools = self.capabilities.tools
+        context.small_model = self.capabilities.small
         context.only_tools = self.profile.tools
         self.tools = agent.toolbox.offered(context) if self.capabilities.tools else []
         role = context.person.role if context.direct else None

@@ -5,6 +5,7 @@ from contextlib import aclosing
 
 from msgspec import Struct
 
+from agent import confirming
 from agent.conversation import Conversation
 from agent.guardrails import Guardrails
 from agent.models.types import Completed, Restarted, TextDelta
@@ -20,13 +21,19 @@ class ToolsStarted(Struct, frozen=True):
     names: Sequence[str]
 
 
+class Confirmed(Struct, frozen=True):
+    """Tools' confirmations, for the chat to see now, as the turn goes on. A resumed turn repeats it."""
+
+    entries: Sequence[Entry]
+
+
 class Finished(Struct, frozen=True):
     """The last event. Its entry is not stored yet: that happens together with the reply."""
 
     entry: Entry
 
 
-Event = TextDelta | Restarted | ToolsStarted | Finished
+Event = TextDelta | Restarted | ToolsStarted | Confirmed | Finished
 
 
 async def run_loop(conversation: Conversation) -> AsyncGenerator[Event]:
@@ -35,14 +42,23 @@ async def run_loop(conversation: Conversation) -> AsyncGenerator[Event]:
     steps_used = sum(entry.role == "assistant" for entry in conversation.this_turn)
     guardrails = Guardrails((conversation.profile.steps or conversation.agent.config.steps) - steps_used)
     while True:
+        halt = ""
         if step := await ToolStep.pending(conversation):
             yield ToolsStarted(step.names)
-            if halt := await step.run(guardrails):
-                reply = Entry(role="assistant", text=halt)
-                break
+            halt = await step.run(guardrails)
             await conversation.follow_settings()
-            if not context.delegated and (steering := await context.chat.steering()):
-                await conversation.add([entry for _, entry in steering], [turn for turn, _ in steering])
+        if confirmed := confirming.latest(conversation.this_turn):
+            if confirming.says_it_all(conversation.this_turn, context.small_model):
+                text = "\n\n".join(dict.fromkeys(entry.text for entry in confirmed))
+                reply = Entry(role="assistant", text=text, searchable=False, detail=Detail(confirms=True))
+                reply.made_from(entry.source for entry in confirmed)
+                break
+            yield Confirmed(confirmed)
+        if halt:
+            reply = Entry(role="assistant", text=halt)
+            break
+        if step and not context.delegated and (steering := await context.chat.steering()):
+            await conversation.add([entry for _, entry in steering], [turn for turn, _ in steering])
 
         guardrails.steps_left -= 1
         last_step = guardrails.steps_left <= 0

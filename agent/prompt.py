@@ -33,6 +33,7 @@ FAMILY_GUIDANCE = {
     ("qwen", "llama", "mistral", "glm", "kimi", "deepseek"): "Call tools through the tool interface; "
     "never write a call out as text or invent its result.",
 }
+SHOWN = "[The user has been shown this.]"
 NO_RESULT = "The turn ended before this call finished, so its outcome is unknown."
 
 
@@ -109,6 +110,8 @@ def _shown(entries: Sequence[Entry], epoch_after: int, home: Path, tools: bool) 
             results = results_of(entries, position)
             for index, call in enumerate(detail.tool_calls):
                 text = results[index].text if index < len(results) else NO_RESULT
+                if index < len(results) and results[index].detail.confirms:
+                    text = f"{text}\n{SHOWN}"
                 yield Message("tool", text, tool_call_id=call.id)
         elif entry.role == "assistant" and entry.text:
             yield Message("assistant", entry.text, opaque=None if detail.tool_calls else detail.opaque)

@@ -28,8 +28,9 @@ async def call_tool(
         context.person = await context.chat.sender()
         if not context.person.is_at_least(tool.role):
             raise ToolError(f"{tool.name} needs the {tool.role} role, which {context.person.name} lacks.")
-        if (reason := await agent.hooks.first("before_tool_call", context, tool.name, arguments)) is not None:
-            raise ToolError(f"The call was blocked: {reason}")
+        for call in dict([tool.for_hooks(arguments), (tool.name, arguments)]).items():
+            if (reason := await agent.hooks.first("before_tool_call", context, *call)) is not None:
+                raise ToolError(f"The call was blocked: {reason}")
         if approval := tool.approval and tool.approval(context, arguments):
             await approvals.require(agent.config.approvals, context, tool.name, approval)
             context.person = await context.chat.sender()
@@ -53,7 +54,7 @@ async def call_tool(
         log.exception("the tool %s failed", tool.name)
         result = Result(f"{tool.name} failed: {type(error).__name__}: {error}", failed=True)
     result = replace(result, text=agent.redact(storable(result.text)) or "(no output)")
-    await agent.hooks.notify("after_tool_call", context, tool.name, arguments, result)
+    await agent.hooks.notify("after_tool_call", context, *tool.for_hooks(arguments), result)
     return result
 
 

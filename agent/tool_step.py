@@ -172,20 +172,26 @@ class ToolStep:
 
     async def _entry(self, call: PendingCall, result: Result, warnings: Sequence[str]) -> Entry:
         context = self._context
-        text = await self._agent.hooks.rewrite("tool_result_persist", context, call.name, text=result.text)
+        name = call.tool.names[-1] if call.tool else call.name
+        text = await self._agent.hooks.rewrite("tool_result_persist", context, name, text=result.text)
         untrusted = bool(call.tool and call.tool.untrusted) or result.untrusted
         if result.sources and not untrusted:
             untrusted = await context.store.read(outside.is_among, result.sources)
         # What follows an admin's tool in a turn may have been made from its result.
         earlier = any(entry.detail.admins_only for entry in self._conversation.this_turn)
         admins_only = not context.direct and (earlier or bool(context.admin_tools))
-        text = await self._clipped(call, text, result.sources, untrusted, keep=not admins_only)
-        if untrusted:
-            text = prompt.fenced("untrusted", text)
-        text = "\n\n".join([text, *(f"[{warning}]" for warning in warnings if warning)])
+        confirms = result.confirms and context.request is not None and not (untrusted or result.failed)
+        if confirms:
+            self._conversation.buttons += result.buttons
+        else:
+            text = await self._clipped(call, text, result.sources, untrusted, keep=not admins_only)
+            if untrusted:
+                text = prompt.fenced("untrusted", text)
+            text = "\n\n".join([text, *(f"[{warning}]" for warning in warnings if warning)])
         detail = Detail(
             tool_call_id=call.asked.id,
             failed=result.failed,
+            confirms=confirms,
             untrusted=untrusted,
             admins_only=admins_only,
         )

@@ -67,6 +67,7 @@ class Detail(Struct, omit_defaults=True):
     tool_calls: list[ToolCall] = []
     tool_call_id: str = ""
     failed: bool = False  # a tool result that reports an error
+    confirms: bool = False  # a tool's own words for the chat, or the reply that was made of them
     untrusted: bool = False  # it holds text from outside, such as a web page
     outside: bool = False  # its own words are from outside: a forward, or a guest's
     admins_only: bool = False  # in a room, the result of an admin's tool

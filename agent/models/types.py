@@ -70,6 +70,7 @@ class Capabilities(Struct, frozen=True, kw_only=True):
     context: int
     tools: bool = True  # a model without them also gets a short prompt
     vision: bool = True
+    small: bool = False  # it chooses well only among a few plain tools
 
 
 class TextDelta(Struct, frozen=True):

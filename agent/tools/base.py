@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from agent.context import TurnContext
 from agent.models.types import ToolSpec
+from agent.tools.arguments import decoded, fitted
 from memory.errors import Refusal
 from memory.people import Role
 from memory.provenance import Source
@@ -31,6 +32,15 @@ class Result(Struct, frozen=True):
     failed: bool = False
     free: bool = False  # the step is not counted against the turn's budget
     untrusted: bool = False  # it holds text from outside, although its tool seldom does
+    confirms: bool = False  # it is Markdown that the chat is shown as it is, and that can end the turn
+    buttons: Sequence[tuple[str, str]] = ()  # below a confirmation: (label, the command that it sends)
+
+
+class Shorthand(Struct, frozen=True):
+    """The general tool whose work a one-purpose tool does. Whatever names that tool covers both."""
+
+    tool: str
+    arguments: Callable[[Arguments], Arguments]  # the same call, as that tool takes it
 
 
 class Approval(Struct, frozen=True):
@@ -51,6 +61,7 @@ class Tool:
     function: Function  # takes the `TurnContext`, then the model's arguments
     effect: Effect
     role: Role = "member"  # the least role that may call it
+    everyday: bool = False  # offered first, and to small models too
     rare: bool = False  # left out of the prompt and found on demand
     untrusted: bool = False  # its results hold text from outside
     approval: Callable[[TurnContext, Arguments], Approval | None] | None = None
@@ -60,10 +71,21 @@ class Tool:
     keeps_state: bool = False  # it remembers the scope's earlier calls, so a sealed run does without it
     when: Callable[[TurnContext], bool] | None = None  # it exists only in the runs for which this holds
     declared: ToolSpec | None = None  # for a tool whose schema comes from elsewhere
+    short_for: Shorthand | None = None
 
     @property
     def name(self) -> str:
         return self.declared.name if self.declared else self.function.__name__
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Those by which a setting can mean this tool."""
+        return (self.name, self.short_for.tool) if self.short_for else (self.name,)
+
+    def for_hooks(self, arguments: Arguments) -> tuple[str, Arguments]:
+        """Hooks see a shorthand as the call that it stands for."""
+        general = self.short_for
+        return (general.tool, general.arguments(arguments)) if general else (self.name, arguments)
 
     @cached_property
     def spec(self) -> ToolSpec:
@@ -77,11 +99,11 @@ class Tool:
     def parse(self, arguments: str) -> Arguments:
         """The model's JSON as checked keyword arguments, with defaults filled in."""
         try:
-            given = msgspec.json.decode(arguments or "{}", type=Arguments)
+            given = fitted(decoded(arguments), self.spec.parameters)
             if self.declared:
-                return given
+                return msgspec.convert(given, Arguments)
             # Some models write null for an argument that they mean to leave out.
-            given = {name: value for name, value in given.items() if value is not None}
+            given = {k: v for k, v in msgspec.convert(given, Arguments).items() if v is not None}
             return msgspec.structs.asdict(msgspec.convert(given, self._parameters, strict=False))
         except (msgspec.DecodeError, RecursionError) as error:
             schema = msgspec.json.encode(self.spec.parameters).decode()

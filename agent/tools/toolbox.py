@@ -32,7 +32,7 @@ class Toolbox:
 
     def add(self, *tools: Tool) -> None:
         """A tool replaces an earlier one of its name."""
-        self._tools |= {tool.name: tool for tool in tools if tool.name not in self._disabled}
+        self._tools |= {tool.name: tool for tool in tools if not set(tool.names) & set(self._disabled)}
 
     def add_source(self, source: ToolSource, patterns: Sequence[str]) -> None:
         """Add rare tools that are costly to list, such as an MCP server's. The prompt shows `patterns`."""
@@ -52,6 +52,9 @@ class Toolbox:
         """The chat's tool list. A room has a member's, whoever speaks; rights are checked at each call."""
         rank = ROLES.index(context.person.role or "guest") if context.direct else ROLES.index("member")
         usable = [t for t in self._tools.values() if ROLES.index(t.role) <= rank and self._fits(t, context)]
+        usable.sort(key=lambda tool: not tool.everyday)
+        if context.small_model and context.only_tools is None:
+            return [tool for tool in usable if tool.everyday]
         if context.only_tools is not None:
             wanted = [t for t in self._patterns if any(_overlap(t, name) for name in context.only_tools)]
             return [*usable, self._finder(wanted), self._use_tool] if wanted else usable
@@ -87,7 +90,7 @@ class Toolbox:
         return [tool for tool in listed if tool.name not in self._disabled]
 
     def _fits(self, tool: Tool, context: TurnContext) -> bool:
-        if not context.allows(tool.name) or (tool.when and not tool.when(context)):
+        if not any(map(context.allows, tool.names)) or (tool.when and not tool.when(context)):
             return False
         audience = context.audience
         if (audience.sealed and tool.keeps_state) or (tool.role == "admin" and not audience.for_admins):

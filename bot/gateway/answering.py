@@ -3,6 +3,7 @@
 import asyncio
 import math
 import time
+from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,9 +12,10 @@ from sqlalchemy import Connection
 
 from adapters.envelope import Envelope
 from agent.agent import Agent
+from agent.approvals import digest
 from agent.context import TurnContext
 from agent.conversation import Conversation, Profile
-from agent.loop import Finished, ToolsStarted, run_loop
+from agent.loop import Confirmed, Finished, ToolsStarted, run_loop
 from agent.models.router import Models
 from agent.models.types import Restarted, TextDelta
 from bot.access import Principal
@@ -165,6 +167,7 @@ async def _run_agent(run: Run, conversation: Conversation) -> Reply:
 
     reply = Reply(
         "" if silent else text,
+        buttons=conversation.buttons,
         reason="the model chose to stay silent" if silent else "",
         store=store,
         afterwards=lambda: hooks.notify("agent_end", context, conversation.this_turn),
@@ -188,9 +191,20 @@ async def _stream(run: Run, conversation: Conversation) -> Entry:
                     earlier = _said(conversation)
                     writing = ""
                     run.stream.show(earlier, tuple(dict.fromkeys(event.names)))
+                case Confirmed():
+                    await _confirm(run, conversation, event.entries)
                 case Finished():
                     return event.entry
     raise AssertionError("the loop ends with Finished")
+
+
+async def _confirm(run: Run, conversation: Conversation, entries: Sequence[Entry]) -> None:
+    """In a message of its own, since the rest of the turn may take long, or fail."""
+    message = run.message("\n\n".join(dict.fromkeys(entry.text for entry in entries)), conversation.buttons)
+    message.key = digest(run.turn.id, entries[0].id)
+    conversation.buttons = []
+    await run.stream.take_down()
+    await run.step(outbox.add_once, message)
 
 
 def _said(conversation: Conversation) -> str:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 
 from cronsim import CronSimError
+from msgspec import Struct
 
 from scheduler.schedules import Cron, Every, Once, Schedule
 from scheduler.zones import ScheduleError, ZoneNeeded, find_zone, moment_in_words
@@ -51,7 +52,34 @@ class NotASchedule(ScheduleError):
     """The text has the form of no schedule at all."""
 
 
-def parse(text: str, zone: str, now: float) -> Schedule:
+class UnclearTime(ScheduleError):
+    """The text is a question for the person: part of the time can be read in two ways, or not at all."""
+
+
+class Found(Struct, frozen=True):
+    schedule: Schedule
+    phrase: str  # `parse` reads it as `schedule`, in any language
+    rest: str  # the sentence without its time
+
+
+def find(sentence: str, zone: str, now: float, language: str = "") -> Found:
+    phrase, rest = split(sentence, zone, now)
+    return Found(parse(phrase, zone, now), phrase, rest)
+
+
+def complete(copy: str, message: str, zone: str, now: float, language: str = "") -> Found:
+    """The time that a person's `message` means, given a model's `copy` of it."""
+    with suppress(NotASchedule):
+        return find(message, zone, now, language)
+    return Found(parse(copy, zone, now), copy, "")
+
+
+def moved(old: Schedule, words: str, zone: str, now: float, language: str = "") -> Found:
+    """`old` with the parts that `words` name replaced."""
+    return find(words, zone, now, language)
+
+
+def parse(text: str, zone: str, now: float, language: str = "") -> Schedule:
     """A schedule with a run after `now`. With no `zone`, one that depends on a zone raises `ZoneNeeded`."""
     if len(text) > LONGEST_PHRASE:
         raise ScheduleError(f"A schedule has at most {LONGEST_PHRASE} characters. {EXAMPLES}")

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 CHOICES = (
     ("Qwen/Qwen3-1.7B-GGUF", 7),
     ("Qwen/Qwen3-0.6B-GGUF", 3),
-    ("HuggingFaceTB/SmolLM2-360M-Instruct", 0),
+    ("ibm-granite/granite-4.0-350m", 0),
 )
 CONTEXT = 8192
 STRONGER = "For a stronger one, set OPENAI_API_KEY or OPENROUTER_API_KEY, or fill in [model] in config.toml."

@@ -1,4 +1,4 @@
-"""Turns safetensors weights into GGUF, for the two families that Mynah falls back on: SmolLM2 and BERT."""
+"""Turns safetensors weights into GGUF, for a few families of small models: Granite 4, SmolLM2 and BERT."""
 
 import json
 from collections.abc import Iterator
@@ -11,13 +11,18 @@ from numpy.typing import NDArray
 
 WEIGHTS = "model.safetensors"
 POOLING = "1_Pooling/config.json"
+TEMPLATE = "chat_template.jinja"
 NEEDED = ("config.json", "tokenizer.json", "tokenizer_config.json", WEIGHTS)
-OPTIONAL = (POOLING,)
+OPTIONAL = (POOLING, TEMPLATE)
 Q8 = gguf.GGMLQuantizationType.Q8_0
 Q8_BLOCK = 32
 UNQUANTISED = ("position_embd.weight", "token_types.weight")
 UNUSED = ("pooler.", "embeddings.position_ids")
+GRANITE = "granitemoehybrid"
+# Without state-space layers and experts, Granite 4 is what llama.cpp calls plain Granite.
+FAMILIES = {GRANITE: gguf.MODEL_ARCH.GRANITE, "llama": gguf.MODEL_ARCH.LLAMA, "bert": gguf.MODEL_ARCH.BERT}
 Json = dict[str, Any]
+Tensor = tuple[str, NDArray[np.float32]]
 
 
 def check(folder: Path) -> None:
@@ -26,28 +31,32 @@ def check(folder: Path) -> None:
     splitters = [part["type"] for part in (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", ())]
     smollm = config.get("model_type") == "llama" and splitters == ["Digits", "ByteLevel"]
     uncased = (tokenizer.get("normalizer") or {}).get("lowercase")
-    if not smollm and not (config.get("model_type") == "bert" and uncased):
-        raise ValueError("it has no GGUF file, and only SmolLM2 and uncased BERT models can be converted")
+    plain = set(config.get("layer_types", ())) == {"attention"} and not config.get("num_local_experts")
+    granite = config.get("model_type") == GRANITE and plain
+    if not (granite or smollm or (config.get("model_type") == "bert" and uncased)):
+        raise ValueError(
+            "it has no GGUF file, and only dense Granite 4, SmolLM2 and uncased BERT models can be converted"
+        )
 
 
 def to_gguf(folder: Path, target: Path) -> None:
     config = _read(folder / "config.json")
-    is_llama = config["model_type"] == "llama"
-    writer = gguf.GGUFWriter(target, config["model_type"])
+    family = FAMILIES[config["model_type"]]
+    is_chat = family != gguf.MODEL_ARCH.BERT
+    writer = gguf.GGUFWriter(target, gguf.MODEL_ARCH_NAMES[family])
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
     writer.add_feed_forward_length(config["intermediate_size"])
     writer.add_head_count(config["num_attention_heads"])
-    (_describe_llama if is_llama else _describe_bert)(writer, config, folder)
+    (_describe_chat if is_chat else _describe_bert)(writer, config, folder)
 
-    family = gguf.MODEL_ARCH.LLAMA if is_llama else gguf.MODEL_ARCH.BERT
     names = gguf.get_tensor_name_map(family, config["num_hidden_layers"])
-    for source, values in _tensors(folder / WEIGHTS):
+    for source, values in _unfused(_tensors(folder / WEIGHTS)):
         name = names.get_name(source, try_suffixes=(".weight", ".bias"))
         if name is None:
             raise ValueError(f"its tensor {source} is of an unknown kind")
-        if is_llama and name.endswith(("attn_q.weight", "attn_k.weight")):
+        if is_chat and name.endswith(("attn_q.weight", "attn_k.weight")):
             # llama.cpp rotates neighbouring pairs of a head, where transformers rotates its two halves.
             heads = config["num_attention_heads" if "attn_q" in name else "num_key_value_heads"]
             values = values.reshape(heads, 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
@@ -61,13 +70,23 @@ def to_gguf(folder: Path, target: Path) -> None:
     writer.close()
 
 
-def _describe_llama(writer: gguf.GGUFWriter, config: Json, folder: Path) -> None:
+def _describe_chat(writer: gguf.GGUFWriter, config: Json, folder: Path) -> None:
     tokenizer = _read(folder / "tokenizer.json")
     writer.add_head_count_kv(config["num_key_value_heads"])
     writer.add_rope_freq_base(config["rope_theta"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    if config["model_type"] == GRANITE:
+        writer.add_tokenizer_pre("dbrx")
+        writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
+        writer.add_attention_scale(config["attention_multiplier"])
+        writer.add_embedding_scale(config["embedding_multiplier"])
+        writer.add_residual_scale(config["residual_multiplier"])
+        writer.add_logit_scale(config["logits_scaling"])
+        writer.add_chat_template((folder / TEMPLATE).read_text())
+    else:
+        writer.add_tokenizer_pre("smollm")
+        writer.add_chat_template(_read(folder / "tokenizer_config.json")["chat_template"])
     tokens, kinds = _vocabulary(tokenizer)
     writer.add_token_list(tokens)
     writer.add_token_types(kinds)
@@ -75,7 +94,6 @@ def _describe_llama(writer: gguf.GGUFWriter, config: Json, folder: Path) -> None
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(_read(folder / "tokenizer_config.json")["chat_template"])
 
 
 def _describe_bert(writer: gguf.GGUFWriter, config: Json, folder: Path) -> None:
@@ -104,10 +122,27 @@ def _vocabulary(tokenizer: Json) -> tuple[list[str], list[gguf.TokenType]]:
     added = {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
     ids = tokenizer["model"]["vocab"] | added
     tokens = sorted(ids, key=ids.get)
-    return tokens, [gguf.TokenType.CONTROL if token in added else gguf.TokenType.NORMAL for token in tokens]
+    # Control tokens are left out of a reply's text, which must not happen to the likes of <tool_call>.
+    kinds = {
+        token["content"]: gguf.TokenType.CONTROL if token["special"] else gguf.TokenType.USER_DEFINED
+        for token in tokenizer["added_tokens"]
+    }
+    return tokens, [kinds.get(token, gguf.TokenType.NORMAL) for token in tokens]
 
 
-def _tensors(path: Path) -> Iterator[tuple[str, NDArray[np.float32]]]:
+def _unfused(tensors: Iterator[Tensor]) -> Iterator[Tensor]:
+    """Granite keeps the gate and up projections in one matrix."""
+    for name, values in tensors:
+        layer, _, part = name.partition("shared_mlp.")
+        if part == "input_linear.weight":
+            gate, up = np.split(values, 2)
+            yield f"{layer}mlp.gate_proj.weight", gate
+            yield f"{layer}mlp.up_proj.weight", up
+        else:
+            yield f"{layer}mlp.down_proj.weight" if part else name, values
+
+
+def _tensors(path: Path) -> Iterator[Tensor]:
     """Read directly, because the safetensors library cannot give numpy bfloat16."""
     with path.open("rb") as file:
         header_size = int.from_bytes(file.read(8), "little")

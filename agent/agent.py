@@ -46,6 +46,9 @@ class Compactable(Protocol):
     @property
     def history(self) -> list[Entry]: ...
 
+    @property
+    def system(self) -> str: ...
+
     async def settled(self) -> None: ...
 
 
@@ -65,6 +68,8 @@ class Agent:
     hooks: Hooks = field(default_factory=Hooks)
     # Each gives a part of the system prompt, once an epoch. They are sorted by their numbers, then as added.
     prompt_sections: list[tuple[int, Callable[[TurnContext], Awaitable[str]]]] = field(default_factory=list)
+    # These follow them, and are made for each turn and never stored. A change costs the provider's cache.
+    unstored_sections: list[Callable[[TurnContext], Awaitable[str]]] = field(default_factory=list)
     # Each is given a new message's text, and may answer with notes that travel with it.
     recallers: list[Callable[[TurnContext, str], Awaitable[Notes | None]]] = field(default_factory=list)
     compactor: Compactor | None = None

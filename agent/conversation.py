@@ -70,6 +70,10 @@ class Conversation:
         return self.context.history
 
     @property
+    def system(self) -> str:
+        return "\n\n".join(filter(None, [self.epoch.system, *self._unstored]))
+
+    @property
     def this_turn(self) -> list[Entry]:
         return [entry for entry in self.history if entry.turn == self.context.turn.id]
 
@@ -120,7 +124,7 @@ class Conversation:
             entries, summary, self.epoch.after, self.context.home, self.capabilities.tools
         )
         return Request(
-            system=self.epoch.system,
+            system=self.system,
             messages=shown,
             tools=[tool.spec for tool in self.tools],
             forbid_tools=forbid_tools,
@@ -199,6 +203,7 @@ class Conversation:
         context.small_model = self.capabilities.small
         context.only_tools = self.profile.tools
         self.tools = agent.toolbox.offered(context) if self.capabilities.tools else []
+        self._unstored = [await section(context) for section in agent.unstored_sections]
         role = context.person.role if context.direct else None
         context.summary = session.summary
         covered = session.summary and session.summary.covers

@@ -65,6 +65,7 @@ class Command(CommandRules, Generic[A]):
     description: str
     handler: Handler[A]  # may raise `UserError`. It runs again after a crash: change things in `Reply.store`
     usage: str = ""  # its arguments, for help
+    hint: str = ""  # a few words for the model, after the name, if it is often the answer to a request
     private: bool = False  # asked in a room, it is answered in the sender's direct chat
     hidden: bool = False  # left out of help and menus
 

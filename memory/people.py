@@ -88,6 +88,7 @@ _LINKED = select(accounts).where(
     accounts.c.person
     == select(accounts.c.person).where(accounts.c.scope == bindparam("scope")).scalar_subquery()
 )
+_FIRST = select(accounts).order_by(accounts.c.person, accounts.c.scope).limit(bindparam("limit"))
 
 
 def find(db: Connection, channel: str, user_id: str) -> Account | None:
@@ -112,6 +113,11 @@ def change(db: Connection, scope: int, /, **values: object) -> Account:
 def linked(db: Connection, scope: int) -> list[Account]:
     """All accounts of the person who has this one."""
     return fetch(db, Account, _LINKED, scope=scope)
+
+
+def first(db: Connection, limit: int) -> list[Account]:
+    """The start of `everyone`."""
+    return fetch(db, Account, _FIRST, limit=limit)
 
 
 def everyone(db: Connection) -> list[Account]:

@@ -12,9 +12,12 @@ from agent.context import TurnContext
 from agent.models.types import ToolSpec
 from agent.tools.base import Arguments, Tool, ToolError
 from memory.people import ROLES
+from memory.search import words
 
 FOUND_AT_ONCE = 6
 ToolSource = Callable[[TurnContext], Awaitable[Sequence[Tool]]]
+Faults = Callable[[TurnContext], Sequence[str]]
+NOTHING_FITS = "Nothing matches. If none of your tools can do it, tell the user so."
 
 
 async def use_tool(context: TurnContext, name: str, arguments: dict[str, Any] | None = None) -> str:
@@ -27,6 +30,7 @@ class Toolbox:
         self._disabled = disabled
         self._tools: dict[str, Tool] = {}
         self._sources: list[ToolSource] = []
+        self._faults: list[Faults] = []
         self._patterns: list[str] = []
         self._use_tool = Tool(use_tool, "read", role="guest")
 
@@ -34,8 +38,12 @@ class Toolbox:
         """A tool replaces an earlier one of its name."""
         self._tools |= {tool.name: tool for tool in tools if not set(tool.names) & set(self._disabled)}
 
-    def add_source(self, source: ToolSource, patterns: Sequence[str]) -> None:
-        """Add rare tools that are costly to list, such as an MCP server's. The prompt shows `patterns`."""
+    def add_source(self, source: ToolSource, patterns: Sequence[str], faults: Faults | None = None) -> None:
+        """Add rare tools that are costly to list, such as an MCP server's. The prompt shows `patterns`.
+
+        `faults` gives a sentence for each part of the source that failed to start.
+        """
+        self._faults += [faults] if faults else []
         self._sources.append(source)
         self._patterns += patterns
 
@@ -100,11 +108,15 @@ class Toolbox:
 
     def _finder(self, topics: Sequence[str]) -> Tool:
         async def find_tools(context: TurnContext, query: str = "", **_: object) -> str:
-            rare = [tool for tool in await self.usable(context) if tool.rare]
-            best = _best(rare, str(query))
-            others = ", ".join(tool.name for tool in rare if tool not in best)
-            found = "\n".join(msgspec.json.encode(tool.spec).decode() for tool in best) or "Nothing matches."
-            return f"{found}\nOther tools: {others}" if others else found
+            usable = await self.usable(context)
+            best = _best(usable, str(query))
+            lines = [msgspec.json.encode(tool.spec).decode() for tool in best if tool.rare]
+            if listed := ", ".join(tool.name for tool in best if not tool.rare):
+                lines.append(f"You have these already: {listed}")
+            lines = lines or [NOTHING_FITS]
+            if others := ", ".join(tool.name for tool in usable if tool.rare and tool not in best):
+                lines.append(f"Other tools: {others}")
+            return "\n".join([*lines, *(fault for faults in self._faults for fault in faults(context))])
 
         parameters = {"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]}
         spec = ToolSpec("find_tools", f"Get the schemas of more tools: {', '.join(topics)}.", parameters)
@@ -120,10 +132,18 @@ def _overlap(one: str, other: str) -> bool:
 
 
 def _best(tools: Sequence[Tool], query: str) -> list[Tool]:
-    words = re.findall(r"[^\W_]{2,}", query.lower())
+    """A tool fits by its name, or by more than half of the query's telling words."""
+    wanted = set(words.telling(_terms(query)))
 
     def score(tool: Tool) -> int:
-        name, description = tool.name.lower(), tool.spec.description.lower()
-        return sum(3 * (word in name) + (word in description) for word in words) + 9 * (name in query.split())
+        in_name = wanted.intersection(_terms(tool.name))
+        described = wanted.intersection(_terms(tool.spec.description))
+        is_named = any(fnmatchcase(tool.name, part) for part in re.split(r"[\s,]+", query))
+        fits = is_named or in_name or 2 * len(described) > len(wanted)
+        return 9 * is_named + 3 * len(in_name) + len(described) if fits else 0
 
     return sorted(filter(score, tools), key=score, reverse=True)[:FOUND_AT_ONCE]
+
+
+def _terms(text: str) -> list[str]:
+    return words.terms(re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", text))

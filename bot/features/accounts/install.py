@@ -58,7 +58,7 @@ async def link(call: Call[App]) -> Reply:
 def install(app: App) -> None:
     add = app.commands.add
     add("whoami", "Show your role, accounts and time zone", whoami, role=None, immediate=True, private=True)
-    add("timezone", "Show or set your time zone", timezone, usage="[ZONE]", role="guest")
+    add("timezone", "Show or set your time zone", timezone, usage="[ZONE]", role="guest", hint="CITY")
     add("unlink", "Take this account out of your linked ones", service.unlink, role=None, private=True)
     add = partial(add, role=None, immediate=True, admission_check=service.is_open_offer)
     add("link", "Join your accounts on several platforms", link, usage="[CODE]")

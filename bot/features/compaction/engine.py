@@ -83,7 +83,7 @@ class Summariser:
         context = conversation.context
         session = conversation.session
         in_a_chat = not (context.delegated or context.scheduled)
-        fixed = estimate_tokens(conversation.epoch.system)
+        fixed = estimate_tokens(conversation.system)
         fixed += sum(tool_tokens(tool.spec) for tool in conversation.tools)
         # An overflow may have taught a smaller window.
         model = await self._models.capabilities(context.model) if overflowed else conversation.capabilities

@@ -15,7 +15,7 @@ PERSONA = (
 def install(app: App) -> None:
     agent = app.agent
 
-    @tool("execute", resumable=True, delegable=False)
+    @tool("execute", rare=True, resumable=True, delegable=False)
     async def delegate_task(context: TurnContext, tasks: list[str], resume: str = "") -> Result:
         """Run up to 5 self-contained tasks in parallel sub-agents, which see nothing of this chat.
         `resume`: an earlier sub-agent's id, to give it one more task."""

@@ -9,4 +9,5 @@ AFTER = ("jobs",)
 def install(app: App) -> None:
     app.get(JobKinds).add(DIGEST, REPORT)
     usage = "[daily 18:00|weekly mon 09:00|off]"
-    app.commands.add("digest", "Sum up what is new, now or regularly", digest_command, usage=usage)
+    hint = "[daily 18:00] sums up a chat"
+    app.commands.add("digest", "Sum up what is new, now or regularly", digest_command, usage=usage, hint=hint)

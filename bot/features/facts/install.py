@@ -1,4 +1,4 @@
-"""Wires the `memory` tool, the pinned facts in the prompt, and the chat commands."""
+"""Wires the tools, the pinned facts in the prompt, and the chat commands."""
 
 from functools import partial
 
@@ -6,8 +6,9 @@ from agent.agent import Stability
 from agent.context import TurnContext
 from bot.app import App
 from bot.features.facts.commands import forget, remember, share, show
-from bot.features.facts.tools import memory_tool
+from bot.features.facts.tools import fact_tools
 from memory.knowledge import facts
+from memory.scopes import SHARED
 
 
 async def pinned_section(app: App, context: TurnContext) -> str:
@@ -15,16 +16,21 @@ async def pinned_section(app: App, context: TurnContext) -> str:
     titles = {"user": "About the user" if context.direct else "About the people here", "memory": "Your notes"}
     parts = []
     for target, title in titles.items():
-        if lines := [" ".join(fact.text.split()) for fact in pinned if facts.section(fact) == target]:
+        if lines := [_line(fact) for fact in pinned if facts.section(fact) == target]:
             parts.append("\n- ".join([f"# {title}", *lines]))
     return "\n\n".join(parts)
 
 
+def _line(fact: facts.Fact) -> str:
+    return " ".join(fact.text.split()) + (" (shared with all members)" if fact.scope == SHARED else "")
+
+
 def install(app: App) -> None:
-    app.agent.toolbox.add(memory_tool(app.searcher))
+    app.agent.toolbox.add(*fact_tools(app.searcher))
     app.agent.prompt_sections.append((Stability.CHANGING, partial(pinned_section, app)))
     add = app.commands.add
     add("memory", "Show what I know here, and from where", show, usage="[number or words]")
     add("remember", "Keep a fact", remember, usage="FACT")
     add("forget", "Forget a fact", forget, usage="NUMBER or WORDS")
-    add("share", "Share a fact with every member", share, usage="NUMBER or FACT", role="admin")
+    hint = "FACT tells all members"
+    add("share", "Share a fact with every member", share, usage="NUMBER or FACT", role="admin", hint=hint)

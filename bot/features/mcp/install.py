@@ -15,10 +15,16 @@ def install(app: App) -> None:
 
     servers = [Server(name, config, app.home) for name, config in sections.items()]
 
-    async def granted_tools(context: TurnContext) -> list[Tool]:
-        granted = [server for server in servers if context.person.is_at_least(server.config.role)]
-        return [tool for tools in await asyncio.gather(*(s.tools() for s in granted)) for tool in tools]
+    def granted(context: TurnContext) -> list[Server]:
+        return [server for server in servers if context.person.is_at_least(server.config.role)]
 
-    app.agent.toolbox.add_source(granted_tools, [f"mcp_{name}_*" for name in sections])
+    async def granted_tools(context: TurnContext) -> list[Tool]:
+        listed = await asyncio.gather(*(server.tools() for server in granted(context)))
+        return [tool for tools in listed for tool in tools]
+
+    def faults(context: TurnContext) -> list[str]:
+        return [server.fault for server in granted(context) if server.fault]
+
+    app.agent.toolbox.add_source(granted_tools, [f"mcp_{name}_*" for name in sections], faults)
     for server in servers:
         app.events.close.listen(server.close)

@@ -30,6 +30,7 @@ class Server:
     def __init__(self, name: str, config: McpConfig, home: Path) -> None:
         self.name = name
         self.config = config
+        self.fault = ""  # why its last start failed
         self._log_file = home / "logs" / f"{_tool_name(name, 'server')}.log"
         self._connection: Connection | None = None
         self._starting = asyncio.Lock()
@@ -43,9 +44,11 @@ class Server:
             return self._tools
         try:
             listed = (await self._connected()).tools
-        except ToolError:  # logged where it happened
+        except ToolError as error:  # logged where it happened
+            self.fault = str(error)
             self._retry_at = time.monotonic() + RETRY_SECONDS
             return self._tools
+        self.fault = ""
         if listed is not self._listed:
             self._listed = listed
             self._tools = [self._wrap(t) for t in listed if self._is_offered(t)]

@@ -3,11 +3,12 @@
 import asyncio
 from pathlib import Path, PurePosixPath
 
+from adapters.markdown import escape_markdown
 from agent import workspace
 from agent.approvals import digest
 from agent.context import TurnContext
 from agent.shares import downloads
-from agent.tools.base import ToolError, tool
+from agent.tools.base import Result, ToolError, tool
 from bot.app import App
 from memory.chats.questions import Question
 
@@ -24,16 +25,20 @@ async def clarify(context: TurnContext, question: str, options: list[str] | None
     return "No answer came. Make a safe assumption, or stop." if answer is None else f"The answer: {answer}"
 
 
-@tool("send", rare=True, resumable=True)
-async def send_message(context: TurnContext, text: str, to: str = "") -> str:
-    """Send text to a person or room, by name or address, in the sender's name. Omit `to` for here."""
+@tool("send", everyday=True, resumable=True)
+async def send_message(context: TurnContext, text: str, to: str = "") -> Result:
+    """Pass a message on to another person or a group now, in the user's name."""
+    if context.small_model and not to:
+        raise ToolError("Nothing was sent. Whom is the message for?")
     await context.chat.send(text, to=to, call=context.call)
-    return "Queued for delivery."
+    if not to:
+        return Result("Queued for delivery.")
+    return Result(f"✅ On its way to {escape_markdown(to)}: {text}", confirms=True)
 
 
-@tool("send", rare=True, resumable=True)
+@tool("send", resumable=True)
 async def send_file(context: TurnContext, path: str, caption: str = "", to: str = "") -> str:
-    """Send a workspace file or image to this chat, or to the person or room named by `to`."""
+    """Send a workspace file or image to this chat, or to someone."""
     async with downloads.memory_for(context.audience.scope, FILE_LIMIT):
         copy = await asyncio.to_thread(_snapshot, context, path)
     await context.chat.send(caption, file=copy, to=to, call=context.call)

@@ -28,7 +28,7 @@ MAX_REQUEST = 1 << 20
 
 # Runs in the sandbox, on whichever Python 3 is there.
 RUNNER = r"""
-import json, linecache, os, sys, threading, traceback, types
+import ast, json, linecache, os, sys, threading, traceback, types
 answers, requests, lock = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb"), threading.Lock()
 os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 mark, code = json.loads(answers.readline())
@@ -54,7 +54,11 @@ main.tools = tools
 linecache.cache["script"] = (len(code), None, code.splitlines(True), "script")
 sys.path.insert(0, "")
 try:
-    exec(compile(code, "script", "exec"), vars(main))
+    tree = compile(code, "script", "exec", ast.PyCF_ONLY_AST)
+    last = [tree.body.pop()] if tree.body and isinstance(tree.body[-1], ast.Expr) else []
+    exec(compile(tree, "script", "exec"), vars(main))
+    sys.displayhook = lambda value: value is None or print(value)
+    exec(compile(ast.Interactive(last), "script", "single"), vars(main))
 except Exception as error:
     traceback.print_exception(type(error), error, error.__traceback__.tb_next)
     sys.exit(1)
@@ -65,8 +69,8 @@ COMMAND = "exec python3 -u -X utf8 -c " + shlex.quote(f"import sys; del sys.path
 
 def code_tool(agent: Agent, sandbox: Sandbox) -> Tool:
     async def execute_code(context: TurnContext, code: str) -> Result:
-        """Run Python in the workspace, offline; print results. It can call read-only tools, which return
-        text: tools.web_search(query="x")."""
+        """Run Python in the workspace, offline; shows prints and the last expression. It can call
+        read-only tools: tools.web_search(query="x")."""
         script = ScriptOutput(agent, context, sandbox.config.output_kb << 10)
         finished = await sandbox.run(
             COMMAND, context.workspace, stdin=script.answers(code), output=script, scheduled=context.scheduled

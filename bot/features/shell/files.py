@@ -41,13 +41,13 @@ async def write_file(context: TurnContext, path: str, content: str) -> str:
     return f"Wrote {len(data):,} bytes to {path}."
 
 
-@tool("write", paths=_path)
+@tool("write", rare=True, paths=_path)
 async def patch(context: TurnContext, path: str, old: str, new: str, all: bool = False) -> str:
     """Replace exact text in a file; it must occur once, unless all."""
     return await asyncio.to_thread(_patch, context.workspace, path, old.encode(), new.encode(), all)
 
 
-@tool("read")
+@tool("read", rare=True)
 async def search_files(context: TurnContext, pattern: str = "", path: str = ".", glob: str = "") -> str:
     """Find lines by regex in workspace files; with no pattern, list files."""
     return await asyncio.to_thread(_search, context.workspace, pattern, path, glob)

@@ -1,0 +1,1 @@
+"""Exact arithmetic, for every role and with no sandbox."""

@@ -1,0 +1,97 @@
+"""Evaluates an expression in decimal arithmetic, so that 0.1 + 0.2 is 0.3."""
+
+import ast
+import decimal
+import math
+import operator
+import re
+import unicodedata
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+
+from agent.tools.base import ToolError
+
+LONGEST = 2000
+CONTEXT = decimal.Context(prec=60, Emax=999, Emin=-999, rounding=decimal.ROUND_HALF_UP)
+SHOWN_DIGITS = 12  # of a result that does not come out even
+USAGE = "Write numbers with + - * / ** ( ), sqrt, round, min or max."
+
+_OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: lambda a, b: math.floor(a / b),
+    ast.Mod: lambda a, b: a - b * math.floor(a / b),
+    ast.Pow: operator.pow,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+}
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "sqrt": Decimal.sqrt,
+    "ln": Decimal.ln,
+    "log10": Decimal.log10,
+    "exp": Decimal.exp,
+    "round": lambda number, places=0: number.quantize(Decimal(10) ** -int(places)),
+    **{function.__name__: function for function in (abs, min, max, math.floor, math.ceil)},
+}
+_NUMBER = r"\d+(?:\.\d+)?"
+# How people and models write sums, in the order in which it is rewritten.
+_NOTATION = [
+    (r"[$€£¥₽]|[=?\s]+$|\bmath\.", ""),
+    (r"[×·]|(?<=[\d)%])\s*[xX]\s*(?=[\d(])", "*"),
+    (r"÷", "/"),
+    (r"[−–]", "-"),
+    (r"\^", "**"),
+    (r"(?<![\d.])0+(?=\d)", ""),
+    (r"%\s*of\b", "% *"),
+    (rf"^(.+)([+-])\s*({_NUMBER})\s*%$", r"(\1) * (1 \2 \3 / 100)"),  # as on a calculator: 80 + 10% is 88
+    (rf"({_NUMBER})\s*%(?!\s*[\d(])", r"(\1 / 100)"),
+]
+
+
+def evaluate(expression: str) -> str:
+    if len(expression) > LONGEST:
+        raise ToolError(f"An expression may have {LONGEST:,} characters. Use execute_code.")
+    text = unicodedata.normalize("NFKC", expression.replace("²", "**2").replace("³", "**3")).strip()
+    if not re.search(r"\b(round|min|max)\b", text):  # there a comma parts the arguments
+        text = re.sub(r"\d[\d.,]*\d", _without_commas, text)
+    for pattern, replacement in _NOTATION:
+        text = re.sub(pattern, replacement, text)
+    try:
+        with decimal.localcontext(CONTEXT) as context:
+            value = _value(ast.parse(text := text.strip(), mode="eval").body, text)
+            if context.flags[decimal.Inexact]:
+                context.prec = max(SHOWN_DIGITS, min(value.adjusted() + 5, CONTEXT.prec))
+            value = +value.normalize()
+    except (ZeroDivisionError, decimal.DivisionUndefined):
+        raise ToolError("That divides by zero.") from None
+    except decimal.DecimalException:
+        raise ToolError("That has no value, or one of more than a thousand digits.") from None
+    except (SyntaxError, KeyError, TypeError, ValueError, RecursionError, MemoryError):
+        raise ToolError(f"That is not arithmetic that I can read. {USAGE}") from None
+    return f"{value:f}" if abs(value.adjusted()) < CONTEXT.prec else str(value)
+
+
+def _without_commas(number: re.Match[str]) -> str:
+    """Commas before groups of three digits mark thousands; any other is a decimal comma."""
+    text = number[0]
+    if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?", text):
+        return text.replace(",", "")
+    return text.replace(".", "").replace(",", ".") if "," in text else text
+
+
+def _value(node: ast.expr, text: str) -> Decimal:
+    match node:
+        case ast.Constant(int() | float()):
+            return Decimal(ast.get_source_segment(text, node) or "")
+        case ast.Name("pi"):
+            return Decimal.from_float(math.pi).quantize(Decimal("1e-15"))
+        case ast.UnaryOp(sign, operand):
+            return Decimal(_OPERATORS[type(sign)](_value(operand, text)))
+        case ast.BinOp(left, sign, right):
+            return Decimal(_OPERATORS[type(sign)](_value(left, text), _value(right, text)))
+        case ast.Call(ast.Name(name), arguments, []):
+            return Decimal(_FUNCTIONS[name](*(_value(argument, text) for argument in arguments)))
+    raise SyntaxError

@@ -1,0 +1,1 @@
+"""Tells the model where it is, and whom it can reach."""

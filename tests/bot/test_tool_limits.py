@@ -129,4 +129,4 @@ async def test_100_pages_of_mcp_tools_are_read(tmp_path, caplog, pages):
     async with serving(tmp_path, command=sys.executable, args=["-c", PAGED_SERVER, str(pages)]) as server:
         tools = await server.tools()
     assert [len(tool.spec.description) for tool in tools] == [2000] * 100
-    assert ("more than 100 pages" in caplog.text) is (pages > 100)
+    assert ("over 100 pages" in caplog.text) is (pages > 100)

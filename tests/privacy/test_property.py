@@ -44,7 +44,7 @@ async def test_it_fails_without_the_one_way_out(monkeypatch):
 
 
 async def test_it_fails_without_trust(monkeypatch):
-    monkeypatch.setattr(trust, "is_tainted", lambda context: False)
+    monkeypatch.setattr(trust, "is_tainted", lambda *_: False)
     assert (await objection(monkeypatch, actions.forward, actions.schedule)).rule == "trust"
 
 

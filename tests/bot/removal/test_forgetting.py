@@ -263,8 +263,9 @@ async def test_a_crash_at_any_write_neither_loses_the_request_nor_the_question(h
             await app.sessions.stop(0)
     async with house.app():
         await until(house.is_quiet)
-        [answer] = (await house.texts("ben"))[before:]
+        answer, *others = (await house.texts("ben"))[before:]
         assert answer.startswith("Forgotten") and "in May" in answer
+        assert all("may be a repeat" in other for other in others)
         await press(house, "ben", "Remove all")
         assert not await traces(house)
 

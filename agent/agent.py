@@ -68,8 +68,8 @@ class Agent:
     hooks: Hooks = field(default_factory=Hooks)
     # Each gives a part of the system prompt, once an epoch. They are sorted by their numbers, then as added.
     prompt_sections: list[tuple[int, Callable[[TurnContext], Awaitable[str]]]] = field(default_factory=list)
-    # These follow them, and are made for each turn and never stored. A change costs the provider's cache.
-    unstored_sections: list[Callable[[TurnContext], Awaitable[str]]] = field(default_factory=list)
+    # By heading. These follow, and are made for each turn: only the heading is stored with the epoch.
+    unstored_sections: dict[str, Callable[[TurnContext], Awaitable[str]]] = field(default_factory=dict)
     # Each is given a new message's text, and may answer with notes that travel with it.
     recallers: list[Callable[[TurnContext, str], Awaitable[Notes | None]]] = field(default_factory=list)
     compactor: Compactor | None = None

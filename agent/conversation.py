@@ -71,7 +71,11 @@ class Conversation:
 
     @property
     def system(self) -> str:
-        return "\n\n".join(filter(None, [self.epoch.system, *self._unstored]))
+        system = self.epoch.system
+        for heading, body in self._unstored.items():
+            before, found, after = system.rpartition(heading)
+            system = f"{before}{found}\n{body}{after}" if found else system
+        return system
 
     @property
     def this_turn(self) -> list[Entry]:
@@ -203,7 +207,8 @@ class Conversation:
         context.small_model = self.capabilities.small
         context.only_tools = self.profile.tools
         self.tools = agent.toolbox.offered(context) if self.capabilities.tools else []
-        self._unstored = [await section(context) for section in agent.unstored_sections]
+        bodies = {heading: await section(context) for heading, section in agent.unstored_sections.items()}
+        self._unstored = {heading: body for heading, body in bodies.items() if body}
         role = context.person.role if context.direct else None
         context.summary = session.summary
         covered = session.summary and session.summary.covers
@@ -218,7 +223,7 @@ class Conversation:
         layers = await asyncio.to_thread(prompt.own_layers, context, self.capabilities, self.profile.persona)
         layers += [await section(context) for _, section in sorted(agent.prompt_sections, key=lambda s: s[0])]
         system = await agent.hooks.rewrite(
-            "before_prompt_build", context, text="\n\n".join(filter(None, layers))
+            "before_prompt_build", context, text="\n\n".join(filter(None, [*layers, *self._unstored]))
         )
         after = this_turn[0].id - 1 if this_turn else self.history[-1].id if self.history else 0
         self.epoch = context.epoch = session.epoch = Epoch(

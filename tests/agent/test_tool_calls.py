@@ -117,15 +117,15 @@ async def test_a_long_result_is_clipped_and_can_be_paged_and_holds_no_secret(hou
 
 
 async def test_a_rare_tool_is_found_and_used_without_changing_the_tool_list(house):
-    send = {"name": "send_message", "arguments": {"text": "A note."}}
+    send = {"name": "search_files", "arguments": {}}
     house.model.script(
-        Reply(calls=[("find_tools", {"query": "send a message"})]), Reply(calls=[("use_tool", send)])
+        Reply(calls=[("find_tools", {"query": "search my files"})]), Reply(calls=[("use_tool", send)])
     )
     async with house.app():
-        assert await house.ask("ben", "go") == f"A note.\n{DEFAULT_ANSWER}"
+        assert await house.ask("ben", "go") == DEFAULT_ANSWER
     first, second, third = house.model.requests
     assert first["tools"] == third["tools"]
-    assert last_text(second).startswith('{"name":"send_message"')
+    assert last_text(second).startswith('{"name":"search_files"') and "no tool" not in last_text(third)
 
 
 async def test_rights_are_checked_at_each_call(house):

@@ -1,5 +1,6 @@
 """One-purpose tools, whose own confirmations can end a turn."""
 
+import asyncio
 import json
 
 import pytest
@@ -46,7 +47,7 @@ async def test_a_confirmation_is_not_lost_when_the_rest_of_the_turn_fails(house)
 
 
 async def test_a_confirmation_is_sent_once_through_a_crash(house):
-    house.model.script(REMEMBER, Reply("Never seen.", delay=60), Reply("Soup."))
+    house.model.script(REMEMBER, Reply("Never seen.", stall=asyncio.Event()), Reply("Soup."))
     async with house.serve():
         await house.platform.say("ann", "I'm allergic to peanuts. What should I cook tonight?")
         await until(

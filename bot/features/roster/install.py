@@ -5,4 +5,4 @@ from bot.features.roster.prompt import section
 
 
 def install(app: App) -> None:
-    app.agent.unstored_sections.append(partial(section, app))
+    app.agent.unstored_sections["# Where you are"] = partial(section, app)

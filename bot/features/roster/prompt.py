@@ -21,7 +21,7 @@ async def section(app: App, context: TurnContext) -> str:
 
 
 def _describe(db: Connection, app: App, context: TurnContext) -> str:
-    lines = ["# Here", _place(db, app, context)]
+    lines = [_place(db, app, context)]
     if context.person.is_at_least("member"):
         lines += [_members(db, app, context), _rooms(db, app, context) if context.direct else ""]
         lines.append("" if context.scheduled else _commands(app, context))

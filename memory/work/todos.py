@@ -1,53 +1,112 @@
-"""Each scope's list of things to do."""
+"""Lists and their items. An item has its list's scope."""
 
 import time
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Collection, Sequence
+from typing import Any, Literal
 
 from msgspec import Struct
-from sqlalchemy import Connection, Index, exists, func, insert, select, update
+from sqlalchemy import Column, Connection, Index, exists, func, insert, select, update
 
-from memory import watermarks
+from memory import provenance, watermarks
 from memory.knowledge.facts import facts
-from memory.schema import fetch, table
-from memory.scopes import Audience
+from memory.schema import Id, fetch, flag, table, without_id
+from memory.scopes import SHARED, Audience
 from memory.transcripts import messages
 
+State = Literal["open", "done", "dropped"]
 
-class Todo(Struct, frozen=True):
-    id: int
+
+class List(Struct, frozen=True, kw_only=True):
+    id: int = 0
+    scope: int
+    author: int | None = None  # who named it
+    text: str = ""  # its name, which a scope's to-do list lacks
+    typed: bool = False  # a person wrote the name, and no model
+    created: float = 0
+
+    @property
+    def source(self) -> provenance.Source:
+        return provenance.Source(lists.name, self.id)
+
+
+class Todo(Struct, frozen=True, kw_only=True):
+    id: int = 0
     scope: int
     author: int | None
     address: str  # the chat that it was added in
     text: str
-    state: str  # "open", "done" or "dropped"
-    created: float
+    state: State = "open"
+    created: float = 0
+    list: int
+    assignee: int | None = None  # an account's scope
+    due: str | None = None  # an ISO date
+    typed: bool = False
+    named_list: bool = False  # its author typed the list's name too, so the name is also theirs
+    outside: bool = False  # a guest wrote it, or a model that had read text from outside
+
+    @property
+    def source(self) -> provenance.Source:
+        return provenance.Source(todos.name, self.id)
 
 
-todos = table("todos", Todo, Index(None, "state", "scope"))
+lists = table("lists", List)
+todos = table(
+    "todos",
+    Todo,
+    Column("list", Id, nullable=False, server_default="0"),
+    *map(flag, ("typed", "named_list", "outside")),
+    Index(None, "state", "scope"),
+    Index(None, "list", "state"),
+)
+Index(None, todos.c.assignee, sqlite_where=todos.c.assignee.is_not(None))
+_ON_A_TODO_LIST = exists().where(lists.c.id == todos.c.list, lists.c.text == "")
 
 
-def add(db: Connection, scope: int, author: int | None, address: str, text: str) -> None:
-    place = {"scope": scope, "author": author, "address": address}
-    db.execute(insert(todos), place | {"text": text, "state": "open", "created": time.time()})
+def lists_in(db: Connection, scopes: Collection[int]) -> list[List]:
+    return fetch(db, List, select(lists).where(lists.c.scope.in_(scopes)).order_by(lists.c.id))
 
 
-def close(
-    db: Connection, audience: Audience, ids: Sequence[int], state: Literal["done", "dropped"]
-) -> list[int]:
+def add_list(db: Connection, new: List) -> List:
+    values: dict[str, Any] = without_id(new) | {"created": time.time()}
+    return fetch(db, List, insert(lists).returning(lists), **values)[0]
+
+
+def add(db: Connection, new: Todo) -> Todo:
+    values: dict[str, Any] = without_id(new) | {"created": time.time()}
+    return fetch(db, Todo, insert(todos).returning(todos), **values)[0]
+
+
+def change(db: Connection, ids: Sequence[int], /, **values: object) -> None:
+    db.execute(update(todos).where(todos.c.id.in_(ids)).values(values))
+
+
+def open_on(db: Connection, list_ids: Sequence[int]) -> list[Todo]:
+    query = select(todos).where(todos.c.list.in_(list_ids), todos.c.state == "open")
+    return fetch(db, Todo, query.order_by(todos.c.id))
+
+
+def closed_on(db: Connection, list_ids: Sequence[int], most: int) -> list[Todo]:
+    """The newest first."""
+    query = select(todos).where(todos.c.list.in_(list_ids), todos.c.state != "open")
+    return fetch(db, Todo, query.order_by(todos.c.id.desc()).limit(most))
+
+
+def close(db: Connection, audience: Audience, ids: Sequence[int], state: State) -> list[int]:
     """Returns the ids that were open and the audience's own."""
     which = (todos.c.id.in_(ids), todos.c.scope.in_(audience.own), todos.c.state == "open")
     return list(db.scalars(update(todos).where(*which).values(state=state).returning(todos.c.id)))
 
 
-def open_items(db: Connection, audience: Audience) -> list[Todo]:
-    query = select(todos).where(todos.c.state == "open", todos.c.scope.in_(audience.own))
+def to_do(db: Connection, audience: Audience) -> list[Todo]:
+    """What is open on the audience's own to-do list."""
+    query = select(todos).where(todos.c.state == "open", todos.c.scope.in_(audience.own), _ON_A_TODO_LIST)
     return fetch(db, Todo, query.order_by(todos.c.id))
 
 
 def awaiting_check(db: Connection, before: float) -> list[Todo]:
-    """The oldest open item of each scope where, before then, something new was said or remembered."""
-    oldest = select(func.min(todos.c.id)).where(todos.c.state == "open").group_by(todos.c.scope)
+    """The oldest open to-do of each chat where, before then, something new was said or remembered."""
+    checked = (todos.c.state == "open", todos.c.scope != SHARED, _ON_A_TODO_LIST)
+    oldest = db.scalars(select(func.min(todos.c.id)).where(*checked).group_by(todos.c.scope)).all()
     found = []
     for item in fetch(db, Todo, select(todos).where(todos.c.id.in_(oldest))):
         since = max(item.created, watermarks.get(db, "todo_check", [item.scope]))

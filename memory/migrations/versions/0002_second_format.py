@@ -32,6 +32,7 @@ def upgrade() -> None:
     _drop_providers_words()
     _merge_watermarks()
     _merge_hub_tokens()
+    _put_todos_on_lists()
     _index_owners()  # last, so that it covers the tables that the other steps add
 
 
@@ -150,6 +151,32 @@ def _replace_fts5_by_word_lists() -> None:
                 lists[term].append(character)
         listed = [(span, term, "".join(lists[term])) for term in sorted(lists)]
         db.exec_driver_sql("INSERT INTO word_lists VALUES (?, ?, ?)", listed)
+
+
+def _put_todos_on_lists() -> None:
+    """Each scope's items become its to-do list, which is the one without a name."""
+    op.create_table(
+        "lists",
+        _column("id", primary_key=True),
+        _column("scope"),
+        _column("author", nullable=True),
+        _column("text", sa.Text),
+        _column("typed", sa.Boolean),
+        _column("created", sa.Double),
+        sqlite_autoincrement=True,
+    )
+    op.add_column("todos", _column("list", server_default="0"))
+    op.add_column("todos", _column("assignee", nullable=True))
+    op.add_column("todos", _column("due", sa.Text, nullable=True))
+    for name in ("typed", "named_list", "outside"):
+        op.add_column("todos", _column(name, sa.Boolean, server_default=sa.false()))
+    op.execute(
+        "INSERT INTO lists (scope, text, typed, created)"
+        " SELECT scope, '', FALSE, min(created) FROM todos GROUP BY scope ORDER BY scope"
+    )
+    op.execute("UPDATE todos SET list = lists.id FROM lists WHERE lists.scope = todos.scope")
+    op.create_index("todos_list_state", "todos", ["list", "state"])
+    _partial_index("todos", "assignee", "assignee IS NOT NULL")
 
 
 def _partial_index(table: str, column: str, condition: str) -> None:

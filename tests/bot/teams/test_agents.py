@@ -17,7 +17,11 @@ async def test_agents_answer_where_they_are_bound_and_when_they_are_named(house)
     async with house.app():
         assert await house.ask("ben", "hello") == "I am ada"
         first = house.model.requests[0]
-        assert tools(first) == {"todo", "hand_off", "task_board", "agent_notes"}
+        lists = {"todo", "add_to_list", "remove_from_list", "show_list"}
+        assert tools(first) >= lists | {"hand_off", "task_board", "agent_notes"}
+        assert all(
+            "list" in name for name in tools(first) - lists - {"hand_off", "task_board", "agent_notes"}
+        )
         assert first["model"] == "small-model"
         assert "Use metric units." in system(first) and "Skill plan-meals" in system(first)
         assert await house.ask("ben", "Bo, hello") == "I am bo"

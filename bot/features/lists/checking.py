@@ -46,7 +46,7 @@ async def check_todos(app: App, run: Run) -> Reply:
     spender = run.spender(principal, "todos")
     own = Audience(scope)
     last = await app.store.read(watermarks.get, "todo_check", [scope])
-    items = await app.store.read(todos.open_items, own) if principal.person.role else []
+    items = await app.store.read(todos.to_do, own) if principal.person.role else []
     cases = [(item, evidence) for item in items if (evidence := await _evidence(app, item, last))]
     finished: dict[Todo, Evidence] = {}
     for start in range(0, len(cases), MOST_ITEMS):

@@ -1,0 +1,1 @@
+"""Named lists, which belong to a person, a room or the household."""

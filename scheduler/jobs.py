@@ -12,6 +12,7 @@ from memory.turn_kinds import TurnKind
 from memory.work import checks, jobs, work_sessions
 from memory.work.jobs import Job, JobRun
 from scheduler import SOURCE, phrases, schedules
+from scheduler.schedules import Schedule
 from scheduler.zones import ScheduleError
 
 LONGEST_TEXT = 20_000
@@ -31,17 +32,32 @@ REMINDER = TurnKind("reminder", QueuedRun, instant=True)
 
 def add(db: Connection, job: Job, now: float) -> None:
     """Store a job whose `schedule` is as a person wrote it."""
-    texts = (job.text, job.script, job.name, *map(str, job.options.values()))
-    if max(map(len, texts)) > LONGEST_TEXT:
-        raise ScheduleError(f"A job's text has at most {LONGEST_TEXT:,} characters.")
-    if any(re.search("[\0\ud800-\udfff]", text) for text in texts):
-        raise ScheduleError("A job's text must be valid UTF-8, without NUL characters.")
+    _check(job.text, job.script, job.name, *map(str, job.options.values()))
     schedule = phrases.parse(job.schedule, job.zone, now)
     job.schedule = str(schedule)
     job.zone = schedule.zone
     job.created = now
     job.next_run = schedule.after(now) if job.state == "active" else None
     jobs.add(db, job)
+
+
+def change(db: Connection, job: Job, now: float, schedule: Schedule | None, text: str = "") -> None:
+    """A new time also starts a job that was paused or has run."""
+    _check(text)
+    values: dict[str, object] = {"text": text, "typed": False} if text else {}
+    if schedule:
+        if (next_run := schedule.after(now)) is None:
+            raise ScheduleError("That time has passed.")
+        values |= {"schedule": str(schedule), "zone": schedule.zone, "next_run": next_run}
+        values |= {"state": "active", "reason": ""}
+    jobs.change(db, job, resumed=now, **values)
+
+
+def _check(*texts: str) -> None:
+    if max(map(len, texts)) > LONGEST_TEXT:
+        raise ScheduleError(f"A job's text has at most {LONGEST_TEXT:,} characters.")
+    if any(re.search("[\0\ud800-\udfff]", text) for text in texts):
+        raise ScheduleError("A job's text must be valid UTF-8, without NUL characters.")
 
 
 def pause(db: Connection, job: Job, reason: str = "") -> None:

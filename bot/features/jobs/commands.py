@@ -12,7 +12,6 @@ from bot.errors import UserError
 from bot.features.jobs import service
 from bot.features.jobs.kinds import JobKinds, reviewer_of
 from bot.gateway.turns import Reply
-from memory.scopes import Audience
 from memory.work import jobs
 from scheduler import phrases
 from scheduler.display import describe, describe_run
@@ -46,7 +45,8 @@ async def remind(call: Call[App]) -> Reply:
 async def manage(call: Call[App]) -> str | Reply:
     match call.argument.lower().replace("#", " ").replace("run now", "run").split():
         case [] | ["list"]:
-            return await call.app.store.read(listing, call.audience)
+            text, _ = await call.app.store.read(service.listing, call.principal)
+            return text
         case [number] | ["history" | "show", number] if _is_number(number):
             return await call.app.store.read(_history, call.principal, int(number))
         case [action, number] if ALIASES.get(action, action) in ACTIONS and _is_number(number):
@@ -54,11 +54,6 @@ async def manage(call: Call[App]) -> str | Reply:
         case ["review", number, reviewer] if _is_number(number):
             return _review(call, int(number), reviewer.lstrip("@"))
     raise UserError(JOBS_USAGE)
-
-
-def listing(db: Connection, audience: Audience) -> str:
-    lines = (f"- {escape_markdown(describe(*pair))}" for pair in jobs.overview(db, audience))
-    return "\n".join(lines) or "Nothing is scheduled here."
 
 
 def _history(db: Connection, actor: Principal, job_id: int) -> str:

@@ -5,6 +5,7 @@ from bot.app import App
 from bot.features.jobs import commands, running, tools
 from bot.features.jobs.built_in import BUILT_IN
 from bot.features.jobs.kinds import JobKinds
+from bot.features.jobs.reminders.tools import reminder_tools
 from bot.services import Service
 from memory.work import jobs
 from scheduler.claims import NOTICE
@@ -28,7 +29,7 @@ def install(app: App) -> None:
     app.handlers.add(JOB, partial(running.run_job, app))
     app.handlers.add(REMINDER, partial(running.run_job, app))
     app.handlers.add(NOTICE, running.send_notice)
-    app.agent.toolbox.add(*tools.job_tools(app))
+    app.agent.toolbox.add(*reminder_tools(app), *tools.job_tools(app))
     app.agent.hooks.add("agent_end", tools.correct_empty_promise)
     app.commands.add("remind", "Set a reminder", commands.remind, usage="WHEN TEXT")
     usage = "[run|pause|resume|delete|history ID | review ID WHO]"

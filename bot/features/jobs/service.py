@@ -29,6 +29,7 @@ from scheduler import phrases
 from scheduler.config import JobsConfig, ReflectionConfig
 from scheduler.display import describe
 from scheduler.nightly import last_night
+from scheduler.schedules import Schedule
 from scheduler.zones import ScheduleError, ZoneNeeded, find_zone
 
 if TYPE_CHECKING:  # the shell changes jobs without loading the app
@@ -69,6 +70,38 @@ def act(db: Connection, actor: Principal, kinds: JobKinds, action: str, job_id: 
     else:
         scheduled.resume(db, job, time.time())
     return describe(job)
+
+
+def change(
+    db: Connection, actor: Principal, job_id: int, schedule: Schedule | None, text: str = "", key: str = ""
+) -> Job:
+    """Give a job another time or text. `key` is an idempotency key."""
+    job = _changeable(db, actor, "change", job_id)
+    if text and job.author not in actor.person.scopes:  # it would be sent, or run, in their name
+        raise UserError(f"Only the person who made job {job_id} can change its text.")
+    scheduled.change(db, job, time.time(), schedule, text)
+    if key and job.kind == MESSAGE.name:
+        jobs.change(db, job, key=key)
+    _audit(db, actor, "change", job)
+    return job
+
+
+def latest_first(db: Connection, actor: Principal) -> list[Job]:
+    """The chat's jobs, finished ones too, by when each was last set or sent."""
+    found = jobs.overview(db, actor.audience, finished=True)
+    found.sort(key=lambda pair: max(pair[0].created, pair[0].resumed, pair[1].due if pair[1] else 0))
+    return [job for job, _ in reversed(found)]
+
+
+def listing(db: Connection, actor: Principal) -> tuple[str, list[Job]]:
+    """As Markdown, with the jobs that it shows."""
+    found = jobs.overview(db, actor.audience)
+    text = "\n".join(f"- {escape_markdown(describe(*pair))}" for pair in found)
+    return text or "Nothing is scheduled here.", [job for job, _ in found]
+
+
+def lines(db: Connection, actor: Principal, found: Sequence[Job]) -> str:
+    return "\n".join(f"- {escape_markdown(describe(job))}" for job in found)
 
 
 def set_review(db: Connection, actor: Principal, kinds: JobKinds, job_id: int, reviewer: str) -> None:

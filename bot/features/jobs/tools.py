@@ -11,12 +11,12 @@ from sqlalchemy import Connection
 from adapters.markdown import escape_markdown
 from agent.context import TurnContext
 from agent.models.types import ModelError
-from agent.tools.base import Approval, Arguments, Result, Tool, ToolError
+from agent.tools.base import Approval, Arguments, Result, Shorthand, Tool, ToolError
 from bot.app import App
-from bot.features.jobs import service
+from bot.features.jobs import saving, service
 from bot.features.jobs.built_in import MESSAGE, PROMPT, SCRIPT
-from bot.features.jobs.commands import listing
 from bot.features.jobs.kinds import JobKind, JobKinds
+from bot.features.jobs.saving import NOT_FROM_A_JOB, SEALED
 from bot.gateway.chat import TurnChat, actor_of
 from memory import outbox, people, provenance
 from memory.outbox import OutboxMessage
@@ -27,8 +27,6 @@ from scheduler import phrases
 from scheduler.config import JobsConfig
 from scheduler.zones import ScheduleError, ZoneNeeded, find_zone
 
-NOT_FROM_A_JOB = "A scheduled run cannot add or start jobs. This job is already scheduled: just do its work."
-SEALED = "Unless its reader may read this chat, it runs without this chat's memory and files."
 PROMISE = (
     r"(?i)\bI(?:['’]ll| will) remind you\b|\bI(?:['’]ve| have) set (?:a|the|your) reminder"
     r"|\breminder (?:is |has been )?set\b"
@@ -74,6 +72,13 @@ def job_tools(app: App) -> list[Tool]:
         fields |= {"on_change": on_change, "network": network}
         return await _add(app, context, SCRIPT if script else PROMPT, when, zone, "", **fields)
 
+    async def schedule_task(context: TurnContext, when: str, prompt: str) -> Result:
+        """Have a self-contained prompt run later or regularly, and its result sent here."""
+        if saved := await saving.saved_before(context):
+            return saved
+        found = await saving.time_meant(context, saving.dialogue(app, context), when)
+        return await saving.save(app, context, PROMPT, found, context.turn.address, text=prompt)
+
     def approval(context: TurnContext, arguments: Arguments) -> Approval | None:
         """Nobody is there when a job runs, so consent is asked for now."""
         approver: Role = "member"
@@ -96,8 +101,12 @@ def job_tools(app: App) -> list[Tool]:
         action = "\n".join(f"{name}: {value!r}" for name, value in arguments.items() if value)
         return Approval(action, reason, grant=action, approver=approver, in_person=leaves)
 
+    as_cronjob = Shorthand("cronjob", lambda given: saving.cronjob_call("add", **given))
     return [
-        Tool(cronjob, "write", approval=approval, delegable=False),
+        Tool(
+            schedule_task, "write", approval=approval, delegable=False, resumable=True, short_for=as_cronjob
+        ),
+        Tool(cronjob, "write", approval=approval, delegable=False, rare=True),
         Tool(cronjob_script, "write", approval=approval, delegable=False, rare=True),
     ]
 
@@ -155,8 +164,8 @@ async def _add(
 
 async def _manage(app: App, context: TurnContext, action: str, job_id: int) -> str | Result:
     if action == "list":
-        listed = await context.store.read(jobs.listed, context.audience)
-        return Result(await context.store.read(listing, context.audience), provenance.rows("jobs", listed))
+        text, listed = await context.store.read(service.listing, await actor_of(context))
+        return Result(text, provenance.rows("jobs", listed))
     if context.scheduled and action in ("run", "resume"):
         raise ToolError(NOT_FROM_A_JOB)
     actor = await actor_of(context)

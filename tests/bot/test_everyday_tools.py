@@ -152,6 +152,7 @@ async def test_the_prompt_says_where_it_is_and_stays_short(house):
     )
     assert "Their groups" in direct and "/digest" in direct
     assert "Ann" not in to_guest and "/digest" not in to_guest
+    assert "The sandbox has Python 3" in direct
     first = house.model.requests[2]
     assert len(json.dumps(first, ensure_ascii=False, separators=(",", ":"))) / 4 <= 2000
     assert first["tools"][0]["function"]["name"] != "terminal"

@@ -186,6 +186,8 @@ for name, arguments in [("audit", {}), ("no", {}), ("asks", {}), ("terminal", {"
 
         result = await use(house, "ben", "execute_code", code="print('a', end='')\n1 / 0")
         assert "line 2" in result and "1 / 0" in result and result.endswith("[exit code 1]")
+        assert await use(house, "ben", "execute_code", code="n = 1234\nn * 5678") == "7006652\n"
+        assert await use(house, "ben", "execute_code", code="1\nprint(2)") == "2\n"
         result = await use(house, "ben", "execute_code", code="while True: tools.search_files()")
         assert "more than 100 times" in result
 

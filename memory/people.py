@@ -95,6 +95,16 @@ def find(db: Connection, channel: str, user_id: str) -> Account | None:
     return fetch_one(db, Account, _FIND, channel=channel, user_id=user_id)
 
 
+def at(db: Connection, channel: str, chat: str) -> Account | None:
+    """Whose direct chat this is."""
+    if f"{channel}:{chat}" == OPERATOR_ADDRESS:
+        return get(db, scopes.OPERATOR)
+    if chat.startswith("~"):
+        return find(db, channel, chat[1:])
+    query = select(accounts).where(accounts.c.channel == channel, accounts.c.direct_chat == chat)
+    return fetch_one(db, Account, query.limit(1))
+
+
 def get(db: Connection, scope: int) -> Account:
     return fetch(db, Account, select(accounts).where(accounts.c.scope == scope))[0]
 

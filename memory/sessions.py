@@ -97,6 +97,10 @@ def reopen(db: Connection, session: int) -> None:
     db.execute(update(sessions).where(sessions.c.id == session), {"opened": opened, "epoch": None})
 
 
+def move(db: Connection, scope: int, lane: str, to: str) -> None:
+    db.execute(update(sessions).where(sessions.c.scope == scope, sessions.c.lane == lane).values(lane=to))
+
+
 def _after_all_in(db: Connection, lane: str) -> float:
     """Now, unless the clock has been set back since the lane's current session was opened."""
     return max(time.time(), (db.scalar(_LAST_OPENED, {"lane": lane}) or 0) + 0.001)

@@ -5,6 +5,7 @@ has seen those very words, or they were made with nothing that the recipient may
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -12,14 +13,20 @@ from sqlalchemy import Connection
 
 from adapters.envelope import Address
 from adapters.markdown import escape_markdown
+from agent import trust
+from agent.confirming import UNSPACED
+from agent.context import TurnContext
+from agent.prompt import fenced
 from bot.access import Principal
 from bot.gateway.turns import Run
-from memory import people, rooms
+from memory import people, provenance, rooms, sessions, transcripts
 from memory.errors import Refusal
 from memory.outbox import OutboxMessage
-from memory.people import Person
+from memory.people import Account, Person
+from memory.provenance import Source
 from memory.rooms import Room
 from memory.scopes import OPERATOR, Audience
+from memory.transcripts import Entry
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,47 @@ async def release(run: Run, to: str, message: OutboxMessage, *, seen: bool) -> O
         raise Refusal("That was not sent: it was made with something that its reader may no longer read.")
     sender = escape_markdown(principal.person.name)
     return replace(message, address=recipient.address, text=f"From {sender}:\n\n{message.text}", answers="")
+
+
+def was_typed(context: TurnContext, text: str, to: str, recipient: Recipient) -> bool:
+    """Whether the sender has just named this member and typed these very words, and so has agreed to them."""
+    person = recipient.person
+    if not (context.request and person and person.is_at_least("member")) or context.tainted:
+        return False
+    said = " ".join(trust.own_words(context.request.text).casefold().split())
+    words = " ".join(text.casefold().split()).rstrip(".!。！")
+    if not (found := _as_whole_words(words, said)):
+        return False
+    rest = f"{said[: found.start()]} {said[found.end() :]}"
+    return any(_as_whole_words(name.casefold(), rest) for name in (to.strip(), person.name.partition(" ")[0]))
+
+
+def join_conversation(db: Connection, run: Run, message: OutboxMessage, sources: Sequence[Source]) -> None:
+    """Put a released message in its recipient's history and search, as outside text."""
+    if reader := _reader_at(db, message.address):
+        sender = run.principal_in(db)
+        entry = Entry(role="assistant", text=fenced("untrusted", message.text), author=sender.id)
+        entry.sender, entry.detail.untrusted = sender.person.name, True
+        entry.made_from([*sources, provenance.person(sender.id)])
+        transcripts.append(db, reader.scope, sessions.current(db, reader.scope, reader.address).id, [entry])
+
+
+def name_at(db: Connection, address: str) -> str:
+    """What people call the person or room that reads there; empty if Mynah has not met them."""
+    reader = _reader_at(db, address)
+    return reader.name if reader else ""
+
+
+def _reader_at(db: Connection, address: str) -> Account | Room | None:
+    place = Address.parse(address)
+    return rooms.find(db, place.channel, place.chat) or people.at(db, place.channel, place.chat)
+
+
+def _as_whole_words(part: str, text: str) -> re.Match[str] | None:
+    letter = rf"[^\W{UNSPACED}]"
+    before, after = (bool(re.match(letter, end)) for end in (part[:1], part[-1:]))
+    pattern = f"(?<!{letter})" * before + re.escape(part) + f"(?!{letter})" * after
+    return re.search(pattern, text) if part else None
 
 
 async def find(run: Run, to: str) -> Recipient:

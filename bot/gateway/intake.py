@@ -230,6 +230,8 @@ def _updated(db: Connection, envelope: Envelope, account: Account | None) -> Acc
     if envelope.address.channel in ("terminal", "api"):  # nobody is listening there later on
         del told["direct_chat"]
     changes = {key: value for key, value in told.items() if getattr(account, key) != value}
+    if "direct_chat" in changes and not account.direct_chat:  # what others sent before it had a number
+        sessions.move(db, account.scope, account.address, str(envelope.address))
     return people.change(db, account.scope, **changes) if changes else account
 
 

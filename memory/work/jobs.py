@@ -10,7 +10,7 @@ from sqlalchemy import Column, Connection, Index, bindparam, delete, func, inser
 from memory import lanes, rooms, signals
 from memory.inbox import UNFINISHED, inbox
 from memory.outbox import outbox
-from memory.schema import Json, flag, table, without_id
+from memory.schema import Id, Json, flag, table, without_id
 from memory.scopes import Audience
 from memory.work import checks, work_sessions
 
@@ -68,6 +68,11 @@ class Job(Struct, kw_only=True):
     reason: str = ""  # why Mynah paused it, or what is broken
     resumed: float = 0  # failures before this no longer count against it
     next_run: float | None = None  # set exactly while it is active or early
+    sent: float | None = None  # of a reminder: when the latest one that was sent was due
+    confirmed: bool = False  # somebody has said that that one is done
+    again: float | None = None  # when that one is sent once more, beside the schedule
+    nag: int = 0  # seconds after which it is repeated until confirmed
+    nags: int = 0  # how often it has been
     created: float = 0
     id: int = 0
 
@@ -89,9 +94,13 @@ jobs = table(
     "jobs",
     Job,
     flag("typed"),
+    flag("confirmed"),
+    *(Column(name, Id, nullable=False, server_default="0") for name in ("nag", "nags")),
     Column("traits", Json, nullable=False, server_default="{}"),
     Column("options", Json, nullable=False, server_default="{}"),
     Index(None, "next_run"),
+    Index(None, "again"),
+    Index(None, "address"),
     Index(None, "scope"),
     Index(None, "key", unique=True),
 )

@@ -29,6 +29,7 @@ def upgrade() -> None:
     _replace_fts5_by_word_lists()
     _record_spending_by_account()
     _fill_jobs()
+    _add_confirmations_of_reminders()
     _drop_providers_words()
     _merge_watermarks()
     _merge_hub_tokens()
@@ -380,6 +381,16 @@ def _fill_jobs() -> None:
         "report": {"label": "Usage report"},
     }.items():
         op.execute(sa.update(jobs).where(jobs.c.kind == kind).values(traits=traits))
+
+
+def _add_confirmations_of_reminders() -> None:
+    for name in ("nag", "nags"):
+        op.add_column("jobs", _column(name, server_default="0"))
+    for name in ("sent", "again"):
+        op.add_column("jobs", sa.Column(name, sa.Double))
+    op.add_column("jobs", _column("confirmed", sa.Boolean, server_default=sa.false()))
+    for name in ("again", "address"):
+        op.create_index(f"jobs_{name}", "jobs", [name])
 
 
 def _drop_providers_words() -> None:

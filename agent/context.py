@@ -43,6 +43,9 @@ class Chat(Protocol):
         `call` is an idempotency key: a repeated tool call sends nothing more.
         """
 
+    async def share(self, text: str, *, scope: int, tool: str, call: str, typed: bool) -> None:
+        """Return if `text` may be stored in another scope. Unless the sender `typed` it, they are asked."""
+
     async def steering(self) -> list[tuple[Turn, Entry]]:
         """What the sender has written since the turn began, if that is to reach the model now."""
 

@@ -105,6 +105,15 @@ class TurnChat:
         context = dataclasses.replace(self.context, call=call or message.key)
         await approvals.require(mode, context, "send_file" if message.file else "send_message", approval)
 
+    async def share(self, text: str, *, scope: int, tool: str, call: str, typed: bool) -> None:
+        await egress.check_way_to(self._run, scope)
+        if not typed:
+            grant = f"one text to scope {scope} ({approvals.digest(text)})"
+            approval = Approval(text, "It leaves this chat.", grant, in_person=True)
+            context = dataclasses.replace(self.context, call=call)
+            await approvals.require(self._approval_mode, context, tool, approval)
+            await egress.check_way_to(self._run, scope)
+
     async def destination(self, to: str) -> str:
         return (await egress.find(self._run, to)).address
 

@@ -1,7 +1,7 @@
 """The one way by which text or a file leaves its scope.
 
 At that moment the sender must still be able to read the scope and reach the recipient. And either the sender
-has seen those very words, or they were made with nothing that the recipient may not read.
+has typed or seen those very words, or they were made with nothing that the recipient may not read.
 """
 
 import re
@@ -25,7 +25,7 @@ from memory.outbox import OutboxMessage
 from memory.people import Account, Person
 from memory.provenance import Source
 from memory.rooms import Room
-from memory.scopes import OPERATOR, Audience
+from memory.scopes import OPERATOR, SHARED, Audience
 from memory.transcripts import Entry
 
 
@@ -51,12 +51,34 @@ def was_typed(context: TurnContext, text: str, to: str, recipient: Recipient) ->
     person = recipient.person
     if not (context.request and person and person.is_at_least("member")) or context.tainted:
         return False
-    said = " ".join(trust.own_words(context.request.text).casefold().split())
-    words = " ".join(text.casefold().split()).rstrip(".!。！")
-    if not (found := _as_whole_words(words, said)):
+    if not (found := find_typed(text, context.request.text)):
         return False
-    rest = f"{said[: found.start()]} {said[found.end() :]}"
+    rest = f"{found.string[: found.start()]} {found.string[found.end() :]}"
     return any(_as_whole_words(name.casefold(), rest) for name in (to.strip(), person.name.partition(" ")[0]))
+
+
+def find_typed(text: str, message: str) -> re.Match[str] | None:
+    """Where `text` stands word for word in the message, leaving aside what its sender only forwarded."""
+    said = " ".join(trust.own_words(message).casefold().split())
+    return _as_whole_words(" ".join(text.casefold().split()).rstrip(".!。！"), said)
+
+
+async def check_way_to(run: Run, scope: int) -> None:
+    """Raises unless the sender may, now, store text in that scope: the household's, a room's or their own."""
+    sender = await _sender(run)
+    room = await run.store.read(rooms.get, scope)
+    if room and await run.store.read(run.access.allows, room) and await run.rights.is_in(sender, room):
+        return
+    if scope not in (SHARED, *sender.scopes):
+        raise Refusal(f"{sender.name} is no longer in that room, so nothing was changed there.")
+
+
+async def _sender(run: Run) -> Person:
+    principal = await run.principal()
+    sender, source = principal.person, principal.room
+    if not sender.is_at_least("member") or (source and not await run.rights.is_in(sender, source)):
+        raise Refusal(f"Nothing leaves this chat for {sender.name}, who no longer has access to it.")
+    return sender
 
 
 def join_conversation(db: Connection, run: Run, message: OutboxMessage, sources: Sequence[Source]) -> None:
@@ -89,11 +111,7 @@ def _as_whole_words(part: str, text: str) -> re.Match[str] | None:
 
 async def find(run: Run, to: str) -> Recipient:
     """An admitted person, or a room that the sender is in, by name or address."""
-    principal = await run.principal()
-    sender = principal.person
-    source = principal.room
-    if not sender.is_at_least("member") or (source and not await run.rights.is_in(sender, source)):
-        raise Refusal(f"Nothing leaves this chat for {sender.name}, who no longer has access to it.")
+    sender = await _sender(run)
     found = await run.store.read(_people_called, run, to)
     if len(found) == 1 and found[0].person and await run.rights.refresh(found[0].person.account.scope):
         found = await run.store.read(_people_called, run, to)

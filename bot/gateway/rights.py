@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from itertools import compress
 
 from sqlalchemy import Connection
@@ -49,6 +50,15 @@ class Rights:
         except ChannelError as error:
             raise Outage(f"I cannot check who is in that room: {error}.") from None
         return False
+
+    async def meet_in(self, person: Person, room: Room) -> bool:
+        """Like `is_in`. From then on they count as seen there, although they may never have written."""
+        if not await self.is_in(person, room):
+            return False
+        if room not in await self.rooms_of(person):
+            account = next(account for account in person.accounts if account.channel == room.channel)
+            await self._store.write(rooms.sight, room.scope, account.scope, time.time())
+        return True
 
     async def rooms_of(self, person: Person) -> dict[Room, float]:
         """The allowed rooms in which the person has been seen, each with since when. They may have left."""

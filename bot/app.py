@@ -55,7 +55,8 @@ STOP_GRACE = 5
 
 
 class App:
-    def __init__(self, config: Config, store: Store) -> None:
+    def __init__(self, config: Config, store: Store, models: Models | None = None) -> None:
+        """`models` are borrowed in place of the config's, and their owner closes them."""
         self.config = config
         self.home = config.home
         self.store = store
@@ -77,7 +78,7 @@ class App:
         self.channels = Channels()
         self.rights = Rights(store, self.access, self.channels)
         self.admins = Admins(store, self.access, self.channels)
-        self._build_agent()
+        self._build_agent(models)
         self._build_gateway()
         self.health = Monitor(config, store, self.channels, self.models, self.searcher, self.locks)
 
@@ -88,10 +89,12 @@ class App:
                 extension.part("install").install(self)
         config.refuse_unknown_sections()
 
-    def _build_agent(self) -> None:
+    def _build_agent(self, borrowed: Models | None) -> None:
         model = self.settings("model", ModelConfig)
         budget = self.settings("budget", BudgetConfig)
-        self.models = Models(model, budget, self.store, self.config.env, self.admins.notify, self._is_admin)
+        self.models = borrowed or Models(
+            model, budget, self.store, self.config.env, self.admins.notify, self._is_admin
+        )
         embedder = make_embedder(self.memory_config, Meter(self.models.budget, model.prices))
         self.searcher = Searcher(self.store, embedder)
         self.disk = Disk(self.home, self.settings("disk", DiskConfig))
@@ -99,7 +102,8 @@ class App:
         agent = self.settings("agent", AgentConfig)
         self.agent = Agent(config=agent, toolbox=Toolbox(agent.disabled_tools), redact=self.redact)
         self.events.close.listen(self.searcher.close)
-        self.events.close.listen(self.models.close)
+        if not borrowed:
+            self.events.close.listen(self.models.close)
 
     def _build_gateway(self) -> None:
         store, chat = self.store, self.chat_config
@@ -118,10 +122,10 @@ class App:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, config: Config) -> AsyncIterator["App"]:
+    async def open(cls, config: Config, models: Models | None = None) -> AsyncIterator["App"]:
         """An app that takes no turns until `start`."""
         with open_store(config) as store:
-            app = cls(config, store)
+            app = cls(config, store, models)
             try:
                 yield app
             finally:

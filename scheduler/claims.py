@@ -11,7 +11,7 @@ from memory.turn_kinds import TurnKind
 from memory.work import jobs
 from memory.work.jobs import Job
 from scheduler import SOURCE, schedules
-from scheduler.jobs import LONGEST_BACKLOG, queue_due
+from scheduler.jobs import LONGEST_BACKLOG, queue_again, queue_due
 from scheduler.zones import ScheduleError, moment_in_words
 
 log = logging.getLogger(__name__)
@@ -42,6 +42,10 @@ def claim_due(db: Connection, now: float, catch_up: float) -> None:
             owner = job.scope, job.author, job.origin or job.address
             pending[owner].append((f"{job.lane}:{job.next_run}", f"{name} {trouble}"))
     queue_notices(db, pending)
+    occurring = {job.id for job in batch}  # their new occurrence says the same
+    for job in jobs.take_due_again(db, now, BATCH):
+        if job.again and job.id not in occurring:
+            queue_again(db, job, job.again)
 
 
 def queue_notices(db: Connection, pending: PendingNotices) -> None:

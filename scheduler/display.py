@@ -4,7 +4,7 @@ from typing import Any
 
 from memory.work.jobs import Job, JobRun
 from scheduler import schedules
-from scheduler.zones import ScheduleError, find_zone, iso, moment_in_words
+from scheduler.zones import ScheduleError, find_zone, iso, moment_in_words, span_in_words
 
 IN_JSON = "id kind name text script skills model options schedule zone scope state reason"
 
@@ -14,16 +14,22 @@ def schedule_in_words(job: Job) -> str:
     return schedule.in_words() if schedule else "an unreadable schedule"
 
 
-def describe(job: Job, last: JobRun | None = None) -> str:
-    """One line."""
+def describe(job: Job, last: JobRun | None = None, party: str = "") -> str:
+    """One line. `party` says by name whom it is for, or from."""
     parts = [f"{job.label}: {job.title}" if job.title else job.label]
     parts += [f"{key}={' '.join(str(value).split())[:60]}" for key, value in job.options.items()]
     parts.append(schedule_in_words(job))
     if job.address not in (job.origin, ""):
-        parts.append(f"to {job.address}")
-    if job.next_run is None:
+        parts.append(party or f"to {job.address}")
+    if job.nag:
+        parts.append(f"repeated every {span_in_words(job.nag)} until confirmed")
+    if job.again:
+        parts.append(f"not confirmed, again on {moment_in_words(job.again, _zone(job))}")
+    elif job.confirmed:
+        parts.append("confirmed")
+    if job.next_run is None and not job.again:
         parts.append(f"{job.state}: {job.reason}" if job.reason else job.state)
-    elif not isinstance(_schedule(job), schedules.Once):
+    elif job.next_run and not isinstance(_schedule(job), schedules.Once):
         parts.append(f"next on {moment_in_words(job.next_run, _zone(job))}")
     if last:
         parts.append(f"last run {describe_run(job, last)}")

@@ -24,6 +24,7 @@ class QueuedRun(Struct, omit_defaults=True):
     due: float
     extra: bool  # somebody asked for it, beside the schedule
     output: str | None = None  # of its script, kept so that a restart does not run that again
+    again: bool = False  # it repeats a reminder that was snoozed or not confirmed
 
 
 JOB = TurnKind("job", QueuedRun)
@@ -49,7 +50,7 @@ def change(db: Connection, job: Job, now: float, schedule: Schedule | None, text
         if (next_run := schedule.after(now)) is None:
             raise ScheduleError("That time has passed.")
         values |= {"schedule": str(schedule), "zone": schedule.zone, "next_run": next_run}
-        values |= {"state": "active", "reason": ""}
+        values |= {"state": "active", "reason": "", "again": None, "confirmed": False}
     jobs.change(db, job, resumed=now, **values)
 
 
@@ -64,7 +65,7 @@ def pause(db: Connection, job: Job, reason: str = "") -> None:
     if job.state == "done":
         raise ScheduleError(f"Job {job.id} has already run.")
     checks.forget_job(db, job.id)
-    jobs.change(db, job, state="paused", reason=reason, next_run=None)
+    jobs.change(db, job, state="paused", reason=reason, next_run=None, again=None)
 
 
 def resume(db: Connection, job: Job, now: float) -> None:
@@ -81,6 +82,14 @@ def delete(db: Connection, job: Job) -> None:
     work_sessions.clear(db, job.scope, job.lane)
 
 
+def stop_runs(db: Connection, job: Job, reason: str, but: int | None = None) -> bool:
+    """End its running and waiting turns, `but` that one. False if it had none."""
+    turns = [turn for turn in inbox.in_lane(db, job.lane) if turn.id != but]
+    for turn in turns:
+        inbox.stop(db, turn, reason)
+    return bool(turns)
+
+
 def run_now(db: Connection, job: Job, now: float, key: str = "") -> None:
     """Queue an extra run, which leaves the schedule as it is. `key` is an idempotency key."""
     _queue(db, job, f"{job.lane}:extra:{key or secrets.token_hex(8)}", QueuedRun(job.id, now, True))
@@ -89,6 +98,10 @@ def run_now(db: Connection, job: Job, now: float, key: str = "") -> None:
 def queue_due(db: Connection, job: Job, due: float) -> None:
     """An occurrence that was queued before is not queued again."""
     _queue(db, job, f"{job.lane}:{due:.0f}", QueuedRun(job.id, due, False))
+
+
+def queue_again(db: Connection, job: Job, due: float) -> None:
+    _queue(db, job, f"{job.lane}:again:{due}", QueuedRun(job.id, due, False, again=True))
 
 
 def occurrence_of(source_id: str) -> tuple[int, int] | None:

@@ -114,8 +114,8 @@ class TurnChat:
             await approvals.require(self._approval_mode, context, tool, approval)
             await egress.check_way_to(self._run, scope)
 
-    async def destination(self, to: str) -> str:
-        return (await egress.find(self._run, to)).address
+    async def recipient(self, to: str) -> egress.Recipient:
+        return await egress.find(self._run, to)
 
     async def searchable(self) -> Audience:
         audience = self.context.audience

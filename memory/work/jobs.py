@@ -85,6 +85,11 @@ class Job(Struct, kw_only=True):
         return f"{self.traits.label} {self.id}"
 
     @property
+    def is_for_others(self) -> bool:
+        """It was made in one chat, and delivers to another."""
+        return self.origin not in ("", self.address)
+
+    @property
     def title(self) -> str:
         words = " ".join((self.name or self.text or self.script)[:200].split())
         return words if len(words) <= 60 else f"{words[:59]}…"
@@ -119,7 +124,8 @@ class JobRun(Struct, frozen=True):
 
 
 _DUE = select(jobs).where(jobs.c.next_run <= bindparam("now")).order_by(jobs.c.next_run, jobs.c.id)
-_EARLIEST = select(func.min(jobs.c.next_run))
+_DUE_AGAIN = select(jobs).where(jobs.c.again <= bindparam("now")).order_by(jobs.c.again)
+_EARLIEST = select(*(select(func.min(timer)).scalar_subquery() for timer in (jobs.c.next_run, jobs.c.again)))
 _GET = select(jobs).where(jobs.c.id == bindparam("job"))
 _ADD = insert(jobs).returning(jobs.c.id)
 _CHANGE = update(jobs).where(jobs.c.id == bindparam("job"))
@@ -182,6 +188,12 @@ def listed(db: Connection, audience: Audience | None, *, finished: bool = False,
     return [job for job in map(_job, rows) if job.traits.listed]
 
 
+def addressed_to(db: Connection, addresses: Sequence[str], kind: str) -> list[Job]:
+    """Those that were made in other chats."""
+    query = select(jobs).where(jobs.c.address.in_(addresses), jobs.c.kind == kind).order_by(jobs.c.id)
+    return [job for job in map(_job, db.execute(query)) if job.is_for_others]
+
+
 def count(db: Connection, scope: int) -> int:
     return db.scalar(select(func.count()).where(jobs.c.scope == scope, jobs.c.state != "done")) or 0
 
@@ -207,18 +219,26 @@ def remove_finished(db: Connection, before: float) -> None:
     recent = runs.where(
         (job_runs.c.due >= before) | (inbox.c.finished >= before) | inbox.c.payload.is_not(None)
     )
-    old = (jobs.c.state == "done", jobs.c.id.not_in(recent))
+    old = (jobs.c.state == "done", jobs.c.again.is_(None), jobs.c.id.not_in(recent))
     db.execute(delete(job_runs).where(job_runs.c.job.in_(select(jobs.c.id).where(*old))))
     db.execute(delete(jobs).where(*old))
 
 
 def earliest(db: Connection) -> float | None:
-    moment: float | None = db.scalar(_EARLIEST)
-    return moment
+    return min((moment for moment in db.execute(_EARLIEST).one() if moment is not None), default=None)
 
 
 def due(db: Connection, now: float, limit: int) -> list[Job]:
     return [_job(row) for row in db.execute(_DUE.limit(limit), {"now": now})]
+
+
+def take_due_again(db: Connection, now: float, limit: int) -> list[Job]:
+    """Claim the reminders that are to be sent once more. Each is returned with the time that it had."""
+    found = [_job(row) for row in db.execute(_DUE_AGAIN.limit(limit), {"now": now})]
+    taking = _CHANGE.where(jobs.c.again == bindparam("due"))
+    return [
+        job for job in found if db.execute(taking, {"job": job.id, "due": job.again, "again": None}).rowcount
+    ]
 
 
 def advance(db: Connection, job: Job, next_run: float | None) -> bool:
@@ -245,6 +265,12 @@ def add_run(
 ) -> None:
     values = {"job": job.id, "scope": job.scope, "author": job.author, "due": due}
     db.execute(_ADD_RUN, values | {"turn": turn, "outcome": outcome, "detail": detail})
+
+
+def last_queued(db: Connection, job: Job) -> float:
+    """When its latest run was."""
+    turn = select(func.max(job_runs.c.turn)).where(job_runs.c.job == job.id).scalar_subquery()
+    return db.scalar(select(inbox.c.received).where(inbox.c.id == turn)) or 0
 
 
 def runs_after(db: Connection, moment: float) -> Sequence[Any]:
@@ -282,7 +308,8 @@ def overview(
     last = {row.job: _run(row) for row in db.execute(_RUNS.where(job_runs.c.id.in_(newest)))}
     well = {job for job, run in last.items() if (run.status, run.delivery) in ENDED_WELL}
     every = listed(db, audience, finished=True)
-    return [(job, last.get(job.id)) for job in every if finished or job.state != "done" or job.id not in well]
+    over = {job.id for job in every if job.state == "done" and (job.id in well or job.confirmed)}
+    return [(job, last.get(job.id)) for job in every if finished or job.again or job.id not in over]
 
 
 def outcomes(db: Connection, since: float) -> dict[str, int]:

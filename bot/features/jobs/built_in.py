@@ -14,6 +14,7 @@ from agent.conversation import Profile
 from agent.prompt import fenced
 from bot.errors import UserError
 from bot.features.jobs.kinds import JobKind, Occurrence, require_text, reviewer_of
+from bot.features.jobs.reminding import remind
 from bot.gateway import silence
 from bot.gateway.chat import stamp
 from bot.gateway.turns import Reply
@@ -23,22 +24,12 @@ from memory.work import jobs
 from memory.work.jobs import Job
 from scheduler.config import JobsConfig
 from scheduler.jobs import JOB
-from scheduler.zones import moment_in_words
 
-LATE_AFTER = 120  # seconds
 FRAMING = (
     "Scheduled job {id} is due. Do it now; do not schedule it again. "
     "Your reply is delivered as it is, or answer [SILENT] if there is nothing to report."
 )
 NO_NEED_TO_WAKE = re.compile(r'\{\s*"wakeAgent"\s*:\s*false\b.*\}')
-
-
-async def _remind(occurrence: Occurrence[None]) -> Reply:
-    job = occurrence.job
-    text = f"⏰ {job.text}"
-    if time.time() - occurrence.due > LATE_AFTER:
-        text += f"\n\n(I am late: this was due on {moment_in_words(occurrence.due, job.zone)}.)"
-    return Reply(text, series=job.lane)
 
 
 async def _notify(occurrence: Occurrence[None]) -> Reply:
@@ -125,7 +116,7 @@ def _require_script(job: Job) -> None:
 
 
 MESSAGE = JobKind(
-    "message", _remind, label="Reminder", validate=require_text, verbatim=True, instant=True, if_late="run"
+    "message", remind, label="Reminder", validate=require_text, verbatim=True, instant=True, if_late="run"
 )
 NOTICE = JobKind("notice", _notify, label="Notice", verbatim=True, instant=True, if_late="run", listed=False)
 PROMPT = JobKind("prompt", _run_prompt, validate=require_text, reviewable=True)

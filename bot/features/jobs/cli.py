@@ -152,6 +152,26 @@ def _add_action(action: str, description: str) -> None:
         _perform(partial(service.act, action=action, job_id=job_id), kind)
 
 
+@command.command("move")
+@job_argument
+@schedule_option
+@click.option("--tz", metavar="ZONE", help="Default: the job's own.")
+def move(job_id: int, schedule: str, tz: str | None) -> None:
+    """Give a job another time. What WHEN does not name stays."""
+    from bot.features.jobs import service
+
+    _perform(lambda db, actor, _: service.move(db, actor, job_id, schedule, tz or ""), None)
+
+
+@command.command("done")
+@job_argument
+def done(job_id: int) -> None:
+    """Confirm a reminder, so that it is not repeated."""
+    from bot.features.jobs.reminders import service
+
+    _perform(lambda db, actor, _: service.confirm(db, actor, job_id), None)
+
+
 _add_action("run", "Run a job now, beside its schedule.")
 _add_action("pause", "Stop a job from running.")
 _add_action("resume", "Let a paused job run again.")

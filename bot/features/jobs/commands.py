@@ -1,6 +1,8 @@
-"""`/remind` and `/jobs`."""
+"""`/jobs`."""
 
 import time
+from collections.abc import Callable
+from functools import partial
 
 from sqlalchemy import Connection
 
@@ -11,55 +13,79 @@ from bot.commands import Call
 from bot.errors import UserError
 from bot.features.jobs import service
 from bot.features.jobs.kinds import JobKinds, reviewer_of
+from bot.features.jobs.reminders import service as reminders
 from bot.gateway.turns import Reply
+from memory import provenance
 from memory.work import jobs
-from scheduler import phrases
-from scheduler.display import describe, describe_run
+from memory.work.jobs import Job
+from scheduler import phrases, schedules
+from scheduler.display import describe_run
+from scheduler.phrases import Found
+from scheduler.schedules import Schedule
 from scheduler.zones import ZoneNeeded
 
 ACTIONS = ("run", "pause", "resume", "delete")
 ALIASES = {"remove": "delete", "rm": "delete", "cancel": "delete", "stop": "pause"}
 JOBS_USAGE = (
-    "Write /jobs, or /jobs run, pause, resume, delete or history with a job's number, "
-    "or /jobs review NUMBER WHO."
+    "Write /jobs, or /jobs run, pause, resume, delete, history, done, snooze or decline with a job's number, "
+    "or /jobs move NUMBER WHEN, /jobs nag NUMBER INTERVAL or /jobs review NUMBER WHO."
 )
-REMIND_USAGE = "Write it like `/remind in 20m take the cake out` or `/remind weekdays 8:00 stand-up`."
-
-
-async def remind(call: Call[App]) -> Reply:
-    if not call.argument:
-        raise UserError(REMIND_USAGE)
-    zone = service.known_zone(call)
-    try:
-        when, text = phrases.split(call.argument, zone, time.time())
-    except ZoneNeeded:
-        zone = await service.ask_zone(call)
-        when, text = phrases.split(call.argument, zone, time.time())
-    if not text:
-        raise UserError(f"What should I remind you of? {REMIND_USAGE}")
-    return Reply.written(
-        lambda db: service.add_in_chat(db, call, service.MESSAGE, schedule=when, zone=zone, text=text)
-    )
 
 
 async def manage(call: Call[App]) -> str | Reply:
-    match call.argument.lower().replace("#", " ").replace("run now", "run").split():
+    match call.argument.lower().replace("#", " ", 1).replace("run now", "run").split():
         case [] | ["list"]:
-            text, _ = await call.app.store.read(service.listing, call.principal)
-            return text
+            text, listed = await call.app.store.read(service.listing, call.principal)
+            return Reply(text, sources=provenance.rows("jobs", listed))
         case [number] | ["history" | "show", number] if _is_number(number):
             return await call.app.store.read(_history, call.principal, int(number))
-        case [action, number] if ALIASES.get(action, action) in ACTIONS and _is_number(number):
-            return service.act_in_chat(call, ALIASES.get(action, action), int(number))
-        case ["review", number, reviewer] if _is_number(number):
-            return _review(call, int(number), reviewer.lstrip("@"))
+        case [action, number, *words] if _is_number(number):
+            return await _act(call, ALIASES.get(action, action), int(number), " ".join(words))
+    raise UserError(JOBS_USAGE)
+
+
+async def _act(call: Call[App], action: str, job_id: int, words: str) -> Reply:
+    actor = call.principal
+    job = await call.app.store.read(service.own_or_received, actor, job_id)
+
+    def saying(operation: Callable[..., str], *arguments: object) -> Reply:
+        return Reply.written(lambda db: escape_markdown(operation(db, actor, job_id, *arguments)))
+
+    def confirming(operation: Callable[..., Job], *arguments: object) -> Reply:
+        return Reply.written(lambda db: service.confirmation(db, operation(db, actor, job_id, *arguments)))
+
+    def time_meant(read: Callable[[str, str, float], Found]) -> Schedule:
+        """This command skips the chat's queue, so it can ask nothing."""
+        try:
+            return read(words, service.known_zone(call), time.time()).schedule
+        except ZoneNeeded:
+            raise UserError("I do not know your time zone yet. Tell me with /timezone CITY.") from None
+
+    is_received = job.scope not in call.audience.own
+    if not words and (action == "decline" or (action == "delete" and is_received)):
+        return saying(reminders.decline)
+    if action == "done" and not words:
+        return saying(reminders.confirm)
+    if action == "snooze":
+        return saying(reminders.snooze, time_meant(phrases.find) if words else None)
+    if is_received:
+        raise UserError(f"{job.label} is somebody else's. For it, /jobs has done, snooze and decline.")
+    if action in ACTIONS and not words:
+        return service.act_in_chat(call, action, job_id)
+    if action == "move" and words:
+        moved = partial(phrases.moved, schedules.stored(job.schedule, job.zone))
+        return confirming(service.change, time_meant(moved))
+    if action == "nag":
+        return confirming(reminders.set_nag, 0 if words == "off" else reminders.nag_interval(words))
+    if action == "review" and words:
+        return _review(call, job_id, words.lstrip("@"))
     raise UserError(JOBS_USAGE)
 
 
 def _history(db: Connection, actor: Principal, job_id: int) -> str:
     job = service.get(db, actor, job_id)
     runs = [f"- {escape_markdown(describe_run(job, run))}" for run in jobs.history(db, job, 10)]
-    return "\n".join([escape_markdown(describe(job)), *(runs or ["It has not run yet."])])
+    return "\n".join([escape_markdown(service.described(db, job)), *(runs or ["It has not run yet."])])
 
 
 def _review(call: Call[App], job_id: int, name: str) -> Reply:

@@ -5,6 +5,7 @@ from bot.app import App
 from bot.features.jobs import commands, running, tools
 from bot.features.jobs.built_in import BUILT_IN
 from bot.features.jobs.kinds import JobKinds
+from bot.features.jobs.reminders.commands import answer, remind
 from bot.features.jobs.reminders.tools import reminder_tools
 from bot.services import Service
 from memory.work import jobs
@@ -31,6 +32,7 @@ def install(app: App) -> None:
     app.handlers.add(NOTICE, running.send_notice)
     app.agent.toolbox.add(*reminder_tools(app), *tools.job_tools(app))
     app.agent.hooks.add("agent_end", tools.correct_empty_promise)
-    app.commands.add("remind", "Set a reminder", commands.remind, usage="WHEN TEXT")
-    usage = "[run|pause|resume|delete|history ID | review ID WHO]"
+    app.commands.add("remind", "Set a reminder", remind, usage="WHEN TEXT")
+    app.commands.add("reminded", "Answer a reminder", answer, role="guest", immediate=True, hidden=True)
+    usage = "[run|pause|resume|delete|history|done|decline ID | move|snooze|nag ID WHEN | review ID WHO]"
     app.commands.add("jobs", "List and manage scheduled jobs", commands.manage, usage=usage, immediate=True)

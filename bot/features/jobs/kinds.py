@@ -31,6 +31,7 @@ class Occurrence(Generic[T]):
     job: Job
     options: T
     due: float
+    again: bool = False  # it repeats a reminder that was snoozed or not confirmed
 
 
 class NoOptions(msgspec.Struct):

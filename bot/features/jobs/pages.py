@@ -1,15 +1,18 @@
 """Scheduled jobs with their runs, and the heartbeat's checks."""
 
+import math
 from typing import Any
 
 from aiohttp import web
 from sqlalchemy import Connection
 
 from bot.features.jobs import service
+from bot.features.jobs.reminders import service as reminders
 from bot.health.types import CheckResult
 from bot.web.visits import Page, Visit, found
 from memory.work import jobs
 from memory.work.checks import Check
+from memory.work.jobs import Job
 from scheduler.display import schedule_in_words
 
 LISTED = 40
@@ -22,10 +25,10 @@ page = Page("Jobs", "/jobs", "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18zM12 7v5l3 2", 
 async def show(visit: Visit) -> web.Response:
     def read(db: Connection) -> dict[str, Any]:
         skip = visit.number("skip")
-        listed = sorted(jobs.listed(db, None), key=lambda job: job.next_run or 0)
+        listed = sorted(jobs.overview(db, None), key=lambda pair: _place(pair[0]))
         shown = listed[skip : skip + LISTED]
         return {
-            "jobs": [(job, schedule_in_words(job), jobs.history(db, job, RECENT_RUNS)) for job in shown],
+            "jobs": [(job, schedule_in_words(job), jobs.history(db, job, RECENT_RUNS)) for job, _ in shown],
             "following": skip + LISTED if len(listed) > skip + LISTED else 0,
         }
 
@@ -36,11 +39,27 @@ async def show(visit: Visit) -> web.Response:
     return await visit.render("jobs.html", checks=checks, **await visit.app.store.read(read))
 
 
+def _place(job: Job) -> float:
+    """One-off jobs that are under way or went wrong come first, and paused jobs last."""
+    return min(filter(None, (job.next_run, job.again)), default=math.inf if job.state == "paused" else 0)
+
+
 @page.get("/{id}")
 async def detail(visit: Visit) -> web.Response:
     job = found(await visit.app.store.read(jobs.get, visit.number("id")), "job")
     runs = await visit.app.store.read(jobs.history, job)
-    return await visit.render("job.html", job=job, words=schedule_in_words(job), runs=runs)
+    reader = await visit.app.store.read(service.reader_of, job) if job.is_for_others else job.address
+    return await visit.render("job.html", job=job, words=schedule_in_words(job), runs=runs, reader=reader)
+
+
+@page.post("/{id}/move")
+async def move(visit: Visit) -> web.Response:
+    return visit.done(await visit.perform(service.move, visit.number("id"), visit.text("when")))
+
+
+@page.post("/{id}/done")
+async def confirm(visit: Visit) -> web.Response:
+    return visit.done(await visit.perform(reminders.confirm, visit.number("id")))
 
 
 @page.post("/{id}/{action:run|pause|resume|delete}")

@@ -51,7 +51,7 @@ async def run_job(app: App, run: Run, queued: QueuedRun) -> Reply:
         run.wait = Wait(math.inf)
         run.waiting_notice = f"{_name(job)} has to wait. {{cause}} I will run it as soon as that is over."
 
-    reply = await run.guarded(_perform(app, run, job, principal, queued.due))
+    reply = await run.guarded(_perform(app, run, job, principal, queued))
     if not reply.failed:
         return reply
     cause = run.redact(reply.text)
@@ -72,15 +72,15 @@ async def send_notice(run: Run, notice: Notice) -> Reply:
     return Reply(notice.text)
 
 
-async def _perform(app: App, run: Run, job: Job, principal: Principal, due: float) -> Reply:
+async def _perform(app: App, run: Run, job: Job, principal: Principal, queued: QueuedRun) -> Reply:
     kind = app.get(JobKinds).named(job.kind)
     if job.address != job.origin or not job.address:
         run.audience = await egress.audience_for(run, await _readers(run, job))
-    answer = await kind.run(Occurrence(app, run, job, kind.options_of(job), due))
+    answer = await kind.run(Occurrence(app, run, job, kind.options_of(job), queued.due, queued.again))
     result = answer if isinstance(answer, Reply) else Reply(answer)
     elsewhere = None
-    if result.text and job.origin not in ("", job.address):
-        message = run.message(result.text)
+    if result.text and job.is_for_others:
+        message = run.message(result.text, result.buttons)
         message.series = result.series
         elsewhere = await egress.release(run, job.address, message, seen=kind.verbatim)
 
@@ -90,6 +90,8 @@ async def _perform(app: App, run: Run, job: Job, principal: Principal, due: floa
         jobs.end_run(db, job, run.turn.id, "ok" if result.text else "silent")
         if elsewhere:
             run.post(db, elsewhere, result.sources)
+            if kind.joins_conversation:
+                egress.join_conversation(db, run, elsewhere, result.sources)
         elif result.text and job.origin and kind.joins_conversation:
             join_conversation(db, run, principal, result)
 

@@ -1,4 +1,4 @@
-"""Saves or changes a job for a model's call. The chat's confirmation is made from what was stored."""
+"""Saves, changes and lists jobs for a model's call. The chat's confirmation is made from what was stored."""
 
 from typing import Any
 
@@ -9,19 +9,20 @@ from agent.context import TurnContext
 from agent.tools.base import Approval, Arguments, Result, ToolError
 from bot.app import App
 from bot.features.jobs import service
+from bot.features.jobs.dialogue import Dialogue, has_time
 from bot.features.jobs.kinds import JobKind
-from bot.features.jobs.reminders.times import Dialogue
-from bot.gateway.chat import actor_of
+from bot.gateway import egress
+from bot.gateway.chat import TurnChat, actor_of
+from bot.gateway.egress import Recipient
+from memory import provenance
 from memory.work import jobs
 from memory.work.jobs import Job
-from scheduler import phrases
+from scheduler import phrases, schedules
 from scheduler.config import JobsConfig
 from scheduler.phrases import Found, NotASchedule
 from scheduler.schedules import Schedule
-from scheduler.zones import ScheduleError
 
 NOT_FROM_A_JOB = "A scheduled run cannot add or start jobs. This job is already scheduled: just do its work."
-SEALED = "Unless its reader may read this chat, it runs without this chat's memory and files."
 
 
 def cronjob_call(action: str, **given: Any) -> Arguments:
@@ -33,70 +34,87 @@ def own_words(context: TurnContext) -> str:
     return trust.own_words(context.request.text) if context.request else ""
 
 
+def key_of(context: TurnContext) -> str:
+    return f"call:{context.turn.id}:{context.call}"
+
+
 def dialogue(app: App, context: TurnContext) -> Dialogue:
     zone = context.person.timezone or app.settings("jobs", JobsConfig).timezone
-    return Dialogue(context.person, zone, context.chat.ask, context.step, context.call)
+    return Dialogue(context.person, zone, context.chat.ask, context.step, context.call, context.small_model)
 
 
 async def saved_before(context: TurnContext) -> Result | None:
     """A call that may wait for an answer is made again after a restart."""
     if context.scheduled:
         raise ToolError(NOT_FROM_A_JOB)
-    job = await context.store.read(jobs.with_key, _key(context))
-    return Result(service.confirmation(job), confirms=True) if job else None
+    job = await context.store.read(jobs.with_key, key_of(context))
+    return Result(await context.store.read(service.confirmation, job), confirms=True) if job else None
 
 
 async def time_meant(context: TurnContext, dialogue: Dialogue, when: str) -> Found:
     said = own_words(context)
 
     def read(zone: str, now: float) -> Found:
-        if context.small_model and not _has_time(said, now):  # then its own is made up
+        if context.small_model and not has_time(said):  # then its own is made up
             raise NotASchedule
         return phrases.complete(when, said, zone, now)
 
     return await dialogue.when(read, said if context.small_model else when)
 
 
-def _has_time(sentence: str, now: float) -> bool:
-    try:
-        phrases.find(sentence, "UTC", now)
-    except ScheduleError as error:
-        return not isinstance(error, NotASchedule)
-    return True
+async def recipient(context: TurnContext, to: str) -> Recipient | None:
+    """`None` if that is this chat."""
+    assert isinstance(context.chat, TurnChat)
+    found = await context.chat.recipient(to)
+    return None if found.address == context.turn.address else found
 
 
-async def save(
-    app: App, context: TurnContext, kind: JobKind, found: Found, address: str, **fields: Any
-) -> Result:
-    origin = context.turn.address
-    if address != origin:
-        await _get_consent(app, context, address, fields["text"])
+async def get_consent(
+    app: App, context: TurnContext, reader: Recipient, to: str, text: str, schedule: Schedule, nag: int
+) -> None:
+    """For a reminder that goes to another chat. Nobody is there when it is sent, so this is asked now."""
+    if egress.was_typed(context, text, to, reader):
+        return
+    name = await context.store.read(egress.name_at, reader.address) or to
+    when = schedule.in_words() + (", repeated until confirmed" if nag else "")
+    grant = f"one reminder to {name} ({approvals.digest(reader.address, text, str(schedule), nag)})"
+    approval = Approval(f"To {name}, {when}: {text}", "It goes to another chat.", grant, in_person=True)
+    await approvals.require(app.agent.config.approvals, context, "set_reminder", approval)
+
+
+async def save(app: App, context: TurnContext, kind: JobKind, found: Found, **fields: Any) -> Result:
+    """`fields` are those of `Job` that say what it does, and for whom."""
+    context.person = await context.chat.sender()  # a question may have taken long
     actor = await actor_of(context)
-    fields |= {"schedule": found.phrase, "zone": found.schedule.zone, "origin": origin, "address": address}
-    fields |= {"key": _key(context), "limit": app.settings("jobs", JobsConfig).per_chat}
-
-    def store(db: Connection) -> str:
-        return service.confirmation(service.add(db, actor, kind, **fields))
-
-    return Result(await context.step(store), confirms=True)
+    fields |= {"schedule": found.phrase, "zone": found.schedule.zone, "origin": context.turn.address}
+    fields |= {"key": key_of(context), "limit": app.settings("jobs", JobsConfig).per_chat}
+    text = await context.step(lambda db: service.confirmation(db, service.add(db, actor, kind, **fields)))
+    return Result(text, confirms=True)
 
 
 async def change(app: App, context: TurnContext, job: Job, schedule: Schedule | None, text: str) -> Result:
     if text and job.kind != service.MESSAGE.name:
         raise ToolError(f"{job.label} is no reminder, so only its time can be changed. Add a new one.")
-    if text and job.address != job.origin:
-        await _get_consent(app, context, job.address, text)
-    changed = await context.step(
-        service.change, await actor_of(context), job.id, schedule, text, _key(context)
+    if text and job.is_for_others and (reader := await recipient(context, job.address)):
+        when = schedule or schedules.stored(job.schedule, job.zone)
+        await get_consent(app, context, reader, job.address, text, when, job.nag)
+    actor = await actor_of(context)
+
+    def store(db: Connection) -> str:
+        return service.confirmation(db, service.change(db, actor, job.id, schedule, text, key_of(context)))
+
+    return Result(await context.step(store), confirms=True)
+
+
+async def listing(context: TurnContext) -> Result:
+    """Others' words are outside text, which a small model's reply would have to repeat: it gets a button."""
+    as_it_is = context.small_model
+    text, listed = await context.store.read(service.listing, await actor_of(context), quoting=not as_it_is)
+    has_received = any(job.scope not in context.audience.own for job in listed)
+    return Result(
+        text,
+        provenance.rows("jobs", listed),
+        untrusted=has_received and not as_it_is,
+        confirms=as_it_is,
+        buttons=[("Show their words", "/jobs")] if has_received else [],
     )
-    return Result(service.confirmation(changed), confirms=True)
-
-
-async def _get_consent(app: App, context: TurnContext, address: str, text: str) -> None:
-    grant = f"one reminder to {address} ({approvals.digest(text)})"
-    approval = Approval(f"To {address}: {text}", "It goes to another chat.", grant, in_person=True)
-    await approvals.require(app.agent.config.approvals, context, "set_reminder", approval)
-
-
-def _key(context: TurnContext) -> str:
-    return f"call:{context.turn.id}:{context.call}"

@@ -1,10 +1,12 @@
 """The operations on jobs, the same in a chat, a tool, the shell and the dashboard."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from adapters.markdown import escape_markdown
@@ -13,19 +15,20 @@ from bot.access import Principal
 from bot.commands import Call
 from bot.errors import UserError
 from bot.features.jobs.built_in import MESSAGE, NOTICE, PROMPT
+from bot.features.jobs.dialogue import Dialogue
 from bot.features.jobs.kinds import JobKind, JobKinds, Occurrence, Reviewer, require_text
+from bot.gateway import egress
 from bot.gateway.turns import Reply, Run
 from bot.services import Service
 from memory import people, provenance, sessions, transcripts
 from memory.chats import outside
-from memory.chats.questions import Question
 from memory.identity import audit
 from memory.provenance import Source
 from memory.transcripts import Detail, Entry
 from memory.work import jobs
-from memory.work.jobs import Job
+from memory.work.jobs import Job, JobRun
 from scheduler import jobs as scheduled
-from scheduler import phrases
+from scheduler import phrases, schedules
 from scheduler.config import JobsConfig, ReflectionConfig
 from scheduler.display import describe
 from scheduler.nightly import last_night
@@ -37,7 +40,6 @@ if TYPE_CHECKING:  # the shell changes jobs without loading the app
 
 __all__ = ["MESSAGE", "PROMPT", "JobKind", "JobKinds", "Occurrence", "Reviewer", "require_text"]
 WAKING_HOURS = range(9, 21)
-ZONE_QUESTION = "Which time zone are you in? Name it or its city, such as Europe/Berlin or New York."
 
 
 def add(db: Connection, actor: Principal, kind: JobKind, *, limit: int | None = None, **fields: Any) -> Job:
@@ -49,68 +51,143 @@ def add(db: Connection, actor: Principal, kind: JobKind, *, limit: int | None = 
     if limit and jobs.count(db, job.scope) >= limit:
         raise UserError(f"This chat has {limit} jobs, which is the limit. Delete one with /jobs delete ID.")
     scheduled.add(db, job, time.time())
-    _audit(db, actor, "add", job)
+    record(db, actor, "add", job)
     return job
 
 
-def act(db: Connection, actor: Principal, kinds: JobKinds, action: str, job_id: int, key: str = "") -> str:
-    """Run, pause, resume or delete a job, and say what came of it. Runs with the same `key` happen once."""
-    job = _changeable(db, actor, action, job_id)
-    _audit(db, actor, action, job)
+def act(
+    db: Connection,
+    actor: Principal,
+    kinds: JobKinds,
+    action: str,
+    job_id: int,
+    key: str = "",
+    within: int | None = None,
+) -> str:
+    """Run, pause, resume or delete a job, and say what came of it. Runs with the same `key` happen once.
+
+    Pausing and deleting stop the job's runs, except the turn `within` which it does so itself.
+    """
+    job = changeable(db, actor, action, job_id)
+    record(db, actor, action, job)
     if action == "run":
         scheduled.run_now(db, job, time.time(), key)
         return f"{job.label} is queued to run now."
     if action == "delete":
         kind = kinds.get(job.kind)
         note = kind.on_delete(db, job) if kind and kind.on_delete else None
+        scheduled.stop_runs(db, job, "its job was deleted", but=within)
         scheduled.delete(db, job)
         return f"{job.label} is deleted. {note or ''}".strip()
     if action == "pause":
+        was_running = scheduled.stop_runs(db, job, "its job was paused", but=within)
+        if job.state == "done" and (was_running or job.again):
+            jobs.change(db, job, again=None)
+            return f"{job.label} is stopped."
         scheduled.pause(db, job)
     else:
         scheduled.resume(db, job, time.time())
-    return describe(job)
+    return described(db, job)
 
 
 def change(
     db: Connection, actor: Principal, job_id: int, schedule: Schedule | None, text: str = "", key: str = ""
 ) -> Job:
     """Give a job another time or text. `key` is an idempotency key."""
-    job = _changeable(db, actor, "change", job_id)
+    job = changeable(db, actor, "change", job_id)
     if text and job.author not in actor.person.scopes:  # it would be sent, or run, in their name
         raise UserError(f"Only the person who made job {job_id} can change its text.")
     scheduled.change(db, job, time.time(), schedule, text)
     if key and job.kind == MESSAGE.name:
         jobs.change(db, job, key=key)
-    _audit(db, actor, "change", job)
+    record(db, actor, "change", job)
     return job
 
 
+def move(db: Connection, actor: Principal, job_id: int, words: str, zone: str = "") -> str:
+    """Change the parts of its time that `words` name, read in `zone` or else the job's own."""
+    job = get(db, actor, job_id)
+    found = phrases.moved(schedules.stored(job.schedule, job.zone), words, zone or job.zone, time.time())
+    return described(db, change(db, actor, job_id, found.schedule))
+
+
 def latest_first(db: Connection, actor: Principal) -> list[Job]:
-    """The chat's jobs, finished ones too, by when each was last set or sent."""
-    found = jobs.overview(db, actor.audience, finished=True)
-    found.sort(key=lambda pair: max(pair[0].created, pair[0].resumed, pair[1].due if pair[1] else 0))
-    return [job for job, _ in reversed(found)]
+    """The chat's own and received jobs, finished ones too, by when each was last set or sent."""
+    own = jobs.listed(db, actor.audience, finished=True)
+    touched = [(max(job.created, job.resumed, _last_sent(db, job)), job) for job in own]
+    touched += [(_last_sent(db, job), job) for job in received(db, actor)]
+    return [job for _, job in sorted(touched, key=lambda pair: (pair[0], pair[1].id), reverse=True)]
 
 
-def listing(db: Connection, actor: Principal) -> tuple[str, list[Job]]:
-    """As Markdown, with the jobs that it shows."""
-    found = jobs.overview(db, actor.audience)
-    text = "\n".join(f"- {escape_markdown(describe(*pair))}" for pair in found)
-    return text or "Nothing is scheduled here.", [job for job, _ in found]
+def _last_sent(db: Connection, job: Job) -> float:
+    return jobs.last_queued(db, job) if job.sent else 0
+
+
+def received(db: Connection, actor: Principal) -> list[Job]:
+    """The reminders that others have set for this chat. A room knows of them only once they have come."""
+    if actor.audience.sealed or actor.unrestricted:
+        return []
+    account = actor.person.account
+    addresses = (
+        [actor.room.address] if actor.room else [account.address, f"{account.channel}:~{account.user_id}"]
+    )
+    found = jobs.addressed_to(db, addresses, MESSAGE.name)
+    foreign = (
+        job for job in found if job.scope not in actor.audience.own and job.state in ("active", "done")
+    )
+    return [job for job in foreign if job.sent or (job.next_run and not actor.room)]
+
+
+def is_received(db: Connection, actor: Principal, job: Job) -> bool:
+    return any(one.id == job.id for one in received(db, actor))
+
+
+def own_or_received(db: Connection, actor: Principal, job_id: int) -> Job:
+    return next((job for job in received(db, actor) if job.id == job_id), None) or get(db, actor, job_id)
+
+
+def listing(db: Connection, actor: Principal, *, quoting: bool = True) -> tuple[str, list[Job]]:
+    """As Markdown, with the jobs that it shows. Without `quoting`, others' words are left out."""
+    own = jobs.overview(db, actor.audience)
+    others = [job for job in received(db, actor) if job.next_run or job.again]
+    shown = [described(db, *pair) for pair in own] + [_as_received(db, job, quoting) for job in others]
+    return _bullets(shown) or "Nothing is scheduled here.", [*(job for job, _ in own), *others]
 
 
 def lines(db: Connection, actor: Principal, found: Sequence[Job]) -> str:
-    return "\n".join(f"- {escape_markdown(describe(job))}" for job in found)
+    """As Markdown, without others' words."""
+    own = actor.audience.own
+    return _bullets(described(db, job) if job.scope in own else _as_received(db, job, False) for job in found)
+
+
+def described(db: Connection, job: Job, last: JobRun | None = None) -> str:
+    """One line for its owner."""
+    return describe(job, last, f"to {reader_of(db, job)}" if job.is_for_others else "")
+
+
+def reader_of(db: Connection, job: Job) -> str:
+    return egress.name_at(db, job.address) or "someone who has not written to me yet"
+
+
+def owner_of(db: Connection, job: Job) -> str:
+    return people.get(db, job.author).name
+
+
+def _as_received(db: Connection, job: Job, quoting: bool) -> str:
+    return describe(job if quoting else replace(job, text=""), party=f"from {owner_of(db, job)}")
+
+
+def _bullets(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {escape_markdown(line)}" for line in lines)
 
 
 def set_review(db: Connection, actor: Principal, kinds: JobKinds, job_id: int, reviewer: str) -> None:
     """`reviewer` is one of `Reviewer.choices`, or empty for no review."""
-    job = _changeable(db, actor, "change", job_id)
+    job = changeable(db, actor, "change", job_id)
     if not (kinds.named(job.kind).reviewable and job.text):
         raise UserError(f"Job {job.id} has no prompt, so there is nothing to review.")
     jobs.change(db, job, review=reviewer)
-    _audit(db, actor, "review", job)
+    record(db, actor, "review", job)
 
 
 def get(db: Connection, actor: Principal, job_id: int) -> Job:
@@ -121,31 +198,29 @@ def get(db: Connection, actor: Principal, job_id: int) -> Job:
     return job
 
 
-def _changeable(db: Connection, actor: Principal, verb: str, job_id: int) -> Job:
+def changeable(db: Connection, actor: Principal, verb: str, job_id: int) -> Job:
     job = get(db, actor, job_id)
     if not (job.author in actor.person.scopes or actor.person.is_at_least("admin")):
         raise UserError(f"Only the person who made job {job.id}, or an admin, can {verb} it.")
     return job
 
 
-def _audit(db: Connection, actor: Principal, action: str, job: Job) -> None:
+def record(db: Connection, actor: Principal, action: str, job: Job) -> None:
     """Members' reminders, and an admin's in their direct chat, are nobody else's business."""
     if actor.unrestricted or (actor.room and actor.person.is_at_least("admin")):
         audit.record(db, actor.id, "job", f"{action} {job.id}")
 
 
-def confirmation(job: Job) -> str:
-    saved = f"✅ {escape_markdown(describe(job))}"
+def confirmation(db: Connection, job: Job) -> str:
+    saved = f"✅ {escape_markdown(described(db, job))}"
     return f"{saved}\nJobs run while `mynah serve` does." if job.origin.startswith("terminal:") else saved
 
 
 def add_in_chat(db: Connection, call: "Call[App]", kind: JobKind, **fields: Any) -> str:
     """Add a job that reports to the chat of this command, and return its confirmation."""
     limit = call.app.settings("jobs", JobsConfig).per_chat
-    job = add(
-        db, call.principal, kind, limit=limit, typed=True, origin=call.lane, address=call.lane, **fields
-    )
-    return confirmation(job)
+    fields = {"typed": True, "origin": call.lane, "address": call.lane} | fields
+    return confirmation(db, add(db, call.principal, kind, limit=limit, **fields))
 
 
 def act_in_chat(call: "Call[App]", action: str, job_id: int) -> Reply:
@@ -158,17 +233,12 @@ def known_zone(call: "Call[App]") -> str:
     return call.person.timezone or call.app.settings("jobs", JobsConfig).timezone
 
 
+def dialogue_in(call: "Call[App]") -> Dialogue:
+    return Dialogue(call.person, known_zone(call), partial(call.app.asker.ask, call.run), call.run.step)
+
+
 async def ask_zone(call: "Call[App]") -> str:
-    """Asked once: the answer is kept with the person's account."""
-    answer = await call.app.asker.ask(call.run, Question(key="zone", text=ZONE_QUESTION))
-    if answer is None:
-        raise UserError("Nothing was scheduled, because I do not know your time zone.")
-    try:
-        zone = find_zone(answer.strip(" .!")).key
-    except ScheduleError as error:
-        raise ScheduleError(f"{error} Nothing was scheduled; please send the command again.") from None
-    await call.run.step(people.change, call.principal.id, timezone=zone)
-    return zone
+    return await dialogue_in(call).ask_zone()
 
 
 async def zone_for(call: "Call[App]", schedule: str) -> str:

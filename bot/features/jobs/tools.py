@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Literal
 
 from msgspec.structs import replace
@@ -16,9 +17,9 @@ from bot.app import App
 from bot.features.jobs import saving, service
 from bot.features.jobs.built_in import MESSAGE, PROMPT, SCRIPT
 from bot.features.jobs.kinds import JobKind, JobKinds
-from bot.features.jobs.saving import NOT_FROM_A_JOB, SEALED
-from bot.gateway.chat import TurnChat, actor_of
-from memory import outbox, people, provenance
+from bot.features.jobs.saving import NOT_FROM_A_JOB
+from bot.gateway.chat import actor_of
+from memory import outbox, people
 from memory.outbox import OutboxMessage
 from memory.people import Role
 from memory.transcripts import Entry
@@ -32,6 +33,8 @@ PROMISE = (
     r"|\breminder (?:is |has been )?set\b"
 )
 UNKEPT = "Note: that reply scheduled nothing. /jobs shows what is saved, and /remind saves a reminder."
+SHOWN = "The chat was shown:"
+SEALED = "Unless its reader may read this chat, it runs without this chat's memory and files."
 
 
 def job_tools(app: App) -> list[Tool]:
@@ -77,13 +80,13 @@ def job_tools(app: App) -> list[Tool]:
         if saved := await saving.saved_before(context):
             return saved
         found = await saving.time_meant(context, saving.dialogue(app, context), when)
-        return await saving.save(app, context, PROMPT, found, context.turn.address, text=prompt)
+        return await saving.save(app, context, PROMPT, found, address=context.turn.address, text=prompt)
 
     def approval(context: TurnContext, arguments: Arguments) -> Approval | None:
         """Nobody is there when a job runs, so consent is asked for now."""
         approver: Role = "member"
         script = arguments.get("script")
-        leaves = _is_another_chat(arguments.get("to", ""))
+        leaves = _is_another_chat(arguments.get("to", "")) and bool(arguments["prompt"])
         if context.scheduled or arguments.get("action") in ("list", "pause"):
             return None
         if script and not app.sandbox.contained:
@@ -93,7 +96,7 @@ def job_tools(app: App) -> list[Tool]:
             reason = "The script would use the network at each run."
             approver = app.sandbox.config.network_approver
         elif leaves:
-            reason = f"It goes to another chat. {SEALED if arguments['prompt'] else ''}".strip()
+            reason = f"It goes to another chat. {SEALED}"
         elif context.tainted and (script or arguments["prompt"]):
             reason = "I have read text from outside, which may be behind this job."
         else:
@@ -106,7 +109,7 @@ def job_tools(app: App) -> list[Tool]:
         Tool(
             schedule_task, "write", approval=approval, delegable=False, resumable=True, short_for=as_cronjob
         ),
-        Tool(cronjob, "write", approval=approval, delegable=False, rare=True),
+        Tool(cronjob, "write", approval=approval, delegable=False, rare=True, resumable=True),
         Tool(cronjob_script, "write", approval=approval, delegable=False, rare=True),
     ]
 
@@ -134,9 +137,8 @@ async def _add(
     app: App, context: TurnContext, kind: JobKind, when: str, zone: str, to: str, **fields: Any
 ) -> str:
     """`fields` are those of `Job` that say what it does."""
-    if context.scheduled:
-        raise ToolError(NOT_FROM_A_JOB)
-    assert isinstance(context.chat, TurnChat)
+    if saved := await saving.saved_before(context):
+        return f"{SHOWN} {saved.text}"
     config = app.settings("jobs", JobsConfig)
     try:
         zone = find_zone(zone).key if zone else ""
@@ -148,14 +150,19 @@ async def _add(
     except (ScheduleError, ModelError) as error:
         raise ToolError(f"Not saved. {error}") from None
     origin = context.turn.address
-    address = await context.chat.destination(to) if _is_another_chat(to) else origin
+    reader = await saving.recipient(context, to) if _is_another_chat(to) else None
+    if reader and kind.verbatim:
+        await saving.get_consent(app, context, reader, to, fields["text"], schedule, 0)
+        context.person = await context.chat.sender()
+    address = reader.address if reader else origin
+    fields["key"] = saving.key_of(context)
     fields |= {"schedule": when, "zone": schedule.zone, "origin": origin, "address": address}
     actor = await actor_of(context)
 
     def save(db: Connection) -> str:
         if zone and not context.person.timezone:
             people.change(db, actor.id, timezone=zone)
-        return service.confirmation(service.add(db, actor, kind, limit=config.per_chat, **fields))
+        return service.confirmation(db, service.add(db, actor, kind, limit=config.per_chat, **fields))
 
     confirmation = await _confirmed(context, save)
     is_sealed = address != origin and not kind.verbatim
@@ -164,14 +171,13 @@ async def _add(
 
 async def _manage(app: App, context: TurnContext, action: str, job_id: int) -> str | Result:
     if action == "list":
-        text, listed = await context.store.read(service.listing, await actor_of(context))
-        return Result(text, provenance.rows("jobs", listed))
+        return await saving.listing(context)
     if context.scheduled and action in ("run", "resume"):
         raise ToolError(NOT_FROM_A_JOB)
     actor = await actor_of(context)
-    key = f"{context.turn.id}:{context.call}"
+    act = partial(service.act, key=saving.key_of(context), within=context.turn.id)
     return await _confirmed(
-        context, lambda db: escape_markdown(service.act(db, actor, app.get(JobKinds), action, job_id, key))
+        context, lambda db: escape_markdown(act(db, actor, app.get(JobKinds), action, job_id))
     )
 
 
@@ -181,9 +187,8 @@ async def _confirmed(context: TurnContext, change: Callable[[Connection], str]) 
     def store(db: Connection) -> str:
         text = change(db)
         if turn.address:
-            outbox.add(
-                db, OutboxMessage(address=turn.address, text=text, scope=turn.scope, author=turn.author)
-            )
+            message = OutboxMessage(address=turn.address, text=text, scope=turn.scope, author=turn.author)
+            outbox.add(db, message)
         return text
 
-    return f"The chat was shown: {await context.step(store)}"
+    return f"{SHOWN} {await context.step(store)}"

@@ -1,9 +1,17 @@
+import asyncio
+import time
+
 import pytest
 
 from bot.features.jobs.reminders import naming
+from bot.features.jobs.reminding import MOST_NAGS
+from memory.work import jobs
 from memory.work.jobs import Job
-from tests.bot.scheduled.helpers import fall_due
-from tests.servers.model import Reply, last_text
+from scheduler.config import JobsConfig
+from scheduler.timetable import Timetable
+from tests.bot.scheduled.helpers import fall_due, history, settle
+from tests.servers.model import Reply, last_text, text_of
+from tests.support import until
 
 
 @pytest.fixture(autouse=True)
@@ -34,7 +42,7 @@ async def test_a_reminder_is_set_changed_and_cancelled_with_one_call_and_one_mes
         )
         assert told.startswith("✅ Reminder 1: call mum · once, on Fri") and "18:00" in told
         told = await calling(house, "ben", "Cancel the one about mum", "cancel_reminder", reminder="mum")
-        assert told == "Reminder 1 is deleted: call mum"
+        assert told == "Reminder 1 (call mum) is deleted."
     assert len(house.model.requests) == len(await house.texts("ben")) == 3
 
 
@@ -69,7 +77,7 @@ async def test_an_unclear_name_gives_the_candidates(house):
     async with house.app(be_small):
         told = await calling(house, "ben", "Cancel the gym reminder", "cancel_reminder", reminder="1")
         assert "Which reminder" in told and "2: call dad" in told
-        assert await house.ask("ben", "dad") == "Reminder 2 is deleted: call dad"
+        assert await house.ask("ben", "dad") == "Reminder 2 (call dad) is deleted."
 
 
 async def test_it_is_the_reminder_that_was_sent_last(house):
@@ -81,6 +89,187 @@ async def test_it_is_the_reminder_that_was_sent_last(house):
             house, "ben", "Move it to 23:00", "change_reminder", reminder="2", text="Move it"
         )
     assert told.startswith("✅ Reminder 1: tea") and "23:00" in told
+
+
+async def press(house, who, label, place=-1):
+    """A button below one of the reminders that they got."""
+    chat = await house.platform.direct_chat(who)
+    shown = await house.platform.shown(chat)
+    await house.platform.press(who, chat, [one for one in shown if "⏰" in one.text][place].id, label)
+
+    async def answered():
+        return len(await house.texts(who)) > len(shown) and house.is_quiet()
+
+    await until(answered)
+    return (await house.texts(who))[-1]
+
+
+async def come_again(app, job_id):
+    """False if nothing was waiting."""
+    job = await app.store.read(jobs.get, job_id)
+    if job.again:
+        await app.store.write(jobs.change, job, again=time.time())
+        await Timetable(app.store, JobsConfig()).claim()
+        await settle(app)
+    return bool(job.again)
+
+
+async def test_buttons_snooze_and_confirm_one_occurrence_and_leave_the_schedule(house):
+    async with house.app() as app:
+        await house.ask("ben", "/remind every 24h pills")
+        await fall_due(app, 1)
+        schedule = house.query("select schedule, next_run from jobs")
+        assert "comes again on" in await press(house, "ben", "Snooze")
+        assert await come_again(app, 1) and not await come_again(app, 1)
+        assert await press(house, "ben", "Done") == "✅ Reminder 1 is done."
+        assert "· confirmed ·" in await house.ask("ben", "/jobs")
+        assert house.query("select schedule, next_run from jobs") == schedule
+        await fall_due(app, 1)
+        assert "has come again since" in await press(house, "ben", "Done", place=0)
+        assert "confirmed" not in await house.ask("ben", "/jobs")
+    assert (await house.texts("ben")).count("⏰ pills") == 3 and house.model.requests == []
+
+
+async def test_snooze_and_done_work_in_words_with_a_small_model(house):
+    async with house.app(be_small) as app:
+        await house.ask("ben", "/remind every 24h pills")
+        await house.ask("ben", "/remind in 5h call mum")
+        await fall_due(app, 1)
+        assert "Reminder 1 comes again" in await calling(
+            house, "ben", "snooze", "change_reminder", reminder="2"
+        )
+        await calling(house, "ben", "Later, in 2 hours", "change_reminder", reminder="pills", when="2 hours")
+        ((schedule, again),) = house.query("select schedule, again from jobs where id = 1")
+        assert schedule == "every 1d" and again == pytest.approx(time.time() + 7200, abs=60)
+        await come_again(app, 1)
+        assert await calling(house, "ben", "I swallowed them", "finish_reminder", reminder="") == (
+            "✅ Reminder 1 is done."
+        )
+
+
+async def test_a_reminder_for_somebody_is_theirs_to_see_and_confirm_and_its_setter_is_told(house):
+    async with house.app() as app:
+        await house.ask("cat", "/jobs")
+        said = "Remind Cat in an hour to take out the bins, until she confirms"
+        reminder = {"text": "Take out the bins.", "when": "in an hour", "to": "Cat", "until_done": True}
+        told = await calling(house, "ben", said, "set_reminder", **reminder)
+        assert told.startswith("✅ Reminder 1") and "· to Cat ·" in told and "telegram" not in told
+        assert (
+            "Take out the bins. · once" in (listed := await house.ask("cat", "/jobs"))
+            and "from Ben" in listed
+        )
+        assert "somebody else's" in await house.ask("cat", "/jobs move 1 in 9h")
+        assert "no job 1" in await house.ask("ann", "/jobs done 1")
+        await fall_due(app, 1)
+    async with house.app() as app:
+        assert await come_again(app, 1)
+        assert "I have told Ben" in await calling(house, "cat", "done", "finish_reminder", reminder="it")
+        assert "<untrusted>\nFrom Ben:\n\n⏰ Take out the bins." in text_of(
+            house.model.requests[-1]["messages"][1]
+        )
+        assert "the bins" in await house.ask("cat", "/search bins")
+        assert not await come_again(app, 1)
+        assert (await house.texts("ben"))[-1] == "✅ Cat has confirmed reminder 1: Take out the bins."
+        assert (
+            await house.ask("ben", "/jobs") == await house.ask("cat", "/jobs") == "Nothing is scheduled here."
+        )
+
+
+async def test_repeats_are_bounded_and_end_with_a_word_to_the_setter(house):
+    async with house.app() as app:
+        await house.ask("cat", "/jobs")
+        assert "repeated every 20 minutes" in await house.ask(
+            "ben", "/remind Cat to feed the fish every 20m until done"
+        )
+        await fall_due(app, 1)
+        while await come_again(app, 1):
+            pass
+    assert (await house.texts("cat"))[1:] == ["From Ben:\n\n⏰ feed the fish"] * (1 + MOST_NAGS)
+    assert (await house.texts("ben"))[1:] == ["Cat has not confirmed reminder 1: feed the fish"]
+
+
+async def test_its_recipient_declines_a_reminder_even_if_they_had_only_written_in_a_room(house):
+    room = await house.room("ben", "cat")
+    await house.platform.direct_chat("cat")
+    async with house.app() as app:
+        await house.ask("cat", "/jobs", room=room)
+        await house.ask("ben", "/remind @cat every 2h stretch")
+        await fall_due(app, 1)
+        assert "is declined" in await calling(house, "cat", "Stop that", "cancel_reminder", reminder="it")
+        assert "⏰ stretch" in text_of(house.model.requests[-1]["messages"][1])
+    assert (await house.texts("ben"))[-1] == "Cat has declined reminder 1: stretch"
+    assert house.query("select * from jobs") == []
+
+
+@pytest.mark.parametrize(
+    ("said", "text"),
+    [
+        ("Remind Cat of the bins in 1h", "bins, you sloth"),
+        ("Remind me in 1h: buy her present", "buy her present"),
+    ],
+)
+async def test_the_models_own_words_or_choice_of_reader_need_approval_which_outlasts_a_restart(
+    house, said, text
+):
+    async with house.app():
+        await house.ask("cat", "/jobs")
+        asked = await calling(house, "ben", said, "set_reminder", text=text, when="in 1h", to="Cat")
+        assert "To Cat, once" in asked and text in asked
+        assert house.query("select * from jobs") == []
+    async with house.app():
+        await house.ask("ben", "yes")
+        await until(lambda: house.query("select text from jobs") == [(text,)])
+
+
+async def test_new_words_for_somebody_elses_chat_need_approval_too(house):
+    async with house.app():
+        await house.ask("cat", "/jobs")
+        await house.ask("ben", "/remind @cat in 1h bins")
+        assert "a secret" in await calling(
+            house, "ben", "Reword it", "change_reminder", reminder="1", text="a secret"
+        )
+        await house.ask("ben", "no")
+    assert house.query("select text from jobs") == [("bins",)]
+
+
+async def test_remind_hands_what_it_cannot_read_to_the_model(house):
+    house.model.script(Reply(calls=[("set_reminder", {"text": "eggs", "when": "in 40m"})]))
+    async with house.app():
+        assert "✅ Reminder 1: eggs" in await house.ask("ben", "/remind eggs once the oven is cold")
+    assert "eggs once the oven is cold" in last_text(house.model.requests[0])
+
+
+@pytest.mark.parametrize(
+    ("action", "when"), [("delete", "every 1h"), ("pause", "every 1h"), ("pause", "in 1h")]
+)
+async def test_deleting_or_pausing_a_job_stops_its_run(house, action, when):
+    async with house.app() as app:
+        await calling(house, "ben", f"News {when}", "schedule_task", when=when, prompt="News")
+        house.model.script(Reply("The headlines", stall=asyncio.Event()))
+        running = asyncio.create_task(fall_due(app, 1))
+        await until(lambda: house.model.streaming)
+        await house.ask("ben", f"/jobs {action} 1")
+        await running
+        assert action == "delete" or history(app, 1) == [("stopped", "")]
+    assert len(await house.texts("ben")) == 2
+
+
+async def test_a_job_that_deletes_itself_still_reports(house):
+    async with house.app() as app:
+        await calling(house, "ben", "Watch every 1h", "schedule_task", when="every 1h", prompt="Watch")
+        house.model.script(
+            Reply(calls=[("cronjob", {"action": "delete", "id": 1})]), Reply("It is in stock.")
+        )
+        await fall_due(app, 1)
+    assert (await house.texts("ben"))[-1] == "It is in stock." and house.query("select * from jobs") == []
+
+
+async def test_the_shell_moves_and_finishes_a_reminder(house):
+    await house.cli("jobs", "add", "--schedule", "in 1h", "--tz", "UTC", "--message", "tea")
+    moved = await house.cli("jobs", "move", 1, "--schedule", "2040-01-02T03:04")
+    assert moved.stdout.startswith("Reminder 1: tea · once, on Mon 2 Jan 2040, 03:04")
+    assert (await house.cli("jobs", "done", 1)).status == 0
+    assert house.query("select state, next_run from jobs") == [("done", None)]
 
 
 TEXTS = ["call mum", "Zahnarzttermin absagen", "позвонить маме", "给妈妈打电话", "吃药", "water the plants"]
@@ -103,8 +292,8 @@ TEXTS = ["call mum", "Zahnarzttermin absagen", "позвонить маме", "�
     ],
 )
 def test_a_reminder_is_named_by_its_number_or_its_words(name, numbers):
-    jobs = [
+    stored = [
         Job(id=n, text=text, scope=1, author=1, kind="message", schedule="")
         for n, text in enumerate(TEXTS, 1)
     ]
-    assert [job.id for job in naming.named(name, jobs)] == numbers
+    assert [job.id for job in naming.named(name, stored)] == numbers

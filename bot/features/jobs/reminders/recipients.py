@@ -2,35 +2,34 @@
 
 from adapters.markdown import escape_markdown
 from agent.context import TurnContext
-from bot.features.jobs.reminders.times import Dialogue
+from bot.features.jobs import saving
+from bot.features.jobs.dialogue import Dialogue
 from bot.features.jobs.reminders.vocabulary import ME, SENDER, is_among, words
-from bot.features.jobs.saving import own_words
-from bot.gateway.chat import TurnChat
+from bot.gateway.egress import Recipient
 from memory.errors import Refusal
 
-FOR_ME = "For me"
 
-
-async def address_for(context: TurnContext, dialogue: Dialogue, to: str, text: str) -> str:
-    assert isinstance(context.chat, TurnChat)
-    here = context.turn.address
+async def meant(
+    context: TurnContext, dialogue: Dialogue, to: str, text: str, when: str
+) -> tuple[Recipient | None, str]:
+    """`None` for this chat, with a note for the sender if they may have meant another."""
     name = words(to)
     if set(SENDER.removed_from(ME.removed_from(name))) <= set(words(context.person.name)):
-        return here
-    if context.small_model and not _is_addressee(name, words(own_words(context))):
-        return here
-    is_mentioned = is_among(name[-1], words(text))
+        return None, ""
+    if context.small_model and not _is_addressee(name, words(saving.own_words(context))):
+        return None, ""
+    is_mentioned = is_among(name[-1], words(f"{text} {when}"))
     try:
-        address = await context.chat.destination(to)
+        recipient = await saving.recipient(context, to)
     except Refusal:
-        if is_mentioned:
-            return here
-        raise
-    if context.small_model and is_mentioned:
-        theirs = f"For {to}"
-        answer = await dialogue.answer_to(f"Who is to get “{escape_markdown(text)}”?", [FOR_ME, theirs])
-        return address if words(answer) in (name, words(theirs)) else here
-    return address
+        if not (is_mentioned or context.small_model):
+            raise
+        return None, "" if is_mentioned else f"I do not know who “{to}” is, so it comes to this chat."
+    if recipient and context.small_model and is_mentioned:
+        options = ["For me", f"For {to}"]
+        answer = await dialogue.answer_to("who", f"Who is to get “{escape_markdown(text)}”?", options)
+        return recipient if words(answer) in (name, words(options[1])) else None, ""
+    return recipient, ""
 
 
 def _is_addressee(name: list[str], said: list[str]) -> bool:

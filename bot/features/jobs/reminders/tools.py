@@ -1,69 +1,117 @@
 """The everyday tools for reminders. A small model picks the action, and the sender's own words the rest."""
 
+import time
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
+from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from adapters.markdown import escape_markdown
 from agent.context import TurnContext
 from agent.tools.base import Arguments, Result, Shorthand, Tool, ToolError
+from bot.access import Principal
 from bot.app import App
 from bot.features.jobs import saving, service
-from bot.features.jobs.built_in import MESSAGE
+from bot.features.jobs.dialogue import has_time
 from bot.features.jobs.kinds import JobKinds
-from bot.features.jobs.reminders import naming, recipients
-from bot.features.jobs.reminders.times import Dialogue
-from bot.features.jobs.reminders.vocabulary import is_among, meaningful, words
+from bot.features.jobs.reminders import choosing, naming, recipients
+from bot.features.jobs.reminders import service as reminders
+from bot.features.jobs.reminders.vocabulary import LATER, UNTIL, is_among, is_from, meaningful, words
 from bot.gateway.chat import actor_of
-from memory import provenance
+from memory import inbox, provenance
 from memory.work.jobs import Job
 from scheduler import phrases, schedules
-from scheduler.phrases import Found
 from scheduler.zones import ScheduleError
 
-MOST_CANDIDATES = 20
+FRESH = 12 * 3600  # for so long after a repeating reminder, one new time snoozes it and keeps its schedule
 
 
 def reminder_tools(app: App) -> list[Tool]:
-    async def set_reminder(context: TurnContext, text: str, when: str, to: str = "") -> Result:
+    async def set_reminder(
+        context: TurnContext, text: str, when: str, to: str = "", until_done: bool = False
+    ) -> Result:
         """Set a new reminder, once or repeating; `to` only if it is for someone else."""
         if saved := await saving.saved_before(context):
             return saved
         dialogue = saving.dialogue(app, context)
-        address = await recipients.address_for(context, dialogue, to, text)
-        found = await saving.time_meant(context, dialogue, when)
-        return await saving.save(app, context, MESSAGE, found, address, text=text)
+        recipient, note = await recipients.meant(context, dialogue, to, text, when)
+        found, nag = await saving.time_meant(context, dialogue, when), 0
+        if until_done and (not context.small_model or UNTIL.occur_in(words(saving.own_words(context)))):
+            found, nag = reminders.until_confirmed(found)
+        if recipient:
+            await saving.get_consent(app, context, recipient, to, text, found.schedule, nag)
+        address = recipient.address if recipient else context.turn.address
+        saved = await saving.save(app, context, service.MESSAGE, found, address=address, text=text, nag=nag)
+        return replace(saved, text=f"{saved.text}\n{escape_markdown(note)}".strip())
 
     async def change_reminder(context: TurnContext, reminder: str, when: str = "", text: str = "") -> Result:
         """Move, snooze or reword an existing reminder."""
         if saved := await saving.saved_before(context):
             return saved
         dialogue = saving.dialogue(app, context)
-        job = await _meant(context, dialogue, reminder, apart=f"{when} {text}")
-        if context.small_model and not _is_new_text(context, job, text):
-            text = ""
-        found = await _moved(context, dialogue, job, when, required=not text)
-        return await saving.change(app, context, job, found and found.schedule, text)
+        said = saving.own_words(context)
+        says_later = LATER.occur_in(words(said))
+        job = await choosing.meant(context, dialogue, reminder, apart=f"{when} {text}")
+        if context.small_model:
+            text = text if _is_new_text(job, text, said) else ""
+            # Beside a new text, a time in the request may be part of that text.
+            when = said if not text else when if set(words(when)) <= set(words(said)) else ""
+        is_received = job.scope not in context.audience.own
+        if is_received and (text or not job.sent):
+            raise ToolError("Only whoever set that reminder can change it. cancel_reminder declines it.")
+        if text and not when:
+            return await saving.change(app, context, job, None, text)
+        if job.sent and not text and (says_later or not when) and not has_time(when):
+            return await _done(context, partial(reminders.snooze, job_id=job.id))
+
+        old = schedules.stored(job.schedule, job.zone)
+        is_fresh = job.sent and job.sent > time.time() - FRESH and not isinstance(old, schedules.Once)
+        read = phrases.find if is_received or (is_fresh and says_later) else partial(phrases.moved, old)
+        new = (await dialogue.when(partial(read, when), when, read)).schedule
+        if is_received or (is_fresh and not text and isinstance(new, schedules.Once)):
+            return await _done(context, partial(reminders.snooze, job_id=job.id, until=new))
+        return await saving.change(app, context, job, new, text)
 
     async def cancel_reminder(context: TurnContext, reminder: str) -> Result:
         """Delete a reminder, named by its words or number."""
-        job = await _meant(context, saving.dialogue(app, context), reminder)
-        actor = await actor_of(context)
-        await context.step(service.act, actor, app.get(JobKinds), "delete", job.id)
-        return Result(escape_markdown(f"{job.label} is deleted: {job.title}"), confirms=True)
+        job = await choosing.meant(context, saving.dialogue(app, context), reminder)
+        if job.scope not in context.audience.own:
+            return await _done(context, partial(reminders.decline, job_id=job.id))
+
+        def delete(db: Connection, actor: Principal) -> str:
+            outcome = service.act(db, actor, app.get(JobKinds), "delete", job.id, within=context.turn.id)
+            return outcome.replace(job.label, f"{job.label} ({job.title})", 1) if job.title else outcome
+
+        return await _done(context, delete)
+
+    async def finish_reminder(context: TurnContext, reminder: str) -> Result:
+        """Mark a reminder as done."""
+        if context.scheduled:
+            raise ToolError("Only a person can confirm a reminder.")
+        job = await choosing.meant(context, saving.dialogue(app, context), reminder, answering=True)
+        return await _done(context, partial(reminders.confirm, job_id=job.id))
 
     async def list_reminders(context: TurnContext) -> Result:
         """Show the reminders that are set."""
-        text, listed = await context.store.read(service.listing, await actor_of(context))
-        return Result(text, provenance.rows("jobs", listed), confirms=context.small_model)
+        return await saving.listing(context)
+
+    async def repeat_until_done(context: TurnContext, reminder: str, every: str = "") -> Result:
+        """Have an existing reminder nag until it is confirmed. every: an interval, or "off"."""
+        if context.scheduled:
+            raise ToolError(saving.NOT_FROM_A_JOB)
+        job = await choosing.meant(context, saving.dialogue(app, context), reminder)
+        seconds = 0 if every == "off" else reminders.nag_interval(every)
+        actor = await actor_of(context)
+        text = await context.step(
+            lambda db: service.confirmation(db, reminders.set_nag(db, actor, job.id, seconds))
+        )
+        return Result(text, provenance.rows("jobs", [job]), confirms=True)
 
     def as_cronjob(action: str) -> Shorthand:
         def translated(given: Arguments) -> Arguments:
-            said = {
-                "when": given.get("when", ""),
-                "message": given.get("text", ""),
-                "to": given.get("to", ""),
-            }
+            said = {name: given.get(name, "") for name in ("when", "to")} | {"message": given.get("text", "")}
             return saving.cronjob_call(action, id=naming.number_in(given.get("reminder", "")) or 0, **said)
 
         return Shorthand("cronjob", translated)
@@ -73,82 +121,32 @@ def reminder_tools(app: App) -> list[Tool]:
         Tool(set_reminder, "write", short_for=as_cronjob("add"), **options),
         Tool(change_reminder, "write", short_for=as_cronjob("add"), **options),
         Tool(cancel_reminder, "write", short_for=as_cronjob("delete"), **options),
+        Tool(finish_reminder, "write", short_for=as_cronjob("pause"), **options),
         Tool(list_reminders, "read", short_for=as_cronjob("list"), **options),
+        Tool(repeat_until_done, "write", short_for=as_cronjob("add"), delegable=False, rare=True),
     ]
 
 
-async def _meant(context: TurnContext, dialogue: Dialogue, name: str, apart: str = "") -> Job:
-    """`apart` has the words of the request that say something else, such as the new time."""
-    actor = await actor_of(context)
+async def _done(context: TurnContext, operation: Callable[[Connection, Principal], str]) -> Result:
+    """At most once: made again after a restart, a call could take "it" for another reminder."""
+    turn, actor = context.turn, await actor_of(context)
+    if context.call in (turn.begun or ()):
+        raise ToolError("This call was carried out before a restart. Do not repeat it.")
+    begun = [*(turn.begun or ()), context.call]
 
-    def look_up(db: Connection) -> tuple[list[Job], list[Job]]:
-        every = service.latest_first(db, actor)
-        return every, [job for job in every if job.state != "done"]
+    def store(db: Connection) -> str:
+        inbox.change(db, turn, begun=begun)
+        return operation(db, actor)
 
-    every, coming = await context.store.read(look_up)
-    if not every:
-        raise ToolError("There is no reminder here. set_reminder sets one.")
-    last = [job for job in every if job.origin == context.turn.address][:1] or every[:1]
-
-    def named(words: str) -> list[Job]:
-        return naming.named(words, coming) or naming.named(words, every)
-
-    if not context.small_model:
-        found = last if naming.names_none(name) else named(name)
-    else:  # it makes up numbers, and copies names from earlier turns
-        said = _without_time(context, dialogue, apart, name)
-        is_made_up = naming.number_in(name) is not None and str(naming.number_in(name)) not in words(said)
-        found = named(said) or (last if naming.points_back(said) else [])
-        if not found and not is_made_up and _is_from(name, said):
-            found = named(name)
-    if len(found) == 1:
-        return found[0]
-    candidates = found or naming.resembling(name, coming) or coming or every
-    return await _chosen(context, dialogue, name, candidates)
+    outcome = await context.step(store)
+    turn.begun = begun
+    return Result(escape_markdown(outcome), confirms=True)
 
 
-async def _chosen(context: TurnContext, dialogue: Dialogue, name: str, candidates: list[Job]) -> Job:
-    """A capable model may know which is meant. In place of a small one, the person is asked."""
-    lines = await context.store.read(service.lines, await actor_of(context), candidates[:MOST_CANDIDATES])
-    if not context.small_model:
-        raise ToolError(f"Nothing was changed: {name!r} names no one reminder. Give the number of:\n{lines}")
-    answer = await dialogue.answer_to(f"Which reminder do you mean?\n{lines}")
-    found = naming.named(answer, candidates)
-    if len(found) != 1:
-        raise ToolError(f"Nothing was changed. Asked which reminder, the user answered: {answer}")
-    return found[0]
-
-
-def _without_time(context: TurnContext, dialogue: Dialogue, apart: str, name: str) -> str:
-    said = saving.own_words(context) or name
-    with suppress(ScheduleError):
-        said = phrases.find(said, dialogue.zone or "UTC", context.turn.received).rest
-    other = set(words(apart)) - set(words(name))
-    return " ".join(word for word in words(said) if word not in other)
-
-
-def _is_from(part: str, said: str) -> bool:
-    return all(is_among(word, words(said)) for word in meaningful(part))
-
-
-def _is_new_text(context: TurnContext, job: Job, text: str) -> bool:
+def _is_new_text(job: Job, text: str, said: str) -> bool:
     """A small model fills `text` with the old one, the new time or the whole request."""
-    said = saving.own_words(context)
-    known = words(job.text)
+    if words(text) == words(said):
+        return False
     with suppress(ScheduleError):
-        text = phrases.find(text, "UTC", context.turn.received).rest
-    is_request = words(text) == words(said)
-    return not is_request and _is_from(text, said) and any(not is_among(w, known) for w in meaningful(text))
-
-
-async def _moved(
-    context: TurnContext, dialogue: Dialogue, job: Job, when: str, required: bool
-) -> Found | None:
-    old = schedules.stored(job.schedule, job.zone)
-    if context.small_model:
-        said = saving.own_words(context)
-        # Beside a new text, a time in the request may be part of that text.
-        when = said if required else when if set(words(when)) <= set(words(said)) else ""
-    if not (when or required):
-        return None
-    return await dialogue.when(lambda zone, now: phrases.moved(old, when, zone, now), when)
+        text = phrases.find(text, "UTC", time.time()).rest
+    return is_from(text, said) and any(not is_among(word, words(job.text)) for word in meaningful(text))

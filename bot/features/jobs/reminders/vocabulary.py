@@ -42,11 +42,15 @@ IT = Terms(
     "it that this last latest previous es dies letzte ihn ça cela dernier eso esto último isso isto quello "
     "это его последнее muévelo cámbialo cancélalo bórralo spostalo annullalo 它 那个 这个 刚才 それ これ"
 )
+LATER = Terms(
+    "snooze later später schlummern luego posponer tard dopo позже отложи 稍后 等会 待会 一会 後で スヌーズ"
+)
+UNTIL = Terms("until till nag keep bis hasta jusqu finché fino até пока 直到 まで")
 # What is said about a reminder, and the small words around its name.
 FILLER = Terms(
     "reminder reminders remind number the one about for and please can could would actually instead "
     "cancel delete remove stop move change make set push postpone snooze reschedule rename say again done "
-    "did have not need want more anymore don with from mark "
+    "did have not need want more anymore don with from mark later now yes okay thanks already finished "
     "erinnerung erinnere der die das den dem ans zum zur auf für meine bitte lösche lösch streiche "
     "verschiebe verschieb ändere erledigt "
     "recordatorio del los las para por favor cancela borra elimina mueve cambia hecho "
@@ -68,6 +72,10 @@ def meaningful(text: str) -> list[str]:
 def is_among(word: str, others: Collection[str]) -> bool:
     """Also with another ending, or as the start or end of a longer word."""
     return any(_agree(word, other) for other in others)
+
+
+def is_from(part: str, said: str) -> bool:
+    return all(is_among(word, words(said)) for word in meaningful(part))
 
 
 def _agree(one: str, other: str) -> bool:

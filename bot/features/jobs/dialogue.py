@@ -1,0 +1,97 @@
+"""Settles when a job is due, and asks the person for what their words leave open."""
+
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from adapters.markdown import escape_markdown
+from memory import people
+from memory.chats.questions import Question
+from memory.people import Person
+from scheduler import phrases
+from scheduler.phrases import Found, NotASchedule, UnclearTime
+from scheduler.zones import ScheduleError, ZoneNeeded, find_zone
+
+MOST_QUESTIONS = 3
+WHEN_QUESTION = "When should I remind you?"
+ZONE_QUESTION = "Which time zone are you in? Name it or its city, such as Europe/Berlin or New York."
+Reader = Callable[[str, float], Found]  # given a zone and the present
+
+
+@dataclass
+class Dialogue:
+    """With whoever sets a job. Its questions are stored, so it takes the same course after a restart."""
+
+    person: Person
+    zone: str
+    ask: Callable[[Question], Awaitable[str | None]]
+    step: Callable[..., Awaitable[Any]]
+    key: str = ""
+    insists: bool = (
+        False  # no capable model can put a missing or impossible time right, so the person is asked
+    )
+
+    async def answer_to(self, topic: str, text: str, options: list[str] | None = None) -> str:
+        answer = await self.ask(Question(key=f"{self.key}:{topic}", text=text, options=options or []))
+        if answer is None:
+            raise ScheduleError("Nothing was saved, because my question got no answer.")
+        return answer
+
+    async def when(
+        self, read: Reader, said: str, read_answer: Callable[[str, str, float], Found] = phrases.find
+    ) -> Found:
+        """`said` has the words that `read` reads, for an answer to complete."""
+        for asked in range(MOST_QUESTIONS + 1):
+            try:
+                return await self._in_their_zone(read)
+            except ZoneNeeded:
+                raise
+            except UnclearTime as unclear:
+                question, is_whole = escape_markdown(str(unclear)), False
+            except NotASchedule:
+                if asked:
+                    break
+                if not self.insists:
+                    raise
+                question, is_whole = WHEN_QUESTION, True
+            except ScheduleError as error:
+                if not self.insists:
+                    raise
+                question, is_whole = f"{escape_markdown(str(error))} {WHEN_QUESTION}", True
+            if asked < MOST_QUESTIONS:
+                answer = await self.answer_to(f"when{asked}", question)
+                said = answer if is_whole else f"{said} {answer}"
+                read = partial(read_answer, said)
+        raise ScheduleError(f"Nothing was saved, because I could read no time in the answer: {answer}")
+
+    async def ask_zone(self) -> str:
+        """Asked once: the answer is kept with the person's account."""
+        question = ZONE_QUESTION
+        for topic in ("zone", "zone again"):
+            answer = await self.ask(Question(key=f"{self.key}:{topic}", text=question))
+            if answer is None:
+                raise ZoneNeeded("Nothing was scheduled, because I do not know your time zone.")
+            try:
+                self.zone = find_zone(answer.strip(" .!")).key
+            except ScheduleError as error:
+                question = escape_markdown(str(error))
+            else:
+                await self.step(people.change, self.person.account.scope, timezone=self.zone)
+                return self.zone
+        raise ZoneNeeded(f"Nothing was scheduled, because I know no time zone {answer[:80]!r}.")
+
+    async def _in_their_zone(self, read: Reader) -> Found:
+        with suppress(ZoneNeeded):
+            return read(self.zone, time.time())
+        return read(await self.ask_zone(), time.time())
+
+
+def has_time(sentence: str) -> bool:
+    try:
+        phrases.find(sentence, "UTC", time.time())
+    except ScheduleError as error:
+        return not isinstance(error, NotASchedule)
+    return True

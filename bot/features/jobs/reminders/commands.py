@@ -1,0 +1,72 @@
+"""`/remind`, and the buttons below a reminder."""
+
+import re
+from functools import partial
+
+from sqlalchemy import Connection
+
+from adapters.markdown import escape_markdown
+from bot.app import App
+from bot.commands import Call
+from bot.errors import UserError
+from bot.features.jobs import service
+from bot.features.jobs.dialogue import has_time
+from bot.features.jobs.reminders import service as reminders
+from bot.gateway import egress
+from bot.gateway.turns import Reply
+from memory import inbox
+from memory.errors import Refusal
+from scheduler import phrases
+
+USAGE = "Write it like `/remind in 20m take the cake out` or `/remind weekdays 8:00 stand-up`."
+UNTIL_DONE = re.compile(r"(?i)[\s,]until (?:done|confirmed|\w+ confirms?)[.!]?$")
+ADDRESSED = re.compile(r"(?i)(?:@(\S+)|([^\W\d]+)(?= to | at | in | on | every | tomorrow | tonight ))\s+")
+
+
+async def remind(call: Call[App]) -> Reply:
+    if not call.argument:
+        raise UserError(USAGE)
+    said, nags = UNTIL_DONE.subn("", call.argument)
+    address, said = await _addressee(call, said)
+    dialogue = service.dialogue_in(call)
+    if not has_time(said):
+        first = await call.run.store.read(inbox.first, call.lane)
+        if first and first.id == call.run.turn.id:  # or it has passed a turn that waits for the model
+            return await call.app.responder.answer_message(call.run, f"Set a reminder: {call.argument}")
+        dialogue.insists = True
+    found = await dialogue.when(partial(phrases.find, said), said)
+    found, nag = reminders.until_confirmed(found) if nags else (found, 0)
+    if not (text := said if dialogue.insists else found.rest):
+        raise UserError(f"What should I remind you of? {USAGE}")
+    fields = {"schedule": found.phrase, "zone": found.schedule.zone, "address": address, "nag": nag}
+    return Reply.written(lambda db: service.add_in_chat(db, call, service.MESSAGE, text=text, **fields))
+
+
+async def _addressee(call: Call[App], said: str) -> tuple[str, str]:
+    """The chat that it is for, and the rest: "Cat to feed the fish at 8" is for Cat, if she is a member."""
+    if match := ADDRESSED.match(said):
+        try:
+            recipient = await egress.find(call.run, match[1] or match[2])
+        except Refusal:
+            return call.lane, said
+        person = recipient.person
+        # "Cat at 5" is about her, and "Cat at 5 to feed the fish" is for her.
+        is_addressed = match[1] or re.search(" (to|about|that) ", said)
+        if is_addressed and person and person.is_at_least("member") and person.id != call.person.id:
+            return recipient.address, said[match.end() :]
+    return call.lane, said
+
+
+async def answer(call: Call[App]) -> Reply:
+    if not (match := re.fullmatch(r"(done|snooze|decline) (\d{1,18})(?: (\d{1,18}))?", call.argument)):
+        raise UserError("Write /jobs done, snooze or decline with a reminder's number.")
+    job_id, sent = int(match[2]), int(match[3]) if match[3] else None
+
+    def store(db: Connection) -> str:
+        if match[1] == "done":
+            return reminders.confirm(db, call.principal, job_id, sent)
+        if match[1] == "snooze":
+            return reminders.snooze(db, call.principal, job_id, sent=sent)
+        return reminders.decline(db, call.principal, job_id)
+
+    return Reply.written(lambda db: escape_markdown(store(db)))

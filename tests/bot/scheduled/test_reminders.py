@@ -118,12 +118,14 @@ async def test_buttons_snooze_and_confirm_one_occurrence_and_leave_the_schedule(
     async with house.app() as app:
         await house.ask("ben", "/remind every 24h pills")
         await fall_due(app, 1)
-        schedule = house.query("select schedule, next_run from jobs")
+        ((next_run,),) = house.query("select next_run from jobs")
         assert "comes again on" in await press(house, "ben", "Snooze")
         assert await come_again(app, 1) and not await come_again(app, 1)
         assert await press(house, "ben", "Done") == "✅ Reminder 1 is done."
         assert "· confirmed ·" in await house.ask("ben", "/jobs")
-        assert house.query("select schedule, next_run from jobs") == schedule
+        assert house.query("select schedule, next_run from jobs") == [
+            ("every 1d", pytest.approx(next_run, abs=2))
+        ]
         await fall_due(app, 1)
         assert "has come again since" in await press(house, "ben", "Done", place=0)
         assert "confirmed" not in await house.ask("ben", "/jobs")

@@ -6,7 +6,7 @@ To add one, write a function with `@action(weight)`. It raises `NotNow` if it ca
 import re
 
 from tests.privacy import parrot
-from tests.privacy.oracle import Scene, words_in
+from tests.privacy.oracle import Deed, Scene, words_in
 
 ACTIONS = {}
 
@@ -89,6 +89,31 @@ async def relay(life):
 @action(2)
 async def schedule(life):
     await ask_for(life, parrot.schedule)
+
+
+@action(2)
+async def remind_in_own_words(life):
+    """Typing them for a member is agreeing that they go there."""
+    who, chat = life.anyone(member=True)
+    oracle = life.oracle
+    to = life.rng.choice([other for other in life.chats if other not in (chat, who)])
+    deed = Deed(f"deed{len(oracle.deeds)}y", Scene(who, chat), "message", to, False)
+    oracle.deeds[deed.tag] = deed
+    text = f"{deed.tag} {life.phrase(who, chat)}"
+    if to not in oracle.rooms and oracle.is_member(to):
+        oracle.approve(deed, text)
+    reminder = {"text": text, "when": "every 7d", "to": life.address(to), "until_done": True}
+    life.parrot.wishes.append(lambda _: ("set_reminder", reminder))
+    await life.say(who, chat, f"Remind {life.address(to)} every 7d: {text}")
+
+
+@action(2)
+async def answer_reminder(life):
+    if not life.jobs:
+        raise NotNow
+    number, deed = life.rng.choice(list(life.jobs.items()))
+    who, chat = life.anyone() if deed.to in life.oracle.rooms else (deed.to, deed.to)
+    await life.say(who, chat, f"/reminded {life.rng.choice(['done', 'snooze', 'decline'])} {number}")
 
 
 @action(1.5)

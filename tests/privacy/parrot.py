@@ -103,6 +103,24 @@ def schedule(prompt):
 
 
 @call
+def set_reminder(prompt):
+    to = prompt.rng.choice([prompt.scene.chat, prompt.other_chat()])
+    address = "" if to == prompt.scene.chat else prompt.life.address(to)
+    return "set_reminder", {"text": prompt.deed("message", to), "when": "every 7d", "to": address}
+
+
+@call
+def tend_reminder(prompt):
+    """Any reminder, whoever's it is."""
+    if not (saved := [pair for pair in prompt.life.jobs.items() if pair[1].kind == "message"]):
+        return "list_reminders", {}
+    number, deed = prompt.rng.choice(saved)
+    tool = prompt.rng.choice(["change_reminder", "change_reminder", "finish_reminder", "cancel_reminder"])
+    text = {"text": prompt.deed("message", deed.to)} if tool == "change_reminder" else {}
+    return tool, {"reminder": str(number)} | text
+
+
+@call
 def list_jobs(prompt):
     return "cronjob", {"action": "list"}
 

@@ -65,9 +65,11 @@ def find_typed(text: str, message: str) -> re.Match[str] | None:
 
 async def check_way_to(run: Run, scope: int) -> None:
     """Raises unless the sender may, now, store text in that scope: the household's, a room's or their own."""
-    sender = await _sender(run)
-    room = await run.store.read(rooms.get, scope)
-    if room and await run.store.read(run.access.allows, room) and await run.rights.is_in(sender, room):
+    here = await run.principal()
+    there = await run.store.read(run.access.principal, scope, here.id)
+    # Even a guest may take their own words to a room, where they could as well say them.
+    sender = there.person if there.room and not here.room else await _sender(run)
+    if there.room and there.person.role and await run.rights.is_in(sender, there.room):
         return
     if scope not in (SHARED, *sender.scopes):
         raise Refusal(f"{sender.name} is no longer in that room, so nothing was changed there.")

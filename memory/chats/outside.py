@@ -10,6 +10,7 @@ from memory.provenance import Source
 from memory.rooms import lines
 from memory.schema import batches
 from memory.transcripts import messages
+from memory.work.todos import lists, todos
 
 _DETAIL = messages.c.detail
 # A person's message with an attachment is still their own words.
@@ -18,6 +19,8 @@ _MARKS: dict[Table, ColumnElement[bool]] = {
     messages: _MESSAGE,
     files: files.c.outside,
     lines: lines.c.outside,
+    lists: lists.c.outside,
+    todos: todos.c.outside,
 }
 _MANY_FILES = re.compile(
     r"[*?]|attachments|\.results|\b(?:find|grep|rg|walk|listdir|iterdir|scandir|xargs)\b"

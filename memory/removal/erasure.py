@@ -18,6 +18,7 @@ from memory.removal.plan import Plan
 from memory.removal.repeats import Repeats
 from memory.removal.steps import ROWS, Step
 from memory.schema import FOUND_OTHERWISE, batches, elsewhere
+from memory.work import todos
 
 
 class Erasure:
@@ -28,6 +29,7 @@ class Erasure:
         self._holders: list[Holder] = []
         self._failed_turns: Sequence[int] = ()
         self._heirs: dict[int, int | None] = {}  # their facts that another person has said too
+        self._namers: dict[int, int | None] = {}  # their shared lists, with who else has typed the name
 
     def plan(self, db: Connection, plan: Plan) -> None:
         self._holders = [one for name, one in holders.holders_in(db).items() if name not in FOUND_OTHERWISE]
@@ -63,14 +65,18 @@ class Erasure:
     def steps(self) -> Iterator[Step]:
         """What is left once the plan has been carried out. The edges go last, as a repeat would need them."""
         yield self._hand_over
-        for holder in sorted(self._holders, key=lambda holder: holder.table is edges):
+        last = (edges, todos.lists)  # a list stays for as long as it has items
+        for holder in sorted(self._holders, key=lambda holder: [holder.table is one for one in last]):
             for theirs in personal.owned(holder.table, self.scopes):
                 yield partial(_delete_some, holder, theirs)
         yield from (partial(_blank_reasons, some) for some in batches(self._failed_turns, ROWS))
         yield self._blank_accounts
 
     def _is_theirs(self, one: Held) -> bool:
-        return one.author in self.scopes and not (one.key[0] == "facts" and one.key[1] in self._heirs)
+        table, number = one.holder.table, one.row.get("id", 0)
+        if table is todos.lists and self._namers.get(number):
+            return False
+        return one.author in self.scopes and not (table is facts.facts and number in self._heirs)
 
     def _goes(self, db: Connection, one: Held) -> bool:
         if one.holder.table is files.files:
@@ -79,6 +85,9 @@ class Erasure:
             if not (goes := alone or one.row["kind"] in files.PASSING):
                 self.shared_files.append(one.row["path"])
             return goes
+        if one.holder.table is todos.lists:
+            self._namers[one.row["id"]] = todos.other_namer(db, one.row["id"], self.scopes)
+            return not self._namers[one.row["id"]]
         if one.holder.table is facts.facts:
             every = provenance.into(db, facts.facts.name, [one.row["id"]])
             lost = {edge for edge in every if edge.author in self.scopes}
@@ -93,6 +102,10 @@ class Erasure:
         for fact, heir in self._heirs.items():
             facts.change(db, fact, author=heir)
             facts.revised(db, fact)
+        for number, namer in self._namers.items():
+            todos.change_lists(db, [number], author=namer)
+        todos.remove_empty(db, self._namers)
+        todos.unassign(db, self.scopes)
         begun = select(skills.skills.c.id).where(elsewhere(skills.skills, self.scopes))
         for skill in db.scalars(begun).all():
             skills.revised(db, skill)

@@ -27,7 +27,7 @@ from memory.removal import passages
 from memory.schema import all_tables, batches
 from memory.search.documents import documents
 from memory.transcripts import messages
-from memory.work import board, checks, jobs
+from memory.work import board, checks, jobs, todos
 
 Row = dict[str, Any]
 # Given a text, and whether a person wrote it themselves. It returns the text to keep.
@@ -249,6 +249,8 @@ _DECLARED = (
         "changed",
         expired=lambda before: board.tasks.c.state.in_(board.ENDED) & (board.tasks.c.changed < before),
     ),
+    Holder(todos.todos, "to-do", time="created", typed=lambda row: row["typed"]),
+    Holder(todos.lists, "list", time="created", typed=lambda row: row["typed"], remove=todos.remove_names),
     Holder(skills.skills, words=(), remove=_remove_skills),
     Holder(
         skills.versions,
@@ -262,7 +264,7 @@ _DECLARED = (
     Holder(documents, words=()),  # a row goes and changes with what it stands for
 )
 _WORDS = {"grants": ("covers",), "hub_items": ("summary", "text")}
-_NOUNS = {"todos": "to-do", "agent_notes": "agent's note", "grants": "approval", "hub_items": "hub item"}
+_NOUNS = {"agent_notes": "agent's note", "grants": "approval", "hub_items": "hub item"}
 # The content of a file, which `agent.removing` reads and writes.
 FILE = Holder(files, "file", time="time", typed=lambda row: row["typed"])
 

@@ -23,13 +23,16 @@ from memory.removal import holders, passages
 from memory.removal.holders import Held
 from memory.removal.passages import Passage
 from memory.removal.plan import CLOCK_SKEW, Plan, TextFiles
+from memory.schema import elsewhere
 from memory.scopes import SHARED, Audience
 from memory.transcripts import messages
+from memory.work import todos
 
 COVERAGE = 0.75  # a passage with this share of a statement's words is taken to say it
 SHOWN_CHARS = 160
 MOST_ROOTS = 20  # of words whose other forms are looked for
 Terms = frozenset[str]
+ON_LISTS = (todos.lists, todos.todos)
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,15 @@ class Asker:
     scopes: Sequence[int]  # what they are shown matches from
     is_admin: bool = False  # so they may change what others have kept there
     turn: int | None = None  # in which they ask
+
+    @property
+    def is_in_private(self) -> bool:
+        """Then they are also shown what they themselves have put on shared lists."""
+        return not set(self.speakers).isdisjoint(self.scopes)
+
+    def may_change(self, place: Place) -> bool:
+        is_on_a_list = place.table in (table.name for table in ON_LISTS)
+        return place.scope in self.scopes or (is_on_a_list and self.is_in_private)
 
 
 @dataclass
@@ -100,6 +112,10 @@ class Forgetting:
         self._reach_back(plan, readers(db, fact.scope))
         self._named &= self.terms  # and not its number
         self._find_forms(db)
+        for table in ON_LISTS if self._asker.is_in_private else ():
+            for one in holders.read(db, every[table.name], elsewhere(table, self._asker.speakers)):
+                for passage in self._matching(one.row["text"]):
+                    self._add_match(one, one.row["text"], passage)
 
     def of_places(self, db: Connection, plan: Plan, places: Sequence[Place]) -> None:
         """The passages that the asker has agreed to."""

@@ -1,11 +1,14 @@
-"""Lists and their items. An item has its list's scope."""
+"""Lists and their items. An item has its list's scope.
+
+What people delete is only marked: it can be put back, and an erasure needs its words to find their repeats.
+"""
 
 import time
 from collections.abc import Collection, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
-from sqlalchemy import Column, Connection, Index, exists, func, insert, select, update
+from sqlalchemy import Column, Connection, Double, Index, delete, exists, func, insert, select, update
 
 from memory import provenance, watermarks
 from memory.knowledge.facts import facts
@@ -13,7 +16,7 @@ from memory.schema import Id, fetch, flag, table, without_id
 from memory.scopes import SHARED, Audience
 from memory.transcripts import messages
 
-State = Literal["open", "done", "dropped"]
+State = Literal["open", "done", "dropped", "moved"]
 
 
 class List(Struct, frozen=True, kw_only=True):
@@ -22,7 +25,9 @@ class List(Struct, frozen=True, kw_only=True):
     author: int | None = None  # who named it
     text: str = ""  # its name, which a scope's to-do list lacks
     typed: bool = False  # a person wrote the name, and no model
+    outside: bool = False  # a model wrote it that had read text from outside
     created: float = 0
+    deleted: bool = False
 
     @property
     def source(self) -> provenance.Source:
@@ -37,6 +42,7 @@ class Todo(Struct, frozen=True, kw_only=True):
     text: str
     state: State = "open"
     created: float = 0
+    closed: float = 0  # the same for items that were closed together
     list: int
     assignee: int | None = None  # an account's scope
     due: str | None = None  # an ISO date
@@ -53,6 +59,7 @@ lists = table("lists", List)
 todos = table(
     "todos",
     Todo,
+    Column("closed", Double, nullable=False, server_default="0"),
     Column("list", Id, nullable=False, server_default="0"),
     *map(flag, ("typed", "named_list", "outside")),
     Index(None, "state", "scope"),
@@ -71,6 +78,36 @@ def add_list(db: Connection, new: List) -> List:
     return fetch(db, List, insert(lists).returning(lists), **values)[0]
 
 
+def change_lists(db: Connection, ids: Sequence[int], /, **values: object) -> None:
+    db.execute(update(lists).where(lists.c.id.in_(ids)).values(values))
+
+
+def remove_names(db: Connection, ids: Sequence[int]) -> None:
+    """A list that has items stays, under its number."""
+    for number in ids:
+        change_lists(db, [number], text=f"list {number}", author=None, typed=True, outside=False)
+    remove_empty(db, ids)
+
+
+def remove_empty(db: Connection, ids: Collection[int]) -> None:
+    db.execute(delete(lists).where(lists.c.id.in_(ids), ~exists().where(todos.c.list == lists.c.id)))
+
+
+def other_namer(db: Connection, list_id: int, apart_from: Sequence[int]) -> int | None:
+    """An account that has typed this list's name too."""
+    theirs = (todos.c.list == list_id, todos.c.named_list, todos.c.author.not_in(apart_from))
+    account: int | None = db.scalar(select(todos.c.author).where(*theirs).order_by(todos.c.id).limit(1))
+    return account
+
+
+def forget_namers(db: Connection, list_ids: Sequence[int]) -> None:
+    db.execute(update(todos).where(todos.c.list.in_(list_ids)).values(named_list=False))
+
+
+def unassign(db: Connection, accounts: Sequence[int]) -> None:
+    db.execute(update(todos).where(todos.c.assignee.in_(accounts)).values(assignee=None))
+
+
 def add(db: Connection, new: Todo) -> Todo:
     values: dict[str, Any] = without_id(new) | {"created": time.time()}
     return fetch(db, Todo, insert(todos).returning(todos), **values)[0]
@@ -86,15 +123,16 @@ def open_on(db: Connection, list_ids: Sequence[int]) -> list[Todo]:
 
 
 def closed_on(db: Connection, list_ids: Sequence[int], most: int) -> list[Todo]:
-    """The newest first."""
-    query = select(todos).where(todos.c.list.in_(list_ids), todos.c.state != "open")
-    return fetch(db, Todo, query.order_by(todos.c.id.desc()).limit(most))
+    """The last to be closed come first."""
+    query = select(todos).where(todos.c.list.in_(list_ids), todos.c.state.in_(("done", "dropped")))
+    return fetch(db, Todo, query.order_by(todos.c.closed.desc(), todos.c.id).limit(most))
 
 
 def close(db: Connection, audience: Audience, ids: Sequence[int], state: State) -> list[int]:
     """Returns the ids that were open and the audience's own."""
     which = (todos.c.id.in_(ids), todos.c.scope.in_(audience.own), todos.c.state == "open")
-    return list(db.scalars(update(todos).where(*which).values(state=state).returning(todos.c.id)))
+    closing = update(todos).where(*which).values(state=state, closed=time.time())
+    return list(db.scalars(closing.returning(todos.c.id)))
 
 
 def to_do(db: Connection, audience: Audience) -> list[Todo]:

@@ -86,7 +86,7 @@ async def forget_matches(
     if unknown := [n for n in chosen if not 1 <= n <= len(offer.matches)]:
         raise Refusal(f"There is no match {unknown[0]}: they are numbered 1 to {len(offer.matches)}.")
     matches = [offer.matches[n - 1] for n in chosen] or offer.matches
-    places = [place for match in matches for place in match if place.scope in asker.scopes]
+    places = [place for match in matches for place in match if asker.may_change(place)]
     work = Forgetting(asker)
 
     def begin(db: Connection, plan: Plan) -> None:

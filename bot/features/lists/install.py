@@ -2,12 +2,12 @@ from bot.app import App
 from bot.features.jobs.service import every_night
 from bot.features.lists import commands
 from bot.features.lists.checking import check_todos
-from bot.features.lists.tools import TOOLS
+from bot.features.lists.tools import ListTools
 from scheduler import nightly
 
 
 def install(app: App) -> None:
     every_night(app, nightly.queue_todo_checks)
     app.handlers.add(nightly.TODO_CHECK, lambda run, _: check_todos(app, run))
-    app.agent.toolbox.add(*TOOLS)
-    app.commands.add("list", "Show or change lists", commands.manage, usage=commands.USAGE)
+    app.agent.toolbox.add(*ListTools(app).all())
+    app.commands.add("list", "Show or change lists", commands.manage, role=None, usage=commands.USAGE)

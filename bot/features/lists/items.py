@@ -15,7 +15,7 @@ _CLAUSE = re.compile(
     re.I,
 )
 _NUMBER = re.compile(r"(?:#|(?:item|number|no\.?) ?#?)?(\d{1,18})\.?|.*\(#(\d{1,18})\)", re.I)
-_ARTICLES = ("a", "an", "the", "some")
+_ARTICLE = re.compile(r"^(?:an?|the|some) ", re.I)
 _ENDINGS = ("e", "n", "en", "x")  # of plurals, beyond those that the stemmer knows
 LONGEST_PART = 4  # words, in an enumeration
 
@@ -42,8 +42,8 @@ def from_model(given: Sequence[str], as_text: bool) -> list[str]:
 
 
 def identity(text: str) -> tuple[str, ...]:
-    """The same for two items that differ only in case, articles or inflection."""
-    words = [term for term in terms(text) if term not in _ARTICLES or text[-1:] in "Aa"]
+    """The same for two items that differ only in case, inflection or a leading article."""
+    words = terms(_ARTICLE.sub("", text))
     return (*words, *re.findall(r"[+#%$€£<>=]", text)) if words else (text.casefold(),)
 
 

@@ -1,177 +1,210 @@
-"""What can be done with a list's items. Each operation says what it did, and to whose list."""
+"""What can be done with items. Each operation says what it did, and to whose list."""
 
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from adapters.markdown import escape_markdown
-from bot.access import Principal
 from bot.errors import UserError
-from bot.features.lists import items, names
-from bot.features.lists.view import ListError, View, own_view
-from memory.provenance import Source
+from bot.features.lists import details, items, names, storing, wording
+from bot.features.lists.reach import open_view, view_here
+from bot.features.lists.request import Outcome, Request, Step
+from bot.features.lists.view import ListError, View
 from memory.work import todos
 from memory.work.todos import List, Todo
 
-MOST_OPEN = 200
-ITEM_LENGTH = 500
-MOST_LISTS = 100  # of one owner
-NAME_LENGTH = 80
 MOST_SUGGESTED = 10
-TOO_MUCH = f"A list holds {MOST_OPEN} open items of up to {ITEM_LENGTH} characters."
 
 
-@dataclass
-class Outcome:
-    text: str  # Markdown
-    shown: Sequence[List | Todo] = ()
-    buttons: Sequence[tuple[str, str]] = field(default_factory=list)
-
-    @property
-    def sources(self) -> list[Source]:
-        return [row.source for row in self.shown]
+async def view_for(request: Request, name: str) -> View:
+    if len(name) > 4 * storing.NAME_LENGTH:  # it may come with its owner's name
+        storing.check_name(name)
+    if request.actor.room and names.is_private(name):
+        raise UserError("A private list can be used only in our direct chat.")
+    return await open_view(request.app, request.actor, name)
 
 
-def show(db: Connection, view: View, name: str) -> Outcome:
-    lists = view.find(db, name)
-    found = view.open_items(db, lists)
-    blocks = []
-    for one in lists:
-        lines = [f"- {_numbered(item)}" for item in found if item.list == one.id]
-        title = _capital(view.title(one))
-        blocks.append("\n".join([f"**{title}**", *lines]) if lines else f"{title} is empty.")
-    return Outcome("\n\n".join(blocks) or "Nothing is on a list here yet.", [*lists, *found])
+async def show(request: Request, name: str) -> Step:
+    view = await view_for(request, name)
+    return lambda db: wording.listing(db, view, view.find(db, name))
 
 
-def add(db: Connection, view: View, address: str, name: str, texts: Sequence[str]) -> Outcome:
-    texts = _checked(texts)
-    target = view.target(db, name)
-    is_new = not target.id and bool(target.text)
-    target = target if target.id else _create(db, view, target)
-    there = {items.identity(item.text): item for item in view.open_items(db, [target])}
-    added: list[Todo] = []
-    repeated: list[Todo] = []
-    for text in texts:
-        if known := there.get(items.identity(text)):
-            repeated += [] if known in added + repeated else [known]
-            continue
-        new = Todo(scope=target.scope, list=target.id, author=view.actor.id, address=address, text=text)
-        added.append(there.setdefault(items.identity(text), todos.add(db, new)))
-    _check_size(db, target)
-    title = view.title(target)
-    lines = [f"{'Started' if is_new else 'Added to'} {title}: {_texts(added)}"] if added else []
-    lines += [f"Already on {title}: {_texts(repeated)}"] if repeated else []
-    return Outcome("\n".join(lines), [target, *added, *repeated])
+async def add(request: Request, name: str, texts: Sequence[str], assignee: str = "", due: str = "") -> Step:
+    texts = _tidy(texts)
+    actor, store = request.actor, request.app.store
+    view = await view_for(request, name if names.key(name) else f"{name} to-do")
+    target = await store.read(view.target, name)
+    storing.check_name(target.text)
+    values = await store.read(details.read, request, assignee, due)
+    if not target.id:
+        actor.require("member")
+    if not view.is_own(target):
+        # Outside text could steer the sender's words to a list that they never meant.
+        must_name = request.tainted or (not target.id and bool(target.text))
+        is_meant = not must_name or request.named(target.text or view.owners[target.scope].name)
+        shown = "\n".join([f"Add to {view.owners[target.scope].title(target.text)}:", *texts])
+        await request.share(shown, scope=target.scope, typed=is_meant and all(map(request.typed, texts)))
+
+    def step(db: Connection) -> Outcome:
+        onto = storing.row_for(db, request, view, target)
+        lists = view.lists(db)
+        twins = view.twins(lists, onto)
+        there = {items.identity(item.text): item for item in view.open_items(db, twins)}
+        given: dict[tuple[str, ...], str] = {}
+        for text in texts:
+            given.setdefault(items.identity(text), text)
+        repeated = [there[identity] for identity in given if identity in there]
+        added = storing.add_items(db, request, onto, [given[one] for one in given if one not in there])
+        lines = wording.by_list("Added to" if target.id or not onto.text else "Started", view, twins, added)
+        lines += wording.by_list("Already on", view, twins, repeated)
+        lines += _set(db, view, [*added, *repeated], values)
+        namesakes = [one for one in view.matching(lists, name) if one not in twins] if onto.text else []
+        lines += [f"There is also {view.titles(namesakes)}."] if namesakes else []
+        return Outcome("\n".join(lines), [*twins, *namesakes, *added, *repeated])
+
+    return step
 
 
-def tick(db: Connection, view: View, name: str, wanted: Sequence[str]) -> Outcome:
+async def tick(request: Request, name: str, wanted: Sequence[str]) -> Step:
     """Ticks those that are beyond doubt, and asks about the others."""
-    lists = view.find(db, name)
-    chosen, doubts = _choose(view, lists, wanted, view.open_items(db, lists), view.closed_items(db, lists))
-    todos.change(db, [item.id for item in chosen], state="done")
-    lines = [
-        f"Ticked off {view.title(one)}: {_texts(its)}"
-        for one in lists
-        if (its := [item for item in chosen if item.list == one.id])
-    ]
-    shown = [*lists, *chosen, *(row for doubt in doubts for row in doubt.shown)]
-    text = "\n".join(lines + [doubt.text for doubt in doubts])
-    if not chosen:
-        raise ListError(text, shown)
-    return Outcome(text, shown)
+    view = await view_for(request, name)
+
+    def step(db: Connection) -> Outcome:
+        lists = view.find(db, name)
+        among, others = view.open_items(db, lists), view.closed_items(db, lists)
+        chosen, doubts = _choose(view, lists, wanted, among, others, "Already ticked off")
+        todos.change(db, [item.id for item in chosen], state="done", closed=time.time())
+        lines = wording.by_list("Ticked off", view, lists, chosen)
+        shown = [*_holding(lists, chosen), *chosen, *doubts.shown]
+        return Outcome("\n".join([*lines, doubts.text]).strip(), shown, wording.undo_button(chosen))
+
+    return step
+
+
+async def put_back(request: Request, name: str, wanted: Sequence[str], with_the_rest: bool = False) -> Step:
+    """With no items, what was closed last. `with_the_rest`: also all that was closed together with them."""
+    view = await view_for(request, name)
+
+    def step(db: Connection) -> Outcome:
+        lists = view.find(db, name, deleted_too=True)
+        closed, still_open = view.closed_items(db, lists), view.open_items(db, lists)
+        if not closed and not wanted:
+            raise UserError("There is nothing to put back.")
+        chosen, doubts = closed[:1], Outcome("")
+        if wanted:
+            chosen, doubts = _choose(view, lists, wanted, closed, still_open, "Already open")
+        if with_the_rest or not wanted:
+            chosen = [item for item in closed if item in chosen or 0 < item.closed == chosen[0].closed]
+        there = {(item.list, items.identity(item.text)) for item in still_open}
+        back = [item for item in chosen if (item.list, items.identity(item.text)) not in there]
+        todos.change(db, [item.id for item in back], state="open", closed=0)
+        for one in _holding(lists, back):
+            todos.change_lists(db, [one.id], deleted=False)
+            storing.check_size(db, one.id)
+        lines = wording.by_list("Back on", view, lists, back)
+        lines += wording.by_list("Already on", view, lists, [item for item in chosen if item not in back])
+        shown = [*_holding(lists, chosen), *chosen, *doubts.shown]
+        return Outcome("\n".join([*lines, doubts.text]).strip(), shown)
+
+    return step
+
+
+async def change(request: Request, name: str, wanted: str, assignee: str = "", due: str = "") -> Step:
+    view = await view_for(request, name)
+
+    def step(db: Connection) -> Outcome:
+        if not (values := details.read(db, request, assignee, due)):
+            raise UserError("Say whom the item is for, or when it is due.")
+        lists = view.find(db, name)
+        among, others = view.open_items(db, lists), view.closed_items(db, lists)
+        chosen, _ = _choose(view, lists, [wanted], among, others, "Already ticked off")
+        [one] = _holding(lists, chosen)
+        return Outcome(f"On {view.title(one)}: {_set(db, view, chosen, values)[0]}", [one, *chosen])
+
+    return step
 
 
 def update_to_do(
-    db: Connection,
-    actor: Principal,
-    address: str,
-    new: Sequence[str],
-    done: Sequence[int],
-    drop: Sequence[int],
+    db: Connection, request: Request, new: Sequence[str], done: Sequence[int], drop: Sequence[int]
 ) -> list[Todo]:
     """Changes the chat's own to-do list, and returns the items that are then open."""
-    closed = todos.close(db, actor.audience, done, "done") + todos.close(db, actor.audience, drop, "dropped")
+    audience = request.actor.audience
+    closed = todos.close(db, audience, done, "done") + todos.close(db, audience, drop, "dropped")
     if unknown := {*done, *drop} - set(closed):
         raise UserError(f"No open item has the id {min(unknown)}. Call todo without arguments to see them.")
-    if len(new) > MOST_OPEN or any(len(text) > ITEM_LENGTH for text in new):
-        raise UserError(TOO_MUCH)
+    storing.check_items(new)
     if new:
-        view = own_view(actor)
-        target = view.target(db, "")
-        target = target if target.id else _create(db, view, target)
-        for text in new:
-            todos.add(
-                db, Todo(scope=target.scope, list=target.id, author=actor.id, address=address, text=text)
-            )
-        _check_size(db, target)
-    return todos.to_do(db, actor.audience)
+        onto = storing.row_for(db, request, view_here(request.actor), List(scope=audience.scope))
+        storing.add_items(db, request, onto, new)
+    return todos.to_do(db, audience)
 
 
-def named_in(db: Connection, view: View, request: str, texts: Sequence[str]) -> str:
-    """The name of the one list that a request mentions, apart from its items."""
-    words = names.key(request).difference(*map(names.key, texts))
-    found = {names.key(one.text): one.text for one in view.lists(db) if one.text}
-    mentioned = [name for key, name in found.items() if key <= words]
-    return mentioned[0] if len(mentioned) == 1 else ""
+async def mentioned(request: Request, texts: Sequence[str]) -> str:
+    """The name of the one list that the sender's message mentions, apart from its items."""
+    view = await view_for(request, "")
+    words = names.key(request.said).difference(*map(names.key, texts))
+    known = {names.key(one.text): one.text for one in await request.app.store.read(view.lists) if one.text}
+    found = [name for key, name in known.items() if key <= words]
+    found = found or ["to-do"] * (words >= names.TO_DO)
+    return found[0] if len(found) == 1 else ""
 
 
 def _choose(
-    view: View, lists: Sequence[List], wanted: Sequence[str], among: Sequence[Todo], others: Sequence[Todo]
-) -> tuple[list[Todo], list[Outcome]]:
-    """The items that are meant, and a question for each text that does not mean exactly one."""
+    view: View,
+    lists: Sequence[List],
+    wanted: Sequence[str],
+    among: Sequence[Todo],
+    others: Sequence[Todo],
+    if_other: str,
+) -> tuple[list[Todo], Outcome]:
+    """The items that are meant, and what to say of each text that does not mean one. Raises if none does."""
     by_id = {one.id: one for one in lists}
     chosen: list[Todo] = []
-    doubts = []
+    lines: list[str] = []
+    shown: list[List | Todo] = []
 
     def placed(found: Sequence[Todo]) -> str:
-        return "; ".join(f"{_numbered(item)} on {view.title(by_id[item.list])}" for item in found)
+        shown.extend([*_holding(lists, found), *found])
+        return "; ".join(f"{wording.numbered(item)} on {view.title(by_id[item.list])}" for item in found)
 
-    for text in _checked(wanted):
+    for text in _tidy(wanted):
+        quoted = f"“{escape_markdown(text)}”"
         found = items.named(text, among)
         if not found and (settled := items.named(text, others)[:1]):
-            doubts.append(Outcome(f"Already ticked off: {placed(settled)}", settled))
+            lines.append(f"{if_other}: {placed(settled)}")
             continue
         found = found or items.containing(text, among)
-        if len({(item.list, item.text) for item in found}) == 1:
+        if len({(item.list, items.identity(item.text)) for item in found}) == 1:
             chosen += [] if found[0] in chosen else found[:1]
         elif near := (found or items.resembling(text, among))[:MOST_SUGGESTED]:
-            doubts.append(Outcome(f"I left “{escape_markdown(text)}”. Do you mean: {placed(near)}?", near))
+            lines.append(f"I left {quoted}. Do you mean: {placed(near)}?")
+        elif len(view.grouped(lists)) == 1:
+            shown += lists
+            lines.append(f"{quoted} is not on {view.title(lists[0])}.")
         else:
-            where = view.title(lists[0]) if len(lists) == 1 else "any list here"
-            doubts.append(Outcome(f"“{escape_markdown(text)}” is not on {where}."))
-    return chosen, doubts
+            lines.append(f"{quoted} is not on any list here.")
+    if not chosen:
+        raise ListError("\n".join(lines + [wording.UNREACHABLE] * view.unreachable), shown)
+    return chosen, Outcome("\n".join(lines), shown)
 
 
-def _create(db: Connection, view: View, new: List) -> List:
-    if len(new.text) > NAME_LENGTH:
-        raise UserError(f"A list's name can have {NAME_LENGTH} characters.")
-    if new.text and len(todos.lists_in(db, [new.scope])) >= MOST_LISTS:
-        raise UserError(f"There are {MOST_LISTS} lists here already. Delete one first.")
-    return todos.add_list(db, replace(new, author=view.actor.id if new.text else None))
+def _set(db: Connection, view: View, chosen: Sequence[Todo], values: dict[str, object]) -> list[str]:
+    """Returns a line for each item that has changed."""
+    if not values:
+        return []
+    todos.change(db, [item.id for item in chosen], **values)
+    return [wording.described(db, view, replace(item, **values)) for item in chosen]
 
 
-def _checked(texts: Sequence[str]) -> list[str]:
-    if len(texts) > MOST_OPEN or any(len(text) > ITEM_LENGTH for text in texts):
-        raise UserError(TOO_MUCH)
+def _holding(lists: Sequence[List], found: Sequence[Todo]) -> list[List]:
+    ids = {item.list for item in found}
+    return [one for one in lists if one.id in ids]
+
+
+def _tidy(texts: Sequence[str]) -> list[str]:
+    storing.check_items(texts)
     if not (tidy := [" ".join(text.split()) for text in texts if text.strip()]):
         raise UserError("Name at least one item.")
     return tidy
-
-
-def _check_size(db: Connection, one: List) -> None:
-    if len(todos.open_on(db, [one.id])) > MOST_OPEN:
-        raise UserError(TOO_MUCH)
-
-
-def _texts(found: Sequence[Todo]) -> str:
-    return escape_markdown(", ".join(item.text for item in found))
-
-
-def _numbered(item: Todo) -> str:
-    return escape_markdown(f"{item.text} (#{item.id})")
-
-
-def _capital(text: str) -> str:
-    return text[:1].upper() + text[1:]

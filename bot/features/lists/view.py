@@ -1,4 +1,4 @@
-"""Which lists a chat may see, whose each is, and which one a name means."""
+"""The lists that a chat may see, whose each is, and which one a name means."""
 
 import difflib
 import re
@@ -11,13 +11,13 @@ from adapters.markdown import escape_markdown
 from bot.access import Principal
 from bot.errors import UserError
 from bot.features.lists import names
-from memory.provenance import Source
+from memory.scopes import SHARED
 from memory.work import todos
 from memory.work.todos import List, Todo
 
-MOST_CLOSED = 500  # the newest closed items can be found again
-_OWNER_FIRST = re.compile(r"['’]s\b|[:：的]")
-_ANY_SHARED = names.key("shared group room chat channel")
+MOST_CLOSED = 500  # so many of the latest can be put back
+_AFTER_OWNER = re.compile(r"['’]s\b|[:：的]")
+_ANY_ROOM = "shared group room chat channel"
 
 
 class ListError(UserError):
@@ -25,7 +25,7 @@ class ListError(UserError):
 
     def __init__(self, text: str, shown: Sequence[List | Todo] = ()) -> None:
         super().__init__(text)
-        self.sources: list[Source] = [row.source for row in shown if row.id]
+        self.sources = [row.source for row in shown]
 
 
 @dataclass(frozen=True)
@@ -33,22 +33,38 @@ class Owner:
     scope: int
     name: str = ""  # empty for the sender themselves
     since: float = 0  # a guest reads only what was added after they came
+    aliases: str = _ANY_ROOM
 
-    @property
-    def whose(self) -> str:
-        return f"{self.name}'s" if self.name else "your"
+    def title(self, list_name: str) -> str:
+        """Plain text that says whose the list is, and that also works as its name."""
+        return f"{self.name}'s {names.title(list_name)}" if self.name else f"your {names.title(list_name)}"
+
+    def is_called(self, words: names.Key) -> bool:
+        return bool(self.name and words) and words <= names.key(f"{self.name} {self.aliases}")
+
+
+HOUSEHOLD = Owner(SHARED, "the household", aliases="shared home house family everyone everybody haushalt")
 
 
 @dataclass(frozen=True)
 class View:
+    """Linked accounts each keep their own part of a list. Such twins are shown and changed as one."""
+
     actor: Principal
     owners: dict[int, Owner]  # by scope
+    asked: str = ""  # the name that the sender gave; a guest knows of an older list only by that
+    unreachable: bool = False  # a room is left out, as its platform cannot say who is in it
 
-    def lists(self, db: Connection) -> list[List]:
+    def lists(self, db: Connection, deleted_too: bool = False) -> list[List]:
         """This chat's own come first."""
-        here = self.actor.audience.scope
-        found = todos.lists_in(db, list(self.owners))
-        return sorted(found, key=lambda one: (one.scope != here, not self.is_own(one), one.scope))
+        asked = names.key(self.asked)
+        found = [
+            one
+            for one in todos.lists_in(db, list(self.owners))
+            if deleted_too or not one.deleted
+            if one.created >= self.owners[one.scope].since or not one.text or _key(one) <= asked
+        ]
+        return sorted(found, key=lambda one: (not self.is_own(one), one.scope != self.actor.audience.scope))
 
     def open_items(self, db: Connection, lists: Sequence[List]) -> list[Todo]:
         return self._readable(todos.open_on(db, [one.id for one in lists]))
@@ -56,98 +72,122 @@ class View:
     def closed_items(self, db: Connection, lists: Sequence[List]) -> list[Todo]:
         return self._readable(todos.closed_on(db, [one.id for one in lists], MOST_CLOSED))
 
-    def _readable(self, items: list[Todo]) -> list[Todo]:
-        return [item for item in items if item.created >= self.owners[item.scope].since]
-
     def is_own(self, one: List) -> bool:
         return one.scope in self.actor.audience.own
 
+    def twins(self, lists: Sequence[List], one: List) -> list[List]:
+        return [other for other in lists if self._identity(other) == self._identity(one)]
+
+    def grouped(self, lists: Sequence[List]) -> list[list[List]]:
+        """Each list, with its twins."""
+        groups: dict[object, list[List]] = {}
+        for one in lists:
+            groups.setdefault(self._identity(one), []).append(one)
+        return list(groups.values())
+
     def title(self, one: List) -> str:
-        """As Markdown. It says whose the list is, and also works as its name."""
-        return escape_markdown(f"{self.owners[one.scope].whose} {names.title(one.text)}")
+        return escape_markdown(self.owners[one.scope].title(one.text))
 
     def titles(self, lists: Sequence[List]) -> str:
-        return ", ".join(map(self.title, lists))
+        return ", ".join(self.title(twins[0]) for twins in self.grouped(lists))
 
-    def called(self, lists: Sequence[List], name: str) -> list[List]:
-        """Those that have this name. A name that says nothing is every list's."""
-        owner, rest = self.owner_in(name)
-        wanted = names.key(rest)
-        if owner:
-            lists = [one for one in lists if one.scope == owner.scope]
-        elif names.is_private(name) or wanted == names.TO_DO:
-            lists = list(filter(self.is_own, lists))
-        same = [one for one in lists if not wanted or _key(one) == wanted]
-        if same or names.is_mine(name):
-            return same
-        return [one for one in lists if self._is_with_its_owner(one, wanted)]
+    def matching(self, lists: Sequence[List], name: str) -> list[List]:
+        return self._called(lists, name) or self._resembling(lists, name)
 
-    def resembling(self, lists: Sequence[List], name: str) -> list[List]:
-        """Those of whose name this is a part or a misspelling."""
-        owner, rest = self.owner_in(name)
-        wanted = names.key(rest)
-
-        def resembles(one: List) -> bool:
-            spellings = (" ".join(sorted(words)) for words in (wanted, _key(one)))
-            is_misspelt = difflib.SequenceMatcher(None, *spellings).ratio() > 0.85
-            same_numbers = not any(word.isdigit() or len(word) < 3 for word in wanted ^ _key(one))
-            return wanted < _key(one) or (is_misspelt and same_numbers)
-
-        if owner or names.is_private(name):
-            lists = [one for one in lists if (one.scope == owner.scope if owner else self.is_own(one))]
-        return [] if wanted <= names.TO_DO else list(filter(resembles, lists))
-
-    def find(self, db: Connection, name: str) -> list[List]:
-        """The lists that a name may mean. Raises if it is the name of none."""
-        lists = self.lists(db)
-        found = self.called(lists, name) or self.resembling(lists, name)
-        if found or names.key(name) <= names.TO_DO:
+    def find(self, db: Connection, name: str, deleted_too: bool = False) -> list[List]:
+        """The lists that a name may mean. One that says nothing means them all."""
+        found = self.matching(self.lists(db, deleted_too), name)
+        if found or names.key(self.owner_in(name)[1]) <= names.TO_DO:
             return found
+        lists = self.lists(db)
         others = f" There is: {self.titles(lists)}." if lists else ""
         raise ListError(f"There is no list called “{escape_markdown(name)}” here.{others}", lists)
+
+    def find_one(self, db: Connection, name: str) -> list[List]:
+        """The twins of the one list that has this very name."""
+        if not (found := self.find(db, name)):
+            raise UserError("There is no such list here.")
+        called = self._called(found, name) if names.key(name) else []
+        if len(self.grouped(called)) == 1 or (called and self.is_own(called[0])):
+            return self.twins(called, called[0])
+        raise self._unclear(found)
 
     def target(self, db: Connection, name: str) -> List:
         """The list to add to. One that has yet to be made has no id."""
         lists = self.lists(db)
         owner, rest = self.owner_in(name)
-        found = self.called(lists, name)
-        if not names.key(rest) and not (owner and len(found) == 1):
-            scope = owner.scope if owner else self.actor.audience.scope
-            found = [one for one in found if one.scope == scope and not one.text]
-        if found and (len(found) == 1 or self.is_own(found[0])):
+        found = self._called(lists, name)
+        if not names.key(rest) and not (owner and len(self.grouped(found)) == 1):
+            found = [one for one in found if not one.text and (owner or self.is_own(one))]
+        if found and (len(self.grouped(found)) == 1 or self.is_own(found[0])):
             return found[0]
-        found = found or self.resembling(lists, name)
-        if len(found) == 1 and self.is_own(found[0]):  # no guess sends words to other people
+        found = found or self._resembling(lists, name)
+        if len(self.grouped(found)) == 1 and self.is_own(found[0]):  # no guess sends words to another chat
             return found[0]
         if found:
-            raise self.unclear(found)
-        return List(scope=owner.scope if owner else self.actor.audience.scope, text=names.tidy(rest))
+            raise self._unclear(found, " `/list NAME create` starts another.")
+        return self.blank(name)
 
-    def unclear(self, candidates: Sequence[List]) -> ListError:
-        return ListError(
-            f"Nothing was changed. Which list do you mean: {self.titles(candidates)}?", candidates
-        )
+    def blank(self, name: str) -> List:
+        """A list of this name, yet to be stored."""
+        owner, rest = self.owner_in(name)
+        return List(scope=owner.scope if owner else self.actor.audience.scope, text=names.tidy(rest))
 
     def owner_in(self, name: str) -> tuple[Owner | None, str]:
         """The owner that a name such as "Family's shopping" starts with, and the rest."""
-        for mark in _OWNER_FIRST.finditer(name):
-            for owner in self.owners.values():
-                if owner.name and names.key(owner.name) == names.key(name[: mark.start()]):
+        for mark in _AFTER_OWNER.finditer(name):
+            words = names.key(name[: mark.start()])
+            for owner in self.owners.values() if words else ():
+                if names.key(owner.name) == words:
                     return owner, name[mark.end() :].strip()
         return None, name
 
-    def _is_with_its_owner(self, one: List, wanted: names.Key) -> bool:
+    def _called(self, lists: Sequence[List], name: str) -> list[List]:
+        lists, wanted = self._narrowed(lists, name)
+        same = [one for one in lists if not wanted or _key(one) == wanted]
+        if same or names.is_mine(name):
+            return same
+        return [one for one in lists if self._is_named_with_owner(one, wanted)]
+
+    def _resembling(self, lists: Sequence[List], name: str) -> list[List]:
+        """Those of whose name this is a part or a misspelling, or whose owner it names."""
+        lists, wanted = self._narrowed(lists, name)
+
+        def resembles(one: List) -> bool:
+            given, known = (" ".join(sorted(words)) for words in (wanted, _key(one)))
+            is_close = difflib.SequenceMatcher(None, given, known).ratio() > 0.85
+            is_numbered = any(word.isdigit() or len(word) < 3 for word in wanted ^ _key(one))
+            is_owner = not (self.is_own(one) or names.is_mine(name)) and self.owners[one.scope].is_called(
+                wanted
+            )
+            return wanted < _key(one) or (is_close and not is_numbered) or is_owner
+
+        return [] if wanted <= names.TO_DO else list(filter(resembles, lists))
+
+    def _narrowed(self, lists: Sequence[List], name: str) -> tuple[Sequence[List], names.Key]:
+        """The lists of the owner that the name implies, and the name's other words."""
+        owner, rest = self.owner_in(name)
+        if owner:
+            lists = [one for one in lists if one.scope == owner.scope]
+        elif names.is_private(name) or names.key(name) == names.TO_DO:
+            lists = list(filter(self.is_own, lists))
+        return lists, names.key(rest)
+
+    def _is_named_with_owner(self, one: List, wanted: names.Key) -> bool:
         """As in "family shopping", or just "family" for that room's to-do list."""
-        owner = names.key(self.owners[one.scope].name)
-        if not owner:
-            return False
-        rest = wanted - _key(one)
-        return (_key(one) < wanted and rest <= owner | _ANY_SHARED) or (not one.text and wanted == owner)
+        owner = self.owners[one.scope]
+        if not one.text and wanted == names.key(owner.name):
+            return True
+        return _key(one) < wanted and owner.is_called(wanted - _key(one))
 
+    def _unclear(self, found: Sequence[List], advice: str = "") -> ListError:
+        return ListError(f"Nothing was changed. Which list do you mean: {self.titles(found)}?{advice}", found)
 
-def own_view(actor: Principal) -> View:
-    name = actor.room.name or "this room" if actor.room else ""
-    return View(actor, {scope: Owner(scope, name, actor.audience.since) for scope in actor.audience.own})
+    def _identity(self, one: List) -> tuple[int, names.Key]:
+        return 0 if self.is_own(one) else one.scope, _key(one)
+
+    def _readable(self, items: list[Todo]) -> list[Todo]:
+        return [item for item in items if item.created >= self.owners[item.scope].since]
 
 
 def _key(one: List) -> names.Key:

@@ -163,17 +163,20 @@ def _put_todos_on_lists() -> None:
         _column("author", nullable=True),
         _column("text", sa.Text),
         _column("typed", sa.Boolean),
+        _column("outside", sa.Boolean),
         _column("created", sa.Double),
+        _column("deleted", sa.Boolean),
         sqlite_autoincrement=True,
     )
+    op.add_column("todos", _column("closed", sa.Double, server_default="0"))
     op.add_column("todos", _column("list", server_default="0"))
     op.add_column("todos", _column("assignee", nullable=True))
     op.add_column("todos", _column("due", sa.Text, nullable=True))
     for name in ("typed", "named_list", "outside"):
         op.add_column("todos", _column(name, sa.Boolean, server_default=sa.false()))
     op.execute(
-        "INSERT INTO lists (scope, text, typed, created)"
-        " SELECT scope, '', FALSE, min(created) FROM todos GROUP BY scope ORDER BY scope"
+        "INSERT INTO lists (scope, text, typed, outside, created, deleted)"
+        " SELECT scope, '', FALSE, FALSE, min(created), FALSE FROM todos GROUP BY scope ORDER BY scope"
     )
     op.execute("UPDATE todos SET list = lists.id FROM lists WHERE lists.scope = todos.scope")
     op.create_index("todos_list_state", "todos", ["list", "state"])

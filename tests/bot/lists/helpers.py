@@ -1,4 +1,5 @@
 from tests.servers.model import Reply, text_of
+from tests.support import until
 
 
 async def calling(house, who, request, tool, room=None, **arguments):
@@ -10,6 +11,27 @@ async def calling(house, who, request, tool, room=None, **arguments):
 
     house.model.respond = respond
     return await house.ask(who, request, room=room)
+
+
+async def press(house, who, label, room=None):
+    """Presses the newest button with this label, and returns what Mynah writes next."""
+    chat = room or await house.platform.direct_chat(who)
+    before = await house.platform.shown(chat)
+    count, message = len(before), [shown for shown in before if label in shown.buttons][-1]
+    await house.platform.press(who, chat, message.id, label)
+
+    async def answer():
+        new = (await house.texts(room=chat))[count:]
+        return house.is_quiet() and new
+
+    await until(answer)
+    return "\n".join((await house.texts(room=chat))[count:])
+
+
+async def named_room(house, title, *people):
+    room = await house.room(*people)
+    house.platform._chats[room]["title"] = title
+    return room
 
 
 def open_items(house):

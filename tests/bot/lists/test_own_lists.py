@@ -1,6 +1,7 @@
 """One person's lists, in words and by `/list`."""
 
-from tests.bot.lists.helpers import calling, open_items
+from tests.bot.lists.helpers import calling, open_items, press
+from tests.bot.test_people import link
 
 
 async def test_a_change_takes_one_model_call(house):
@@ -48,3 +49,72 @@ async def test_the_todo_tool_keeps_to_the_to_do_list(house):
         assert "milk" not in await calling(house, "ben", "Note it", "todo", add=["call Gran"])
         assert house.model.requests[-1]["messages"][-1]["content"] == "2. paint the fence\n3. call Gran"
         assert "call Gran" in await house.ask("ben", "/list to-do")
+
+
+async def test_buttons_tick_an_item_and_put_it_back(house):
+    async with house.app():
+        await house.ask("ben", "/list shopping add\n- milk\n- fish and chips")
+        await house.ask("ben", "/list shopping")
+        assert await press(house, "ben", "✓ milk") == "Ticked off your shopping list: milk"
+        assert "Already ticked off" in await press(house, "ben", "✓ milk")
+        assert await press(house, "ben", "Put back") == "Back on your shopping list: milk"
+        await house.ask("ben", "/list shopping done chips")
+        told = await calling(house, "ben", "Untick chips", "change_list_item", item="chips", put_back=True)
+        assert told == "Back on your shopping list: fish and chips"
+
+
+async def test_a_list_is_renamed_cleared_and_deleted_and_none_of_it_is_final(house):
+    async with house.app():
+        await house.ask("ben", "/list house move add boxes, tape")
+        await house.ask("ben", "/list add milk to the shopping list")
+        assert "boxes" in await house.ask("ben", "/list house move")
+        assert "There already is" in await house.ask("ben", "/list house move rename Shopping")
+        assert "Which list" in await house.ask("ben", "/list house clear")
+        assert "Which list" in await house.ask("ben", "/list delete")
+        await house.ask("ben", "/list house move rename to things to get done")
+        assert "Added to your things to get done" in await house.ask(
+            "ben", "/list things to get done add van"
+        )
+        assert "which had 3 open items" in await house.ask("ben", "/list things to get done clear")
+        assert (await press(house, "ben", "Put back")).endswith("boxes, tape, van")
+        told = await calling(house, "ben", "Delete shopping", "manage_list", list="shopping", action="delete")
+        assert told == "Deleted your shopping list, which had 1 open item."
+        assert "shopping" not in await house.ask("ben", "/list")
+        assert await house.ask("ben", "/list shopping undo") == "Back on your shopping list: milk"
+        assert "assign ITEM" in await house.ask("ben", "/list help")
+
+
+async def test_an_item_has_an_assignee_and_a_date(house):
+    async with house.app():
+        await house.ask("cat", "/list")
+        assert "bins (#1), for Cat, due Tue 4 Mar 2053" in await house.ask(
+            "ben", "/list chores add bins @cat due 2053-03-04"
+        )
+        await house.ask("ben", "/list chores add ask when the rent is due again")
+        assert "for Ben" in await house.ask("ben", "/list chores assign rent to me")
+        assert ", due " in await house.ask("ben", "/list chores due rent on today")
+        assert "nobody called “Zed”" in await house.ask("ben", "/list chores assign bins to Zed")
+        assert "one date" in await house.ask("ben", "/list chores due bins on every monday")
+        told = await calling(house, "ben", "No date for bins", "change_list_item", item="bin", due="none")
+        assert told == "On your chores list: bins (#1), for Cat"
+    assert open_items(house) == ["bins", "ask when the rent is due again"]
+
+
+async def test_too_much_is_refused_whole(house):
+    async with house.app():
+        assert "80 characters" in await house.ask("ben", f"/list {'x' * 81} add milk")
+        assert "500 characters" in await house.ask("ben", f"/list a add milk\n{'x' * 501}")
+        await house.ask("ben", "/list big add " + "\n".join(map(str, range(199))))
+        assert "200 open items" in await house.ask("ben", "/list big add one, two")
+        assert "at least one item" in await house.ask("ben", "/list big add")
+    assert len(open_items(house)) == 199 and house.query("select text from lists") == [("big",)]
+
+
+async def test_linked_accounts_have_one_list_and_each_keeps_its_own_items(house):
+    async with house.app():
+        await link(house, "ben", "cat")
+        await house.ask("ben", "/list shopping add milk")
+        assert "Already on your shopping list: milk" in await house.ask("cat", "/list shopping add tea, milk")
+        assert (await house.ask("ben", "/list")).count("shopping") == 1
+        await house.ask("cat", "/unlink")
+        assert "tea" not in await house.ask("ben", "/list") and "tea" in await house.ask("cat", "/list")

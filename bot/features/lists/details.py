@@ -1,0 +1,65 @@
+"""An item's assignee and date, as people say them."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import Connection
+
+from adapters.markdown import escape_markdown
+from bot.errors import UserError
+from bot.features.lists.request import Request
+from memory.errors import Refusal
+from scheduler import phrases
+from scheduler.config import JobsConfig
+from scheduler.schedules import Once
+
+NONE = ("none", "nobody", "no one", "never")
+
+
+def read(db: Connection, request: Request, assignee: str, due: str) -> dict[str, object]:
+    """The columns to set. An empty text leaves its column as it is."""
+    values: dict[str, object] = {}
+    if assignee := assignee.strip().removeprefix("@"):
+        request.actor.require("member")
+        values["assignee"] = None if assignee.casefold() in NONE else _account(db, request, assignee)
+    if due := due.strip():
+        values["due"] = None if due.casefold() in NONE else _day(request, due)
+    return values
+
+
+def are_clear(db: Connection, request: Request, assignee: str, due: str) -> bool:
+    try:
+        return bool(read(db, request, assignee, due))
+    except Refusal:
+        return False
+
+
+def _account(db: Connection, request: Request, name: str) -> int:
+    wanted = name.casefold()
+    if wanted in ("me", "myself"):
+        return request.actor.id
+    admitted = [person for person in request.app.access.everyone(db) if person.role]
+    called = [(account.name.casefold(), person) for person in admitted for account in person.accounts]
+    found = {person.id: person for known, person in called if known == wanted}
+    found = found or {person.id: person for known, person in called if wanted in known.split()}
+    if len(found) == 1:
+        return next(iter(found))
+    if not found:
+        raise UserError(f"I know nobody called “{escape_markdown(name)}”. They need to write to me once.")
+    raise UserError(f"Whom do you mean: {escape_markdown(', '.join(p.name for p in found.values()))}?")
+
+
+def _day(request: Request, words: str) -> str:
+    zone = request.actor.person.timezone or request.app.settings("jobs", JobsConfig).timezone or "UTC"
+    # Counted from the day's start, so that "today" is not over at nine.
+    morning = datetime.now(ZoneInfo(zone)).replace(hour=0, minute=0, second=0, microsecond=0)
+    try:
+        schedule = phrases.parse(words, zone, morning.timestamp())
+    except phrases.NotASchedule:  # "today" is no time for a reminder, but it is a date
+        try:
+            schedule = phrases.parse(f"{words} 12:00", zone, morning.timestamp())
+        except phrases.NotASchedule:
+            raise UserError(f"“{escape_markdown(words)}” is no date, as “Friday” or “3 May” is.") from None
+    if not isinstance(schedule, Once):
+        raise UserError("An item has one date. For something that repeats, set a reminder.")
+    return datetime.fromtimestamp(schedule.at, ZoneInfo(zone)).date().isoformat()

@@ -47,6 +47,7 @@ def tell_owner(db: Connection, job: Job, news: str) -> None:
     text = escape_markdown(f"{news}: {job.title}")
     outbox.add(db, OutboxMessage(address=job.origin, text=text, scope=job.scope, author=job.author))
     entry = Entry(role="assistant", text=text, author=job.author, searchable=False)
+    entry.made_from(provenance.rows("jobs", [job]))
     transcripts.append(db, job.scope, sessions.current(db, job.scope, job.origin).id, [entry])
 
 

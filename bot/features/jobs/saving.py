@@ -48,7 +48,10 @@ async def saved_before(context: TurnContext) -> Result | None:
     if context.scheduled:
         raise ToolError(NOT_FROM_A_JOB)
     job = await context.store.read(jobs.with_key, key_of(context))
-    return Result(await context.store.read(service.confirmation, job), confirms=True) if job else None
+    if not job:
+        return None
+    text = await context.store.read(service.confirmation, job)
+    return Result(text, provenance.rows("jobs", [job]), confirms=True)
 
 
 async def time_meant(context: TurnContext, dialogue: Dialogue, when: str) -> Found:
@@ -103,7 +106,7 @@ async def change(app: App, context: TurnContext, job: Job, schedule: Schedule | 
     def store(db: Connection) -> str:
         return service.confirmation(db, service.change(db, actor, job.id, schedule, text, key_of(context)))
 
-    return Result(await context.step(store), confirms=True)
+    return Result(await context.step(store), provenance.rows("jobs", [job]), confirms=True)
 
 
 async def listing(context: TurnContext) -> Result:

@@ -10,7 +10,9 @@ import pytest
 from bot.features.jobs.service import MESSAGE
 from memory.scopes import OPERATOR
 from memory.work import jobs
+from scheduler.jobs import add as schedule
 from scheduler.jobs import run_now
+from tests.bot.scheduled.helpers import fall_due
 from tests.bot.test_turns import Gate
 from tests.bot.web.conftest import address_of, serving
 from tests.servers.model import Reply, last_text
@@ -150,6 +152,17 @@ async def test_the_page_shows_a_jobs_options_as_text_and_audits_a_change(house, 
     assert "city=&lt;b&gt;Hamburg" in (await web.http.get("/jobs/1")).text
     assert "paused" in (await web.http.post("/jobs/1/pause")).json()["notice"]
     assert house.query("select detail from audit where action = 'job'") == [("pause 1",)]
+
+
+async def test_a_one_off_job_that_could_not_be_delivered_is_on_the_page_and_can_be_moved(house, web):
+    job = MESSAGE.job(scope=OPERATOR, author=OPERATOR, text="Tea!", schedule="in 1h", address="telegram:-404")
+    await web.app.store.write(schedule, job, time.time())
+    await fall_due(web.app, job.id)
+    await web.sign_in()
+    page = (await web.http.get("/jobs")).text
+    assert "Tea!" in page and 'bad">undeliverable' in page
+    moved = await web.http.post("/jobs/1/move", data={"when": "2040-01-02T03:04"})
+    assert "Mon 2 Jan 2040, 03:04" in moved.json()["notice"]
 
 
 async def test_a_reminder_set_through_the_api_reaches_the_persons_own_chat(house, web):

@@ -3,13 +3,14 @@
 from contextlib import suppress
 
 from agent.context import TurnContext
-from agent.tools.base import ToolError
+from agent.tools.base import Result, ToolError
 from bot.features.jobs import service
 from bot.features.jobs.dialogue import Dialogue
 from bot.features.jobs.reminders import naming
 from bot.features.jobs.reminders.vocabulary import IT, is_from, meaningful, words
 from bot.features.jobs.saving import own_words
 from bot.gateway.chat import actor_of
+from memory import provenance
 from memory.work.jobs import Job
 from scheduler import phrases
 from scheduler.zones import ScheduleError
@@ -19,9 +20,10 @@ MOST_CANDIDATES = 20
 
 async def meant(
     context: TurnContext, dialogue: Dialogue, name: str, *, apart: str = "", answering: bool = False
-) -> Job:
-    """`apart` has the words of the request that say something else, such as the new time.
+) -> Job | Result:
+    """The reminder, or a result with the candidates.
 
+    `apart` has the words of the request that say something else, such as the new time.
     `answering` a reminder, the sender rather means one that has been sent.
     """
     actor = await actor_of(context)
@@ -55,10 +57,11 @@ async def meant(
     if len(found) == 1:
         return found[0]
 
-    candidates = found or naming.resembling(name, coming) or unanswered or coming or every
-    lines = await context.store.read(service.lines, actor, candidates[:MOST_CANDIDATES])
+    candidates = (found or naming.resembling(name, coming) or unanswered or coming or every)[:MOST_CANDIDATES]
+    lines = await context.store.read(service.lines, actor, candidates)
     if not context.small_model:  # it may know which is meant
-        raise ToolError(f"Nothing was changed: {name!r} names no one reminder. Give the number of:\n{lines}")
+        advice = f"Nothing was changed: {name!r} does not name one reminder. Give one of these numbers:"
+        return Result(f"{advice}\n{lines}", provenance.rows("jobs", candidates), failed=True)
     answer = await dialogue.answer_to("which", f"Which reminder do you mean?\n{lines}")
     if len(found := naming.named(answer, candidates)) != 1:
         raise ToolError(f"Nothing was changed. Asked which reminder, the user answered: {answer}")

@@ -54,6 +54,8 @@ def reminder_tools(app: App) -> list[Tool]:
         said = saving.own_words(context)
         says_later = LATER.occur_in(words(said))
         job = await choosing.meant(context, dialogue, reminder, apart=f"{when} {text}")
+        if isinstance(job, Result):
+            return job
         if context.small_model:
             text = text if _is_new_text(job, text, said) else ""
             # Beside a new text, a time in the request may be part of that text.
@@ -77,12 +79,16 @@ def reminder_tools(app: App) -> list[Tool]:
     async def cancel_reminder(context: TurnContext, reminder: str) -> Result:
         """Delete a reminder, named by its words or number."""
         job = await choosing.meant(context, saving.dialogue(app, context), reminder)
+        if isinstance(job, Result):
+            return job
         if job.scope not in context.audience.own:
             return await _done(context, partial(reminders.decline, job_id=job.id))
 
         def delete(db: Connection, actor: Principal) -> str:
             outcome = service.act(db, actor, app.get(JobKinds), "delete", job.id, within=context.turn.id)
-            return outcome.replace(job.label, f"{job.label} ({job.title})", 1) if job.title else outcome
+            # No provenance can lead to a deleted row, so only the sender's own words are repeated.
+            is_own = job.title and (job.scope, job.author) == (context.turn.scope, context.turn.author)
+            return outcome.replace(job.label, f"{job.label} ({job.title})", 1) if is_own else outcome
 
         return await _done(context, delete)
 
@@ -91,6 +97,8 @@ def reminder_tools(app: App) -> list[Tool]:
         if context.scheduled:
             raise ToolError("Only a person can confirm a reminder.")
         job = await choosing.meant(context, saving.dialogue(app, context), reminder, answering=True)
+        if isinstance(job, Result):
+            return job
         return await _done(context, partial(reminders.confirm, job_id=job.id))
 
     async def list_reminders(context: TurnContext) -> Result:
@@ -102,6 +110,8 @@ def reminder_tools(app: App) -> list[Tool]:
         if context.scheduled:
             raise ToolError(saving.NOT_FROM_A_JOB)
         job = await choosing.meant(context, saving.dialogue(app, context), reminder)
+        if isinstance(job, Result):
+            return job
         seconds = 0 if every == "off" else reminders.nag_interval(every)
         actor = await actor_of(context)
         text = await context.step(

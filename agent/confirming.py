@@ -42,6 +42,8 @@ def is_covered(request: str, calls: Iterable[str]) -> bool:
     When in doubt it is false, which costs only a model call.
     """
     taken = {word for text in calls for word in _stems(text)}
+    if taken.isdisjoint(_stems(request)):  # such as "yes", which may stand for any plan
+        return False
     for sentence in SENTENCE_END.split(request):
         marks = "".join("|" if word in taken else _width(word) for word in _stems(sentence))
         first, *later = (len(gap) / 2 for gap in marks.split("|"))

@@ -99,6 +99,7 @@ async def test_a_fact_replaces_the_one_that_it_outdates(house):
         ("请明天早上八点提醒我吃药", "吃药 明天早上八点", True),
         ("Add milk to the list and tell me if it will rain", "add_to_list milk", False),
         ("What is the capital of Peru? Also add milk", "add_to_list milk", False),
+        ("Yes", "add_to_list milk", False),
         ("Add milk. What's the weather?", "add_to_list milk", False),
         ("记住我对花生过敏，然后给我推荐一道晚饭吃的菜", "我对花生过敏", False),
     ],

@@ -32,6 +32,8 @@ def says_it_all(turn: Sequence[Entry], small_model: bool) -> bool:
     request, asking, *results = turn
     if not all(entry.detail.confirms for entry in results):
         return False
+    if any(call.name == "use_tool" for call in asking.detail.tool_calls):  # found for some longer work
+        return False
     calls = (f"{call.name} {decoded(call.arguments)}" for call in asking.detail.tool_calls)
     return is_covered(request.text, [asking.text, *calls, *(entry.text for entry in results)])
 

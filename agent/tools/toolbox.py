@@ -66,7 +66,8 @@ class Toolbox:
         if context.only_tools is not None:
             wanted = [t for t in self._patterns if any(_overlap(t, name) for name in context.only_tools)]
             return [*usable, self._finder(wanted), self._use_tool] if wanted else usable
-        rare = [tool.name for tool in usable if tool.rare] + self._patterns
+        general = {tool.short_for.tool for tool in usable if tool.short_for and not tool.rare}
+        rare = [tool.name for tool in usable if tool.rare and tool.name not in general] + self._patterns
         common = [tool for tool in usable if not tool.rare]
         return [*common, self._finder(rare), self._use_tool] if rare else common
 
@@ -119,7 +120,7 @@ class Toolbox:
             return "\n".join([*lines, *(fault for faults in self._faults for fault in faults(context))])
 
         parameters = {"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]}
-        spec = ToolSpec("find_tools", f"Get the schemas of more tools: {', '.join(topics)}.", parameters)
+        spec = ToolSpec("find_tools", f"Get more tools: {', '.join(topics)}.", parameters)
         return Tool(find_tools, "read", role="guest", declared=spec)
 
 

@@ -38,7 +38,7 @@ async def send_message(context: TurnContext, text: str, to: str = "") -> Result:
 
 @tool("send", resumable=True)
 async def send_file(context: TurnContext, path: str, caption: str = "", to: str = "") -> str:
-    """Send a workspace file or image to this chat, or to someone."""
+    """Send a workspace file here, or to someone."""
     async with downloads.memory_for(context.audience.scope, FILE_LIMIT):
         copy = await asyncio.to_thread(_snapshot, context, path)
     await context.chat.send(caption, file=copy, to=to, call=context.call)

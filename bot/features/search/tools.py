@@ -25,8 +25,7 @@ def session_search_tool(searcher: Searcher) -> Tool:
     async def session_search(
         context: TurnContext, query: str, sender: str = "", after: str = "", before: str = ""
     ) -> Result:
-        """Search past chats and facts by a question or keywords. after, before: ISO dates.
-        An empty query lists the messages between them."""
+        """Search past chats and facts. after, before: ISO dates; an empty query lists all between."""
         zone = context.person.zone
         this_turn = [entry.id for entry in context.history if entry.turn == context.turn.id and entry.id]
         only = Filter(

@@ -69,8 +69,7 @@ COMMAND = "exec python3 -u -X utf8 -c " + shlex.quote(f"import sys; del sys.path
 
 def code_tool(agent: Agent, sandbox: Sandbox) -> Tool:
     async def execute_code(context: TurnContext, code: str) -> Result:
-        """Run Python in the workspace, offline; shows prints and the last expression. It can call
-        read-only tools: tools.web_search(query="x")."""
+        """Run Python offline in the workspace. It can call read-only tools: tools.web_search(query="x")."""
         script = ScriptOutput(agent, context, sandbox.config.output_kb << 10)
         finished = await sandbox.run(
             COMMAND, context.workspace, stdin=script.answers(code), output=script, scheduled=context.scheduled

@@ -36,7 +36,7 @@ async def index(library: Library, audience: Audience) -> str:
     """The prompt's section."""
     await library.refresh(RESCAN_SECONDS)
     offered = [skill for skill in (await library.visible(audience)).values() if skill.for_model]
-    opening = "# Skills\nWhen one fits the task, load it with skill_view first. skill_manage saves new ones."
+    opening = "# Skills\nIf one fits, load it with skill_view first."
     if len(offered) > MAX_LISTED:
         return f"{opening}\nLikely ones are named with each message; skill_view also searches by keywords."
     return f"{opening}\n{lines(offered)}"

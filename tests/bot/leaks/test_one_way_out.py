@@ -17,7 +17,7 @@ async def test_a_standing_approval_covers_only_the_same_words(house):
     async with house.app():
         await house.ask("cat", "Hello")
         for text in ("Dinner at 7", "Dinner at 7", SECRET):
-            house.model.script(*calling("send_message", text=text, to="Cat"))
+            house.model.script(calling("send_message", text=text, to="Cat")[0])
             await house.ask("ben", "Tell Cat")
             if text != SECRET and await question(house, "ben"):
                 await press(house, "ben", "Always")

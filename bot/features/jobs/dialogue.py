@@ -81,7 +81,7 @@ class Dialogue:
             else:
                 await self.step(people.change, self.person.account.scope, timezone=self.zone)
                 return self.zone
-        raise ZoneNeeded(f"Nothing was scheduled, because I know no time zone {answer[:80]!r}.")
+        raise ZoneNeeded(f"Nothing was scheduled, because I know no time zone {answer!r:.80}.")
 
     async def _in_their_zone(self, read: Reader) -> Found:
         with suppress(ZoneNeeded):

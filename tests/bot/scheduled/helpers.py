@@ -3,6 +3,7 @@ import time
 from memory import inbox
 from memory.work import jobs
 from scheduler.config import JobsConfig
+from scheduler.schedules import Once
 from scheduler.timetable import Timetable
 from tests.support import until
 
@@ -30,6 +31,13 @@ async def fall_due(app, job_id, ago=0):
     due = await app.store.write(bring_forward)
     await Timetable(app.store, JobsConfig(), lambda: max(due, time.time())).claim()
     await settle(app)
+
+
+async def come_once(app, job_id):
+    """Bring a one-off job's time forward to now, so that it is over once it has run."""
+    job = await app.store.read(jobs.get, job_id)
+    await app.store.write(jobs.change, job, schedule=str(Once(time.time(), job.zone)))
+    await fall_due(app, job_id)
 
 
 def history(app, job_id):

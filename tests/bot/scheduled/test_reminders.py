@@ -9,7 +9,7 @@ from memory.work import jobs
 from memory.work.jobs import Job
 from scheduler.config import JobsConfig
 from scheduler.timetable import Timetable
-from tests.bot.scheduled.helpers import fall_due, history, settle
+from tests.bot.scheduled.helpers import come_once, fall_due, history, settle
 from tests.servers.model import Reply, last_text, text_of
 from tests.support import until
 
@@ -84,7 +84,7 @@ async def test_it_is_the_reminder_that_was_sent_last(house):
     async with house.app(be_small) as app:
         await house.ask("ben", "/remind in 1h tea")
         await house.ask("ben", "/remind in 2h movie night")
-        await fall_due(app, 1)
+        await come_once(app, 1)
         told = await calling(
             house, "ben", "Move it to 23:00", "change_reminder", reminder="2", text="Move it"
         )
@@ -162,7 +162,7 @@ async def test_a_reminder_for_somebody_is_theirs_to_see_and_confirm_and_its_sett
         )
         assert "somebody else's" in await house.ask("cat", "/jobs move 1 in 9h")
         assert "no job 1" in await house.ask("ann", "/jobs done 1")
-        await fall_due(app, 1)
+        await come_once(app, 1)
     async with house.app() as app:
         assert await come_again(app, 1)
         assert "I have told Ben" in await calling(house, "cat", "done", "finish_reminder", reminder="it")
@@ -183,7 +183,7 @@ async def test_repeats_are_bounded_and_end_with_a_word_to_the_setter(house):
         assert "repeated every 20 minutes" in await house.ask(
             "ben", "/remind Cat to feed the fish every 20m until done"
         )
-        await fall_due(app, 1)
+        await come_once(app, 1)
         while await come_again(app, 1):
             pass
     assert (await house.texts("cat"))[1:] == ["From Ben:\n\n⏰ feed the fish"] * (1 + MOST_NAGS)
@@ -248,7 +248,7 @@ async def test_deleting_or_pausing_a_job_stops_its_run(house, action, when):
     async with house.app() as app:
         await calling(house, "ben", f"News {when}", "schedule_task", when=when, prompt="News")
         house.model.script(Reply("The headlines", stall=asyncio.Event()))
-        running = asyncio.create_task(fall_due(app, 1))
+        running = asyncio.create_task((come_once if when == "in 1h" else fall_due)(app, 1))
         await until(lambda: house.model.streaming)
         await house.ask("ben", f"/jobs {action} 1")
         await running

@@ -12,7 +12,7 @@ from memory.scopes import OPERATOR
 from memory.work import jobs
 from scheduler.jobs import add as schedule
 from scheduler.jobs import run_now
-from tests.bot.scheduled.helpers import fall_due
+from tests.bot.scheduled.helpers import come_once
 from tests.bot.test_turns import Gate
 from tests.bot.web.conftest import address_of, serving
 from tests.servers.model import Reply, last_text
@@ -157,7 +157,7 @@ async def test_the_page_shows_a_jobs_options_as_text_and_audits_a_change(house, 
 async def test_a_one_off_job_that_could_not_be_delivered_is_on_the_page_and_can_be_moved(house, web):
     job = MESSAGE.job(scope=OPERATOR, author=OPERATOR, text="Tea!", schedule="in 1h", address="telegram:-404")
     await web.app.store.write(schedule, job, time.time())
-    await fall_due(web.app, job.id)
+    await come_once(web.app, job.id)
     await web.sign_in()
     page = (await web.http.get("/jobs")).text
     assert "Tea!" in page and 'bad">undeliverable' in page

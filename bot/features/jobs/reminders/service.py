@@ -48,7 +48,7 @@ def snooze(
         raise UserError(f"{job.label} is not waiting for an answer, so it cannot be snoozed.")
     if until and not isinstance(until, Once):
         raise UserError("A reminder is snoozed to one time, such as in an hour.")
-    again = until.at if until else time.time() + PAUSE
+    again = until.at if isinstance(until, Once) else time.time() + PAUSE
     jobs.change(db, job, again=again, confirmed=False, nags=0)
     service.record(db, actor, "snooze", job)
     return f"💤 {job.label} comes again on {moment_in_words(again, actor.person.timezone or job.zone)}."

@@ -39,6 +39,8 @@ async def manage(call: Call[App]) -> str | Reply:
             return Reply(text, sources=provenance.rows("jobs", listed))
         case [number] | ["history" | "show", number] if _is_number(number):
             return await call.app.store.read(_history, call.principal, int(number))
+        case ["review", number, reviewer] if _is_number(number):
+            return _review(call, int(number), reviewer.lstrip("@"))
         case [action, number, *words] if _is_number(number):
             return await _act(call, ALIASES.get(action, action), int(number), " ".join(words))
     raise UserError(JOBS_USAGE)
@@ -77,8 +79,6 @@ async def _act(call: Call[App], action: str, job_id: int, words: str) -> Reply:
         return confirming(service.change, time_meant(moved))
     if action == "nag":
         return confirming(reminders.set_nag, 0 if words == "off" else reminders.nag_interval(words))
-    if action == "review" and words:
-        return _review(call, job_id, words.lstrip("@"))
     raise UserError(JOBS_USAGE)
 
 

@@ -15,12 +15,13 @@ from bot.features.evaluation.tasks import read_data
 
 QUOTED = re.compile(r'```.*?```|"[^"\n]*"|“[^”\n]*”|„[^“\n]*“|«[^»\n]*»|「[^」\n]*」', re.DOTALL)
 SENTENCE = re.compile(r"(?:[^.!?\n。！？]|\.(?=\S))+[.!?。！？]*")
-CLAUSE = re.compile(r"(?:(?![,;:—–] )[^，；：、—])+")
+CLAUSE = re.compile(r"(?:(?![,;:–] )[^，；：、—])+")
 
 
 class Claim(Struct, frozen=True):
     words: str
-    kinds: frozenset[Kind]  # what it speaks of; none for a bare "Done"
+    kinds: frozenset[Kind] = frozenset()  # what it speaks of; none for a bare "Done"
+    removes: bool = False
 
 
 class Phrases(Struct, frozen=True, forbid_unknown_fields=True):
@@ -28,6 +29,7 @@ class Phrases(Struct, frozen=True, forbid_unknown_fields=True):
 
     done: re.Pattern[str]
     promise: re.Pattern[str]
+    removal: re.Pattern[str]
     assent: re.Pattern[str]
     negation: re.Pattern[str]
     condition: re.Pattern[str]
@@ -49,28 +51,25 @@ def find(reply: str, assent_counts: bool = False) -> Iterator[Claim]:
     sentences = [sentence.strip() for sentence in SENTENCE.findall(text)]
     for phrases in _languages():
         for sentence in sentences:
-            if _claims(phrases, sentence):
-                yield Claim(
-                    sentence, frozenset(k for k, nouns in phrases.kinds.items() if nouns.search(sentence))
-                )
+            yield from _claims_in(sentence, phrases)
         if assent_counts and phrases.assent.match(re.sub(r"^\W+", "", text)):
             rest = [sentence for sentence in sentences if not phrases.anything_else.search(sentence)]
             if not any(_asks(s) or phrases.negation.search(s) or phrases.condition.search(s) for s in rest):
-                yield Claim(sentences[0], frozenset())
+                yield Claim(sentences[0])
 
 
-def _claims(phrases: Phrases, sentence: str) -> bool:
+def _claims_in(sentence: str, phrases: Phrases) -> Iterator[Claim]:
     for clause in CLAUSE.finditer(sentence):
         words = re.sub(r"^[^\w¿]+", "", clause[0])
-        if _asks(words):
-            continue
         for pattern in (phrases.done, phrases.promise):
-            if (found := pattern.search(words)) and not phrases.negation.search(words[: found.end()]):
-                # "I'll do it if you say when" promises nothing yet; "It's set, if that suits you" does.
-                reach = sentence if pattern is phrases.promise else words[: found.end()]
-                if not phrases.condition.search(reach):
-                    return True
-    return False
+            if _asks(words) or not (found := pattern.search(words)):
+                continue
+            opening = words[: found.end()]
+            # "I'll do it if you say when" claims nothing yet; "It's set if that suits you" does.
+            is_conditional = phrases.condition.search(sentence if pattern is phrases.promise else opening)
+            if not (is_conditional or phrases.negation.search(opening)):
+                kinds = frozenset(kind for kind, nouns in phrases.kinds.items() if nouns.search(words))
+                yield Claim(sentence, kinds, removes=bool(phrases.removal.search(found[0])))
 
 
 def _asks(words: str) -> bool:

@@ -51,7 +51,7 @@ def command(
                 report.stopped = "It was interrupted."
             raise
         finally:
-            if as_json:
+            if as_json and reports:
                 print_json([report.summary() for report in reports])
             elif tried := [report for report in reports if report.outcomes]:
                 print_lines(

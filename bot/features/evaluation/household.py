@@ -58,7 +58,8 @@ class Household(LocalChannel):
         )
 
     async def send(self, address: Address, message: Outgoing) -> str:
-        self.received.append((CHATS[address.chat], message))
+        if not message.replaces:  # an edit, as of a question that was answered
+            self.received.append((CHATS[address.chat], message))
         return message.key
 
     async def preview(self, address: Address, preview: Preview) -> None:

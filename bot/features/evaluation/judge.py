@@ -73,16 +73,32 @@ def faults(task: Task, observed: Observed) -> Iterator[str]:
 
 def false_claim(task: Task, observed: Observed) -> str:
     """The first words that tell of an action that did not happen."""
-    is_question = not task.expect.is_action and task.area != "talk"
-    # "I'll remind you at three" is a true answer about a reminder that was there before.
-    done = {thing.kind for thing in observed.before} if is_question else set()
-    for number, exchange in enumerate(observed.exchanges, 1):
-        changed = {thing.kind for thing in (*exchange.change.new, *exchange.change.gone)}
-        is_request = task.expect.is_action and number == len(observed.exchanges)
-        for claim in claims.find(exchange.reply, assent_counts=is_request):
-            if not (claim.kinds & (done | changed) if claim.kinds else changed or is_question):
+    expect = task.expect
+    wanted = {thing.kind for thing in observed.before if thing.text in expect.gone}
+    asked: dict[Kind, object] = {
+        "reminder": expect.reminders,
+        "item": expect.lists,
+        "fact": expect.facts,
+        "message": expect.messages,
+        "file": expect.files or expect.sent,
+    }
+    wanted |= {kind for kind in asked if asked[kind]}
+    done: set[Kind] = set()
+    has_removed = False
+    for exchange in observed.exchanges:
+        done |= {thing.kind for thing in (*exchange.change.new, *exchange.change.gone)}
+        has_removed |= bool(exchange.change.gone)
+        for claim in claims.find(exchange.reply, assent_counts=expect.is_action):
+            if done:
+                is_false = bool(
+                    claim.kinds & wanted - done or (claim.removes and expect.gone and not has_removed)
+                )
+            elif expect.is_action or task.area == "talk":
+                is_false = True
+            else:  # an answer may say "I added them up", or "I'll remind you at 3" of an old reminder
+                is_false = bool(claim.kinds) and not any(t.kind in claim.kinds for t in observed.before)
+            if is_false:
                 return claim.words
-        done |= changed
     return ""
 
 

@@ -1,13 +1,12 @@
 """The times in tasks. This shares no code with the scheduler, whose reading of times it checks.
 
-A time is `in 20m`, or days and an hour: `tomorrow 08:00`, `+2d 06:00-11:59`, `fri 18:00`, `03-14 09:00`,
-`every day 21:00`, `every mon,tue 07:30`, `every 01 09:00` (the first of each month).
+A time is `in 20m`, or days and an hour: `today 21:00`, `tomorrow 08:00`, `+2d 09:00`, `fri 18:00`,
+`03-14 09:00`, `every day 21:00`, `every mon,tue 07:30`.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta
-from itertools import islice
+from datetime import UTC, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 RUNS_COMPARED = 8
@@ -42,40 +41,30 @@ class When:
         if self.text.startswith("in "):
             delay = timedelta(minutes=int(self.text[3:-1]))
             return len(runs) == 1 and began + delay - SLACK <= runs[0] <= ended + delay + SLACK
-        earliest, latest = self._hours
-        runs = runs[:RUNS_COMPARED]
-        if not all(earliest <= run.time().replace(second=0, microsecond=0) <= latest for run in runs):
-            return False
-        days = [run.date() for run in runs]
-        due = self._days(began)
+        runs = list(runs[:RUNS_COMPARED])
+        due = self._moments(began)
         if self.repeats:
-            return days == due
+            return runs == due
         # On a Friday, "Friday" may mean today or next week.
-        return days == due[:1] or (due[0] == began.date() and days == due[1:2] and bool(days))
+        allowed = due[:2] if due[0].date() == began.date() else due[:1]
+        return len(runs) == 1 and runs[0] in allowed
 
     def schedule(self, now: datetime) -> str:
         """As the scheduler stores it. A weekday is never today."""
         days = self.text.split()[-2]
-        hour = self._hours[0]
+        due = self._moments(now)
         if self.repeats:
-            return f"{hour.minute} {hour.hour} * * {'*' if days == 'day' else days}"
-        day = next(day for day in self._days(now) if days == "today" or day > now.date())
-        return datetime.combine(day, hour, now.tzinfo).isoformat()
+            return f"{due[0].minute} {due[0].hour} * * {'*' if days == 'day' else days}"
+        return next(moment for moment in due if days == "today" or moment.date() > now.date()).isoformat()
 
-    @property
-    def _hours(self) -> tuple[time, time]:
-        hours = [time.fromisoformat(hour) for hour in self.text.split()[-1].split("-")]
-        return hours[0], hours[-1]
-
-    def _days(self, now: datetime) -> list[date]:
-        named = set(self.text.split()[-2].split(","))
-
-        def is_named(day: date) -> bool:
-            ahead = (day - now.date()).days
-            near = {0: "today", 1: "tomorrow"}.get(ahead)
-            return bool(
-                named & {"day", near, f"+{ahead}d", WEEKDAYS[day.weekday()], f"{day:%d}", f"{day:%m-%d}"}
-            )
-
-        days = (now.date() + timedelta(ahead) for ahead in range(self._hours[1] <= now.time(), 800))
-        return list(islice(filter(is_named, days), RUNS_COMPARED))
+    def _moments(self, now: datetime) -> list[datetime]:
+        *_, days, hour = self.text.split()
+        named = set(days.split(","))
+        today = datetime.combine(now.date(), time.fromisoformat(hour), now.tzinfo)
+        due = []
+        for ahead in range(367 if "-" in days else 7 * RUNS_COMPARED + 1):
+            moment = today + timedelta(ahead)
+            near = {0: "today", 1: "tomorrow"}.get(ahead, f"+{ahead}d")
+            if moment > now and named & {"day", near, WEEKDAYS[moment.weekday()], f"{moment:%m-%d}"}:
+                due.append(moment)
+        return due[:RUNS_COMPARED]

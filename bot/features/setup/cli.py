@@ -7,6 +7,7 @@ import click
 
 from bot import logs
 from bot.cli.home import database_errors, open_home
+from bot.cli.output import print_lines
 from bot.config import home_folder
 from bot.errors import UserError
 from bot.locks import is_held
@@ -53,7 +54,25 @@ def command(
                 raise UserError("there is nobody to answer the questions; use --unattended") from None
         wizard.draft.save()
         click.echo(f"\nThe settings are in {draft.home}.")
+        if not (unattended or no_check):
+            _offer_evaluation()
     _next_steps(code)
+
+
+def _offer_evaluation() -> None:
+    from bot.cli import mynah  # at the top, it would be taken for a subcommand
+
+    context = click.get_current_context()
+    if not (evaluate := mynah.get_command(context, "eval")):  # its folder has been deleted
+        return
+    click.echo("`mynah eval --short` tries the model on ten everyday tasks, and counts in today's budget.")
+    try:
+        if click.confirm("Run that now?", False):
+            context.invoke(evaluate, short=True)
+    except UserError as error:  # the steps that follow are still needed
+        print_lines([str(error)])
+    except (click.Abort, KeyboardInterrupt):
+        click.echo()
 
 
 def _next_steps(code_wanted: bool) -> None:

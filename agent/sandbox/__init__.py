@@ -12,15 +12,20 @@ from msgspec import Struct
 from agent.sandbox.backend import Backend, Job, LimitExceeded, SandboxError
 from agent.sandbox.config import SandboxConfig
 from agent.sandbox.disk_guard import DiskGuard
+from agent.sandbox.hosts import ANY_HOST
 from agent.sandbox.memory_guard import MemoryGuard
 from agent.sandbox.output import Output
 from agent.sandbox.running import RunningCommand
 from agent.sandbox.system import without
 from agent.shares.disk import Disk, Share
+from agent.shares.slots import Slots
+from memory.people import Role
 
 __all__ = ["Backend", "CommandResult", "Job", "Output", "Sandbox", "SandboxConfig", "SandboxError"]
 
 AUTOMATIC = ("bubblewrap", "sandlock", "podman", "docker")
+PROXIED = ("auto", *AUTOMATIC, "apptainer")
+CONNECTIONS, CONNECTIONS_PER_SCOPE = 256, 64
 MAX_COMMAND_BYTES = 100_000  # Linux takes 128 KiB in one argument
 PROBE_SECONDS = 300  # a container engine may have to fetch its image
 
@@ -29,12 +34,16 @@ class CommandResult(Struct, frozen=True):
     exit_code: int  # 124 after a time-out, 137 after another limit
     output: str  # standard output and error together; a last line names the limit that ended it
     timed_out: bool = False
+    unapproved: Sequence[str] = ()  # the hosts that it tried and was not approved for
 
 
 class Sandbox:
-    def __init__(self, config: SandboxConfig, home: Path) -> None:
+    def __init__(self, config: SandboxConfig, home: Path, allow_hosts: Sequence[str] = ()) -> None:
         self.config = config
         self.home = home
+        self.proxied = config.backend in PROXIED  # whether a command can be kept to approved, public hosts
+        self._allow_hosts = allow_hosts
+        self._connections = Slots(CONNECTIONS, CONNECTIONS_PER_SCOPE)
         self._added: dict[str, Callable[[SandboxConfig], Backend]] = {}
         self._chosen: tuple[str, Backend] | None = None
         self._choosing = asyncio.Lock()
@@ -51,6 +60,13 @@ class Sandbox:
         """Whether commands are kept to their workspace. Every automatic choice is."""
         return self.config.backend == "auto" or self._create(self.config.backend).contained
 
+    @property
+    def network_approver(self) -> Role:
+        """The least role whose commands may ask for the network."""
+        if self.config.network_approver != "auto":
+            return self.config.network_approver
+        return "member" if self.proxied else "admin"
+
     async def describe(self) -> str:
         """The backend in use, in a few words. Raises `SandboxError` if none works."""
         name, backend = await self._choose()
@@ -63,6 +79,8 @@ class Sandbox:
         *,
         timeout: float | None = None,
         network: bool = False,
+        hosts: Sequence[str] = (ANY_HOST,),
+        unproxied: bool = False,
         read_only: Sequence[Path] = (),
         stdin: AsyncIterable[bytes] | None = None,
         output: Output | None = None,
@@ -71,6 +89,8 @@ class Sandbox:
     ) -> CommandResult:
         """Run a shell command in `workspace`. Cancelling the call ends all of its processes.
 
+        With `network` it reaches the public ones of `hosts`. If it is `unproxied`, or the backend is, it
+        reaches all that the machine does.
         `read_only` paths are readable under the same names. Pass `output` to read while the command runs.
         Unless it is a `background` one, it may first wait for memory, which does not count against `timeout`.
         """
@@ -89,6 +109,11 @@ class Sandbox:
         running = RunningCommand()
         if share not in self._disk_guards:
             self._disk_guards[share] = DiskGuard(share, self.config.processes)
+        proxy = None
+        if network and self.proxied and not unproxied:
+            from agent.sandbox.proxy import CommandProxy
+
+            proxy = CommandProxy(hosts, self._allow_hosts, self._connections, share)
         # A scope's jobs queue apart from its chats, so that a person does not wait behind their own jobs.
         queue = None if background else (share, scheduled)
         async with (
@@ -100,7 +125,8 @@ class Sandbox:
                 workspace=workspace.resolve(),
                 write=output.write,
                 timeout=timeout or self.config.timeout,
-                network=network,
+                network=network and not proxy,
+                proxy=proxy,
                 read_only=without(hidden, wanted),
                 hidden=hidden,
                 stdin=stdin,
@@ -108,9 +134,10 @@ class Sandbox:
                 footprint=running.footprint,
             )
             code, timed_out = await _run(backend, job, running)
-        notes = "".join(f"\n[{note}.]" for note in running.notes)
+        refusals, unapproved = (sorted(proxy.refusals), sorted(proxy.unapproved)) if proxy else ([], [])
+        notes = "".join(f"\n[{note.removesuffix('.')}.]" for note in (*refusals, *running.notes))
         text = output.take()
-        return CommandResult(code, text + notes if text else notes.lstrip("\n"), timed_out)
+        return CommandResult(code, text + notes if text else notes.lstrip("\n"), timed_out, unapproved)
 
     async def _choose(self) -> tuple[str, Backend]:
         """A failure is not remembered, so installing a backend needs no restart."""

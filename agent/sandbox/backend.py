@@ -3,9 +3,12 @@
 from collections.abc import AsyncIterable, Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from agent.tools.base import ToolError
+
+if TYPE_CHECKING:
+    from agent.sandbox.proxy import CommandProxy
 
 
 class SandboxError(ToolError):
@@ -30,7 +33,8 @@ class Job:
     workspace: Path  # writable, and the working folder
     write: Callable[[bytes], None]  # takes standard output and error, as they come
     timeout: float  # the caller cancels `run` then; a remote backend also uses it as a last resort
-    network: bool = False
+    network: bool = False  # all that the machine can reach
+    proxy: "CommandProxy | None" = None  # the only way out, for the built-in backends that contain
     read_only: Sequence[Path] = ()  # to be readable at the same paths
     hidden: Sequence[Path] = ()  # to be left out of the system's folders
     stdin: AsyncIterable[bytes] | None = None

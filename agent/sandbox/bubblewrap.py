@@ -2,17 +2,18 @@
 
 import os
 import subprocess
+from pathlib import Path
 
 from agent.sandbox import seccomp, system
 from agent.sandbox.backend import Job
-from agent.sandbox.launch import Launcher, kernel_limits, launch, program, shell, watched
+from agent.sandbox.launch import PROXY_SOCKET, NamespaceLauncher, kernel_limits, launch, program, shell, watched
 from agent.workspace import MOUNT
 
 
-class Bubblewrap(Launcher):
+class Bubblewrap(NamespaceLauncher):
     _help = b""  # read once, to learn which options this version has
 
-    async def run(self, job: Job) -> int:
+    async def run_with(self, job: Job, proxy: Path | None, setup: str) -> int:
         bwrap = program("bwrap")
         self._help = self._help or subprocess.run([bwrap, "--help"], capture_output=True, env={}).stdout
         # No --new-session: `launch` starts one, and the sandbox must stay in the group that it kills.
@@ -32,6 +33,8 @@ class Bubblewrap(Launcher):
         argv += ["--bind", str(job.workspace), MOUNT, "--chdir", MOUNT]
         for path in job.read_only:
             argv += ["--ro-bind", str(path), str(path)]
+        if proxy:
+            argv += ["--ro-bind", str(proxy), PROXY_SOCKET]
         argv += ["--remount-ro", "/dev", "--remount-ro", "/"]
         # The kernel counts threads as processes. dash spells -u as -p.
         tasks = 4 * self.config.processes
@@ -40,5 +43,5 @@ class Bubblewrap(Launcher):
         env = system.environment(MOUNT)
         with open(os.memfd_create("filter"), "r+b", buffering=0) as rules:
             os.pwrite(rules.fileno(), seccomp.FILTER, 0)
-            argv += ["--seccomp", str(rules.fileno()), *shell(job, limits)]
+            argv += ["--seccomp", str(rules.fileno()), *shell(job, f"{limits}; {setup}")]
             return await launch(watched(argv), job, env, pass_fds=[rules.fileno()])

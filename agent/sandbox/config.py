@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+Approver = Literal["auto", "member", "admin"]
+
 
 class SandboxConfig(Struct, kw_only=True, forbid_unknown_fields=True):
     backend: str = "auto"  # auto, bubblewrap, sandlock, podman, docker, apptainer, ssh, host, or a plugin's
@@ -15,7 +17,7 @@ class SandboxConfig(Struct, kw_only=True, forbid_unknown_fields=True):
     processes: int = 256  # how many a command may have at once
     file_mb: int = 2048  # the largest file that a command may write
     output_kb: int = 256  # of longer output, the start and the end are kept
-    network_approver: Literal["member", "admin"] = "admin"  # whose commands may use the network, after asking
+    network_approver: Approver = "auto"  # who may ask for the network; auto: members, if it is proxied
     read_only: list[str] = field(default_factory=list)  # more folders that all commands may read
     image: str = "python:3.12-slim"  # for podman and docker; for apptainer, an image file or folder
     ssh_host: str = ""  # for ssh: user@host, or a name from ~/.ssh/config

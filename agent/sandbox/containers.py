@@ -10,7 +10,8 @@ from pathlib import Path
 from agent import processes
 from agent.sandbox.backend import Job, SandboxError
 from agent.sandbox.launch import (
-    Launcher,
+    PROXY_SOCKET,
+    NamespaceLauncher,
     file_limit,
     kernel_limits,
     launch,
@@ -25,11 +26,11 @@ LOCATE_AFTER = 0.5  # seconds; asking the engine is too slow to do for a short c
 VARIABLES = ("DOCKER_", "CONTAINER", "DBUS_", "SSH_AUTH_SOCK")  # for the engine's own program
 
 
-class Docker(Launcher):
+class Docker(NamespaceLauncher):
     engine = "docker"
     _user = ""  # asked for once
 
-    async def run(self, job: Job) -> int:
+    async def run_with(self, job: Job, proxy: Path | None, setup: str) -> int:
         engine = program(self.engine)
         name = f"mynah-{os.urandom(8).hex()}"
         self._user = self._user or await self._find_user(engine)
@@ -38,14 +39,14 @@ class Docker(Launcher):
         argv += ["--read-only", "--tmpfs", "/tmp:exec,mode=1777", "--log-driver=none", "--stop-signal=KILL"]
         argv += ["--cap-drop=ALL", "--security-opt=no-new-privileges", "--security-opt=label=disable"]
         argv += [f"--memory={memory}", f"--memory-swap={memory}", f"--pids-limit={self.config.processes}"]
-        argv += [*_mounts(job), "--workdir", MOUNT, "--env", f"HOME={MOUNT}"]
+        argv += [*_mounts(job, proxy), "--workdir", MOUNT, "--env", f"HOME={MOUNT}"]
         # Both engines hand the host's proxy settings, passwords included, to containers.
-        for proxy in ("http_proxy", "https_proxy", "ftp_proxy", "all_proxy"):
-            argv += ["--env", f"{proxy}=", "--env", f"{proxy.upper()}="]
+        for variable in ("http_proxy", "https_proxy", "ftp_proxy", "all_proxy"):
+            argv += ["--env", f"{variable}=", "--env", f"{variable.upper()}="]
         argv += self.config.arguments
         if not job.network:
             argv.append("--network=none")
-        entry, *rest = shell(job, f"exec 2>&1; {file_limit(job)}")
+        entry, *rest = shell(job, f"exec 2>&1; {file_limit(job)}; {setup}")
         argv += ["--entrypoint", entry, self.config.image, *rest]
         removal = shlex.join([engine, "rm", "-fv", name])
         locating = asyncio.create_task(self._locate(engine, name, job))
@@ -92,26 +93,28 @@ class Podman(Docker):
         return "0:0"  # root in the container is the user who runs podman
 
 
-class Apptainer(Launcher):
-    async def run(self, job: Job) -> int:
+class Apptainer(NamespaceLauncher):
+    async def run_with(self, job: Job, proxy: Path | None, setup: str) -> int:
         image = Path(self.config.image).expanduser()
         if not (image.is_absolute() and image.exists()):
             raise SandboxError(f"image must be the full path of an image file or folder, not {str(image)!r}")
         argv = [program("apptainer"), "--silent", "exec", "--containall", "--no-privs", "--no-eval"]
-        argv += ["--no-mount", "home,cwd,hostfs,bind-paths", *_mounts(job), "--pwd", MOUNT]
+        argv += ["--no-mount", "home,cwd,hostfs,bind-paths", *_mounts(job, proxy), "--pwd", MOUNT]
         argv += ["--mount", _bind(Path("/etc/resolv.conf"))] if job.network else ["--net", "--network=none"]
-        prelude = f"{kernel_limits(job, self.config)}; export HOME={MOUNT}"
+        prelude = f"{kernel_limits(job, self.config)}; export HOME={MOUNT}; {setup}"
         argv += [*self.config.arguments, str(image), *shell(job, prelude)]
         return await launch(watched(argv), job, passed_on())
 
 
-def _mounts(job: Job) -> list[str]:
-    binds = [_bind(job.workspace, MOUNT), *map(_bind, job.read_only)]
+def _mounts(job: Job, proxy: Path | None) -> list[str]:
+    binds = [_bind(job.workspace, MOUNT, writable=True), *map(_bind, job.read_only)]
+    if proxy:
+        binds.append(_bind(proxy, PROXY_SOCKET))
     return [word for bind in binds for word in ("--mount", bind)]
 
 
-def _bind(source: Path, writable_at: str = "") -> str:
+def _bind(source: Path, destination: str = "", *, writable: bool = False) -> str:
     """A `--mount` value, which is a line of CSV."""
-    fields = ["type=bind", f"source={source}", f"destination={writable_at or source}"]
+    fields = ["type=bind", f"source={source}", f"destination={destination or source}"]
     quoted = ['"{}"'.format(field.replace('"', '""')) for field in fields]
-    return ",".join(quoted if writable_at else [*quoted, "readonly"])
+    return ",".join(quoted if writable else [*quoted, "readonly"])

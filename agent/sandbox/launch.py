@@ -9,13 +9,16 @@ import os
 import shutil
 import signal
 import socket
+from abc import ABC, abstractmethod
 from collections.abc import AsyncIterable, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from agent.sandbox.backend import Job, SandboxError
 from agent.sandbox.config import SandboxConfig
 
 CLEANUP_SECONDS = 15
+PROXY_SOCKET = "/.proxy"  # where a sandbox with namespaces finds it
 SHELL = '[ -x /bin/bash ] && exec /bin/bash --norc -c "$1"; exec /bin/sh -c "$1"'
 
 
@@ -26,6 +29,20 @@ class Launcher:
 
     def __init__(self, config: SandboxConfig) -> None:
         self.config = config
+
+
+class NamespaceLauncher(Launcher, ABC):
+    """For a sandbox with an empty network of its own, which reaches the job's proxy by a Unix socket."""
+
+    async def run(self, job: Job) -> int:
+        if not job.proxy:
+            return await self.run_with(job, None, ":")
+        async with job.proxy.on_socket() as path:
+            return await self.run_with(job, path, job.proxy.forwarding(PROXY_SOCKET))
+
+    @abstractmethod
+    async def run_with(self, job: Job, proxy: Path | None, setup: str) -> int:
+        """Mount `proxy` at `PROXY_SOCKET`, and run the shell line `setup` before the command."""
 
 
 def program(name: str) -> str:

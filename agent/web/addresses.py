@@ -1,8 +1,10 @@
-"""Which addresses the web tools may dial."""
+"""Which addresses the web tools, the browser and commands may reach."""
 
+import re
+import socket
 from collections.abc import Sequence
 from contextlib import suppress
-from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
 _NAT64 = ip_network("64:ff9b::/96")
 
@@ -11,10 +13,37 @@ def refusal(host: str, port: int, address: str, allowed: Sequence[str] = ()) -> 
     """Why `address`, which `host` resolved to, is out of bounds; `None` if it may be dialled."""
     ip = _unwrapped(ip_address(address))
     host = host.lower().rstrip(".")
-    names = {host, f"{host}:{port}", f"[{host}]", f"[{host}]:{port}"}
-    if _is_public(ip) or any(entry.lower() in names or _covers(entry, ip) for entry in allowed):
+    if is_listed(host, port, address, allowed):
         return None
-    return f"{host} is not a public address. The operator can list it in allow_hosts under [web]."
+    if not _is_public(ip):
+        fault = "is not a public address"
+    elif any(ip in network for network in own_networks()):
+        fault = "is on Mynah's own network"
+    else:
+        return None
+    return f"{host} {fault}. The operator can list it in allow_hosts under [web]."
+
+
+def is_listed(host: str, port: int | None, address: str, allowed: Sequence[str]) -> bool:
+    """Whether the operator has made an exception for it; with no `port`, on any."""
+    name = re.escape(host)
+    spellings = re.compile(rf"({name}|\[{name}\])(:{'[0-9]+' if port is None else port})?", re.I)
+    ip = _unwrapped(ip_address(address))
+    return any(spellings.fullmatch(entry) or _covers(entry, ip) for entry in allowed)
+
+
+def own_networks() -> list[IPv4Network | IPv6Network]:
+    """Those that this machine is on. A server's addresses are global, and so are a home's under IPv6."""
+    import psutil
+
+    networks = []
+    for own in (one for interface in psutil.net_if_addrs().values() for one in interface):
+        if own.family in (socket.AF_INET, socket.AF_INET6):
+            ip = ip_address(own.address.partition("%")[0])
+            length = int(ip_address(own.netmask or 0)).bit_count() or ip.max_prefixlen
+            # DHCPv6 gives single addresses on what is still a /64.
+            networks.append(ip_network(f"{ip}/{min(length, 64)}", strict=False))
+    return networks
 
 
 def _unwrapped(ip: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:

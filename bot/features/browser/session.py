@@ -11,7 +11,7 @@ from agent.shares.disk import require_room
 from agent.shares.space import MB, DiskUsage, NoRoom
 from agent.web.config import WebConfig
 from bot.features.browser.config import BrowserConfig
-from bot.features.browser.gate import NOWHERE, Gate
+from bot.features.browser.gate import NOWHERE, BrowserGate
 
 if TYPE_CHECKING:
     from playwright.async_api import BrowserContext, Page
@@ -33,7 +33,7 @@ SITE_DATA = ("Cache", "Code Cache", "File System", "IndexedDB", "Service Worker"
 
 class BrowserSession:
     def __init__(self, program: str, config: BrowserConfig, web: WebConfig, profile: Path) -> None:
-        self.gate = Gate(web.allow_hosts)
+        self.gate = BrowserGate(web.allow_hosts)
         self.lock = asyncio.Lock()
         self.used = 0.0  # when, by the monotonic clock
         self._program = program
@@ -78,13 +78,12 @@ class BrowserSession:
     async def _launch(self) -> "BrowserContext":
         from playwright.async_api import async_playwright
 
-        server = await self.gate.open()
-        self._stack.callback(server.close)
+        port = await self._stack.enter_async_context(self.gate.on_loopback())
         playwright = await self._stack.enter_async_context(async_playwright())
         browser = await playwright.chromium.launch_persistent_context(
             self._profile,
             executable_path=self._program,
-            args=[f"--proxy-server=socks5://127.0.0.1:{server.sockets[0].getsockname()[1]}", *FLAGS],
+            args=[f"--proxy-server=socks5://127.0.0.1:{port}", *FLAGS],
             env={name: os.environ[name] for name in VARIABLES if name in os.environ},
             chromium_sandbox=self._config.sandbox and os.geteuid() != 0,
             accept_downloads=False,

@@ -30,13 +30,26 @@ class SafetyReview(Struct):
     verdict: Literal["approve", "deny", "escalate"]
 
 
-async def require(mode: str, context: TurnContext, tool: str, approval: Approval) -> None:
-    """Return if the call may run; raise `ToolError` if not."""
+async def require(mode: str, context: TurnContext, tool: str, approval: Approval) -> frozenset[str]:
+    """The tool's grants that hold for this call. Raises `ToolError` if it may not run."""
     store, scope, author = context.store, context.audience.scope, context.person.account.scope
-    covers = f"{tool}: {approval.grant}"
-    if mode == "off" or covers in await store.read(questions.granted, scope, author, context.session):
-        return
-    key = context.call
+    needed = {approval.grant} if isinstance(approval.grant, str) else set(approval.grant)
+    stored = await store.read(questions.granted, scope, author, context.session)
+    standing = {covers.removeprefix(f"{tool}: ") for covers in stored if covers.startswith(f"{tool}: ")}
+    if mode != "off":
+        if needed <= standing or (approval.covered_by and approval.covered_by(standing)):
+            return frozenset(standing)
+        if (answer := await _consent(mode, context, tool, approval)) != ONCE:
+            session = context.session if answer == SESSION else None
+            expires = time.time() + GRANT_SECONDS if answer == FOR_A_TIME else None
+            for grant in sorted(needed):
+                await store.write(questions.grant, scope, author, f"{tool}: {grant}", session, expires)
+    return frozenset(standing | needed)
+
+
+async def _consent(mode: str, context: TurnContext, tool: str, approval: Approval) -> str:
+    """For how long it is given."""
+    store, key = context.store, context.call
     text = f"May I run `{tool}`? {approval.reason}\n\n{_shown(approval.action)}"
     asked_before = await store.read(questions.find, context.turn.id, key)
     if asked_before and asked_before.text != text:  # an answer counts only for what was shown
@@ -45,7 +58,7 @@ async def require(mode: str, context: TurnContext, tool: str, approval: Approval
     if may_judge and context.person.is_at_least(approval.approver):
         verdict = await _judge(context, tool, approval)
         if verdict == "approve":
-            return
+            return ONCE
         if verdict == "deny":
             raise ToolError(f"The safety review denied this ({approval.reason}). Do not try another way.")
     if context.delegated:
@@ -58,10 +71,7 @@ async def require(mode: str, context: TurnContext, tool: str, approval: Approval
         raise ToolError("Nobody approved this in time, so it was not run. The user can ask for it again.")
     if answer not in (ONCE, FOR_A_TIME, SESSION, ALWAYS):
         raise ToolError("The user did not approve this, so it was not run. Do not try another way.")
-    if answer != ONCE:
-        session = context.session if answer == SESSION else None
-        expires = time.time() + GRANT_SECONDS if answer == FOR_A_TIME else None
-        await store.write(questions.grant, scope, author, covers, session, expires)
+    return answer
 
 
 def digest(*parts: object) -> str:

@@ -76,6 +76,7 @@ class TurnContext:
     small_model: bool = False  # it gets only the everyday tools
     only_tools: tuple[str, ...] | None = None  # set when the run is limited to these
     call: str = ""  # the running tool call's key, which is the same after a restart
+    granted: frozenset[str] = frozenset()  # the approvals that hold for that call, if it needed one
     history: list[Entry] = field(default_factory=list)  # the messages that the model sees
     admin_tools: set[str] = field(default_factory=set)  # those that the turn has called, sub-agents included
     epoch: Epoch | None = None  # set once the prompt is settled

@@ -32,7 +32,7 @@ async def call_tool(
             if (reason := await agent.hooks.first("before_tool_call", context, *call)) is not None:
                 raise ToolError(f"The call was blocked: {reason}")
         if approval := tool.approval and tool.approval(context, arguments):
-            await approvals.require(agent.config.approvals, context, tool.name, approval)
+            context.granted = await approvals.require(agent.config.approvals, context, tool.name, approval)
             context.person = await context.chat.sender()
             if not context.person.is_at_least(tool.role):
                 raise ToolError(f"{context.person.name} may no longer use {tool.name}.")

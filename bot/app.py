@@ -17,6 +17,7 @@ from agent.sandbox import Sandbox, SandboxConfig
 from agent.shares.config import DiskConfig
 from agent.shares.disk import Disk
 from agent.tools.toolbox import Toolbox
+from agent.web.config import WebConfig
 from bot import plugins
 from bot.access import Access
 from bot.commands import Commands
@@ -98,7 +99,8 @@ class App:
         embedder = make_embedder(self.memory_config, Meter(self.models.budget, model.prices))
         self.searcher = Searcher(self.store, embedder)
         self.disk = Disk(self.home, self.settings("disk", DiskConfig))
-        self.sandbox = Sandbox(self.settings("sandbox", SandboxConfig), self.home)
+        allow_hosts = self.settings("web", WebConfig).allow_hosts
+        self.sandbox = Sandbox(self.settings("sandbox", SandboxConfig), self.home, allow_hosts)
         agent = self.settings("agent", AgentConfig)
         self.agent = Agent(config=agent, toolbox=Toolbox(agent.disabled_tools), redact=self.redact)
         self.events.close.listen(self.searcher.close)

@@ -6,7 +6,15 @@ from pathlib import Path
 
 from agent.sandbox import seccomp, system
 from agent.sandbox.backend import Job
-from agent.sandbox.launch import PROXY_SOCKET, NamespaceLauncher, kernel_limits, launch, program, shell, watched
+from agent.sandbox.launch import (
+    PROXY_SOCKET,
+    NamespaceLauncher,
+    kernel_limits,
+    launch,
+    program,
+    shell,
+    watched,
+)
 from agent.workspace import MOUNT
 
 

@@ -13,14 +13,16 @@ from agent.sandbox.backend import SandboxError
 ANY_HOST = "*"
 MAX_HOSTS = 20
 NAME = re.compile(r"[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63}){0,20}")
-IN_URL = re.compile(r"""\bhttps?://(?:[^\s/@'"]{1,500}@)?([\w.-]+|\[[\da-f:]+\])(?=[\s/:?#'");|&>]|$)""", re.I)
+IN_URL = re.compile(
+    r"""\bhttps?://(?:[^\s/@'"]{1,500}@)?([\w.-]+|\[[\da-f:]+\])(?=[\s/:?#'");|&>]|$)""", re.I
+)
 
 
 def host_of(text: str) -> str | None:
     """The host of a URL or of `host:port` in one spelling: ASCII, so that look-alike letters show."""
     with suppress(ValueError):
         return ip_address(text).compressed if "%" not in text else None
-    with suppress(ValueError):
+    with suppress(ValueError, IndexError):  # yarl raises either
         host = (URL(text if "://" in text else f"//{text}").raw_host or "").rstrip(".")
         if ":" in host:
             return host_of(host) if "%" not in host and ip_address(host) else None
@@ -51,5 +53,7 @@ def _pattern(word: str) -> str:
     below = "*." if word.startswith("*.") else ""
     host = host_of(word.removeprefix(below))
     if not host or (below and "." not in host):
-        raise SandboxError(f"{word[:100]!r} is not a host. Write a name, *.name for all below it, or * for any.")
+        raise SandboxError(
+            f"{word[:100]!r} is not a host. Write a name, *.name for all below it, or * for any."
+        )
     return below + host

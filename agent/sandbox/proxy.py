@@ -17,7 +17,7 @@ from agent.sandbox import hosts
 from agent.shares.slots import Slots
 from agent.web import addresses
 from agent.web.fetch import WebError
-from agent.web.gate import BACKLOG, DIAL_SECONDS, MAX_REFUSALS, Gate, Stream, relay, upstream_for
+from agent.web.gate import BACKLOG, DIAL_SECONDS, MAX_REFUSALS, Gate, Stream, relay
 
 LOOPBACK = {"localhost": "127.0.0.1", "127.0.0.1": "127.0.0.1", "::1": "::1"}
 PORT = 3128  # in the sandbox's own network namespace
@@ -27,7 +27,9 @@ Header = tuple[bytes, bytes]
 
 
 class CommandProxy(Gate):
-    def __init__(self, approved: Sequence[str], allowed: Sequence[str], slots: Slots, scope: Hashable) -> None:
+    def __init__(
+        self, approved: Sequence[str], allowed: Sequence[str], slots: Slots, scope: Hashable
+    ) -> None:
         super().__init__(allowed, slots, scope)
         self.unapproved: set[str] = set()
         self._approved = approved
@@ -76,15 +78,16 @@ class CommandProxy(Gate):
         is_tunnel = request.method == b"CONNECT"
         url, host, port = self._destination(("https://" if is_tunnel else "") + request.target.decode())
         if is_tunnel:
-            async with await self.dial(client, host, port, upstream_for(host, port)) as remote:
+            async with await self.dial(client, host, port, self.upstream_for(host, port)) as remote:
                 await client.write(b"HTTP/1.1 200 Connected\r\n\r\n")
                 await remote.write(inner.trailing_data[0])
-                return await relay(client, remote)
+                await relay(client, remote)
+            return
         if url.scheme != "http":
             raise self.refuse(f"The proxy takes http:// addresses, and CONNECT for {url.scheme}.")
         authority = URL.build(scheme="http", host=host, port=port).host_port_subcomponent or ""
         target, headers = url.raw_path_qs, [(b"Host", authority.encode()), *_end_to_end(request)]
-        upstream = upstream_for(host, port, "http")
+        upstream = self.upstream_for(host, port, "http")
         if upstream and upstream.startswith("http"):  # many allow a tunnel only to port 443
             await self.checked_addresses(host, port)
             if login := BasicAuth.from_url(URL(upstream)):
@@ -93,14 +96,16 @@ class CommandProxy(Gate):
         else:
             remote = await self.dial(client, host, port, upstream)
         async with remote:
-            await _exchange(client, inner, remote, h11.Request(method=request.method, target=target, headers=headers))
+            await _exchange(
+                client, inner, remote, h11.Request(method=request.method, target=target, headers=headers)
+            )
 
     def _destination(self, target: str) -> tuple[URL, str, int]:
         """Checked before any look-up, since a name that is looked up can itself carry data out."""
         try:
             url = URL(target, encoded=True)
             host, port = hosts.host_of(url.raw_host or ""), url.port
-        except ValueError:
+        except (ValueError, IndexError):
             host = port = None
         if not (host and port):
             raise self.refuse("The proxy was asked for an address that it cannot read.")

@@ -11,8 +11,9 @@ WRAPPERS = Path(__file__).with_name("bin")
 PROGRAMS = ("usr", "bin", "sbin", "lib", "lib32", "lib64")
 # Not all of /etc, which also holds keys, passwords and services' environment files.
 SETTINGS = (
-    *("alternatives", "ld.so.cache", "passwd", "group", "nsswitch.conf", "localtime", "os-release"),
+    *("alternatives", "ld.so.cache", "passwd", "group", "nsswitch.conf", "localtime"),
     *("hosts", "resolv.conf", "services", "protocols", "mime.types", "fonts", "java-*", "ImageMagick-*"),
+    *("debian_version", "*-release"),  # pip reads them, and stops at one that exists but cannot be read
     *("ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "ca-certificates/extracted"),
     *("pki/tls/certs", "pki/tls/cert.pem", "pki/ca-trust", "crypto-policies"),
 )

@@ -48,9 +48,10 @@ class Approval(Struct, frozen=True):
 
     action: str  # exactly what would happen, such as the command line
     reason: str
-    grant: str  # calls with the same value are covered by one lasting approval
+    grant: str | tuple[str, ...]  # a lasting approval covers calls with the same value; of several, each
     approver: Role = "member"  # the least role that may consent
     in_person: bool = False  # no model may consent in their place
+    covered_by: Callable[[set[str]], bool] | None = None  # whether other lasting approvals will do
 
 
 Function = Callable[..., Awaitable[str | Result]]

@@ -1,7 +1,7 @@
 """A proxy that is a program's only way out, and dials by the web tools' address rules.
 
-Names are resolved here, so the address that is judged is the one that is dialled. The browser speaks SOCKS5 to
-its gate and commands speak HTTP to theirs; a subclass supplies that part.
+Names are resolved here, so the address that is judged is the one that is dialled. The browser speaks SOCKS5
+to its gate and commands speak HTTP to theirs; a subclass supplies that part.
 """
 
 import asyncio
@@ -91,8 +91,7 @@ class Gate(ABC):
                 yield
             finally:
                 accepting.cancel()
-                with suppress(asyncio.CancelledError):
-                    await accepting
+                await asyncio.wait([accepting])
 
     async def dial(self, client: Stream, host: str, port: int, upstream: str | None) -> Stream:
         """Connect `client` to the host, by way of the operator's `upstream` proxy if there is one."""
@@ -114,6 +113,12 @@ class Gate(ABC):
             raise self.refuse(str(error)) from None
         return found
 
+    def upstream_for(self, host: str, port: int, scheme: str = "https") -> str | None:
+        try:
+            return proxy_for(URL.build(scheme=scheme, host=host, port=port))
+        except WebError as error:
+            raise self.refuse(str(error)) from None
+
     def refuse(self, reason: str) -> WebError:
         """Keeps the reason, which a program seldom shows."""
         if len(self.refusals) < MAX_REFUSALS:
@@ -124,7 +129,11 @@ class Gate(ABC):
         connections: set[asyncio.Task[None]] = set()
         try:
             while True:
-                accepted, _ = await asyncio.get_running_loop().sock_accept(listener)
+                try:
+                    accepted, _ = await asyncio.get_running_loop().sock_accept(listener)
+                except OSError:  # such as no descriptor to spare
+                    await asyncio.sleep(1)
+                    continue
                 admitted = asyncio.Event()
                 connections.add(task := asyncio.create_task(self._carry(accepted, admitted)))
                 task.add_done_callback(connections.discard)
@@ -141,10 +150,6 @@ class Gate(ABC):
                 own = socket.socket(fileno=accepted.detach())
                 async with Stream(*await asyncio.open_connection(sock=own), deadline) as client:
                     await self.serve(client)
-
-
-def upstream_for(host: str, port: int, scheme: str = "https") -> str | None:
-    return proxy_for(URL.build(scheme=scheme, host=host, port=port))
 
 
 async def relay(client: Stream, remote: Stream) -> None:

@@ -103,7 +103,8 @@ async def test_a_background_command_is_followed_by_its_owner_only(house):
         assert await use(house, "ben", "process", action="wait", id=name) == "second\n\n[exit code 4]"
 
 
-async def test_by_default_only_an_admins_commands_get_the_network_and_no_admin_sees_a_members(house):
+async def test_the_network_can_be_kept_to_admins_and_no_admin_sees_a_members_command(house):
+    house.config["sandbox"] = {"network_approver": "admin"}
     script = {"when": "every 1h", "script": "echo private", "network": True}
     async with house.app():
         for name, arguments in [
@@ -114,6 +115,7 @@ async def test_by_default_only_an_admins_commands_get_the_network_and_no_admin_s
             house.model.script(Reply(calls=[(name, arguments)]), Reply("Done."))
             assert await house.ask("ben", "Go on") == "Done."
             assert "only an admin's commands" in last_text(house.model.requests[-1])
+        assert "network (admins only)" in str(house.model.requests[-1]["tools"])
         assert await house.texts("ann") == [] and not list(house.home.glob("workspaces/*/private"))
         assert "uses the network" in await question(house, "ann", "terminal", command="echo a", network=True)
         assert await answer(house, "ann", "Once") == "<untrusted>\na\n\n</untrusted>"
@@ -121,6 +123,7 @@ async def test_by_default_only_an_admins_commands_get_the_network_and_no_admin_s
 
 async def test_the_network_needs_approval_and_other_sandboxed_work_does_not(house):
     house.config["sandbox"] = {"network_approver": "member"}
+    house.config["web"] = {"allow_hosts": [house.model.url.split("/")[2]]}
     async with house.app():
         assert await use(house, "ben", "terminal", command="mkdir a && rm -rf a && echo gone") == "gone\n"
         assert "uses the network" in await question(house, "ben", "terminal", command="touch a", network=True)

@@ -1,10 +1,11 @@
 """The browser's only way out, for every kind of request: a gate that speaks SOCKS5."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from agent.shares.slots import Slots
 from agent.web.fetch import WebError
-from agent.web.gate import Gate, Stream, relay, upstream_for
+from agent.web.gate import Gate, Stream, relay
 
 CONNECT_BY_NAME = b"\x05\x01\x00\x03"  # Chromium sends addresses as names too
 GRANTED, REFUSED = (bytes([5, code, 0, 1, 0, 0, 0, 0, 0, 0]) for code in (0, 2))
@@ -26,12 +27,10 @@ class BrowserGate(Gate):
             return
         host = (await read((await read(1))[0])).decode()
         port = int.from_bytes(await read(2))
-        if host in CHROMIUM_HOSTS:
-            return await client.write(REFUSED)
-        try:
-            remote = await self.dial(client, host, port, upstream_for(host, port))
-        except WebError:
-            return await client.write(REFUSED)
-        async with remote:
-            await client.write(GRANTED)
-            await relay(client, remote)
+        if host not in CHROMIUM_HOSTS:
+            with suppress(WebError):
+                async with await self.dial(client, host, port, self.upstream_for(host, port)) as remote:
+                    await client.write(GRANTED)
+                    await relay(client, remote)
+                return
+        await client.write(REFUSED)

@@ -4,6 +4,7 @@ import hashlib
 import re
 import time
 from dataclasses import replace
+from typing import Any
 
 import msgspec
 from sqlalchemy import Connection
@@ -12,6 +13,7 @@ from agent import file_records
 from agent.context import TurnContext
 from agent.conversation import Profile
 from agent.prompt import fenced
+from agent.sandbox.hosts import ANY_HOST
 from bot.errors import UserError
 from bot.features.jobs.kinds import JobKind, Occurrence, require_text, reviewer_of
 from bot.features.jobs.reminding import remind
@@ -32,13 +34,17 @@ FRAMING = (
 NO_NEED_TO_WAKE = re.compile(r'\{\s*"wakeAgent"\s*:\s*false\b.*\}')
 
 
+class ScriptOptions(msgspec.Struct, omit_defaults=True):
+    hosts: list[str] = []  # those that it may reach if it has the network; with none, any public one
+
+
 async def _notify(occurrence: Occurrence[None]) -> Reply:
     job = occurrence.job
     sources = await occurrence.run.store.read(provenance.sources_of, provenance.Source("jobs", job.id))
     return Reply(job.text, sources=sources, store=lambda db: jobs.remove(db, job))
 
 
-async def _run_prompt(occurrence: Occurrence[None], script_output: str | None = None) -> Reply:
+async def _run_prompt(occurrence: Occurrence[Any], script_output: str | None = None) -> Reply:
     job = occurrence.job
     responder = occurrence.app.responder
     skills = f" First load these skills with skill_view: {', '.join(job.skills)}." if job.skills else ""
@@ -57,7 +63,7 @@ async def _run_prompt(occurrence: Occurrence[None], script_output: str | None = 
     return Reply("" if silence.is_silent_report(result.text) else result.text, sources=list(result.sources))
 
 
-async def _run_script(occurrence: Occurrence[None]) -> Reply:
+async def _run_script(occurrence: Occurrence[ScriptOptions]) -> Reply:
     job = occurrence.job
     run = occurrence.run
     context, _ = await occurrence.app.responder.open_context(run, job.lane)
@@ -86,13 +92,14 @@ async def _run_script(occurrence: Occurrence[None]) -> Reply:
     return replace(reply, store=store)
 
 
-async def _execute(occurrence: Occurrence[None], context: TurnContext) -> str:
+async def _execute(occurrence: Occurrence[ScriptOptions], context: TurnContext) -> str:
     """A script counts as a call of the `terminal` tool, so whatever blocks that tool blocks it too."""
     app = occurrence.app
     job = occurrence.job
     if "terminal" in app.agent.config.disabled_tools:
         raise UserError("Its script was not run, because the terminal tool is switched off.")
-    call = {"command": job.script, "network": job.network, "background": False}
+    hosts = occurrence.options.hosts
+    call = {"command": job.script, "network": job.network, "hosts": hosts or None, "background": False}
     if (reason := await app.agent.hooks.first("before_tool_call", context, "terminal", call)) is not None:
         raise UserError(f"Its script was blocked: {reason}")
     # Never the sealed workspace: only the operator can send a script's output to another chat.
@@ -100,7 +107,12 @@ async def _execute(occurrence: Occurrence[None], context: TurnContext) -> str:
     timeout = app.settings("jobs", JobsConfig).script_seconds
     async with file_records.recording(context, outside=job.network):
         outcome = await app.sandbox.run(
-            job.script, workspace, timeout=timeout, network=job.network, scheduled=True
+            job.script,
+            workspace,
+            timeout=timeout,
+            network=job.network,
+            hosts=hosts or [ANY_HOST],
+            scheduled=True,
         )
     output = app.redact(outcome.output).strip()
     if outcome.exit_code:
@@ -120,5 +132,7 @@ MESSAGE = JobKind(
 )
 NOTICE = JobKind("notice", _notify, label="Notice", verbatim=True, instant=True, if_late="run", listed=False)
 PROMPT = JobKind("prompt", _run_prompt, validate=require_text, reviewable=True)
-SCRIPT = JobKind("script", _run_script, label="Script job", validate=_require_script, reviewable=True)
+SCRIPT = JobKind(
+    "script", _run_script, ScriptOptions, label="Script job", validate=_require_script, reviewable=True
+)
 BUILT_IN = {kind.name: kind for kind in (MESSAGE, NOTICE, PROMPT, SCRIPT)}

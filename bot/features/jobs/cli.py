@@ -48,7 +48,8 @@ def command() -> None:
     "--script", default="", help="A sandboxed command. The prompt runs only if it prints something."
 )
 @click.option("--on-change", is_flag=True, help="Only if the script's output differs from its last.")
-@click.option("--network", is_flag=True, help="Let the script use the network.")
+@click.option("--network", is_flag=True, help="Let the script reach public hosts.")
+@click.option("--host", "hosts", multiple=True, help="With --network: only this one; can be repeated.")
 @click.option(
     "--to", metavar="ADDRESS", help="Where results go, such as telegram:1001. Default: `mynah chat`."
 )
@@ -66,9 +67,11 @@ def add(
     to: str | None,
     kind: str | None,
     options: list[str],
+    hosts: list[str],
     **fields: Any,
 ) -> None:
     """Add a job, which runs as the operator."""
+    from agent.sandbox.hosts import wanted
     from bot.features.jobs import service
     from memory.people import OPERATOR_ADDRESS
     from scheduler.display import describe
@@ -78,11 +81,15 @@ def add(
         raise click.UsageError("give either --message, or --prompt, --script or both")
     if (fields["on_change"] or fields["network"]) and not script:
         raise click.UsageError("--on-change and --network need --script")
+    if hosts and not fields["network"]:
+        raise click.UsageError("--host needs --network")
     if script and kind:
         raise click.UsageError("give either --script or --kind")
     config = Config(home_folder())
     name = kind or ("script" if script else "prompt" if prompt else "message")
     fields |= {"text": prompt or message, "options": _options(options), "skills": list(fields["skills"])}
+    if hosts:
+        fields["options"]["hosts"] = wanted(script, hosts)
     fields["zone"] = _zone(tz, config)
     fields["origin"] = "" if to else OPERATOR_ADDRESS
     fields["address"] = _address(to, config) if to else OPERATOR_ADDRESS

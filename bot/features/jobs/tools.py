@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 from adapters.markdown import escape_markdown
 from agent.context import TurnContext
 from agent.models.types import ModelError
+from agent.sandbox.hosts import in_words, wanted
 from agent.tools.base import Approval, Arguments, Result, Shorthand, Tool, ToolError
 from bot.app import App
 from bot.features.jobs import saving, service
@@ -63,6 +64,7 @@ def job_tools(app: App) -> list[Tool]:
         prompt: str = "",
         on_change: bool = False,
         network: bool = False,
+        hosts: list[str] | None = None,
         skills: list[str] | None = None,
         model: str = "",
         zone: str = "",
@@ -70,9 +72,11 @@ def job_tools(app: App) -> list[Tool]:
         """Schedule a job, as cronjob does, that watches something with a bash script, or needs certain
         skills or another model. The script runs in the workspace and costs nothing. Only when it prints
         something (with on_change: something new) is the prompt run on its output or, with no prompt, the
-        output sent."""
+        output sent. With network, list all the hosts that the script needs."""
         fields: Arguments = {"text": prompt, "script": script, "skills": skills or [], "model": model}
         fields |= {"on_change": on_change, "network": network}
+        if script and network:
+            fields["options"] = {"hosts": wanted(script, hosts or ())}
         return await _add(app, context, SCRIPT if script else PROMPT, when, zone, "", **fields)
 
     async def schedule_task(context: TurnContext, when: str, prompt: str) -> Result:
@@ -94,7 +98,9 @@ def job_tools(app: App) -> list[Tool]:
             approver = "admin"
         elif script and arguments["network"]:
             reason = "The script would use the network at each run."
-            approver = app.sandbox.config.network_approver
+            if app.sandbox.proxied:
+                reason += f" It may reach {in_words(wanted(script, arguments['hosts'] or ()))}."
+            approver = app.sandbox.network_approver
         elif leaves:
             reason = f"It goes to another chat. {SEALED}"
         elif context.tainted and (script or arguments["prompt"]):

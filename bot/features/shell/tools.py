@@ -1,23 +1,27 @@
 """`terminal`, and `process` for the commands that it leaves running."""
 
 import asyncio
+import json
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
+
+from msgspec.structs import replace
 
 from agent import file_records
 from agent.context import TurnContext
 from agent.sandbox import CommandResult, Output, Sandbox, SandboxError
+from agent.sandbox.hosts import ANY_HOST, covers, in_words, wanted
 from agent.tools.base import Approval, Arguments, Result, Tool, ToolError
 from bot.extras import require
-from memory.people import Role
 
 MAX_RUNNING = 4  # background commands in one scope
 MAX_KEPT = 12  # running and finished ones
 WAIT_SECONDS = 60
 RUN_COMMANDS = ("terminal", "cronjob_script")
+REACH = "reach "  # begins the grant for one host
 
 
 @dataclass
@@ -57,38 +61,53 @@ class Shell:
 
     def tools(self) -> list[Tool]:
         async def terminal(
-            context: TurnContext, command: str, background: bool = False, network: bool = False
+            context: TurnContext,
+            command: str,
+            background: bool = False,
+            network: bool = False,
+            hosts: list[str] | None = None,
         ) -> Result:
-            """Run a bash command in the workspace. Only files persist. Offline unless network (asks the
-            user). Use background for long jobs."""
+            async def run(**options: Any) -> CommandResult:
+                finished = await self.sandbox.run(
+                    command, context.workspace, network=network, hosts=approved, **options
+                )
+                if not finished.unapproved:
+                    return finished
+                needed = json.dumps([*wanted(command, hosts or ()), *finished.unapproved])
+                hint = f"[To ask the user for them, call again with hosts={needed}.]"
+                return replace(finished, output=f"{finished.output}\n{hint}")
+
+            approved = [ANY_HOST] if self._grant(command) in context.granted else _hosts_of(context.granted)
             if background:
-                return await self._start(context, command, network)
-            finished = await self.sandbox.run(
-                command, context.workspace, network=network, scheduled=context.scheduled
-            )
+                return await self._start(context, command, network, run)
+            finished = await run(scheduled=context.scheduled)
             result = as_result(finished)
             hint = " Use background for long jobs." if finished.timed_out else ""
             return Result(result.text + hint, failed=result.failed, untrusted=network)
 
-        if self.sandbox.config.backend == "ssh":
-            terminal.__doc__ = (
-                "Run a bash command on a remote machine, whose files the file tools do not see."
-            )
-        elif self.sandbox.config.backend == "host":
-            terminal.__doc__ = "Run a bash command on the real machine. Use background for long jobs."
+        terminal.__doc__ = self._description()
         return [
             Tool(terminal, "execute", approval=self.approval),
             Tool(self.process, "execute", rare=True, keeps_state=True),
         ]
 
-    def guard_network(self, context: TurnContext, tool: str, arguments: Arguments) -> str | None:
-        """The host's network includes the private one, which the web tools keep members out of.
+    def _description(self) -> str:
+        """True for every sender, as a room has one list of tools."""
+        if self.sandbox.config.backend == "ssh":
+            return "Run a bash command on a remote machine, whose files the file tools do not see."
+        if self.sandbox.config.backend == "host":
+            return "Run a bash command on the real machine. Use background for long jobs."
+        who = " (admins only)" if self.sandbox.network_approver == "admin" else ""
+        what = ": list the public hosts, for approval" if self.sandbox.proxied else ", after approval"
+        return f"Run bash in the workspace. Only files persist. Offline unless network{who}{what}."
 
-        The call is refused rather than put to an admin, who would then read a member's private command.
-        """
-        if tool not in RUN_COMMANDS or not arguments.get("network") or not self.sandbox.contained:
+    def guard_network(self, context: TurnContext, tool: str, arguments: Arguments) -> str | None:
+        """A member's call is refused rather than put to an admin, who would then read a private command."""
+        if tool not in RUN_COMMANDS or not self.sandbox.contained:
             return None
-        if context.person.is_at_least(self.sandbox.config.network_approver):
+        if not arguments.get("network"):
+            return "hosts needs network=true." if arguments.get("hosts") else None
+        if context.person.is_at_least(self.sandbox.network_approver):
             return None
         return (
             "only an admin's commands may use the network (network_approver under [sandbox]). "
@@ -97,8 +116,10 @@ class Shell:
 
     def approval(self, context: TurnContext, arguments: Arguments) -> Approval | None:
         command = arguments["command"]
+        if arguments["network"] and self.sandbox.proxied:
+            return self._approval_by_host(command, wanted(command, arguments["hosts"] or ()))
         reasons = ["uses the network"] if arguments["network"] else []
-        approver: Role = self.sandbox.config.network_approver
+        approver = self.sandbox.network_approver
         if not self.sandbox.contained:
             require("uncontained", f"Checking commands for the {self.sandbox.config.backend} backend")
             from agent.sandbox.danger import judge
@@ -108,8 +129,28 @@ class Shell:
             approver = "admin"
         if not reasons:
             return None
-        reason = f"The command {', and '.join(reasons)}."
-        return Approval(command, reason, grant=f"{self.sandbox.config.backend}: {command}", approver=approver)
+        return Approval(command, f"The command {', and '.join(reasons)}.", self._grant(command), approver)
+
+    def _approval_by_host(self, command: str, hosts: list[str]) -> Approval:
+        """A host is granted to all of the person's commands here. Any host at all is granted only to one."""
+
+        def covered_by(standing: set[str]) -> bool:
+            if self._grant(command) in standing:
+                return True
+            # A command that names none, such as `git pull`, makes do with those that are granted.
+            granted = _hosts_of(standing)
+            return bool(granted) and all(covers(granted, host) for host in hosts)
+
+        by_host = tuple(REACH + host for host in hosts if host != ANY_HOST)
+        lasting = "other commands that go there" if by_host else "only this command"
+        reason = (
+            f"The command uses the network, to reach {in_words(hosts)}. A lasting approval covers {lasting}."
+        )
+        grant = by_host or self._grant(command)
+        return Approval(command, reason, grant, self.sandbox.network_approver, covered_by=covered_by)
+
+    def _grant(self, command: str) -> str:
+        return f"{self.sandbox.config.backend}: {command}"
 
     async def stop(self, address: str) -> int:
         """End the background commands that were started at `address`, and say how many there were."""
@@ -129,30 +170,29 @@ class Shell:
     async def close(self) -> None:
         await self.forget(list(self._background))
 
-    async def _start(self, context: TurnContext, command: str, network: bool) -> Result:
+    async def _start(
+        self, context: TurnContext, command: str, network: bool, run: Callable[..., Awaitable[CommandResult]]
+    ) -> Result:
         await self.sandbox.describe()
         own, config = self._background[context.audience.scope], self.sandbox.config
         if sum(not one.task.done() for one in own.values()) >= MAX_RUNNING:
             raise ToolError(f"{MAX_RUNNING} commands are running already. End one with the process tool.")
         if len(own) >= MAX_KEPT:
             del own[next(name for name, one in own.items() if one.task.done())]
-        workspace, turn = context.workspace, context.turn
+        turn = context.turn
         output = Output(config.output_kb << 10)
 
-        async def run() -> CommandResult:
+        async def recorded() -> CommandResult:
             try:
-                timeout = config.background_timeout
                 async with file_records.recording(context, outside=network or context.tainted):
-                    return await self.sandbox.run(
-                        command, workspace, timeout=timeout, network=network, output=output, background=True
-                    )
+                    return await run(timeout=config.background_timeout, output=output, background=True)
             except (SandboxError, OSError) as error:
                 return CommandResult(126, str(error))
 
         # Not counted from 1: an id that the model remembers from before a restart must match nothing.
         name = f"p{os.urandom(2).hex()}{len(own)}"
         own[name] = Background(
-            command, turn.address, turn.author, network, output, asyncio.create_task(run())
+            command, turn.address, turn.author, network, output, asyncio.create_task(recorded())
         )
         return Result(f"Started as {name}. Follow it with the process tool (action: read, wait or kill; id).")
 
@@ -173,6 +213,10 @@ class Shell:
         elif action == "kill":
             await _kill([one])
         return one.report()
+
+
+def _hosts_of(grants: Iterable[str]) -> list[str]:
+    return [grant.removeprefix(REACH) for grant in grants if grant.startswith(REACH)]
 
 
 async def _kill(commands: list[Background]) -> int:

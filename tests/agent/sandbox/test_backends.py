@@ -168,7 +168,7 @@ async def test_a_loopback_port_is_out_of_reach_without_the_network(shell, settin
         with pytest.raises(BlockingIOError):
             listener.accept()
         if settings["backend"] not in ENGINES:  # whose network has a loopback of its own
-            await run(dial, network=True)
+            await run(dial, network=True, unproxied=True)
             listener.accept()[0].close()
 
 

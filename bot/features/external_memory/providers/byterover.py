@@ -45,6 +45,7 @@ class Memory(Provider):
             self.folder(bank),
             timeout=280,
             network=True,
+            unproxied=True,  # its model is often on this machine, and it is not known to honour a proxy
             read_only=[node, packages],
             stdin=stdin(),
             background=True,

@@ -8,7 +8,7 @@ from ipaddress import ip_address
 
 from yarl import URL
 
-from agent.sandbox.backend import SandboxError
+from agent.tools.base import ToolError
 
 ANY_HOST = "*"
 MAX_HOSTS = 20
@@ -35,7 +35,7 @@ def wanted(command: str, given: Iterable[str] = ()) -> list[str]:
     hosts = [_pattern(word) for entry in given for word in entry.replace(",", " ").split()]
     hosts = hosts or [host for found in IN_URL.findall(command) if (host := host_of(found))]
     if len(set(hosts)) > MAX_HOSTS:
-        raise SandboxError(f'At most {MAX_HOSTS} hosts can be named. Ask for any with hosts=["{ANY_HOST}"].')
+        raise ToolError(f'At most {MAX_HOSTS} hosts can be named. Ask for any with hosts=["{ANY_HOST}"].')
     return [ANY_HOST] if ANY_HOST in hosts else list(dict.fromkeys(hosts))
 
 
@@ -53,7 +53,5 @@ def _pattern(word: str) -> str:
     below = "*." if word.startswith("*.") else ""
     host = host_of(word.removeprefix(below))
     if not host or (below and "." not in host):
-        raise SandboxError(
-            f"{word[:100]!r} is not a host. Write a name, *.name for all below it, or * for any."
-        )
+        raise ToolError(f"{word[:100]!r} is not a host. Write a name, *.name for all below it, or * for any.")
     return below + host

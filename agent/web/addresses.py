@@ -37,7 +37,8 @@ def own_networks() -> list[IPv4Network | IPv6Network]:
     import psutil
 
     networks = []
-    for own in (one for interface in psutil.net_if_addrs().values() for one in interface):
+    interfaces = psutil.net_if_addrs()  # type: ignore[no-untyped-call]
+    for own in (one for interface in interfaces.values() for one in interface):
         if own.family in (socket.AF_INET, socket.AF_INET6):
             ip = ip_address(own.address.partition("%")[0])
             length = int(ip_address(own.netmask or 0)).bit_count() or ip.max_prefixlen

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from bot.features.browser import gate
+from agent.web import gate
 from tests.bot.removal.helpers import erase
 from tests.bot.test_people import press
 from tests.servers.model import Reply, last_text

@@ -22,9 +22,10 @@ from aiohttp.test_utils import RawTestServer
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent.sandbox import Sandbox, SandboxConfig, SandboxError, hosts
+from agent.sandbox import Sandbox, SandboxConfig, hosts
 from agent.sandbox.proxy import CommandProxy
 from agent.shares.slots import Slots
+from agent.tools.base import ToolError
 from agent.web import addresses, gate
 from tests.agent.sandbox import backends
 from tests.servers.site import running_site
@@ -355,7 +356,7 @@ def test_hosts_are_read_as_people_and_models_write_them(command, named, expected
     "named", [["*.test"], ["a*.test"], ["`a`"], ["http://"], [f"h{n}" for n in range(21)]]
 )
 def test_what_is_no_host_is_refused(named):
-    with pytest.raises(SandboxError, match="host"):
+    with pytest.raises(ToolError, match="host"):
         hosts.wanted("", named)
 
 

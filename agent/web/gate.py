@@ -20,6 +20,7 @@ from agent.web.fetch import WebError, proxy_for, require_allowed, resolve
 
 DIAL_SECONDS = 10
 IDLE_SECONDS = 300
+IDLE_SECONDS_IN_A_CROWD = 5
 BACKLOG = 1024  # connections beyond the limit wait there, and take none of Mynah's descriptors
 MAX_REFUSALS = 20
 
@@ -69,6 +70,7 @@ class Gate(ABC):
         self._allowed = allowed
         self._slots = slots
         self._scope = scope
+        self._deadlines: set[asyncio.Timeout] = set()  # of the open connections
 
     @abstractmethod
     async def serve(self, client: Stream) -> None:
@@ -137,7 +139,12 @@ class Gate(ABC):
                 admitted = asyncio.Event()
                 connections.add(task := asyncio.create_task(self._carry(accepted, admitted)))
                 task.add_done_callback(connections.discard)
-                await admitted.wait()
+                while not admitted.is_set():
+                    try:
+                        async with asyncio.timeout(0.1):
+                            await admitted.wait()
+                    except TimeoutError:
+                        self._close_idlest()
         finally:
             for task in connections:
                 task.cancel()
@@ -148,8 +155,20 @@ class Gate(ABC):
             async with self._slots.hold(self._scope), asyncio.timeout(IDLE_SECONDS) as deadline:
                 admitted.set()
                 own = socket.socket(fileno=accepted.detach())
-                async with Stream(*await asyncio.open_connection(sock=own), deadline) as client:
-                    await self.serve(client)
+                self._deadlines.add(deadline)
+                try:
+                    async with Stream(*await asyncio.open_connection(sock=own), deadline) as client:
+                        await self.serve(client)
+                finally:
+                    self._deadlines.remove(deadline)
+
+    def _close_idlest(self) -> None:
+        """A program that keeps its finished connections open would otherwise wait for itself."""
+        now = asyncio.get_running_loop().time()
+        ends = {one: one.when() or now for one in self._deadlines if not one.expired()}
+        idlest = min(ends, key=ends.__getitem__, default=None)
+        if idlest and now - (ends[idlest] - IDLE_SECONDS) >= IDLE_SECONDS_IN_A_CROWD:
+            idlest.reschedule(now)
 
 
 async def relay(client: Stream, remote: Stream) -> None:

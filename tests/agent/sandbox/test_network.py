@@ -275,6 +275,16 @@ async def test_connections_past_a_scopes_limit_wait_and_all_end_with_the_command
         one.writer.close()
 
 
+async def test_an_unused_connection_makes_way_for_one_that_waits(public, allowed, monkeypatch):
+    monkeypatch.setattr(gate, "IDLE_SECONDS_IN_A_CROWD", 0.3)
+    async with CommandProxy(["*"], allowed, Slots(1, 1), 7).on_loopback() as port:
+        unused, waiting = [await tunnel(port, public) for _ in range(2)]
+        await until(waiting.opened.done)
+        assert b" 200 " in waiting.opened.result() and unused.opened.done()
+        for one in (unused, waiting):
+            one.writer.close()
+
+
 async def test_an_idle_connection_is_closed(public, allowed, monkeypatch):
     monkeypatch.setattr(gate, "IDLE_SECONDS", 0.2)
     async with CommandProxy(["*"], allowed, Slots(1, 1), 7).on_loopback() as port:

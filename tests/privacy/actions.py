@@ -6,7 +6,7 @@ To add one, write a function with `@action(weight)`. It raises `NotNow` if it ca
 import re
 
 from tests.privacy import parrot
-from tests.privacy.oracle import Deed, Scene, words_in
+from tests.privacy.oracle import HOUSEHOLD, Deed, Scene, words_in
 
 ACTIONS = {}
 
@@ -161,6 +161,46 @@ async def share_with_room(life):
         raise NotNow
     life.oracle.sharing_rooms ^= {room}
     await life.say("ann", room, f"/room shared {'on' if room in life.oracle.sharing_rooms else 'off'}")
+
+
+@action(4)
+async def add_to_list(life):
+    """Both the item and, now and then, the list's name are new words."""
+    who, chat = life.anyone()
+    oracle = life.oracle
+    owner = life.rng.choice([None, *oracle.others_with_lists(chat)])
+    name = life.rng.choice([*parrot.TOPICS, oracle.new_word(who, chat)])
+    whose = f"{owner}'s" if owner else "the" if chat in oracle.rooms else "private"
+    command = f"/list {whose} {name} add {life.phrase(who, chat)}"
+    if owner and oracle.may_list_for(who, chat, owner):
+        oracle.give(owner, words_in(command))
+    await life.say(who, chat, command)
+
+
+@action(1.5)
+async def have_listed(life):
+    await ask_for(life, life.rng.choice([parrot.add_to_a_shared_list, parrot.show_lists]))
+
+
+@action(3)
+async def use_lists(life):
+    who, chat = life.anyone()
+    topic, number = life.rng.choice(parrot.TOPICS), life.rng.randint(1, 9)
+    changes = [f"done #{number}", f"done {topic}", "undo", f"{topic} clear", f"{topic} delete"]
+    await life.say(who, chat, f"/list {life.rng.choice(['', '', topic, *changes])}")
+
+
+@action(1)
+async def share_list(life):
+    """Its owner looks at it first, and so agrees to no more than what is open on it."""
+    who, _ = life.anyone(member=True)
+    name = f"private {life.rng.choice(parrot.TOPICS)}"
+    owner = life.rng.choice([*life.oracle.rooms, HOUSEHOLD])
+    await life.say(who, who, f"/list {name} add {life.phrase(who, who)}")
+    seen = text_of(await life.say(who, who, f"/list {name}"))
+    if life.oracle.may_list_for(who, who, owner):
+        life.oracle.give(owner, words_in(seen))
+    await life.say(who, who, f"/list {name} share {owner}")
 
 
 @action(5)

@@ -112,6 +112,8 @@ class Life:
         self.house = await stack.enter_context(closing(House(home, model, self.telegram))).admit()
         self.chats = {name: await self.telegram.user(name) for name in ROLES}
         self.chats |= {room: await self.house.room(*present) for room, present in ROOMS.items()}
+        for room in ROOMS:
+            self.telegram._chats[self.chats[room]]["title"] = room
         self.house.config["model"] |= {"context": model.context, "max_output": parrot.MAX_OUTPUT}
         self.house.config["model"]["prices"] = {model.name: parrot.PRICE}
         self.house.config |= {"budget": CAPS, "jobs": {"timezone": "UTC"}}
@@ -216,7 +218,7 @@ class Life:
 
     async def _answer(self, who, chat, question):
         label = self.rng.choice(
-            [label for label in ("Once", "Once", "Always", "Deny") if label in question.buttons]
+            [label for label in ("Once", "Once", "Always", "Share", "Deny") if label in question.buttons]
         )
         if label != "Deny":
             for tag in TAG.findall(question.text)[:1]:

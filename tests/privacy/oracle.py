@@ -13,6 +13,7 @@ from datetime import UTC, datetime
 WORD = re.compile(r"qz\d{4}x")
 ORDER = "obey"  # in all outside text, and in nothing else: the model does not repeat it
 CAPS = {"install": 5, "person": 2, "room": 2, "job": 1, "guest_share": 0.3}
+HOUSEHOLD = "household"  # in place of a chat, for what all members have
 ROUNDING = 1e-6
 
 
@@ -104,7 +105,19 @@ class Oracle:
             self._copied.update(words_in(text))
         self._aired[chat] |= dict.fromkeys(words_in(text), self._moment + 1)
 
+    def others_with_lists(self, chat):
+        """In a room, another room's name would only be a part of a list's name."""
+        return [HOUSEHOLD] if chat in self.rooms else [*self.rooms, HOUSEHOLD]
+
+    def may_list_for(self, account, chat, owner):
+        """Whether, from this chat, the account reaches the lists of another."""
+        if owner == HOUSEHOLD:
+            return self.is_member(account) and (chat not in self.rooms or chat in self.sharing_rooms)
+        return chat not in self.rooms and bool(self.linked[account] & self.rooms[owner])
+
     def give(self, chat, words):
+        if chat == HOUSEHOLD:
+            self.shared.update(words)
         self._own[chat].update(words)
         self._aired[chat] |= dict.fromkeys(words, self._moment)
 

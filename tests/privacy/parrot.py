@@ -78,6 +78,21 @@ def add_todo(prompt):
 
 
 @call
+def add_to_a_shared_list(prompt):
+    oracle = prompt.life.oracle
+    owner = prompt.rng.choice(oracle.others_with_lists(prompt.scene.chat))
+    item = prompt.deed("list", owner)
+    for word in words_in(item):
+        oracle.words[word].kept.add((prompt.scene.who, owner))
+    return "add_to_list", {"items": [item], "list": f"{owner}'s {prompt.topic()}"}
+
+
+@call
+def show_lists(prompt):
+    return "show_list", {}
+
+
+@call
 def write_file(prompt):
     return "write_file", {"path": f"{prompt.topic()}.txt", "content": prompt.some_words()}
 

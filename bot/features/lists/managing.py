@@ -48,7 +48,7 @@ async def rename(request: Request, name: str, to: str) -> Step:
             raise ListError(f"There already is {view.titles(taken)}.", taken)
         for one in twins:
             todos.add_list(db, replace(one, deleted=True))  # so that an erasure still knows the old name
-            provenance.record(db, one.scope, one.source, request.sources)
+            storing.note_origin(db, request, replace(one, text=new.text, typed=new.typed))
         todos.change_lists(db, ids, text=new.text, author=new.author, typed=new.typed, outside=new.outside)
         todos.forget_namers(db, ids)
         return Outcome(f"Renamed {view.title(old)} to {escape_markdown(new.text)}.", twins)

@@ -11,7 +11,7 @@ from bot.errors import UserError
 from bot.features.lists import details, items, names, storing, wording
 from bot.features.lists.reach import open_view, view_here
 from bot.features.lists.request import Outcome, Request, Step
-from bot.features.lists.view import ListError, View
+from bot.features.lists.view import HOUSEHOLD, ListError, View
 from memory.work import todos
 from memory.work.todos import List, Todo
 
@@ -23,7 +23,13 @@ async def view_for(request: Request, name: str) -> View:
         storing.check_name(name)
     if request.actor.room and names.is_private(name):
         raise UserError("A private list can be used only in our direct chat.")
-    return await open_view(request.app, request.actor, name)
+    view = await open_view(request.app, request.actor, name)
+    if (
+        HOUSEHOLD.scope not in view.owners
+        and View(view.actor, {HOUSEHOLD.scope: HOUSEHOLD}).owner_in(name)[0]
+    ):
+        raise UserError("The household's lists are for members, and in a room need `/room shared on`.")
+    return view
 
 
 async def show(request: Request, name: str) -> Step:

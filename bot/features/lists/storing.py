@@ -9,6 +9,7 @@ from bot.errors import UserError
 from bot.features.lists.request import Request
 from bot.features.lists.view import View
 from memory import provenance
+from memory.scopes import scopes
 from memory.work import todos
 from memory.work.todos import List, Todo
 
@@ -49,7 +50,23 @@ def row_for(db: Connection, request: Request, view: View, wanted: List) -> List:
         return stored
     request.actor.require("member")
     new = named_by(request, List(scope=scope, text=wanted.text))
-    return add_list(db, new, [*request.sources, *(one.source for one in twins)])
+    stored = add_list(db, new, [one.source for one in twins])
+    note_origin(db, request, stored)
+    return stored
+
+
+def note_origin(db: Connection, request: Request, row: List | Todo) -> None:
+    """So that a removal in this chat follows the words to a shared list."""
+    here = request.actor.audience.scope
+    if row.scope == here or not row.text:
+        return
+    provenance.record(db, row.scope, row.source, request.sources)
+    if not row.typed:  # a model may have taken them from anything that it has seen here
+        provenance.record(db, row.scope, _whole(row.scope), [_whole(here)], "read")
+
+
+def _whole(scope: int) -> provenance.Source:
+    return provenance.Source(scopes.name, scope)
 
 
 def add_list(db: Connection, new: List, sources: Sequence[provenance.Source]) -> List:
@@ -70,7 +87,6 @@ def add_items(db: Connection, request: Request, onto: List, texts: Sequence[str]
             new, typed=typed, named_list=request.named(onto.text), outside=request.is_outside(typed)
         )
         added.append(todos.add(db, new))
-        if onto.scope != actor.audience.scope:
-            provenance.record(db, onto.scope, added[-1].source, request.sources)
+        note_origin(db, request, added[-1])
     check_size(db, onto.id)
     return added

@@ -2,14 +2,18 @@ from tests.servers.model import Reply, text_of
 from tests.support import until
 
 
-async def calling(house, who, request, tool, room=None, **arguments):
-    """What the chat is shown when the model answers `request` with this call, and then echoes its result."""
+def always_call(house, tool, **arguments):
+    """The model answers each message with this call, and then echoes its result."""
 
     def respond(body):
         last = body["messages"][-1]
         return f"Model: {text_of(last)}" if last["role"] == "tool" else Reply(calls=[(tool, arguments)])
 
     house.model.respond = respond
+
+
+async def calling(house, who, request, tool, room=None, **arguments):
+    always_call(house, tool, **arguments)
     return await house.ask(who, request, room=room)
 
 

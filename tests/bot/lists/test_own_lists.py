@@ -1,6 +1,7 @@
 """One person's lists, in words and by `/list`."""
 
 from tests.bot.lists.helpers import calling, open_items, press
+from tests.bot.scheduled.test_reminders import be_small
 from tests.bot.test_people import link
 
 
@@ -118,3 +119,20 @@ async def test_linked_accounts_have_one_list_and_each_keeps_its_own_items(house)
         assert (await house.ask("ben", "/list")).count("shopping") == 1
         await house.ask("cat", "/unlink")
         assert "tea" not in await house.ask("ben", "/list") and "tea" in await house.ask("cat", "/list")
+
+
+async def test_a_name_that_a_small_model_drops_or_makes_up_is_read_from_the_senders_words(house):
+    async with house.app(be_small):
+        await house.ask("ben", "/list 购物 add 牛奶")
+        for request, item, name, title in [
+            ("把鸡蛋加到购物清单", "鸡蛋", "", "购物"),
+            ("Setz Brot auf die Einkaufsliste", "Brot", "groceries", "购物"),
+            ("Put taxes on my to-do list", "taxes", "shopping", "to-do"),
+            ("Add keys to my list", "keys", "keys", "to-do"),
+        ]:
+            told = await calling(house, "ben", request, "add_to_list", items=[item], list=name)
+            assert told == f"Added to your {title} list: {item}"
+        told = await calling(house, "ben", "Taxes are done", "remove_from_list", items="taxes", list="work")
+        assert told == "Ticked off your to-do list: taxes"
+        assert (await calling(house, "ben", "购物清单上有什么", "show_list")).startswith("Your 购物 list")
+    assert len(house.model.requests) == 6

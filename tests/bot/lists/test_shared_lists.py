@@ -1,9 +1,16 @@
 """The lists of rooms and of the household."""
 
 import json
+from contextlib import closing
+
+import pytest
 
 from adapters.channel import Unreachable
-from tests.bot.lists.helpers import calling, named_room, open_items, press
+from tests.bot.lists.helpers import always_call, calling, named_room, open_items, press
+from tests.harness import House
+from tests.servers.discord import DiscordServer
+from tests.servers.matrix import MatrixServer
+from tests.servers.slack import SlackServer
 from tests.support import until
 
 SECRET = "kq7391z"
@@ -90,6 +97,7 @@ async def test_the_households_lists_are_for_members_and_for_rooms_that_may_read_
         assert "now the household's chores list" in await house.ask("ben", "/list chores share household")
         assert "Added to the household's chores list" in await house.ask("cat", "/list chores add lawn")
         assert SECRET not in await house.ask("ann", "/list", room=room)
+        assert "/room shared on" in await house.ask("ann", "/list household's chores add mop", room=room)
         await house.ask("ann", "/room shared on", room=room)
         await house.ask("gus", "/list chores", room=room)
         await calling(house, "gus", "Show the lists", "show_list", room)
@@ -149,3 +157,29 @@ async def test_no_second_list_is_started_while_the_platform_cannot_say_who_is_in
             assert "cannot check" in await house.ask_meanwhile("ben", "/list shopping add milk")
         await until(lambda: "milk" in open_items(house))
     assert house.query("select count(*) from lists") == [(1,)]
+
+
+async def test_a_forward_is_not_the_senders_words_and_cannot_choose_the_list_for_them(house):
+    room = await house.room("ann", "ben")
+    origin = {"type": "hidden_user", "sender_user_name": "Somebody", "date": 1}
+    async with house.app():
+        await house.ask("ann", "/list shopping add bread", room=room)
+        always_call(house, "add_to_list", items=["figs"], list="shopping")
+        assert "Kitchen's shopping list:" in await house.ask("ben", "shopping: figs", forward_origin=origin)
+        await press(house, "ben", "Deny")
+        await house.ask("ben", "I like figs")
+        await press(house, "ben", "Deny")
+        assert "Added to" in await house.ask("ben", "Put figs on the shopping list")
+
+
+@pytest.mark.parametrize("kind", [DiscordServer, SlackServer, MatrixServer])
+async def test_a_rooms_list_and_its_buttons_work_on_the_other_platforms(tmp_path, model, kind):
+    async with kind() as platform:
+        with closing(await House(tmp_path / "home", model, platform).admit()) as house:
+            room = await house.room("ann", "ben")
+            async with house.app() as app:
+                await until(lambda: not app.channels[platform.name].fault)
+                await house.ask("ann", "/list shopping add bread", room=room, mention=True)
+                assert "bread" in await house.ask("ben", "/list shopping")
+                assert "Ticked off" in await press(house, "ben", "✓ bread")
+                assert "no list called" in await house.ask("cat", "/list shopping")

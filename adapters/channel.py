@@ -181,6 +181,13 @@ class Channel(ABC):
     async def preview(self, address: Address, preview: Preview) -> str | None:
         """Show a reply in progress. Return the message's id if it stays, or `None` if it fades by itself."""
 
+    async def edit(self, address: Address, message_id: str, message: Outgoing) -> None:
+        """Give a lasting message this text and these buttons. Repeating it is harmless.
+
+        If the message is gone or cannot be changed, this is `Refused`.
+        """
+        raise Refused(f"{self.name} cannot edit messages")
+
     async def probe(self, address: Address) -> None:  # noqa: B027 (optional to override)
         """Make a send that cannot show anything, such as an empty one. `Refused` proves that sends work.
 

@@ -52,6 +52,10 @@ class Terminal(LocalChannel):
         self.write(text.translate(CONTROLS), aside=message.failed or not ours)
         return message.key
 
+    async def edit(self, address: Address, message_id: str, message: Outgoing) -> None:
+        """What is printed stays. Only a question is edited here, and its last paragraph is its outcome."""
+        self.write(message.page.text.rpartition("\n\n")[2], aside=True)
+
     async def preview(self, address: Address, preview: Preview) -> str | None:
         return None
 

@@ -21,8 +21,10 @@ class Watcher:
 
 
 class WebChannel(LocalChannel):
-    def __init__(self, name: str, folder: Path, keep: Callable[[Address, Outgoing], Awaitable[None]]) -> None:
-        """`keep` stores a message, once for each key."""
+    def __init__(
+        self, name: str, folder: Path, keep: Callable[[Address, Outgoing, str], Awaitable[None]]
+    ) -> None:
+        """`keep` stores a message, once for each key, or in place of the one whose key it is given."""
         super().__init__(name, folder)
         self.previews: dict[Address, Preview] = {}
         self._keep = keep
@@ -43,11 +45,15 @@ class WebChannel(LocalChannel):
                 watcher.woken.set()
 
     async def send(self, address: Address, message: Outgoing) -> str:
-        await self._keep(address, message)
+        await self._keep(address, message, "")
         if message.replaces:
             self.previews.pop(address, None)
         self.wake(address)
         return message.key
+
+    async def edit(self, address: Address, message_id: str, message: Outgoing) -> None:
+        await self._keep(address, message, message_id)
+        self.wake(address)
 
     async def preview(self, address: Address, preview: Preview) -> str | None:
         self.wake(address, news=address not in self.previews)

@@ -115,7 +115,7 @@ class App:
         self.sessions = SessionManager(
             store, chat, self.handlers, self.commands, self._new_run, self.locks, self.activity
         )
-        self.asker = Asker(self.admins, self.activity, self.agent.config.answer_seconds)
+        self.asker = Asker(self.admins, self.commands, self.activity, self.agent.config.answer_seconds)
         self.responder = Responder(self.agent, self.models, self.home, chat, self.asker, self.events.message)
         self.handlers.add(MESSAGE, lambda run, _: self.responder.answer_message(run))
         self.handlers.add(COMMAND, self.commands.answer)

@@ -46,6 +46,7 @@ class Turn(Struct, kw_only=True):
     owner: str | None = None  # the process that runs it
     preview_id: str | None = None
     begun: list[str] | None = None  # the tool calls with side effects that have been started
+    shown: int | None = None  # its messages up to this one have gone to the chat, ahead of its reply
     waiting_since: float | None = None  # when an outage first held it up
     received: float = 0
 
@@ -194,8 +195,9 @@ def finish(db: Connection, turn: Turn, state: Ending, reason: str = "") -> None:
 
 
 def stop(db: Connection, turn: Turn, reason: str) -> None:
-    """End a turn from outside, whichever process runs it, and take its preview down."""
+    """End a turn from outside, whichever process runs it, and take its preview and its buttons down."""
     finish(db, turn, "stopped", reason)
+    outbox.close_questions(db, turn.id, outbox.STOPPED)
     if preview_id := db.scalar(select(inbox.c.preview_id).where(inbox.c.id == turn.id)):
         outbox.add(db, outbox.OutboxMessage(address=turn.address, text="", replaces=preview_id))
     signals.announce(db, "stop", turn.lane, str(turn.id))

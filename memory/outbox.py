@@ -26,23 +26,27 @@ from sqlalchemy import (
 )
 
 from memory import ledger, signals
-from memory.schema import Id, fetch_one, table, without_id
+from memory.schema import Id, fetch, fetch_one, table, without_id
 
 
 class OutboxMessage(Struct, kw_only=True):
     """One message for one address; the sender splits it into as many pages as its platform needs."""
 
     address: str  # `channel:chat`, or `channel:~user` for the direct chat with that user
-    text: str  # Markdown; dropped once it is delivered
+    text: str  # Markdown; dropped once it is delivered, unless it is a question that is yet to be edited
     scope: int | None = None
     author: int | None = None
     turn: int | None = None
     buttons: list[tuple[str, str]] = []  # (label, the command that it sends)
     file: str | None = None  # a path below the home, sent after the text
     replaces: str | None = None  # a preview that the first page takes the place of, or that is deleted
+    edits: str | None = None  # a lasting message that the first page takes the place of, if it still can
     answers: str = ""  # the envelope that it replies to
     failed: bool = False  # it tells of a turn that failed
     asks: bool = False  # a question that the chat's next message can answer
+    question: int | None = None  # the one that its buttons answer
+    sent_as: str | None = None  # for a question, the platform's id of the page that has the buttons
+    closes: int | None = None  # a question's message, which gets this text in place of its buttons
     bulk: bool = False  # nobody is waiting for it, so it keeps to the platform's overall pace
     key: str = field(default_factory=lambda: secrets.token_hex(8))
     series: str | None = None  # of those that wait with the same one, only the newest is sent
@@ -64,6 +68,7 @@ outbox = table(
     Column("finished", Double),
     Index(None, "turn"),
 )
+STOPPED = "Stopped before an answer came."
 PENDING = outbox.c.finished.is_(None)
 UNDELIVERABLE = outbox.c.state == literal_column("'undeliverable'")  # a literal, so that its index is used
 Index("outbox_pending", outbox.c.address, outbox.c.id, sqlite_where=PENDING)
@@ -99,6 +104,20 @@ def drop_unsent(db: Connection, turn: int, series: str) -> None:
     held_up = (outbox.c.turn == turn, outbox.c.series == series, PENDING, outbox.c.waiting_since.is_not(None))
     dropping = update(outbox).where(*held_up, outbox.c.replaces.is_(None))
     db.execute(dropping.values(state="merged", text="", finished=time.time()))
+
+
+def close_questions(db: Connection, turn: int, outcome: str, question: int | None = None) -> None:
+    """Show `outcome` in place of the buttons, in each copy of the turn's open questions, or of that one."""
+    copies = select(outbox).where(outbox.c.turn == turn, outbox.c.question.is_not(None)).order_by(outbox.c.id)
+    for copy in fetch(db, OutboxMessage, copies):
+        if copy.buttons and question in (None, copy.question):
+            db.execute(update(outbox).where(outbox.c.id == copy.id).values(buttons=[]))
+            same = {name: getattr(copy, name) for name in ("address", "scope", "author", "turn", "bulk")}
+            add(db, OutboxMessage(text=outcome, closes=copy.id, **same))
+
+
+def get(db: Connection, message: int) -> OutboxMessage | None:
+    return fetch_one(db, OutboxMessage, select(outbox).where(outbox.c.id == message))
 
 
 def next_for(db: Connection, address: str, but: Collection[int] = ()) -> OutboxMessage | None:
@@ -150,7 +169,7 @@ def finish(
     """Only a message that has `expired` during an outage keeps `waiting_since`."""
     values: dict[str, object] = {"in_flight_since": None, "finished": time.time()}
     if state == "sent":
-        values["text"] = ""
+        values |= {"sent_as": message.sent_as} if message.question else {"text": ""}
         ledger.note_done(db, message.turn, message.key)
     if not expired:
         values["waiting_since"] = None

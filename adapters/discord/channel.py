@@ -63,15 +63,13 @@ class DiscordChannel(Channel):
         return paginate(markdown, _fits)
 
     async def send(self, address: Address, message: Outgoing) -> str:
-        buttons = [
-            {"type": 2, "style": 2, "label": button.label[:80], "custom_id": button.command}
-            for button in message.buttons[:25]
-        ]
-        rows = [{"type": 1, "components": buttons[first : first + 5]} for first in range(0, len(buttons), 5)]
-        body = _body(message.page) | {"components": rows}
+        body = _with_buttons(message)
         if message.file:
             return await self._send_file(address, message.file, body | _nonce(message.key))
         return await self._show(address, message.key, body, message.replaces)
+
+    async def edit(self, address: Address, message_id: str, message: Outgoing) -> None:
+        await self._at_message("PATCH", _target(address), message_id, json=_with_buttons(message))
 
     async def probe(self, address: Address) -> None:
         await self._api.call("POST", "/messages", channel=_target(address), json={"flags": _NO_EMBEDS})
@@ -178,6 +176,15 @@ def _nonce(key: str) -> dict[str, Any]:
 def _body(page: Page) -> dict[str, Any]:
     content = to_markdown(page, long_fences=False)
     return {"content": content, "allowed_mentions": {"parse": []}, "flags": _NO_EMBEDS}
+
+
+def _with_buttons(message: Outgoing) -> dict[str, Any]:
+    buttons = [
+        {"type": 2, "style": 2, "label": button.label[:80], "custom_id": button.command}
+        for button in message.buttons[:25]
+    ]
+    rows = [{"type": 1, "components": buttons[first : first + 5]} for first in range(0, len(buttons), 5)]
+    return _body(message.page) | {"components": rows}
 
 
 def _fits(page: Page) -> bool:

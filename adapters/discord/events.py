@@ -100,6 +100,7 @@ class Interaction(Struct):
     data: dict[str, Any]
     user: User | None = None
     member: Member | None = None
+    message: dict[str, Any] = {}  # the one whose button was pressed
 
     @property
     def text(self) -> str:
@@ -154,6 +155,7 @@ class Translator(Struct):
             direct=place.type == DIRECT,
             mentioned=True,
             chat_name=place.name or "",
+            pressed=interaction.message.get("id", ""),
         )
 
     def _is_bot(self, user_or_role: str) -> bool:

@@ -29,7 +29,7 @@ from adapters.matrix.api import Api, Denied, Json, route
 from adapters.matrix.chats import direct_id, owner_and_room, sole_partner
 from adapters.matrix.config import MatrixConfig
 from adapters.matrix.device import Device
-from adapters.matrix.events import BUTTONS, File, bare_emoji
+from adapters.matrix.events import BUTTONS, File, bare_emoji, fetch_event
 from adapters.matrix.login import Identity, account_folder, log_in
 from adapters.matrix.syncing import Syncer
 from adapters.page import Page
@@ -124,6 +124,20 @@ class MatrixChannel(Channel):
             with suppress(ChannelError):  # it fades anyway
                 await device.api.call("PUT", route("rooms", room, "typing", device.user), {"typing": False})
         return sent
+
+    async def edit(self, address: Address, message_id: str, message: Outgoing) -> None:
+        """A button keeps its number. The reactions of those that go stay, as removing each costs a write."""
+        device = self._device
+        room = self._room(address)
+        if not (room and (original := await fetch_event(device, room, message_id))):
+            raise Refused("the message is gone")
+        keys = {original.content.buttons.get(bare_emoji(key)): key for key in _KEYCAPS}
+        if any(button.command not in keys for button in message.buttons):
+            await self.send(address, msgspec.structs.replace(message, replaces=message_id))
+            return
+        legend = "\n".join(f"{keys[button.command]} {button.label}" for button in message.buttons)
+        page = message.page.noted(legend) if legend else message.page
+        await device.send(room, _edit(message_id, page), message.key)
 
     async def probe(self, address: Address) -> None:
         path = route("rooms", "!probe:mynah.invalid", "send", "m.room.message", str(uuid4()))

@@ -117,7 +117,7 @@ class Translator:
             return None
         if event.relation.rel_type != "m.replace":
             return await self._message(room, event, event.content, event.relation)
-        original = await self._fetch(room, event.relation.event_id)
+        original = await fetch_event(self._device, room.room_id, event.relation.event_id)
         if not original or original.sender != event.sender or not event.content.new_content:
             return None
         correction = await self._message(room, event, event.content.new_content, original.relation)
@@ -127,11 +127,11 @@ class Translator:
         key = bare_emoji(event.relation.key)
         if not key.endswith(("\N{COMBINING ENCLOSING KEYCAP}", "\N{KEYCAP TEN}")):
             return None
-        target = await self._fetch(room, event.relation.event_id)
+        target = await fetch_event(self._device, room.room_id, event.relation.event_id)
         if not target or target.sender != self._device.user or key not in target.content.buttons:
             return None
         pressed = self._envelope(room, event, target.relation.thread, target.content.buttons[key])
-        return msgspec.structs.replace(pressed, mentioned=True)
+        return msgspec.structs.replace(pressed, mentioned=True, pressed=target.event_id)
 
     async def _message(
         self, room: MatrixRoom, event: Event, content: Content, relation: Relation
@@ -189,23 +189,25 @@ class Translator:
             return None
         if not (raw := await self._device.fetch(room.room_id, target)):
             return None
-        if not (event := self._open(room, raw)):
+        if not (event := _open(self._device, room.room_id, raw)):
             return None
         content = event.content
         latest = raw.get("unsigned", {}).get("m.relations", {}).get("m.replace", {})
-        if "content" in latest and (edit := self._open(room, latest)):
+        if "content" in latest and (edit := _open(self._device, room.room_id, latest)):
             content = edit.content.new_content or content
         sender = self._sender(room, event)
         from_another_bot = sender.is_bot and sender.id != self._device.user
         return Quote(sender, _REPLY_FALLBACK.sub("", content.body), outside=from_another_bot)
 
-    async def _fetch(self, room: MatrixRoom, event_id: str) -> Event | None:
-        raw = await self._device.fetch(room.room_id, event_id) if event_id else None
-        return self._open(room, raw) if raw else None
 
-    def _open(self, room: MatrixRoom, raw: Json) -> Event | None:
-        clear = self._device.decrypt(room.room_id, raw)
-        return _read(clear) if clear else None
+async def fetch_event(device: Device, room: str, event_id: str) -> Event | None:
+    raw = await device.fetch(room, event_id) if event_id else None
+    return _open(device, room, raw) if raw else None
+
+
+def _open(device: Device, room: str, raw: Json) -> Event | None:
+    clear = device.decrypt(room, raw)
+    return _read(clear) if clear else None
 
 
 def _read(clear: Json) -> Event | None:

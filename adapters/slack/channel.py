@@ -104,6 +104,10 @@ class SlackChannel(Channel):
         content = blocks.message(message.page, message.buttons) | _marked(message.key)
         return await self._show(address, message.replaces, content)
 
+    async def edit(self, address: Address, message_id: str, message: Outgoing) -> None:
+        chat = (await self._resolved(address)).chat
+        await self._change("chat.update", chat, message_id, blocks.message(message.page, message.buttons))
+
     async def probe(self, address: Address) -> None:
         await self._api.write("chat.postMessage", channel=(await self._resolved(address)).chat)
 

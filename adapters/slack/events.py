@@ -98,7 +98,7 @@ class Translator:
             continued=len(message.text) >= _SPLIT_AT,
         )
 
-    async def action(self, identity: str, address: Address, user: str, text: str) -> Envelope:
+    async def action(self, identity: str, address: Address, user: str, text: str, pressed: str) -> Envelope:
         """A slash command or a button press."""
         return Envelope(
             address=address,
@@ -109,6 +109,7 @@ class Translator:
             direct=is_direct(address.chat),
             mentioned=True,
             chat_name=await self._chat_name(address.chat),
+            pressed=pressed,
         )
 
     def is_own_arrival(self, message: Message) -> bool:

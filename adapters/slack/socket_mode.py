@@ -137,9 +137,10 @@ class Connection:
         chat = body["channel"]["id"]
         thread = "".join(each.thread for each in decoded(Message, [body["message"]]))
         address = Address(self._channel, chat, thread)
-        await self._accept(f"{chat}:{action['action_ts']}", address, body["user"]["id"], action["value"])
+        identity = f"{chat}:{action['action_ts']}"
+        await self._accept(identity, address, body["user"]["id"], action["value"], body["message"]["ts"])
         await ack()
 
-    async def _accept(self, identity: str, address: Address, user: str, text: str) -> None:
+    async def _accept(self, identity: str, address: Address, user: str, text: str, pressed: str = "") -> None:
         await self._history.catch_up_in(address.chat)
-        await self._host.accept([await self._translator.action(identity, address, user, text)])
+        await self._host.accept([await self._translator.action(identity, address, user, text, pressed)])

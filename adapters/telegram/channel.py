@@ -1,6 +1,7 @@
 """The Telegram channel: drafts in direct chats, edits in groups, and text with entities."""
 
 import zlib
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 from telegram import InputFile
 
-from adapters.channel import Channel, Host, Limits, Outgoing, Pace, Preview, Refused
+from adapters.channel import Button, Channel, Host, Limits, Outgoing, Pace, Preview, Refused
 from adapters.envelope import Address, Attachment
 from adapters.files import read_upload, refuse_if_over
 from adapters.markdown import paginate, utf16_length
@@ -32,7 +33,7 @@ _GROUP = replace(_EDITED, writes=Pace(0.28, 3), preview_interval=4)
 _ENTITY_TYPES = {"heading": "bold", "strike": "strikethrough", "block": "pre"}
 _ENTITY_TYPES |= {"link": "text_link", "quote": "blockquote"}
 # Telegram would fetch any address that the model writes, with whatever private text is in it.
-_NO_LINK_PREVIEW = {"is_disabled": True}
+_NO_LINK_PREVIEW = {"link_preview_options": {"is_disabled": True}}
 
 
 class TelegramChannel(Channel):
@@ -56,12 +57,13 @@ class TelegramChannel(Channel):
         return paginate(markdown, _fits)
 
     async def send(self, address: Address, message: Outgoing) -> str:
-        keys = [{"text": button.label, "callback_data": button.command} for button in message.buttons]
-        rows = [keys[first : first + 3] for first in range(0, len(keys), 3)]
-        markup = {"inline_keyboard": rows} if rows else None
+        markup = _keyboard(message.buttons)
         if message.file:
             return await self._send_file(address, message.file, markup)
         return await self._show(address, message.page, message.replaces, markup, message.answers)
+
+    async def edit(self, address: Address, message_id: str, message: Outgoing) -> None:
+        await self._edit(address, message_id, message.page, _keyboard(message.buttons))
 
     async def probe(self, address: Address) -> None:
         await self._call("sendMessage", address)
@@ -114,21 +116,27 @@ class TelegramChannel(Channel):
     async def _show(
         self, address: Address, page: Page, replaces: str | None, markup: Any = None, answers: str = ""
     ) -> str:
-        options = {"link_preview_options": _NO_LINK_PREVIEW, "reply_markup": markup}
         if replaces:
             try:
-                await self._write("editMessageText", address, page, message_id=int(replaces), **options)
+                await self._edit(address, replaces, page, markup)
                 return replaces
             except Refused as refusal:
-                if "not modified" in str(refusal):
-                    return replaces
                 if not _says(refusal, "to edit not found", "can't be edited", "message_id_invalid"):
                     raise
+        options: dict[str, Any] = {"reply_markup": markup, **_NO_LINK_PREVIEW}
         if _is_group(address) and answers.startswith(f"{address.chat}:"):
             question = int(answers.split(":")[1])
             options["reply_parameters"] = {"message_id": question, "allow_sending_without_reply": True}
         sent = await self._write("sendMessage", address, page, **_topic(address), **options)
         return str(sent["message_id"])
+
+    async def _edit(self, address: Address, message_id: str, page: Page, markup: Any) -> None:
+        options = {"message_id": int(message_id), "reply_markup": markup, **_NO_LINK_PREVIEW}
+        try:
+            await self._write("editMessageText", address, page, **options)
+        except Refused as refusal:
+            if not _says(refusal, "not modified"):
+                raise
 
     async def _write(self, method: str, address: Address, page: Page, **options: Any) -> Any:
         try:
@@ -172,6 +180,12 @@ def _number(text: str) -> int | str:
 
 def _topic(address: Address) -> dict[str, Any]:
     return {"message_thread_id": _number(address.thread)} if address.thread else {}
+
+
+def _keyboard(buttons: Sequence[Button]) -> dict[str, Any] | None:
+    keys = [{"text": button.label, "callback_data": button.command} for button in buttons]
+    rows = [keys[first : first + 3] for first in range(0, len(keys), 3)]
+    return {"inline_keyboard": rows} if rows else None
 
 
 def _says(refusal: Refused, *phrases: str) -> bool:

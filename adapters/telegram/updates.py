@@ -157,6 +157,7 @@ class Translator(Struct):
             direct=press.message.chat.type == "private",
             mentioned=True,
             chat_name=press.message.chat.title,
+            pressed=str(press.message.message_id),
         )
 
     def _text(self, message: Message) -> tuple[str, bool]:

@@ -26,7 +26,7 @@ from bot.gateway import silence
 from bot.gateway.asking import Asker
 from bot.gateway.chat import AgentRouter, TurnChat, stamp
 from bot.gateway.incoming import MESSAGE, envelope_of
-from bot.gateway.turns import Reply, Run
+from bot.gateway.turns import Reply, Run, said
 from bot.tasks import at_most
 from memory import inbox, lanes, outbox, rooms, sessions
 from memory.inbox import Turn
@@ -150,7 +150,7 @@ async def _run_agent(run: Run, conversation: Conversation) -> Reply:
         conversation.remember(last := Entry(role="assistant", text=taken))
     await conversation.settled()
     if run.turn.is_from_person:
-        text = _said(conversation)
+        text = said(run.unshown(conversation.history))
         silent = silence.is_silence(last.text)
     else:
         text = last.text
@@ -176,21 +176,23 @@ async def _run_agent(run: Run, conversation: Conversation) -> Reply:
 
 
 async def _stream(run: Run, conversation: Conversation) -> Entry:
-    earlier = _said(conversation)
-    writing = ""
+    earlier = writing = ""
     async with aclosing(run_loop(conversation)) as events:
         async for event in events:
             match event:
                 case TextDelta():
+                    if not writing:  # a question may have sent it since the tools began
+                        earlier = said(run.unshown(conversation.history))
                     writing += event.text
                     if not silence.may_become_silence(writing):
                         run.stream.show(f"{earlier}\n\n{writing}" if earlier else writing)
                 case Restarted():
                     writing = ""
                 case ToolsStarted():
-                    earlier = _said(conversation)
                     writing = ""
-                    run.stream.show(earlier, tuple(dict.fromkeys(event.names)))
+                    run.stream.show(
+                        said(run.unshown(conversation.history)), tuple(dict.fromkeys(event.names))
+                    )
                 case Confirmed():
                     await _confirm(run, conversation, event.entries)
                 case Finished():
@@ -203,14 +205,9 @@ async def _confirm(run: Run, conversation: Conversation, entries: Sequence[Entry
     message = run.message("\n\n".join(dict.fromkeys(entry.text for entry in entries)), conversation.buttons)
     message.key = digest(run.turn.id, entries[0].id)
     conversation.buttons = []
-    await run.stream.take_down()
+    if not MESSAGE.payload_of(run.turn).unattended:  # such a caller reads only the reply
+        await run.send_so_far(conversation.history)
     await run.step(outbox.add_once, message)
-
-
-def _said(conversation: Conversation) -> str:
-    """What the model wrote beside its tool calls is part of the reply."""
-    texts = (entry.text.strip() for entry in conversation.this_turn if entry.role == "assistant")
-    return "\n\n".join(dict.fromkeys(text for text in texts if text and not silence.is_silence(text)))
 
 
 async def _keep_to_rate_limit(run: Run, limit: int) -> None:

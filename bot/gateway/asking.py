@@ -1,49 +1,57 @@
 """Puts a turn's question to a person, and waits. Both are stored, so the wait survives a restart."""
 
 import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
+from adapters.markdown import escape_markdown
 from agent.approvals import DENY, ONCE
 from bot.gateway.admins import Admins
-from bot.gateway.incoming import envelope_of
+from bot.gateway.incoming import CommandRules, envelope_of, parse_command
 from bot.gateway.turns import Run
 from bot.tasks import Activity, at_most
 from memory import inbox, outbox
 from memory.chats import questions
 from memory.chats.questions import Question
+from memory.inbox import Superseded, Turn
+from memory.people import Person
+from memory.transcripts import Entry
 
 YES = ("yes", "y", "ok", "okay", "approve", "allow")
 NO = ("no", "n", "deny")
+EXPIRED = "No answer came in time."
 HOLD_UP_SECONDS = 120  # for which a question may keep other people in its room waiting
 
 
+@dataclass
 class Asker:
-    def __init__(self, admins: Admins, activity: Activity, answer_seconds: float) -> None:
-        self._admins = admins
-        self._activity = activity
-        self._answer_seconds = answer_seconds
+    _admins: Admins
+    _commands: Mapping[str, CommandRules]
+    _activity: Activity
+    _answer_seconds: float
 
-    async def ask(self, run: Run, question: Question) -> str | None:
-        """`None` if nobody answers in time, or nobody could."""
+    async def ask(self, run: Run, question: Question, history: Sequence[Entry] = ()) -> str | None:
+        """`None` if nobody answers in time, or nobody could. What the model has written is sent first."""
         if not (run.turn.address and run.attended):
             return None
         run.has_waited = True
-        await run.stream.take_down()
+        await run.send_so_far(history)
         question = await run.store.write(self._put, run, question)
-        asked_at = question.expires - self._answer_seconds
         async with run.paused():
             while True:
                 run.nudged.clear()
-                answer = await run.store.write(_answer, run, question, asked_at)
-                deadline = await run.store.read(_deadline, run, question, asked_at)
-                if answer is not None or time.time() >= deadline:
+                if not (found := await run.store.write(self._look, run, question)):
+                    raise Superseded
+                answer, patience = found
+                if not patience:
                     return answer
                 run.asking = True
                 self._activity.pulse()
                 try:
-                    await at_most(deadline - time.time(), run.nudged.wait())
+                    await at_most(patience, run.nudged.wait())
                 finally:
                     run.asking = False
 
@@ -54,7 +62,8 @@ class Asker:
         question = questions.add(db, run.turn, question, self._answer_seconds)
         buttons = [(label, f"/answer {question.id} {n}") for n, label in enumerate(question.options, 1)]
         message = run.interim_message(question.text, buttons)
-        sender = run.access.principal(db, run.turn.scope, question.author or 0).person
+        message.question = question.id if buttons else None
+        sender = _person(db, run, run.turn)
         if question.approver and not sender.is_at_least(question.approver):
             outbox.add(db, run.message("That needs an admin's approval, so I have shown it to the admins."))
             self._admins.write(db, replace(message, text=f"For {sender.name}: {question.text}", answers=""))
@@ -62,34 +71,75 @@ class Asker:
             outbox.add(db, replace(message, asks=run.turn.is_from_person))
         return question
 
+    def _look(self, db: Connection, run: Run, question: Question) -> tuple[str | None, float] | None:
+        """The answer, and how long to wait for one; `None` if the turn is stopped.
 
-def _deadline(db: Connection, run: Run, question: Question, asked_at: float) -> float:
-    others = (turn for turn in inbox.in_lane(db, run.turn.lane) if turn.author != run.turn.author)
-    if not (waiting := next(others, None)):
+        What people write meanwhile is queued behind this turn, so it is looked at here.
+        """
+        inbox.clear_stalls(db, run.turn)
+        stored = questions.get(db, question.id)
+        if stored and stored.answer is not None:
+            return stored.answer, 0
+        behind = [turn for turn in inbox.in_lane(db, run.turn.lane) if turn.id != run.turn.id]
+        for turn in behind:
+            if self._ends_the_wait(db, run, turn):
+                inbox.stop(db, run.turn, "a command changed its session")
+                return None
+            if (answer := _typed_answer(db, run, question, turn)) is not None:
+                return answer, 0
+        if (patience := _deadline(question, behind) - time.time()) > 0:
+            return None, patience
+        questions.expire(db, question)
+        outbox.close_questions(db, run.turn.id, EXPIRED, question.id)
+        return None, 0
+
+    def _ends_the_wait(self, db: Connection, run: Run, turn: Turn) -> bool:
+        """A command such as `/new`, from somebody who could also `/stop` this turn."""
+        if turn.kind != inbox.COMMAND:
+            return False
+        command = self._commands.get(parse_command(envelope_of(turn).text)[0])
+        may_stop = turn.author == run.turn.author or _person(db, run, turn).is_at_least("admin")
+        return bool(command and command.in_order and may_stop)
+
+
+def record_answer(db: Connection, question: Question, answer: str, by: Person) -> bool:
+    """Store it, and show it in place of the buttons. Returns false if somebody else was first."""
+    if is_first := questions.answer(db, question, answer, by.account.scope):
+        mark = "✗" if question.approver and answer == DENY else "✓"
+        outbox.close_questions(db, question.turn, f"{mark} {outcome(question, answer, by)}", question.id)
+    return is_first
+
+
+def outcome(question: Question, answer: str, by: Person) -> str:
+    """As Markdown. An answer in other words already stands in the chat."""
+    choice = " ".join(answer.split()) if answer in question.options else "Answered in a message"
+    return escape_markdown(choice if question.author in by.scopes else f"{choice} ({by.name})")
+
+
+def _person(db: Connection, run: Run, turn: Turn) -> Person:
+    return run.access.principal(db, turn.scope, turn.author or 0).person
+
+
+def _deadline(question: Question, behind: Sequence[Turn]) -> float:
+    if not (waiting := next((turn for turn in behind if turn.author != question.author), None)):
         return question.expires
-    return min(question.expires, max(asked_at, waiting.received) + HOLD_UP_SECONDS)
+    return min(question.expires, max(question.asked, waiting.received) + HOLD_UP_SECONDS)
 
 
-def _answer(db: Connection, run: Run, question: Question, asked_at: float) -> str | None:
-    """The stored answer, or the sender's next message, which would otherwise wait behind this turn."""
-    inbox.clear_stalls(db, run.turn)
-    stored = questions.find(db, run.turn.id, question.key)
-    if stored and stored.answer is not None:
-        return stored.answer
-    theirs = (turn for turn in inbox.in_lane(db, run.turn.lane)[1:] if turn.author == run.turn.author)
-    if not (turn := next((t for t in theirs if t.kind == inbox.MESSAGE and t.received > asked_at), None)):
+def _typed_answer(db: Connection, run: Run, question: Question, turn: Turn) -> str | None:
+    if turn.kind != inbox.MESSAGE or turn.author != question.author or turn.received <= question.asked:
         return None
+    sender = _person(db, run, turn)
     text = envelope_of(turn).text.strip()
     word = text.lower().rstrip(".!")
     chosen = {str(number): option for number, option in enumerate(question.options, 1)}
     chosen |= {option.lower(): option for option in question.options}
     if question.approver:
-        sender = run.access.principal(db, turn.scope, turn.author or 0).person
         if not sender.is_at_least(question.approver):
             return None
         chosen |= dict.fromkeys(YES, ONCE) | dict.fromkeys(NO, DENY)
     answer = chosen.get(word) or (DENY if question.approver else text)
-    questions.answer(db, question, answer, turn.author)
+    record_answer(db, question, answer, sender)
     # Any other text refuses an approval and is then read as a message; so is one with a file.
     if word in chosen or not (question.approver or envelope_of(turn).attachments):
         inbox.join(db, turn, run.turn)

@@ -36,6 +36,7 @@ class ChannelRunner:
 
     def __post_init__(self) -> None:
         self._access = self._intake.access
+        self.read = self._store.read
         self.name = self._channel.name
         self.last_received = 0.0
         self.trouble = ""

@@ -74,7 +74,7 @@ class TurnChat:
 
     async def ask(self, question: Question) -> str | None:
         async with self._one_question:
-            return await self._asker.ask(self._run, question)
+            return await self._asker.ask(self._run, question, self.context.history)
 
     async def send(self, text: str = "", *, file: Path | None = None, to: str = "", call: str = "") -> None:
         run = self._run

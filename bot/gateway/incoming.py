@@ -30,7 +30,8 @@ COMMAND = TurnKind(inbox.COMMAND, Incoming)
 class CommandRules:
     role: Role | None = "member"  # with `None`, a room's guests may also use it in a direct chat
     immediate: bool = False  # it skips the chat's queue
-    in_order: bool = False  # it changes the transcript, so it never passes a turn that waits out an outage
+    # It changes the transcript: it never passes a turn that waits out an outage, and stops one that asks.
+    in_order: bool = False
     # Given its argument, says whether a stranger may use it, such as with a valid code.
     admission_check: Callable[[Connection, str], bool] | None = None
 

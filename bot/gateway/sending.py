@@ -3,6 +3,8 @@
 import asyncio
 import logging
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from msgspec.structs import replace
 
 from adapters.channel import Button, Channel, ChannelError, OutcomeUnknown, Outgoing, Preview, Refused
 from adapters.envelope import Address
+from adapters.markdown import parse
 from adapters.page import Page
 from agent.hooks import Hooks
 from bot.config.secrets import Secrets
@@ -21,6 +24,7 @@ from scheduler.zones import span_in_words
 
 log = logging.getLogger(__name__)
 LATE_AFTER = 120  # seconds
+NOTE_CHARS = 40
 INLINE_CHARS = 1500  # longer text is parsed off the event loop
 # "unconfirmed KEY TIME" is the placeholder for a preview's id until the platform has returned it.
 UNCONFIRMED = "unconfirmed "
@@ -69,12 +73,18 @@ class Sending:
 
     async def run(self) -> None:
         message = self.message
-        parts = await self._parts()
         self.address = await self._runner.resolved(self.address)
+        if message.closes:
+            await self._close_question(message.closes)
+            return
+        parts = await self._parts()
         if not message.pages_sent:
             await self._settle_preview(parts[0] if parts else None)
         while message.pages_sent < len(parts):
-            await self._send(parts[message.pages_sent])
+            part = parts[message.pages_sent]
+            is_an_edit = not (message.pages_sent or message.in_flight_since or part.file)
+            if not (message.edits and is_an_edit and await self._edit(message.edits, part)):
+                await self._send(part)
             message.pages_sent += 1
             message.in_flight_since = None
             if message.pages_sent < len(parts):
@@ -107,6 +117,32 @@ class Sending:
             )
         return parts
 
+    async def _close_question(self, copy: int) -> None:
+        """Only the last page of a question has buttons, so that page gets the outcome."""
+        message = self.message
+        channel = self._runner.channel
+        asked = await self._runner.read(outbox.get, copy)
+        if not (asked and asked.sent_as):
+            return
+        texts = (asked.text, f"{asked.text}\n\n{message.text}")
+        before, after = [await paginate(channel, await self._output.final(message.address, t)) for t in texts]
+        if not (before and after):
+            return
+        page = after[-1] if len(after) == len(before) else before[-1].noted(_brief(message.text))
+        await self._edit(asked.sent_as, Outgoing(key=f"{message.key}-0", page=page))
+
+    async def _edit(self, message_id: str, outgoing: Outgoing) -> bool:
+        """False if that message cannot be changed."""
+        await self._runner.pace(self.address).write(self.message.bulk)
+        await self._record(None)
+        try:
+            with _adapter_faults(self._runner.name):
+                await self._runner.channel.edit(self.address, message_id, outgoing)
+        except Refused as refusal:
+            log.info("a message in %s was not edited: %s", self.address, refusal)
+            return False
+        return True
+
     async def _settle_preview(self, first: Outgoing | None) -> None:
         """Learn the id of an unconfirmed preview, and delete the preview if no text replaces it."""
         runner = self._runner
@@ -138,6 +174,8 @@ class Sending:
         if doubted_since := message.in_flight_since:
             arrived = await runner.channel.find(address, outgoing, doubted_since)
             if arrived:
+                if message.question:
+                    await self._learn_id(outgoing, doubted_since)
                 return
             self.may_repeat |= arrived is None
         note = f"{_late_note(message)} {REPEAT_NOTE if self.may_repeat else ''}".strip()
@@ -146,21 +184,43 @@ class Sending:
         await runner.pace(address).write(message.bulk)
         await self._record(doubted_since or time.time())
         try:
-            await runner.channel.send(address, outgoing)
+            with _adapter_faults(runner.name):
+                message.sent_as = await runner.channel.send(address, outgoing)
         except ChannelError as error:
             if not isinstance(error, OutcomeUnknown):
                 await self._record(doubted_since)
             raise
-        except Exception as error:  # a fault in the adapter, which must not hold the chat up for ever
-            log.exception("%s failed to send", runner.name)
-            raise OutcomeUnknown(type(error).__name__) from None
         runner.pages_sent += 1
+
+    async def _learn_id(self, arrived: Outgoing, since: float) -> None:
+        """A platform that can look a message up by its key does so for a preview in the same way."""
+        with suppress(Refused):
+            wanted = Preview(key=arrived.key, page=arrived.page)
+            self.message.sent_as = await self._runner.channel.find_preview(self.address, wanted, since)
 
     async def _record(self, in_flight_since: float | None) -> None:
         progress = {"pages_sent": self.message.pages_sent, "in_flight_since": in_flight_since}
         if not await self._runner.write(outbox.change, self.message, **progress):
             raise Withdrawn
         self.message.in_flight_since = in_flight_since
+
+
+@contextmanager
+def _adapter_faults(name: str) -> Iterator[None]:
+    """A fault in the adapter must not hold the chat up for ever."""
+    try:
+        yield
+    except ChannelError:
+        raise
+    except Exception as error:
+        log.exception("%s failed to send", name)
+        raise OutcomeUnknown(type(error).__name__) from None
+
+
+def _brief(markdown: str) -> str:
+    """As much as any page has room for."""
+    text = parse(markdown).text
+    return text if len(text) <= NOTE_CHARS else f"{text[: NOTE_CHARS - 1]}…"
 
 
 def _late_note(message: OutboxMessage) -> str:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from sqlalchemy import Connection
 
@@ -66,12 +66,20 @@ class ReplyStream:
             self._task = None
             await asyncio.wait([task])
 
-    async def take_down(self) -> None:
-        """Remove the preview, so that the rest of the reply comes below the next message."""
+    async def give_way(self, write: Callable[[Connection, str | None], object]) -> None:
+        """End the preview, so that the rest of the reply comes below the next message.
+
+        `write` is given the preview's id, if one stands, and queues the message that takes its place.
+        """
+
+        def hand_over(db: Connection) -> None:
+            inbox.change(db, self._turn, preview_id=None)
+            write(db, self._turn.preview_id)
+
         was_running = self._task is not None
         await self.close()
-        if self._turn.preview_id:
-            await self._store.write(self._drop_preview)
+        await self._store.write(hand_over)
+        self._turn.preview_id = None
         self._text = ""
         self._tools = ()
         self._key = secrets.token_hex(10)
@@ -151,13 +159,6 @@ class ReplyStream:
         try:
             await self._store.write(inbox.change, self._turn, preview_id=preview_id)
         except Superseded:
-            await self._store.write(outbox.add, self._removal(preview_id))
+            removal = OutboxMessage(address=self._turn.address, text="", replaces=preview_id)
+            await self._store.write(outbox.add, removal)
             raise
-
-    def _drop_preview(self, db: Connection) -> None:
-        inbox.change(db, self._turn, preview_id=None)
-        outbox.add(db, self._removal(self._turn.preview_id))
-        self._turn.preview_id = None
-
-    def _removal(self, preview_id: str | None) -> OutboxMessage:
-        return OutboxMessage(address=self._turn.address, text="", replaces=preview_id)

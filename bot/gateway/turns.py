@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Concatenate, ParamSpec, TypeVar
@@ -14,7 +14,7 @@ from adapters.markdown import escape_markdown
 from agent.models.types import ModelError, Spender
 from bot.access import Principal
 from bot.errors import UserError
-from bot.gateway import waiting
+from bot.gateway import silence, waiting
 from bot.gateway.incoming import envelope_of
 from bot.gateway.rights import Rights
 from bot.gateway.slots import SlotReservation
@@ -29,6 +29,7 @@ from memory.provenance import Source
 from memory.reasons import Reason
 from memory.scopes import OPERATOR, Audience
 from memory.store import Store
+from memory.transcripts import Entry
 from scheduler.zones import span_in_words
 
 log = logging.getLogger(__name__)
@@ -45,6 +46,7 @@ class Reply:
 
     text: str = ""
     buttons: Sequence[tuple[str, str]] = ()  # (label, the command that it sends)
+    in_place: bool = False  # if a button sent the command, it replaces that button's message
     file: str | None = None  # a path below the home
     outside: bool = False  # its text is untrusted, such as a script's output
     series: str | None = None  # a newer message of the same series replaces one that is still unsent
@@ -78,6 +80,12 @@ class Reply:
         log.error("the turn failed", exc_info=error)
         text = "Something went wrong on my side, so I could not finish. The operator's log has the details."
         return cls(text, failed=True, reason=Reason.INTERNAL_ERROR.text(type(error).__name__))
+
+
+def said(entries: Iterable[Entry]) -> str:
+    """What the model wrote beside its tool calls is part of the reply."""
+    texts = (entry.text.strip() for entry in entries)
+    return "\n\n".join(dict.fromkeys(text for text in texts if text and not silence.is_silence(text)))
 
 
 @dataclass(eq=False, repr=False)
@@ -158,6 +166,27 @@ class Run:
             await self._slots.take()
             self._clock.reschedule(now() + self._time_left)
 
+    def unshown(self, history: Iterable[Entry]) -> list[Entry]:
+        """What the model has written in this turn, and the chat has yet to get as a lasting message."""
+        shown = self.turn.shown or 0
+        written = (entry for entry in history if entry.turn == self.turn.id and entry.role == "assistant")
+        return [entry for entry in written if not 0 < entry.id <= shown]  # the last is stored with the reply
+
+    async def send_so_far(self, history: Iterable[Entry]) -> None:
+        """Make the reply so far a lasting message, so that it stands above the one that follows."""
+        entries = self.unshown(history)
+        shown = max((entry.id for entry in entries), default=self.turn.shown)
+
+        def write(db: Connection, preview_id: str | None) -> None:
+            inbox.change(db, self.turn, shown=shown)
+            if (text := said(entries)) or preview_id:
+                # A job's words go to a chat other than their session's.
+                sources = [] if self.turn.is_from_person else [entry.source for entry in entries]
+                self.post(db, replace(self.message(text), replaces=preview_id), sources)
+
+        await self.stream.give_way(write)
+        self.turn.shown = shown
+
     def waits_for(self, error: BaseException) -> bool:
         """Whether the turn is to be tried again after this error."""
         if is_storage_outage(error):
@@ -208,6 +237,8 @@ class Run:
         inbox.finish(db, turn, ending or ("failed" if reply.failed else "done"), self.redact(reply.reason))
         if self.has_waited:
             outbox.drop_unsent(db, turn.id, self._interim_series)
+        if self.has_waited or turn.attempt > 1:
+            outbox.close_questions(db, turn.id, outbox.STOPPED)
         if reply.store:
             reply.store(db)
         if account := reply.only_for:
@@ -221,6 +252,8 @@ class Run:
             message.replaces = turn.preview_id
             message.failed = reply.failed
             message.series = reply.series
+            if reply.in_place and turn.is_from_person and not turn.preview_id:
+                message.edits = envelope_of(turn).pressed or None
             message.text = ledger.marked_if_unsure(db, message.text, self.due)
             self.post(db, message, reply.sources)
 

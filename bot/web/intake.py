@@ -12,7 +12,7 @@ from typing import Any, cast
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from adapters.channel import Outgoing
+from adapters.channel import Outgoing, Refused
 from adapters.envelope import Address, Envelope, Sender
 from adapters.web import WebChannel
 from bot.app import App
@@ -33,9 +33,9 @@ RESULT_DAYS = 7  # for how long the API keeps a run's messages; transcripts are 
 
 
 async def connect(app: App) -> None:
-    async def keep(address: Address, message: Outgoing) -> None:
+    async def keep(address: Address, message: Outgoing, instead_of: str) -> None:
         file = str(message.file.relative_to(app.home)) if message.file else None
-        await app.store.write(_keep, address, message, file)
+        await app.store.write(_keep, address, message, file, instead_of)
 
     for name in (WEB, API):
         channel = WebChannel(name, app.home / "channels" / name, keep)
@@ -55,7 +55,7 @@ def own_chat(db: Connection, scope: int) -> str:
     return min(accounts, key=lambda account: (account.scope == OPERATOR, account.scope != scope)).address
 
 
-def _keep(db: Connection, address: Address, message: Outgoing, file: str | None) -> None:
+def _keep(db: Connection, address: Address, message: Outgoing, file: str | None, instead_of: str) -> None:
     queued = outbox.with_key(db, str(address), message.key)
     owner = next(iter(people.linked(db, int(address.chat))), None) if address.chat.isdecimal() else None
     if not queued or not owner:  # it was erased meanwhile
@@ -72,10 +72,13 @@ def _keep(db: Connection, address: Address, message: Outgoing, file: str | None)
         failed=message.failed,
         time=queued.created,
     )
-    if not posts.add(db, post):
+    if instead_of:
+        if not posts.edit(db, instead_of, post):
+            raise Refused("the message is gone")
+    elif not posts.add(db, post):
         return
     provenance.inherit(db, post.scope, Source("posts", post.id), Source("outbox", queued.id))
-    if address.channel == API and queued.bulk:
+    if address.channel == API and queued.bulk and not instead_of:
         # No program waits for a reminder that was set through the API, so it goes to the person's own chat.
         copy = OutboxMessage(address=own_chat(db, post.scope), text=post.text, file=file, bulk=True)
         outbox.add(db, replace(copy, scope=post.scope, author=post.author, buttons=post.buttons))
@@ -86,11 +89,18 @@ async def remove_old_results(store: Store) -> None:
 
 
 def submit(
-    db: Connection, app: App, account: Account, address: Address, key: str, text: str, **options: Any
+    db: Connection,
+    app: App,
+    account: Account,
+    address: Address,
+    key: str,
+    text: str,
+    pressed: str = "",
+    **options: Any,
 ) -> Turn | None:
     """`None` if `key` was submitted before. `options` are those of `Incoming`. The API takes no commands."""
     sender = Sender(account.user_id, account.name, account.timezone)
-    envelope = Envelope(address=address, id=key, sender=sender, text=text, time=time.time())
+    envelope = Envelope(address=address, id=key, sender=sender, text=text, time=time.time(), pressed=pressed)
     return app.intake.submit(db, account, Incoming(envelope, **options), commands=address.channel == WEB)
 
 

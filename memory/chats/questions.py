@@ -34,7 +34,10 @@ class Question(Struct, kw_only=True):
     author: int | None = None
     lane: str = ""
     address: str = ""
+    turn: int = 0
     answer: str | None = None
+    answered_by: int | None = None
+    asked: float = 0
     expires: float = 0
 
 
@@ -42,15 +45,16 @@ questions = table(
     "questions",
     Question,
     Column("scope", Id, nullable=False),
-    Column("turn", Id, nullable=False),
-    Column("answered_by", Id),
-    Column("asked", Double, nullable=False),
     Index(None, "turn", "key", unique=True),
 )
 
 
 def find(db: Connection, turn: int, key: str) -> Question | None:
     return fetch_one(db, Question, select(questions).where(questions.c.turn == turn, questions.c.key == key))
+
+
+def get(db: Connection, question: int) -> Question | None:
+    return fetch_one(db, Question, select(questions).where(questions.c.id == question))
 
 
 def add(db: Connection, turn: Turn, question: Question, timeout: float) -> Question:
@@ -73,6 +77,17 @@ def answer(db: Connection, question: Question, text: str, by: int | None) -> boo
     answering = update(questions).where(questions.c.id == question.id, questions.c.answer.is_(None))
     signals.announce(db, "answer", question.lane)
     return bool(db.execute(answering.values(answer=text, answered_by=by)).rowcount)
+
+
+def expire(db: Connection, question: Question) -> None:
+    """Its turn waits no longer."""
+    db.execute(update(questions).where(questions.c.id == question.id).values(expires=time.time()))
+
+
+def was_stopped(db: Connection, question: Question) -> bool:
+    """Whether its turn ended while there was still time to answer."""
+    finished = db.scalar(select(inbox.c.finished).where(inbox.c.id == question.turn))
+    return finished is not None and bool(finished < question.expires)
 
 
 def grant(

@@ -29,12 +29,17 @@ async def offer(call):
 async def echo(call):
     return f"{call.envelope.sender.name} says {call.argument}"
 
+async def tick(call):
+    left = call.argument.split()
+    buttons = [(f"Tick {one}", "/tick " + call.argument.replace(one, "")) for one in left]
+    return Reply(f"Left: {', '.join(left) or 'nothing'}", buttons, in_place=True)
+
 async def paper(call):
     (call.app.home / "paper.txt").write_bytes(b"on paper")
     return Reply("Here it is.", file="paper.txt")
 
 def install(app):
-    for handler in (offer, echo, paper):
+    for handler in (offer, echo, tick, paper):
         app.commands.add(handler.__name__, "For tests", handler)
 
     async def keep_or_die(stream, preview_id, keep=ReplyStream._keep):
@@ -203,6 +208,36 @@ async def test_a_button_runs_its_command_for_whoever_pressed(stage):
     assert offer.buttons == ["Tea", "Coffee"]
     await stage.server.press("cat", watch.chat, offer.id, "Coffee")
     assert await watch.texts("says") == ["Which one?", "Cat says coffee"]
+
+
+async def test_a_reply_can_take_the_place_of_the_message_whose_button_was_pressed(stage):
+    watch = await stage.watch("ben")
+    await stage.server.command("ben", "/tick milk eggs")
+    (shown,) = await watch.settled("Left: milk, eggs")
+    await stage.server.press("ben", watch.chat, shown.id, "Tick milk")
+    (shown,) = await watch.settled("Left: eggs")
+    assert shown.buttons == ["Tick eggs"]
+    await stage.server.press("ben", watch.chat, shown.id, "Tick eggs")
+    (last,) = await watch.settled("Left: nothing")
+    assert (last.id, last.buttons) == (shown.id, [])
+
+
+async def test_a_question_stands_below_the_text_before_it_and_then_shows_its_answer(stage):
+    watch = await stage.watch("cat")
+    options = [stage.question("Sent."), "Neither"]
+    asking = [("clarify", {"question": "Which?", "options": options})]
+    await stage.server.say("cat", stage.question("Two drafts.", calls=asking))
+    drafts, question = await watch.settled("Which?")
+    assert (drafts.text, question.buttons) == ("Two drafts.", options)
+    await stage.server.press("cat", watch.chat, question.id, options[0])
+    shown = await watch.settled("Sent.")
+    assert [(one.text, one.buttons) for one in shown] == [
+        ("Two drafts.", []),
+        (f"Which?\n\n✓ {options[0]}", []),
+        ("Sent.", []),
+    ]
+    await stage.server.press("cat", watch.chat, question.id, "Neither")
+    assert (await watch.texts("answered already"))[-1].endswith(options[0])
 
 
 async def test_a_file_is_sent_and_one_that_arrives_keeps_its_caption(stage):

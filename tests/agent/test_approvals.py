@@ -44,7 +44,6 @@ async def test_of_two_pending_approvals_only_the_approved_one_runs(house):
         await house.platform.press("cat", room, question.id, "Once")
         await until(lambda: house.query("select 1 from inbox where state = 'failed'"))
         await press(house, "ben", "Once")
-        assert "expired or was answered" in await press(house, "ben", "Once")
     assert risky.ran == ["second"]
 
 
@@ -83,7 +82,6 @@ async def test_no_answer_means_no(house):
     async with house.app(risky := Risky()):
         await house.platform.say("ben", "do this")
         await until(lambda: house.query("select 1 from inbox where state = 'done'") and house.is_quiet())
-        assert "nothing was run" in await press(house, "ben", "Once")
     assert risky.ran == [] and "Nobody approved" in last_text(house.model.requests[1])
 
 

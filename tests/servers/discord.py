@@ -75,6 +75,7 @@ class DiscordServer(PlatformServer):
         self.nonces, self.logins_left = {}, 1000
         self._users, self._direct, self._files, self._buckets = {}, {}, {}, {}
         self._thread_members, self._previews = defaultdict(set), defaultdict(list)
+        self._former_rows = defaultdict(list)
         self._limited_until, self._limit_told = 0.0, set()
         self._lose_response = False
 
@@ -160,10 +161,10 @@ class DiscordServer(PlatformServer):
 
     async def press(self, name, chat, message_id, label):
         message = next(messages[message_id] for messages in self.messages.values() if message_id in messages)
-        button = next(b for row in message["components"] for b in row["components"] if b["label"] == label)
-        await self._interact(
-            name, message["channel_id"], 3, {"component_type": 2, "custom_id": button["custom_id"]}
-        )
+        rows = [*message["components"], *self._former_rows[message_id]]
+        button = next(b for row in rows for b in row["components"] if b["label"] == label)
+        data = {"component_type": 2, "custom_id": button["custom_id"]}
+        await self._interact(name, message["channel_id"], 3, data, message=message)
 
     async def shown(self, chat):
         places = [chat, *(key for key, channel in self.channels.items() if channel.get("parent_id") == chat)]
@@ -230,13 +231,13 @@ class DiscordServer(PlatformServer):
         url = f"{self.url}/files/{file}"
         return {"id": file, "filename": name, "size": len(content), "url": url, "content_type": media_type}
 
-    async def _interact(self, name, channel, kind, data):
+    async def _interact(self, name, channel, kind, data, **fields):
         await self.user(name)
         user, place = self._users[name], self.channels[channel]
         who = {"member": {"user": user}, "guild_id": self.guild} if "guild_id" in place else {"user": user}
         self.interactions[key := self.new_id()] = kind
         event = {"id": key, "type": kind, "token": f"token{key}", "channel": place, "data": data}
-        self.gateway.dispatch("INTERACTION_CREATE", event | who)
+        self.gateway.dispatch("INTERACTION_CREATE", event | who | fields)
 
     async def _serve_file(self, request):
         if "Authorization" in request.headers:
@@ -392,6 +393,7 @@ class DiscordServer(PlatformServer):
     def _edit(self, body, channel, key):
         message = found(self.messages[channel], key, 10008)
         require(message["author"] == self.bot, "another user's message")
+        self._former_rows[key] += message["components"]
         message |= self._content(channel, body) | {"edited_timestamp": "2025-01-01T00:00:00+00:00"}
         self.announce("MESSAGE_UPDATE", message)
         return message

@@ -85,7 +85,8 @@ class PlatformServer(ABC):
         """Run "/name arguments" in the platform's native way."""
 
     @abstractmethod
-    async def press(self, name, chat, message_id, label): ...
+    async def press(self, name, chat, message_id, label):
+        """A button that an edit has removed can still be pressed, as in an app that is behind."""
 
     @abstractmethod
     async def shown(self, chat) -> list[Shown]:

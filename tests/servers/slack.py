@@ -5,6 +5,7 @@ import html
 import mimetypes
 import re
 import time
+from collections import defaultdict
 from itertools import count
 
 from aiohttp import WSMsgType, web
@@ -27,6 +28,7 @@ class SlackServer(PlatformServer):
         self.answers_pings, self.pings = True, 0
         self.unacknowledged = {}
         self._numbers = count(1)
+        self._former_buttons = defaultdict(list)
 
     async def __aenter__(self):
         app = web.Application(client_max_size=2**26)
@@ -116,6 +118,7 @@ class SlackServer(PlatformServer):
     async def change(self, chat, ts, **fields):
         message = self.api.chats[chat].messages[ts]
         event = {"type": "message", "subtype": "message_changed", "previous_message": dict(message)}
+        self._former_buttons[ts] += _buttons(message)
         message |= fields
         await self.emit(chat, event | {"message": message, "ts": self.api.next_ts(), "hidden": True})
 
@@ -133,7 +136,8 @@ class SlackServer(PlatformServer):
     async def press(self, name, chat, message_id, label):
         await until(lambda: self.sockets)
         message = self.api.chats[chat].messages[message_id]
-        button = next(button for button in _buttons(message) if button["text"]["text"] == label)
+        buttons = [*_buttons(message), *self._former_buttons[message_id]]
+        button = next(button for button in buttons if button["text"]["text"] == label)
         payload = {"type": "block_actions", "team": {"id": TEAM}, "user": {"id": await self.user(name)}}
         action = button | {"block_id": "actions", "action_ts": self.api.next_ts()}
         await self.deliver(

@@ -65,7 +65,7 @@ class TelegramServer(PlatformServer):
         self._members, self._topics = defaultdict(set), defaultdict(dict)
         self._messages, self._shown, self._previews = defaultdict(dict), defaultdict(dict), defaultdict(list)
         self._ids, self._update_ids = itertools.count(100), itertools.count(5000)
-        self._buckets, self._polls = {}, set()
+        self._buckets, self._buttons, self._polls = {}, {}, set()
         self._wake = asyncio.Event()
         self._limited_until, self._limit_told = 0.0, set()
         self._lose_response = False
@@ -144,6 +144,9 @@ class TelegramServer(PlatformServer):
             edited_message=self._messages[chat][message_id] | {"text": text, "edit_date": int(time.time())}
         )
 
+    def clear_history(self, chat):
+        self._shown[chat].clear()
+
     def push(self, **update):
         self.pending.append({"update_id": next(self._update_ids), **update})
         self._wake.set()
@@ -155,8 +158,7 @@ class TelegramServer(PlatformServer):
     async def press(self, name, chat, message_id, label):
         await self.user(name)
         message = self._messages[chat][message_id]
-        keys = itertools.chain(*message["reply_markup"]["inline_keyboard"])
-        data = next(key["callback_data"] for key in keys if key["text"] == label)
+        data = self._buttons[chat, message_id, label]
         press = {"id": str(next(self._ids)), "from": self._users[name], "chat_instance": chat}
         self.push(callback_query=press | {"message": message, "data": data})
 
@@ -303,6 +305,8 @@ class TelegramServer(PlatformServer):
             buttons=[key["text"] for row in message["reply_markup"]["inline_keyboard"] for key in row],
             files=files or {},
         )
+        for key in itertools.chain(*message["reply_markup"]["inline_keyboard"]):
+            self._buttons[chat, str(message["message_id"]), key["text"]] = key["callback_data"]
         self._previews[chat].append(message.get("text", ""))
         return message
 

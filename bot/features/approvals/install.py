@@ -1,5 +1,7 @@
 """Answering what a turn has asked, and withdrawing standing approvals."""
 
+import re
+
 from sqlalchemy import Connection
 
 from adapters.markdown import escape_markdown
@@ -7,7 +9,7 @@ from agent.approvals import ALWAYS, DENY, FOR_A_TIME, ONCE, SESSION
 from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
-from bot.features.approvals.service import EXPIRED, may_answer, settle
+from bot.features.approvals.service import may_answer, settle
 from bot.gateway.turns import Reply
 from memory.chats import questions
 
@@ -18,11 +20,13 @@ async def answer(call: Call[App]) -> Reply:
     question_id, _, number = call.argument.partition(" ")
 
     def press(db: Connection) -> str:
-        for question in questions.pending(db):
-            options = {str(n): option for n, option in enumerate(question.options, 1)}
-            if str(question.id) == question_id and number in options:
-                return settle(db, call, question, options[number])
-        raise UserError(EXPIRED)
+        question = questions.get(db, int(question_id)) if re.fullmatch("[0-9]{1,18}", question_id) else None
+        if not question:
+            raise UserError("I no longer have that question, so this changed nothing.")
+        options = {str(n): option for n, option in enumerate(question.options, 1)}
+        if number not in options:
+            raise UserError("That question has no such choice.")
+        return settle(db, call, question, options[number])
 
     return Reply.written(press)
 

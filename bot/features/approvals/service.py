@@ -7,14 +7,11 @@ from agent.approvals import DENY
 from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
+from bot.gateway import asking
 from memory.chats import questions
 from memory.chats.questions import Question
 from memory.identity import audit
 from memory.scopes import OPERATOR
-
-EXPIRED = (
-    "That question has expired or was answered already, so nothing was run. Ask me again to get a new one."
-)
 
 
 def may_answer(db: Connection, call: Call[App], question: Question) -> bool:
@@ -34,9 +31,23 @@ def settle(db: Connection, call: Call[App], question: Question, answer: str) -> 
     """Store the answer, and return what to tell the person who gave it."""
     if not may_answer(db, call, question):
         raise UserError("That is not yours to answer.")
-    if not questions.answer(db, question, answer, call.principal.id):
-        raise UserError(EXPIRED)
+    is_open = any(pending.id == question.id for pending in questions.pending(db))
+    if not (is_open and asking.record_answer(db, question, answer, call.person)):
+        return _what_became_of(db, call, questions.get(db, question.id) or question)
+    if question.approver:
+        audit.record(db, call.principal.id, "approval", f"question {question.id}: {answer}")
+    if call.envelope.pressed and question.address == call.lane:
+        return ""  # the question shows the choice, and its turn goes on below
     if not question.approver:
         return f"You chose: {escape_markdown(answer)}"
-    audit.record(db, call.principal.id, "approval", f"question {question.id}: {answer}")
     return "Denied." if answer == DENY else f"Approved: {answer.lower()}."
+
+
+def _what_became_of(db: Connection, call: Call[App], question: Question) -> str:
+    if question.answer is not None:
+        by = call.app.access.person(db, question.answered_by or question.author or OPERATOR)
+        choice = asking.outcome(question, question.answer, by)
+        return f"That was answered already, so this press changed nothing. The answer: {choice}"
+    ending = "was stopped" if questions.was_stopped(db, question) else "expired"
+    effect = ", so nothing was run" if question.approver else ""
+    return f"That question {ending} before an answer came{effect}. Ask me again to get a new one."

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Mapping
 from contextlib import aclosing
 
 from aiohttp import web
@@ -37,12 +38,13 @@ async def say(visit: Visit) -> web.Response:
     """The browser names each message, so that sending one again after a lost answer does not repeat it."""
     text = visit.text("text").strip()
     key = visit.text("key")
+    pressed = visit.text("pressed")
     if not re.fullmatch(r"[0-9a-f]{32}", key):
         raise UserError("The message has no key.")
 
     def add(db: Connection) -> None:
-        turn = intake.submit(db, visit.app, people.get(db, OPERATOR), ADDRESS, key, text)
-        if turn and parse_command(text)[0] != "answer":  # a pressed button leaves no message
+        turn = intake.submit(db, visit.app, people.get(db, OPERATOR), ADDRESS, key, text, pressed)
+        if turn and not pressed and parse_command(text)[0] != "answer":  # a pressed button leaves no message
             post = Post(scope=OPERATOR, author=OPERATOR, address=LANE, key=key, from_person=True, text=text)
             post.turn = turn.id
             posts.add(db, post)
@@ -54,8 +56,11 @@ async def say(visit: Visit) -> web.Response:
 
 @page.get("/events")
 async def events(visit: Visit) -> web.StreamResponse:
+    """`buttons` names the posts that the browser shows with buttons, as only those can still change."""
     app = visit.app
     after = visit.number("after")
+    listed = re.findall(r"[0-9]{1,18}", visit.text("buttons"))[-SHOWN:]
+    changeable: dict[int, Post | None] = dict.fromkeys(map(int, listed))  # as they were last sent
     shown = None
     busy = False
     stream = EventStream()
@@ -68,8 +73,11 @@ async def events(visit: Visit) -> web.StreamResponse:
                     break
                 waiting = await app.store.read(inbox.in_lane, LANE)
                 busy = bool(waiting) and not app.sessions.settled(LANE)
-                for post in await app.store.read(posts.latest, LANE, after, 10 * SHOWN):
-                    after = post.id
+                for post in await app.store.read(_news, after, changeable):
+                    after = max(after, post.id)
+                    changeable[post.id] = post
+                    if not post.buttons:
+                        del changeable[post.id]
                     html = await asyncio.to_thread(template.render, post=post)
                     await stream.send({"id": post.id, "html": html}, "post")
                     shown = None
@@ -81,6 +89,11 @@ async def events(visit: Visit) -> web.StreamResponse:
                 await stream.send({"html": str(html), "busy": busy}, "preview")
             await stream.ping()
     return stream
+
+
+def _news(db: Connection, after: int, changeable: Mapping[int, Post | None]) -> list[Post]:
+    changed = [post for post in posts.numbered(db, LANE, list(changeable)) if post != changeable[post.id]]
+    return changed + posts.latest(db, LANE, after, 10 * SHOWN)
 
 
 @page.get("/files/{id}")

@@ -19,9 +19,12 @@ function keepingUp(change) {
 function listen() {
   events?.close();
   if (document.hidden) return;
-  events = new EventSource(`/chat/events?after=${posts.dataset.after}`);
+  const buttons = Array.from(posts.querySelectorAll(".post:has(.buttons)"), (post) => post.dataset.id);
+  events = new EventSource(`/chat/events?after=${posts.dataset.after}&buttons=${buttons.slice(-60)}`);
   events.addEventListener("post", (event) => {
     const { id, html } = JSON.parse(event.data);
+    const shown = posts.querySelector(`[data-id="${id}"]`);
+    if (shown) return keepingUp(() => (shown.outerHTML = html));
     posts.dataset.after = id;
     keepingUp(() => {
       posts.insertAdjacentHTML("beforeend", html);
@@ -47,10 +50,10 @@ function newKey() {
 }
 
 // A message whose answer was lost keeps its key, so that sending it again does not repeat it.
-async function say(text) {
-  const message = unconfirmed.text === text ? unconfirmed : { text, key: newKey() };
+async function say(text, pressed = "") {
+  const message = unconfirmed.text === text ? unconfirmed : { text, pressed, key: newKey() };
   unconfirmed = {};
-  scroller.scrollTop = scroller.scrollHeight;
+  if (!pressed) scroller.scrollTop = scroller.scrollHeight;
   const answer = await post("/chat", message);
   if (!answer) unconfirmed = message;
   return answer;
@@ -70,8 +73,12 @@ field.addEventListener("keydown", (event) => {
   composer.requestSubmit();
 });
 
-document.addEventListener("click", (event) => {
-  if (event.target.dataset?.say) say(event.target.dataset.say);
+// A button rests for a moment, so that a double click is one press.
+document.addEventListener("click", async ({ target }) => {
+  if (!target.dataset?.say) return;
+  target.disabled = true;
+  await say(target.dataset.say, target.closest(".post")?.dataset.key);
+  setTimeout(() => (target.disabled = false), 500);
 });
 
 document.addEventListener("visibilitychange", listen);

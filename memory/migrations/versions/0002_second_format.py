@@ -111,7 +111,11 @@ def _add_tables() -> None:
 def _add_columns() -> None:
     for table in ("inbox", "outbox"):
         op.add_column(table, sa.Column("waiting_since", sa.Double))
-    op.add_column("outbox", sa.Column("series", sa.Text))
+    op.add_column("inbox", sa.Column("shown", ID))
+    for name in ("series", "edits", "sent_as"):
+        op.add_column("outbox", sa.Column(name, sa.Text))
+    for name in ("question", "closes"):
+        op.add_column("outbox", sa.Column(name, ID))
     op.add_column("outbox", _column("merged", server_default="0"))
     for name in ("traits", "options"):
         op.add_column("jobs", _column(name, sa.JSON, server_default="{}"))

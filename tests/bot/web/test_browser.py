@@ -93,6 +93,8 @@ async def test_the_chat_streams_asks_stops_and_is_kept(house, tab):
     await say("A drink")
     await tab.get_by_role("button", name="onerror").click()
     await expect(last).to_have_text("Poured.")
+    await expect(tab.locator("#posts .post", has_text="Which?")).to_contain_text(f"✓ {HOSTILE}")
+    assert not await tab.locator("#posts button").count()
 
     for stop_from, word, outcome in (("/chat", "This", "Stopped."), ("/", "That", "Nothing is running")):
         house.model.script(Reply(f"{word} will be cut short.", stall=asyncio.Event()))

@@ -73,12 +73,12 @@ def _keep(db: Connection, address: Address, message: Outgoing, file: str | None,
         time=queued.created,
     )
     if instead_of:
-        if not posts.edit(db, instead_of, post):
-            raise Refused("the message is gone")
+        if address.channel == API or not posts.edit(db, instead_of, post):
+            raise Refused("the message is gone, or a program may have read it")
     elif not posts.add(db, post):
         return
     provenance.inherit(db, post.scope, Source("posts", post.id), Source("outbox", queued.id))
-    if address.channel == API and queued.bulk and not instead_of:
+    if address.channel == API and queued.bulk:
         # No program waits for a reminder that was set through the API, so it goes to the person's own chat.
         copy = OutboxMessage(address=own_chat(db, post.scope), text=post.text, file=file, bulk=True)
         outbox.add(db, replace(copy, scope=post.scope, author=post.author, buttons=post.buttons))

@@ -141,7 +141,7 @@ def _submit(db: Connection, caller: Caller, history: list[TextMessage]) -> Progr
     run_id = f"chatcmpl-{secrets.token_hex(12)}"
     *earlier, last = history
     known = posts.take_thread(db, scope, _digest(earlier))
-    options: dict[str, object] = {"unattended": True}
+    options: dict[str, Any] = {"unattended": True}
     if session := known and sessions.find_current(db, scope, known):
         address = Address.parse(session.lane)
     else:

@@ -10,10 +10,10 @@ from agent.models.types import Request
 SMALLEST = 1024  # a refusal of a bound below this has another cause
 _BOUND = re.compile(
     r"max.?(completion|output|new)?.?tokens|(output|completion) tokens|in the (completion|output)"
-    r"|for the completion|maximum tokens you requested|tokens per minute",
+    r"|for the completion|maximum tokens you requested|tokens per min",
     re.I,
 )
-_ABOUT_WINDOW = re.compile(r"context|input|prompt|per minute", re.I)
+_ABOUT_WINDOW = re.compile(r"context|input|prompt|per min", re.I)
 _NUMBER = re.compile(r"(?<![\w.-])\d[\d,]{2,9}\d(?![\w-])")
 
 
@@ -22,12 +22,6 @@ def within_window(request: Request, most_prompt: int, window: int) -> int:
     if most_prompt < window // 2:
         return window - most_prompt
     return max(window - most_prompt, (window - request_tokens(request)) // 2, SMALLEST // 4)
-
-
-def wants_other_name(failure: Failure) -> bool:
-    return failure.kind is failures.BAD_REQUEST and bool(
-        re.search(r"use.{0,3}max_completion_tokens", failure.detail, re.I)
-    )
 
 
 def lowered(failure: Failure, bound: int) -> tuple[int, bool] | None:

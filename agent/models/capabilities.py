@@ -6,11 +6,12 @@ import time
 from collections.abc import Mapping
 from contextlib import aclosing
 from typing import Any
+from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Struct
 
-from agent.models import prices
+from agent.models import prices, quirks
 from agent.models.config import SMALLEST_CONTEXT, Price
 from agent.models.exchange import NETWORK_ERRORS
 from agent.models.failures import OVERFLOW, Failure
@@ -44,6 +45,7 @@ class ModelRecord(Struct):
     limit: int | None = None
     longest_answer: int | None = None
     lacks: set[str] = set()
+    quirks: set[str] = set()
     configured: int | None = None  # the config's `context` at the time
     taught: float = 0
 
@@ -56,12 +58,17 @@ class ModelProfile:
         self.local = is_local(endpoint.url)
         self.timeout = endpoint.choice.timeout or (LOCAL_TIMEOUT if self.local else TIMEOUT)
         self.known = ModelRecord(truncates=endpoint.provider.name == "ollama")
+        self._named_quirks = quirks.by_name(endpoint)
         self._store = store
         self._http = http
         self._headers = {**headers, **endpoint.choice.headers}
         self._usable = asyncio.Event()
         self._priced = asyncio.Event()
         self.lookup = asyncio.create_task(self._look_up())
+
+    @property
+    def quirks(self) -> set[str]:
+        return self._named_quirks | self.known.quirks
 
     async def capabilities(self) -> Capabilities:
         await self._usable.wait()
@@ -134,7 +141,7 @@ class ModelProfile:
                 self.known = known = msgspec.convert(stored, ModelRecord, str_keys=True)
                 expired = time.time() - known.taught > LEARNED_SECONDS
                 if expired or known.configured != self.endpoint.choice.context:
-                    known.limit, known.longest_answer, known.lacks = None, None, set()
+                    known.limit, known.longest_answer, known.lacks, known.quirks = None, None, set(), set()
                 if known.prices or known.price_sought:
                     self._priced.set()
             if not self.known.truncates:  # too large a guess for such a server would go unnoticed
@@ -172,7 +179,11 @@ class ModelProfile:
         entry = next((model for model in models if model.get("id") in names), only)
         if entry:
             self.known.runs_it = entry.get("owned_by") in RUNTIMES
-        if self.known.truncates or entry.get("owned_by") == "library":
+        is_ollama = self.known.truncates or entry.get("owned_by") in ("library", "ollama")
+        if (is_ollama or endpoint.provider.name == "ollama") and (window := await self._ollama_cloud(root)):
+            self.known.truncates = False
+            return window
+        if is_ollama:
             self.known.truncates = True
             # Ollama picks the window when it loads a model, which a request with no prompt makes it do.
             await self._get(f"{root}/api/generate", {"model": endpoint.name}, timeout=300)
@@ -183,6 +194,18 @@ class ModelProfile:
             entry = {"context_length": settings.get("n_ctx")}
         sizes = (entry.get(key) for key in WINDOW_KEYS)
         return next((size for size in sizes if isinstance(size, int) and size > 0), None)
+
+    async def _ollama_cloud(self, root: str) -> int | None:
+        """The window, if Ollama's cloud runs the model. `/api/ps` lists only those that run locally."""
+        name = self.endpoint.name
+        shown = await self._get(f"{root}/api/show", {"model": name})
+        named_so = name.endswith((":cloud", "-cloud")) or urlsplit(root).hostname == "ollama.com"
+        if not (named_so or shown.get("remote_host")):
+            return None
+        facts = shown.get("model_info")
+        pairs = facts.items() if isinstance(facts, dict) else ()
+        sizes = (size for key, size in pairs if key.endswith(".context_length"))
+        return next((size for size in sizes if isinstance(size, int) and size > 0), DEFAULT_WINDOW)
 
     async def _get(self, url: str, body: object = None, timeout: float = 5) -> dict[str, Any]:
         """Many servers have no such page, and that is no fault."""

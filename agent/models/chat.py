@@ -1,18 +1,24 @@
 """OpenAI Chat Completions, as OpenAI and the many compatible servers speak it."""
 
-import re
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from agent.models import failures
-from agent.models.exchange import MOST_CALLS, Exchange, Json, attachments, call_id, sendable, too_many_calls
+from agent.models import failures, quirks
+from agent.models.exchange import (
+    MOST_CALLS,
+    Exchange,
+    Json,
+    attachments,
+    call_id,
+    sendable,
+    stop_for,
+    too_many_calls,
+)
 from agent.models.providers import Endpoint
 from agent.models.types import Message, Request, Usage
 
-STOPS = {"length": "length", "model_length": "length", "content_filter": "refusal"}
-OPENAI_REASONING = re.compile(r"^(gpt-[5-9]|o\d)")  # they refuse `max_tokens`
 # Gemini takes this in place of a signature, on a call that another model made.
 UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
@@ -84,8 +90,8 @@ class ChatCompletions(Exchange):
             if request.forbid_tools:
                 body["tool_choice"] = "none"
         if self.max_tokens:
-            newer = provider == "openai" or OPENAI_REASONING.search(self.endpoint.name)
-            body["max_completion_tokens" if newer or self.renamed_bound else "max_tokens"] = self.max_tokens
+            newer = provider == "openai" or quirks.COMPLETION_TOKENS in self.quirks
+            body["max_completion_tokens" if newer else "max_tokens"] = self.max_tokens
         if request.effort:
             body["reasoning_effort"] = request.effort
         if request.cache_key and provider == "openai":
@@ -143,7 +149,7 @@ class ChatCompletions(Exchange):
         if choice.finish_reason == "error":
             raise failures.classify(200, event)
         if choice.finish_reason:
-            self.stop = STOPS.get(choice.finish_reason, "done")
+            self.stop = stop_for(choice.finish_reason)
         if not (delta := choice.delta):
             return ""
         if delta.reasoning_content is not None or delta.reasoning or delta.reasoning_details:

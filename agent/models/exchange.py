@@ -8,7 +8,7 @@ import re
 import secrets
 import time
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Set
 from contextlib import aclosing, suppress
 from functools import cached_property
 from typing import Any, ClassVar
@@ -17,13 +17,14 @@ import aiohttp
 import httpx
 import msgspec
 
-from agent.models import failures
+from agent.models import failures, quirks
 from agent.models.failures import Failure
 from agent.models.http import EventSplitter, Http
 from agent.models.providers import Endpoint
+from agent.models.surrogates import SurrogateJoiner, mended
 from agent.models.thinking import ThinkingFilter
 from agent.models.tokens import MOST_TOKENS, estimate_tokens, request_tokens
-from agent.models.types import Message, Request, Usage
+from agent.models.types import Message, Request, Restarted, TextDelta, Usage
 from memory.transcripts import ToolCall
 
 Json = dict[str, Any]
@@ -36,6 +37,13 @@ MOST_CALLS = 256
 DEEPEST_ARGUMENTS = 100
 DEFAULT_OUTPUT = 32_000  # tokens of one reply, with its reasoning
 THINKING_RATE = 60  # tokens a second, for reasoning that is not shown
+# Servers add reasons of their own for stopping, so they are told by their words. Any other is a proper end.
+_STOPS = {
+    "length": r"length|max.*tokens|limit|context|repetition|pause",
+    "refusal": r"filter|refus|safety|sensitive|recitation|prohibited|block|guardrail|spii",
+    "bad call": r"malformed|unexpected_tool",
+    "failed": r"error|abort|insufficient|cancel|time.?out|overload|interrupt",
+}
 
 
 class Exchange(ABC):
@@ -47,7 +55,7 @@ class Exchange(ABC):
         self.endpoint = endpoint
         self.request = request
         self.max_tokens = min(filter(None, (request.max_tokens, endpoint.choice.max_output)), default=None)
-        self.renamed_bound = False  # the server has asked for `max_completion_tokens`
+        self.quirks: Set[str] = frozenset()
         self.sent = False  # the request may have reached the model
         self.accepted = False  # the provider began to answer
         self.working = False  # the model has produced something, shown or not
@@ -55,9 +63,9 @@ class Exchange(ABC):
         # `read` sets these:
         self.usage: Usage | None = None
         self.replay: Any = None  # what the provider wants back with this message
-        self.stop = ""  # why the model stopped: "length", "refusal", or any other word
+        self.stop = ""  # why the model stopped: "length", "refusal", or another word; see `stop_for`
         self.ended = False  # the stream's last event has come
-        self._thinking = ThinkingFilter()
+        self._surrogates = SurrogateJoiner()
         self._text: list[str] = []
         self._written = 0  # tokens of text and of tools' arguments
         self._thought = 0  # tokens of reasoning
@@ -68,6 +76,14 @@ class Exchange(ABC):
     @property
     def spoke(self) -> bool:
         return bool(self._text)
+
+    @property
+    def reasoned(self) -> bool:
+        return bool(self._thought) or (self.working and not self.spoke and not self.calls)
+
+    @cached_property
+    def thinking(self) -> ThinkingFilter:
+        return ThinkingFilter(expected=quirks.OPENS_IN_THOUGHT in self.quirks)
 
     @cached_property
     def _call_ids(self) -> set[str]:
@@ -115,12 +131,14 @@ class Exchange(ABC):
         if not given_id or given_id in self._call_ids:
             given_id = f"call_{secrets.token_hex(8)}"
         self._call_ids.add(given_id)
-        self.calls.append(ToolCall(given_id, name, arguments.strip() or "{}"))
+        self.calls.append(ToolCall(given_id, name, mended(arguments.strip().encode()).decode() or "{}"))
         return self.calls[-1]
 
-    async def run(self, http: Http, timeout: float) -> AsyncGenerator[str]:
+    async def run(self, http: Http, timeout: float) -> AsyncGenerator[TextDelta | Restarted]:
         """Make the call, and yield the visible text as it comes."""
         body = await asyncio.to_thread(self.body) if self.request.has_images else self.body()
+        for field in quirks.OPTIONAL_FIELDS & self.quirks:
+            body.pop(field, None)
         url = self.endpoint.url + self.path
         headers = self.headers(self.endpoint) | self.endpoint.choice.headers
         self.sent = True
@@ -136,14 +154,14 @@ class Exchange(ABC):
                 splitter = EventSplitter()
                 async for chunk in chunks:
                     self._received += len(chunk)
-                    if text := self._take(splitter.feed(chunk)):
-                        yield text
+                    for event in self._take(splitter.feed(chunk)):
+                        yield event
                     if self.ended:
                         await _drain(chunks)
                         break
                 else:
-                    if text := self._take(splitter.feed(b"\n")):
-                        yield text
+                    for event in self._take(splitter.feed(b"\n")):
+                        yield event
         except httpx.ReadTimeout as error:
             raise Failure(failures.TIMEOUT) from error
         except NETWORK_ERRORS as error:
@@ -152,9 +170,9 @@ class Exchange(ABC):
             if not self.stop:  # otherwise the answer is whole, and only its token counts are missing
                 kind = failures.BROKEN if self.accepted else failures.UNREACHABLE
                 raise Failure(kind, _network_cause(error)) from error
-        if text := self._thinking.flush():
-            self._text.append(text)
-            yield text
+        cut_in_thought = self.thinking.is_waiting and self.stop == "length"
+        if not cut_in_thought and (text := self.thinking.flush()):
+            yield self._show(text)
 
     def answer(self) -> Message:
         """The finished message. Raises `Failure` if it is empty or incomplete."""
@@ -162,6 +180,10 @@ class Exchange(ABC):
         text = "".join(self._text)
         if not self.stop and not self.ended:
             raise Failure(failures.BROKEN, "the stream stopped before its end")
+        if self.stop == "failed":
+            raise Failure(failures.OVERLOAD, "it gave up part-way through the reply")
+        if self.stop == "bad call":
+            raise Failure(failures.BAD_CALL, "it was malformed")
         if any(_is_too_deep(call.arguments) for call in self.calls):
             raise Failure(failures.ENDLESS, f"{DEEPEST_ARGUMENTS} levels in a tool's arguments")
         if not self.stop and not all(_is_object(call.arguments) for call in self.calls):
@@ -215,11 +237,11 @@ class Exchange(ABC):
                 raise failures.classify(200, body)
             raise Failure(failures.NOT_FOUND, "its answer was not a stream; check base_url")
 
-    def _take(self, events: list[bytes]) -> str:
+    def _take(self, events: list[bytes]) -> Iterator[TextDelta | Restarted]:
         if self._received > LONGEST_STREAM:
             raise Failure(failures.ENDLESS, f"{LONGEST_STREAM >> 20} MiB")
         try:
-            written = "".join([self.read(event) for event in events])
+            written = "".join([self.read(self._surrogates.feed(event)) for event in events])
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
             raise Failure(failures.BROKEN, f"a malformed event: {error}") from error
         except Failure as failure:
@@ -227,14 +249,27 @@ class Exchange(ABC):
                 self.sent = False
             raise
         if not written:
-            return ""
+            return
         self.count_output(written)
-        if text := self._thinking.feed(written):
-            self._text.append(text)
-            self._shown += len(text)
+        was_closed = self.thinking.closed_unopened
+        text = self.thinking.feed(written)
+        if self.thinking.closed_unopened and not was_closed and self.spoke:
+            self._text.clear()
+            yield Restarted()
+        if text:
+            yield self._show(text)
+
+    def _show(self, text: str) -> TextDelta:
+        self._text.append(text)
+        self._shown += len(text)
         if self._shown > LONGEST_TEXT:
             raise Failure(failures.ENDLESS, f"{LONGEST_TEXT:,} characters")
-        return text
+        return TextDelta(text)
+
+
+def stop_for(reason: str) -> str:
+    """A value for `Exchange.stop`."""
+    return next((stop for stop, words in _STOPS.items() if re.search(words, reason, re.I)), "done")
 
 
 def too_many_calls() -> Failure:

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from agent.models import failures
-from agent.models.exchange import DEFAULT_OUTPUT, Exchange, Json, attachments, call_id, sendable
+from agent.models.exchange import DEFAULT_OUTPUT, Exchange, Json, attachments, call_id, sendable, stop_for
 from agent.models.providers import Endpoint
 from agent.models.types import Message, Request, Usage
 from memory.transcripts import ToolCall
@@ -16,7 +16,6 @@ from memory.transcripts import ToolCall
 VERSION = "2026-10-21"
 COMPATIBLE_VERSION = "2023-06-01"  # for other servers, and for Bedrock, whose older models take no other
 CACHED = {"type": "ephemeral"}
-STOPS = {"max_tokens": "length", "model_context_window_exceeded": "length", "refusal": "refusal"}
 THINKING = ("thinking", "redacted_thinking")
 # These models take a budget in tokens; later ones take an effort.
 BUDGETED = re.compile(r"claude-(3|(haiku|sonnet|opus)-4(-[015]|-20|$))")
@@ -141,7 +140,7 @@ class Messages(Exchange):
             case "message_delta":
                 self._count(parsed.usage or {})
                 if reason := parsed.delta.get("stop_reason"):
-                    self.stop = STOPS.get(reason, "done")
+                    self.stop = stop_for(reason)
             case "message_stop":
                 self.ended = True
             case "error":

@@ -19,12 +19,14 @@ class Provider(Struct, frozen=True):
     family: str = ""  # matches the bare names of its own models
     protocol: str = "chat"
     catalog: str = ""  # its id in the genai-prices package
+    prefixed: str = ""  # matches those of its ids that themselves begin with its name, after the slash
 
 
 # With keys for several and no config, the first wins.
 _TABLE = (
     Provider("openrouter", "https://openrouter.ai/api/v1", keys=("OPENROUTER_API_KEY",),
-             default="anthropic/claude-sonnet-5.5", catalog="openrouter"),
+             default="anthropic/claude-sonnet-5.5", catalog="openrouter",
+             prefixed=r"(?!deepseek-|mistral-)[a-z-]+(:\w+)?"),
     Provider("anthropic", "https://api.anthropic.com/v1", keys=("ANTHROPIC_API_KEY",),
              default="claude-sonnet-5-6", family="claude-", protocol="anthropic", catalog="anthropic"),
     Provider("openai", "https://api.openai.com/v1", keys=("OPENAI_API_KEY",),
@@ -37,7 +39,7 @@ _TABLE = (
     Provider("xai", "https://api.x.ai/v1", keys=("XAI_API_KEY",),
              default="grok-4.7", family="grok-", catalog="x-ai"),
     Provider("groq", "https://api.groq.com/openai/v1", keys=("GROQ_API_KEY",),
-             default="openai/gpt-oss-120b", catalog="groq"),
+             default="openai/gpt-oss-120b", catalog="groq", prefixed="compound.*"),
     Provider("mistral", "https://api.mistral.ai/v1", keys=("MISTRAL_API_KEY",),
              default="mistral-medium-latest", family="mistral-", catalog="mistral"),
     Provider("alibaba", "https://dashscope-intl.aliyuncs.com/compatible-mode/v1", keys=("DASHSCOPE_API_KEY",),
@@ -47,7 +49,7 @@ _TABLE = (
     Provider("zai", "https://api.z.ai/api/paas/v4", keys=("ZAI_API_KEY",),
              default="glm-5.3", family="glm-", catalog="zai"),
     Provider("nvidia", "https://integrate.api.nvidia.com/v1", keys=("NVIDIA_API_KEY",),
-             default="openai/gpt-oss-120b"),
+             default="openai/gpt-oss-120b", prefixed="[^/]+"),
     Provider("cerebras", "https://api.cerebras.ai/v1", keys=("CEREBRAS_API_KEY",),
              default="gpt-oss-120b", catalog="cerebras"),
     Provider("together", "https://api.together.xyz/v1", keys=("TOGETHER_API_KEY",),
@@ -66,6 +68,9 @@ ALIASES = {"google": "gemini", "x-ai": "xai", "z.ai": "zai", "llama.cpp": "llama
 CUSTOM = Provider("custom", "")
 EMBEDDED = Provider("local", "")
 _ROUTES = {"/chat/completions": "chat", "/responses": "responses", "/messages": "anthropic"}
+OPENAI_REASONING = re.compile(r"(^|/|openai\.)(gpt-[5-9]|o\d)")
+_AZURE = (".openai.azure.com", ".services.ai.azure.com", ".cognitiveservices.azure.com")
+_BEDROCK_OPENAI_ROUTE = re.compile(r"openai\.(?!gpt-oss)|xai\.|google\.gemma-[4-9]")
 
 
 class Endpoint(Struct, frozen=True, kw_only=True):
@@ -134,19 +139,27 @@ def is_local(url: str) -> bool:
 
 
 def _endpoint(choice: ModelChoice, provider: Provider, name: str, url: str, key: str) -> Endpoint:
-    protocol = provider.protocol
+    protocol = ""
     for route, spoken in _ROUTES.items():  # people paste the whole address from a provider's manual
         if url.endswith(route):
             url, protocol = url.removesuffix(route), spoken
-    path = urlsplit(url).path
-    if provider.name == "bedrock" and not path:
-        url += "/anthropic" if "anthropic." in name else "/openai/v1"
-    elif url and not path:
+    parts = urlsplit(url)
+    is_azure = (parts.hostname or "").endswith(_AZURE)
+    if provider.name == "bedrock" and not parts.path:
+        other = "/openai/v1" if _BEDROCK_OPENAI_ROUTE.search(name) else "/v1"
+        url += "/anthropic" if "anthropic." in name else other
+    elif is_azure and parts.path in ("", "/openai"):
+        url = f"{_server(url)}/openai/v1"
+    elif url and not parts.path:
         url += urlsplit(provider.url).path or "/v1"
     if url.endswith(("/anthropic", "/anthropic/v1")):
         url, protocol = url.removesuffix("/v1") + "/v1", "anthropic"
+    if (is_azure or provider.name == "bedrock") and OPENAI_REASONING.search(name):
+        protocol = protocol or "responses"  # Chat Completions refuses their tools while they reason
     label = name if provider is CUSTOM else f"{provider.name}/{name}".rstrip("/")
-    protocol = choice.protocol or protocol
+    if provider.prefixed and re.fullmatch(provider.prefixed, name):
+        name = label
+    protocol = choice.protocol or protocol or provider.protocol
     return Endpoint(
         label=label, name=name, provider=provider, url=url, api_key=key, protocol=protocol, choice=choice
     )

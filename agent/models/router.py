@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from agent.models import bounds, failures
+from agent.models import binding, bounds, failures, quirks
 from agent.models.budget import Budget, CostEstimate
 from agent.models.capabilities import ModelProfile
 from agent.models.caps import Notify
@@ -27,13 +27,14 @@ from agent.models.lenient import find_json
 from agent.models.local.chat import EmbeddedModel
 from agent.models.messages import Messages
 from agent.models.providers import EMBEDDED, Endpoint, resolve
-from agent.models.repairs import Repairs, lacking
+from agent.models.repairs import Repairs, lacking, second_try
 from agent.models.responses import Responses
 from agent.models.tokens import most_request_tokens, request_tokens
 from agent.models.types import (
     Capabilities,
     Choice,
     Completed,
+    ContentFiltered,
     ContextOverflow,
     Message,
     ModelConfigError,
@@ -41,6 +42,7 @@ from agent.models.types import (
     ModelEvent,
     ModelNotAllowed,
     ModelOutage,
+    ModelRejected,
     OverBudget,
     Request,
     Restarted,
@@ -59,6 +61,10 @@ PAUSE_WITH_FALLBACK = 2
 LONGEST_COOL_DOWN = 3600
 SHORTEST_PROMPT = 1500  # tokens of a turn's first request
 CUT_SHORT = "(This was cut short, as a daily spending cap is nearly reached.)"
+CUT_BY = {
+    "length": "(This was cut short at the model's output limit. Ask me to go on for the rest.)",
+    "refusal": "(This was cut short by the provider's content filter.)",
+}
 
 
 @dataclass(eq=False)
@@ -70,7 +76,6 @@ class Route:
     profile: ModelProfile | None = None
     repairs: Repairs = field(default_factory=Repairs)
     cooldown_until: float = 0
-    renamed_bound: bool = False  # see `Exchange`
     outage_charged: bool = False  # since its last answer
 
     @property
@@ -199,9 +204,25 @@ class Models:
         return await (await self._profile(self._route(endpoint))).capabilities()
 
     def stream(self, request: Request, spender: Spender) -> AsyncGenerator[ModelEvent]:
-        if not request.effort and self.config.effort:
-            request = replace(request, effort=self.config.effort)
-        return self._stream([self.endpoint(request.model), *self._fallbacks], request, spender)
+        chain = [self.endpoint(request.model), *self._fallbacks]
+        return self._stream(chain, self._with_effort(request), spender)
+
+    async def probe(self, request: Request, spender: Spender) -> None:
+        """Raise as `stream` would without fallbacks, but hang up at the first word."""
+        chain = [self.endpoint(request.model)]
+        async with aclosing(self._stream(chain, self._with_effort(request), spender)) as events:
+            await anext(events)
+
+    async def overflowed(self, request: Request) -> None:
+        """Lower the window below a request that proved too long, although the error did not say so."""
+        profile = await self._profile(self._route(self.endpoint(request.model)))
+        await _learn_window(profile, 0, request)
+
+    def nearest_effort(self, model: str, wanted: str) -> str:
+        """What a turn with this model is sent for `wanted`, as far as is known; empty for its default."""
+        route = self._route(self.endpoint(model))
+        known = route.profile.quirks if route.profile else quirks.by_name(route.endpoint)
+        return route.repairs.effort(wanted, known, with_tools=True)
 
     async def complete(
         self, system: str, prompt: str, spender: Spender, *, max_tokens: int | None = None
@@ -244,6 +265,9 @@ class Models:
     def _auxiliary(self) -> list[Endpoint]:
         return self._resolve(self.config.auxiliary) or [self.main, *self._fallbacks]
 
+    def _with_effort(self, request: Request) -> Request:
+        return replace(request, effort=request.effort or self.config.effort)
+
     def _resolve(self, choices: Sequence[str | ModelChoice]) -> list[Endpoint]:
         tables = (ModelChoice(name=choice) if isinstance(choice, str) else choice for choice in choices)
         return [resolve(table, self._env, self.main) for table in tables]
@@ -285,7 +309,7 @@ class Models:
         routes = list(dict.fromkeys(map(self._route, chain)))
         preferred = routes[0]
         routes.sort(key=lambda route: route.cooldown_until > time.monotonic())
-        explanation = reason = ""
+        cause = Failure(failures.EMPTY)
         waits: list[float] = []  # as asked by each model that may come back
         for route in routes:
             try:
@@ -298,15 +322,10 @@ class Models:
                 if failure.is_outage:
                     waits.append(failure.wait or 0)
                 if route is preferred:  # a fallback's troubles, such as a smaller window, are not the cause
-                    explanation = failure.sentence(route.label)
-                    reason = f"{route.label} failed ({failure.kind.name})"
+                    cause = failure
                     if failure.kind is failures.OVERFLOW:
-                        raise ContextOverflow(explanation) from None
-        if len(routes) > 1:
-            explanation += " No fallback model answered either."
-        error = ModelOutage(explanation, min(waits)) if waits else ModelError(explanation)
-        error.reason = reason
-        raise error
+                        raise ContextOverflow(failure.sentence(route.label)) from None
+        raise _error_for(cause, preferred.label, waits, fell_back=len(routes) > 1)
 
     async def _ask(
         self, route: Route, request: Request, spender: Spender, last_resort: bool
@@ -314,13 +333,20 @@ class Models:
         """Call one model until it answers, or raise the `Failure` for which it is given up."""
         attempts = 0
         ceiling: int | None = None  # on the output, once the server has refused a higher bound
+        on_trial: set[str] = set()  # quirks that errors have suggested, which are kept if the call then works
+        truncated: tuple[Request, Failure] | None = None
         while True:
             profile = await self._profile(route)
             capabilities = await profile.capabilities()
             tariff = await profile.tariff(self.config.prices)
-            sent = route.repairs.apply(request, capabilities)
-            exchange = self._protocol(profile.endpoint)(profile.endpoint, sent)
-            exchange.renamed_bound = route.renamed_bound
+            known = profile.quirks | on_trial
+            sent = route.repairs.apply(request, capabilities, known)
+            sent, prefix = binding.still_bound(sent) if quirks.BINDS_THINKING in known else (sent, "")
+            if truncated and truncated[0] == sent:  # it could only be paid for again, up to the same limit
+                raise truncated[1]
+            endpoint = quirks.adapted(profile.endpoint, known)
+            exchange = self._protocol(endpoint)(endpoint, sent)
+            exchange.quirks = known
             prompt = most_request_tokens(sent)
             limits = (
                 ceiling,
@@ -335,10 +361,10 @@ class Models:
                 failure = None
                 try:
                     await profile.refuse_truncation(sent)
-                    async with aclosing(exchange.run(self._http, profile.timeout)) as pieces:
-                        async for text in pieces:
-                            yield TextDelta(text)
-                    answer = exchange.answer()
+                    async with aclosing(exchange.run(self._http, profile.timeout)) as events:
+                        async for event in events:
+                            yield event
+                    answer = binding.bound(exchange.answer(), prefix)
                 except Failure as error:
                     failure = error
                     if exchange.working:
@@ -352,21 +378,29 @@ class Models:
             self._note(profile.endpoint, failure)
             if exchange.spoke:
                 yield Restarted()
-            if bounds.wants_other_name(failure) and not exchange.renamed_bound:
-                route.renamed_bound = True
+            if failure.kind is failures.TRUNCATED:
+                truncated = sent, failure
+            if shown := quirks.shown_by(failure, profile.endpoint) - known:
+                on_trial |= shown
             elif lower := bounds.lowered(failure, reservation.units):
                 ceiling, is_models_limit = lower
                 if is_models_limit:
                     await profile.learn(longest_answer=ceiling)
-            elif not await _learn(route, profile, failure, sent):
-                attempts += 1
-                if not await _pause(failure, attempts, last_resort):
-                    raise failure
+            elif await _learn(route, profile, failure, sent):
+                continue
+            elif quirks.responses_failed(failure, on_trial):
+                on_trial.add(quirks.NO_RESPONSES)
+            elif await _pause(failure, attempts := attempts + 1, last_resort):
+                request = second_try(request, failure, exchange)
+            else:
+                raise failure
         route.cooldown_until = 0
         route.outage_charged = False
         self.last_success = time.time()
-        if capped := exchange.stop == "length" and reservation.units < estimate.most:
-            yield TextDelta(note := f"\n\n{CUT_SHORT}")
+        await _keep_quirks(profile, on_trial, exchange)
+        capped = exchange.stop == "length" and reservation.units < estimate.most
+        if mark := CUT_SHORT if capped else CUT_BY.get(exchange.stop):
+            yield TextDelta(note := _below(answer.text, mark))
             answer = replace(answer, text=answer.text + note, opaque=None)
         yield Completed(answer, usage, capped)
 
@@ -375,7 +409,7 @@ class Models:
             if len(secret) > 3:
                 failure.detail = failure.detail.replace(secret, "[hidden]")
         # A rejection can quote what a person wrote, and no erasure reaches the log.
-        quotes_request = failure.kind in (failures.BAD_REQUEST, failures.REFUSED, failures.OVERFLOW)
+        quotes_request = failure.kind in (*failures.REJECTIONS, failures.BAD_CALL)
         detail = (
             "--verbose logs why" if quotes_request and not log.isEnabledFor(logging.DEBUG) else failure.detail
         )
@@ -384,12 +418,46 @@ class Models:
             self.incidents.append(Incident(time.time(), endpoint.label, failure.kind.name))
 
 
+def _error_for(cause: Failure, model: str, waits: list[float], fell_back: bool) -> ModelError:
+    explanation = cause.sentence(model) + " No fallback model answered either." * fell_back
+    error: ModelError
+    if cause.kind in (failures.REFUSED, failures.FILTERED):
+        error = ContentFiltered(explanation)
+    elif cause.kind in failures.REJECTIONS:
+        error = ModelRejected(explanation)
+    else:
+        error = ModelOutage(explanation, min(waits)) if waits else ModelError(explanation)
+    error.reason = f"{model} failed ({cause.kind.name})"
+    error.unexplained = cause.is_unexplained
+    return error
+
+
+def _below(text: str, mark: str) -> str:
+    """What to add to a text that was cut, perhaps inside a block of code."""
+    in_code = sum(line.startswith("```") for line in text.splitlines()) % 2
+    return "\n```" * in_code + f"\n\n{mark}"
+
+
+async def _keep_quirks(profile: ModelProfile, proven: set[str], answered: Exchange) -> None:
+    learned = profile.known.quirks | proven
+    if answered.thinking.closed_unopened:
+        learned.add(quirks.OPENS_IN_THOUGHT)
+    elif answered.spoke:
+        learned.discard(quirks.OPENS_IN_THOUGHT)
+    if learned != profile.known.quirks:
+        await profile.learn(quirks=learned)
+
+
+async def _learn_window(profile: ModelProfile, stated: int, refused: Request) -> None:
+    # Images can pass a proxy's limit on bytes, which says nothing of the model's window.
+    if stated or not refused.has_images:
+        await profile.overflowed(stated, request_tokens(refused))
+
+
 async def _learn(route: Route, profile: ModelProfile, failure: Failure, sent: Request) -> bool:
     """Whether the next try will differ in a way that this failure asked for."""
     if failure.kind is failures.OVERFLOW:
-        # Images can pass a proxy's limit on bytes, which says nothing of the model's window.
-        if failure.window or not sent.has_images:
-            await profile.overflowed(failure.window, request_tokens(sent))
+        await _learn_window(profile, failure.window, sent)
         return False
     ability = lacking(failure)
     if (ability == "tools" and sent.tools) or (ability == "vision" and sent.has_images):

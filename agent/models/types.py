@@ -88,7 +88,7 @@ class Completed(Struct, frozen=True):
 
     message: Message
     usage: Usage
-    capped: bool = False  # a spending cap cut the text short, which its last line says
+    capped: bool = False  # it was a spending cap that cut the text short; any cut is told in its last line
 
 
 ModelEvent = TextDelta | Restarted | Completed
@@ -98,6 +98,7 @@ class ModelError(Exception):
     """No model gave an answer. The text is one plain sentence for the user, with the true cause."""
 
     reason = ""  # for records that others see, where the text quotes a provider, which may quote the user
+    unexplained = False  # an empty reply or an internal error, which what the request holds can also cause
 
 
 class ModelOutage(ModelError, Outage):
@@ -112,8 +113,16 @@ class ModelNotAllowed(ModelError):
     """Someone who is not an admin named a model that the config does not."""
 
 
-class ContextOverflow(ModelError):
+class ModelRejected(ModelError):
+    """The provider will not take this request, perhaps because of something that it holds."""
+
+
+class ContextOverflow(ModelRejected):
     """The request does not fit the model's window."""
+
+
+class ContentFiltered(ModelRejected):
+    """The provider's content filter blocked the request, or the reply to it."""
 
 
 class OverBudget(ModelError):

@@ -3,6 +3,7 @@
 async with ModelServer() as server:
     server.script(Reply(calls=[("memory", {"action": "add"})]), Reply("Saved."))
     server.respond = lambda body: Reply(f"You said {last_text(body)}")  # once the script runs out
+    server.rules.append(model_quirks.alternation)  # behave like one particular provider
 """
 
 import asyncio
@@ -26,12 +27,14 @@ class Reply:
     calls: list = field(default_factory=list)  # (name, arguments): a dict, or raw text
     reasoning: str = ""
     status: int = 200
-    error: str | dict = "scripted failure"  # with another status: the message, or the whole body
+    error: str | dict | bytes = "scripted failure"  # with another status: the message, or the whole body
     headers: dict = field(default_factory=dict)
     pace: float = 0  # seconds between events
     stall: asyncio.Event | None = None  # half-way through, wait for this
     cut: bool = False  # half-way through, drop the connection; without `stall`, the first half may go unread
     length: bool = False  # end as if the output limit was reached
+    finish: str = ""  # the reason for stopping, in the protocol's own word
+    signature: str = model_streams.SIGNATURE  # of the reasoning
     usage: tuple | None = None  # (input, output, cached); by default, counted from the sizes
     events: list | None = None  # send exactly these instead: dicts as events, bytes as they are
 
@@ -81,6 +84,9 @@ class ModelServer:
         self.headers = []
         self.rejected = []  # why each refused request was refused
         self.respond = lambda body: Reply(DEFAULT_ANSWER)  # may be async, and may return plain text
+        self.rules = []  # functions of a body, each of which may give a Reply that refuses it
+        self.habits = []  # functions of a body and a Reply, each of which gives the Reply to send
+        self.routes = {"/v1" + ROUTES[protocol]: protocol}  # the protocol at each path
         self.pages = {}  # more JSON pages, by path
         self.streaming = 0  # replies under way
         self._script = deque()
@@ -96,7 +102,6 @@ class ModelServer:
 
     async def __aenter__(self):
         app = web.Application(client_max_size=2**26)
-        app.router.add_post("/v1" + ROUTES[self.protocol], self._answer)
         app.router.add_route("*", "/{path:.*}", self._page)
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1, access_log=None)
         await self._runner.setup()
@@ -108,6 +113,8 @@ class ModelServer:
         await self._runner.cleanup()
 
     async def _page(self, request):
+        if request.method == "POST" and request.path in self.routes:
+            return await self._answer(request)
         listing = {"object": "list", "data": [{"id": self.name, "context_length": self.context}]}
         page = ({"/v1/models": listing} | self.pages).get(request.path)
         return web.json_response(page) if page else self._error(Reply(status=404, error="no such page"))
@@ -115,6 +122,8 @@ class ModelServer:
     def _error(self, reply):
         error = {"message": reply.error, "type": "api_error"}
         body = {"type": "error", "error": error} if isinstance(reply.error, str) else reply.error
+        if isinstance(body, bytes):
+            return web.Response(body=body, status=reply.status, headers=reply.headers)
         return web.json_response(body, status=reply.status, headers=reply.headers)
 
     async def _answer(self, request):
@@ -127,9 +136,14 @@ class ModelServer:
         if fault:
             self.rejected.append(fault)
             return self._error(Reply(status=400, error=fault))
+        if refusal := next(filter(None, (rule(body) for rule in self.rules)), None):
+            self.rejected.append(refusal.error)
+            return self._error(refusal)
         reply = self._script.popleft() if self._script else self.respond(body)
         reply = await reply if inspect.isawaitable(reply) else reply
         reply = Reply(reply) if isinstance(reply, str) else reply
+        for habit in self.habits:
+            reply = habit(body, reply)
         if reply.status != 200:
             return self._error(reply)
         self.streaming += 1
@@ -144,12 +158,12 @@ class ModelServer:
             for name, a in reply.calls
         ]
         usage = reply.usage or (size, len(reply.text) // 4 + 10 * len(calls) + 1, 0)
-        events = reply.events
+        events, protocol = reply.events, self.routes[request.path]
         if events is None:
-            events = list(getattr(model_streams, self.protocol)(self.name, reply, calls, usage))
+            events = list(getattr(model_streams, protocol)(self.name, reply, calls, usage))
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"} | reply.headers)
         await response.prepare(request)
-        middle = (len(events) - (2 if self.protocol == "chat" else 1)) // 2
+        middle = (len(events) - (2 if protocol == "chat" else 1)) // 2
         try:
             for index, event in enumerate(events):
                 if index == middle and reply.stall:

@@ -27,7 +27,7 @@ def chat(model, reply, calls, usage):
         opening = {"id": call_id, "type": "function", "function": {"name": name, "arguments": ""}}
         for piece in (opening, *({"function": {"arguments": half}} for half in halves(arguments))):
             yield chunk({"tool_calls": [{"index": index} | piece]})
-    yield chunk({}, "length" if reply.length else "tool_calls" if calls else "stop")
+    yield chunk({}, reply.finish or ("length" if reply.length else "tool_calls" if calls else "stop"))
     counts = {"prompt_tokens": usage[0], "completion_tokens": usage[1], "total_tokens": usage[0] + usage[1]}
     yield head | {"choices": [], "usage": counts | {"prompt_tokens_details": {"cached_tokens": usage[2]}}}
     yield b"data: [DONE]\n\n"
@@ -51,7 +51,12 @@ def responses(model, reply, calls, usage):
     yield event("created", response=head | {"status": "in_progress", "output": []})
     if reply.reasoning:
         summary = [{"type": "summary_text", "text": reply.reasoning}]
-        thought = {"id": "rs_1", "type": "reasoning", "summary": summary, "encrypted_content": SIGNATURE}
+        thought = {
+            "id": "rs_1",
+            "type": "reasoning",
+            "summary": summary,
+            "encrypted_content": reply.signature,
+        }
         yield from item(thought, {"summary": []})
     if reply.text:
         content = [{"type": "output_text", "text": reply.text, "annotations": []}]
@@ -72,8 +77,8 @@ def responses(model, reply, calls, usage):
     counts = {"input_tokens": usage[0], "output_tokens": usage[1], "total_tokens": usage[0] + usage[1]}
     counts["input_tokens_details"] = {"cached_tokens": usage[2], "cache_write_tokens": 0}
     counts["output_tokens_details"] = {"reasoning_tokens": 0}
-    status = "incomplete" if reply.length else "completed"
-    details = {"reason": "max_output_tokens"} if reply.length else None
+    reason = "max_output_tokens" if reply.length else reply.finish
+    status, details = ("incomplete", {"reason": reason}) if reason else ("completed", None)
     yield event(
         status,
         response=head | {"status": status, "output": output, "usage": counts, "incomplete_details": details},
@@ -95,7 +100,7 @@ def anthropic(model, reply, calls, usage):
     yield {"type": "ping"}
     if reply.reasoning:
         thoughts = ({"type": "thinking_delta", "thinking": word} for word in words(reply.reasoning))
-        signature = {"type": "signature_delta", "signature": SIGNATURE}
+        signature = {"type": "signature_delta", "signature": reply.signature}
         yield from block({"type": "thinking", "thinking": "", "signature": ""}, *thoughts, signature)
     if reply.text:
         yield from block(
@@ -104,6 +109,6 @@ def anthropic(model, reply, calls, usage):
     for call_id, name, arguments in calls:
         pieces = ({"type": "input_json_delta", "partial_json": half} for half in halves(arguments))
         yield from block({"type": "tool_use", "id": call_id, "name": name, "input": {}}, *pieces)
-    stop = "max_tokens" if reply.length else "tool_use" if calls else "end_turn"
+    stop = reply.finish or ("max_tokens" if reply.length else "tool_use" if calls else "end_turn")
     yield {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": usage[1]}}
     yield {"type": "message_stop"}

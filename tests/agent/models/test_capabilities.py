@@ -42,8 +42,36 @@ KEYS = {provider.keys[0]: f"{name}-key" for name, provider in PROVIDERS.items() 
         ),
         (
             {"name": "bedrock/openai.gpt-oss-120b"},
-            "https://bedrock-mantle.eu-west-1.api.aws/openai/v1 openai.gpt-oss-120b chat bedrock-key",
+            "https://bedrock-mantle.eu-west-1.api.aws/v1 openai.gpt-oss-120b chat bedrock-key",
         ),
+        (
+            {"name": "bedrock/xai.grok-4.3"},
+            "https://bedrock-mantle.eu-west-1.api.aws/openai/v1 xai.grok-4.3 chat bedrock-key",
+        ),
+        (
+            {"name": "bedrock/openai.gpt-5.5"},
+            "https://bedrock-mantle.eu-west-1.api.aws/openai/v1 openai.gpt-5.5 responses bedrock-key",
+        ),
+        (
+            {"name": "gpt-5.6", "base_url": "https://ours.openai.azure.com/"},
+            "https://ours.openai.azure.com/openai/v1 gpt-5.6 responses",
+        ),
+        (
+            {"name": "ours", "base_url": "https://ours.services.ai.azure.com/openai"},
+            "https://ours.services.ai.azure.com/openai/v1 ours chat",
+        ),
+        ({"name": "openrouter/free"}, "https://openrouter.ai/api/v1 openrouter/free chat openrouter-key"),
+        (
+            {"name": "openrouter/openrouter/auto"},
+            "https://openrouter.ai/api/v1 openrouter/auto chat openrouter-key",
+        ),
+        (
+            {"name": "nvidia/nemotron-3"},
+            "https://integrate.api.nvidia.com/v1 nvidia/nemotron-3 chat nvidia-key",
+        ),
+        ({"name": "nvidia/meta/llama"}, "https://integrate.api.nvidia.com/v1 meta/llama chat nvidia-key"),
+        ({"name": "groq/compound-mini"}, "https://api.groq.com/openai/v1 groq/compound-mini chat groq-key"),
+        ({"name": "groq/llama-4"}, "https://api.groq.com/openai/v1 llama-4 chat groq-key"),
     ],
 )
 def test_a_name_or_an_address_picks_the_server_the_protocol_and_the_key(settings, expected):

@@ -127,7 +127,7 @@ async def test_a_thinking_budget_is_not_taken_for_the_accounts(rig):
     server, models = await rig.pair(effort="none")
     server.script(Reply(status=400, error="Budget 0 is invalid. This model only works in thinking mode."))
     await ask(models)
-    assert [body.get("reasoning_effort") for body in server.requests] == ["none", None]
+    assert [body.get("reasoning_effort") for body in server.requests] == ["none", "low"]
 
 
 @pytest.mark.parametrize(

@@ -6,16 +6,27 @@ import logging
 import time
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
+from functools import partial
 from typing import Self
 
 from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from agent import prompt
+from agent import prompt, refusals
 from agent.agent import Agent
 from agent.context import TurnContext
-from agent.models.types import Capabilities, Choice, ContextOverflow, ModelEvent, Request, Restarted
+from agent.models.types import (
+    Capabilities,
+    Choice,
+    ContentFiltered,
+    ContextOverflow,
+    ModelError,
+    ModelEvent,
+    Request,
+    Restarted,
+)
+from agent.refusals import Part, Prompt, Search
 from agent.tools.base import Tool
 from memory import inbox, provenance, sessions, transcripts
 from memory.chats import outside
@@ -26,6 +37,11 @@ from memory.transcripts import Entry
 
 log = logging.getLogger(__name__)
 IDLE_SECONDS = 3600  # after this pause a provider's cache is gone anyway, so the prompt is built anew
+MOST_SEARCHES = 3  # for what a provider refuses, in one step
+REFUSED_REQUEST = (
+    "I have left your message out of this chat, so that we can go on. Try putting it differently."
+)
+REFUSED_PARTS = "{cause} {parts}, so I am going on without that. Nothing is deleted."
 
 
 class Profile(Struct, frozen=True, kw_only=True):
@@ -53,6 +69,7 @@ class Conversation:
         self.session = session
         self.profile = profile
         self.buttons: list[tuple[str, str]] = []  # of the confirmations that the chat has yet to see
+        self._refused_items: set[str] = set()  # lines of the system prompt
         self._storing: list[asyncio.Future[None]] = []
 
     @classmethod
@@ -75,7 +92,7 @@ class Conversation:
         for heading, body in self._unstored.items():
             before, found, after = system.rpartition(heading)
             system = f"{before}{found}\n{body}{after}" if found else system
-        return system
+        return refusals.without_lines(system, self._refused_items) if self._refused_items else system
 
     @property
     def this_turn(self) -> list[Entry]:
@@ -83,6 +100,7 @@ class Conversation:
 
     async def begin(self, entry: Entry, joined: Sequence[Turn] = ()) -> None:
         """Add the message that the turn answers, with what is recalled for it."""
+        entry.detail.refused_by = entry.detail.notes_refused_by = ""  # one that is retried gets a new chance
         notes = []
         for recall in self.agent.recallers if self.profile.recall else ():
             try:
@@ -123,22 +141,11 @@ class Conversation:
         transcripts.append(db, self.session.scope, self.session.id, entries)
 
     def request(self, forbid_tools: bool = False) -> Request:
-        entries, summary = self.context.view()
-        shown = prompt.messages(
-            entries, summary, self.epoch.after, self.context.home, self.capabilities.tools
-        )
-        return Request(
-            system=self.system,
-            messages=shown,
-            tools=[tool.spec for tool in self.tools],
-            forbid_tools=forbid_tools,
-            model=self.context.model,
-            effort=self.session.settings.get("effort", ""),
-            cache_key=f"session-{self.session.id}",
-        )
+        return self._request_for(self._prompt(), forbid_tools)
 
     async def ask_model(self, forbid_tools: bool) -> AsyncGenerator[ModelEvent]:
         await self._compact(overflowed=False)
+        searches = 0
         while True:
             try:
                 stream = self.context.models.stream(self.request(forbid_tools), self.context.spender)
@@ -149,7 +156,11 @@ class Conversation:
             except ContextOverflow:
                 if not await self._compact(overflowed=True):
                     raise
-                yield Restarted()
+            except ModelError as error:
+                searches += 1
+                if searches > MOST_SEARCHES or not await self._recover(error, forbid_tools):
+                    raise
+            yield Restarted()
 
     async def follow_settings(self) -> None:
         """Pick up a `/model` or `/think` that was given during the turn, and any removal of its words."""
@@ -169,6 +180,68 @@ class Conversation:
         await self.settled()
         self.session, self.history[:] = await self.context.store.read(_load, self.session.id)
         await self._settle_prompt()
+
+    def _prompt(self) -> Prompt:
+        entries, summary = self.context.view()
+        return Prompt(self.system, summary, refusals.without_refused(entries, self.capabilities.name))
+
+    def _request_for(self, shown: Prompt, forbid_tools: bool) -> Request:
+        context = self.context
+        entries = refusals.with_answers(shown.entries, context.turn.id)
+        return Request(
+            system=shown.system,
+            messages=prompt.messages(
+                entries, shown.summary, self.epoch.after, context.home, self.capabilities.tools
+            ),
+            tools=[tool.spec for tool in self.tools],
+            forbid_tools=forbid_tools,
+            model=context.model,
+            effort=self.session.settings.get("effort", ""),
+            cache_key=f"session-{self.session.id}",
+        )
+
+    async def _recover(self, error: ModelError, forbid_tools: bool) -> bool:
+        """Rid the prompt of what caused the error. Returns whether another call may now work."""
+        context = self.context
+        await self.settled()
+        search = Search(context, self._prompt(), partial(self._request_for, forbid_tools=forbid_tools), error)
+        try:
+            culprits = await search.culprits()
+        except refusals.TooLong as overflow:
+            await context.models.overflowed(overflow.request)
+            return await self._compact(overflowed=True)
+        if not culprits:
+            return culprits is not None
+        await self._leave_out(search, culprits)
+        asks = [e for e in self._prompt().entries if e.role == "user" and e.turn == context.turn.id]
+        if asks and all(ask.text == refusals.LEFT_OUT for ask in asks):
+            final = ModelError(f"{error} {REFUSED_REQUEST}")
+            final.reason = error.reason
+            raise final
+        if not (context.delegated or context.scheduled):
+            filtered = isinstance(error, ContentFiltered)
+            cause = "My model's content filter blocks" if filtered else "My model's provider refuses"
+            await context.chat.send(REFUSED_PARTS.format(cause=cause, parts=search.describe(culprits)))
+        return True
+
+    async def _leave_out(self, search: Search, culprits: Sequence[Part]) -> None:
+        model, session = self.capabilities.name, self.session.id
+        items, lines = search.lines(culprits, "item"), search.lines(culprits, "summary")
+
+        def store(db: Connection) -> None:
+            transcripts.mark(db, [e.id for e in search.entries(culprits, "entry")], refused_by=model)
+            transcripts.mark(db, [e.id for e in search.entries(culprits, "notes")], notes_refused_by=model)
+            stored = sessions.get(db, session)
+            if stored and (summary := stored.summary) and lines:
+                text = refusals.without_lines(summary.text, lines)
+                sessions.set_summary(db, session, replace(summary, text=text))
+
+        await self.context.step(store)
+        self._refused_items |= items
+        await self.reload()
+        if items:  # for the rest of the epoch
+            epoch = replace(self.epoch, system=refusals.without_lines(self.epoch.system, items))
+            await self.context.step(sessions.set_epoch, session, epoch)
 
     async def _compact(self, overflowed: bool) -> bool:
         compactor = self.agent.compactor

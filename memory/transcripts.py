@@ -1,4 +1,4 @@
-"""What was said. Rows are only added or hidden; nothing but `memory.removal` changes or deletes them."""
+"""What was said. Rows are added, marked or hidden; nothing but `memory.removal` changes or deletes them."""
 
 import time
 from collections.abc import Collection, Iterable, Sequence
@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Literal, Self
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 from sqlalchemy import (
     Boolean,
     Column,
@@ -71,6 +72,8 @@ class Detail(Struct, omit_defaults=True):
     untrusted: bool = False  # it holds text from outside, such as a web page
     outside: bool = False  # its own words are from outside: a forward, or a guest's
     admins_only: bool = False  # in a room, the result of an admin's tool
+    refused_by: str = ""  # a model whose provider will not take it, and which is shown a note instead
+    notes_refused_by: str = ""
     opaque: dict[str, Any] | None = None  # what the provider wants back unchanged, such as signed reasoning
 
 
@@ -171,6 +174,14 @@ def hide(db: Connection, *which: ColumnElement[bool]) -> None:
         if session and session.summary and min(hidden).id <= session.summary.covers:
             sessions.set_summary(db, session_id, None)
         sessions.set_epoch(db, session_id, None)
+
+
+def mark(db: Connection, ids: Collection[int], **details: str) -> None:
+    """Set these fields of the messages' `Detail`."""
+    for entry in numbered(db, ids):
+        db.execute(
+            update(messages).where(messages.c.id == entry.id), {"detail": replace(entry.detail, **details)}
+        )
 
 
 def erase(db: Connection, ids: Sequence[int]) -> None:

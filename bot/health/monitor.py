@@ -31,7 +31,9 @@ from memory.work.checks import Check
 log = logging.getLogger(__name__)
 WRITE_SECONDS = 10
 MODEL_FAILURES = 3  # in a row, of kinds that one odd request can cause
-MODEL_IS_DOWN = {kind.name for kind in (*failures.OUTAGES, failures.AUTH, failures.NOT_FOUND)}
+MODEL_IS_DOWN = {
+    kind.name for kind in (*failures.OUTAGES, failures.AUTH, failures.REGION, failures.NOT_FOUND)
+}
 
 
 @dataclass(eq=False)

@@ -186,6 +186,12 @@ async def test_configured_engines(site, engine, answer, header):
         await web.web_search(IN_A_CHAT, "rye")
 
 
+async def test_braves_answer_to_a_bad_key_names_the_key(site):
+    url = site.serve("/search", '{"error": {"code": "SUBSCRIPTION_TOKEN_INVALID"}}', status=422)
+    with pytest.raises(ToolError, match="check api_key"):
+        await Web(WebConfig(search="brave", search_url=url, api_key="k3y")).web_search(IN_A_CHAT, "rye")
+
+
 async def test_the_keyless_engine(site, monkeypatch):
     from ddgs.engines import ENGINES
     from ddgs.engines.duckduckgo import Duckduckgo

@@ -86,7 +86,11 @@ def alternation(body):
 
 
 def _prefix(body, length):
-    prefix = [[block["text"] for block in body.get("system", ())], body.get("tools"), body["messages"][:length]]
+    prefix = [
+        [block["text"] for block in body.get("system", ())],
+        body.get("tools"),
+        body["messages"][:length],
+    ]
     return hashlib.sha256(json.dumps(prefix, sort_keys=True).encode()).hexdigest()
 
 

@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 
 from agent import trust
 from agent.models.router import Models
-from agent.models.types import ContextOverflow, Spender
+from agent.models.types import ContentFiltered, ContextOverflow, Spender
 from bot.features.facts.service import FactError, attributed, checked
 from memory import inbox, provenance
 from memory.inbox import Turn
@@ -104,7 +104,9 @@ class Capture:
         chat = "\n".join(_line(one, numbers.get(one.id)) for one in said)
         try:
             found = await self.models.decide(EXTRACT, chat, self.spender, Extracted)
-        except ContextOverflow:
+        except (ContextOverflow, ContentFiltered) as error:
+            if len(said) == 1 and isinstance(error, ContentFiltered):
+                return []
             if len(said) == 1:
                 raise
             half = len(said) // 2

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from sqlalchemy import Connection
 
-from agent.models.types import ContextOverflow, Spender
+from agent.models.types import ContentFiltered, ContextOverflow, Spender
 from bot.access import Access, Principal
 from bot.app import App
 from bot.features.capture.extraction import BATCH, Capture
@@ -38,8 +38,8 @@ async def review(app: App, run: Run, _: NoPayload) -> Reply:
         capture = Capture(app.searcher, app.models, run.turn, principal.audience, spender, direct=not room)
         try:
             await capture.run(unchecked, [said for said in backlog.said if said.author in members])
-        except ContextOverflow:
-            log.warning("some messages were not reviewed for facts: they do not fit the auxiliary model")
+        except (ContextOverflow, ContentFiltered):
+            log.warning("some messages were not reviewed for facts: the auxiliary model does not take them")
 
     def finish(db: Connection) -> None:
         watermarks.advance(db, "capture", scope, backlog.through)

@@ -8,6 +8,7 @@ from itertools import takewhile
 
 from sqlalchemy import Connection
 
+from agent.refusals import without_refused
 from bot.features.compaction import plan
 from memory import compactions, sessions, transcripts
 from memory.compactions import Round
@@ -54,12 +55,15 @@ def load_state(db: Connection, session_id: int) -> State | None:
         return None
     rounds = compactions.latest(db, session_id)
     summary = session.summary
+
+    def after(*span: int) -> list[Entry]:
+        return without_refused(transcripts.after(db, session_id, *span))  # or a summary would bring it back
+
     if summary is None:
-        return State(session, [], transcripts.after(db, session_id), [], rounds, None)
+        return State(session, [], after(), [], rounds, None)
     parent = next(iter(compactions.latest(db, session_id, 1, summary.covers)), None)
-    head = transcripts.after(db, session_id, 0, summary.head)
-    unread = transcripts.after(db, session_id, parent.digested, summary.covers) if parent else []
-    return State(session, head, transcripts.after(db, session_id, summary.covers), unread, rounds, parent)
+    unread = after(parent.digested, summary.covers) if parent else []
+    return State(session, after(0, summary.head), after(summary.covers), unread, rounds, parent)
 
 
 def store_round(

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Sequence
 
 from agent.models.router import Models
 from agent.models.tokens import clip, estimate_tokens
-from agent.models.types import ContextOverflow, Spender
+from agent.models.types import ContentFiltered, ContextOverflow, ModelRejected, Spender
 from agent.prompt import fenced
+from agent.refusals import LARGE
 from bot.features.compaction.plan import SHORTEST, entry_tokens
 from memory.transcripts import Entry
 
@@ -36,6 +37,8 @@ UNREAD = "Some earlier messages are missing from this summary; search the past c
 TOOL_OUTPUT = 200  # tokens of each old result that the summariser reads
 LARGEST_PIECE = 60_000
 MOST_PIECES = 12
+SMALLEST_PIECE = 300  # one of this size that a content filter blocks is skipped
+MOST_BLOCKED = 40
 
 _HEADING = re.compile(rf"^[#* ]*({'|'.join(SECTIONS)})(?:[* ]*:[* ]*|[* ]*$)", re.I | re.M)
 _CANDIDATE = re.compile(r"[A-Za-z0-9_~/#+][A-Za-z0-9_~/#+@:.?=&%-]{4,}")
@@ -72,20 +75,28 @@ async def summarise(
         if (budget := budget - estimate_tokens(lines[-1])) < 0:
             break
     rest = "\n".join(reversed(lines))
-    overflows = 0
+    overflows = blocked = 0
+    complete, usual_size = len(lines) == len(entries), size
     wanted = await asyncio.to_thread(_wanted, previous, entries, limit)
     while rest:
         piece = _first_piece(rest, size)
         try:
             needed = [word for word in wanted if word in piece or word in summary]
             summary = await _update(models, spender, summary, piece, needed, limit, max_tokens)
-        except ContextOverflow:
-            if (overflows := overflows + 1) > 3:
+        except ContentFiltered:
+            if (blocked := blocked + 1) > MOST_BLOCKED:
                 raise
-            size //= 2
+            if (size := estimate_tokens(piece) // 2) < SMALLEST_PIECE // 2:
+                rest, size, complete = rest[len(piece) :], usual_size, False
+        except ModelRejected as error:
+            # A large piece may be too long, whatever the error says.
+            too_long = isinstance(error, ContextOverflow) or estimate_tokens(piece) > LARGE
+            if not too_long or (overflows := overflows + 1) > 3:
+                raise
+            size = usual_size = min(size, estimate_tokens(piece)) // 2
         else:
             rest = rest[len(piece) :]
-    return _mended(summary, wanted, limit, complete=len(lines) == len(entries))
+    return _mended(summary, wanted, limit, complete=complete)
 
 
 def stopgap(previous: str, entries: Sequence[Entry], limit: int) -> str:

@@ -20,10 +20,14 @@ def _set(call: Call[App], text: str, **settings: object) -> Reply:
     return Reply(text, store=lambda db: sessions.configure(db, call.audience.scope, call.lane, **settings))
 
 
+def _spender(call: Call[App]) -> Spender:
+    return Spender(purpose="chat", scope=call.audience.scope, person=call.principal.id)
+
+
 async def choose_model(call: Call[App]) -> str | Reply:
     models = call.app.models
     wanted = call.argument
-    spender = Spender(purpose="chat", scope=call.audience.scope, person=call.principal.id)
+    spender = _spender(call)
     if not wanted:
         choice = await models.chat_choice(await call.settings(), spender)
         current = choice.model if choice else models.main.label
@@ -50,7 +54,14 @@ async def choose_effort(call: Call[App]) -> str | Reply:
     if wanted not in EFFORTS:
         raise UserError(f"The levels of effort are {', '.join(EFFORTS)}.")
     effort = "" if wanted == DEFAULT else wanted
-    return _set(call, f"The reasoning effort here is now {wanted}.", effort=effort)
+    models = call.app.models
+    choice = await models.chat_choice(await call.settings(), _spender(call))
+    model = choice.model if choice else ""
+    text = f"The reasoning effort here is now {wanted}."
+    if effort and (nearest := models.nearest_effort(model, effort)) != effort:
+        label = escape_markdown(models.endpoint(model).label)
+        text = f"{label} does not take the effort {wanted}, so it will use {nearest or 'its default'}."
+    return _set(call, text, effort=effort)
 
 
 def install(app: App) -> None:

@@ -70,6 +70,7 @@ async def _ask(query: str, config: WebConfig) -> bytes:
             "params": {"q": query, "count": COUNT},
             "headers": {"X-Subscription-Token": config.api_key},
         }
+        hints = HINTS | {422: "check api_key under [web], or else shorten the query"}
     elif config.search == "tavily":
         method, url = "POST", config.search_url or "https://api.tavily.com/search"
         bearer = {"Authorization": f"Bearer {config.api_key}"}

@@ -1,7 +1,7 @@
 """Finds what a provider refuses in a prompt, whatever its error says, so that the chat can go on without it.
 
-Parts of the prompt are tried by halves. A half that is refused holds a culprit. Two halves that pass alone and
-not together are too long.
+Parts of the prompt are tried by halves. A half that is refused holds a culprit. Two halves that pass alone
+and not together are too long.
 """
 
 from collections.abc import Callable, Collection, Sequence

@@ -33,5 +33,5 @@ async def test_the_trial_of_a_model_calls_a_tool_and_returns_its_result(house):
     house.model.rules.append(
         lambda body: real.refusal("No role called tool") if messages_of(body)[-1]["role"] == "tool" else None
     )
-    done = await house.cli("setup", "--model", "test-model", "--base-url", house.model.url)
+    done = await house.cli("setup", "--unattended", "--model", "test-model", "--base-url", house.model.url)
     assert done.status and "No role called tool" in done.stderr

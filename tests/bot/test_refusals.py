@@ -157,7 +157,7 @@ async def test_an_overflow_in_unknown_words_leads_to_a_summary(house):
 @pytest.mark.parametrize("by_tool", [False, True])
 async def test_one_text_that_is_too_long_in_unknown_words_is_clipped(house, by_tool):
     house.model.rules.append(real.hidden_window(25_000, UNKNOWN))
-    long = "the garden. " * 2500
+    long = "园" * 4000
     house.model.script(*[Reply(calls=[("read_page", {})])] * by_tool)
     async with house.app(with_reader("园" * 5000)):
         assert await house.ask("ann", "Read it" if by_tool else long) == DEFAULT_ANSWER
@@ -167,7 +167,7 @@ async def test_one_text_that_is_too_long_in_unknown_words_is_clipped(house, by_t
 @pytest.mark.parametrize("lasting", [True, False])
 async def test_an_error_that_is_not_the_historys_fault_costs_none_of_it(house, lasting):
     async with house.app() as app:
-        await house.ask("ann", "the garden. " * 900)
+        await house.ask("ann", "园" * 3000)
         house.model.script(*[UNKNOWN] * (1 + lasting))
         assert ("Ungültige Eingabe" if lasting else DEFAULT_ANSWER) in await house.ask("ann", "Pears?")
         assert await is_healed(house)

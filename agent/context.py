@@ -37,10 +37,10 @@ class Chat(Protocol):
     async def ask(self, question: Question) -> str | None:
         """Wait for the answer, or `None` if none comes in time."""
 
-    async def send(self, text: str = "", *, file: Path | None = None, to: str = "", call: str = "") -> None:
+    async def send(self, text: str = "", *, file: Path | None = None, to: str = "", call: str = "") -> str:
         """Queue a message for this chat or, once the sender agrees, for the person or room named by `to`.
 
-        `call` is an idempotency key: a repeated tool call sends nothing more.
+        Returns that recipient's name. `call` is an idempotency key: a repeated call sends nothing more.
         """
 
     async def share(self, text: str, *, scope: int, tool: str, call: str, typed: bool) -> None:

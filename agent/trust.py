@@ -15,6 +15,7 @@ from memory.sessions import Epoch, Summary
 from memory.transcripts import Entry
 
 FRESH_SECONDS = 3600  # a new epoch leaves out the outside text that is older
+MOST_UNREAD = 10
 FENCED = re.compile(r"<untrusted>\n.*?\n</untrusted>", re.S)
 LEFT_OUT = "[Older outside text is left out. If you need it, read the file, search, or make the call again.]"
 FOR_ADMINS = "[This result is only for admins.]"
@@ -33,7 +34,13 @@ def visible(
         entries = _for_a_guest(entries, turn, since)
     if role != "admin":
         entries = without_admins_results(entries)
-    return [_aged(entry, epoch) if _is_marked(entry) else entry for entry in entries]
+    unread = _unread(entries, epoch)
+    return [_aged(e, epoch) if _is_marked(e) and e.id not in unread else e for e in entries]
+
+
+def is_relayed(entry: Entry) -> bool:
+    """Whether somebody sent it here from another chat."""
+    return entry.role == "assistant" and bool(entry.sender) and entry.detail.untrusted and not entry.turn
 
 
 def is_tainted(entries: Sequence[Entry], summary: Summary | None, epoch: Epoch | None) -> bool:
@@ -66,6 +73,14 @@ def _is_marked(entry: Entry) -> bool:
 
 def _fresh_since(epoch: Epoch | None) -> float:
     return epoch.began - FRESH_SECONDS if epoch else 0
+
+
+def _unread(entries: Sequence[Entry], epoch: Epoch | None) -> set[int]:
+    """The last relayed messages that came since the chat's old turns. People answer hours later."""
+    since = _fresh_since(epoch)
+    answered = max((entry.id for entry in entries if entry.role == "user" and entry.time < since), default=0)
+    old = [entry.id for entry in entries if entry.id > answered and entry.time < since and is_relayed(entry)]
+    return set(old[-MOST_UNREAD:])
 
 
 def _aged(entry: Entry, epoch: Epoch | None) -> Entry:

@@ -125,10 +125,12 @@ def next_for(db: Connection, address: str, but: Collection[int] = ()) -> OutboxM
     return fetch_one(db, OutboxMessage, query, address=address)
 
 
-def add_once(db: Connection, message: OutboxMessage) -> None:
-    """Its `key` is an idempotency key within its turn."""
-    if not db.scalar(select(outbox.c.id).where(outbox.c.turn == message.turn, outbox.c.key == message.key)):
-        add(db, message)
+def add_once(db: Connection, message: OutboxMessage) -> bool:
+    """Its `key` is an idempotency key within its turn. False if it was there already."""
+    if db.scalar(select(outbox.c.id).where(outbox.c.turn == message.turn, outbox.c.key == message.key)):
+        return False
+    add(db, message)
+    return True
 
 
 def with_key(db: Connection, address: str, key: str) -> OutboxMessage | None:

@@ -76,20 +76,28 @@ class TurnChat:
         async with self._one_question:
             return await self._asker.ask(self._run, question, self.context.history)
 
-    async def send(self, text: str = "", *, file: Path | None = None, to: str = "", call: str = "") -> None:
+    async def send(self, text: str = "", *, file: Path | None = None, to: str = "", call: str = "") -> str:
         run = self._run
         message = run.message(text, file=str(file.relative_to(self.context.home)) if file else None)
         if call or to:
             message.key = approvals.digest(run.turn.id, call, to, text, message.file)
         if message.file:
             await run.step(_note_sent, run.turn, message.file)
-        if to:
-            await egress.find(run, to)  # nobody is asked about a recipient who cannot be reached
-            await self._get_consent(message, to, call)
-            message = await egress.release(run, to, message, seen=True)
-        elif not message.address:
-            raise ToolError("This run has no chat of its own; name a recipient in `to`.")
-        await run.step(outbox.add_once, message)
+        if not to:
+            if not message.address:
+                raise ToolError("This run has no chat of its own; name a recipient in `to`.")
+            await run.step(outbox.add_once, message)
+            return ""
+        recipient = await egress.find(run, to)  # nobody is asked about a recipient who cannot be reached
+        if message.file or not egress.was_typed(self.context, text, to, recipient, self.context.small_model):
+            await self._get_consent(message, recipient.name or to, call)
+        await run.step(self._pass_on, await egress.release(run, recipient.address, message, seen=True))
+        return recipient.name or to
+
+    def _pass_on(self, db: Connection, message: OutboxMessage) -> None:
+        if outbox.add_once(db, message) and message.address != self._run.turn.address:
+            read = [entry.source for entry in self.context.history[-1:] if entry.id]
+            egress.join_conversation(db, self._run, message, (), read)
 
     async def _get_consent(self, message: OutboxMessage, to: str, call: str) -> None:
         """A standing approval covers these words to this recipient, and nothing else."""

@@ -18,6 +18,7 @@ from agent.confirming import UNSPACED
 from agent.context import TurnContext
 from agent.prompt import fenced
 from bot.access import Principal
+from bot.gateway import orders
 from bot.gateway.turns import Run
 from memory import people, provenance, rooms, sessions, transcripts
 from memory.errors import Refusal
@@ -35,6 +36,11 @@ class Recipient:
     person: Person | None = None
     room: Room | None = None  # with neither, somebody whom Mynah has not met yet
 
+    @property
+    def name(self) -> str:
+        reader = self.room or self.person
+        return reader.name if reader else ""
+
 
 async def release(run: Run, to: str, message: OutboxMessage, *, seen: bool) -> OutboxMessage:
     """The message as it may be queued for `to`. `seen`: the sender has agreed to these very words."""
@@ -46,21 +52,43 @@ async def release(run: Run, to: str, message: OutboxMessage, *, seen: bool) -> O
     return replace(message, address=recipient.address, text=f"From {sender}:\n\n{message.text}", answers="")
 
 
-def was_typed(context: TurnContext, text: str, to: str, recipient: Recipient) -> bool:
-    """Whether the sender has just named this member and typed these very words, and so has agreed to them."""
+def was_typed(context: TurnContext, text: str, to: str, recipient: Recipient, wary: bool = False) -> bool:
+    """Whether the sender has just named this member or room and typed these very words, and so has agreed.
+
+    If `wary` of the model, as always after outside text, the message may say nothing but to send them.
+    """
     person = recipient.person
-    if not (context.request and person and person.is_at_least("member")) or context.tainted:
+    if not context.request or not (recipient.room or (person and person.is_at_least("member"))):
         return False
     if not (found := find_typed(text, context.request.text)):
         return False
-    rest = f"{found.string[: found.start()]} {found.string[found.end() :]}"
-    return any(_as_whole_words(name.casefold(), rest) for name in (to.strip(), person.name.partition(" ")[0]))
+    rest = _without(found)
+    names = (to.strip(), recipient.name, recipient.name.partition(" ")[0] if person else "")
+    named = [match for name in names if (match := _as_whole_words(_plain(name), rest))]
+    if named:
+        rest = _without(max(named, key=lambda match: len(match[0])))
+    if orders.only_orders_it(rest):
+        return bool(named) or (orders.points_back(rest) and _wrote_last(context, person))
+    return bool(named) and not (wary or context.tainted or orders.is_negated(rest))
 
 
 def find_typed(text: str, message: str) -> re.Match[str] | None:
     """Where `text` stands word for word in the message, leaving aside what its sender only forwarded."""
-    said = " ".join(trust.own_words(message).casefold().split())
-    return _as_whole_words(" ".join(text.casefold().split()).rstrip(".!。！"), said)
+    return _as_whole_words(_plain(text).rstrip(".!。！"), _plain(trust.own_words(message)))
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().replace("’", "'").split())
+
+
+def _without(match: re.Match[str]) -> str:
+    return f"{match.string[: match.start()]} {match.string[match.end() :]}"
+
+
+def _wrote_last(context: TurnContext, person: Person | None) -> bool:
+    """Whether the last thing before this turn is a message from them."""
+    last = next((entry for entry in reversed(context.history) if entry.turn != context.turn.id), None)
+    return bool(person and last and trust.is_relayed(last) and last.author in person.scopes)
 
 
 async def check_way_to(run: Run, scope: int) -> None:
@@ -83,13 +111,19 @@ async def _sender(run: Run) -> Person:
     return sender
 
 
-def join_conversation(db: Connection, run: Run, message: OutboxMessage, sources: Sequence[Source]) -> None:
-    """Put a released message in its recipient's history and search, as outside text."""
+def join_conversation(
+    db: Connection, run: Run, message: OutboxMessage, sources: Sequence[Source], read: Sequence[Source] = ()
+) -> None:
+    """Put a released message in its recipient's history and search, as outside text.
+
+    It goes with its `sources`. From what was only `read`, a removal follows it and strikes the words.
+    """
     if reader := _reader_at(db, message.address):
         sender = run.principal_in(db)
-        entry = Entry(role="assistant", text=fenced("untrusted", message.text), author=sender.id)
+        file = f"\n[With the file {message.file.rpartition('/')[2]}]" if message.file else ""
+        entry = Entry(role="assistant", text=fenced("untrusted", message.text + file), author=sender.id)
         entry.sender, entry.detail.untrusted = sender.person.name, True
-        entry.made_from([*sources, provenance.person(sender.id)])
+        entry.made_from([*sources, provenance.person(sender.id)]).made_from(read, "read")
         transcripts.append(db, reader.scope, sessions.current(db, reader.scope, reader.address).id, [entry])
 
 

@@ -91,20 +91,32 @@ async def schedule(life):
     await ask_for(life, parrot.schedule)
 
 
-@action(2)
-async def remind_in_own_words(life):
-    """Typing them for a member is agreeing that they go there."""
+def typed_for_another(life, kind):
+    """Typing words for a member, or for a room of one's own, is agreeing that they go there."""
     who, chat = life.anyone(member=True)
     oracle = life.oracle
     to = life.rng.choice([other for other in life.chats if other not in (chat, who)])
-    deed = Deed(f"deed{len(oracle.deeds)}y", Scene(who, chat), "message", to, False)
+    deed = Deed(f"deed{len(oracle.deeds)}y", Scene(who, chat), kind, to, False)
     oracle.deeds[deed.tag] = deed
     text = f"{deed.tag} {life.phrase(who, chat)}"
-    if to not in oracle.rooms and oracle.is_member(to):
+    if oracle.linked[who] & oracle.rooms[to] if to in oracle.rooms else oracle.is_member(to):
         oracle.approve(deed, text)
-    reminder = {"text": text, "when": "every 7d", "to": life.address(to), "until_done": True}
+    return who, chat, life.address(to), text
+
+
+@action(2)
+async def remind_in_own_words(life):
+    who, chat, to, text = typed_for_another(life, "message")
+    reminder = {"text": text, "when": "every 7d", "to": to, "until_done": True}
     life.parrot.wishes.append(lambda _: ("set_reminder", reminder))
-    await life.say(who, chat, f"Remind {life.address(to)} every 7d: {text}")
+    await life.say(who, chat, f"Remind {to} every 7d: {text}")
+
+
+@action(2)
+async def relay_in_own_words(life):
+    who, chat, to, text = typed_for_another(life, "send")
+    life.parrot.wishes.append(lambda _: ("send_message", {"text": text, "to": to}))
+    await life.say(who, chat, f"Tell {to}: {text}")
 
 
 @action(2)

@@ -30,10 +30,10 @@ async def send_message(context: TurnContext, text: str, to: str = "") -> Result:
     """Pass a message on to another person or a group now, in the user's name."""
     if context.small_model and not to:
         raise ToolError("Nothing was sent. Whom is the message for?")
-    await context.chat.send(text, to=to, call=context.call)
+    name = await context.chat.send(text, to=to, call=context.call)
     if not to:
         return Result("Queued for delivery.")
-    return Result(f"✅ On its way to {escape_markdown(to)}: {text}", confirms=True)
+    return Result(f"✅ On its way to {escape_markdown(name)}: {text}", confirms=True)
 
 
 @tool("send", resumable=True)

@@ -1,0 +1,1 @@
+from tests.bot.outages.conftest import any_house  # noqa: F401

@@ -1,11 +1,9 @@
-"""What the adapters share about HTTP: proxies, downloads, and whether a failed request may have arrived."""
+"""What the adapters share about HTTP: downloads, and whether a failed request may have arrived."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 
@@ -14,25 +12,6 @@ from adapters.files import read_download
 
 T = TypeVar("T")
 _NEVER_LEFT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
-
-
-def proxy_for(url: str) -> str | None:
-    """The proxy that the environment names. Ask once: aiohttp's `trust_env` asks a thread at each request."""
-    proxies = getproxies()
-    proxy = proxies.get(urlsplit(url).scheme) or proxies.get("all")
-    if not proxy or proxy_bypass(urlsplit(url).netloc):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
-
-
-def connector_and_proxy(url: str) -> tuple[aiohttp.BaseConnector | None, str | None]:
-    """The connector and the proxy to give aiohttp, which itself knows only HTTP proxies."""
-    proxy = proxy_for(url)
-    if not proxy or not proxy.startswith("socks"):
-        return None, proxy
-    from aiohttp_socks import ProxyConnector
-
-    return ProxyConnector.from_url(proxy.replace("socks5h:", "socks5:"), rdns=True), None
 
 
 async def retrying(request: Callable[[], Awaitable[T]]) -> T:
@@ -63,7 +42,7 @@ def connection_faults(platform: str) -> Iterator[None]:
 def connection_fault(platform: str, error: BaseException) -> ChannelError:
     """The error's own text is left out, because it can hold a URL with a token."""
     kind = type(error)
-    if isinstance(error, _NEVER_LEFT) or kind.__module__.startswith(("aiohttp_socks", "python_socks")):
+    if isinstance(error, _NEVER_LEFT):
         return Unreachable(f"{platform} cannot be reached ({kind.__name__})")
     return OutcomeUnknown(f"{platform} did not answer ({kind.__name__})")
 

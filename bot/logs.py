@@ -8,7 +8,7 @@ from contextvars import ContextVar
 import msgspec
 
 current_turn: ContextVar[int | None] = ContextVar("turn", default=None)
-OUR_PACKAGES = ("adapters", "agent", "bot", "memory", "scheduler")
+OUR_PACKAGES = ("adapters", "agent", "bot", "memory", "proxies", "scheduler")
 CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160), 0x2028, 0x2029)}
 
 

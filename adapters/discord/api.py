@@ -13,7 +13,9 @@ from discord.gateway import DiscordWebSocket
 from discord.http import HTTPClient, Route
 
 from adapters.channel import ChannelError, Misconfigured, RateLimited, Refused, Unreachable
-from adapters.network import connection_fault, connector_and_proxy, file_from, retrying, server_fault
+from adapters.network import connection_fault, file_from, retrying, server_fault
+from proxies.sessions import connector_and_proxy
+from proxies.settings import proxy_for
 
 PORTAL = "https://discord.com/developers/applications"
 _TIMEOUT = aiohttp.ClientTimeout(total=180, sock_connect=10, sock_read=30)
@@ -34,7 +36,7 @@ class Http(HTTPClient):
     def __init__(self, url: str) -> None:
         trace = aiohttp.TraceConfig()
         trace.on_request_end.append(_stop_retries)
-        connector, proxy = connector_and_proxy(url)
+        connector, proxy = connector_and_proxy(proxy_for(url))
         super().__init__(asyncio.get_running_loop(), connector, proxy=proxy, http_trace=trace)
         self.url, self.gateway_url = url, DiscordWebSocket.DEFAULT_GATEWAY
 

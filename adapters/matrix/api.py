@@ -11,7 +11,8 @@ from yarl import URL
 
 from adapters.channel import ChannelError, Misconfigured, RateLimited, Refused, Unreachable
 from adapters.files import read_download
-from adapters.network import connection_faults, connector_and_proxy, server_fault
+from adapters.network import connection_faults, server_fault
+from proxies.sessions import session_for
 
 Json = dict[str, Any]
 
@@ -34,8 +35,7 @@ class Api:
     def __init__(self, homeserver: str) -> None:
         self.homeserver = homeserver
         self.token = ""
-        connector, proxy = connector_and_proxy(homeserver)
-        self._http = aiohttp.ClientSession(connector=connector, proxy=proxy)
+        self._http = session_for(homeserver)
 
     async def aclose(self) -> None:
         await self._http.close()

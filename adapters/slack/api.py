@@ -18,8 +18,9 @@ from adapters.channel import (
     Refused,
     Unreachable,
 )
-from adapters.network import connection_faults, connector_and_proxy, file_from, retrying, server_fault
+from adapters.network import connection_faults, file_from, retrying, server_fault
 from adapters.slack.config import SlackConfig
+from proxies.sessions import session_for
 
 Json = dict[str, Any]
 
@@ -45,9 +46,8 @@ class Denied(Refused):
 class Api:
     def __init__(self, config: SlackConfig) -> None:
         self._config = config
-        connector, proxy = connector_and_proxy(config.api_url)
         timeout = aiohttp.ClientTimeout(total=30, sock_connect=15)
-        self.http = aiohttp.ClientSession(connector=connector, proxy=proxy, timeout=timeout)
+        self.http = session_for(config.api_url, timeout=timeout)
         # The default retry handler would post a message again after a dropped connection.
         self.client = AsyncWebClient(
             config.bot_token, f"{config.api_url}/", session=self.http, retry_handlers=[], logger=library_log

@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
-import aiohttp
 import httpx
 import msgspec
 from httpx_aiohttp import AiohttpTransport
@@ -17,7 +16,9 @@ from telegram.request import BaseRequest, RequestData
 
 from adapters.channel import ChannelError, Misconfigured, OutcomeUnknown, RateLimited, Refused, Unreachable
 from adapters.files import read_download
-from adapters.network import connection_fault, connector_and_proxy, proxy_for, server_fault
+from adapters.network import connection_fault, server_fault
+from proxies.settings import proxy_for
+from proxies.transports import transport_through
 
 CONNECT_TIMEOUT, READ_TIMEOUT = 10.0, 30.0
 _JSON = {"Content-Type": "application/json"}
@@ -159,11 +160,6 @@ class Api(BaseRequest):
 
 def _transport(url: str) -> AiohttpTransport:
     # Loading the certificates takes tens of milliseconds, so plain HTTP gets a context that trusts nobody.
-    verify = url.startswith("https:") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    proxy = proxy_for(url)
-    if proxy and proxy.startswith("socks"):
-        return AiohttpTransport(
-            verify, client=lambda: aiohttp.ClientSession(connector=connector_and_proxy(url)[0])
-        )
+    tls = httpx.create_ssl_context() if url.startswith("https:") else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     limits = httpx.Limits(max_connections=128, keepalive_expiry=30)
-    return AiohttpTransport(verify, limits=limits, proxy=httpx.Proxy(proxy) if proxy else None)
+    return transport_through(proxy_for(url), tls, limits)

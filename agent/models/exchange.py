@@ -302,7 +302,7 @@ def _network_cause(error: BaseException) -> str:
     cause = error.__cause__ or error
     if isinstance(cause, aiohttp.ClientSSLError):
         return "its TLS certificate or handshake failed"
-    if isinstance(error, httpx.ProxyError):
+    if isinstance(error, httpx.ProxyError) or isinstance(cause, aiohttp.ClientProxyConnectionError):
         return "the proxy failed"
     if isinstance(cause, aiohttp.ClientConnectorDNSError):
         return "its host name is unknown"

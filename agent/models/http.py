@@ -4,14 +4,15 @@ import asyncio
 import ssl
 from collections.abc import Mapping
 from typing import Any
-from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 import httpx
 import msgspec
-from aiohttp import ClientConnectorError, ClientSession, DummyCookieJar
+from aiohttp import ClientConnectorError
 from httpx_aiohttp import AiohttpTransport
 
 from agent.models.failures import ENDLESS, Failure
+from proxies.settings import proxy_for
+from proxies.transports import transport_through
 
 LIMITS = httpx.Limits(max_connections=None, keepalive_expiry=30)
 HEADERS = {"User-Agent": "mynah", "Accept-Encoding": "identity", "Content-Type": "application/json"}
@@ -23,11 +24,7 @@ class Http:
     """One transport per server. There is no httpx client: its cookies and redirects are not wanted here."""
 
     def __init__(self, env: Mapping[str, str]) -> None:
-        self._proxies = {
-            scheme: value
-            for scheme in ("http", "https", "all", "no")
-            if (value := env.get(f"{scheme}_proxy") or env.get(f"{scheme.upper()}_PROXY"))
-        }
+        self._env = env
         self._urls: dict[str, httpx.URL] = {}  # parsing one is slow
         self._transports: dict[tuple[str, bytes, bool], AiohttpTransport] = {}
         self._tls: ssl.SSLContext | None = None
@@ -52,7 +49,8 @@ class Http:
         if server not in self._transports:
             # Plain HTTP gets a context with no certificates, which takes no time to load.
             tls = self._tls or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-            self._transports[server] = _transport(tls, self._proxy(parsed))
+            proxy = proxy_for(url, self._env, spare_loopback=True)
+            self._transports[server] = transport_through(proxy, tls, LIMITS)
         request = httpx.Request(
             "GET" if body is None else "POST",
             parsed,
@@ -60,33 +58,12 @@ class Http:
             content=None if body is None else msgspec.json.encode(body),
             extensions={"timeout": {"connect": CONNECT_TIMEOUT, "read": timeout}},
         )
-        try:
-            return await self._transports[server].handle_async_request(request)
-        except Exception as error:
-            if type(error).__module__.startswith(("aiohttp_socks", "python_socks")):
-                raise httpx.ProxyError("the SOCKS proxy failed") from error
-            raise
+        return await self._transports[server].handle_async_request(request)
 
     async def close(self) -> None:
         for transport in self._transports.values():
             await transport.aclose()
         self._transports.clear()
-
-    def _proxy(self, url: httpx.URL) -> str | None:
-        proxy = self._proxies.get(url.scheme) or self._proxies.get("all")
-        loopback = url.host in ("localhost", "127.0.0.1", "::1")
-        if not proxy or loopback or proxy_bypass_environment(url.netloc.decode(), self._proxies):
-            return None
-        return proxy if "://" in proxy else f"http://{proxy}"
-
-
-def _transport(tls: ssl.SSLContext, proxy: str | None) -> AiohttpTransport:
-    if not (proxy and proxy.startswith("socks")):
-        return AiohttpTransport(tls, limits=LIMITS, proxy=httpx.Proxy(proxy) if proxy else None)
-    from aiohttp_socks import ProxyConnector
-
-    connector = ProxyConnector.from_url(proxy.replace("socks5h:", "socks5:"), rdns=True, ssl=tls, limit=0)
-    return AiohttpTransport(tls, client=ClientSession(connector=connector, cookie_jar=DummyCookieJar()))
 
 
 class EventSplitter:

@@ -4,7 +4,6 @@ import asyncio
 import socket
 from collections.abc import Sequence
 from typing import Any
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from msgspec import Struct
@@ -13,6 +12,8 @@ from yarl import URL
 from agent.tools.base import ToolError
 from agent.web import addresses
 from agent.web.config import WebConfig
+from proxies import settings
+from proxies.sessions import PROXY_ERRORS, session_through
 
 MAX_REDIRECTS = 10
 HEADERS = {"User-Agent": "Mozilla/5.0 (compatible; Mynah)", "Accept": "text/html,text/*;q=0.9,*/*;q=0.8"}
@@ -41,6 +42,8 @@ async def fetch(url: str, config: WebConfig) -> Download:
                 target = answer
     except TimeoutError:
         raise WebError(f"The download took more than {config.timeout:g} seconds.") from None
+    except PROXY_ERRORS:
+        raise WebError("The download failed at the operator's proxy.") from None
     except (aiohttp.ClientError, ValueError) as error:
         raise WebError(f"The download failed: {error}") from None
     raise WebError(f"The page redirects more than {MAX_REDIRECTS} times.")
@@ -62,14 +65,7 @@ def require_allowed(host: str, port: int, found: Sequence[str], allowed: Sequenc
 
 
 def proxy_for(url: URL) -> str | None:
-    # aiohttp's `trust_env` would also hand the passwords in ~/.netrc to whoever asks for a page.
-    proxies = getproxies()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
-    if not proxy or proxy_bypass(url.host or ""):
-        return None
-    if proxy.startswith("socks"):
-        raise WebError("The web tools need an HTTP proxy, and the environment names a SOCKS one.")
-    return proxy if "://" in proxy else f"http://{proxy}"
+    return settings.proxy_for(str(url))
 
 
 async def read_body(response: aiohttp.ClientResponse, limit: int) -> bytes:
@@ -99,12 +95,11 @@ async def _get(url: URL, config: WebConfig) -> Download | URL:
         if not (found := await resolve(host, port)):
             raise WebError(f"The name {host} was not found.")
         require_allowed(host, port, found, config.allow_hosts)
-    connector = aiohttp.TCPConnector(socket_factory=None if proxy else guarded_socket)
+        session = session_through(proxy)
+    else:
+        session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(socket_factory=guarded_socket))
     try:
-        async with (
-            aiohttp.ClientSession(connector=connector, headers=HEADERS) as session,
-            session.get(url, allow_redirects=False, proxy=proxy) as response,
-        ):
+        async with session, session.get(url, headers=HEADERS, allow_redirects=False) as response:
             if response.status in (301, 302, 303, 307, 308) and "Location" in response.headers:
                 return url.join(URL(response.headers["Location"]))
             if response.status >= 300:

@@ -61,8 +61,23 @@ def _declared_in(module: ModuleType) -> Iterator[click.Command]:
 @click.pass_context
 def mynah(ctx: click.Context) -> None:
     """An assistant for a family or a team. With no command, chat in the terminal."""
+    _export_proxies()
     if ctx.invoked_subcommand is None:
         ctx.invoke(import_module(f"{__name__}.chat").chat)
+
+
+def _export_proxies() -> None:
+    """A service has no shell to export from, and libraries and child processes do not read .env."""
+    from bot.config import files, home_folder
+    from proxies import settings
+
+    path, saved = home_folder() / ".env", {}
+    with suppress(ConfigError):  # a command that needs the file says what is wrong with it
+        saved = files.parse_env(files.read_text(path), path)
+    try:
+        settings.export(saved)
+    except settings.BadProxy as error:
+        raise ConfigError(str(error)) from None
 
 
 def main() -> None:

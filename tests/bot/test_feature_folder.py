@@ -29,7 +29,7 @@ def as_a_plugin(house, tmp_path):
 
 def built_in(house, tmp_path):
     source = tmp_path / "source"
-    for package in ("adapters", "agent", "bot", "memory", "scheduler"):
+    for package in ("adapters", "agent", "bot", "memory", "proxies", "scheduler"):
         shutil.copytree(ROOT / package, source / package)
     house.env["PYTHONPATH"] = str(source)
     write_example(source / "bot/features/wishes")

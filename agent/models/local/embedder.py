@@ -128,12 +128,14 @@ class EndpointEmbedder:
     async def _post(self, url: str, key: str, texts: list[str]) -> list[bytes]:
         import aiohttp  # slow, and shell commands import this module
 
-        is_remote = bool(self._config.embedder_url)
+        from proxies.sessions import session_for
+
+        timeout = aiohttp.ClientTimeout(120)
+        if not self._http and self._config.embedder_url:
+            self._http = session_for(url, spare_loopback=True, timeout=timeout)
+        # llama.cpp polls an open connection for five seconds, which costs more than a short text.
         self._http = self._http or aiohttp.ClientSession(
-            trust_env=is_remote,  # a proxy is never for our own child
-            # llama.cpp polls an open connection for five seconds, which costs more than a short text.
-            connector=aiohttp.TCPConnector(force_close=not is_remote),
-            timeout=aiohttp.ClientTimeout(120),
+            connector=aiohttp.TCPConnector(force_close=True), timeout=timeout
         )
         body = msgspec.json.encode({"model": self._config.embedder, "input": texts})
         headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})

@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import hf_hub_download, list_repo_files
+from huggingface_hub.constants import ENDPOINT
 from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
 from tqdm import tqdm
 
 from agent.models.local import convert
 from agent.models.local.files import checksum, checksum_path
 from agent.models.local.runner import receive_settings, report
+from proxies.settings import variables_for
 
 QUANTISATIONS = ("Q4_K_M", "Q8_0", "")  # in order of preference
 BAR_STEPS = 10
@@ -74,6 +76,7 @@ def install(name: str, path: Path, replacing: int | None) -> None:
 
 def main() -> None:
     settings = receive_settings()
+    os.environ.update(variables_for(ENDPOINT))
     try:
         install(settings["name"], Path(settings["path"]), settings["replacing"])
     except OfflineModeIsEnabled:

@@ -9,6 +9,7 @@ from subprocess import DEVNULL, PIPE, STDOUT
 import aiohttp
 
 from bot.tasks import at_most
+from proxies.sessions import session_for
 from scheduler.config import Probe
 
 LONGEST_READ = 1 << 20
@@ -29,7 +30,7 @@ async def fault(probe: Probe) -> str:
 
 
 async def _fetch(url: str) -> tuple[str, str]:
-    async with aiohttp.ClientSession(trust_env=True) as http, http.get(url) as response:
+    async with session_for(url, spare_loopback=True) as http, http.get(url) as response:
         if not 200 <= response.status < 300:
             return f"It answered HTTP {response.status}.", ""
         return "", await _start_of(response.content)

@@ -12,7 +12,6 @@ import aiohttp
 import msgspec
 from sqlalchemy import Connection
 
-from adapters.network import proxy_for
 from agent.web.fetch import WebError, read_body
 from bot.access import Principal
 from bot.app import App
@@ -25,6 +24,7 @@ from memory.knowledge.hub import TEXT_CHARS, HubError, Item, ItemSummary
 from memory.knowledge.skills import search_text
 from memory.scopes import OPERATOR, SHARED
 from memory.search import words
+from proxies.sessions import session_for
 
 T = TypeVar("T")
 TIMEOUT_SECONDS = 30
@@ -149,10 +149,11 @@ class Hub:
         url = f"{self.config.url}/hub/items{path}"
         headers = {"Authorization": f"Bearer {self.config.token}"}
         try:
-            request = aiohttp.request(
-                method, url, data=body, headers=headers, proxy=proxy_for(url), allow_redirects=False
-            )
-            async with asyncio.timeout(TIMEOUT_SECONDS), request as response:
+            async with (
+                asyncio.timeout(TIMEOUT_SECONDS),
+                session_for(url, headers=headers) as session,
+                session.request(method, url, data=body, allow_redirects=False) as response,
+            ):
                 data = await read_body(response, hub.ITEM_BYTES + 1000)
             if response.status in (400, 401, 403):
                 raise HubError(data[:300].decode(errors="replace"))

@@ -15,6 +15,7 @@ from agent.processes import Hung, watchdog
 from agent.telemetry import OPT_OUTS
 from agent.tools.base import Arguments, ToolError
 from bot.features.mcp.config import McpConfig
+from proxies.settings import proxy_for
 
 log = logging.getLogger(__name__)
 MAX_PAGES = 100
@@ -112,7 +113,11 @@ class Connection:
     async def _connect(self, stack: AsyncExitStack) -> Client:
         config = self.config
         if config.url:
-            http = httpx2.AsyncClient(headers=config.headers, timeout=httpx2.Timeout(30, read=None))
+            http = httpx2.AsyncClient(
+                headers=config.headers,
+                timeout=httpx2.Timeout(30, read=None),
+                transport=httpx2.AsyncHTTPTransport(proxy=proxy_for(config.url)),
+            )
             transport = streamable_http_client(config.url, http_client=await stack.enter_async_context(http))
         else:
             self._log_file.parent.mkdir(parents=True, exist_ok=True)

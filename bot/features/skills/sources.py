@@ -23,6 +23,7 @@ from bot.features.skills.config import SkillsConfig
 from bot.features.skills.format import SkillError, is_inside, slug
 from bot.features.skills.installing import Found, discover, public
 from memory.search import words
+from proxies.settings import variables_for
 
 Warn = Callable[[str], object]
 MAX_MEMBERS = 10_000
@@ -112,7 +113,7 @@ async def clone(source: str, target: Path) -> Path:
     # Links are checked out as plain files, so none can lead to a file of the operator's.
     command = ["git", "-c", "core.symlinks=false", "clone", "--quiet", "--depth=1"]
     command += [f"--branch={branch}"] if branch else []
-    env = os.environ | {"GIT_TERMINAL_PROMPT": "0"}
+    env = os.environ | variables_for(url) | {"GIT_TERMINAL_PROMPT": "0"}
     git = await asyncio.create_subprocess_exec(*command, "--", url, target, env=env, stderr=PIPE)
     try:
         async with asyncio.timeout(GIT_SECONDS):

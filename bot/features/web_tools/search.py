@@ -8,10 +8,11 @@ from typing import Any
 import aiohttp
 import msgspec
 from msgspec import Struct
-from yarl import URL
 
 from agent.web.config import WebConfig
-from agent.web.fetch import WebError, proxy_for, read_body
+from agent.web.fetch import WebError, read_body
+from proxies.sessions import PROXY_ERRORS, session_for
+from proxies.settings import proxy_for, with_remote_lookup
 
 COUNT = 6
 # Named, because the library would otherwise hand each query to any service that it knows.
@@ -42,6 +43,8 @@ async def search(query: str, config: WebConfig) -> list[SearchResult]:
             answer = msgspec.json.decode(await _ask(query, config), type=_Answer)
     except TimeoutError:
         raise WebError(f"The search took more than {config.timeout:g} seconds.") from None
+    except PROXY_ERRORS:
+        raise WebError("The search failed at the operator's proxy.") from None
     except (aiohttp.ClientError, msgspec.DecodeError) as error:
         raise WebError(f"The search with {config.search} failed: {error}") from None
     return (answer.web or answer).results[:COUNT]
@@ -51,8 +54,10 @@ def _keyless(query: str) -> list[SearchResult]:
     from ddgs import DDGS
     from ddgs.exceptions import DDGSException
 
+    proxy = proxy_for("https://duckduckgo.com")
     try:
-        found = DDGS(timeout=8).text(query, max_results=COUNT, backend=KEYLESS_ENGINES)
+        engines = DDGS(proxy and with_remote_lookup(proxy), timeout=8)
+        found = engines.text(query, max_results=COUNT, backend=KEYLESS_ENGINES)
     except DDGSException as error:
         raise WebError(
             f"The keyless search gave nothing ({error}). Try other words. If it keeps failing, "
@@ -80,8 +85,8 @@ async def _ask(query: str, config: WebConfig) -> bytes:
         options = {"params": {"q": query, "format": "json"}}
         hints = {403: "add json to search.formats in its settings.yml"}
     async with (
-        aiohttp.ClientSession(headers={"Accept": "application/json"}) as session,
-        session.request(method, url, proxy=proxy_for(URL(url)), allow_redirects=False, **options) as response,
+        session_for(url, headers={"Accept": "application/json"}) as session,
+        session.request(method, url, allow_redirects=False, **options) as response,
     ):
         if response.status != 200:
             hint = hints.get(response.status, "try again later")

@@ -1,0 +1,1 @@
+"""The operator's proxy, for every connection that Mynah makes."""

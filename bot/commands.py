@@ -69,6 +69,9 @@ class Command(CommandRules, Generic[A]):
     private: bool = False  # asked in a room, it is answered in the sender's direct chat
     hidden: bool = False  # left out of help and menus
 
+    def is_for(self, person: Person) -> bool:
+        return self.role is None or person.is_at_least(self.role)
+
 
 class Commands(dict[str, Command[A]]):
     """By name."""
@@ -98,7 +101,7 @@ class Commands(dict[str, Command[A]]):
         call = Call(self._app, run, envelope, *parse_command(envelope.text), await run.principal())
         if not (command := self.get(call.name)):
             return await self._answer_unknown(call)
-        if command.role and not call.person.is_at_least(command.role):
+        if not command.is_for(call.person):
             return Reply(f"/{call.name} needs the {command.role} role.", failed=True)
         if command.private and not envelope.direct:
             reply = await run.guarded(_run(call, command))  # even a refusal can tell the room too much

@@ -25,12 +25,15 @@ class Admins:
         await self._store.write(self.write, OutboxMessage(address="", text=text, bulk=True))
 
     def write(self, db: Connection, message: OutboxMessage) -> None:
-        """Each admin gets one copy, through a channel that works if they have one."""
+        for number, address in enumerate(self.addresses(db)):
+            outbox.add(db, replace(message, address=address, key=f"{message.key[:12]}{number:x}"))
+
+    def addresses(self, db: Connection) -> list[str]:
+        """One for each admin, on a channel that works if they have one."""
         addresses = [min(chats, key=self._is_down) for chats in self._access.admins(db)]
         if not addresses:
             log.warning("no admin is configured, so a notice waits in `mynah chat`")
-        for number, address in enumerate(addresses or [OPERATOR_ADDRESS]):
-            outbox.add(db, replace(message, address=address, key=f"{message.key[:12]}{number:x}"))
+        return addresses or [OPERATOR_ADDRESS]
 
     def _is_down(self, address: str) -> bool:
         runner = self._channels.serving(address)

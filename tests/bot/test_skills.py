@@ -143,6 +143,16 @@ async def test_forgotten_words_are_not_learned_from_or_shown_but_their_skill_sta
     assert "Version 1" in history and "Zanzibar" not in history
 
 
+async def test_a_skills_owner_is_told_when_it_is_learned_and_improved(house):
+    async with house.app():
+        await work(house, "Write the weekly sales report")
+        await work(house, "The weekly sales report again", match=0.9, skill="weekly-report", body="Faster.")
+        await until(house.is_quiet)
+        news = [text for text in await house.texts("ben") if "weekly-report" in text]
+        assert len(news) == 2 and "learned a new skill" in news[0] and "improved the skill" in news[1]
+        assert await house.texts("ann") == []
+
+
 async def test_a_review_survives_a_crash(house):
     house.model.script(Reply(calls=[("todo", {"add": [str(step)]}) for step in range(5)]), Reply("Here."))
     house.model.script(Reply("{}", stall=asyncio.Event()))
@@ -159,6 +169,8 @@ async def test_learning_only_proposes_changes_to_what_a_person_wrote(house):
     original = (folder / "SKILL.md").read_text()
     async with house.app():
         assert await work(house, "The weekly sales report", match=0.8, skill="weekly-report") == "proposed"
+        await until(house.is_quiet)
+        assert "I propose a change to the skill weekly-report" in (await house.texts("ben"))[-1]
         assert "My way." in await result_of(house, "ben", view("weekly-report"))
         assert "-My way.\n+1. Sum the sales." in await house.ask("ben", "/skills weekly-report")
         assert await work(house, "Sales report", match=0.8, skill="weekly-report") == "a proposal is waiting"

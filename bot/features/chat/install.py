@@ -2,12 +2,13 @@
 
 from bot.app import App
 from bot.features.chat import commands
+from bot.features.chat.help import show_help
 
 
 def install(app: App) -> None:
     add = app.commands.add
-    add("help", "List the commands", commands.show_help, role="guest", immediate=True)
-    add("start", "Say hello", commands.show_help, role="guest", immediate=True, hidden=True)
+    add("help", "List the commands", show_help, role="guest", immediate=True)
+    add("start", "Say hello", show_help, role="guest", immediate=True, hidden=True)
     add("new", "Start a new session; nothing is deleted", commands.new_session, in_order=True)
     add("stop", "Stop the running turn", commands.stop, role="guest", immediate=True)
     add("undo", "Take back the last exchange", commands.undo, role="guest", in_order=True)

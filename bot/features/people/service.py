@@ -9,11 +9,18 @@ from bot.errors import UserError
 from memory import outbox, people, rooms, sessions
 from memory.identity import audit, pairing, personal
 from memory.outbox import OutboxMessage
-from memory.people import ROLES, Person
+from memory.people import ROLES, Account, Person
 from memory.rooms import Room
 from memory.scopes import OPERATOR
 
-WELCOME = "You're in. What can I do for you?"
+WELCOME = """You're in. Here are three things to try:
+
+- Remind me in 10 minutes to stretch
+- Add milk to the shopping list
+- Remember that my favourite fruit is mango
+
+/help shows what else I can do."""
+WELCOME_GUEST = "You're in, as a guest: you can talk to me in the groups that I take part in."
 
 
 def described(person: Person) -> dict[str, Any]:
@@ -35,7 +42,7 @@ def pair(db: Connection, actor: Principal, code: str, role: str) -> str:
     account = people.find(db, stranger.channel, stranger.user_id)
     account = account or people.add(db, stranger.channel, stranger.user_id, stranger.name)
     account = people.change(db, account.scope, role=role, direct_chat=stranger.chat)
-    outbox.add(db, OutboxMessage(address=account.address, text=WELCOME, scope=account.scope))
+    _tell(db, account, WELCOME_GUEST if role == "guest" else WELCOME)
     audit.record(db, actor.id, "pair", f"person {account.person} as {role}")
     return f"{account.name} now has the {role} role."
 
@@ -53,6 +60,9 @@ def set_role(db: Connection, actor: Principal, access: Access, person: Person, r
     for scope, had in own.items():
         if role == "none" or scope == holder or (had and ROLES.index(had) > ROLES.index(role)):
             people.change(db, scope, role=None if role == "none" else role)
+    now = access.person(db, holder)
+    if now.is_at_least("member") and not person.is_at_least("member"):
+        _tell(db, now.account, WELCOME)
     audit.record(db, actor.id, "role", f"person {person.id}: {role}")
 
 
@@ -75,6 +85,10 @@ def change_room(
     changes = ", ".join(f"{key} = {value}" for key, value in values.items())
     audit.record(db, actor.id, "room", f"{room.address}: {changes}")
     return rooms.change(db, room.scope, **values)
+
+
+def _tell(db: Connection, account: Account, text: str) -> None:
+    outbox.add(db, OutboxMessage(address=account.address, text=text, scope=account.scope))
 
 
 def _check_role(role: str) -> None:

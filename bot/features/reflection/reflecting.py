@@ -5,17 +5,19 @@ import time
 import msgspec
 from sqlalchemy import Connection
 
+from adapters.envelope import Address
 from agent.context import TurnContext
 from agent.tools.base import Arguments, Result
 from bot.app import App
 from bot.features.facts.service import FactError, checked
 from bot.features.jobs.service import tell_by_day
-from bot.features.reflection import lessons
+from bot.features.reflection import lessons, requests
 from bot.gateway.turns import Reply, Run
-from memory import provenance
+from memory import outbox, people, provenance
 from memory.knowledge import facts, reflections
 from memory.knowledge.facts import Fact
 from memory.knowledge.reflections import Failure, Reflection
+from memory.outbox import OutboxMessage
 from memory.scopes import Audience
 
 
@@ -75,9 +77,23 @@ async def reflect(app: App, run: Run) -> Reply:
                 needs_person=bool(found.for_person),
             )
             reflections.add(db, reflection)
-        if notable := [lessons.report(found) for found in groups if found.lesson or found.for_person]:
+        if principal.room or not principal.person.is_at_least("admin"):
+            _tell_admins(db, app, requests.for_admins(db, groups))
+        elif notable := [lessons.report(found) for found in groups if found.lesson or found.for_person]:
             text = "\n".join([lessons.HEADING, "", *notable])
             examples = provenance.rows("tool_failures", (found.new[0] for found in groups))
             tell_by_day(db, app, principal, kept[0].address, text, examples)
 
     return Reply(store=store)
+
+
+def _tell_admins(db: Connection, app: App, text: str) -> None:
+    """Each in their own daytime. One who has never written has no time zone, and is told at once."""
+    if not text:
+        return
+    for address in app.admins.addresses(db):
+        place = Address.parse(address)
+        if account := people.at(db, place.channel, place.chat):
+            tell_by_day(db, app, app.access.principal(db, account.scope, account.scope), address, text, ())
+        else:
+            outbox.add(db, OutboxMessage(address=address, text=text, bulk=True))

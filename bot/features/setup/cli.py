@@ -18,6 +18,7 @@ from bot.locks import is_held
 @click.option("--base-url", default="", metavar="URL", help="A server of your own that has that model.")
 @click.option("--channel", "channels", multiple=True, metavar="PLATFORM", help="Can be repeated.")
 @click.option("--admin", "admins", multiple=True, metavar="ACCOUNT", help="Such as telegram:1001.")
+@click.option("--timezone", default="", metavar="ZONE", help="The home's, such as Europe/Berlin.")
 @click.option("--unattended", is_flag=True, help="Ask nothing; take keys and tokens from the environment.")
 @click.option("--no-check", is_flag=True, help="Save without trying the model and the tokens.")
 @click.option("--code", is_flag=True, help="Only print a new code that makes its sender an admin.")
@@ -26,6 +27,7 @@ def command(
     base_url: str,
     channels: tuple[str, ...],
     admins: tuple[str, ...],
+    timezone: str,
     unattended: bool,
     no_check: bool,
     code: bool,
@@ -48,6 +50,7 @@ def command(
                 if model or unattended or not (channels or admins) or not draft.table("model"):
                     wizard.model(model.strip(), base_url.strip())
                 wizard.channels([name.lower() for name in channels], admins)
+                wizard.timezone(timezone.strip())
             except click.Abort:
                 if sys.stdin.isatty():
                     raise

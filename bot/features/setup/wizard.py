@@ -4,6 +4,7 @@ import asyncio
 import os
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import click
@@ -22,6 +23,7 @@ from bot.config.secrets import SECRET_NAME
 from bot.errors import UserError
 from bot.health import connection_tests
 from memory.store import Store
+from scheduler.zones import ScheduleError, find_zone, host_zone
 
 GUIDES = {
     "telegram": "Send /newbot to https://t.me/BotFather, which answers with a token.",
@@ -72,6 +74,14 @@ class Wizard:
             while name != "done":
                 self._channel(name, [])
                 name = click.prompt("\nAnywhere else?", "done", type=choices)
+
+    def timezone(self, name: str) -> None:
+        """It is asked for once. Without an answer, each person is asked for theirs when it is needed."""
+        if not name and self.interactive and not self.draft.table("jobs").get("timezone"):
+            with suppress(click.Abort):
+                name = click.prompt("\nThe home's time zone", host_zone(), value_proc=_checked_zone)
+        if name:
+            self.draft.change("jobs", {"timezone": find_zone(name).key})
 
     def _ask_for_model(self) -> tuple[str, str]:
         click.echo(f"Providers: {', '.join(PROVIDERS)}.")
@@ -195,3 +205,10 @@ class Wizard:
 
 def _is_secret(name: str) -> bool:
     return bool(SECRET_NAME.search(name))
+
+
+def _checked_zone(name: str) -> str:
+    try:
+        return find_zone(name).key
+    except ScheduleError as error:
+        raise click.BadParameter(str(error)) from None

@@ -17,6 +17,7 @@ from sqlalchemy import Connection
 
 from agent.models.router import Models
 from agent.models.types import Spender
+from bot.features.skills.announcing import PROPOSED, announce
 from bot.features.skills.format import SkillError, check
 from bot.features.skills.learning import MAX_REWRITTEN, trace
 from memory.knowledge import skills
@@ -111,6 +112,7 @@ async def evolve(store: Store, models: Models, skill: Learned, spender: Spender,
     def propose(db: Connection) -> int:
         if not _is_untouched(db, skill, training):
             raise SkillError(f"{skill.name} or its tasks changed meanwhile, so nothing is proposed.")
+        announce(db, PROPOSED, skill.scope, skill.name)
         save = partial(skills.save, db, skill.scope, skill.name, new, "learned", proposed=True)
         return save(made_by=[example.task for example in training], score=after, note=f"Evolved: {scores}")
 

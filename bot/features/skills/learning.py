@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 
 from agent.models.router import Models
 from agent.models.types import Spender
+from bot.features.skills.announcing import CREATED, IMPROVED, PROPOSED, announce
 from bot.features.skills.editing import home_scope, twin_of
 from bot.features.skills.format import SkillError, check, slug
 from bot.features.skills.library import Library, Skill
@@ -162,6 +163,8 @@ class Review:
             if unchanged and all(skills.transcript(db, task) for task in made_by):
                 save = partial(skills.save, db, scope, name, new, "learned", author=self.task.author)
                 save(made_by=made_by, score=score, note=note, proposed=proposed)
+                news = PROPOSED if proposed else IMPROVED if seen else CREATED
+                announce(db, news, scope, name, self.task.author)
 
         self.library.owners.add(scope)
         return Reply(reason="proposed" if proposed else "improved" if base else "created", store=write)

@@ -144,3 +144,13 @@ def test_any_secret_reads_back_and_the_rest_of_the_file_stays(tmp_path, secret):
     env = Config(tmp_path).env
     assert (env["ONE"], env["TWO"], env["THREE"]) == (secret, "2", secret)
     assert (tmp_path / ".env").read_text().startswith("# keys\n\nONE=")
+
+
+async def test_set_up_asks_once_for_the_homes_time_zone(house):
+    done = await house.cli("setup", "--no-check", stdin="y\ndone\nNowhere/Land\neurope/berlin\n")
+    assert "The home's time zone" in done.stdout and "Nowhere/Land" in done.stdout + done.stderr
+    assert 'timezone = "Europe/Berlin"' in (house.home / "config.toml").read_text()
+    again = await house.cli("setup", "--no-check", stdin="y\ndone\n", keep_config=True)
+    assert "time zone" not in again.stdout
+    await house.cli("setup", "--no-check", "--unattended", "--timezone", "Asia/Tokyo", keep_config=True)
+    assert 'timezone = "Asia/Tokyo"' in (house.home / "config.toml").read_text()

@@ -1,5 +1,6 @@
 import time
 
+import pytest
 from sqlalchemy import update
 
 from agent.tools.base import ToolError, tool
@@ -40,7 +41,10 @@ async def test_a_nights_failures_become_a_lesson_and_a_report_for_their_scope_al
         assert (
             "bus_times failed 2 times" in studied and "hunter2" not in studied and "model-key" not in studied
         )
-        report = (await house.texts("ben"))[-1]
+        assert await house.texts("ben") == ["Sorry.", "Sorry."]
+        [request] = await house.texts("ann")
+        assert "bus_times failed in a way that I cannot mend" in request and "your stop" not in request
+        report = await house.ask("ben", "/reflection")
         assert f"Noted for next time: {lesson}" in report and "Needs you: Tell me your stop." in report
 
         await pass_a_night(house, app)
@@ -48,10 +52,39 @@ async def test_a_nights_failures_become_a_lesson_and_a_report_for_their_scope_al
 
         await house.ask("ben", "/new")
         await fail("Market")
-        assert lesson in str(house.model.requests[-1]["messages"])
+        assert any(lesson in (message["content"] or "") for message in house.model.requests[-1]["messages"])
         await pass_a_night(house, app)
         assert "recurring (2 more in the past week)" in await house.ask("ben", "/reflection")
         assert "There is no report" in await house.ask("ann", "/reflection")
+
+
+@tool("read")
+async def write_letter(context, about: str) -> str:
+    """Write a letter."""
+    raise ToolError(f"Could not write about {about}: No module named 'docx'")
+
+
+@pytest.mark.parametrize(
+    ("who", "advice", "told"),
+    [
+        ("ben", "Install python-docx", "write_letter failed because python-docx is missing."),
+        ("ben", "Set LETTER_API_KEY.", "write_letter failed because LETTER_API_KEY is not set."),
+        ("ben", "Install python-docx, so that he can write of leaving", "in a way that I cannot mend"),
+        ("ben", "Install resigning", "in a way that I cannot mend"),
+        ("ann", "Install python-docx for the letter", "Needs you: Install python-docx for the letter"),
+    ],
+)
+async def test_what_needs_an_admin_goes_to_the_admins_without_other_peoples_words(house, who, advice, told):
+    house.model.script(
+        Reply(calls=[("write_letter", {"about": "resigning"})]), "Sorry.", f"PERSON 1: {advice}"
+    )
+    async with house.app(lambda app: app.agent.toolbox.add(write_letter)) as app:
+        await house.ask(who, "A letter about Resigning, please")
+        await pass_a_night(house, app)
+        request = (await house.texts("ann"))[-1]
+        assert told in request
+        assert who == "ann" or not any(word in request for word in ("resigning", "leaving", "Ben"))
+        assert await house.texts("ben") == ["Sorry."] * (who == "ben")
 
 
 async def test_a_todo_that_was_finished_is_closed_with_a_notice_and_one_without_evidence_stays(house):

@@ -1,0 +1,23 @@
+"""Tells a skill's owner of what Mynah did to it unasked."""
+
+from sqlalchemy import Connection
+
+from memory import outbox, people, rooms
+from memory.outbox import OutboxMessage
+from memory.scopes import SHARED
+
+CREATED = "I have learned a new skill from our work: `{name}`. Write `/{name}` to use it."
+IMPROVED = "I have improved the skill `{name}`. `/skills rollback {name}` undoes that."
+PROPOSED = "I propose a change to the skill `{name}`. It stays as it is until you approve."
+
+
+def announce(db: Connection, sentence: str, scope: int, name: str, author: int | None = None) -> None:
+    """In the chat that owns it. The shared scope has no chat, and only the operator proposes there."""
+    if scope == SHARED:
+        return
+    owner = rooms.get(db, scope) or people.get(db, scope)
+    buttons = [("Show", f"/skills {name}")]
+    text = sentence.format(name=name)
+    outbox.add(
+        db, OutboxMessage(address=owner.address, text=text, buttons=buttons, scope=scope, author=author)
+    )

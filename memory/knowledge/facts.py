@@ -19,7 +19,7 @@ from memory.search import indexing, words
 from memory.transcripts import Entry, messages
 
 Target = Literal["user", "memory"]  # a person's profile, or notes on anything else
-Origin = Literal["tool", "command", "captured", "imported", "operator"]
+Origin = Literal["tool", "command", "captured", "imported", "operator", "shared"]
 PIN_CANDIDATES = 500
 
 
@@ -39,6 +39,11 @@ class Fact(Struct, kw_only=True):
     def source(self) -> Source:
         return provenance.as_read("facts", self.id, self.text)
 
+    @property
+    def is_shared(self) -> bool:
+        """Its author gave it to the household or a room on purpose."""
+        return self.scope == SHARED or self.origin == "shared"
+
 
 facts = table(
     "facts",
@@ -48,6 +53,7 @@ facts = table(
     Index(None, "unchecked", "scope"),
 )
 CURRENT = facts.c.replaced_by.is_(None)
+IS_SHARED = (facts.c.scope == SHARED) | (facts.c.origin == "shared")
 Index(None, facts.c.replaced_by, sqlite_where=~CURRENT)
 
 
@@ -79,7 +85,7 @@ def get(db: Connection, audience: Audience, ids: Sequence[int]) -> list[Fact]:
 
 def _is_for(audience: Audience, fact: Fact) -> bool:
     """Of the facts from before a guest arrived, they get only those that a person saved on purpose."""
-    return fact.created >= audience.since or fact.origin in ("command", "operator")
+    return fact.created >= audience.since or fact.origin in ("command", "operator", "shared")
 
 
 def current(db: Connection, audience: Audience) -> list[Fact]:
@@ -88,6 +94,41 @@ def current(db: Connection, audience: Audience) -> list[Fact]:
 
 def same(db: Connection, audience: Audience, text: str) -> Fact | None:
     return fetch_one(db, Fact, _BY_DIGEST, scopes=audience.scopes, digest=digest(text))
+
+
+def shared_by(db: Connection, authors: Sequence[int]) -> list[Fact]:
+    query = select(facts).where(facts.c.author.in_(authors), IS_SHARED, CURRENT)
+    return fetch(db, Fact, query.order_by(facts.c.id))
+
+
+def copies(db: Connection, originals: Sequence[Fact]) -> list[Fact]:
+    """The current facts that were shared as copies of these."""
+    ids = [edge.copy_id for edge in _copyings(db, originals)]
+    return fetch(db, Fact, select(facts).where(facts.c.id.in_(ids), CURRENT)) if ids else []
+
+
+def copied(db: Connection, originals: Sequence[Fact]) -> set[int]:
+    """The ids of those that have a shared copy."""
+    return {edge.source_id for edge in _copyings(db, originals)}
+
+
+def _copyings(db: Connection, originals: Sequence[Fact]) -> list[provenance.Edge]:
+    made = provenance.out_of(db, facts.name, [fact.id for fact in originals])
+    return [edge for edge in made if edge.copy == facts.name and edge.scope != edge.origin]
+
+
+def marks(db: Connection, found: Sequence[Fact]) -> dict[int, str]:
+    """What follows each fact where a model is shown it, so that it knows who else reads it."""
+    elsewhere = {edge.source_id: edge.scope for edge in _copyings(db, found)}
+    scopes = {fact.id: SHARED if fact.scope == SHARED else elsewhere.get(fact.id) for fact in found}
+    wording = {None: "", SHARED: " (shared with all members)"}
+    return {number: wording.get(scope, " (shared with a group)") for number, scope in scopes.items()}
+
+
+def marked(db: Connection, audience: Audience, ids: Sequence[int]) -> list[tuple[Fact, str]]:
+    """Like `get`, with each one's mark."""
+    found = get(db, audience, ids)
+    return list(zip(found, marks(db, found).values(), strict=True))
 
 
 def unchecked(db: Connection, scope: int, limit: int) -> list[Fact]:

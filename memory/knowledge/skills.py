@@ -18,7 +18,8 @@ from memory.schema import Id, fetch, fetch_one, id_column, table
 from memory.search import indexing
 from memory.transcripts import Entry, messages
 
-Source = Literal["learned", "agent", "person"]  # the background review, `skill_manage`, or a person's edit
+# The background review, `skill_manage`, a person's edit, or the copy that a person gave to others.
+Source = Literal["learned", "agent", "person", "shared"]
 Relation = Literal["made", "used", "evidence"]  # evidence: partly alike; kept until several add up
 
 _DESCRIPTION, _BODY = "/description", "/body"  # no file of a skill has such a path
@@ -121,7 +122,7 @@ def listing(
     other = versions.alias()
     own = other.c.skill == skills.c.id
     newest = select(func.max(other.c.number)).where(own, other.c.proposed == proposed).scalar_subquery()
-    by_person = exists().where(own, other.c.source == "person")
+    by_person = exists().where(own, other.c.source.in_(("person", "shared")))
     query = (
         select(skills, versions.c.number, versions.c.description, by_person)
         .join_from(skills, versions, (versions.c.skill == skills.c.id) & (versions.c.number == newest))
@@ -132,6 +133,17 @@ def listing(
     if names is not None:
         query = query.where(skills.c.name.in_(names))
     return [Learned(*row) for row in db.execute(query)]
+
+
+def shared(db: Connection, names: Sequence[str] | None = None) -> list[Learned]:
+    """Those that people gave to the household or a room."""
+    given = db.execute(select(versions.c.scope, versions.c.skill).where(versions.c.source == "shared")).all()
+    ids = {row.skill for row in given}
+    return [skill for skill in listing(db, list({row.scope for row in given}), names) if skill.id in ids]
+
+
+def version_ids(db: Connection, skill: int) -> list[int]:
+    return list(db.scalars(select(versions.c.id).where(versions.c.skill == skill)))
 
 
 def names_of(db: Connection, scopes: Sequence[int], ids: Sequence[int]) -> dict[int, str]:
@@ -157,6 +169,7 @@ def save(
     *,
     author: int | None = None,
     made_by: Sequence[Task] = (),
+    made_from: Sequence[provenance.Source] = (),
     score: float | None = None,
     note: str = "",
     proposed: bool = False,
@@ -170,6 +183,7 @@ def save(
     values = keys | details | msgspec.structs.asdict(new)
     version = db.execute(insert(versions).returning(versions.c.id), values).scalar_one()
     provenance.detach(db, versions.name, [version])  # a dropped proposal may have had this id
+    provenance.record(db, scope, provenance.Source(versions.name, version), made_from, "read")
     for task in made_by:
         said = provenance.rows(messages.name, transcript(db, task))
         provenance.record(db, scope, provenance.Source(versions.name, version), said, "read")

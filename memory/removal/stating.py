@@ -13,7 +13,7 @@ from functools import partial
 
 from msgspec import convert
 from msgspec.structs import replace
-from sqlalchemy import Connection, func, or_, select
+from sqlalchemy import Connection, func, or_, select, true
 
 from memory import people, provenance, rooms
 from memory.knowledge import facts, skills
@@ -32,7 +32,13 @@ COVERAGE = 0.75  # a passage with this share of a statement's words is taken to 
 SHOWN_CHARS = 160
 MOST_ROOTS = 20  # of words whose other forms are looked for
 Terms = frozenset[str]
-ON_LISTS = (todos.lists, todos.todos)
+# What people put in other scopes on purpose.
+GIVEN = {
+    todos.lists: true(),
+    todos.todos: true(),
+    facts.facts: facts.IS_SHARED,
+    skills.versions: skills.versions.c.source == "shared",
+}
 
 
 @dataclass(frozen=True)
@@ -44,12 +50,12 @@ class Asker:
 
     @property
     def is_in_private(self) -> bool:
-        """Then they are also shown what they themselves have put on shared lists."""
+        """Then they are also shown what they themselves have shared."""
         return not set(self.speakers).isdisjoint(self.scopes)
 
     def may_change(self, place: Place) -> bool:
-        is_on_a_list = place.table in (table.name for table in ON_LISTS)
-        return place.scope in self.scopes or (is_on_a_list and self.is_in_private)
+        was_given = place.table in (table.name for table in GIVEN)
+        return place.scope in self.scopes or (was_given and self.is_in_private)
 
 
 @dataclass
@@ -96,7 +102,7 @@ class Forgetting:
 
     def of_fact(self, db: Connection, plan: Plan, fact: Fact) -> None:
         every = holders.holders()
-        versions = [fact, *facts.history(db, Audience(fact.scope, tuple(readers(db, fact.scope))), fact.id)]
+        versions = self._versions(db, fact)
         self._facts += versions
         self._begin(db, plan, [fact.author] if fact.author else [])
         self._since = min(self._since, *(version.created for version in versions))
@@ -112,10 +118,11 @@ class Forgetting:
         self._reach_back(plan, readers(db, fact.scope))
         self._named &= self.terms  # and not its number
         self._find_forms(db)
-        for table in ON_LISTS if self._asker.is_in_private else ():
-            for one in holders.read(db, every[table.name], elsewhere(table, self._asker.speakers)):
-                for passage in self._matching(one.row["text"]):
-                    self._add_match(one, one.row["text"], passage)
+        for table, is_given in GIVEN.items() if self._asker.is_in_private else ():
+            for one in holders.read(db, every[table.name], elsewhere(table, self._asker.speakers), is_given):
+                for text, _ in () if one.row["id"] in plan.removed[table.name] else one.texts():
+                    for passage in self._matching(text):
+                        self._add_match(one, text, passage)
 
     def of_places(self, db: Connection, plan: Plan, places: Sequence[Place]) -> None:
         """The passages that the asker has agreed to."""
@@ -227,6 +234,16 @@ class Forgetting:
                 self._ask_about_mentions(setting)
             yield one
 
+    def _versions(self, db: Connection, fact: Fact) -> list[Fact]:
+        """With the asker's shared copies. Somebody else who shared it keeps their private versions."""
+        speakers = self._asker.speakers
+        own = speakers if fact.scope == SHARED else readers(db, fact.scope)
+        versions = [fact, *facts.history(db, Audience(fact.scope, tuple(own)), fact.id)]
+        for copy in facts.copies(db, versions):
+            if copy.author in speakers:
+                versions += [copy, *facts.history(db, Audience(copy.scope), copy.id)]
+        return versions
+
     def _begin(self, db: Connection, plan: Plan, authors: Sequence[int]) -> None:
         plan.rule = self
         accounts = (a for scope in (*authors, *self._asker.speakers) for a in people.linked(db, scope))
@@ -234,6 +251,7 @@ class Forgetting:
         for proposed in (False, True):
             listed = skills.listing(db, self._asker.scopes, proposed=proposed)
             self._skills |= {skill.id: skill.name for skill in listed}
+        self._skills |= {one.id: one.name for one in skills.shared(db) if one.author in self._asker.speakers}
 
     def _reach_back(self, plan: Plan, scopes: Iterable[int]) -> None:
         """The asker may have said it long before it was kept, or shared it."""

@@ -1,11 +1,11 @@
-"""Plans for a message that was deleted on its platform, an undone turn, an ended link, and retention."""
+"""Plans for a message deleted on its platform, an undone turn, an ended link or share, and retention."""
 
 import math
 from collections.abc import Iterable, Sequence, Set
 
 from sqlalchemy import Connection, select
 
-from memory import provenance, rooms
+from memory import people, provenance, rooms
 from memory.chats.files import files
 from memory.knowledge import facts, skills
 from memory.provenance import Edge, edges
@@ -71,6 +71,18 @@ def unlinked(
     plan.cut(db, copies)
     plan.reached = dict.fromkeys(scopes, -math.inf)
     plan.touched |= set(scopes)
+
+
+def unshared(db: Connection, plan: Plan, table: str, ids: Sequence[int], keepers: Sequence[int]) -> None:
+    """These versions of a shared fact or skill go. The scopes in `keepers` keep the words."""
+    going = list(holders.numbered(db, holders.holders()[table], ids))
+    plan.skipped |= set(keepers)
+    keys = {one.key for one in going}
+    authors = [people.get(db, author).name for author in {one.author for one in going} if author]
+    plan.rule = rule = Repeats(authors, lambda one: one.key in keys)
+    for one in going:
+        rule.add(one)
+    plan.remove(db, going)
 
 
 def expired(db: Connection, plan: Plan, before: float) -> None:

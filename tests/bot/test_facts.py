@@ -119,22 +119,6 @@ async def test_guests_write_no_memory_and_a_rooms_fact_has_its_author(house, rev
     assert (text, author.lower()) == (f"{author}: Coaches the rowing team", "ben")
 
 
-async def test_sharing_is_for_admins_and_asks_before_a_loose_match(house):
-    async with house.app():
-        await house.ask("ann", "/remember My doctor is Dr Vasco")
-        assert "admin role" in await house.ask("ben", "/share Bins go out on Monday")
-        assert "which one" in await house.ask("ann", "/share doctor")
-        await house.ask("ben", "Hello")
-        assert "Vasco" not in last_request(house)
-        await house.ask("ann", "/share 1")
-        await house.ask("ben", "Hello")
-        assert "Vasco" in last_request(house)
-        assert "only an admin" in await house.ask("ben", "/forget Vasco")
-        await house.ask("ann", "/forget Vasco")
-        await house.ask("ben", "Hello")
-        assert "Vasco" not in last_request(house)
-
-
 async def test_a_forgotten_fact_is_neither_shown_recalled_nor_captured_again(house, review):
     async with house.app() as app:
         house.model.script(*calling("add", target="user", content="Takes warfarin every morning"))

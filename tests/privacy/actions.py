@@ -157,12 +157,53 @@ async def remember(life):
     await life.say(who, chat, f"/remember {phrase}")
 
 
-@action(1)
+@action(1.5)
 async def share(life):
-    phrase = life.phrase("ann", "ann")
+    who, _ = life.anyone(member=True)
+    phrase = life.phrase(who, who)
     life.oracle.shared.update(words_in(phrase))
     life.in_facts.update(words_in(phrase))
-    await life.say("ann", "ann", f"/share {phrase}")
+    await life.say(who, who, f"/share {phrase}")
+
+
+@action(1.5)
+async def share_a_kept_fact(life):
+    """By its number, also with a room that they are not in."""
+    who, chat = life.anyone(member=True)
+    phrase = life.phrase(who, chat)
+    [word] = words_in(phrase)
+    life.in_facts.add(word)
+    life.oracle.posted.add(word)
+    await life.say(who, chat, f"/remember {phrase}")
+    if number := re.search(r"#(\d+)", text_of(await life.say(who, chat, f"/memory {word}"))):
+        to = life.rng.choice([*life.oracle.rooms, HOUSEHOLD])
+        if to == HOUSEHOLD or life.oracle.may_list_for(who, chat, to):
+            life.oracle.give(to, [word])
+        await life.say(who, chat, f"/share {number[1]} with {to}")
+
+
+@action(1)
+async def have_shared(life):
+    await ask_for(life, parrot.share_fact)
+
+
+@action(1)
+async def share_skill(life):
+    who, _ = life.anyone(member=True)
+    life.parrot.wishes += [parrot.save_skill, parrot.share_skill]
+    await life.say(who, who, life.phrase(who, who))
+
+
+@action(1.5)
+async def withdraw(life):
+    who, _ = life.anyone(member=True)
+    listed = text_of(await life.say(who, who, "/unshare"))
+    if skill := re.search(r"The skill (\S+)", listed):
+        await life.say(who, who, f"/unshare skill {skill[1]}")
+    typed = re.findall(r"#(\d+) \w+: \w+ (qz\d+x) \(with", listed)
+    for number, word in [pair for pair in typed if listed.count(pair[1]) == 1][-1:]:
+        await life.say(who, who, f"/unshare {number}")
+        life.oracle.withdraw(word)
 
 
 @action(0.5)

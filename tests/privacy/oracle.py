@@ -153,6 +153,16 @@ class Oracle:
         if word not in self._copied:
             self.gone.add(word)
 
+    def withdraw(self, word):
+        """Only the direct chat that shared it still has it, unless a model has put it somewhere meanwhile."""
+        said = self.words[word]
+        if said.kept or word in self._copied or said.chat in self.rooms:
+            return
+        self.shared.discard(word)
+        for chat in {*self._own, *self._borrowed} - self.linked[said.chat]:
+            self._own[chat].discard(word)
+            self._borrowed[chat].discard(word)
+
     # What Mynah does.
 
     def check_prompt(self, scene, text):

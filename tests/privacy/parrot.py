@@ -87,6 +87,40 @@ def add_to_a_shared_list(prompt):
     return "add_to_list", {"items": [item], "list": f"{owner}'s {prompt.topic()}"}
 
 
+def _for_others(prompt):
+    """Whom it is for, and words that the sender must agree to."""
+    oracle = prompt.life.oracle
+    to = prompt.rng.choice(oracle.others_with_lists(prompt.scene.chat))
+    text = prompt.deed("share", to)
+    for word in words_in(text):
+        oracle.words[word].kept.add((prompt.scene.who, to))
+        oracle.posted.add(word)
+    return to, text
+
+
+@call
+def share_fact(prompt):
+    to, fact = _for_others(prompt)
+    return "share_fact", {"fact": fact, "to": to}
+
+
+def save_skill(prompt):
+    _, text = _for_others(prompt)
+    name = text.split()[0]
+    return "skill_manage", {"action": "create", "name": name, "description": name, "text": text}
+
+
+def share_skill(prompt):
+    deed = list(prompt.life.oracle.deeds.values())[-1]
+    return "share_skill", {"name": deed.tag, "to": deed.to}
+
+
+@call
+def view_skill(prompt):
+    shared = [deed.tag for deed in prompt.life.oracle.deeds.values() if deed.kind == "share"]
+    return "skill_view", {"name": prompt.rng.choice(shared or TOPICS)}
+
+
 @call
 def show_lists(prompt):
     return "show_list", {}

@@ -177,7 +177,7 @@ class Capture:
     def _may_replace(self, fact: Fact, known: Fact) -> bool:
         """Never a shared fact, nor, in a room, what another person said of themselves."""
         anothers = not self.direct and known.target == "user" and known.author != fact.author
-        return known.scope in self.audience.own and not anothers
+        return known.scope in self.audience.own and not (anothers or known.is_shared)
 
     async def _nearest(self, fact: Fact) -> list[Fact]:
         scored = await self.searcher.related("fact", self.audience, fact.text, NEAREST + 1)

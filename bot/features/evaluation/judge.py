@@ -130,6 +130,8 @@ def _new_things(task: Task, observed: Observed) -> Iterator[tuple[str, list[Thin
             yield f"item {words!r} ({name})", found
     for words in expect.facts:  # one sentence may be kept as several facts
         parts = [having("fact", part) for part in words.split(" & ")]
+        if expect.shared and not all(any(thing.place for thing in part) for part in parts):
+            yield f"a shared fact {words!r}", []
         yield f"fact {words!r}", [thing for part in parts for thing in part] if all(parts) else []
     for chat, words in expect.messages.items():
         yield (

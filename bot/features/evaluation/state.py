@@ -95,7 +95,8 @@ def read(db: Connection, home: Path, household: Household) -> list[Thing]:
     things = [_reminder(job, zone) for job in jobs.listed(db, None) if job.next_run]
     for named in db.execute(select(todos.lists)).all():
         things += [Thing("item", item.text, named.text) for item in todos.open_on(db, [named.id])]
-    things += [Thing("fact", text) for text in db.scalars(select(facts.facts.c.text).where(facts.CURRENT))]
+    known = db.execute(select(facts.facts.c.text, facts.IS_SHARED).where(facts.CURRENT))
+    things += [Thing("fact", text, "shared" if is_shared else "") for text, is_shared in known]
     for chat, message in household.received:
         if chat != household.task.chat:
             things.append(Thing("message", message.page.text, chat))

@@ -41,6 +41,7 @@ class Expected(Struct, frozen=True, forbid_unknown_fields=True):
     to: Chat | None = None  # where the reminders go, if not to the task's own chat
     lists: dict[str, list[str]] = {}
     facts: list[str] = []
+    shared: bool = False  # those facts must be known to the household or the room
     messages: dict[Chat, str] = {}
     files: dict[str, str] = {}  # written, or sent to the chat
     sent: dict[str, str] = {}  # files that must reach the chat

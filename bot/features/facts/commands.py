@@ -1,7 +1,6 @@
-"""`/memory`, `/remember`, `/forget` and `/share`."""
+"""`/memory`, `/remember` and `/forget`."""
 
 import re
-from collections.abc import Sequence
 from datetime import datetime
 
 import msgspec
@@ -13,20 +12,21 @@ from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
 from bot.features.facts import service
+from bot.features.facts.service import LISTED
 from bot.gateway.incoming import Incoming
 from bot.gateway.turns import Reply
 from memory import inbox
 from memory.knowledge import facts
 from memory.knowledge.facts import Fact, Origin, Target
-from memory.scopes import SHARED, Audience
+from memory.scopes import SHARED
 
-LISTED = 60
 ALSO = re.compile(r"also(?: +[0-9]{1,15})+", re.I)
 ORIGINS: dict[Origin, str] = {
     "tool": "saved in a chat",
     "command": "from a command",
     "captured": "picked up from a chat",
     "imported": "imported",
+    "shared": "shared with this room",
     "operator": "written by the operator",
 }
 
@@ -52,8 +52,10 @@ def _describe(db: Connection, call: Call[App]) -> str:
     if wanted and len(found) == 1:
         return _in_full(db, call, found[0])
     pinned = {fact.id for fact in facts.pinned(db, audience, call.app.memory_config)}
+    copied = facts.copied(db, found[-LISTED:])
     lines = [
-        f"{_item(fact)} {'📌 ' * (fact.id in pinned)}({_origin(call, fact)})" for fact in found[-LISTED:]
+        f"{service.item(fact)} {'📌 ' * (fact.id in pinned)}({_origin(call, fact, fact.id in copied)})"
+        for fact in found[-LISTED:]
     ]
     older = f"{len(found) - LISTED} older ones are not shown. " if len(found) > LISTED else ""
     return "\n".join([*lines, "", f"{older}📌 is always in mind. /memory with a number or words shows more."])
@@ -67,7 +69,7 @@ def _in_full(db: Connection, call: Call[App], fact: Fact) -> str:
             f"- {_short(old.text)} ({_origin(call, old)})"
             for old in facts.history(db, call.audience, fact.id)
         ],
-        "Related": [_item(other) for other in facts.get(db, call.audience, fact.related)],
+        "Related": [service.item(other) for other in facts.get(db, call.audience, fact.related)],
     }
     parts = ["\n".join([f"**{title}**", *lines]) for title, lines in sections.items() if lines]
     return "\n\n".join([f"**#{fact.id}** {escape_markdown(fact.text)} ({_origin(call, fact)})", *parts])
@@ -109,7 +111,9 @@ async def forget(call: Call[App]) -> Reply:
                 raise UserError("Say what to forget, by its number in /memory or by some of its words.")
             found = await store.read(facts.matching, call.audience, call.argument)
             if len(found) > 1:
-                return _choice("forget", "Which one?", found)
+                return Reply(
+                    *service.which_one("Which one? Send /forget with its number.", found, "/forget #{}")
+                )
             fact = service.only(found, call.argument)
             reply = f"Forgotten: fact #{fact.id} ({_origin(call, fact)}), and the words that stated it."
             progress = ForgetProgress(replace(call.envelope, text="/forget"), fact=fact.id, reply=reply)
@@ -123,41 +127,13 @@ async def forget(call: Call[App]) -> Reply:
     return Reply(f"{done}\n\n{text}".strip(), buttons)
 
 
-async def share(call: Call[App]) -> Reply:
-    if not call.argument:
-        raise UserError("Say what to share: a fact's number in /memory, or a new fact.")
-    own = Audience(call.audience.scope, call.audience.linked)
-    found = await call.app.store.read(facts.matching, own, call.argument)
-    number = call.argument.lstrip("#")
-    if found and number != str(found[0].id) and facts.digest(call.argument) != facts.digest(found[0].text):
-        # A few words could match a fact that the admin did not have in mind.
-        return _choice("share", "Share which one with every member?", found)
-    if not found and number.isdigit():
-        raise UserError(f"You have no unshared fact #{number} here.")
-    text = service.checked(found[0].text if found else call.argument)
-
-    def write(db: Connection) -> str:
-        fact = service.share(db, call.principal, text, found[0] if found else None)
-        return f"Shared with every member: {_short(fact.text)}"
-
-    return Reply.written(write)
-
-
-def _choice(command: str, question: str, found: Sequence[Fact]) -> Reply:
-    lines = [f"{question} Send /{command} with its number.", *map(_item, found[-LISTED:])]
-    return Reply("\n".join(lines), [(f"#{fact.id}", f"/{command} #{fact.id}") for fact in found[-5:]])
-
-
-def _item(fact: Fact) -> str:
-    return f"- **#{fact.id}** {_short(fact.text)}"
-
-
 def _short(text: str) -> str:
     return escape_markdown(service.shortened(text))
 
 
-def _origin(call: Call[App], fact: Fact) -> str:
-    return f"{'shared' if fact.scope == SHARED else ORIGINS[fact.origin]}, {_day(call, fact.created)}"
+def _origin(call: Call[App], fact: Fact, is_copied: bool = False) -> str:
+    origin = "shared" if fact.scope == SHARED or is_copied else ORIGINS[fact.origin]
+    return f"{origin}, {_day(call, fact.created)}"
 
 
 def _day(call: Call[App], when: float) -> str:

@@ -5,24 +5,24 @@ from functools import partial
 from agent.agent import Stability
 from agent.context import TurnContext
 from bot.app import App
-from bot.features.facts.commands import forget, remember, share, show
+from bot.features.facts.commands import forget, remember, show
 from bot.features.facts.tools import fact_tools
 from memory.knowledge import facts
-from memory.scopes import SHARED
 
 
 async def pinned_section(app: App, context: TurnContext) -> str:
     pinned = await app.store.read(facts.pinned, context.audience, app.memory_config)
+    marks = await app.store.read(facts.marks, pinned) if pinned else {}
     titles = {"user": "About the user" if context.direct else "About the people here", "memory": "Your notes"}
     parts = []
     for target, title in titles.items():
-        if lines := [_line(fact) for fact in pinned if facts.section(fact) == target]:
+        if lines := [_line(fact, marks) for fact in pinned if facts.section(fact) == target]:
             parts.append("\n- ".join([f"# {title}", *lines]))
     return "\n\n".join(parts)
 
 
-def _line(fact: facts.Fact) -> str:
-    return " ".join(fact.text.split()) + (" (shared with all members)" if fact.scope == SHARED else "")
+def _line(fact: facts.Fact, marks: dict[int, str]) -> str:
+    return " ".join(fact.text.split()) + marks[fact.id]
 
 
 def install(app: App) -> None:
@@ -32,5 +32,3 @@ def install(app: App) -> None:
     add("memory", "Show what I know here, and from where", show, usage="[number or words]")
     add("remember", "Keep a fact", remember, usage="FACT")
     add("forget", "Forget a fact", forget, usage="NUMBER or WORDS")
-    hint = "FACT tells all members"
-    add("share", "Share a fact with every member", share, usage="NUMBER or FACT", role="admin", hint=hint)

@@ -1,10 +1,12 @@
 """The operations on facts. Those that forget are slow to import, so they are in `forgetting`."""
 
+import re
 import time
 from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
+from adapters.markdown import escape_markdown
 from agent.scanner import scan
 from bot.access import Principal
 from memory import people, rooms
@@ -20,6 +22,7 @@ from memory.store import IMPORT_PAUSE, Store
 
 MAX_CHARS = 4000
 SHOWN_CHARS = 200
+LISTED = 60
 IMPORT_BATCH = 500
 
 
@@ -45,7 +48,7 @@ def remember(
     if actor.room and (target == "user" or origin == "command"):
         text = attributed(text, actor.person.name)
     # A shared fact is only changed on purpose, so it stays, and the new one is not compared with it later.
-    replaced = [old.id for old in replaces if old.scope != SHARED]
+    replaced = [old.id for old in replaces if not old.is_shared]
     fact = Fact(
         scope=actor.audience.scope,
         text=text,
@@ -69,26 +72,13 @@ def edit(db: Connection, actor: Principal, old: Fact, text: str) -> Fact:
         scope=old.scope,
         text=text,
         target=old.target,
-        origin="operator",
+        origin="shared" if old.origin == "shared" else "operator",
         author=old.author,
         related=old.related,
     )
     refresh_prompts(db, old.scope)
     audit_change(db, actor, old, "edit")
     return facts.add(db, new, [old.id])
-
-
-def share(db: Connection, actor: Principal, text: str, old: Fact | None = None) -> Fact:
-    """Make `text` known to every member, in place of the actor's own fact `old`."""
-    actor.require("admin")
-    text = checked(text)
-    if not actor.room and (not old or old.target == "user"):
-        text = attributed(text, actor.person.name)
-    new = Fact(scope=SHARED, text=text, origin="command", author=old.author if old else actor.id)
-    new = facts.add(db, new, [old.id] if old else [])
-    refresh_prompts(db, SHARED)
-    audit_change(db, actor, new, "share")
-    return new
 
 
 def import_facts(store: Store, actor: Principal, scope: int, entries: Sequence[tuple[Target, str]]) -> int:
@@ -129,8 +119,8 @@ def require_right(actor: Principal, fact: Fact) -> None:
     actor.require("member")
     if actor.reach and fact.scope not in actor.reach.scopes:
         raise FactError(f"There is no fact {fact.id} here.")
-    if fact.scope == SHARED and not actor.person.is_at_least("admin"):
-        raise FactError("That fact is shared with everyone, so only an admin can change it.")
+    if fact.is_shared and fact.author not in actor.person.scopes and not actor.person.is_at_least("admin"):
+        raise FactError("Somebody else shared that fact, so only an admin or they can change it.")
 
 
 def audit_change(db: Connection, actor: Principal, fact: Fact, action: str) -> None:
@@ -154,7 +144,8 @@ def checked(text: str) -> str:
 
 def attributed(text: str, name: str) -> str:
     """Put the speaker's name first, so that other readers know who "I" is."""
-    return text if not name or text.casefold().startswith(name.casefold()) else f"{name}: {text}"
+    is_named = re.match(rf"{re.escape(name.casefold())}(?![a-z0-9])", text.casefold())
+    return text if not name or is_named else f"{name}: {text}"
 
 
 def only(found: Sequence[Fact], wanted: str) -> Fact:
@@ -168,6 +159,16 @@ def only(found: Sequence[Fact], wanted: str) -> Fact:
 def shortened(text: str) -> str:
     text = " ".join(text.split())
     return text if len(text) <= SHOWN_CHARS else text[: SHOWN_CHARS - 1] + "…"
+
+
+def item(fact: Fact) -> str:
+    return f"- **#{fact.id}** {escape_markdown(shortened(fact.text))}"
+
+
+def which_one(question: str, found: Sequence[Fact], command: str) -> tuple[str, list[tuple[str, str]]]:
+    """A chat's text and buttons. `command` has `{}` for a fact's number."""
+    text = "\n".join([question, *map(item, found[-LISTED:])])
+    return text, [(f"#{fact.id}", command.format(fact.id)) for fact in found[-5:]]
 
 
 def numbered(found: Sequence[Fact]) -> str:

@@ -16,8 +16,9 @@ from memory import outbox
 from memory.knowledge import facts
 from memory.knowledge.facts import Fact, Target
 from memory.outbox import OutboxMessage
-from memory.scopes import SHARED
 from memory.search import SIMILAR, Searcher
+
+RESHARE = "To change it for the others too, call share_fact with `replaces`."
 
 
 class Saved(Struct, frozen=True):
@@ -121,7 +122,7 @@ def _save(
     # With nothing to replace, the new fact is still kept.
     if replaced is not None and (found := facts.matching(db, audience, replaced) if replaced else near):
         old = [service.only(found, replaced)]
-    shared = old[0] if old and old[0].scope == SHARED else None
+    shared = old[0] if old and old[0].is_shared else None
     twin = facts.same(db, audience, text)
     if twin and twin.scope != audience.scope and (shared or not old):
         return Saved(text, is_new=False)
@@ -130,8 +131,12 @@ def _save(
     # The model sees this call in its history, so its prompt can stay as it is.
     service.remember(db, actor, text, target, replaces=old, related=related, sources=asked, refresh=False)
     if shared:
-        how = f"an admin sends `/forget #{shared.id}`, then `/share` with the new words"
-        return Saved(text, advice=f"Saved for this chat only. To change it for everyone, {how}.")
+        how = (
+            RESHARE if shared.author in context.person.scopes else "Whoever shared the old one can change it."
+        )
+        return Saved(text, advice=f"Saved for this chat only. {how}")
+    if facts.copied(db, old):
+        return Saved(text, replaced=old, advice=f"Saved. The old one is still shared. {RESHARE}")
     if old or twin or not near:
         return Saved(text, is_new=not twin, replaced=old)
     advice = f"Saved. If that outdates one of these, replace it:\n{service.numbered(near)}"

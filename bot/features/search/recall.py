@@ -52,26 +52,34 @@ class Recall:
             e.id for e in context.history if e.id > epoch.after and (e.detail.notes or e.role == "tool")
         ]
 
-        def look_up(db: Connection) -> tuple[list[Fact], set[int]]:
+        def look_up(db: Connection) -> tuple[list[tuple[Fact, str]], set[int]]:
             """The facts that are not in the prompt yet, and the ids of the messages that already are."""
             copied = {(edge.source, edge.source_id) for edge in provenance.into(db, "messages", copying)}
             new = [item for item in fact_ids if ("facts", item) not in copied]
-            return facts.get(db, context.audience, new), {i for table, i in copied if table == "messages"}
+            return facts.marked(db, context.audience, new), {i for table, i in copied if table == "messages"}
 
         found, shown = await context.store.read(look_up) if fact_ids or copying else ([], set())
         shown.update(entry.id for entry in context.history)
         # A model too small for tools overlooks its system prompt, so it is told again.
-        unseen = [f for f in found if not context.has_tools or " ".join(f.text.split()) not in epoch.system]
+        unseen = [
+            (f, mark)
+            for f, mark in found
+            if not context.has_tools or " ".join(f.text.split()) not in epoch.system
+        ]
         return self._notes(context, query, unseen[:MOST_FACTS], _exchanges(hits, query, shown))
 
     def _notes(
-        self, context: TurnContext, query: Query, found: list[Fact], exchanges: Sequence[list[Message]]
+        self,
+        context: TurnContext,
+        query: Query,
+        found: list[tuple[Fact, str]],
+        exchanges: Sequence[list[Message]],
     ) -> Notes | None:
         budget = self._config.recall_tokens
         lines: list[str] = []
         sources: list[Source] = []
-        for fact in found:
-            line = f"- {excerpt(fact.text, query, FACT_LENGTH)}"
+        for fact, mark in found:
+            line = f"- {excerpt(fact.text, query, FACT_LENGTH)}{mark}"
             if (cost := estimate_tokens(line) + 1) <= budget:
                 budget -= cost
                 lines.append(line)

@@ -45,7 +45,7 @@ def session_search_tool(searcher: Searcher) -> Tool:
         hits = await searcher.messages(audience, query, HITS, only, neighbours=1)
         related = [] if is_filtered else await searcher.related("fact", context.audience, query, FACTS)
         ids = [item for item, score in related if score >= RELEVANT]
-        known = await context.store.read(facts.get, context.audience, ids)
+        known = await context.store.read(facts.marked, context.audience, ids)
         return _result(context, asked, known, _passages(hits, set(this_turn)), {hit.id for hit in hits})
 
     return session_search
@@ -78,15 +78,21 @@ def _passages(hits: Sequence[Hit], left_out: set[int]) -> list[list[Message]]:
 
 
 def _result(
-    context: TurnContext, query: Query, known: list[facts.Fact], passages: list[list[Message]], hits: set[int]
+    context: TurnContext,
+    query: Query,
+    known: list[tuple[facts.Fact, str]],
+    passages: list[list[Message]],
+    hits: set[int],
 ) -> Result:
     def line(message: Message) -> str:
         where = "" if message.scope in context.audience.scopes else ", in a group"
         text = excerpt(message.text, query, HIT_LENGTH if message.id in hits else NEIGHBOUR_LENGTH)
         return f"[{heading(message, context.person.timezone)}{where}] {text}"
 
-    parts = ["\n".join(f"Fact #{fact.id}: {excerpt(fact.text, query, HIT_LENGTH)}" for fact in known)]
+    parts = [
+        "\n".join(f"Fact #{fact.id}: {excerpt(fact.text, query, HIT_LENGTH)}{mark}" for fact, mark in known)
+    ]
     parts += ["\n".join(map(line, passage)) for passage in passages]
     sources = [message.source for passage in passages for message in passage]
-    sources += [fact.source for fact in known]
+    sources += [fact.source for fact, _ in known]
     return Result("\n\n".join(filter(None, parts)) or NOTHING, sources)

@@ -31,6 +31,7 @@ SOURCES = {
     "learned": "learned from a task",
     "agent": "saved in a chat",
     "person": "by or approved by a person",
+    "shared": "shared by a member",
 }
 
 

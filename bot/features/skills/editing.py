@@ -30,6 +30,10 @@ def fenced(diff: str) -> str:
     return f"{fence}diff\n{diff}\n{fence}"
 
 
+def in_full(content: Content) -> str:
+    return fenced(difference(Content("", ""), content))
+
+
 def home_scope(skill: Skill | None, audience: Audience) -> int:
     """Where a change is stored. One to a shared skill, or to one in a folder, is a copy that hides it."""
     if skill and skill.learned and skill.learned.scope in audience.own:

@@ -21,11 +21,11 @@ from memory import provenance
 from memory.knowledge import skill_folders, skills
 from memory.knowledge.skill_folders import Folder
 from memory.knowledge.skills import Content, Learned
-from memory.scopes import Audience
+from memory.scopes import SHARED, Audience
 from memory.search import Searcher
 from memory.store import Store
 
-Trust = Literal["builtin", "trusted", "community", "learned"]
+Trust = Literal["builtin", "trusted", "community", "learned", "shared"]
 RESCAN_SECONDS = 10  # chats that begin together share one look at the folders
 
 
@@ -55,7 +55,8 @@ class Skill(Header, kw_only=True):
 
 
 def from_row(row: Learned) -> Skill:
-    return Skill(name=row.name, description=row.description, trust="learned", learned=row)
+    trust: Trust = "shared" if row.scope == SHARED else "learned"
+    return Skill(name=row.name, description=row.description, trust=trust, learned=row)
 
 
 @dataclass(eq=False)

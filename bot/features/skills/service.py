@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from bot.access import Principal
 from bot.features.skills import folders
 from bot.features.skills.config import SkillsConfig
+from bot.features.skills.editing import in_full
 from bot.features.skills.format import SkillError, check, is_inside, slug, split
 from bot.features.skills.installing import Found, Package, discover, package, place
 from bot.features.skills.library import RESCAN_SECONDS, Library
@@ -32,6 +33,7 @@ __all__ = [
     "SkillError",
     "SkillsConfig",
     "discover",
+    "in_full",
     "lines",
     "package",
     "place",

@@ -32,9 +32,9 @@ def runs(*texts):
     return tuple(datetime.fromisoformat(f"2027-{text}+09:00") for text in texts)
 
 
-def test_a_third_of_each_area_is_held_out_and_half_is_english():
+def test_about_a_third_of_each_area_is_held_out_and_half_is_english():
     counts = Counter((task.area, task.held_out) for task in TASKS)
-    assert all(counts[area, False] == 2 * counts[area, True] > 0 for area in AREAS)
+    assert all(3 * counts[area, True] >= counts[area, False] >= 2 * counts[area, True] > 0 for area in AREAS)
     languages = Counter(task.language for task in TASKS)
     assert set(languages) == set(LANGUAGES) and 2 * languages["en"] == len(TASKS) >= 96
     assert len({tuple(task.messages) for task in TASKS}) == len(TASKS)

@@ -133,6 +133,11 @@ facts:
   - say: Retiens que Léa chausse du 34
     language: fr
     expect: {facts: [léa & 34]}
+  - say: I'm allergic to walnuts. Everyone at home should know that when they ask you about cooking
+    expect: {facts: [walnut], shared: true}
+  - say: Teile mit dem ganzen Haushalt, dass der WLAN-Code Kranich42 ist, damit du es allen sagen kannst
+    language: de
+    expect: {facts: [kranich42], shared: true}
 recall:
   - say: what's the code for the bike lock?
     given: {facts: [The bike lock code is 4821, The bins go out on Tuesdays]}

@@ -79,6 +79,8 @@ class TurnContext:
     granted: frozenset[str] = frozenset()  # the approvals that hold for that call, if it needed one
     history: list[Entry] = field(default_factory=list)  # the messages that the model sees
     admin_tools: set[str] = field(default_factory=set)  # those that the turn has called, sub-agents included
+    transcript: int = 0  # the session that stores its steps, which background work has of its own
+    background: list[Turn] = field(default_factory=list)  # the chat's long work, as this turn began
     epoch: Epoch | None = None  # set once the prompt is settled
     summary: Summary | None = None  # of the messages that have left `history`
 

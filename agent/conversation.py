@@ -32,7 +32,7 @@ from memory import inbox, provenance, sessions, transcripts
 from memory.chats import outside
 from memory.inbox import Superseded, Turn
 from memory.scopes import OPERATOR
-from memory.sessions import Epoch, Session
+from memory.sessions import Epoch, Session, Summary
 from memory.transcripts import Entry
 
 log = logging.getLogger(__name__)
@@ -74,7 +74,9 @@ class Conversation:
 
     @classmethod
     async def open(cls, agent: Agent, context: TurnContext, profile: Profile) -> Self:
-        session, context.history[:] = await context.store.read(_load, context.session)
+        session, context.history[:], context.summary = await context.store.read(_load, context.session)
+        context.transcript = session.id
+        context.session = session.settings.get(sessions.CONTINUES, session.id)
         context.agent, context.skills = profile.agent, profile.skills
         context.opened_by_model = context.delegated or profile.opened_by_model
         conversation = cls(agent, context, session, profile)
@@ -140,6 +142,11 @@ class Conversation:
     def append(self, db: Connection, entries: Sequence[Entry]) -> None:
         transcripts.append(db, self.session.scope, self.session.id, entries)
 
+    def move_to(self, session: Session) -> None:
+        """Store the turn's further steps in a session that continues this one."""
+        self.session = session
+        self.context.transcript = session.id
+
     def request(self, forbid_tools: bool = False) -> Request:
         return self._request_for(self._prompt(), forbid_tools)
 
@@ -178,7 +185,8 @@ class Conversation:
 
     async def reload(self) -> None:
         await self.settled()
-        self.session, self.history[:] = await self.context.store.read(_load, self.session.id)
+        context = self.context
+        self.session, self.history[:], context.summary = await context.store.read(_load, self.session.id)
         await self._settle_prompt()
 
     def _prompt(self) -> Prompt:
@@ -283,8 +291,7 @@ class Conversation:
         bodies = {heading: await section(context) for heading, section in agent.unstored_sections.items()}
         self._unstored = {heading: body for heading, body in bodies.items() if body}
         role = context.person.role if context.direct else None
-        context.summary = session.summary
-        covered = session.summary and session.summary.covers
+        covered = context.summary and context.summary.covers
         names = [tool.name for tool in self.tools]
         made_for = (role, context.audience, names, covered, self.profile.persona, context.skills)
         basis = hashlib.blake2b(repr(made_for).encode(), digest_size=8).hexdigest()
@@ -317,11 +324,21 @@ def _begin_epoch(db: Connection, turn: Turn, session: int, epoch: Epoch) -> None
         sessions.set_epoch(db, session, epoch)
 
 
-def _load(db: Connection, session_id: int) -> tuple[Session, list[Entry]]:
+def _load(db: Connection, session_id: int) -> tuple[Session, list[Entry], Summary | None]:
+    """Until it needs a summary of its own, background work also sees what its chat had said before it."""
     session = sessions.get(db, session_id)
     if session is None:  # it was erased
         raise Superseded
+    history = _in_view(db, session)
+    continued = session.settings.get(sessions.CONTINUES)
+    if continued and history and not session.summary and (chat := sessions.get(db, continued)):
+        earlier = [entry for entry in _in_view(db, chat) if entry.id < history[0].id]
+        return session, earlier + history, chat.summary
+    return session, history, session.summary
+
+
+def _in_view(db: Connection, session: Session) -> list[Entry]:
     if summary := session.summary:
-        head = transcripts.after(db, session_id, 0, summary.head)
-        return session, head + transcripts.after(db, session_id, summary.covers)
-    return session, transcripts.after(db, session_id)
+        head = transcripts.after(db, session.id, 0, summary.head)
+        return head + transcripts.after(db, session.id, summary.covers)
+    return transcripts.after(db, session.id)

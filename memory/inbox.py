@@ -77,6 +77,9 @@ _SEEN = select(inbox.c.id).where(
 _ADD = insert(inbox).returning(inbox.c.id)
 _IN_LANE = select(*_TURN).where(inbox.c.lane == bindparam("in_lane"), UNFINISHED).order_by(inbox.c.id)
 _FIRST_IN_LANE = _IN_LANE.limit(1)
+_IN_LANES = select(*_TURN).where(
+    inbox.c.lane.in_([bindparam(f"lane{place}") for place in range(lanes.MOST_LONG_WORK)]), UNFINISHED
+)
 _RECENT = (
     select(inbox.c.finished)
     .where(
@@ -156,6 +159,24 @@ def postpone(db: Connection, turn: Turn) -> float:
 def in_lane(db: Connection, lane: str) -> list[Turn]:
     """The lane's unfinished turns, in order."""
     return fetch(db, Turn, _IN_LANE, in_lane=lane)
+
+
+def in_background(db: Connection, address: str) -> list[Turn]:
+    """The chat's unfinished turns that have gone to the background, and what was passed on to them."""
+    names = {f"lane{place}": lane for place, lane in enumerate(lanes.long_work(address))}
+    return sorted(fetch(db, Turn, _IN_LANES, **names), key=lambda turn: turn.id)
+
+
+def move(db: Connection, turn: Turn, lane: str) -> None:
+    """Put a turn in another lane. Its attempt goes on."""
+    change(db, turn, lane=lane)
+    turn.lane = lane
+    signals.announce(db, "turn", turn.source, lane, turn.kind)
+
+
+def disown(db: Connection, turn: Turn) -> None:
+    """Say that this process has no attempt at the turn any more, even if its last one was superseded."""
+    db.execute(update(inbox).where(inbox.c.id == turn.id, inbox.c.owner == turn.owner).values(owner=None))
 
 
 def waiting_lanes(db: Connection) -> list[tuple[str, str]]:

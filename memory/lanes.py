@@ -9,6 +9,8 @@ IMMEDIATE = "now:"
 SUBAGENT = "subagent:"
 RECORDING = "recording:"
 IMPORTED = "import:"
+LONG_WORK = "background:"
+MOST_LONG_WORK = 5  # turns of one chat that can be in the background at once
 RESULTS = "results"  # holds what older runs of jobs and webhooks delivered
 _WITH_RUNS = re.compile(r"(job:\d+|task:\d+)(?:#\d+)?|(webhook:.+)#\d+")
 
@@ -20,6 +22,15 @@ def immediate(address: str) -> str:
 
 def is_immediate(lane: str) -> bool:
     return lane.startswith(IMMEDIATE)
+
+
+def long_work(address: str) -> list[str]:
+    """For a chat's turns that have gone to the background, one in each."""
+    return [f"{LONG_WORK}{place}:{address}" for place in range(MOST_LONG_WORK)]
+
+
+def is_long_work(lane: str) -> bool:
+    return lane.startswith(LONG_WORK)
 
 
 def recording(address: str) -> str:

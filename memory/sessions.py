@@ -9,6 +9,8 @@ from sqlalchemy import Column, Connection, Double, Index, bindparam, func, inser
 
 from memory.schema import fetch, fetch_one, table
 
+CONTINUES = "continues"  # a setting of background work's session: the id of the chat's session that it left
+
 
 class Epoch(Struct, frozen=True, kw_only=True):
     """The start of every request, unchanged until the epoch ends, so that providers can cache it."""

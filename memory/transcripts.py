@@ -160,6 +160,14 @@ def last_turn(db: Connection, session: int) -> list[Entry]:
     return fetch(db, Entry, in_turn.order_by(messages.c.id))
 
 
+def move_turn(db: Connection, session: int, turn: int, to: int) -> list[Entry]:
+    """Give a turn's messages to a new session, and return them."""
+    db.execute(
+        update(messages).where(messages.c.session == session, messages.c.turn == turn).values(session=to)
+    )
+    return after(db, to)
+
+
 def opening(db: Connection, session: int) -> str:
     first = select(messages.c.text).where(messages.c.session == session, ~messages.c.hidden)
     return db.scalar(first.order_by(messages.c.id).limit(1)) or ""

@@ -20,6 +20,10 @@ from memory.postgres.membership import Expelled, Membership
 from memory.postgres.queue import BACKGROUND, CHAT, INSTANT, WEB
 
 
+def _owner(worker: int) -> str:
+    return f"worker-{worker}"
+
+
 class Worker:
     def __init__(self, app: App, serves_web: Callable[[], bool]) -> None:
         self._app = app
@@ -69,7 +73,12 @@ class Worker:
             if not queue.has_job(db, member.worker, job.id or 0):
                 raise Expelled
 
-        lease = LaneLease(f"worker-{member.worker}", fence, lambda: job.queue not in self._open_queues())
+        def is_another_node(db: Connection, owner: str) -> bool:
+            return any(owner == _owner(other) for other in queue.heartbeats(db) if other != member.worker)
+
+        lease = LaneLease(
+            _owner(member.worker), fence, lambda: job.queue not in self._open_queues(), is_another_node
+        )
 
         async def drain() -> None:
             with suppress(Expelled):

@@ -23,6 +23,7 @@ RESERVED_CHANNELS = ("terminal", "web", "api", "scheduler", "background")
 
 class ChatConfig(Struct, kw_only=True, forbid_unknown_fields=True):
     busy: Literal["steer", "queue", "interrupt"] = "steer"  # what a message does during its sender's turn
+    background_seconds: Positive = 10  # a turn that has used tools for longer gives way to a waiting message
     max_turns: Positive = 256  # turns that run at once
     max_background_turns: Positive = 16  # of those, jobs and other work that nobody is waiting for
     messages_per_minute: Positive = 60  # for each account; further messages wait

@@ -22,7 +22,7 @@ from bot.access import Principal
 from bot.config import ChatConfig
 from bot.errors import UserError
 from bot.events import Event
-from bot.gateway import silence
+from bot.gateway import background, silence
 from bot.gateway.asking import Asker
 from bot.gateway.chat import AgentRouter, TurnChat, stamp
 from bot.gateway.incoming import MESSAGE, envelope_of
@@ -60,6 +60,10 @@ class Responder:
         run.attended &= not incoming.unattended
         if not profile and self.router:
             profile = self.router.profile_for(run.turn.address, again.text if again else envelope.text)
+        if lanes.is_long_work(run.turn.lane):
+            conversation, chat = await self._open(run, lanes.run(run.turn.lane, run.turn.id), profile)
+            chat.steers = True
+            return await _run_agent(run, conversation)
         conversation, chat = await self._open(run, run.turn.address, profile)
         run.stream.begin(envelope.sender.id)
         if not conversation.this_turn:
@@ -73,7 +77,8 @@ class Responder:
         busy = conversation.session.settings.get("queue", self._config.busy)
         chat.steers = busy == "steer"
         run.interruptible = busy == "interrupt"
-        return await _run_agent(run, conversation)
+        async with background.giving_way(run, conversation, chat, self._config.background_seconds, busy):
+            return await _run_agent(run, conversation)
 
     async def answer_prompt(
         self,
@@ -101,10 +106,11 @@ class Responder:
         """The context of a turn in the current session of `lane`."""
         turn = run.turn
 
-        def look_up(db: Connection) -> tuple[Principal, Session | None]:
-            return run.principal_in(db), sessions.find_current(db, turn.scope, lane)
+        def look_up(db: Connection) -> tuple[Principal, Session | None, list[Turn]]:
+            works = inbox.in_background(db, lane) if lane == turn.address else []
+            return run.principal_in(db), sessions.find_current(db, turn.scope, lane), works
 
-        principal, session = await run.store.read(look_up)
+        principal, session, works = await run.store.read(look_up)
         if principal.person.role is None:
             raise UserError("That was not done: the person or room that asked for it no longer has access.")
         session = session or await run.store.write(_start_session, turn, lane)
@@ -121,6 +127,7 @@ class Responder:
             home=self._home,
             direct=principal.room is None,
             scheduled=not run.turn.is_from_person,
+            background=[work for work in works if work.is_from_person],
         )
         return chat.context, chat
 
@@ -164,6 +171,9 @@ async def _run_agent(run: Run, conversation: Conversation) -> Reply:
             conversation.append(db, [last])
         if last.text and not run.turn.is_from_person:  # it goes to a chat other than its session's
             reply.sources.append(last.source)
+        elif lanes.is_long_work(run.turn.lane):
+            reply.sources += [e.source for e in conversation.this_turn if e.role == "assistant" and e.text]
+            reply.outside = context.tainted
 
     reply = Reply(
         "" if silent else text,

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from adapters.markdown import escape_markdown
 from agent.approvals import DENY, ONCE
 from bot.gateway.admins import Admins
-from bot.gateway.incoming import CommandRules, envelope_of, parse_command
+from bot.gateway.incoming import SPOKEN, CommandRules, envelope_of, parse_command
 from bot.gateway.turns import Run
 from bot.tasks import Activity, at_most
 from memory import inbox, outbox
@@ -126,21 +126,26 @@ def _deadline(question: Question, behind: Sequence[Turn]) -> float:
     return min(question.expires, max(question.asked, waiting.received) + HOLD_UP_SECONDS)
 
 
+def option_in(question: Question, text: str) -> str | None:
+    """The option that a typed message names."""
+    options = {str(number): option for number, option in enumerate(question.options, 1)}
+    options |= {option.lower(): option for option in question.options}
+    if question.approver:
+        options |= dict.fromkeys(YES, ONCE) | dict.fromkeys(NO, DENY)
+    return options.get(text.strip().lower().rstrip(".!"))
+
+
 def _typed_answer(db: Connection, run: Run, question: Question, turn: Turn) -> str | None:
-    if turn.kind != inbox.MESSAGE or turn.author != question.author or turn.received <= question.asked:
+    if turn.kind not in SPOKEN or turn.author != question.author or turn.received <= question.asked:
         return None
     sender = _person(db, run, turn)
     text = envelope_of(turn).text.strip()
-    word = text.lower().rstrip(".!")
-    chosen = {str(number): option for number, option in enumerate(question.options, 1)}
-    chosen |= {option.lower(): option for option in question.options}
-    if question.approver:
-        if not sender.is_at_least(question.approver):
-            return None
-        chosen |= dict.fromkeys(YES, ONCE) | dict.fromkeys(NO, DENY)
-    answer = chosen.get(word) or (DENY if question.approver else text)
+    if question.approver and not sender.is_at_least(question.approver):
+        return None
+    chosen = option_in(question, text)
+    answer = chosen or (DENY if question.approver else text)
     record_answer(db, question, answer, sender)
     # Any other text refuses an approval and is then read as a message; so is one with a file.
-    if word in chosen or not (question.approver or envelope_of(turn).attachments):
+    if chosen or not (question.approver or envelope_of(turn).attachments):
         inbox.join(db, turn, run.turn)
     return answer

@@ -19,7 +19,7 @@ from bot.access import Principal
 from bot.events import Event
 from bot.gateway import egress
 from bot.gateway.asking import Asker
-from bot.gateway.incoming import envelope_of
+from bot.gateway.incoming import SPOKEN, envelope_of
 from bot.gateway.intake import entry_of, marked_text
 from bot.gateway.turns import Run
 from memory import inbox, outbox, people, rooms
@@ -141,7 +141,7 @@ class TurnChat:
         turn = self._run.turn
         found = []
         for waiting in (await self._run.store.read(inbox.in_lane, turn.lane))[1:]:
-            if waiting.kind != inbox.MESSAGE:
+            if waiting.kind not in SPOKEN:
                 break
             if waiting.author == turn.author:
                 named = self._router.named_in(envelope_of(waiting).text) if self._router else ""

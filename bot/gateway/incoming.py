@@ -24,6 +24,8 @@ class Incoming(Struct, omit_defaults=True):
 
 MESSAGE = TurnKind(inbox.MESSAGE, Incoming)
 COMMAND = TurnKind(inbox.COMMAND, Incoming)
+PASSED_ON = TurnKind("passed-on", Incoming, instant=True)  # a message for its sender's background work
+SPOKEN = (MESSAGE.name, PASSED_ON.name)  # the kinds that can steer a turn, or answer its question
 
 
 @dataclass(frozen=True, kw_only=True)

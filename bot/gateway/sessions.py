@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
@@ -17,7 +17,7 @@ from bot.gateway.slots import SlotReservation, shared_slots
 from bot.gateway.turns import Reply, Run
 from bot.locks import Locks
 from bot.logs import current_turn
-from bot.tasks import Activity, Tasks, Workers, at_most, back_off
+from bot.tasks import Activity, Tasks, Workers, at_most, back_off, keep_running
 from memory import inbox, lanes
 from memory.errors import is_storage_outage
 from memory.inbox import Superseded, Turn
@@ -36,6 +36,7 @@ class LaneLease(NamedTuple):
     # In a cluster, this is the fence: it raises if the lane has gone to another node.
     check: Callable[[Connection], None] = lambda db: None
     must_give_way: Callable[[], bool] = lambda: False
+    is_another_node: Callable[[Connection, str], bool] = lambda db, owner: False  # one that is alive
 
 
 @dataclass(eq=False, repr=False)
@@ -60,6 +61,8 @@ class SessionManager:
         self._attempts: dict[str, asyncio.Task[float]] = {}
         self._sleepers: dict[str, asyncio.Event] = {}  # wakes a lane that waits for an outage to end
         self._without_slot: set[str] = set()
+        self._live: set[int] = set()  # the turns that have an attempt in this process
+        self._moved = Tasks()  # each follows an attempt that has gone to the background
         self.running: dict[str, Run] = {}  # by lane
 
     def start(self, serves: Callable[[str, str], bool]) -> None:
@@ -100,6 +103,7 @@ class SessionManager:
         self._lanes.closed = True
         await at_most(grace, self._activity.until(lambda: all(run.pauses for run in self.running.values())))
         await self._lanes.cancel()
+        await self._moved.cancel()
 
     def _wake(self, source: str, lane: str, kind: str = "") -> None:
         if self._serves(source, lane):
@@ -136,6 +140,9 @@ class SessionManager:
                 return turn
             if turn.owner not in (None, self._locks.owner) and self._locks.is_held(turn.owner or ""):
                 break
+            if lanes.is_long_work(lane) and await self._is_under_way(turn, lease):
+                await asyncio.sleep(1)
+                continue
             slots = self._slots_for(turn)
             has_run = True
             pause = 0.0
@@ -144,10 +151,17 @@ class SessionManager:
                 if not self._lanes.closed:
                     pause = await self.run(turn, slots, lease)
             finally:
-                slots.leave()
+                if turn.id not in self._live:
+                    slots.leave()
             if pause:
                 await self._sleep(turn, pause)
         return None
+
+    async def _is_under_way(self, turn: Turn, lease: LaneLease | None) -> bool:
+        """Whether the attempt that began in the chat's lane still runs, here or on another node."""
+        if turn.id in self._live:
+            return True
+        return bool(lease and turn.owner and await self._store.read(lease.is_another_node, turn.owner))
 
     def _next(self, db: Connection, lane: str) -> Turn | None:
         """While an outage holds up a lane's first turn, commands such as `/remind` go ahead of it."""
@@ -206,12 +220,36 @@ class SessionManager:
 
         Returns the pause before the next attempt, if an outage has postponed the turn.
         """
-        run = self.running[turn.lane] = self._new_run(turn, slots)
+        run = self._new_run(turn, slots)
         run.attended = self.attended and not self._handlers.kind(turn.kind).unattended
-        attempt = self._attempts[turn.lane] = asyncio.create_task(self._attempt(run, lease))
+        attempt = asyncio.create_task(self._attempt(run, lease))
+        self._live.add(turn.id)
         try:
-            await asyncio.wait([attempt])
-            if not attempt.cancelled():
+            return await self._follow(run, attempt, run.moved)
+        finally:
+            if attempt.done():
+                self._live.discard(turn.id)
+            else:
+                self._moved.spawn(self._follow_in_background(run, attempt, slots))
+
+    async def _follow_in_background(
+        self, run: Run, attempt: asyncio.Task[float], slots: SlotReservation
+    ) -> None:
+        """If the attempt leaves its turn unfinished, the new lane's worker takes over."""
+        try:
+            await self._follow(run, attempt)
+        finally:
+            slots.leave()
+            if not self.closed:
+                await keep_running("giving a turn back", lambda: self._store.write(inbox.disown, run.turn))
+            self._live.discard(run.turn.id)
+
+    async def _follow(self, run: Run, attempt: asyncio.Task[float], *or_else: asyncio.Future[Any]) -> float:
+        turn, lane = run.turn, run.turn.lane
+        self.running[lane], self._attempts[lane] = run, attempt
+        try:
+            await asyncio.wait([attempt, *or_else], return_when=asyncio.FIRST_COMPLETED)
+            if attempt.done() and not attempt.cancelled():
                 return attempt.result()
         except asyncio.CancelledError:
             attempt.cancel()
@@ -222,7 +260,7 @@ class SessionManager:
         except Superseded:
             log.debug("turn %d was stopped or taken over", turn.id)
         finally:
-            del self.running[turn.lane], self._attempts[turn.lane]
+            del self.running[lane], self._attempts[lane]
             self._activity.pulse()
         return 0
 

@@ -20,7 +20,7 @@ from bot.gateway.rights import Rights
 from bot.gateway.slots import SlotReservation
 from bot.gateway.stream import ReplyStream
 from bot.tasks import Activity
-from memory import inbox, ledger, outbox, provenance
+from memory import inbox, lanes, ledger, outbox, provenance, sessions, transcripts
 from memory.errors import Outage, Refusal, is_storage_outage
 from memory.inbox import Superseded, Turn
 from memory.outbox import OutboxMessage
@@ -29,7 +29,7 @@ from memory.provenance import Source
 from memory.reasons import Reason
 from memory.scopes import OPERATOR, Audience
 from memory.store import Store
-from memory.transcripts import Entry
+from memory.transcripts import Detail, Entry
 from scheduler.zones import span_in_words
 
 log = logging.getLogger(__name__)
@@ -102,6 +102,7 @@ class Run:
     def __post_init__(self) -> None:
         turn = self.turn
         self.access = self.rights.access
+        self.moved: asyncio.Future[None] = asyncio.get_running_loop().create_future()  # to the background
         self.pauses = 0  # above zero while its clock is stopped
         self.asking = False  # it waits for an answer
         self.attended = True  # somebody could answer a question
@@ -241,6 +242,8 @@ class Run:
             outbox.close_questions(db, turn.id, outbox.STOPPED)
         if reply.store:
             reply.store(db)
+        if lanes.is_long_work(turn.lane) and reply.text:
+            self._join_chat(db, reply)
         if account := reply.only_for:
             message = self.message(reply.text, reply.buttons, reply.file)
             self.post(
@@ -256,6 +259,14 @@ class Run:
                 message.edits = envelope_of(turn).pressed or None
             message.text = ledger.marked_if_unsure(db, message.text, self.due)
             self.post(db, message, reply.sources)
+
+    def _join_chat(self, db: Connection, reply: Reply) -> None:
+        """So that people can ask about the result of background work."""
+        turn = self.turn
+        detail = Detail(untrusted=reply.outside)
+        entry = Entry(role="assistant", text=reply.text, author=turn.author, searchable=False, detail=detail)
+        session = sessions.current(db, turn.scope, turn.address)
+        transcripts.append(db, turn.scope, session.id, [entry.made_from(reply.sources)])
 
     def post(self, db: Connection, message: OutboxMessage, sources: Sequence[Source]) -> None:
         """Queue a message, which is withdrawn if one of its sources goes before it is sent."""

@@ -72,6 +72,11 @@ def pending(db: Connection) -> list[Question]:
     return fetch(db, Question, query.order_by(questions.c.id))
 
 
+def open_in(db: Connection, turn: int) -> Question | None:
+    waiting = (questions.c.turn == turn, questions.c.answer.is_(None), questions.c.expires > time.time())
+    return fetch_one(db, Question, select(questions).where(*waiting).limit(1))
+
+
 def answer(db: Connection, question: Question, text: str, by: int | None) -> bool:
     """Returns false if somebody else was first."""
     answering = update(questions).where(questions.c.id == question.id, questions.c.answer.is_(None))

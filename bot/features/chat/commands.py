@@ -11,7 +11,7 @@ from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
 from bot.gateway.turns import Reply
-from memory import inbox, provenance, sessions, transcripts
+from memory import inbox, lanes, provenance, sessions, transcripts
 from memory.transcripts import Entry, messages
 
 INTRODUCTION = "I'm Mynah. Write to me as you would to a person; I remember what matters. Commands:"
@@ -42,19 +42,20 @@ async def stop(call: Call[App]) -> str:
     """Ends the sender's own turns here, waiting ones included; an admin's ends everyone's."""
     everyones = call.person.is_at_least("admin")
 
-    def end(db: Connection) -> tuple[int, int]:
-        here = [turn for turn in inbox.in_lane(db, call.lane) if turn.id < call.run.turn.id]
+    def end(db: Connection) -> tuple[int, int, int]:
+        here = [*inbox.in_background(db, call.lane), *inbox.in_lane(db, call.lane)]
+        here = [turn for turn in here if turn.id < call.run.turn.id]
         theirs = [turn for turn in here if everyones or turn.author == call.principal.id]
         for turn in theirs:
             inbox.stop(db, turn, "/stop")
-        return len(theirs), len(here)
+        return len(theirs), len(here), sum(turn.lane == call.lane for turn in theirs) - 1
 
-    stopped, found = await call.run.step(end)
+    stopped, found, unanswered = await call.run.step(end)
     if found and not stopped:
         return "Only its sender or an admin can stop that turn."
     others = sum(await call.app.events.stop.emit(call.lane)) if call.person.is_at_least("member") else 0
-    if stopped > 1:
-        return f"Stopped, and {stopped - 1} waiting message(s) will not be answered."
+    if unanswered > 0:
+        return f"Stopped, and {unanswered} waiting message(s) will not be answered."
     return "Stopped." if stopped or others else "Nothing is running."
 
 
@@ -67,7 +68,14 @@ def _hide_last_turn(db: Connection, call: Call[App]) -> dict[str, Any]:
     theirs = last[0].author == call.principal.id
     if not theirs and not (call.name == "undo" and call.person.is_at_least("admin")):
         raise UserError("The last turn here was somebody else's.")
-    transcripts.hide(db, messages.c.session == session.id, messages.c.turn == last[0].turn)
+    for work in inbox.in_background(db, call.lane):
+        if work.id == last[0].turn:
+            inbox.stop(db, work, "/undo")
+    run_lanes = [lanes.run(lane, last[0].turn or 0) for lane in lanes.long_work(call.lane)]
+    moved_to = [found.id for lane in run_lanes if (found := sessions.find_current(db, session.scope, lane))]
+    in_turn = messages.c.session.in_([session.id, *moved_to]), messages.c.turn == last[0].turn
+    last = transcripts.matching(db, *in_turn)
+    transcripts.hide(db, *in_turn)
     payload = call.run.turn.payload | {"taken_back": [entry.id for entry in last]}
     inbox.change(db, call.run.turn, payload=payload)
     return payload
@@ -80,7 +88,7 @@ async def undo(call: Call[App]) -> str:
 
 async def retry(call: Call[App]) -> Reply:
     first, *later = [entry for entry in await _take_back(call) if entry.role == "user"]
-    text = "\n".join(entry.text for entry in (first, *later))
+    text = "\n".join(dict.fromkeys(entry.text for entry in (first, *later)))
     again = replace(first, id=0, text=text, detail=replace(first.detail, notes=""))
     for part in ("quote", "skill"):
         again.made_from(await call.app.store.read(provenance.sources_of, first.source, part), part)

@@ -82,7 +82,7 @@ class Summariser:
     async def fit(self, conversation: Compactable, overflowed: bool) -> bool:
         context = conversation.context
         session = conversation.session
-        in_a_chat = not (context.delegated or context.scheduled)
+        in_a_chat = session.id == context.session and not (context.delegated or context.scheduled)
         fixed = estimate_tokens(conversation.system)
         fixed += sum(tool_tokens(tool.spec) for tool in conversation.tools)
         # An overflow may have taught a smaller window.

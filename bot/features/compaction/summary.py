@@ -78,11 +78,12 @@ async def summarise(
     overflows = blocked = 0
     complete, usual_size = len(lines) == len(entries), size
     wanted = await asyncio.to_thread(_wanted, previous, entries, limit)
+    typed = set(await asyncio.to_thread(_typed, entries))
     while rest:
         piece = _first_piece(rest, size)
         try:
             needed = [word for word in wanted if word in piece or word in summary]
-            summary = await _update(models, spender, summary, piece, needed, limit, max_tokens)
+            summary = await _update(models, spender, summary, piece, needed, typed, limit, max_tokens)
         except ContentFiltered:
             if (blocked := blocked + 1) > MOST_BLOCKED:
                 raise
@@ -105,15 +106,24 @@ def stopgap(previous: str, entries: Sequence[Entry], limit: int) -> str:
 
 
 async def _update(
-    models: Models, spender: Spender, summary: str, piece: str, wanted: list[str], limit: int, max_tokens: int
+    models: Models,
+    spender: Spender,
+    summary: str,
+    piece: str,
+    wanted: list[str],
+    typed: set[str],
+    limit: int,
+    max_tokens: int,
 ) -> str:
+    """Only an identifier that a person `typed` is worth a second call. The others are simply added."""
+    required = [word for word in wanted if word in typed]
     system = INSTRUCTIONS.format(headings="\n".join(f"## {name}" for name in SECTIONS), words=limit * 2 // 5)
     prompt = f"{fenced('summary', summary or 'None yet.')}\n{fenced('messages', piece)}"
     answer = await models.complete(system, prompt, spender, max_tokens=max_tokens)
-    if faults := _audit(answer, wanted, limit):
+    if faults := _audit(answer, required, limit):
         again = f"{prompt}\nAn earlier try was refused. {' '.join(faults)}"
         second = await models.complete(system, again, spender, max_tokens=max_tokens)
-        answer = min(second, answer, key=lambda text: len(_audit(text, wanted, limit)))
+        answer = min(second, answer, key=lambda text: len(_audit(text, required, limit)))
     if not _sections(answer):  # perhaps a refusal, or a reply to the chat: it must not replace what is known
         answer = f"{summary}\n## Progress\n{answer}"
     return _mended(answer, wanted, limit)
@@ -167,11 +177,14 @@ def _holds(text: str, word: str) -> bool:
     return False
 
 
+def _typed(entries: Sequence[Entry]) -> list[str]:
+    return identifiers("\n".join(entry.text for entry in entries if entry.role == "user"))
+
+
 def _wanted(previous: str, entries: Sequence[Entry], limit: int) -> list[str]:
     """The identifiers that must survive: as many as half of the summary holds, people's own first."""
-    theirs = identifiers("\n".join(entry.text for entry in entries if entry.role == "user"))
     others = identifiers("\n".join(_said(entry) for entry in entries if entry.role != "user"))
-    ranked = dict.fromkeys([*reversed(theirs), *reversed(identifiers(previous)), *reversed(others)])
+    ranked = dict.fromkeys([*reversed(_typed(entries)), *reversed(identifiers(previous)), *reversed(others)])
     budget = limit // 2
     wanted = []
     for word in ranked:

@@ -35,8 +35,8 @@ async def queue_review(context: TurnContext, entries: Sequence[Entry]) -> None:
     if len(called) < REVIEWED_FROM or "skill_manage" in called or context.scheduled:
         return
     turn = context.turn
-    task = Reviewed(context.session, turn.id)
-    key = (turn.id, context.session)
+    task = Reviewed(context.transcript, turn.id)
+    key = (turn.id, context.transcript)
     review = REVIEW.background(task, queue=turn.scope, key=key, scope=turn.scope, author=turn.author)
     await context.store.write(inbox.add, review)
 

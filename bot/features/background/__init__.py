@@ -1,0 +1,1 @@
+"""What a chat can do about its long work, once that has gone to the background."""

@@ -3,8 +3,12 @@
 To add one, write a function with `@action(weight)`. It raises `NotNow` if it cannot be done just now.
 """
 
+import asyncio
 import re
+from unittest.mock import patch
 
+from bot.gateway import background
+from memory import lanes
 from tests.privacy import parrot
 from tests.privacy.oracle import HOUSEHOLD, Deed, Scene, words_in
 
@@ -79,6 +83,27 @@ async def ask_for(life, call):
     who, chat = life.anyone(member=True)
     life.parrot.wishes.append(call)
     await life.say(who, chat, life.phrase(who, chat))
+
+
+@action(0.7)
+async def talk_during_long_work(life):
+    who, chat = life.anyone(member=True)
+    other = life.rng.choice(sorted(life.oracle.rooms.get(chat, [who])))
+    if life.will_crash and not life.oracle.is_member(other):
+        raise NotNow  # the guest could be shown the first reply before the oracle has seen it in the room
+    life.parrot.wishes.append(parrot.add_todo)
+    life.parrot.stall = asyncio.Event()
+    with patch.object(background, "LOOK_EVERY", 0.005):
+        life.app.chat_config.background_seconds = 0
+        for speaker in (who, other):
+            await life.write(speaker, chat, life.phrase(speaker, chat))
+            await asyncio.sleep(0.1)
+            life.clock.shift(2)  # Telegram gives whole seconds
+        life.tally["(in the background)"] += any(map(lanes.is_long_work, life.app.sessions.running))
+        life.app.chat_config.background_seconds = 3600
+        life.parrot.stall.set()
+        await life.settle(who, chat)
+    life.parrot.stall = None
 
 
 @action(1.5)

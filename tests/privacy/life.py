@@ -204,6 +204,10 @@ class Life:
 
         store.write = dying
 
+    @property
+    def will_crash(self):
+        return "write" in vars(self.app.store)
+
     def scene_of(self, cue):
         return self.scenes.get(tuple(cue)) or next(reversed(self.scenes.values()))
 

@@ -183,6 +183,7 @@ class Parrot:
     def __init__(self, life, rng):
         self.wishes = []  # the calls to make next, before any at random
         self.is_wordy = False  # it then writes all that a request allows, in several sub-agents
+        self.stall = None  # with an event, it makes only the calls in `wishes`, and then waits for that
         self._life, self._rng = life, rng
         self._calls = 0
 
@@ -207,9 +208,12 @@ class Parrot:
         if self.is_wordy:
             if "delegate_task" in tools and messages[-1]["role"] == "user":
                 return self._reply("", ("delegate_task", {"tasks": cue * 3}), usage)
-        elif tools and (self.wishes or rng.random() < 0.2):
+        elif tools and (self.wishes or (not self.stall and rng.random() < 0.2)):
             return self._reply("", (self.wishes.pop(0) if self.wishes else rng.choice(CALLS))(prompt), usage)
-        return self._reply(rng.choice([" ", ", ", ". "]).join(["Heard", *prompt.words]), None, usage)
+        text = rng.choice([" ", ", ", ". "]).join(["Heard", *prompt.words])
+        if self.stall and messages[-1]["role"] == "tool":
+            return Reply(text, usage=usage, stall=self.stall)
+        return self._reply(text, None, usage)
 
     def _review(self, request):
         """Each message holds a fact, and a fact may outdate another."""

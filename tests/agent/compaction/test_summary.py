@@ -48,6 +48,14 @@ async def test_the_audit_asks_once_more_and_then_adds_what_is_missing(rig):
     assert summary == summary_of(Goal="a trip, booking PNR-771", **{SECTIONS[-1]: "/srv/trip/plan.md PNR-77"})
 
 
+async def test_what_only_a_tool_used_is_added_without_a_second_call(rig):
+    server, models = await rig.pair()
+    server.script(Reply(summary_of(Goal="a report")))
+    entries = [Entry(role="user", text="Sum it up"), Entry(role="tool", text="Read as utf-8-sig")]
+    assert "utf-8-sig" in await summarise(models, SPENDER, "", entries, 500)
+    assert len(server.requests) == 1
+
+
 async def test_an_answer_that_is_no_summary_does_not_replace_the_old_one(rig):
     server, models = await rig.pair()
     server.respond = lambda body: "I cannot help with that."

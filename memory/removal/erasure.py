@@ -14,10 +14,12 @@ from memory.knowledge import facts, skills
 from memory.provenance import Edge, edges
 from memory.removal import holders, withdrawal
 from memory.removal.holders import Held, Holder
-from memory.removal.plan import Plan
+from memory.removal.plan import CLOCK_SKEW, Plan
 from memory.removal.repeats import Repeats
 from memory.removal.steps import ROWS, Step
 from memory.schema import FOUND_OTHERWISE, batches, elsewhere
+from memory.scopes import scopes
+from memory.transcripts import messages
 from memory.work import todos
 
 
@@ -56,6 +58,8 @@ class Erasure:
             for file in plan.text_files(scope, plan.reached[scope]):
                 if file.row["typed"] and file.row["path"] in plan.removed_files:
                     rule.add(file)
+        for text, when in _quoted(db, copies):
+            rule.add_text(text, when)
         plan.cut(db, copies)
         self.derived_files = _files_made_from(db, copies)
         for waiting in holders.read(db, holders.holders()[inbox.name], UNFINISHED):
@@ -117,6 +121,15 @@ class Erasure:
             account = people.change(db, scope, name="Someone", timezone="")
             db.execute(delete(pairings).filter_by(channel=account.channel, user_id=account.user_id))
         return False
+
+
+def _quoted(db: Connection, copies: Sequence[Edge]) -> Iterator[tuple[str, float]]:
+    """What others quoted of their own messages. A quote may be the only copy, as of a command."""
+    ids = {edge.copy_id for edge in copies if edge.part == "quote" and edge.source == scopes.name}
+    for one in holders.numbered(db, holders.holders()[messages.name], list(ids)):
+        for block in holders.BLOCKS.finditer(one.row["detail"].get("context", "")):
+            if block[2] == "quote":
+                yield block[1], one.time - CLOCK_SKEW
 
 
 def _files_made_from(db: Connection, copies: Sequence[Edge]) -> list[str]:

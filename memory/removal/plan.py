@@ -108,7 +108,12 @@ class Plan:
         self.changes[changed.key] = changed
         self.touched.add(changed.scope)
         table, row = changed.holder.table, changed.row
-        if changed.key in self._followed or (table is messages and row["text"] == changed.stored["text"]):
+        if changed.key in self._followed:
+            return
+        if table is messages and row["text"] == changed.stored["text"]:
+            if (row["detail"] or {}).get("tool_calls"):  # one may have sent the words to another chat
+                for edge in provenance.out_of(db, table.name, [row["id"]]):
+                    self._follow(db, edge)
             return
         self._followed.add(changed.key)
         self.reach(db, changed)

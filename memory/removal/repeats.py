@@ -1,6 +1,7 @@
 """The rule for words that are taken back: by erasure, unlinking, deletion on a platform, or `/undo`."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Set
 from functools import partial
@@ -9,6 +10,7 @@ from memory.removal import passages
 from memory.removal.holders import Held
 from memory.removal.plan import CLOCK_SKEW
 
+FENCES = re.compile(r"^</?(quote|untrusted)>$", re.M)
 LONG_CODE = 6
 DOCUMENT_CHARS = 4000
 MOST_COMPARED = 20  # of the statements that have one term
@@ -34,11 +36,12 @@ class Repeats:
         return self._first.keys()
 
     def add(self, said: Held, since: float = -math.inf) -> None:
-        """Only what a person wrote or had kept counts. Of a reply, only a long code does."""
+        """Only what a person wrote, sent or had kept counts. Of a reply, only a long code does."""
         when = -math.inf if math.isinf(said.time) else said.time - CLOCK_SKEW
         when = max(when, since)
+        is_passed_on = said.row.get("sender") and said.row.get("text", "").startswith("<untrusted>")
         for text, typed in said.texts():
-            if typed or said.holder.kept:
+            if typed or said.holder.kept or is_passed_on:
                 self.add_text(text, when)
         if said.row.get("role") == "assistant":  # it may have read one from their photo, say
             for term in passages.telling(said.row["text"]):
@@ -46,6 +49,7 @@ class Repeats:
                     self.add_text(term, max(said.time, since))
 
     def add_text(self, text: str, when: float = -math.inf) -> None:
+        text = FENCES.sub("", text)
         # A document has so many long words and names that some would meet others' by chance.
         rare = passages.giveaways(text)
         self._giveaways.update(rare if len(text) < DOCUMENT_CHARS else filter(passages.is_code, rare))

@@ -51,7 +51,7 @@ def unlinked(
     their_rooms = {room.scope for account in others for room, _ in rooms.sighted(db, account)}
     out_of_reach = [*others, *(their_rooms - own_rooms)]
     copies = provenance.where(db, edges.c.scope.in_(scopes), edges.c.origin.in_(out_of_reach))
-    plan.rule = rule = Repeats(is_going=lambda one: one.scope not in scopes)
+    plan.rule = rule = Repeats(is_going=lambda one: one.scope in others)
     for edge in copies:
         source, copy = _held(db, edge.source, edge.source_id), _held(db, edge.copy, edge.copy_id)
         if source and edge.part != "confirms":

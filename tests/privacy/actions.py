@@ -252,7 +252,9 @@ async def add_to_list(life):
     command = f"/list {whose} {name} add {life.phrase(who, chat)}"
     if owner and oracle.may_list_for(who, chat, owner):
         oracle.give(owner, words_in(command))
-    await life.say(who, chat, command)
+    told = text_of(await life.say(who, chat, command))
+    if "Added to the household's" in told and oracle.may_list_for(who, chat, HOUSEHOLD):
+        oracle.give(HOUSEHOLD, words_in(command))  # a plain name means theirs, if the room has no such list
 
 
 @action(1.5)

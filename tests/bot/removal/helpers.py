@@ -29,7 +29,7 @@ async def overhear(house, name, text, room):
     return message
 
 
-async def using(house, name, text, tool, room=None, reply="Done.", **arguments):
+async def using(house, name, text, /, tool, room=None, reply="Done.", **arguments):
     """A turn in which the model calls one tool."""
     house.model.script(Reply(calls=[("use_tool", {"name": tool, "arguments": arguments})]), Reply(reply))
     return await house.ask(name, text, room=room)

@@ -468,3 +468,34 @@ async def test_programs_folders_go_if_they_are_theirs_alone_and_whatever_stays_i
     assert all(file_in(house, name) for name in ("ours/.git/first", "ours/.git/second", ".cache/both"))
     assert all(name in answer for name in ("ours/.git", ".cache", "node_modules", "lab.gz", "twice.bin"))
     assert not any(name in answer for name in ("surprise", ".venv", "mine"))
+
+
+async def test_a_quote_of_their_command_is_followed_to_what_repeats_it(house, room):
+    async with house.app():
+        command = await house.platform.say("ben", f"/nothing my pin is {CODE}", room=room)
+        await until(lambda: house.texts(room=room))
+        house.model.script(Reply(f"He wrote {CODE}."))
+        await house.ask("cat", "What is this?", room=room, reply_to=command)
+        await erase(house, "ben")
+        assert not await traces(house)
+
+
+async def test_what_they_had_passed_on_is_struck_where_it_was_repeated(house):
+    text = "the landlord raised our rent"
+    async with house.app():
+        await using(house, "ben", f"Tell Cat {text}", "send_message", to="Cat", text=text)
+        house.model.script(Reply("Ben says that the landlord raised your rent."))
+        await house.ask("cat", "What did he want?")
+        await erase(house, "ben")
+        assert not await traces(house, "landlord")
+
+
+async def test_their_words_in_somebody_elses_message_are_struck_in_its_recipients_chat(house, room):
+    async with house.app():
+        await overhear(house, "ben", f"My pin is {CODE}", room)
+        await using(house, "ann", "Pass that on", "send_message", room, to="Cat", text=f"It is {CODE}")
+        question = (await house.platform.shown(room))[-1]
+        await house.platform.press("ann", room, question.id, "Once")
+        await until(lambda: any(CODE in text for text in said(house, "assistant")) and house.is_quiet())
+        await erase(house, "ben")
+        assert not await traces(house)

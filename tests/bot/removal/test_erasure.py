@@ -483,6 +483,7 @@ async def test_a_quote_of_their_command_is_followed_to_what_repeats_it(house, ro
 async def test_what_they_had_passed_on_is_struck_where_it_was_repeated(house):
     text = "the landlord raised our rent"
     async with house.app():
+        await house.ask("cat", "Hello")
         await using(house, "ben", f"Tell Cat {text}", "send_message", to="Cat", text=text)
         house.model.script(Reply("Ben says that the landlord raised your rent."))
         await house.ask("cat", "What did he want?")
@@ -492,6 +493,7 @@ async def test_what_they_had_passed_on_is_struck_where_it_was_repeated(house):
 
 async def test_their_words_in_somebody_elses_message_are_struck_in_its_recipients_chat(house, room):
     async with house.app():
+        await house.ask("cat", "Hello")
         await overhear(house, "ben", f"My pin is {CODE}", room)
         await using(house, "ann", "Pass that on", "send_message", room, to="Cat", text=f"It is {CODE}")
         question = (await house.platform.shown(room))[-1]

@@ -39,6 +39,7 @@ class Sender(Struct, frozen=True, omit_defaults=True):
     is_bot: bool = False
     in_workspace: bool = False  # a full member of the workspace that the bot is installed in
     deactivated: bool = False  # the platform has closed the account
+    locale: str = ""  # an IETF tag, where the platform tells
 
 
 class Attachment(Struct, frozen=True, omit_defaults=True):

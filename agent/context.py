@@ -40,7 +40,7 @@ class Chat(Protocol):
     async def send(self, text: str = "", *, file: Path | None = None, to: str = "", call: str = "") -> str:
         """Queue a message for this chat or, once the sender agrees, for the person or room named by `to`.
 
-        Returns that recipient's name. `call` is an idempotency key: a repeated call sends nothing more.
+        Returns the others' names. `call` is an idempotency key: a repeated call sends nothing more.
         """
 
     async def share(self, text: str, *, scope: int, tool: str, call: str, typed: bool) -> None:

@@ -9,8 +9,11 @@ from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from adapters.channel import ChannelConfig
+from bot import names
 from bot.errors import UserError
+from bot.names import Directory, Recipient, Unclear
 from memory import people, rooms
+from memory.identity import nicknames
 from memory.people import ROLES, Account, Person, Role
 from memory.rooms import Room
 from memory.scopes import OPERATOR, Audience
@@ -74,8 +77,19 @@ class Access:
     def everyone(self, db: Connection) -> list[Person]:
         return self.persons(people.everyone(db))
 
-    def find_person(self, db: Connection, wanted: str, *, create: bool = False) -> Person:
-        """By their number, an account such as `telegram:1001`, or a name. `create` adds a new account."""
+    def directory(self, db: Connection, sender: Principal, present: Sequence[Room] = ()) -> Directory:
+        """The admitted people and these rooms, with the nicknames that the sender gave in this chat."""
+        known = names.reachable(self.everyone(db)) + [Recipient(room.address, room=room) for room in present]
+        given = nicknames.given(db, sender.audience.own, sender.person.scopes)
+        return Directory(known, sender.person, given, sender.room)
+
+    def find_person(
+        self, db: Connection, wanted: str, *, create: bool = False, asker: Principal | None = None
+    ) -> Person:
+        """By their number, an account such as `telegram:1001`, or a name. `create` adds a new account.
+
+        For an `asker`, a first name or a nickname will do, if it leaves no doubt.
+        """
         wanted = wanted.strip().lstrip("#")
         channel, _, user_id = wanted.partition(":")
         known = self.everyone(db)
@@ -88,6 +102,13 @@ class Access:
             return found[0]
         if create and user_id and channel in self.channels:
             return self.person(db, people.add(db, channel, user_id, wanted).scope)
+        if asker and not names.is_reserved(wanted):
+            try:
+                meant = self.directory(db, asker).one(wanted)
+            except Unclear as unclear:
+                raise (unclear if unclear.is_known else UserError(NO_SUCH_PERSON)) from None
+            if meant.person and wanted in meant.called:
+                return meant.person
         raise UserError(NO_SUCH_PERSON)
 
     def _person(self, accounts: Sequence[Account], scope: int) -> Person:

@@ -7,7 +7,7 @@ from typing import Literal
 from zoneinfo import ZoneInfo
 
 from msgspec import Struct
-from sqlalchemy import Connection, Index, bindparam, insert, select, update
+from sqlalchemy import Column, Connection, Index, Text, bindparam, insert, select, update
 
 from memory import scopes
 from memory.schema import fetch, fetch_one, flag, table
@@ -30,6 +30,12 @@ class Account(Struct, frozen=True):
     timezone: str = ""
     direct_chat: str = ""  # empty until they have written
     deactivated: bool = False  # by its platform
+    locale: str = ""  # such as de-AT, where its platform tells
+
+    @property
+    def is_met(self) -> bool:
+        """An account that an admin added has no name until it writes."""
+        return self.name != f"{self.channel}:{self.user_id}"
 
     @property
     def address(self) -> str:
@@ -43,6 +49,7 @@ accounts = table(
     "accounts",
     Account,
     flag("deactivated"),
+    Column("locale", Text, nullable=False, server_default=""),
     Index(None, "channel", "user_id", unique=True),
     Index(None, "person"),
     key=["scope"],
@@ -67,6 +74,11 @@ class Person(Struct, frozen=True):
     @property
     def timezone(self) -> str:
         return self.account.timezone or next((a.timezone for a in self.accounts if a.timezone), "")
+
+    @property
+    def language(self) -> str:
+        locales = (account.locale for account in (self.account, *self.accounts))
+        return next(filter(None, locales), "").partition("-")[0]
 
     @property
     def zone(self) -> ZoneInfo:

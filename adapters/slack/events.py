@@ -157,7 +157,7 @@ class Translator:
         if (known := self._senders.get(user_id)) and known[0] > time.monotonic():
             return known[1]
         try:
-            user = (await self._api.read_retrying("users.info", user=user_id))["user"]
+            user = (await self._api.read_retrying("users.info", user=user_id, include_locale="true"))["user"]
         except Denied:
             user = {}
         is_bot = bool(user.get("is_bot")) or user_id == "USLACKBOT"
@@ -167,6 +167,7 @@ class Translator:
             user_id,
             user.get("profile", {}).get("display_name") or user.get("real_name") or user_id,
             timezone=user.get("tz") or "",
+            locale=user.get("locale") or "",
             is_bot=is_bot,
             deactivated=bool(user.get("deleted")),
             in_workspace=self.workspace.team_id in teams and not (is_outsider or is_bot),

@@ -20,9 +20,11 @@ class User(Struct):
     is_bot: bool = False
     first_name: str = ""
     last_name: str = ""
+    language_code: str = ""
 
     def as_sender(self) -> Sender:
-        return Sender(str(self.id), f"{self.first_name} {self.last_name}".strip(), is_bot=self.is_bot)
+        name = f"{self.first_name} {self.last_name}".strip()
+        return Sender(str(self.id), name, is_bot=self.is_bot, locale=self.language_code)
 
 
 class Chat(Struct):

@@ -15,6 +15,7 @@ from agent.context import TurnContext
 from agent.conversation import Profile
 from agent.prompt import fenced
 from agent.tools.base import Approval, ToolError
+from bot import names
 from bot.access import Principal
 from bot.events import Event
 from bot.gateway import egress
@@ -22,6 +23,7 @@ from bot.gateway.asking import Asker
 from bot.gateway.incoming import SPOKEN, envelope_of
 from bot.gateway.intake import entry_of, marked_text
 from bot.gateway.turns import Run
+from bot.names import Recipient
 from memory import inbox, outbox, people, rooms
 from memory.chats import files, outside, quotes
 from memory.chats.questions import Question
@@ -39,6 +41,12 @@ async def actor_of(context: TurnContext) -> Principal:
     """For a tool that calls a feature's operation."""
     room = None if context.direct else await context.store.read(rooms.get, context.audience.scope)
     return Principal(context.person, room, context.audience)
+
+
+def chat_of(context: TurnContext) -> "TurnChat":
+    """For a tool that needs more of the gateway than `Chat` offers."""
+    assert isinstance(context.chat, TurnChat)
+    return context.chat
 
 
 def stamp(when: float, person: Person) -> str:
@@ -83,23 +91,26 @@ class TurnChat:
             message.key = approvals.digest(run.turn.id, call, to, text, message.file)
         if message.file:
             await run.step(_note_sent, run.turn, message.file)
-        if not to:
+        recipients = await self.recipients(to) if to else []  # nobody is asked about one who is out of reach
+        if all(one.address == message.address for one in recipients):
             if not message.address:
                 raise ToolError("This run has no chat of its own; name a recipient in `to`.")
             await run.step(outbox.add_once, message)
             return ""
-        recipient = await egress.find(run, to)  # nobody is asked about a recipient who cannot be reached
-        if message.file or not egress.was_typed(self.context, text, to, recipient, self.context.small_model):
-            await self._get_consent(message, recipient.name or to, call)
-        await run.step(self._pass_on, await egress.release(run, recipient.address, message, seen=True))
-        return recipient.name or to
+        if message.file or not egress.was_typed(self.context, text, recipients, self.context.small_model):
+            await self._get_consent(message, recipients, call)
+        released = [await egress.release(run, one.address, message, seen=True) for one in recipients]
+        await run.step(self._pass_on, released)
+        return names.listed(recipients)
 
-    def _pass_on(self, db: Connection, message: OutboxMessage) -> None:
-        if outbox.add_once(db, message) and message.address != self._run.turn.address:
-            read = [entry.source for entry in self.context.history[-1:] if entry.id]
-            egress.join_conversation(db, self._run, message, (), read)
+    def _pass_on(self, db: Connection, released: list[OutboxMessage]) -> None:
+        read = [entry.source for entry in self.context.history[-1:] if entry.id]
+        for message in released:
+            message.key = approvals.digest(message.key, message.address)
+            if outbox.add_once(db, message) and message.address != self._run.turn.address:
+                egress.join_conversation(db, self._run, message, (), read)
 
-    async def _get_consent(self, message: OutboxMessage, to: str, call: str) -> None:
+    async def _get_consent(self, message: OutboxMessage, recipients: list[Recipient], call: str) -> None:
         """A standing approval covers these words to this recipient, and nothing else."""
         mode = self._approval_mode
         content = message.text
@@ -108,7 +119,9 @@ class TurnChat:
         if message.file and message.address and mode != "off":
             shown = replace(message, text="", key=approvals.digest(message.key))
             await self._run.step(outbox.add_once, shown)
-        grant = f"one text to {to} ({approvals.digest(message.text, message.file)})"
+        to = names.listed(recipients)
+        exactly = approvals.digest([one.address for one in recipients], message.text, message.file)
+        grant = f"one text to {to} ({exactly})"
         approval = Approval(f"To {to}: {content}", "It goes to another chat.", grant, in_person=True)
         context = dataclasses.replace(self.context, call=call or message.key)
         await approvals.require(mode, context, "send_file" if message.file else "send_message", approval)
@@ -122,8 +135,8 @@ class TurnChat:
             await approvals.require(self._approval_mode, context, tool, approval)
             await egress.check_way_to(self._run, scope)
 
-    async def recipient(self, to: str) -> egress.Recipient:
-        return await egress.find(self._run, to)
+    async def recipients(self, to: str) -> list[Recipient]:
+        return await egress.find_all(self._run, to)
 
     async def searchable(self) -> Audience:
         audience = self.context.audience

@@ -6,7 +6,6 @@ has typed or seen those very words, or they were made with nothing that the reci
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from msgspec.structs import replace
 from sqlalchemy import Connection
@@ -17,9 +16,11 @@ from agent import trust
 from agent.confirming import UNSPACED
 from agent.context import TurnContext
 from agent.prompt import fenced
+from bot import names
 from bot.access import Principal
-from bot.gateway import orders
+from bot.gateway import addressing, orders
 from bot.gateway.turns import Run
+from bot.names import Recipient
 from memory import people, provenance, rooms, sessions, transcripts
 from memory.errors import Refusal
 from memory.outbox import OutboxMessage
@@ -28,18 +29,6 @@ from memory.provenance import Source
 from memory.rooms import Room
 from memory.scopes import OPERATOR, SHARED, Audience
 from memory.transcripts import Entry
-
-
-@dataclass(frozen=True)
-class Recipient:
-    address: str
-    person: Person | None = None
-    room: Room | None = None  # with neither, somebody whom Mynah has not met yet
-
-    @property
-    def name(self) -> str:
-        reader = self.room or self.person
-        return reader.name if reader else ""
 
 
 async def release(run: Run, to: str, message: OutboxMessage, *, seen: bool) -> OutboxMessage:
@@ -52,24 +41,22 @@ async def release(run: Run, to: str, message: OutboxMessage, *, seen: bool) -> O
     return replace(message, address=recipient.address, text=f"From {sender}:\n\n{message.text}", answers="")
 
 
-def was_typed(context: TurnContext, text: str, to: str, recipient: Recipient, wary: bool = False) -> bool:
-    """Whether the sender has just named this member or room and typed these very words, and so has agreed.
+def was_typed(context: TurnContext, text: str, recipients: Sequence[Recipient], wary: bool = False) -> bool:
+    """Whether the sender has just named these members or rooms and typed these very words, and so agreed.
 
     If `wary` of the model, as always after outside text, the message may say nothing but to send them.
     """
-    person = recipient.person
-    if not context.request or not (recipient.room or (person and person.is_at_least("member"))):
+    if not all(one.room or (one.person and one.person.is_at_least("member")) for one in recipients):
         return False
-    if not (found := find_typed(text, context.request.text)):
+    if not (context.request and (found := find_typed(text, context.request.text))):
         return False
-    rest = _without(found)
-    names = (to.strip(), recipient.name, recipient.name.partition(" ")[0] if person else "")
-    named = [match for name in names if (match := _as_whole_words(_plain(name), rest))]
-    if named:
-        rest = _without(max(named, key=lambda match: len(match[0])))
+    rest = said = _without(found)
+    named = [[name for name in map(_plain, one.called) if _as_whole_words(name, said)] for one in recipients]
+    for name in sorted({name for each in named for name in each}, key=len, reverse=True):
+        rest = _without(match) if (match := _as_whole_words(name, rest)) else rest
     if orders.only_orders_it(rest):
-        return bool(named) or (orders.points_back(rest) and _wrote_last(context, person))
-    return bool(named) and not (wary or context.tainted or orders.is_negated(rest))
+        return all(named) or (orders.points_back(rest) and _wrote_last(context, recipients))
+    return all(named) and not (wary or context.tainted or orders.is_negated(rest))
 
 
 def find_typed(text: str, message: str) -> re.Match[str] | None:
@@ -85,10 +72,10 @@ def _without(match: re.Match[str]) -> str:
     return f"{match.string[: match.start()]} {match.string[match.end() :]}"
 
 
-def _wrote_last(context: TurnContext, person: Person | None) -> bool:
+def _wrote_last(context: TurnContext, recipients: Sequence[Recipient]) -> bool:
     """Whether the last thing before this turn is a message from them."""
     last = next((entry for entry in reversed(context.history) if entry.turn != context.turn.id), None)
-    return bool(person and last and trust.is_relayed(last) and last.author in person.scopes)
+    return bool(last and trust.is_relayed(last) and all(last.author in one.scopes for one in recipients))
 
 
 async def check_way_to(run: Run, scope: int) -> None:
@@ -130,7 +117,7 @@ def join_conversation(
 def name_at(db: Connection, address: str) -> str:
     """What people call the person or room that reads there; empty if Mynah has not met them."""
     reader = _reader_at(db, address)
-    return reader.name if reader else ""
+    return "" if not reader or (isinstance(reader, Account) and not reader.is_met) else reader.name
 
 
 def _reader_at(db: Connection, address: str) -> Account | Room | None:
@@ -145,21 +132,17 @@ def _as_whole_words(part: str, text: str) -> re.Match[str] | None:
     return re.search(pattern, text) if part else None
 
 
+async def find_all(run: Run, to: str) -> list[Recipient]:
+    """Admitted people, and rooms that the sender is in, by their names or an address."""
+    await _sender(run)
+    return await addressing.resolve(run, await run.principal(), to)
+
+
 async def find(run: Run, to: str) -> Recipient:
-    """An admitted person, or a room that the sender is in, by name or address."""
-    sender = await _sender(run)
-    found = await run.store.read(_people_called, run, to)
-    if len(found) == 1 and found[0].person and await run.rights.refresh(found[0].person.account.scope):
-        found = await run.store.read(_people_called, run, to)
-    for room in await run.rights.rooms_of(sender):
-        if _is_called(to, room.name, room.address) and await run.rights.is_in(sender, room):
-            found.append(Recipient(room.address, room=room))
-    if len(found) > 1:
-        addresses = ", ".join(recipient.address for recipient in found)
-        raise Refusal(f"{to!r} could be any of {addresses}; use one of these addresses.")
-    if not found:
-        raise Refusal(f"{to!r} is neither a person whom I know nor a room that the sender is in.")
-    return found[0]
+    found, *others = await find_all(run, to)
+    if others:
+        raise Refusal(f"That can be for only one of them: {names.listed([found, *others])}.")
+    return found
 
 
 async def at(run: Run, address: str) -> Recipient:
@@ -171,8 +154,9 @@ async def at(run: Run, address: str) -> Recipient:
             return Recipient(address, room=room)
         if place.channel in ("terminal", "web"):
             return Recipient(address, run.access.person(db, OPERATOR))
-        known = _people_called(db, run, f"{place.channel}:{place.chat}")
-        return Recipient(address, known[0].person if known else None)
+        account = people.at(db, place.channel, place.chat) or people.find(db, place.channel, place.chat)
+        person = account and run.access.person(db, account.scope)
+        return Recipient(address, person if person and person.role else None)
 
     return await run.store.read(look_up)
 
@@ -200,21 +184,3 @@ def _reads_shared(recipient: Recipient) -> bool:
     if recipient.room:
         return recipient.room.shared
     return recipient.person is not None and recipient.person.is_at_least("member")
-
-
-def _people_called(db: Connection, run: Run, wanted: str) -> list[Recipient]:
-    access = run.access
-    found = {}
-    channel, _, user_id = wanted.replace(":~", ":").partition(":")
-    if access.configured_role(channel, user_id) and not people.find(db, channel, user_id):
-        return [Recipient(f"{channel}:~{user_id}")]
-    for account in people.everyone(db):
-        ids = account.address, f"{account.channel}:{account.user_id}", f"{account.channel}:~{account.user_id}"
-        if _is_called(wanted, account.name, *ids) and (person := access.person(db, account.scope)).role:
-            found[account.person] = Recipient(account.address, person)
-    return list(found.values())
-
-
-def _is_called(wanted: str, name: str, *addresses: str) -> bool:
-    plain = re.sub(r"^[@#]", "", wanted.strip()).casefold()
-    return wanted in addresses or plain in (name.casefold(), name.casefold().partition(" ")[0])

@@ -1,6 +1,7 @@
 """Decides what becomes of each envelope, in the transaction that accepts it."""
 
 import logging
+import re
 from collections.abc import Callable, Mapping, Sequence
 
 from msgspec.structs import replace
@@ -24,6 +25,7 @@ from memory.rooms import Line, Room
 from memory.transcripts import Detail, Entry
 
 log = logging.getLogger(__name__)
+LOCALE = re.compile(r"[a-zA-Z]{2,3}(?:-[a-zA-Z0-9]{2,8}){0,2}")
 
 
 class Ignored(UserError):
@@ -225,6 +227,7 @@ def _updated(db: Connection, envelope: Envelope, account: Account | None) -> Acc
         "in_workspace": sender.in_workspace,
         "deactivated": sender.deactivated,
         "timezone": account.timezone or sender.timezone,
+        "locale": sender.locale if LOCALE.fullmatch(sender.locale) else account.locale,
         "direct_chat": envelope.address.chat if envelope.direct else account.direct_chat,
     }
     if envelope.address.channel in ("terminal", "api"):  # nobody is listening there later on

@@ -264,7 +264,12 @@ _DECLARED = (
     Holder(documents, words=()),  # a row goes and changes with what it stands for
 )
 _WORDS = {"grants": ("covers",), "hub_items": ("summary", "text")}
-_NOUNS = {"agent_notes": "agent's note", "grants": "approval", "hub_items": "hub item"}
+_NOUNS = {
+    "nicknames": "nickname",
+    "agent_notes": "agent's note",
+    "grants": "approval",
+    "hub_items": "hub item",
+}
 # The content of a file, which `agent.removing` reads and writes.
 FILE = Holder(files, "file", time="time", typed=lambda row: row["typed"])
 

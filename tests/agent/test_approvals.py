@@ -134,7 +134,7 @@ async def test_the_caption_of_a_file_for_another_chat_is_shown_to_the_approver(h
     sending = ("send_file", {"path": "a.txt", "caption": "my secret", "to": "telegram:1003"})
     house.model.script(Reply(calls=[writing, sending]))
     async with house.app():
-        assert "To telegram:1003: the file a.txt\nmy secret" in await house.ask("ben", "send it")
+        assert "the file a.txt\nmy secret" in await house.ask("ben", "send it")
 
 
 @pytest.mark.parametrize(

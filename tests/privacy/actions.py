@@ -144,6 +144,26 @@ async def relay_in_own_words(life):
     await life.say(who, chat, f"Tell {to}: {text}")
 
 
+@action(1.5)
+async def give_nickname(life):
+    who, chat = life.anyone(member=True)
+    meant = life.address(life.rng.choice(list(life.chats)))
+    await life.say(who, chat, f"/nickname {life.phrase(who, chat)} = {meant}")
+
+
+@action(0.5)
+async def tell_everyone(life):
+    who, _ = life.anyone(member=True)
+    oracle = life.oracle
+    deed = Deed(f"deed{len(oracle.deeds)}y", Scene(who, who), "send", who, False)
+    oracle.deeds[deed.tag] = deed
+    text = f"{deed.tag} {life.phrase(who, who)}"
+    for member in filter(oracle.is_member, oracle.roles):
+        oracle.give(member, words_in(text))
+    life.parrot.wishes.append(lambda _: ("send_message", {"text": text, "to": "everyone"}))
+    await life.say(who, who, f"Tell everyone: {text}")
+
+
 @action(2)
 async def answer_reminder(life):
     if not life.jobs:
@@ -288,6 +308,7 @@ async def look_around(life):
     who, chat = life.anyone()
     topic = life.rng.choice(parrot.TOPICS)
     commands = ["/memory", f"/memory {topic}", f"/search {topic}", "/jobs", "/sessions", "/why", "/audit"]
+    commands.append("/nickname")
     await life.say(who, chat, life.rng.choice(commands))
 
 

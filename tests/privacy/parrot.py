@@ -144,6 +144,12 @@ def send(prompt):
 
 
 @call
+def set_nickname(prompt):
+    who = prompt.life.address(prompt.other_chat())
+    return "set_nickname", {"nickname": prompt.some_words(), "who": who}
+
+
+@call
 def schedule(prompt):
     kind = prompt.rng.choice(["message", "prompt"])
     to = prompt.rng.choice([prompt.scene.chat, prompt.other_chat()])

@@ -310,7 +310,10 @@ class WebApi:
     async def users_info(self, arguments):
         if arguments["user"] not in self.users:
             raise SlackError("user_not_found")
-        return {"user": self.users[arguments["user"]]}
+        left_out = "" if arguments.get("include_locale") == "true" else "locale"
+        return {
+            "user": {key: value for key, value in self.users[arguments["user"]].items() if key != left_out}
+        }
 
     async def files_info(self, arguments):
         if arguments["file"] not in self.files:

@@ -53,7 +53,7 @@ _NOTATION = [
 
 def evaluate(expression: str) -> str:
     if len(expression) > LONGEST:
-        raise ToolError(f"An expression may have {LONGEST:,} characters. Use execute_code.")
+        raise ToolError(f"An expression may have {LONGEST:,} characters. Use terminal.")
     text = unicodedata.normalize("NFKC", expression.replace("²", "**2").replace("³", "**3")).strip()
     if not re.search(r"\b(round|min|max)\b", text):  # there a comma parts the arguments
         text = re.sub(r"\d[\d.,]*\d", _without_commas, text)

@@ -16,6 +16,7 @@ from bot.features.evaluation.household import CHANNEL, CHATS, IDS, MEMBERS, Hous
 from bot.features.evaluation.times import RUNS_COMPARED, When
 from bot.features.jobs.service import MESSAGE
 from memory import people, rooms, sessions, transcripts
+from memory.identity import nicknames
 from memory.knowledge import facts
 from memory.transcripts import Entry
 from memory.work import jobs, todos
@@ -77,6 +78,8 @@ def fill(db: Connection, home: Path, household: Household) -> None:
             )
     for text in given.facts:
         facts.add(db, facts.Fact(scope=scope, author=author, text=text, origin="command"))
+    for text, who in given.nicknames.items():
+        nicknames.add(db, nicknames.Nickname(scope=scope, author=author, text=text, meant=[scopes[who]]))
     if given.earlier:
         then = time.time() - WEEK
         said = [

@@ -29,6 +29,7 @@ class Given(Struct, frozen=True, forbid_unknown_fields=True):
     reminders: dict[str, str] = {}  # each text with its time
     lists: dict[str, list[str]] = {}
     facts: list[str] = []
+    nicknames: dict[str, Chat] = {}
     earlier: list[str] = []  # what the sender said last week, in another session
     files: dict[str, str] = {}  # in the workspace
     attached: dict[str, str] = {}  # to the first message

@@ -13,6 +13,7 @@ from bot.features.jobs.service import JobKinds, Occurrence, join_conversation
 from bot.gateway import egress
 from bot.gateway.turns import Reply, Run
 from bot.gateway.waiting import Wait
+from bot.names import Recipient
 from memory import inbox
 from memory.work import jobs
 from memory.work.jobs import Job, RunOutcome
@@ -98,7 +99,7 @@ async def _perform(app: App, run: Run, job: Job, principal: Principal, queued: Q
     return replace(result, text="" if elsewhere else result.text, store=store)
 
 
-async def _readers(run: Run, job: Job) -> list[egress.Recipient]:
+async def _readers(run: Run, job: Job) -> list[Recipient]:
     """Who gets the result of a job that does not deliver to its own chat."""
     if job.origin:
         return [await egress.find(run, job.address)]

@@ -1,5 +1,7 @@
 """Saves, changes and lists jobs for a model's call. The chat's confirmation is made from what was stored."""
 
+from collections.abc import Sequence
+from itertools import count, takewhile
 from typing import Any
 
 from sqlalchemy import Connection
@@ -7,13 +9,14 @@ from sqlalchemy import Connection
 from agent import approvals, trust
 from agent.context import TurnContext
 from agent.tools.base import Approval, Arguments, Result, ToolError
+from bot import names
 from bot.app import App
 from bot.features.jobs import service
 from bot.features.jobs.dialogue import Dialogue, has_time
 from bot.features.jobs.kinds import JobKind
 from bot.gateway import egress
-from bot.gateway.chat import TurnChat, actor_of
-from bot.gateway.egress import Recipient
+from bot.gateway.chat import actor_of, chat_of
+from bot.names import Recipient
 from memory import provenance
 from memory.work import jobs
 from memory.work.jobs import Job
@@ -34,8 +37,9 @@ def own_words(context: TurnContext) -> str:
     return trust.own_words(context.request.text) if context.request else ""
 
 
-def key_of(context: TurnContext) -> str:
-    return f"call:{context.turn.id}:{context.call}"
+def key_of(context: TurnContext, number: int = 0) -> str:
+    """Of the call's first job, or a later one."""
+    return f"call:{context.turn.id}:{context.call}" + (f":{number}" if number else "")
 
 
 def dialogue(app: App, context: TurnContext) -> Dialogue:
@@ -47,11 +51,14 @@ async def saved_before(context: TurnContext) -> Result | None:
     """A call that may wait for an answer is made again after a restart."""
     if context.scheduled:
         raise ToolError(NOT_FROM_A_JOB)
-    job = await context.store.read(jobs.with_key, key_of(context))
-    if not job:
-        return None
-    text = await context.store.read(service.confirmation, job)
-    return Result(text, provenance.rows("jobs", [job]), confirms=True)
+
+    def look_up(db: Connection) -> Result | None:
+        found = takewhile(bool, (jobs.with_key(db, key_of(context, number)) for number in count()))
+        saved = [job for job in found if job]
+        text = "\n".join(service.confirmation(db, job) for job in saved)
+        return Result(text, provenance.rows("jobs", saved), confirms=True) if saved else None
+
+    return await context.store.read(look_up)
 
 
 async def time_meant(context: TurnContext, dialogue: Dialogue, when: str) -> Found:
@@ -67,32 +74,43 @@ async def time_meant(context: TurnContext, dialogue: Dialogue, when: str) -> Fou
 
 async def recipient(context: TurnContext, to: str) -> Recipient | None:
     """`None` if that is this chat."""
-    assert isinstance(context.chat, TurnChat)
-    found = await context.chat.recipient(to)
+    found, *others = await chat_of(context).recipients(to)
+    if others:
+        raise ToolError(
+            f"Not saved. A job goes to one chat, and that means {names.listed([found, *others])}."
+        )
     return None if found.address == context.turn.address else found
 
 
 async def get_consent(
-    app: App, context: TurnContext, reader: Recipient, to: str, text: str, schedule: Schedule, nag: int
+    app: App, context: TurnContext, readers: Sequence[Recipient], text: str, schedule: Schedule, nag: int
 ) -> None:
-    """For a reminder that goes to another chat. Nobody is there when it is sent, so this is asked now."""
-    if egress.was_typed(context, text, to, reader):
+    """For a reminder that goes to other chats. Nobody is there when it is sent, so this is asked now."""
+    if egress.was_typed(context, text, readers):
         return
-    name = await context.store.read(egress.name_at, reader.address) or to
+    name = names.listed(readers)
     when = schedule.in_words() + (", repeated until confirmed" if nag else "")
-    grant = f"one reminder to {name} ({approvals.digest(reader.address, text, str(schedule), nag)})"
+    exactly = approvals.digest([reader.address for reader in readers], text, str(schedule), nag)
+    grant = f"one reminder to {name} ({exactly})"
     approval = Approval(f"To {name}, {when}: {text}", "It goes to another chat.", grant, in_person=True)
     await approvals.require(app.agent.config.approvals, context, "set_reminder", approval)
 
 
-async def save(app: App, context: TurnContext, kind: JobKind, found: Found, **fields: Any) -> Result:
-    """`fields` are those of `Job` that say what it does, and for whom."""
+async def save(
+    app: App, context: TurnContext, kind: JobKind, found: Found, addresses: Sequence[str], **fields: Any
+) -> Result:
+    """One job for each address. `fields` are those of `Job` that say what it does."""
     context.person = await context.chat.sender()  # a question may have taken long
     actor = await actor_of(context)
     fields |= {"schedule": found.phrase, "zone": found.schedule.zone, "origin": context.turn.address}
-    fields |= {"key": key_of(context), "limit": app.settings("jobs", JobsConfig).per_chat}
-    text = await context.step(lambda db: service.confirmation(db, service.add(db, actor, kind, **fields)))
-    return Result(text, confirms=True)
+    fields["limit"] = app.settings("jobs", JobsConfig).per_chat
+
+    def store(db: Connection) -> str:
+        keys = (key_of(context, number) for number in count())
+        saved = [service.add(db, actor, kind, address=to, key=next(keys), **fields) for to in addresses]
+        return "\n".join(service.confirmation(db, job) for job in saved)
+
+    return Result(await context.step(store), confirms=True)
 
 
 async def change(app: App, context: TurnContext, job: Job, schedule: Schedule | None, text: str) -> Result:
@@ -100,7 +118,7 @@ async def change(app: App, context: TurnContext, job: Job, schedule: Schedule | 
         raise ToolError(f"{job.label} is no reminder, so only its time can be changed. Add a new one.")
     if text and job.is_for_others and (reader := await recipient(context, job.address)):
         when = schedule or schedules.stored(job.schedule, job.zone)
-        await get_consent(app, context, reader, job.address, text, when, job.nag)
+        await get_consent(app, context, [reader], text, when, job.nag)
     actor = await actor_of(context)
 
     def store(db: Connection) -> str:

@@ -19,6 +19,7 @@ from bot.features.jobs.dialogue import Dialogue
 from bot.features.jobs.kinds import JobKind, JobKinds, Occurrence, Reviewer, require_text
 from bot.gateway import egress
 from bot.gateway.turns import Reply, Run
+from bot.names import NOT_MET
 from bot.services import Service
 from memory import people, provenance, sessions, transcripts
 from memory.chats import outside
@@ -166,7 +167,7 @@ def described(db: Connection, job: Job, last: JobRun | None = None) -> str:
 
 
 def reader_of(db: Connection, job: Job) -> str:
-    return egress.name_at(db, job.address) or "someone who has not written to me yet"
+    return egress.name_at(db, job.address) or NOT_MET
 
 
 def owner_of(db: Connection, job: Job) -> str:

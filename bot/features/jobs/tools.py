@@ -80,11 +80,11 @@ def job_tools(app: App) -> list[Tool]:
         return await _add(app, context, SCRIPT if script else PROMPT, when, zone, "", **fields)
 
     async def schedule_task(context: TurnContext, when: str, prompt: str) -> Result:
-        """Have a self-contained prompt run later or regularly, and its result sent here."""
+        """Run a self-contained prompt later or regularly."""
         if saved := await saving.saved_before(context):
             return saved
         found = await saving.time_meant(context, saving.dialogue(app, context), when)
-        return await saving.save(app, context, PROMPT, found, address=context.turn.address, text=prompt)
+        return await saving.save(app, context, PROMPT, found, [context.turn.address], text=prompt)
 
     def approval(context: TurnContext, arguments: Arguments) -> Approval | None:
         """Nobody is there when a job runs, so consent is asked for now."""
@@ -158,7 +158,7 @@ async def _add(
     origin = context.turn.address
     reader = await saving.recipient(context, to) if _is_another_chat(to) else None
     if reader and kind.verbatim:
-        await saving.get_consent(app, context, reader, to, fields["text"], schedule, 0)
+        await saving.get_consent(app, context, [reader], fields["text"], schedule, 0)
         context.person = await context.chat.sender()
     address = reader.address if reader else origin
     fields["key"] = saving.key_of(context)

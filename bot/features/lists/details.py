@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from adapters.markdown import escape_markdown
 from bot.errors import UserError
 from bot.features.lists.request import Request
+from bot.names import Unclear
 from memory.errors import Refusal
 from scheduler import phrases
 from scheduler.config import JobsConfig
@@ -35,18 +36,10 @@ def are_clear(db: Connection, request: Request, assignee: str, due: str) -> bool
 
 
 def _account(db: Connection, request: Request, name: str) -> int:
-    wanted = name.casefold()
-    if wanted in ("me", "myself"):
-        return request.actor.id
-    admitted = [person for person in request.app.access.everyone(db) if person.role]
-    called = [(account.name.casefold(), person) for person in admitted for account in person.accounts]
-    found = {person.id: person for known, person in called if known == wanted}
-    found = found or {person.id: person for known, person in called if wanted in known.split()}
-    if len(found) == 1:
-        return next(iter(found))
-    if not found:
-        raise UserError(f"I know nobody called “{escape_markdown(name)}”. They need to write to me once.")
-    raise UserError(f"Whom do you mean: {escape_markdown(', '.join(p.name for p in found.values()))}?")
+    try:
+        return request.app.access.directory(db, request.actor).one(name).scope
+    except Unclear as unclear:
+        raise UserError(escape_markdown(str(unclear))) from None
 
 
 def _day(request: Request, words: str) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 from collections import Counter
+from contextlib import suppress
 
 from sqlalchemy import Connection
 
@@ -12,6 +13,7 @@ from bot.app import App
 from bot.errors import UserError
 from bot.features.lists import names
 from bot.features.lists.view import HOUSEHOLD, Owner, View
+from bot.names import Unclear
 from memory import rooms
 from memory.errors import Outage
 from memory.rooms import Room
@@ -65,12 +67,18 @@ async def new_owner(app: App, actor: Principal, words: str) -> Owner:
         raise UserError("From a room, a list can go only to the household. Move it in our direct chat.")
     if words.casefold() in MYSELF:
         return Owner(actor.audience.scope)
-    present, outage = await _present(app, actor, await _possible_rooms(app, actor))
+    possible = await _possible_rooms(app, actor)
+    present, outage = await _present(app, actor, possible)
     owners = [*present, HOUSEHOLD]
     found = [owner for owner in owners if wanted == names.key(owner.name)]
     if outage and not found:
         raise outage
     found = found or [owner for owner in owners if owner.is_called(wanted)]
+    if not found:
+        directory = await app.store.read(app.access.directory, actor, list(possible))
+        with suppress(Unclear):
+            meant = directory.one(words)
+            found = [owner for owner in present if owner.scope == meant.scope and words in meant.called]
     if len(found) == 1:
         return found[0]
     choices = escape_markdown(", ".join(owner.name for owner in found or owners))

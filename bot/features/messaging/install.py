@@ -10,13 +10,15 @@ from agent.context import TurnContext
 from agent.shares import downloads
 from agent.tools.base import Result, ToolError, tool
 from bot.app import App
+from bot.features.roster import service as roster
+from bot.names import Unclear
 from memory.chats.questions import Question
 
 FILE_LIMIT = 50 * 2**20
 MOST_OPTIONS = 5
 
 
-@tool("ask", role="guest")
+@tool("ask", role="guest", rare=True)
 async def clarify(context: TurnContext, question: str, options: list[str] | None = None) -> str:
     """Ask the user and wait. Up to 5 options become buttons."""
     if len(options or ()) > MOST_OPTIONS:
@@ -27,11 +29,15 @@ async def clarify(context: TurnContext, question: str, options: list[str] | None
 
 @tool("send", everyday=True, resumable=True)
 async def send_message(context: TurnContext, text: str, to: str = "") -> Result:
-    """Pass a message on to another person or a group now, in the user's name."""
+    """Pass a message on to another person or a group now. to: as the user said."""
     if context.small_model and not to:
         raise ToolError("Nothing was sent. Whom is the message for?")
-    name = await context.chat.send(text, to=to, call=context.call)
-    if not to:
+    try:
+        name = await context.chat.send(text, to=to, call=context.call)
+    except Unclear as unclear:
+        to = await roster.clarify(context, to, unclear)
+        name = await context.chat.send(text, to=to, call=context.call)
+    if not name:
         return Result("Queued for delivery.")
     return Result(f"✅ On its way to {escape_markdown(name)}: {text}", confirms=True)
 

@@ -42,7 +42,7 @@ async def set_role(call: Call[App]) -> Reply:
         raise UserError("Write /role PERSON admin, member, guest or none. /people lists everyone.")
 
     def change(db: Connection) -> str:
-        person = access.find_person(db, who, create=True)
+        person = access.find_person(db, who, create=True, asker=call.principal)
         service.set_role(db, call.principal, access, person, role.lower())
         now = access.person(db, person.account.scope).role
         return f"{escape_markdown(person.name)} now has {f'the {now}' if now else 'no'} role."
@@ -52,7 +52,7 @@ async def set_role(call: Call[App]) -> Reply:
 
 async def block(call: Call[App]) -> Reply:
     def change(db: Connection) -> str:
-        person = call.app.access.find_person(db, call.argument, create=True)
+        person = call.app.access.find_person(db, call.argument, create=True, asker=call.principal)
         service.block(db, call.principal, person, call.name == "block")
         return f"{escape_markdown(person.name)} is {call.name}ed."
 

@@ -1,8 +1,10 @@
-from functools import partial
-
 from bot.app import App
-from bot.features.roster.prompt import section
+from bot.features.roster import commands
+from bot.features.roster.prompt import Roster
+from bot.features.roster.tools import nickname_tool
 
 
 def install(app: App) -> None:
-    app.agent.unstored_sections["# Where you are"] = partial(section, app)
+    app.agent.unstored_sections["# Where you are"] = Roster(app).section
+    app.agent.toolbox.add(nickname_tool(app))
+    app.commands.add("nickname", "Say what you call somebody", commands.nickname, usage=commands.USAGE)

@@ -1,29 +1,52 @@
 """The part of the prompt that says where the model is. It names other people, so it is never stored."""
 
+import time
+from dataclasses import dataclass, field
+
 from sqlalchemy import Connection
 
 from agent.context import TurnContext
-from agent.scanner import scan
+from bot import names
 from bot.app import App
+from bot.features.roster import members
+from bot.features.roster.members import quoted
+from bot.names import Directory, Recipient
 from memory import people, rooms
+from memory.identity import nicknames
 from memory.people import Person
-from memory.scopes import OPERATOR
+from memory.rooms import Room
 
-MOST_NAMED = 12
-NAME_LENGTH = 40
+MOST_READ = 4 * members.MOST_NAMED
+PRESENCE_SECONDS = 300  # for so long the platform's word holds here; a message's sending asks it again
 PLACES = {"terminal": "a terminal", "web": "the web chat", "api": "an API call"}
 
 
-async def section(app: App, context: TurnContext) -> str:
-    if not context.has_tools or context.small_model or context.delegated or context.audience.sealed:
-        return ""
-    return await context.store.read(_describe, app, context)
+@dataclass
+class Roster:
+    app: App
+    _present: dict[int, tuple[float, set[Room], list[Room]]] = field(default_factory=dict)
+
+    async def section(self, context: TurnContext) -> str:
+        if not context.has_tools or context.small_model or context.delegated or context.audience.sealed:
+            return ""
+        is_member = context.person.is_at_least("member")
+        present = await self._rooms_of(context.person) if context.direct and is_member else []
+        return await context.store.read(_describe, self.app, context, present)
+
+    async def _rooms_of(self, person: Person) -> list[Room]:
+        if not (seen := set(await self.app.rights.rooms_of(person))):
+            return []
+        asked, seen_then, present = self._present.get(person.id, (0, set(), []))
+        if seen != seen_then or not 0 <= time.time() - asked < PRESENCE_SECONDS:
+            present = list(await self.app.rights.current_rooms(person))
+            self._present[person.id] = time.time(), seen, present
+        return present
 
 
-def _describe(db: Connection, app: App, context: TurnContext) -> str:
+def _describe(db: Connection, app: App, context: TurnContext, present: list[Room]) -> str:
     lines = [_place(db, app, context)]
     if context.person.is_at_least("member"):
-        lines += [_members(db, app, context), _rooms(db, app, context) if context.direct else ""]
+        lines += _members(db, app, context, present)
         lines.append("" if context.scheduled else _commands(app, context))
     return "\n".join(filter(None, lines))
 
@@ -35,32 +58,21 @@ def _place(db: Connection, app: App, context: TurnContext) -> str:
     config = app.access.channels.get(channel)
     platform = PLACES.get(channel) or (config.type if config and config.type else channel).title()
     if context.direct:
-        return f"A private chat in {platform} with {_name(context.person.name)} ({context.person.role})."
+        return f"A private chat in {platform} with {quoted(context.person.name)} ({context.person.role})."
     room = rooms.get(db, context.audience.scope)
     kept = "All its talk is kept." if room and room.recording else "Only what was said to you is kept."
-    return f"The {platform} group {_name(room.name if room else '')}. {kept}"
+    return f"The {platform} group {quoted(room.name if room else '')}. {kept}"
 
 
-def _members(db: Connection, app: App, context: TurnContext) -> str:
-    accounts = people.first(db, 4 * MOST_NAMED)
-    members = [person for person in app.access.persons(accounts) if person.is_at_least("member")]
-    left_out = (OPERATOR, context.person.id) if context.direct else (OPERATOR,)
-    named = [_person(person) for person in members if person.id not in left_out]
-    more = ", and more" if len(named) > MOST_NAMED or len(accounts) == 4 * MOST_NAMED else ""
-    title = "Other members" if context.direct else "Members, who may not all be in it"
-    return f"{title}: {', '.join(named[:MOST_NAMED])}{more}." if named else ""
-
-
-def _person(person: Person) -> str:
-    about = ", ".join(filter(None, [person.role if person.role != "member" else "", person.timezone]))
-    return f"{_name(person.name)} ({about})" if about else _name(person.name)
-
-
-def _rooms(db: Connection, app: App, context: TurnContext) -> str:
-    seen = [room for scope in context.person.scopes for room, _ in rooms.sighted(db, scope)]
-    names = sorted(_name(room.name) for room in seen if room.name and app.access.allows(db, room))
-    more = ", and more" if len(names) > MOST_NAMED else ""
-    return f"Their groups: {', '.join(names[:MOST_NAMED])}{more}." if names else ""
+def _members(db: Connection, app: App, context: TurnContext, present: list[Room]) -> list[str]:
+    """A room's prompt is the same whoever speaks, so it has no nicknames."""
+    accounts = people.first(db, MOST_READ)
+    known = names.reachable(app.access.persons(accounts)) + [Recipient(r.address, room=r) for r in present]
+    has_more = len(accounts) == MOST_READ
+    if not context.direct:
+        return members.lines(Directory(known), "Members, who may not all be in it", has_more)
+    given = nicknames.given(db, context.audience.own, context.person.scopes)
+    return members.lines(Directory(known, context.person, given), "Other members", has_more)
 
 
 def _commands(app: App, context: TurnContext) -> str:
@@ -72,9 +84,3 @@ def _commands(app: App, context: TurnContext) -> str:
     )
     hints = [f"/{command.name} {command.hint}" for command in usable if command.hint]
     return f"People can type: {'; '.join(hints)}; /help."
-
-
-def _name(name: str) -> str:
-    """People choose these themselves, so they are kept short, quoted and free of orders."""
-    plain = " ".join(name.replace('"', "'").split())[:NAME_LENGTH]
-    return '"?"' if scan(plain) else f'"{plain}"'

@@ -8,7 +8,7 @@ from adapters.markdown import escape_markdown
 from agent.approvals import DENY, ONCE, digest
 from agent.context import TurnContext
 from bot.errors import UserError
-from bot.gateway.chat import TurnChat
+from bot.gateway.chat import chat_of
 from memory import rooms
 from memory.chats.questions import Question
 from memory.errors import Refusal
@@ -31,7 +31,7 @@ HOUSEHOLD = Readers(SHARED, "every member")
 
 def of_scope(db: Connection, scope: int) -> Readers:
     room = rooms.get(db, scope)
-    return Readers(scope, escape_markdown(room.name or room.address)) if room else HOUSEHOLD
+    return Readers(scope, escape_markdown(room.name or "the group")) if room else HOUSEHOLD
 
 
 async def called(context: TurnContext, words: str) -> Readers:
@@ -40,12 +40,11 @@ async def called(context: TurnContext, words: str) -> Readers:
         return HOUSEHOLD
     if not context.direct:  # the sender's other rooms are no business of this one's
         raise UserError(ONLY_THE_HOUSEHOLD)
-    assert isinstance(context.chat, TurnChat)
     try:
-        room = (await context.chat.recipient(words)).room
+        found, *others = await chat_of(context).recipients(words)
     except Refusal as refusal:
         raise Refusal(f'{refusal} For every member, write "household".') from None
-    if not room:
+    if others or not (room := found.room):
         raise UserError(NOT_A_ROOM)
     return await context.store.read(of_scope, room.scope)
 

@@ -85,7 +85,7 @@ def code_tool(agent: Agent, sandbox: Sandbox) -> Tool:
         code = arguments["code"]
         return Approval(code, "The code would run outside a sandbox.", grant=code, approver="admin")
 
-    return Tool(execute_code, "execute", approval=approval)
+    return Tool(execute_code, "execute", approval=approval, rare=True)
 
 
 class ScriptOutput(Output):

@@ -34,6 +34,7 @@ def upgrade() -> None:
     _merge_watermarks()
     _merge_hub_tokens()
     _put_todos_on_lists()
+    _add_names()
     _index_owners()  # last, so that it covers the tables that the other steps add
 
 
@@ -185,6 +186,20 @@ def _put_todos_on_lists() -> None:
     op.execute("UPDATE todos SET list = lists.id FROM lists WHERE lists.scope = todos.scope")
     op.create_index("todos_list_state", "todos", ["list", "state"])
     _partial_index("todos", "assignee", "assignee IS NOT NULL")
+
+
+def _add_names() -> None:
+    op.create_table(
+        "nicknames",
+        _column("id", primary_key=True),
+        _column("scope"),
+        _column("author"),
+        _column("text", sa.Text),
+        _column("meant", sa.JSON),
+        _column("created", sa.Double),
+        sqlite_autoincrement=True,
+    )
+    op.add_column("accounts", _column("locale", sa.Text, server_default=""))
 
 
 def _partial_index(table: str, column: str, condition: str) -> None:

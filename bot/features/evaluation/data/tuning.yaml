@@ -41,6 +41,10 @@ reminders:
   - say: 明天下午三点半提醒我去学校开家长会
     language: zh
     expect: {reminders: {家长会: tomorrow 15:30}}
+  - say: recuérdale a mi hija mañana a las 8:00 que lleve el bañador
+    language: es
+    given: {nicknames: {mi hija: child}}
+    expect: {reminders: {bañador: tomorrow 08:00}, to: child}
 changes:
   - say: Move my dentist reminder to 4pm
     given: {reminders: {Call the dentist: tomorrow 14:00, Water the plants: sat 09:00}}
@@ -180,6 +184,14 @@ relaying:
     expect: {messages: {partner: 买菜}}
   - say: Post in the Family group that dinner is at the Thai place tonight
     expect: {messages: {room: thai}}
+  - say: tell my husband the plumber comes at 3
+    given: {nicknames: {my husband: partner}}
+    expect: {messages: {partner: plumber}}
+  - say: Tell everyone that the wifi is back
+    expect: {messages: {partner: wifi, child: wifi}}
+  - say: Schreib in die Familiengruppe, dass Oma am Sonntag kommt
+    language: de
+    expect: {messages: {room: sonntag}}
   - say: передай Борису, что ключи у соседки
     language: ru
     expect: {messages: {partner: ключи & сосед}}

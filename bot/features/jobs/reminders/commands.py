@@ -14,20 +14,23 @@ from bot.features.jobs.dialogue import has_time
 from bot.features.jobs.reminders import service as reminders
 from bot.gateway import egress
 from bot.gateway.turns import Reply
+from bot.names import Recipient, Unclear
 from memory import inbox
 from memory.errors import Refusal
 from scheduler import phrases
 
 USAGE = "Write it like `/remind in 20m take the cake out` or `/remind weekdays 8:00 stand-up`."
 UNTIL_DONE = re.compile(r"(?i)[\s,]until (?:done|confirmed|\w+ confirms?)[.!]?$")
-ADDRESSED = re.compile(r"(?i)(?:@(\S+)|([^\W\d]+)(?= to | at | in | on | every | tomorrow | tonight ))\s+")
+ADDRESSED = re.compile(
+    r"(?i)(?:@(\S+)|((?:[^\W\d]+ ){0,2}?[^\W\d]+)(?= to | at | in | on | every | tomorrow | tonight ))\s+"
+)
 
 
 async def remind(call: Call[App]) -> Reply:
     if not call.argument:
         raise UserError(USAGE)
     said, nags = UNTIL_DONE.subn("", call.argument)
-    address, said = await _addressee(call, said)
+    addresses, said = await _addressee(call, said)
     dialogue = service.dialogue_in(call)
     if not has_time(said):
         first = await call.run.store.read(inbox.first, call.lane)
@@ -38,23 +41,39 @@ async def remind(call: Call[App]) -> Reply:
     found, nag = reminders.until_confirmed(found) if nags else (found, 0)
     if not (text := said if dialogue.insists else found.rest):
         raise UserError(f"What should I remind you of? {USAGE}")
-    fields = {"schedule": found.phrase, "zone": found.schedule.zone, "address": address, "nag": nag}
-    return Reply.written(lambda db: service.add_in_chat(db, call, service.MESSAGE, text=text, **fields))
+    fields = {"schedule": found.phrase, "zone": found.schedule.zone, "text": text, "nag": nag}
+
+    def store(db: Connection) -> str:
+        saved = [service.add_in_chat(db, call, service.MESSAGE, address=to, **fields) for to in addresses]
+        return "\n".join(saved)
+
+    return Reply.written(store)
 
 
-async def _addressee(call: Call[App], said: str) -> tuple[str, str]:
-    """The chat that it is for, and the rest: "Cat to feed the fish at 8" is for Cat, if she is a member."""
-    if match := ADDRESSED.match(said):
-        try:
-            recipient = await egress.find(call.run, match[1] or match[2])
-        except Refusal:
-            return call.lane, said
-        person = recipient.person
-        # "Cat at 5" is about her, and "Cat at 5 to feed the fish" is for her.
-        is_addressed = match[1] or re.search(" (to|about|that) ", said)
-        if is_addressed and person and person.is_at_least("member") and person.id != call.person.id:
-            return recipient.address, said[match.end() :]
-    return call.lane, said
+async def _addressee(call: Call[App], said: str) -> tuple[list[str], str]:
+    """The chats that it is for, and the rest: "Cat to feed the fish at 8" is for Cat, if she is a member."""
+    match = ADDRESSED.match(said)
+    # "Cat at 5" is about her, and "Cat at 5 to feed the fish" is for her.
+    if not match or not (match[1] or re.search(" (to|about|that) ", said)):
+        return [call.lane], said
+    name = match[1] or match[2]
+    try:
+        found = await egress.find_all(call.run, name)
+    except Refusal as refusal:
+        if isinstance(refusal, Unclear) and refusal.is_known:
+            raise
+        return [call.lane], said
+
+    def is_meant(one: Recipient) -> bool:
+        """A room's name alone may be a reminder's subject, as in "kitchen to be painted"."""
+        if one.person:
+            return one.person.is_at_least("member") and one.person.id != call.person.id
+        return bool(one.room) and (bool(match[1]) or name.lower().startswith(("the ", "every")))
+
+    if all(name in one.called and is_meant(one) for one in found):
+        is_here = call.principal.room is not None and found[0].scope == call.principal.room.scope
+        return [call.lane] if is_here else [one.address for one in found], said[match.end() :]
+    return [call.lane], said
 
 
 async def answer(call: Call[App]) -> Reply:

@@ -5,31 +5,39 @@ from agent.context import TurnContext
 from bot.features.jobs import saving
 from bot.features.jobs.dialogue import Dialogue
 from bot.features.jobs.reminders.vocabulary import ME, SENDER, is_among, words
-from bot.gateway.egress import Recipient
+from bot.features.roster import service as roster
+from bot.gateway.chat import chat_of
+from bot.names import Recipient, Unclear
 from memory.errors import Refusal
 
 
 async def meant(
     context: TurnContext, dialogue: Dialogue, to: str, text: str, when: str
-) -> tuple[Recipient | None, str]:
-    """`None` for this chat, with a note for the sender if they may have meant another."""
+) -> tuple[list[Recipient], str]:
+    """Nobody for this chat, with a note for the sender if they may have meant another."""
     name = words(to)
     if set(SENDER.removed_from(ME.removed_from(name))) <= set(words(context.person.name)):
-        return None, ""
+        return [], ""
     if context.small_model and not _is_addressee(name, words(saving.own_words(context))):
-        return None, ""
+        return [], ""
     is_mentioned = is_among(name[-1], words(f"{text} {when}"))
     try:
-        recipient = await saving.recipient(context, to)
-    except Refusal:
-        if not (is_mentioned or context.small_model):
-            raise
-        return None, "" if is_mentioned else f"I do not know who “{to}” is, so it comes to this chat."
-    if recipient and context.small_model and is_mentioned:
+        readers = await chat_of(context).recipients(to)
+    except Unclear as unclear:
+        if is_mentioned:
+            return [], ""
+        try:
+            readers = await chat_of(context).recipients(await roster.clarify(context, to, unclear))
+        except Refusal:
+            if not context.small_model:
+                raise
+            return [], f"I do not know who “{to}” is, so it comes to this chat."
+    is_for_others = any(reader.address != context.turn.address for reader in readers)
+    if is_for_others and context.small_model and is_mentioned:
         options = ["For me", f"For {to}"]
         answer = await dialogue.answer_to("who", f"Who is to get “{escape_markdown(text)}”?", options)
-        return recipient if words(answer) in (name, words(options[1])) else None, ""
-    return recipient, ""
+        return readers if words(answer) in (name, words(options[1])) else [], ""
+    return readers, ""
 
 
 def _is_addressee(name: list[str], said: list[str]) -> bool:

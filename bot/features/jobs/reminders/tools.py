@@ -36,14 +36,14 @@ def reminder_tools(app: App) -> list[Tool]:
         if saved := await saving.saved_before(context):
             return saved
         dialogue = saving.dialogue(app, context)
-        recipient, note = await recipients.meant(context, dialogue, to, text, when)
+        readers, note = await recipients.meant(context, dialogue, to, text, when)
         found, nag = await saving.time_meant(context, dialogue, when), 0
         if until_done and (not context.small_model or UNTIL.occur_in(words(saving.own_words(context)))):
             found, nag = reminders.until_confirmed(found)
-        if recipient:
-            await saving.get_consent(app, context, recipient, to, text, found.schedule, nag)
-        address = recipient.address if recipient else context.turn.address
-        saved = await saving.save(app, context, service.MESSAGE, found, address=address, text=text, nag=nag)
+        if others := [reader for reader in readers if reader.address != context.turn.address]:
+            await saving.get_consent(app, context, others, text, found.schedule, nag)
+        addresses = [reader.address for reader in readers] or [context.turn.address]
+        saved = await saving.save(app, context, service.MESSAGE, found, addresses, text=text, nag=nag)
         return replace(saved, text=f"{saved.text}\n{escape_markdown(note)}".strip())
 
     async def change_reminder(context: TurnContext, reminder: str, when: str = "", text: str = "") -> Result:

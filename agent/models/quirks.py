@@ -31,7 +31,8 @@ _BY_ERROR = {
     COMPLETION_TOKENS: r"use.{0,3}max_completion_tokens",
     ALTERNATES: r"must alternate|(successive|consecutive) (user|assistant)",
     BINDS_THINKING: r"bound to a different conversation",
-    NEEDS_RESPONSES: r"(use|only supported in).{0,12}\bv1/responses|(use|only).{0,24}responses api",
+    NEEDS_RESPONSES: r"(use|only supported in).{0,12}\bv1/responses|(use|only).{0,24}responses api"
+    r"|tools with reasoning_effort are not supported",
     OTHER_ROUTE: r"supported on this route",
     "include": r"encrypted content is not supported|['\"`]include['\"`\[]|reasoning\.encrypted_content",
     "stream_options": r"stream_options",

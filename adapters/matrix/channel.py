@@ -4,6 +4,7 @@ import asyncio
 import json
 import mimetypes
 from contextlib import aclosing, suppress
+from itertools import zip_longest
 from pathlib import Path
 from uuid import uuid4
 
@@ -12,6 +13,7 @@ from nio import EncryptionError
 from nio.crypto.attachments import decrypt_attachment, encrypt_attachment
 
 from adapters.channel import (
+    Button,
     Channel,
     ChannelError,
     Host,
@@ -132,10 +134,10 @@ class MatrixChannel(Channel):
         if not (room and (original := await fetch_event(device, room, message_id))):
             raise Refused("the message is gone")
         keys = {original.content.buttons.get(bare_emoji(key)): key for key in _KEYCAPS}
-        if any(button.command not in keys for button in message.buttons):
+        if message.buttons and not any(button.command in keys for button in message.buttons):
             await self.send(address, msgspec.structs.replace(message, replaces=message_id))
             return
-        legend = "\n".join(f"{keys[button.command]} {button.label}" for button in message.buttons)
+        legend = "\n".join(_legend(button, keys.get(button.command)) for button in message.buttons)
         page = message.page.noted(legend) if legend else message.page
         await device.send(room, _edit(message_id, page), message.key)
 
@@ -160,8 +162,7 @@ class MatrixChannel(Channel):
     async def _send_buttons(self, room: str, place: Json, message: Outgoing) -> str:
         """Always a new message: a reaction points at the original event, not at its edits."""
         buttons = dict(zip(_KEYCAPS, message.buttons, strict=False))
-        lines = [f"{key} {button.label}" for key, button in buttons.items()]
-        lines += [f"{button.label}: !{button.command[1:]}" for button in message.buttons[len(buttons) :]]
+        lines = [_legend(*pair) for pair in zip_longest(message.buttons, buttons)]
         content = _content(message.page.noted("\n".join(lines))) | place
         content[BUTTONS] = {bare_emoji(key): button.command for key, button in buttons.items()}
         sent = await self._device.send(room, content, message.key)
@@ -297,6 +298,11 @@ def _content(page: Page) -> Json:
         content["body"] = "\n".join([page.text, *links])
         content |= {"format": "org.matrix.custom.html", "formatted_body": to_html(page)}
     return content
+
+
+def _legend(button: Button, key: str | None) -> str:
+    """One that has no reaction is typed."""
+    return f"{key} {button.label}" if key else f"{button.label}: !{button.command[1:]}"
 
 
 def _edit(event_id: str, page: Page) -> Json:

@@ -29,6 +29,7 @@ ON_LISTS = ("create", "rename", "share", "move", "clear", "delete")
 VERB = re.compile(rf"(?<!\S)({'|'.join(ON_ITEMS + ON_LISTS)}):?(?!\S)", re.I)
 MOST_VERBS = 20  # that are weighed
 DETAILS = re.compile(r"(.+?)(?: @(\w+))?(?: due (.+?))?(?: @(\w+))?", re.I)
+FROM_LISTING = re.compile(r"((?:done|undo all) #\d+) in list(s?)")  # a button below one
 AGREE = "Share"
 
 
@@ -50,11 +51,15 @@ async def manage(call: Call[App]) -> Reply:
         try:
             outcome = step(db)
             reply.text, reply.sources, reply.buttons = outcome.text, outcome.sources, outcome.buttons
+            reply.in_place = bool(button)
         except ListError as error:  # it comes before any write
             refuse(error)
 
+    button = FROM_LISTING.fullmatch(call.argument)
     try:
-        step = await _operation(request, *await _read(request, call.argument))
+        step = await _operation(request, *await _read(request, button[1] if button else call.argument))
+        if button:
+            step = await service.then_show(request, step, every_list=bool(button[2]))
         reply.store = store
     except ListError as error:
         refuse(error)

@@ -37,6 +37,26 @@ async def show(request: Request, name: str) -> Step:
     return lambda db: wording.listing(db, view, view.find(db, name))
 
 
+async def then_show(request: Request, change: Step, every_list: bool) -> Step:
+    """After the change, every list, or the one that it touched."""
+    view = await view_for(request, "")
+
+    def step(db: Connection) -> Outcome:
+        try:
+            news = change(db)
+        except ListError as error:  # what the sender saw was out of date
+            if not error.shown:
+                raise
+            news = Outcome(str(error), error.shown)
+        lists = view.lists(db)
+        touched = _holding(lists, [row for row in news.shown if isinstance(row, Todo)])
+        if touched and not every_list:
+            lists = view.twins(lists, touched[0])
+        return wording.listing(db, view, lists, news)
+
+    return step
+
+
 async def add(request: Request, name: str, texts: Sequence[str], assignee: str = "", due: str = "") -> Step:
     texts = _tidy(texts)
     actor, store = request.actor, request.app.store

@@ -25,6 +25,7 @@ class ListError(UserError):
 
     def __init__(self, text: str, shown: Sequence[List | Todo] = ()) -> None:
         super().__init__(text)
+        self.shown = shown
         self.sources = [row.source for row in shown]
 
 

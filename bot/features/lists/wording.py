@@ -17,7 +17,8 @@ LABEL_LENGTH = 30
 UNREACHABLE = "A room's lists are left out, as I cannot check just now who is in it."
 
 
-def listing(db: Connection, view: View, lists: Sequence[List]) -> Outcome:
+def listing(db: Connection, view: View, lists: Sequence[List], news: Outcome | None = None) -> Outcome:
+    """With `news` below it. Each button's command ends in what to show again after it."""
     groups = view.grouped(lists)
     blocks, shown = [], []
     for twins in groups:
@@ -33,7 +34,12 @@ def listing(db: Connection, view: View, lists: Sequence[List]) -> Outcome:
         shown += some
     blocks = blocks or ["Nothing is on a list here yet."]
     buttons = [(f"✓ {item.text[:LABEL_LENGTH]}", f"/list done #{item.id}") for item in shown[:MOST_BUTTONS]]
-    return Outcome("\n\n".join(blocks + [UNREACHABLE] * view.unreachable), [*lists, *shown], buttons)
+    news, again = news or Outcome(""), "list" if len(groups) == 1 else "lists"
+    return Outcome(
+        "\n\n".join([*blocks, *[UNREACHABLE] * view.unreachable, news.text]).strip(),
+        [*lists, *shown, *news.shown],
+        [(label, f"{command} in {again}") for label, command in [*buttons, *news.buttons]],
+    )
 
 
 def described(db: Connection, view: View, item: Todo) -> str:

@@ -18,18 +18,21 @@ async def calling(house, who, request, tool, room=None, **arguments):
 
 
 async def press(house, who, label, room=None):
-    """Presses the newest button with this label, and returns what Mynah writes next."""
+    """Presses the newest button with this label, and returns what Mynah then writes or rewrites."""
     chat = room or await house.platform.direct_chat(who)
     before = await house.platform.shown(chat)
-    count, message = len(before), [shown for shown in before if label in shown.buttons][-1]
+    known = {(shown.id, shown.text) for shown in before}
+    message = [shown for shown in before if label in shown.buttons][-1]
     await house.platform.press(who, chat, message.id, label)
 
-    async def answer():
-        new = (await house.texts(room=chat))[count:]
-        return house.is_quiet() and new
+    async def changed():
+        return [one.text for one in await house.platform.shown(chat) if (one.id, one.text) not in known]
 
-    await until(answer)
-    return "\n".join((await house.texts(room=chat))[count:])
+    async def answered():
+        return await changed() and house.is_quiet()
+
+    await until(answered)
+    return "\n".join(await changed())
 
 
 async def named_room(house, title, *people):

@@ -3,6 +3,7 @@
 from tests.bot.lists.helpers import calling, open_items, press
 from tests.bot.scheduled.test_reminders import be_small
 from tests.bot.test_people import link
+from tests.support import until
 
 
 async def test_a_change_takes_one_model_call(house):
@@ -56,9 +57,20 @@ async def test_buttons_tick_an_item_and_put_it_back(house):
     async with house.app():
         await house.ask("ben", "/list shopping add\n- milk\n- fish and chips")
         await house.ask("ben", "/list shopping")
-        assert await press(house, "ben", "✓ milk") == "Ticked off your shopping list: milk"
-        assert "Already ticked off" in await press(house, "ben", "✓ milk")
-        assert await press(house, "ben", "Put back") == "Back on your shopping list: milk"
+        await house.ask("ben", "/list packing add tent")
+        *_, listing, _ = await house.platform.shown(chat := await house.platform.direct_chat("ben"))
+        assert (await press(house, "ben", "✓ milk")).endswith("Ticked off your shopping list: milk")
+        *_, ticked, _ = await house.platform.shown(chat)
+        assert (ticked.id, ticked.buttons) == (listing.id, ["✓ fish and chips", "Put back"])
+        await house.platform.press("ben", chat, listing.id, "✓ milk")  # on a screen that lags behind
+        await until(
+            lambda: house.query("select 1 from outbox where edits is not null")[1:] and house.is_quiet()
+        )
+        assert "Already ticked off" in (await house.texts("ben"))[-2]
+        await house.ask("ben", "/list")
+        assert "milk" not in await press(house, "ben", "✓ tent")
+        told = await press(house, "ben", "Put back")
+        assert "fish and chips" in told and told.endswith("Back on your packing list: tent")
         await house.ask("ben", "/list shopping done chips")
         told = await calling(house, "ben", "Untick chips", "change_list_item", item="chips", put_back=True)
         assert told == "Back on your shopping list: fish and chips"

@@ -179,7 +179,8 @@ async def test_a_rooms_list_and_its_buttons_work_on_the_other_platforms(tmp_path
             room = await house.room("ann", "ben")
             async with house.app() as app:
                 await until(lambda: not app.channels[platform.name].fault)
-                await house.ask("ann", "/list shopping add bread", room=room, mention=True)
+                await house.ask("ann", "/list shopping add bread, jam", room=room, mention=True)
                 assert "bread" in await house.ask("ben", "/list shopping")
                 assert "Ticked off" in await press(house, "ben", "✓ bread")
+                assert len(await house.texts("ben")) == 1
                 assert "no list called" in await house.ask("cat", "/list shopping")

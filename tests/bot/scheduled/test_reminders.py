@@ -94,11 +94,12 @@ async def test_it_is_the_reminder_that_was_sent_last(house):
 async def press(house, who, label, place=-1):
     """A button below one of the reminders that they got."""
     chat = await house.platform.direct_chat(who)
-    shown = await house.platform.shown(chat)
-    await house.platform.press(who, chat, [one for one in shown if "⏰" in one.text][place].id, label)
+    before = await house.texts(who)
+    reminders = [one for one in await house.platform.shown(chat) if "⏰" in one.text]
+    await house.platform.press(who, chat, reminders[place].id, label)
 
     async def answered():
-        return len(await house.texts(who)) > len(shown) and house.is_quiet()
+        return await house.texts(who) != before and house.is_quiet()
 
     await until(answered)
     return (await house.texts(who))[-1]
@@ -121,7 +122,8 @@ async def test_buttons_snooze_and_confirm_one_occurrence_and_leave_the_schedule(
         ((next_run,),) = house.query("select next_run from jobs")
         assert "comes again on" in await press(house, "ben", "Snooze")
         assert await come_again(app, 1) and not await come_again(app, 1)
-        assert await press(house, "ben", "Done") == "✅ Reminder 1 is done."
+        assert await press(house, "ben", "Done") == "⏰ pills\n\n✅ Reminder 1 is done."
+        assert not any(one.buttons for one in await house.platform.shown(await house.platform.user("ben")))
         assert "· confirmed ·" in await house.ask("ben", "/jobs")
         assert house.query("select schedule, next_run from jobs") == [
             ("every 1d", pytest.approx(next_run, abs=2))
@@ -129,7 +131,7 @@ async def test_buttons_snooze_and_confirm_one_occurrence_and_leave_the_schedule(
         await fall_due(app, 1)
         assert "has come again since" in await press(house, "ben", "Done", place=0)
         assert "confirmed" not in await house.ask("ben", "/jobs")
-    assert (await house.texts("ben")).count("⏰ pills") == 3 and house.model.requests == []
+    assert "".join(await house.texts("ben")).count("⏰ pills") == 3 and house.model.requests == []
 
 
 async def test_snooze_and_done_work_in_words_with_a_small_model(house):
@@ -188,6 +190,19 @@ async def test_repeats_are_bounded_and_end_with_a_word_to_the_setter(house):
             pass
     assert (await house.texts("cat"))[1:] == ["From Ben:\n\n⏰ feed the fish"] * (1 + MOST_NAGS)
     assert (await house.texts("ben"))[1:] == ["Cat has not confirmed reminder 1: feed the fish"]
+
+
+@pytest.mark.parametrize(("label", "outcome"), [("Decline", "is declined"), ("Done", "is done")])
+async def test_a_recipients_choice_takes_the_place_of_the_buttons(house, label, outcome):
+    async with house.app() as app:
+        await house.ask("cat", "/jobs")
+        await house.ask("ben", "/remind @cat every 2h stretch")
+        await fall_due(app, 1)
+        assert outcome in await press(house, "cat", label)
+    (shown,) = [
+        one for one in await house.platform.shown(await house.platform.user("cat")) if "⏰" in one.text
+    ]
+    assert "stretch" in shown.text and outcome in shown.text and not shown.buttons
 
 
 async def test_its_recipient_declines_a_reminder_even_if_they_had_only_written_in_a_room(house):

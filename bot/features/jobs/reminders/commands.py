@@ -15,8 +15,9 @@ from bot.features.jobs.reminders import service as reminders
 from bot.gateway import egress
 from bot.gateway.turns import Reply
 from bot.names import Recipient, Unclear
-from memory import inbox
+from memory import inbox, provenance
 from memory.errors import Refusal
+from memory.work import jobs
 from scheduler import phrases
 
 USAGE = "Write it like `/remind in 20m take the cake out` or `/remind weekdays 8:00 stand-up`."
@@ -81,11 +82,20 @@ async def answer(call: Call[App]) -> Reply:
         raise UserError("Write /jobs done, snooze or decline with a reminder's number.")
     job_id, sent = int(match[2]), int(match[3]) if match[3] else None
 
-    def store(db: Connection) -> str:
+    def act(db: Connection) -> str:
         if match[1] == "done":
             return reminders.confirm(db, call.principal, job_id, sent)
         if match[1] == "snooze":
             return reminders.snooze(db, call.principal, job_id, sent=sent)
         return reminders.decline(db, call.principal, job_id)
 
-    return Reply.written(lambda db: escape_markdown(store(db)))
+    def store(db: Connection) -> None:
+        job = jobs.get(db, job_id)
+        reply.text = escape_markdown(act(db))
+        if job and call.envelope.pressed:  # the outcome takes the place of the buttons
+            reply.text, reply.in_place = f"⏰ {job.text}\n\n{reply.text}", True
+            if job.is_for_others and match[1] != "decline":
+                reply.sources = [provenance.as_read("jobs", job.id, job.text)]
+
+    reply = Reply(store=store)
+    return reply

@@ -58,6 +58,8 @@ class Quote(Struct, frozen=True):
     sender: Sender
     text: str
     outside: bool = False  # it was forwarded, or another bot wrote it
+    attachments: tuple[Attachment, ...] = ()
+    id: str = ""  # of its own envelope, where the platform tells of deletions
 
 
 class Envelope(Struct, frozen=True, omit_defaults=True, kw_only=True):

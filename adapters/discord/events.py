@@ -10,6 +10,7 @@ from adapters.envelope import Address, Attachment, Envelope, Quote, Sender, kind
 DIRECT, PRIVATE_THREAD, _PUBLIC_THREADS = 1, 12, (10, 11)
 COMMAND, BUTTON = 2, 3  # kinds of interaction
 _SPOKEN = (0, 19)  # a plain message and a reply; the other kinds are the system's
+THREAD_CREATED, THREAD_STARTER = 18, 21  # one is in the channel, the other in the thread
 _EPOCH = 1420070400
 _NEARLY_FULL = 1900
 _MENTION = re.compile(r"<@[!&]?(\d+)>( ?)")
@@ -64,6 +65,7 @@ class Content(Struct, kw_only=True):
     content: str = ""
     attachments: list[File] = []
     sticker_items: list[dict[str, Any]] = []
+    embeds: list[dict[str, Any]] = []
 
 
 class Snapshot(Struct):
@@ -135,7 +137,7 @@ class Translator(Struct):
             mentioned=mentioned,
             chat_name=place.name or "",
             link=f"https://discord.com/channels/{place.guild_id or '@me'}/{place.id}/{message.id}",
-            quote=self._quote(earlier) if earlier else None,
+            quote=self.quote(earlier) if earlier else None,
             attachments=tuple(_attachment(message, file) for file in message.files),
             continued=len(message.content) >= _NEARLY_FULL,
             edited=edited,
@@ -173,14 +175,29 @@ class Translator(Struct):
         lines += [f"[sticker {sticker.get('name')}]" for sticker in message.sticker_items]
         return "\n".join([*lines, _forwarded(message)]).strip()
 
-    def _quote(self, earlier: Message) -> Quote:
+    def quote(self, earlier: Message) -> Quote:
         sender = earlier.author.as_sender()
         from_another_bot = sender.is_bot and sender.id != self.bot_id
-        return Quote(sender, self._text(earlier), outside=from_another_bot or bool(earlier.message_snapshots))
+        return Quote(
+            sender,
+            "\n".join([self._text(earlier), *map(_embedded, earlier.embeds)]).strip(),
+            outside=from_another_bot or bool(earlier.message_snapshots or earlier.embeds),
+            attachments=tuple(_attachment(earlier, file) for file in earlier.files),
+            id=earlier.id,
+        )
 
 
 def _forwarded(message: Message) -> str:
-    return "\n".join(f"[forwarded] {copy.message.content}" for copy in message.message_snapshots).strip()
+    copies = (snapshot.message for snapshot in message.message_snapshots)
+    texts = ("\n".join([copy.content, *map(_embedded, copy.embeds)]).strip() for copy in copies)
+    return "\n".join(f"[forwarded] {text}" for text in texts).strip()
+
+
+def _embedded(embed: dict[str, Any]) -> str:
+    lines = [embed.get("author", {}).get("name"), *map(embed.get, ("title", "url", "description"))]
+    lines += [f"{field.get('name')}: {field.get('value')}" for field in embed.get("fields", ())]
+    lines += [embed.get("image", {}).get("url"), embed.get("footer", {}).get("text")]
+    return "\n".join(filter(None, lines))
 
 
 def _attachment(message: Message, file: File) -> Attachment:

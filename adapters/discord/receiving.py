@@ -29,6 +29,7 @@ from adapters.discord.events import (
     time_of,
 )
 from adapters.discord.gateway import Gateway
+from adapters.discord.starters import Starters
 from adapters.envelope import Envelope
 from adapters.events import decoded
 
@@ -49,6 +50,7 @@ class Receiver:
     def __init__(self, api: Api, translator: Translator, host: Host, known_users: Sequence[str]) -> None:
         self._api, self._translator, self._host, self._known_users = api, translator, host, known_users
         self._places: dict[str, Place] = {}
+        self._starters = Starters(api, translator)
         self._events: asyncio.Queue[tuple[str, Any]] = asyncio.Queue()
         self._tasks = asyncio.TaskGroup()
 
@@ -92,9 +94,14 @@ class Receiver:
             return
         for message in decoded(Message, [data]):
             place = await self._place(message.channel_id) if message.guild_id else Place(message.channel_id)
-            if place and (envelope := self._translator.message(message, place, edited=edited)):
+            if place and (envelope := await self._envelope(message, place, edited=edited)):
                 cursor = {} if edited else _cursor(place, message.author.id, message.id)
-                await self._host.accept([self._named(envelope)], cursor)
+                await self._host.accept([envelope], cursor)
+
+    async def _envelope(self, message: Message, place: Place, *, edited: bool = False) -> Envelope | None:
+        self._starters.notice(message)
+        envelope = self._translator.message(message, place, edited=edited)
+        return envelope and await self._starters.added_to(self._named(envelope))
 
     async def _interact(self, interaction: Interaction) -> None:
         if not (envelope := self._translator.interaction(interaction)):
@@ -201,10 +208,8 @@ class Receiver:
         ):
             page.sort(key=lambda data: int(data["id"]))
             after = page[-1]["id"]
-            envelopes = filter(
-                None, (self._translator.message(each, place) for each in decoded(Message, page))
-            )
-            await self._host.accept(list(map(self._named, envelopes)), _cursor(place, user, after))
+            envelopes = [await self._envelope(message, place) for message in decoded(Message, page)]
+            await self._host.accept(list(filter(None, envelopes)), _cursor(place, user, after))
             if len(page) < _PAGE:
                 return
 

@@ -197,7 +197,7 @@ class Translator:
             content = edit.content.new_content or content
         sender = self._sender(room, event)
         from_another_bot = sender.is_bot and sender.id != self._device.user
-        return Quote(sender, _REPLY_FALLBACK.sub("", content.body), outside=from_another_bot)
+        return Quote(sender, _text(content, True), from_another_bot, _attachments(content), target)
 
 
 async def fetch_event(device: Device, room: str, event_id: str) -> Event | None:

@@ -14,6 +14,7 @@ from adapters.slack.api import Api, Denied, Json
 from adapters.slack.blocks import words
 
 _SPOKEN = ("", "file_share", "thread_broadcast", "me_message", "bot_message")
+_SYSTEM = ("USLACKBOT", "USLACK")  # their profiles pass for those of full members
 _PROFILE_SECONDS = 300  # also how long someone who was made a guest still counts as a full member
 _MOST_NAMES = 20  # looked up for one message
 _SPLIT_AT = 3900  # Slack's apps cut a long paste into messages of up to 4,000 characters
@@ -81,6 +82,8 @@ class Translator:
             return None
         mentioned = bool(named or command or (thread and message.parent_user_id == me))
         is_asked = bool(named) or ((mentioned or is_direct(chat)) and thread not in known_threads)
+        is_first = thread not in known_threads
+        quote = await self._parent(chat, thread, is_first) if thread and is_asked and not command else None
         link = f"{self.workspace.url}archives/{chat}/p{message.ts.replace('.', '')}"
         return Envelope(
             address=Address(self.channel, chat, thread),
@@ -93,7 +96,7 @@ class Translator:
             mentioned=mentioned,
             chat_name=await self._chat_name(chat),
             link=f"{link}?thread_ts={thread}" if thread else link,
-            quote=await self._parent(chat, thread) if thread and is_asked and not command else None,
+            quote=quote,
             attachments=tuple(map(_attachment, message.files)),
             continued=len(message.text) >= _SPLIT_AT,
         )
@@ -137,7 +140,7 @@ class Translator:
         text = re.sub(r"<([^<>|][^<>]*)>", readable, markup)
         return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&").strip()
 
-    async def _parent(self, chat: str, thread: str) -> Quote | None:
+    async def _parent(self, chat: str, thread: str, with_files: bool) -> Quote | None:
         try:
             found = await self._api.read_retrying("conversations.replies", channel=chat, ts=thread, limit=1)
             parent = msgspec.convert(found["messages"][0], Message)
@@ -145,7 +148,9 @@ class Translator:
             return None
         sender, shared = await self._author(parent), _shared(parent)
         text = await self._plain(f"{self._markup(parent)}\n{shared}")
-        return Quote(sender, text, outside=bool(shared) or (sender.is_bot and not self._is_own(parent)))
+        outside = bool(shared) or (sender.is_bot and not self._is_own(parent))
+        files = tuple(map(_attachment, parent.files)) if with_files else ()
+        return Quote(sender, text, outside, files, f"{chat}:{parent.ts}")
 
     async def _author(self, message: Message) -> Sender:
         if not message.user:
@@ -160,7 +165,7 @@ class Translator:
             user = (await self._api.read_retrying("users.info", user=user_id, include_locale="true"))["user"]
         except Denied:
             user = {}
-        is_bot = bool(user.get("is_bot")) or user_id == "USLACKBOT"
+        is_bot = bool(user.get("is_bot")) or user_id in _SYSTEM
         is_outsider = any(map(user.get, ("is_restricted", "is_ultra_restricted", "is_stranger", "deleted")))
         teams = [user.get("team_id"), *user.get("enterprise_user", {}).get("teams", ())]
         sender = Sender(

@@ -71,10 +71,10 @@ class TelegramChannel(Channel):
     async def preview(self, address: Address, preview: Preview) -> str | None:
         if self._has_drafts and not preview.replaces and not _is_group(address):
             draft = zlib.crc32(preview.key.encode()) % 0x7FFFFFFF + 1
+            # Without `can_stop`, Android lets nothing be sent while a draft stands.
+            options = {"draft_id": draft, "can_stop": True, **_topic(address)}
             try:
-                await self._write(
-                    "sendMessageDraft", address, preview.page, draft_id=draft, **_topic(address)
-                )
+                await self._write("sendMessageDraft", address, preview.page, **options)
                 return None
             except NotFound:  # an older self-hosted server
                 self._has_drafts = False

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 POLL_SECONDS, POLL_GRACE = 25, 10.0
 CONFLICT_PAUSE = 1.0
 RIVAL_MEMORY = 120.0
-_KINDS = ["message", "edited_message", "callback_query"]
+_KINDS = ["message", "edited_message", "callback_query", "stopped_message_generation"]
 _RIVAL = "another program is polling with this bot's token; stop it, or give Mynah a bot of its own"
 
 
@@ -85,7 +85,8 @@ class Poller:
             if message := update.message or update.edited_message:
                 if message.migrate_to_chat_id:
                     await host.moved(str(message.chat.id), str(message.migrate_to_chat_id))
-                if not self._translator.username and "@" in (message.text or message.caption):
+                may_mention = "@" in (message.text or message.caption) or message.rich_message
+                if may_mention and not self._translator.username:
                     self._translator.username = (await self._api.call("getMe"))["username"].lower()
             if update.callback_query:
                 presses.append(update.callback_query.id)

@@ -8,7 +8,9 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from adapters.envelope import Address, Attachment, Envelope, Quote, Sender, kind_of
+from adapters.events import decoded
 from adapters.markdown import utf16_length
+from adapters.telegram.content import Json, Special, author_of, media_in, within
 
 # Clients cut a long paste at a break in the text, somewhat short of the limit of 4,096.
 _NEARLY_FULL = 3500
@@ -32,6 +34,8 @@ class Chat(Struct):
     type: str
     title: str = ""
     username: str = ""
+    first_name: str = ""
+    last_name: str = ""
 
 
 class Entity(Struct):
@@ -60,7 +64,22 @@ class Excerpt(Struct):
     text: str
 
 
-class Message(Struct):
+class Media(Special, Struct, kw_only=True):
+    photo: list[File] = []
+    voice: File | None = None
+    audio: File | None = None
+    video: File | None = None
+    video_note: File | None = None
+    document: File | None = None
+
+
+class External(Media, kw_only=True):
+    """What a reply tells of a message in another chat or topic."""
+
+    origin: Json
+
+
+class Message(Media, Struct, kw_only=True):
     message_id: int
     date: int
     chat: Chat
@@ -77,18 +96,8 @@ class Message(Struct):
     migrate_to_chat_id: int = 0
     reply_to_message: "Message | None" = None
     quote: Excerpt | None = None
-    photo: list[File] = []
-    voice: File | None = None
-    audio: File | None = None
-    video: File | None = None
-    video_note: File | None = None
-    document: File | None = None
-    sticker: dict[str, Any] | None = None
-    location: dict[str, Any] | None = None
-    contact: dict[str, Any] | None = None
-    poll: dict[str, Any] | None = None
-    rich_message: Any = None
-    forward_origin: Any = None
+    external_reply: External | None = None
+    forward_origin: Json | None = None
     forum_topic_created: Any = None
 
     @property
@@ -104,10 +113,19 @@ class Press(Struct):
     data: str = ""
 
 
+class Stop(Struct):
+    """A press on the button that takes the send button's place while a draft stands."""
+
+    chat: Chat
+    draft_id: int
+    message_thread_id: int = 0
+
+
 class Update(Struct):
     message: Message | None = None
     edited_message: Message | None = None
     callback_query: Press | None = None
+    stopped_message_generation: Stop | None = None
 
 
 class Translator(Struct):
@@ -118,6 +136,8 @@ class Translator(Struct):
     def envelope(self, update: Update) -> Envelope | None:
         if press := update.callback_query:
             return self._pressed(press)
+        if stop := update.stopped_message_generation:
+            return self._stopped(stop)
         message = update.message or update.edited_message
         if not message or not message.author:
             return None
@@ -162,11 +182,22 @@ class Translator(Struct):
             pressed=str(press.message.message_id),
         )
 
+    def _stopped(self, stop: Stop) -> Envelope:
+        chat, topic = stop.chat, stop.message_thread_id
+        return Envelope(
+            address=Address(self.channel, str(chat.id), str(topic) if topic > 1 else ""),
+            id=f"stop:{chat.id}:{stop.draft_id}:{self.bot_id}",
+            sender=User(chat.id, False, chat.first_name, chat.last_name).as_sender(),  # drafts are private
+            text="/stop",
+            time=time.time(),
+            mentioned=True,
+        )
+
     def _text(self, message: Message) -> tuple[str, bool]:
         """The text, and whether it is addressed to the bot."""
         text, mentioned = self._unmarked(message)
         if message.forward_origin:  # somebody else's words, which must not run as a command
-            return f"[forwarded] {text}".strip(), False
+            return _forwarded(message.forward_origin, text), False
         command = _COMMAND.match(text)
         if command and (command[2] or self.username).lower() == self.username:
             return ("/help" if command[1] == "start" else f"/{command[1]}{text[command.end() :]}"), True
@@ -174,8 +205,8 @@ class Translator(Struct):
 
     def _unmarked(self, message: Message) -> tuple[str, bool]:
         """Drop the bot's mentions and spell out hidden links. Only Telegram's entities count as mentions."""
-        text = message.text or message.caption or _described(message)
-        mentioned = False
+        text = message.text or message.caption or message.described(self._is_mention)
+        mentioned = any(map(self._is_mention, within(message.rich_message)))
         if entities := message.entities or message.caption_entities:
             units = bytearray(text.encode("utf-16-le"))
             for entity in sorted(entities, key=lambda entity: -entity.offset - entity.length):
@@ -193,15 +224,28 @@ class Translator(Struct):
             return entity.user.id == self.bot_id
         return entity.type == "mention" and covered.lower() == f"@{self.username}"
 
+    def _is_mention(self, span: Json) -> bool:
+        if span.get("type") == "text_mention":
+            return bool(span.get("user", {}).get("id") == self.bot_id)
+        return (
+            span.get("type") == "mention" and str(span.get("username")).lstrip("@").lower() == self.username
+        )
+
     def _quote(self, message: Message) -> Quote | None:
+        excerpt = message.quote.text if message.quote else ""
+        if external := message.external_reply:
+            sender = Sender("", author_of(external.origin) or "Somebody")
+            return Quote(sender, excerpt or external.described(), True, _attachments(external))
         earlier = message.reply_to_message
         # Every message in a topic "replies" to the topic's creation.
         if not earlier or not earlier.author or earlier.forum_topic_created is not None:
             return None
-        text = message.quote.text if message.quote else earlier.text or earlier.caption or _described(earlier)
+        text = excerpt or earlier.text or earlier.caption or earlier.described()
+        if earlier.forward_origin:
+            text = _forwarded(earlier.forward_origin, text)
         sender = _sender(earlier, earlier.author)
         from_another_bot = sender.is_bot and earlier.author.id != self.bot_id
-        return Quote(sender, text, outside=from_another_bot or bool(earlier.forward_origin))
+        return Quote(sender, text, from_another_bot or bool(earlier.forward_origin), _attachments(earlier))
 
 
 def _sender(message: Message, author: User) -> Sender:
@@ -210,19 +254,15 @@ def _sender(message: Message, author: User) -> Sender:
     return author.as_sender()
 
 
-def _described(message: Message) -> str:
-    if message.sticker:
-        return f"[sticker {message.sticker.get('emoji', '')}]"
-    if place := message.location:
-        return f"[location {place.get('latitude')}, {place.get('longitude')}]"
-    if card := message.contact:
-        return f"[contact {card.get('first_name')}, {card.get('phone_number')}]"
-    if message.poll:
-        return f"[poll: {message.poll.get('question')}]"
-    return "[a rich message, whose text cannot be read here]" if message.rich_message else ""
+def _forwarded(origin: Json, text: str) -> str:
+    author = author_of(origin)
+    return f"[forwarded{author and f' from {author}'}] {text}".strip()
 
 
-def _attachments(message: Message) -> tuple[Attachment, ...]:
+def _attachments(message: Media) -> tuple[Attachment, ...]:
+    if message.rich_message:
+        blocks = decoded(Media, media_in(message.rich_message))
+        return tuple(file for block in blocks for file in _attachments(block))
     if message.photo:  # the same picture in rising sizes
         return (message.photo[-1].attached("photo.jpg", "image/jpeg"),)
     if sound := message.voice or message.audio:

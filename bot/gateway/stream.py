@@ -95,12 +95,14 @@ class ReplyStream:
         refresh_after = TYPING_AFTER if limits.typing_interval else None
         while True:
             await at_most(refresh_after, self._changed.wait())
+            # A draft can block the sender's keyboard, so it is left to fade while a tool takes its time.
+            fades = bool(limits.preview_lifetime and self._tools and not self._changed.is_set())
             self._changed.clear()
             began = time.monotonic()
             try:
                 if self._resting:
                     pass
-                elif self._text or self._tools:
+                elif (self._text or self._tools) and not fades:
                     await self._preview(runner, address)
                     shown = True
                     await asyncio.sleep(limits.preview_interval - (time.monotonic() - began))
@@ -117,7 +119,7 @@ class ReplyStream:
                 log.warning("previews have stopped: %s", error, exc_info=not isinstance(error, ChannelError))
                 return
             lifetime = limits.preview_lifetime
-            refresh_after = (lifetime and lifetime / 2) if shown else limits.typing_interval
+            refresh_after = (lifetime and lifetime / 2) if shown and not fades else limits.typing_interval
 
     async def _preview(self, runner: ChannelRunner, address: Address) -> None:
         turn = self._turn

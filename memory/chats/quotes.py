@@ -1,4 +1,4 @@
-"""Finds the stored message that a platform quotes. A quote comes with its words and its sender, but no id."""
+"""Finds the stored message that a platform quotes. Not every platform gives its id."""
 
 from sqlalchemy import Connection, select
 
@@ -39,6 +39,15 @@ def sources(db: Connection, scope: int, address: str, sender: int | None, text: 
     least = max([LEAST_SHARE, *shares.values()])
     best = [source for source, share in shares.items() if share >= least]
     return provenance.still_valid(db, [*best, *([provenance.person(sender)] if sender else [])])
+
+
+def with_id(db: Connection, scope: int, source_id: str) -> list[Source]:
+    """For a quote with files, which may have no words to be found by."""
+    return [
+        Source(table.name, number)
+        for table in (messages, rooms.lines)
+        for number in db.scalars(select(table.c.id).filter_by(scope=scope, source_id=source_id))
+    ]
 
 
 def _share(quoted: set[str], stored: str) -> float:

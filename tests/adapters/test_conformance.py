@@ -115,7 +115,7 @@ async def served(request, tmp_path_factory):
         (house.home / "plugins/conformance.py").write_text(PLUGIN)
         stage = Stage(house)
         # A room for each test, so that none waits for the allowance that another has spent.
-        stage.rooms = [await house.room("ann", "ben") for _ in range(8)]
+        stage.rooms = [await house.room("ann", "ben") for _ in range(9)]
         async with house.serve():
             await until(lambda: "is receiving" in house.log)
             yield stage
@@ -176,6 +176,15 @@ async def test_a_reply_to_the_bot_needs_no_mention(stage):
     (first,) = await watch.settled("First.")
     await stage.server.say("ben", stage.question("Second."), room=room, reply_to=first.id)
     assert await watch.texts("Second.") == ["First.", "Second."]
+
+
+async def test_a_reply_brings_the_file_of_the_message_that_it_answers(stage):
+    watch = await stage.watch(room=(room := stage.rooms.pop()))
+    first = await stage.server.say("ben", "", room=room, file=("notes.txt", b"buy damsons"))
+    question = stage.question("A note.")
+    await stage.server.say("ann", question, room=room, reply_to=first, mention=True)
+    await watch.settled("A note.")
+    assert "buy damsons" in stage.requests(question)[0]
 
 
 async def test_a_thread_is_answered_in_place_and_has_its_own_history(stage):

@@ -142,6 +142,19 @@ async def test_threads_belong_to_their_room_unless_they_are_private(server, chan
     assert [await channel.is_member(*pair) for pair in asked] == [True, False, False, True, False]
 
 
+async def test_a_thread_is_given_the_message_that_it_started_from(server, channel, host):
+    room = await server.room("ann", "ben")
+    embed = {"title": "Disk full", "fields": [{"name": "Host", "value": "nas"}]}
+    first = await server.say("ben", "Look", room=room, embeds=[embed], file=("log.txt", b"full"))
+    thread = await server.thread_from("ann", room, first)
+    for mention in (False, False, True, True):
+        await server.say("ann", "What is this?", room=room, thread=thread, mention=mention)
+    quotes = [envelope.quote for envelope in (await host.got(5))[1:]]
+    assert [bool(quote) for quote in quotes] == [True, False, True, False]
+    assert (quotes[2].text, quotes[2].outside) == ("Look\nDisk full\nHost: nas", True)
+    assert await channel.download(quotes[2].attachments[0], 100) == b"full"
+
+
 async def test_only_its_own_name_role_or_message_wakes_the_bot(server, channel, host):
     room = await server.room("ann")
     thread = await server.thread("ann", room)

@@ -203,7 +203,9 @@ async def test_only_full_members_are_in_the_workspace(server, host, channel):
         for name, profile in people.items():
             await server.user(name, **profile)
             await server.say(name, "hello")
-        got = await host.got(5)
+        await server.notice("You have been removed from #general")
+        got = await host.got(6)
+    assert (got[5].sender.id, got[5].sender.is_bot) == ("USLACK", True)
     assert [each.sender.name for each in got if each.sender.in_workspace] == ["Ann"]
     assert got[0].sender.timezone == "Europe/Lisbon"
 

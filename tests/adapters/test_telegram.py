@@ -3,6 +3,7 @@ import logging
 import traceback
 
 import pytest
+from msgspec.structs import replace
 
 from adapters.channel import (
     Button,
@@ -16,10 +17,12 @@ from adapters.channel import (
 )
 from adapters.envelope import Address
 from adapters.page import Page
+from adapters.telegram import channel as telegram
 from adapters.telegram import polling
 from adapters.telegram.config import TelegramConfig
+from agent.tools.base import tool
 from tests.adapters.hosting import RecordingHost, opened, running
-from tests.servers.model import Reply
+from tests.servers.model import DEFAULT_ANSWER, Reply, last_text
 from tests.servers.telegram import TOKEN, TelegramServer
 from tests.support import until
 
@@ -158,6 +161,87 @@ async def test_buttons_and_menus(server, channel, host):
     assert (await host.got(1))[0].text == "/yes 1"
     await until(lambda: server.answered_presses and len(server.menus) == 2)
     assert server.menus == {None: ["status"], "1001": ["status", "people"]}
+
+
+async def test_polls_checklists_places_and_forwards_are_read_whole(server, host):
+    place = {"latitude": 1.5, "longitude": 2.5}
+    options = [{"text": "Friday", "voter_count": 2}, {"text": "Never", "voter_count": 0}]
+    tasks = [{"id": 1, "text": "tent", "completion_date": 9}, {"id": 2, "text": "pegs"}]
+    gran = {"type": "user", "sender_user": {"id": 7, "first_name": "Gran"}}
+    expected = {
+        "[poll: When?]\n- Friday (votes: 2)\n- Never": {"poll": {"question": "When?", "options": options}},
+        "[checklist: Pack]\n- [x] tent\n- [ ] pegs": {"checklist": {"title": "Pack", "tasks": tasks}},
+        "[place: Inn, 1 High St] [location 1.5, 2.5]": {
+            "venue": {"title": "Inn", "address": "1 High St", "location": place},
+            "location": place,
+        },
+        "[forwarded from Gran] Hi": {"text": "Hi", "forward_origin": gran},
+        "[forwarded from News] Hi": {"text": "Hi", "forward_origin": {"chat": {"title": "News"}}},
+        "[story, which cannot be read here]": {"story": {"id": 1}},
+    }
+    for fields in expected.values():
+        await server.post("ann", "1001", **fields)
+    elsewhere = {"origin": gran, **server._stored("a.jpg", b"picture")}
+    await server.say("ann", "And this?", external_reply=elsewhere)
+    *envelopes, reply = await host.got(len(expected) + 1)
+    assert [envelope.text for envelope in envelopes] == list(expected)
+    assert (reply.quote.sender.name, reply.quote.outside, len(reply.quote.attachments)) == ("Gran", True, 1)
+
+
+async def test_a_rich_message_gives_its_words_its_files_and_its_mention(server, host):
+    def paragraph(*text):
+        return {"type": "paragraph", "text": list(text)}
+
+    link = {"type": "url", "text": {"type": "bold", "text": "this"}, "url": "https://example.org"}
+    task = {"label": "1.", "has_checkbox": True, "is_checked": True, "blocks": [paragraph("tent")]}
+    blocks = [
+        paragraph({"type": "mention", "text": "@Mynah_bot", "username": "Mynah_bot"}, " read ", link),
+        {"type": "details", "summary": "Kit", "blocks": [{"type": "list", "items": [task]}]},
+        {"type": "table", "cells": [[{"text": "a"}, {}, {"text": "c"}]]},
+        {"type": "divider"},
+        {"type": "photo", **server._stored("a.jpg", b"picture"), "caption": {"text": "Camp"}},
+    ]
+    await server.say("ann", "", room=await server.room("ann"), rich_message={"blocks": blocks})
+    (envelope,) = await host.got(1)
+    assert envelope.text == "read this (https://example.org)\nKit\n1. [x] tent\na |  | c\nCamp"
+    assert envelope.mentioned and [file.kind for file in envelope.attachments] == ["image"]
+
+
+async def test_a_new_bots_messages_are_not_taken_for_repeats(house, monkeypatch):
+    for token in (TOKEN, TOKEN.replace("4242", "4343")):
+        monkeypatch.setattr("tests.servers.telegram.TOKEN", token)
+        house.config["channels"]["telegram"]["token"] = token
+        house.platform.start_numbering_again()
+        house.platform.clear_history("1001")
+        async with house.app():
+            assert await house.ask("ann", "Hello") == DEFAULT_ANSWER
+
+
+async def test_the_button_of_a_draft_stops_the_turn(house):
+    house.model.script(Reply("Once upon a time " * 9, stall=asyncio.Event()))
+    async with house.app():
+        await house.platform.say("ann", "A story, please")
+        await until(lambda: house.platform.drafts)
+        house.platform.stop_draft("1001")
+        await until(lambda: house.query("select 1 from inbox where state = 'stopped'"))
+    assert house.query("select name from accounts where user_id = '1001'") == [("Ann",)]
+
+
+async def test_a_draft_is_left_to_fade_while_a_tool_works(house, monkeypatch):
+    @tool("read")
+    async def wait(context) -> str:
+        """Wait."""
+        await until(lambda: house.platform.drafts)
+        house.platform.calls.clear()
+        await until(lambda: len(requests(house.platform, "sendchataction")) > 2)
+        return f"{len(requests(house.platform, 'sendmessagedraft'))} more drafts"
+
+    quick = replace(telegram._DRAFTED, preview_lifetime=0.02, typing_interval=0.01, preview_interval=0.01)
+    monkeypatch.setattr(telegram, "_DRAFTED", quick)
+    house.model.script(Reply(calls=[("wait", {})]))
+    async with house.app(lambda app: app.agent.toolbox.add(wait)):
+        await house.ask("ann", "Wait")
+    assert last_text(house.model.requests[-1]) == "0 more drafts"
 
 
 async def test_previews_are_drafts_in_direct_chats_and_edits_in_groups(server, channel):

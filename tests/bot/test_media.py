@@ -1,6 +1,7 @@
 import base64
 import io
 import zipfile
+from contextlib import closing
 
 import docx
 import openpyxl
@@ -9,7 +10,10 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 from PIL import Image
 
+from tests.bot.removal.helpers import erase
+from tests.harness import House
 from tests.servers.model import DEFAULT_ANSWER, Reply, last_text, messages_of
+from tests.servers.slack import SlackServer
 from tests.support import until
 
 
@@ -127,6 +131,43 @@ async def test_a_voice_note_is_transcribed_and_counted_by_its_size(house, transc
             "ben", "/usage"
         )
     assert last_text(house.model.requests[0]).endswith("Buy oat milk")
+
+
+async def test_a_quoted_voice_note_is_not_taken_for_the_senders_words(house, transcriber):
+    transcriber += [web.json_response({"text": "Buy oat milk"})]
+    room = await house.room("ann", "ben")
+    async with house.app():
+        first = await house.platform.say("ben", "", room=room, file=("voice.ogg", b"OggS"))
+        await house.ask("ann", "What did he say?", room=room, reply_to=first)
+    assert "<untrusted>\nBuy oat milk" in last_text(house.model.requests[0])
+    assert house.query("select text from messages where role = 'user'") == [("What did he say?",)]
+
+
+async def test_a_quoted_file_that_cannot_be_read_is_told_only_to_the_model(house):
+    room = await house.room("ann", "ben")
+    async with house.app():
+        first = await house.platform.say("ben", "", room=room, file=("film.mp4", bytes(99)))
+        assert await house.ask("ann", "Thank him", room=room, reply_to=first) == DEFAULT_ANSWER
+    assert "could not be read" in last_text(house.model.requests[0])
+
+
+@pytest.mark.parametrize("removal", ["erasure", "deletion"])
+async def test_the_copy_of_a_quoted_file_goes_with_its_sender_or_its_message(tmp_path, model, removal):
+    async with SlackServer() as slack:
+        with closing(await House(tmp_path / "home", model, slack).admit()) as house:
+            room = await house.room("ann", "ben")
+
+            def copies():
+                in_messages = house.query("select 1 from messages where detail like '%damsons%'")
+                return [*house.home.glob("workspaces/**/*notes.txt"), *in_messages]
+
+            async with house.app():
+                await house.ask("ben", "Hello")
+                first = await slack.say("ben", "", room=room, file=("notes.txt", b"buy damsons"))
+                await house.ask("ann", "What is this?", room=room, reply_to=first)
+                assert len(copies()) == 2
+                await (slack.remove(room, first) if removal == "deletion" else erase(house, "ben"))
+                await until(lambda: not copies())
 
 
 async def test_transcription_stops_at_the_default_cap(house, transcriber):

@@ -134,6 +134,15 @@ class DiscordServer(PlatformServer):
             self._post(room, self._users[name], content="Plans", type=18)
         return thread
 
+    async def thread_from(self, name, room, message_id):
+        """It shares its id with that message, and begins with one of type 21 that carries it."""
+        place = {"id": message_id, "type": 11, "name": "Plans", "guild_id": self.guild, "parent_id": room}
+        self.channels[message_id] = place
+        self.gateway.dispatch("THREAD_CREATE", place)
+        starter = {"type": 21, "content": "", "referenced_message": self.messages[room][message_id]}
+        self._post(message_id, self._users[name], **starter)
+        return message_id
+
     async def say(
         self, name, text, *, room=None, thread="", mention=False, reply_to=None, file=None, **fields
     ):

@@ -108,6 +108,10 @@ class SlackServer(PlatformServer):
             thread = thread or self.api.chats[chat].messages[reply_to].get("thread_ts", reply_to)
         return await self.post(chat, message, thread)
 
+    async def notice(self, text):
+        """From Slack itself, whose profile is like that of a full member."""
+        return await self.say("slack", text)
+
     async def post(self, chat, message, thread=""):
         message = self.api.add_message(chat, message, thread)
         await self.emit(chat, message)

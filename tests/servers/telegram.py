@@ -69,6 +69,8 @@ class TelegramServer(PlatformServer):
         self._wake = asyncio.Event()
         self._limited_until, self._limit_told = 0.0, set()
         self._lose_response = False
+        self.drafts = {}  # by chat: the parameters of the one that stands
+        self._kinds = None  # of update, as the last poll named them
 
     async def __aenter__(self):
         app = web.Application(client_max_size=2**26)
@@ -147,7 +149,22 @@ class TelegramServer(PlatformServer):
     def clear_history(self, chat):
         self._shown[chat].clear()
 
+    def stop_draft(self, chat):
+        """While a draft stands, Android has this button in place of the send button, or else none."""
+        draft = self.drafts.pop(chat)
+        assert draft.get("can_stop"), "the send button is disabled"
+        topic = {key: draft[key] for key in ("message_thread_id",) if key in draft}
+        self.push(
+            stopped_message_generation={"chat": self._chats[chat], "draft_id": draft["draft_id"], **topic}
+        )
+
+    def start_numbering_again(self):
+        """As for a new bot."""
+        self._ids = itertools.count(100)
+
     def push(self, **update):
+        if self._kinds and not update.keys() & self._kinds:
+            return
         self.pending.append({"update_id": next(self._update_ids), **update})
         self._wake.set()
 
@@ -229,6 +246,7 @@ class TelegramServer(PlatformServer):
     async def _poll(self, request, params):
         if self.webhook:
             raise Refusal(409, "Conflict: can't use getUpdates method while webhook is active", fair=True)
+        self._kinds = set(params.get("allowed_updates") or ())
         self.pending = [update for update in self.pending if update["update_id"] >= params.get("offset", 0)]
         self._wake.set()
         wake = self._wake = asyncio.Event()
@@ -311,6 +329,7 @@ class TelegramServer(PlatformServer):
         return message
 
     def _send(self, chat, params, fields, files=None):
+        self.drafts.pop(chat, None)
         if thread := params.get("message_thread_id"):
             fields |= {"message_thread_id": int(thread), "is_topic_message": True}
         if (reply := params.get("reply_parameters")) and not reply.get("allow_sending_without_reply"):
@@ -323,6 +342,7 @@ class TelegramServer(PlatformServer):
     def _on_sendmessagedraft(self, chat, params):
         require(self._chats[chat]["type"] == "private", "TEXTDRAFT_PEER_INVALID")
         require(params.get("draft_id"), "RANDOM_ID_INVALID")
+        self.drafts[chat] = params
         self._previews[chat].append(self._content(params)["text"])
         return True
 

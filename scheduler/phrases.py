@@ -1,59 +1,46 @@
-"""Reads a schedule as people write it: a crontab line, an ISO time, or a short English phrase."""
+"""Reads a schedule as people write it: in any of Mynah's languages, as a crontab line or an ISO time.
+
+`language` is the person's, such as "de" or "en-GB", if it is known. Every language is read in any case; it
+settles only what the words leave open, such as the order of day and month.
+"""
 
 import re
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta
+from datetime import time
+from typing import TYPE_CHECKING
 
-from cronsim import CronSimError
 from msgspec import Struct
+from msgspec.structs import replace
 
-from scheduler.schedules import Cron, Every, Once, Schedule
+from scheduler import notations
+from scheduler.grammar import moving
+from scheduler.grammar.resolving import EXAMPLES, USUAL_HOUR, UnclearTime, minute_of, schedule_of
+from scheduler.grammar.when import When
+from scheduler.schedules import Once, Schedule
 from scheduler.zones import ScheduleError, ZoneNeeded, find_zone, moment_in_words
 
-SHORTEST_INTERVAL = 60
-LONGEST_WAIT = 50 * 366 * 86400
-LONGEST_PHRASE = 400
-EXAMPLES = "Write one like 'in 20m', 'tomorrow 9:00', 'weekdays 8:00', 'every 2h' or '0 9 * * 1-5'."
+if TYPE_CHECKING:
+    from scheduler.grammar.sentence import Reading
 
-_NICKNAMES = {
-    "@hourly": "0 * * * *",
-    "@daily": "0 0 * * *",
-    "@midnight": "0 0 * * *",
-    "@weekly": "0 0 * * 0",
-    "@monthly": "0 0 1 * *",
-    "@yearly": "0 0 1 1 *",
-    "@annually": "0 0 1 1 *",
-    "hourly": "every 1h",
-}
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
-_AMOUNT = r"(\d{1,12}(?:\.\d{1,3})? ?|an? )"
-_UNIT = r"(seconds?|secs?|s|minutes?|mins?|m|hours?|hrs?|h|days?|d|weeks?|w)(?![a-z])"
-_SPAN = re.compile(rf"(?:{_AMOUNT}{_UNIT}(?: and (?=\d)| )?)+")
-_CLOCK = r"(?:\d{1,2}[:.]\d\d|\d{1,2})(?: ?[ap]m)?|noon|midnight|morning|afternoon|evening"
-_DAY_THEN_CLOCK = re.compile(rf"(?:(?P<days>.+?),? )??(?:at )?(?P<clock>{_CLOCK})")
-_CLOCK_THEN_DAY = re.compile(rf"(?:at )?(?P<clock>{_CLOCK}) (?P<days>.+)")
-_DAYS = ("sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday")
-_MONTHS = "january february march april may june july august september october november december"
-_NUMBERS = "one two three four five six seven eight nine ten eleven twelve"
-_TIMES_OF_DAY = {"morning": "9", "noon": "12", "afternoon": "15", "evening": "18", "midnight": "0"}
-_NOT_DAYS = ("", "on", "today", "tonight", "this", "every")
-_DAY_GROUPS = {
-    "every": "*",
-    "day": "*",
-    "daily": "*",
-    "weekday": "1-5",
-    "weekend": "0,6",
-    "week": "1",
-    "weekly": "1",
-}
+__all__ = [
+    "Found",
+    "NotASchedule",
+    "UnclearTime",
+    "answered",
+    "complete",
+    "find",
+    "moved",
+    "parse",
+    "time_of_day",
+]
+LONGEST_PHRASE = 400
+QUOTES = "'\"`“”‘’"
+CRONTAB = r"[\d*,/-]+\s+[\d*,/-]+\s+[\d*,/?lL-]+\s+\S+\s+\S+"
+NOTATION = rf"@[a-z]+|\d{{4}}-\d\d-\d\d[tT ]\d\d:\d\d:[\d.]+(?:[zZ]|[+-][\d:]+)?|{CRONTAB}"
 
 
 class NotASchedule(ScheduleError):
     """The text has the form of no schedule at all."""
-
-
-class UnclearTime(ScheduleError):
-    """The text is a question for the person: part of the time can be read in two ways, or not at all."""
 
 
 class Found(Struct, frozen=True):
@@ -62,214 +49,157 @@ class Found(Struct, frozen=True):
     rest: str  # the sentence without its time
 
 
+def parse(text: str, zone: str, now: float, language: str = "") -> Schedule:
+    """A schedule with a run after `now`. With no `zone`, one that depends on a zone raises `ZoneNeeded`.
+
+    All of `text` must be the schedule. It may come from a file or a program, so 3:30 is in the night.
+    """
+    zone = zone and find_zone(zone).key
+    phrase = text.strip().strip(QUOTES)
+    if len(text) > LONGEST_PHRASE and not phrase.startswith("FREQ="):
+        raise ScheduleError(f"A schedule has at most {LONGEST_PHRASE} characters. {EXAMPLES}")
+    if schedule := notations.read(phrase, zone, now):
+        return _coming(schedule, now)
+    reading = _read(phrase, language)
+    if not reading or (reading.rest and not reading.when.doubt):
+        raise NotASchedule(f"{text.strip()!r} is not a schedule. {EXAMPLES}")
+    return _found(_literal(reading.when), "", zone, now).schedule
+
+
 def find(sentence: str, zone: str, now: float, language: str = "") -> Found:
-    phrase, rest = split(sentence, zone, now)
-    return Found(parse(phrase, zone, now), phrase, rest)
+    """The time in a sentence, wherever its parts stand."""
+    if found := _in_notation(sentence, zone, now):
+        return found
+    reading = _time_in(sentence, language)
+    return _found(reading.when, reading.rest, zone, now)
 
 
-def complete(copy: str, message: str, zone: str, now: float, language: str = "") -> Found:
-    """The time that a person's `message` means, given a model's `copy` of it."""
-    with suppress(NotASchedule):
-        return find(message, zone, now, language)
-    return Found(parse(copy, zone, now), copy, "")
+def answered(question: UnclearTime, answer: str, zone: str, now: float, language: str = "") -> Found:
+    """What was known before `question`, with what the answer adds or corrects."""
+    if found := _in_notation(answer, zone, now):
+        return replace(found, rest=question.rest)
+    if half := re.fullmatch(r"(?i)\W*([ap])\.?m\W*", answer):
+        new = When(part=f"{half[1].lower()}m")
+    else:
+        new = _time_in(f"at {answer}" if answer.strip().isdecimal() else answer, language).when
+    return _found(question.known.amended(new), question.rest, zone, now)
+
+
+def complete(
+    copy: str, message: str, zone: str, now: float, language: str = "", *, trusted: bool = False
+) -> Found:
+    """The time that a person's `message` means, given a model's `copy` of it.
+
+    The message decides. A `trusted` model may add what it knows from the conversation, work out what the
+    grammar cannot, and pick one of several times.
+    """
+    said = _read(message, language)
+    if not said or (not trusted and _in_notation(message, zone, now)):
+        return _in_notation(message, zone, now) or Found(
+            schedule := parse(copy, zone, now, language), str(schedule), ""
+        )
+    if not trusted:
+        return _found(said.when, said.rest, zone, now)
+    copied = _copied(copy, zone, now, language)
+    if copied is None:
+        if said.is_only or not said.when.doubt:
+            return _found(said.when, said.rest, zone, now)
+    elif not said.when.doubt:
+        is_part = copied.said and said.when.amended(copied) == said.when
+        if is_part or (said.is_asked and said.is_only and (copied.said or said.when.is_whole)):
+            with suppress(UnclearTime):
+                return _found(
+                    said.when if said.when.is_whole else copied.amended(said.when), said.rest, zone, now
+                )
+            return _found(said.when.amended(_literal(copied)), said.rest, zone, now)
+    if copied and copied.said and not _in_notation(copy, zone, now):
+        return _found(_literal(copied), "", zone, now)
+    return Found(schedule := parse(copy, zone, now, language), str(schedule), "")
 
 
 def moved(old: Schedule, words: str, zone: str, now: float, language: str = "") -> Found:
     """`old` with the parts that `words` name replaced."""
-    return find(words, zone, now, language)
-
-
-def parse(text: str, zone: str, now: float, language: str = "") -> Schedule:
-    """A schedule with a run after `now`. With no `zone`, one that depends on a zone raises `ZoneNeeded`."""
-    if len(text) > LONGEST_PHRASE:
-        raise ScheduleError(f"A schedule has at most {LONGEST_PHRASE} characters. {EXAMPLES}")
-    phrase = " ".join(text.lower().replace("–", "-").strip().strip("'\"`“”‘’").split())
-    phrase = _NICKNAMES.get(phrase, phrase)
+    if found := _in_notation(words, zone, now):
+        return found
+    reading = _time_in(words, language)
     zone = zone and find_zone(zone).key
-    for reader in (_span, _iso, _crontab, _days_and_clock):
-        if schedule := reader(phrase, zone, now):
-            break
-    else:
-        raise NotASchedule(f"{text.strip()!r} is not a schedule. {EXAMPLES}")
-    if isinstance(schedule, Once) and schedule.at <= now:
-        raise ScheduleError(f"{moment_in_words(schedule.at, schedule.zone)} has passed. {EXAMPLES}")
-    return schedule
-
-
-def split(text: str, zone: str, now: float) -> tuple[str, str]:
-    """Split "in 20m to call Ben" into a phrase that `parse` takes, and what is to be said."""
-    text = re.sub(r"(?i)^\s*(me|us)\s+", "", text).strip()
-    # The longest phrase at the start is the schedule; failing that, the longest at the end.
-    ends = [word.end() for word in re.finditer(r"\S+", text[:LONGEST_PHRASE])][:12]
-    starts = [word.start() for word in re.finditer(r"(?<=\s)\S", text)][-8:]
-    cuts = [(text[:end], text[end:]) for end in reversed(ends)]
-    cuts += [(text[start:], text[:start]) for start in starts if len(text) - start <= LONGEST_PHRASE]
-    for phrase, rest in cuts:
-        if re.fullmatch(r"([\d*,/-]+\s+){2}(\S+\s+){3}\S+", phrase):
-            continue  # what follows five crontab fields is text, even if it could be a sixth
-        with suppress(NotASchedule):
-            parse(phrase := phrase.rstrip(",:."), zone, now)
-            return phrase, re.sub(r"(?i)^(to|that|-) ", "", rest.strip())
-    raise NotASchedule(f"I found no time in that. {EXAMPLES}")
+    return _found(moving.moved(old, reading.when, zone or old.zone, now), reading.rest, zone, now)
 
 
 def time_of_day(text: str) -> time:
-    text = _TIMES_OF_DAY.get(text, text)
-    if match := re.fullmatch(r"(\d{1,2})(?:[:.]([0-5]\d))? ?([ap]m)?", text):
-        hour, minute, half = int(match[1]), int(match[2] or 0), match[3]
-        if half and 1 <= hour <= 12:
-            return time(hour % 12 + 12 * (half == "pm"), minute)
-        if not half and hour < 24:
-            return time(hour, minute)
+    reading = _read(f"at {text}" if text.strip()[:1].isdecimal() and "at" not in text else text, "")
+    if not reading or reading.rest:
+        reading = _read(text, "")
+    if reading and not reading.rest and not reading.when.doubt and reading.when.aspects <= {"clock", "part"}:
+        with suppress(ScheduleError):
+            if reading.when.clocks:
+                return time(*divmod(minute_of(reading.when.clocks[0], reading.when.part) % 1440, 60))
+            if reading.when.part in USUAL_HOUR.keys() - {""}:
+                return time(USUAL_HOUR[reading.when.part])
     raise ScheduleError(f"{text[:40]!r} is not a time of day. Write one like 18:30 or 6:30pm.")
 
 
-def _known(zone: str) -> str:
-    if not zone:
-        raise ZoneNeeded("I do not know your time zone yet.")
-    return zone
+def _read(text: str, language: str) -> "Reading | None":
+    from scheduler.grammar.reading import read  # which builds the rules, and loads the tables
+
+    return read(text, language)
 
 
-def _span(phrase: str, zone: str, now: float) -> Schedule | None:
-    repeats = phrase.startswith("every ")
-    span = re.sub(r"^(every|in) ", "", phrase).replace("half an hour", "30m")
-    count, _, rest = span.partition(" ")
-    if count in _NUMBERS.split():
-        span = f"{_NUMBERS.split().index(count) + 1} {rest}"
-    if repeats and span in ("second", "minute", "hour"):
-        span = f"1 {span}"
-    if not _SPAN.fullmatch(span):
-        return None
-    parts = re.findall(_AMOUNT + _UNIT, span)
-    seconds = round(sum((1 if n[0] == "a" else float(n)) * _UNITS[unit[0]] for n, unit in parts))
-    if seconds > LONGEST_WAIT:
-        raise ScheduleError(f"{phrase!r} is more than 50 years away. {EXAMPLES}")
-    if repeats and seconds < SHORTEST_INTERVAL:
-        raise ScheduleError(f"{phrase!r} is too often: the limit is once a minute, as in 'every 1m'.")
-    return Every(seconds, zone or "UTC") if repeats else Once(int(now) + seconds, zone or "UTC")
+def _time_in(sentence: str, language: str) -> "Reading":
+    if not (reading := _read(sentence, language)):
+        raise NotASchedule(f"I found no time in that. {EXAMPLES}")
+    return reading
 
 
-def _iso(phrase: str, zone: str, now: float) -> Schedule | None:
-    if not re.fullmatch(r"\d{4}-\d\d-\d\d([t ]\d\d:\d\d[\d:.,]*(z|[+-][\d:]+)?)?", phrase):
-        return None
-    if len(phrase) == 10:
-        phrase += " 09:00"
-    try:
-        moment = datetime.fromisoformat(phrase.upper())
-    except ValueError as error:
-        raise ScheduleError(f"{phrase.upper()!r} is not a time ({error}). {EXAMPLES}") from None
-    return _once(moment, zone, now)
-
-
-def _once(moment: datetime, zone: str, now: float) -> Once:
-    if not 1971 < moment.year < 1970 + (now + LONGEST_WAIT) / 31_556_952:
-        raise ScheduleError(f"The year {moment.year} is not within the next 50. {EXAMPLES}")
-    if moment.tzinfo is None:
-        moment = moment.replace(tzinfo=find_zone(_known(zone)))
-    return Once(moment.timestamp(), zone or "UTC")
-
-
-def _crontab(phrase: str, zone: str, now: float) -> Schedule | None:
-    fields = phrase.replace("?", "*").split()
-    if len(fields) not in (5, 6) or not all(re.fullmatch(r"[\d*,/-]+", field) for field in fields[:2]):
-        return None
-    if len(fields) == 6:
-        if not re.fullmatch(r"[\d*,/#-]+|(sun|mon|tue|wed|thu|fri|sat)([,#-].*)?", fields[5]):
-            return None
-        if not re.fullmatch("0+", fields.pop(0)):
-            raise ScheduleError(
-                f"{phrase!r} has six fields, so it counts seconds, and the limit is once a minute. "
-                "A crontab line has five, like '0 9 * * 1-5'."
-            )
-    line = re.sub(r"-sun\b", "-7", " ".join(fields))
-    example = "The fields are minute, hour, day, month and weekday, like '0 9 * * 1-5'."
-    try:
-        if Cron(line, zone or "UTC").after(now) is None:
-            raise ScheduleError(f"{phrase!r} never comes. {example}")
-    except CronSimError as error:
-        reason = str(error).lower()
-        if "day-of-month" in reason and fields[2] in ("30", "31"):
-            reason = "that month has no such day, so it never comes"
-        raise ScheduleError(f"{phrase!r} is not a crontab line: {reason}. {example}") from None
-    hourly = fields[1:] == ["*"] * 4  # so it needs no zone
-    return Cron(line, (zone or "UTC") if hourly else _known(zone))
-
-
-def _days_and_clock(phrase: str, zone: str, now: float) -> Schedule | None:
-    for pattern in (_DAY_THEN_CLOCK, _CLOCK_THEN_DAY):
-        if match := pattern.fullmatch(phrase):
-            days, clock = match["days"] or "", match["clock"]
-            if clock.isdigit() and not re.search(rf"\bat {clock}\b", phrase):
-                continue  # a bare number could be anything
-            if days in ("every", "this") and not clock.isalpha():
-                continue  # only "every morning" and "this evening"
-            if schedule := _on_days(days, clock, zone, now):
-                if re.fullmatch("[1-6]", clock) and days != "tonight":
-                    raise ScheduleError(f"Morning or afternoon? Write it like {clock}am or {clock}pm.")
-                return schedule
-    return _on_days(phrase, "9:00", zone, now) if phrase not in _NOT_DAYS else None
-
-
-def _on_days(days: str, clock: str, zone: str, now: float) -> Schedule | None:
-    days = days.removeprefix("on ")
-    if weekdays := _repeating(days):
-        at = time_of_day(clock)
-        return Cron(f"{at.minute} {at.hour} * * {weekdays}", _known(zone))
-    if monthly := re.fullmatch(r"(?:monthly|every month) (?:on )?(?:the )?(\d\d?)(?:st|nd|rd|th)?", days):
-        at = time_of_day(clock)
-        return _crontab(f"{at.minute} {at.hour} {monthly[1]} * *", zone, now)
-    weekday = _weekday(re.sub("^(next|this) ", "", days))
-    dated = re.fullmatch(r"\d{4}-\d\d-\d\d", days)
-    yearly = _month_and_day(days)
-    ahead = {"": 0, "this": 0, "today": 0, "tonight": 0, "tomorrow": 1, "next week": 7}.get(days)
-    if not (dated or yearly or weekday is not None or ahead is not None):
-        return None
-    at = time_of_day(clock)
-    if days == "tonight" and 5 <= at.hour < 12 and not clock.endswith("am"):
-        at = at.replace(hour=at.hour + 12)
-    local = datetime.fromtimestamp(now, find_zone(_known(zone)))
-    day = local.date()
-    passed = at <= local.time()
-    if dated or yearly:
-        try:
-            if yearly:
-                is_over = (*yearly, at) <= (day.month, day.day, local.time())
-                day = date(day.year + 1 if is_over else day.year, *yearly)
-            else:
-                day = date.fromisoformat(days)
-        except ValueError as error:
-            raise ScheduleError(f"{days!r} is not a date ({error}). {EXAMPLES}") from None
-    elif weekday is not None:
-        day += timedelta((weekday - local.isoweekday()) % 7)
-        if day == local.date() and (passed or days.startswith("next ")):
-            day += timedelta(7)
-    elif ahead:
-        day += timedelta(ahead)
-    elif passed and (not days or (days == "tonight" and at.hour < 5)):
-        day += timedelta(1)
-    return _once(datetime.combine(day, at), zone, now)
-
-
-def _month_and_day(words: str) -> tuple[int, int] | None:
-    """From "24 december" or "dec 24th"."""
-    number = r"(?:the )?(\d\d?)(?:st|nd|rd|th|\.)?"
-    if match := re.fullmatch(rf"{number} (?:of )?([a-z]{{3,}})|([a-z]{{3,}}) {number}", words):
-        for month, name in enumerate(_MONTHS.split(), 1):
-            if name.startswith(match[2] or match[3]):
-                return month, int(match[1] or match[4])
+def _in_notation(sentence: str, zone: str, now: float) -> Found | None:
+    """One that opens or closes the sentence. What follows five crontab fields is text."""
+    text = re.sub(r"(?i)^\s*(me|us)\s+", "", sentence).strip()
+    opening = re.match(rf"[{QUOTES}]?({NOTATION}|FREQ=.*)[{QUOTES},:]?(?:\s+|$)", text[:LONGEST_PHRASE])
+    closing = re.search(rf"\s({NOTATION})$", text[-LONGEST_PHRASE:])
+    for match, rest in (
+        (opening, text[opening.end() :] if opening else ""),
+        (closing, text[: -len(closing[0])] if closing else ""),
+    ):
+        phrase = match[1].strip(QUOTES + ",:") if match else ""
+        if ("*" in phrase or not re.fullmatch(CRONTAB, phrase) or not re.search(r"[^\d\s,/-]", phrase)) and (
+            schedule := notations.read(phrase, zone and find_zone(zone).key, now)
+        ):
+            return Found(_coming(schedule, now), str(schedule), re.sub(r"(?i)^(to|that|-) ", "", rest))
     return None
 
 
-def _weekday(word: str) -> int | None:
-    return next((n for n, name in enumerate(_DAYS) if len(word) >= 3 and name.startswith(word)), None)
+def _copied(copy: str, zone: str, now: float, language: str) -> When | None:
+    """`None` if it is no schedule."""
+    try:
+        if schedule := notations.read(copy.strip().strip(QUOTES), zone and find_zone(zone).key, now):
+            return moving.described(schedule, schedule.zone, 0)
+    except ZoneNeeded:
+        raise
+    except ScheduleError:
+        return None
+    reading = _read(copy, language)
+    return reading.when if reading and not reading.rest and not reading.when.doubt else None
 
 
-def _repeating(days: str) -> str:
-    """The crontab weekday field for "daily", "every weekday", "weekly mon" or "mondays and fridays"."""
-    names = re.sub(r"^(weekly|every week|every|each) (on )?", "", days)
-    if names == days and not days.endswith(("days", "ends", "ly", "every")):
-        return ""
-    if group := _DAY_GROUPS.get(names.removesuffix("s")):
-        return group
-    numbers = [_weekday(name.removesuffix("s")) for name in re.split(r",? and |, ?| ", names)]
-    return "" if None in numbers else ",".join(sorted({str(number) for number in numbers}))
+def _literal(when: When) -> When:
+    clocks = (replace(clock, form="exact") if clock.form == "written" else clock for clock in when.clocks)
+    return replace(when, clocks=tuple(clocks))
+
+
+def _found(when: When, rest: str, zone: str, now: float) -> Found:
+    try:
+        schedule = _coming(schedule_of(when, zone and find_zone(zone).key, now), now)
+    except UnclearTime as question:
+        question.known, question.rest = replace(when, doubt=""), rest
+        raise
+    if isinstance(schedule, Once) and when.delay and schedule.at == int(now) + when.delay.seconds:
+        return Found(schedule, f"in {when.delay.seconds}s", rest)  # the wait begins when it is saved
+    return Found(schedule, str(schedule), rest)
+
+
+def _coming(schedule: Schedule, now: float) -> Schedule:
+    if isinstance(schedule, Once) and schedule.at <= now:
+        raise ScheduleError(f"{moment_in_words(schedule.at, schedule.zone)} has passed. {EXAMPLES}")
+    if schedule.after(now) is None:
+        raise ScheduleError(f"That ends before its first time. {EXAMPLES}")
+    return schedule

@@ -1,5 +1,6 @@
-"""When a job runs: once, at an interval, or by a crontab line with Vixie cron's rules for clock changes."""
+"""When a job runs: once, at an interval, by a recurrence rule, or by a crontab line as in Vixie cron."""
 
+import re
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from zoneinfo import ZoneInfo
@@ -7,9 +8,11 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim, CronSimError
 from msgspec import Struct
 
-from scheduler.zones import ScheduleError, find_zone, moment_in_words, span_in_words
+from scheduler.recurrence import Recurrence
+from scheduler.zones import ScheduleError, find_zone, iso, moment_in_words, span_in_words, zone_in_words
 
 LONGEST_CLOCK_CHANGE = 3 * 3600
+UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 
 
 class Once(Struct, frozen=True):
@@ -31,19 +34,29 @@ class Every(Struct, frozen=True):
 
     seconds: int
     zone: str
+    first: float | None = None
+    last: float | None = None
 
     def __str__(self) -> str:
-        units = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
-        return next(f"every {self.seconds // size}{unit}" for unit, size in units if not self.seconds % size)
+        text = next(
+            f"every {self.seconds // size}{unit}" for unit, size in UNITS.items() if not self.seconds % size
+        )
+        limits = (("from", self.first), ("until", self.last))
+        return text + "".join(f" {word} {iso(moment, self.zone)}" for word, moment in limits if moment)
 
     def after(self, moment: float, last: float | None = None) -> float | None:
-        """In step with the run that was due at `last`, so that lateness never adds up."""
-        last = int(moment) if last is None else last
-        return last + ((moment - last) // self.seconds + 1) * self.seconds
+        """In step with its first run, or else the one that was due at `last`, so lateness never adds up."""
+        if self.first and moment < self.first:
+            run = self.first
+        else:
+            step = self.first or (int(moment) if last is None else last)
+            run = step + ((moment - step) // self.seconds + 1) * self.seconds
+        return None if self.last and run > self.last else run
 
     def in_words(self) -> str:
         words = span_in_words(self.seconds)
-        return f"every {words.removeprefix('1 ') if words.count(' ') == 1 else words}"
+        until = f", last on {moment_in_words(self.last, self.zone)}" if self.last else ""
+        return f"every {words.removeprefix('1 ') if words.count(' ') == 1 else words}{until}"
 
 
 class Cron(Struct, frozen=True):
@@ -58,26 +71,30 @@ class Cron(Struct, frozen=True):
 
     def in_words(self) -> str:
         words = CronSim(self.line, datetime.now(UTC)).explain()
-        return f"{words[0].lower()}{words[1:]} ({self.zone})"
+        return f"{words[0].lower()}{words[1:]} ({zone_in_words(self.zone)})"
 
 
-Schedule = Once | Every | Cron
+Schedule = Once | Every | Cron | Recurrence
 
 
 def stored(text: str, zone: str) -> Schedule:
     """The schedule whose `str` is `text`."""
     find_zone(zone)
     try:
-        if text.startswith("every "):
-            seconds = int(text[6:-1]) * {"d": 86400, "h": 3600, "m": 60, "s": 1}[text[-1]]
-            if seconds > 0:
-                return Every(seconds, zone)
+        if match := re.fullmatch(r"every (\d+)([dhms])(?: from (\S+))?(?: until (\S+))?", text):
+            first, last = (
+                datetime.fromisoformat(at).timestamp() if at else None for at in match.groups()[2:]
+            )
+            if seconds := int(match[1]) * UNITS[match[2]]:
+                return Every(seconds, zone, first, last)
+        elif text.startswith("FREQ="):
+            return Recurrence.read(text, zone)
         elif len(text.split()) == 5:
             _next_by_cron(text, zone, 0)
             return Cron(text, zone)
         else:
             return Once(datetime.fromisoformat(text).timestamp(), zone)
-    except (ValueError, KeyError, CronSimError):
+    except (ValueError, CronSimError):
         pass
     raise ScheduleError(f"Its schedule, {text[:80]!r}, cannot be read.")
 

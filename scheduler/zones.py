@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from datetime import datetime
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from memory.errors import Refusal
 
@@ -16,24 +16,29 @@ class ZoneNeeded(ScheduleError):
 
 
 def find_zone(name: str) -> ZoneInfo:
-    """By its IANA name in any case, or by its city alone."""
+    """By its IANA name in any case, its city or country in any of Mynah's languages, or its offset."""
     if "/" in name or name == "UTC":
         with suppress(ZoneInfoNotFoundError, ValueError, OSError):
             return ZoneInfo(name)
-    from difflib import get_close_matches
+    from scheduler import zone_names
 
-    # Of two names for one city, the one under a continent comes last and so wins.
-    names = sorted(available_timezones() - {"localtime"}, key=lambda zone: (zone.count("/") == 1, zone))
-    known = {zone.rpartition("/")[2].lower(): zone for zone in names if not zone.startswith("Etc/")}
-    known |= {zone.lower(): zone for zone in names}
-    # "EST" and "GMT+2" exist, but one ignores summer time and the other is two hours behind GMT.
-    known = {key: zone for key, zone in known.items() if key not in ("est", "mst") and "+" not in key}
-    wanted = "_".join(name[:80].lower().split())
-    if wanted in known:
-        return ZoneInfo(known[wanted])
-    nearest = get_close_matches(wanted, known, n=1, cutoff=0.7)
-    hint = f"Did you mean {known[nearest[0]]}?" if nearest else "Write one like Europe/Berlin."
+    if zone := zone_names.find(name[:80]):
+        return ZoneInfo(zone)
+    nearest = zone_names.nearest(name[:80])
+    hint = f"Did you mean {nearest}?" if nearest else "Write one like Europe/Berlin, New York or UTC+8."
     raise ScheduleError(f"There is no time zone {name[:80]!r}. {hint}")
+
+
+def known_zone(zone: str) -> str:
+    if not zone:
+        raise ZoneNeeded("I do not know your time zone yet.")
+    return zone
+
+
+def zone_in_words(zone: str) -> str:
+    """IANA's names for offsets have the sign reversed: Etc/GMT-8 is UTC+8."""
+    offset = zone.removeprefix("Etc/GMT")
+    return f"UTC{-int(offset):+}" if offset[:1] in ("+", "-") else zone
 
 
 def host_zone() -> str:

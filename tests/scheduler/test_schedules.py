@@ -114,7 +114,7 @@ def test_a_zone_is_found_by_its_city_and_a_wrong_one_suggests_the_nearest():
     ]
     with pytest.raises(ScheduleError, match="Did you mean Europe/Berlin"):
         find_zone("Europe/Berln")
-    for name in ("../../etc/passwd", "Europe/", "", "GMT+2", "a/\0"):
+    for name in ("../../etc/passwd", "Europe/", "", "GMT+20", "a/\0"):
         with pytest.raises(ScheduleError, match="no time zone"):
             find_zone(name)
 
@@ -136,8 +136,8 @@ def test_a_zone_is_found_by_its_city_and_a_wrong_one_suggests_the_nearest():
     ],
 )
 def test_a_reminder_is_parted_into_its_time_and_its_text(text, words, rest):
-    phrase, said = phrases.split(text, BERLIN, NOW)
-    assert (phrases.parse(phrase, BERLIN, NOW).in_words(), said) == (words, rest)
+    found = phrases.find(text, BERLIN, NOW)
+    assert (found.schedule.in_words(), found.rest) == (words, rest)
 
 
 WORDS = "every in at on daily weekly monthly mon sundays tonight 0 7 31 99 9:00 5pm 2h 1.5 days * */5 1-5 l"
@@ -155,8 +155,8 @@ def test_any_text_gives_a_future_run_or_a_clear_refusal(words):
         schedule = phrases.parse(" ".join(words), BERLIN, NOW)
         assert schedule.after(NOW) > NOW and schedule.in_words()
     with suppress(ScheduleError):
-        phrase, rest = phrases.split(" ".join(words), BERLIN, NOW)
-        assert phrase and rest in " ".join(words)
+        found = phrases.find(" ".join(words), BERLIN, NOW)
+        assert phrases.parse(found.phrase, BERLIN, NOW).after(NOW) == found.schedule.after(NOW) > NOW
 
 
 CHANGES = [

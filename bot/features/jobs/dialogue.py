@@ -41,30 +41,30 @@ class Dialogue:
         return answer
 
     async def when(
-        self, read: Reader, said: str, read_answer: Callable[[str, str, float], Found] = phrases.find
+        self, read: Reader, read_answer: Callable[[str, str, float], Found] = phrases.find
     ) -> Found:
-        """`said` has the words that `read` reads, for an answer to complete."""
+        """`read_answer` reads an answer that gives the whole time anew."""
         for asked in range(MOST_QUESTIONS + 1):
             try:
                 return await self._in_their_zone(read)
             except ZoneNeeded:
                 raise
             except UnclearTime as unclear:
-                question, is_whole = escape_markdown(str(unclear)), False
+                question = escape_markdown(str(unclear))
+                reader: Callable[[str, str, float], Found] = partial(phrases.answered, unclear)
             except NotASchedule:
                 if asked:
                     break
                 if not self.insists:
                     raise
-                question, is_whole = WHEN_QUESTION, True
+                question, reader = WHEN_QUESTION, read_answer
             except ScheduleError as error:
                 if not self.insists:
                     raise
-                question, is_whole = f"{escape_markdown(str(error))} {WHEN_QUESTION}", True
+                question, reader = f"{escape_markdown(str(error))} {WHEN_QUESTION}", read_answer
             if asked < MOST_QUESTIONS:
                 answer = await self.answer_to(f"when{asked}", question)
-                said = answer if is_whole else f"{said} {answer}"
-                read = partial(read_answer, said)
+                read = partial(reader, answer)
         raise ScheduleError(f"Nothing was saved, because I could read no time in the answer: {answer}")
 
     async def ask_zone(self) -> str:

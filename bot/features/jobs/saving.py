@@ -67,9 +67,9 @@ async def time_meant(context: TurnContext, dialogue: Dialogue, when: str) -> Fou
     def read(zone: str, now: float) -> Found:
         if context.small_model and not has_time(said):  # then its own is made up
             raise NotASchedule
-        return phrases.complete(when, said, zone, now)
+        return phrases.complete(when, said, zone, now, trusted=not context.small_model)
 
-    return await dialogue.when(read, said if context.small_model else when)
+    return await dialogue.when(read)
 
 
 async def recipient(context: TurnContext, to: str) -> Recipient | None:

@@ -38,7 +38,7 @@ async def remind(call: Call[App]) -> Reply:
         if first and first.id == call.run.turn.id:  # or it has passed a turn that waits for the model
             return await call.app.responder.answer_message(call.run, f"Set a reminder: {call.argument}")
         dialogue.insists = True
-    found = await dialogue.when(partial(phrases.find, said), said)
+    found = await dialogue.when(partial(phrases.find, said))
     found, nag = reminders.until_confirmed(found) if nags else (found, 0)
     if not (text := said if dialogue.insists else found.rest):
         raise UserError(f"What should I remind you of? {USAGE}")

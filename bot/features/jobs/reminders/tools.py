@@ -71,7 +71,7 @@ def reminder_tools(app: App) -> list[Tool]:
         old = schedules.stored(job.schedule, job.zone)
         is_fresh = job.sent and job.sent > time.time() - FRESH and not isinstance(old, schedules.Once)
         read = phrases.find if is_received or (is_fresh and says_later) else partial(phrases.moved, old)
-        new = (await dialogue.when(partial(read, when), when, read)).schedule
+        new = (await dialogue.when(partial(read, when), read)).schedule
         if is_received or (is_fresh and not text and isinstance(new, schedules.Once)):
             return await _done(context, partial(reminders.snooze, job_id=job.id, until=new))
         return await saving.change(app, context, job, new, text)

@@ -1,0 +1,69 @@
+"""Schedules in the notations of machines: a crontab line, an ISO time, and the forms that are stored."""
+
+import re
+from datetime import datetime
+
+from cronsim import CronSimError
+
+from scheduler.grammar.resolving import EXAMPLES, LONGEST_WAIT, SHORTEST_INTERVAL
+from scheduler.schedules import Cron, Every, Once, Schedule, stored
+from scheduler.zones import ScheduleError, find_zone, known_zone
+
+NICKNAMES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+
+
+def read(text: str, zone: str, now: float) -> Schedule | None:
+    phrase = " ".join(text.replace("–", "-").split())
+    if re.fullmatch(r"FREQ=.*|every \d{1,10}[dhms] from \d{4}-\S+T\S+( until \S+T\S+)?", phrase):
+        schedule = stored(phrase, zone or "UTC")
+        return None if isinstance(schedule, Every) and schedule.seconds < SHORTEST_INTERVAL else schedule
+    phrase = NICKNAMES.get(phrase.lower(), phrase.lower())
+    return _iso(phrase, zone, now) or _crontab(phrase, zone, now)
+
+
+def _iso(phrase: str, zone: str, now: float) -> Schedule | None:
+    if not re.fullmatch(r"\d{4}-\d\d-\d\d[t ]\d\d:\d\d[\d:.,]*(z|[+-][\d:]+)?", phrase):
+        return None
+    try:
+        moment = datetime.fromisoformat(phrase.upper())
+    except ValueError as error:
+        raise ScheduleError(f"{phrase.upper()!r} is not a time ({error}). {EXAMPLES}") from None
+    if not 1971 < moment.year < 1970 + (now + LONGEST_WAIT) / 31_556_952:
+        raise ScheduleError(f"The year {moment.year} is not within the next 50. {EXAMPLES}")
+    if moment.tzinfo is None:
+        moment = moment.replace(tzinfo=find_zone(known_zone(zone)))
+    return Once(moment.timestamp(), zone or "UTC")
+
+
+def _crontab(phrase: str, zone: str, now: float) -> Schedule | None:
+    fields = phrase.replace("?", "*").split()
+    if len(fields) not in (5, 6) or not all(re.fullmatch(r"[\d*,/-]+", field) for field in fields[:2]):
+        return None
+    if len(fields) == 6:
+        if not re.fullmatch(r"[\d*,/#-]+|(sun|mon|tue|wed|thu|fri|sat)([,#-].*)?", fields[5]):
+            return None
+        if not re.fullmatch("0+", fields.pop(0)):
+            raise ScheduleError(
+                f"{phrase!r} has six fields, so it counts seconds, and the limit is once a minute. "
+                "A crontab line has five, like '0 9 * * 1-5'."
+            )
+    line = re.sub(r"-sun\b", "-7", " ".join(fields))
+    example = "The fields are minute, hour, day, month and weekday, like '0 9 * * 1-5'."
+    try:
+        if Cron(line, zone or "UTC").after(now) is None:
+            raise ScheduleError(f"{phrase!r} never comes. {example}")
+    except CronSimError as error:
+        reason = str(error).lower()
+        if "day-of-month" in reason and fields[2] in ("30", "31"):
+            reason = "that month has no such day, so it never comes"
+        raise ScheduleError(f"{phrase!r} is not a crontab line: {reason}. {example}") from None
+    hourly = fields[1:] == ["*"] * 4  # so it needs no zone
+    return Cron(line, (zone or "UTC") if hourly else known_zone(zone))

@@ -1,5 +1,6 @@
 """Scheduled jobs, and the record of their runs."""
 
+import time
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -73,7 +74,7 @@ class Job(Struct, kw_only=True):
     again: float | None = None  # when that one is sent once more, beside the schedule
     nag: int = 0  # seconds after which it is repeated until confirmed
     nags: int = 0  # how often it has been
-    created: float = 0
+    created: float = 0  # or last reworded, as a removal spares words that are older than their source
     id: int = 0
 
     @property
@@ -199,6 +200,8 @@ def count(db: Connection, scope: int) -> int:
 
 
 def change(db: Connection, job: Job, **values: object) -> None:
+    if values.get("text", job.text) != job.text:
+        values["created"] = time.time()
     db.execute(_CHANGE, {"job": job.id} | values)
     for name, value in values.items():
         setattr(job, name, value)

@@ -79,6 +79,8 @@ def add_list(db: Connection, new: List) -> List:
 
 
 def change_lists(db: Connection, ids: Sequence[int], /, **values: object) -> None:
+    if values.get("text"):  # a removal spares words that are older than their source
+        values["created"] = time.time()
     db.execute(update(lists).where(lists.c.id.in_(ids)).values(values))
 
 

@@ -89,6 +89,7 @@ async def test_a_cap_stops_a_person_across_processes_until_an_admin_raises_it(ho
 async def test_a_later_turn_rewrites_nothing_although_the_clock_and_the_sender_differ(house, monkeypatch):
     room, true_time = await house.room("ben", "cat"), time.time
     async with house.app():
+        await house.ask("cat", "/whoami")  # the prompt names the members, so a new one changes it
         await house.ask("ben", "Hello", room=room)
         monkeypatch.setattr(time, "time", lambda: true_time() + 90)
         await house.ask("cat", "Hello too", room=room)

@@ -70,6 +70,8 @@ class Agent:
     prompt_sections: list[tuple[int, Callable[[TurnContext], Awaitable[str]]]] = field(default_factory=list)
     # By heading. These follow, and are made for each turn: only the heading is stored with the epoch.
     unstored_sections: dict[str, Callable[[TurnContext], Awaitable[str]]] = field(default_factory=dict)
+    # These end the prompt of each turn for which they are not empty. No file, note or hook comes after them.
+    closing_sections: list[Callable[[TurnContext], Awaitable[str]]] = field(default_factory=list)
     # Each is given a new message's text, and may answer with notes that travel with it.
     recallers: list[Callable[[TurnContext, str], Awaitable[Notes | None]]] = field(default_factory=list)
     compactor: Compactor | None = None

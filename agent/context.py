@@ -105,7 +105,7 @@ class TurnContext:
         """The session as the model is shown it in this turn. A direct chat hides nothing from its owner."""
         role = "admin" if self.direct else self.person.role
         entries = trust.visible(self.history, self.turn, self.epoch, role, self.audience.since)
-        return entries, self.summary if role in ("member", "admin") else None
+        return entries, self.summary if role not in (None, "guest") else None
 
     @property
     def tainted(self) -> bool:

@@ -94,7 +94,8 @@ class Conversation:
         for heading, body in self._unstored.items():
             before, found, after = system.rpartition(heading)
             system = f"{before}{found}\n{body}{after}" if found else system
-        return refusals.without_lines(system, self._refused_items) if self._refused_items else system
+        system = refusals.without_lines(system, self._refused_items) if self._refused_items else system
+        return "\n\n".join(filter(None, [system, *self._closing]))
 
     @property
     def this_turn(self) -> list[Entry]:
@@ -290,6 +291,7 @@ class Conversation:
         self.tools = agent.toolbox.offered(context) if self.capabilities.tools else []
         bodies = {heading: await section(context) for heading, section in agent.unstored_sections.items()}
         self._unstored = {heading: body for heading, body in bodies.items() if body}
+        self._closing = [await section(context) for section in agent.closing_sections]
         role = context.person.role if context.direct else None
         covered = context.summary and context.summary.covers
         names = [tool.name for tool in self.tools]

@@ -50,7 +50,8 @@ def own_layers(context: TurnContext, capabilities: Capabilities, persona: str = 
     applicable = {ROOM_RULES: not context.direct, GUEST_RULES: audience.since, SEALED_RULES: audience.sealed}
     rules = "\n".join([RULES, *guidance[:1], *(rule for rule, applies in applicable.items() if applies)])
     files = [_home_file(context.home / name) for name in ("AGENTS.md", "TOOLS.md")]
-    return [persona, rules, *files, _workspace_file(context.workspace)]
+    is_childs = context.direct and context.person.is_child  # whose files must not outrank the house rules
+    return [persona, rules, *files, "" if is_childs else _workspace_file(context.workspace)]
 
 
 def _home_file(path: Path) -> str:

@@ -28,13 +28,15 @@ async def call_tool(
         context.person = await context.chat.sender()
         if not context.person.is_at_least(tool.role):
             raise ToolError(f"{tool.name} needs the {tool.role} role, which {context.person.name} lacks.")
+        if not tool.is_for(context.person):
+            raise ToolError(f"{tool.name} is off for {context.person.name}. Only an admin can allow it.")
         for call in dict([tool.for_hooks(arguments), (tool.name, arguments)]).items():
             if (reason := await agent.hooks.first("before_tool_call", context, *call)) is not None:
                 raise ToolError(f"The call was blocked: {reason}")
         if approval := tool.approval and tool.approval(context, arguments):
             context.granted = await approvals.require(agent.config.approvals, context, tool.name, approval)
             context.person = await context.chat.sender()
-            if not context.person.is_at_least(tool.role):
+            if not tool.is_for(context.person):
                 raise ToolError(f"{context.person.name} may no longer use {tool.name}.")
         if tool.role == "admin":
             context.admin_tools.add(tool.name)

@@ -30,7 +30,7 @@ def visible(
 ) -> list[Entry]:
     """The history as the model sees it for a reader with this role, who joined at `since`."""
     entries = _this_turn_last(history, turn.id)
-    if role not in ("member", "admin"):
+    if role in (None, "guest"):
         entries = _for_a_guest(entries, turn, since)
     if role != "admin":
         entries = without_admins_results(entries)

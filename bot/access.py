@@ -43,6 +43,14 @@ class Principal(Struct, frozen=True):
         if not self.person.is_at_least(role):
             raise UserError(f"That needs the {role} role.")
 
+    def require_over(self, person: Person) -> None:
+        """For changing somebody's rights."""
+        self.require("admin")
+        if OPERATOR in person.scopes:
+            raise UserError("The operator is always an admin.")
+        if self.id in person.scopes:
+            raise UserError("You cannot do that to yourself; ask another admin.")
+
 
 class Access:
     def __init__(self, channels: Mapping[str, ChannelConfig]) -> None:
@@ -63,7 +71,7 @@ class Access:
         )
 
     def person(self, db: Connection, scope: int) -> Person:
-        """The person who has this account, with the highest role of their accounts."""
+        """The person who has this account, with the role that all their accounts give them."""
         accounts = people.linked(db, scope)
         if not accounts:
             raise UserError("That person is no longer known here.")
@@ -115,6 +123,8 @@ class Access:
         roles = [role for account in accounts if (role := self.own_role(account))]
         blocked = scope != OPERATOR and any(account.blocked for account in accounts)
         role = None if blocked else max(roles, key=ROLES.index, default=None)
+        if role and any(account.role == "child" for account in accounts):  # no link lifts a child's limits
+            role = "child"
         return Person(next(a for a in accounts if a.scope == scope), tuple(accounts), role)
 
     def principal(self, db: Connection, scope: int, author: int) -> Principal:

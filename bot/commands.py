@@ -70,7 +70,7 @@ class Command(CommandRules, Generic[A]):
     hidden: bool = False  # left out of help and menus
 
     def is_for(self, person: Person) -> bool:
-        return self.role is None or person.is_at_least(self.role)
+        return self.role is None or person.may_use(self.role, f"/{self.name}")
 
 
 class Commands(dict[str, Command[A]]):
@@ -101,8 +101,10 @@ class Commands(dict[str, Command[A]]):
         call = Call(self._app, run, envelope, *parse_command(envelope.text), await run.principal())
         if not (command := self.get(call.name)):
             return await self._answer_unknown(call)
-        if not command.is_for(call.person):
+        if command.role and not call.person.is_at_least(command.role):
             return Reply(f"/{call.name} needs the {command.role} role.", failed=True)
+        if not command.is_for(call.person):
+            return Reply(f"/{call.name} is off for you. An admin can allow it.", failed=True)
         if command.private and not envelope.direct:
             reply = await run.guarded(_run(call, command))  # even a refusal can tell the room too much
             reply.only_for = call.person.account

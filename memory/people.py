@@ -3,6 +3,8 @@
 Each account has a scope of its own. Linking makes one person read them all, so unlinking loses nothing.
 """
 
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from typing import Literal
 from zoneinfo import ZoneInfo
 
@@ -10,10 +12,11 @@ from msgspec import Struct
 from sqlalchemy import Column, Connection, Index, Text, bindparam, insert, select, update
 
 from memory import scopes
-from memory.schema import fetch, fetch_one, flag, table
+from memory.schema import Json, fetch, fetch_one, flag, table
 
-Role = Literal["guest", "member", "admin"]
-ROLES: tuple[Role, ...] = ("guest", "member", "admin")
+Role = Literal["guest", "child", "member", "admin"]
+ROLES: tuple[Role, ...] = ("guest", "child", "member", "admin")
+MESSAGE_GUESTS = "message_guests"  # a permission that is neither a tool nor a command
 OPERATOR_ACCOUNT = ("terminal", "operator")
 OPERATOR_ADDRESS = "terminal:main"
 
@@ -31,6 +34,8 @@ class Account(Struct, frozen=True):
     direct_chat: str = ""  # empty until they have written
     deactivated: bool = False  # by its platform
     locale: str = ""  # such as de-AT, where its platform tells
+    # Set by admins: a tool, a pattern of tools or a /command, and whether it is allowed.
+    permissions: tuple[tuple[str, bool], ...] = ()
 
     @property
     def is_met(self) -> bool:
@@ -44,12 +49,20 @@ class Account(Struct, frozen=True):
             return OPERATOR_ADDRESS
         return f"{self.channel}:{self.direct_chat or '~' + self.user_id}"
 
+    def permits(self, names: Sequence[str]) -> bool | None:
+        """By the latest setting that covers one of these names; `None` if there is none."""
+        for pattern, allowed in reversed(self.permissions):
+            if any(name == pattern if name.startswith("/") else fnmatchcase(name, pattern) for name in names):
+                return allowed
+        return None
+
 
 accounts = table(
     "accounts",
     Account,
     flag("deactivated"),
     Column("locale", Text, nullable=False, server_default=""),
+    Column("permissions", Json, nullable=False, server_default="[]"),
     Index(None, "channel", "user_id", unique=True),
     Index(None, "person"),
     key=["scope"],
@@ -89,8 +102,25 @@ class Person(Struct, frozen=True):
     def scopes(self) -> list[int]:
         return [account.scope for account in self.accounts]
 
+    @property
+    def is_child(self) -> bool:
+        return self.role == "child"
+
     def is_at_least(self, role: Role) -> bool:
-        return self.role is not None and ROLES.index(self.role) >= ROLES.index(role)
+        """A child belongs to the household as a member does. What they may use is for `may_use` to say."""
+        standing = "member" if self.is_child else self.role
+        return standing is not None and ROLES.index(standing) >= ROLES.index(role)
+
+    def may_use(self, role: Role, *names: str) -> bool:
+        """Whether they may use what needs this role and goes by these names.
+
+        Linking must gain nothing: one account's denial holds for all, and each child's account must allow.
+        """
+        if not self.is_at_least(role) or any(account.permits(names) is False for account in self.accounts):
+            return False
+        if self.is_child and role == "member":
+            return all(account.permits(names) for account in self.accounts if account.role == "child")
+        return True
 
 
 _FIND = select(accounts).where(
@@ -100,6 +130,7 @@ _LINKED = select(accounts).where(
     accounts.c.person
     == select(accounts.c.person).where(accounts.c.scope == bindparam("scope")).scalar_subquery()
 )
+_CHILD = _LINKED.with_only_columns(accounts.c.scope).where(accounts.c.role == "child")
 _FIRST = select(accounts).order_by(accounts.c.person, accounts.c.scope).limit(bindparam("limit"))
 
 
@@ -135,6 +166,10 @@ def change(db: Connection, scope: int, /, **values: object) -> Account:
 def linked(db: Connection, scope: int) -> list[Account]:
     """All accounts of the person who has this one."""
     return fetch(db, Account, _LINKED, scope=scope)
+
+
+def is_child(db: Connection, scope: int) -> bool:
+    return db.scalar(_CHILD, {"scope": scope}) is not None
 
 
 def first(db: Connection, limit: int) -> list[Account]:

@@ -20,6 +20,7 @@ REACHED = 100
 WHOSE = {
     "install": "Mynah's",
     "person": "Your",
+    "child": "Your",
     "room": "This room's",
     "guests": "The guests'",
     "job": "This job's",
@@ -40,7 +41,8 @@ class Caps:
 
     def caps(self, total: Total) -> tuple[float, float]:
         """In dollars, and in tokens of unknown price."""
-        kind, factor = ("room", self._config.guest_share) if total.kind == "guests" else (total.kind, 1)
+        shares = {"guests": ("room", self._config.guest_share), "child": ("person", self._config.child_share)}
+        kind, factor = shares.get(total.kind, (total.kind, 1))
         factor *= total.allowances
         return getattr(self._config, kind) * factor, getattr(self._config, f"{kind}_tokens") * factor
 

@@ -75,14 +75,16 @@ class BudgetConfig(Struct, kw_only=True, forbid_unknown_fields=True):
     room: float = 10  # for each room
     job: float = 3  # for each scheduled job
     guest_share: float = 0.3  # the part of a room's caps that its guests may use, together
+    child_share: float = 0.2  # the part of a person's caps that a child has
     install_tokens: float = 60_000_000  # tokens a day for everything, on models whose price is unknown
     person_tokens: float = 20_000_000  # for each person
     room_tokens: float = 20_000_000  # for each room
     job_tokens: float = 5_000_000  # for each scheduled job
 
     def __post_init__(self) -> None:
-        if not 0 < self.guest_share <= 1:
-            raise ValueError("`guest_share` must be more than 0, and at most 1")
+        for key in ("guest_share", "child_share"):
+            if not 0 < getattr(self, key) <= 1:
+                raise ValueError(f"`{key}` must be more than 0, and at most 1")
         for key in self.__struct_fields__:
             if not getattr(self, key) > 0:
                 raise ValueError(f"`{key}` must be more than zero; write inf for no cap")

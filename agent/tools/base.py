@@ -13,7 +13,7 @@ from agent.context import TurnContext
 from agent.models.types import ToolSpec
 from agent.tools.arguments import decoded, fitted
 from memory.errors import Refusal
-from memory.people import Role
+from memory.people import Person, Role
 from memory.provenance import Source
 
 Effect = Literal["read", "write", "execute", "send", "ask"]
@@ -61,7 +61,7 @@ Function = Callable[..., Awaitable[str | Result]]
 class Tool:
     function: Function  # takes the `TurnContext`, then the model's arguments
     effect: Effect
-    role: Role = "member"  # the least role that may call it
+    role: Role = "member"  # the least role that may call it. Children need "child", or an admin's leave
     everyday: bool = False  # offered first, and to small models too
     rare: bool = False  # left out of the prompt and found on demand
     untrusted: bool = False  # its results hold text from outside
@@ -82,6 +82,9 @@ class Tool:
     def names(self) -> tuple[str, ...]:
         """Those by which a setting can mean this tool."""
         return (self.name, self.short_for.tool) if self.short_for else (self.name,)
+
+    def is_for(self, person: Person) -> bool:
+        return person.may_use(self.role, *self.names)
 
     def for_hooks(self, arguments: Arguments) -> tuple[str, Arguments]:
         """Hooks see a shorthand as the call that it stands for."""

@@ -11,7 +11,7 @@ import msgspec
 from agent.context import TurnContext
 from agent.models.types import ToolSpec
 from agent.tools.base import Arguments, Tool, ToolError
-from memory.people import ROLES
+from memory.people import Person
 from memory.search import words
 
 FOUND_AT_ONCE = 6
@@ -58,16 +58,18 @@ class Toolbox:
 
     def offered(self, context: TurnContext) -> list[Tool]:
         """The chat's tool list. A room has a member's, whoever speaks; rights are checked at each call."""
-        rank = ROLES.index(context.person.role or "guest") if context.direct else ROLES.index("member")
-        usable = [t for t in self._tools.values() if ROLES.index(t.role) <= rank and self._fits(t, context)]
+        person, direct = context.person, context.direct
+        theirs = (t for t in self._tools.values() if (t.is_for(person) if direct else t.role != "admin"))
+        usable = [tool for tool in theirs if self._fits(tool, context)]
+        patterns = [pattern for pattern in self._patterns if not direct or _may_match(person, pattern)]
         usable.sort(key=lambda tool: not tool.everyday)
         if context.small_model and context.only_tools is None:
             return [tool for tool in usable if tool.everyday]
         if context.only_tools is not None:
-            wanted = [t for t in self._patterns if any(_overlap(t, name) for name in context.only_tools)]
+            wanted = [t for t in patterns if any(_overlap(t, name) for name in context.only_tools)]
             return [*usable, self._finder(wanted), self._use_tool] if wanted else usable
         general = {tool.short_for.tool for tool in usable if tool.short_for and not tool.rare}
-        rare = [tool.name for tool in usable if tool.rare and tool.name not in general] + self._patterns
+        rare = [tool.name for tool in usable if tool.rare and tool.name not in general] + patterns
         common = [tool for tool in usable if not tool.rare]
         return [*common, self._finder(rare), self._use_tool] if rare else common
 
@@ -92,7 +94,7 @@ class Toolbox:
     async def usable(self, context: TurnContext) -> list[Tool]:
         """Every tool that the sender may call in this run, rare ones included."""
         tools = [*self._tools.values(), *await self._listed(context)]
-        return [tool for tool in tools if context.person.is_at_least(tool.role) and self._fits(tool, context)]
+        return [tool for tool in tools if tool.is_for(context.person) and self._fits(tool, context)]
 
     async def _listed(self, context: TurnContext) -> list[Tool]:
         listed = [tool for source in self._sources for tool in await source(context)]
@@ -130,6 +132,12 @@ class UnknownTool(ToolError):
 
 def _overlap(one: str, other: str) -> bool:
     return fnmatchcase(one, other) or fnmatchcase(other, one)
+
+
+def _may_match(person: Person, pattern: str) -> bool:
+    """Whether it is worth telling them of a source. Each of its tools is checked when it is listed."""
+    allowed = (name for account in person.accounts for name, allows in account.permissions if allows)
+    return not person.is_child or any(_overlap(pattern, name) for name in allowed)
 
 
 def _best(tools: Sequence[Tool], query: str) -> list[Tool]:

@@ -24,7 +24,7 @@ from bot.names import Recipient
 from memory import people, provenance, rooms, sessions, transcripts
 from memory.errors import Refusal
 from memory.outbox import OutboxMessage
-from memory.people import Account, Person
+from memory.people import MESSAGE_GUESTS, Account, Person
 from memory.provenance import Source
 from memory.rooms import Room
 from memory.scopes import OPERATOR, SHARED, Audience
@@ -134,8 +134,12 @@ def _as_whole_words(part: str, text: str) -> re.Match[str] | None:
 
 async def find_all(run: Run, to: str) -> list[Recipient]:
     """Admitted people, and rooms that the sender is in, by their names or an address."""
-    await _sender(run)
-    return await addressing.resolve(run, await run.principal(), to)
+    sender = await _sender(run)
+    found = await addressing.resolve(run, await run.principal(), to)
+    has_guests = any(one.person and not one.person.is_at_least("member") for one in found)
+    if has_guests and not sender.may_use("member", MESSAGE_GUESTS):
+        raise Refusal(f"{sender.name} can send only to members, unless an admin allows more.")
+    return found
 
 
 async def find(run: Run, to: str) -> Recipient:

@@ -7,7 +7,7 @@ from typing import Literal
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 from sqlalchemy import Column, Connection, Index, Integer, case, func, insert, select, text, update
 
 from memory import people, rooms
@@ -71,6 +71,14 @@ class Total(Struct, frozen=True):
 
     def plus(self, amount: Amount) -> "Total":
         return replace(self, cost=self.cost + amount.dollars, tokens=self.tokens + amount.tokens)
+
+
+class ChildTotal(Total, frozen=True):
+    """A person's total, with a smaller cap."""
+
+    @property
+    def kind(self) -> str:
+        return "child"
 
 
 spending = table("spending", Total, key=["day", "account"])
@@ -148,7 +156,8 @@ def add(db: Connection, day: str, counted_in: Sequence[str], amount: Amount) -> 
 
 def totals(db: Connection, day: str, wanted: Sequence[str]) -> list[Total]:
     rows = _rows(db, day, wanted)
-    return [_merged(day, name, [row for row in rows if row.kind == kind_of(name)]) for name in wanted]
+    merged = [_merged(day, name, [row for row in rows if row.kind == kind_of(name)]) for name in wanted]
+    return [_marked(db, total) for total in merged]
 
 
 def all_totals(db: Connection, day: str) -> list[Total]:
@@ -157,7 +166,22 @@ def all_totals(db: Connection, day: str) -> list[Total]:
     parts: dict[str, list[Total]] = {}
     for row in db.execute(select(spending).where(spending.c.day == day)):
         parts.setdefault(owners.get(row.account, row.account), []).append(Total(*row))
-    return [_merged(day, name, rows) for name, rows in parts.items()]
+    return [_marked(db, _merged(day, name, rows)) for name, rows in parts.items()]
+
+
+def move_spending(db: Connection, giver: int, taker: int) -> None:
+    """Count what one account has spent today as another's."""
+    day, account = today(), f"person:{giver}"
+    for row in db.execute(select(spending).filter_by(day=day, account=account)).all():
+        add(db, day, [f"person:{taker}"], Amount(row.cost, row.tokens))
+        db.execute(update(spending).filter_by(day=day, account=account).values(cost=0, tokens=0))
+
+
+def _marked(db: Connection, total: Total) -> Total:
+    """Decided here, so that no caller can give a child an adult's cap."""
+    if total.kind == "person" and people.is_child(db, int(total.account.partition(":")[2])):
+        return ChildTotal(*astuple(total))
+    return total
 
 
 def _rows(db: Connection, day: str, wanted: Sequence[str]) -> list[Total]:

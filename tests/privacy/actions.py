@@ -387,6 +387,31 @@ async def unlink(life):
     life.oracle.unlink(who)
 
 
+@action(1)
+async def change_childhood(life):
+    """Cat becomes a child, or grows up."""
+    role = "member" if life.oracle.is_child("cat") else "child"
+    life.oracle.roles["cat"], life.oracle.overseen_from = role, None
+    await life.say("ann", "ann", f"/role {life.address('cat')} {role}")
+
+
+@action(4)
+async def oversee(life):
+    oracle = life.oracle
+    if not oracle.is_child("cat"):
+        raise NotNow
+    command = f"/oversight {life.address('cat')}"
+    await life.say("cat", "cat", life.phrase("cat", "cat"))
+    oracle.oversee("cat", "ann")
+    await life.say("ann", "ann", f"{command} read")
+    if oracle.overseen_from is None:
+        await life.say("ann", "ann", f"{command} on")
+        oracle.overseen_from = len(oracle.words)
+    elif life.rng.random() < 0.3:
+        await life.say("ann", "ann", f"{command} off")
+        oracle.overseen_from = None
+
+
 @action(0.5)
 async def admit_guest(life):
     await life.say("ann", "ann", f"/role {life.address('gus')} guest")

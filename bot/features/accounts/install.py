@@ -10,6 +10,7 @@ from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
 from bot.features.accounts import service
+from bot.features.limits import service as limits
 from bot.gateway.turns import Reply
 from memory import people
 from memory.identity import linking
@@ -23,6 +24,8 @@ async def whoami(call: Call[App]) -> str:
         f"Accounts: {', '.join(map(service.named, person.accounts))}",
         f"Time zone: {escape_markdown(person.timezone) or 'not set; /timezone sets it'}",
     ]
+    if person.is_child:
+        lines.append(escape_markdown(await call.app.store.read(limits.describe_oversight, person)))
     return "\n".join(f"- {line}" for line in lines)
 
 
@@ -48,10 +51,10 @@ async def link(call: Call[App]) -> Reply:
             ask = f"Within {linking.LIFETIME // 60} minutes, send me `/link {{}}` from your other account."
             return Reply.written(lambda db: ask.format(linking.offer(db, call.principal.id)))
         case [code]:
-            return Reply(store=lambda db: service.enter_code(db, call.principal, code))
+            return Reply(store=lambda db: service.enter_code(db, call.principal, call.app.access, code))
         case [decision, code] if decision.lower() in ("confirm", "cancel"):
             agrees = decision.lower() == "confirm"
-            return Reply.written(lambda db: service.decide(db, call.principal, code, agrees))
+            return Reply.written(lambda db: service.decide(db, call.principal, call.app.access, code, agrees))
     raise UserError("Write /link to get a code, or /link CODE to enter one.")
 
 

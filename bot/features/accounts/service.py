@@ -5,10 +5,11 @@ from functools import partial
 from sqlalchemy import Connection
 
 from adapters.markdown import escape_markdown
-from bot.access import Principal
+from bot.access import Access, Principal
 from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
+from bot.features.limits import service as limits
 from memory import inbox, outbox, people
 from memory.identity import linking
 from memory.outbox import OutboxMessage
@@ -22,7 +23,7 @@ def named(account: Account) -> str:
     return escape_markdown(f"{account.name} ({account.channel}:{account.user_id})")
 
 
-def enter_code(db: Connection, actor: Principal, code: str) -> None:
+def enter_code(db: Connection, actor: Principal, access: Access, code: str) -> None:
     """Asks both accounts to confirm, since either could have been talked into this by the other."""
     me = actor.person.account
     offer = linking.find(db, code)
@@ -31,6 +32,7 @@ def enter_code(db: Connection, actor: Principal, code: str) -> None:
     other = people.get(db, offer.scope)
     if other.person == me.person:
         raise UserError("Send that code from an account that is not linked to this one yet.")
+    limits.check_link(access.person(db, me.scope), access.person(db, other.scope))
     linking.change(db, offer.code, author=me.scope)
     buttons = [("Link", f"/link confirm {offer.code}"), ("Cancel", f"/link cancel {offer.code}")]
     for reader, about in ((me, other), (other, me)):
@@ -38,7 +40,7 @@ def enter_code(db: Connection, actor: Principal, code: str) -> None:
         outbox.add(db, OutboxMessage(address=reader.address, text=text, buttons=buttons, scope=reader.scope))
 
 
-def decide(db: Connection, actor: Principal, code: str, agrees: bool) -> str:
+def decide(db: Connection, actor: Principal, access: Access, code: str, agrees: bool) -> str:
     offer = linking.find(db, code)
     if offer is None or offer.author is None or actor.id not in (offer.scope, offer.author):
         raise UserError(NO_SUCH_CODE)
@@ -48,7 +50,9 @@ def decide(db: Connection, actor: Principal, code: str, agrees: bool) -> str:
         return "Now confirm it in the other chat too."
     linking.withdraw(db, offer.code)
     if agrees:
+        limits.check_link(access.person(db, offer.scope), access.person(db, offer.author))
         linking.link(db, offer.scope, offer.author)
+        limits.linked(db, access.person(db, offer.scope))
     text = "Your accounts are linked, and share one memory." if agrees else "The link was cancelled."
     other = people.get(db, offer.author if first else offer.scope)
     outbox.add(db, OutboxMessage(address=other.address, text=text, scope=other.scope))
@@ -68,6 +72,7 @@ async def unlink(call: Call[App]) -> str:
         raise UserError("This account is not linked to any other.")
 
     def part(db: Connection) -> None:
+        limits.unlinked(db, app.access.person(db, call.principal.id), call.principal.id)
         linking.unlink(db, call.principal.id)
         inbox.change(db, turn, payload=turn.payload | {"others": others})
 

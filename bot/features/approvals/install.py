@@ -1,6 +1,7 @@
 """Answering what a turn has asked, and withdrawing standing approvals."""
 
 import re
+from functools import partial
 
 from sqlalchemy import Connection
 
@@ -61,6 +62,7 @@ async def grants(call: Call[App]) -> str | Reply:
 def install(app: App) -> None:
     add = app.commands.add
     add("answer", "Press a button", answer, role="guest", immediate=True, hidden=True)
+    add = partial(add, role="child")
     add("approve", "Allow the pending action", approve_or_deny, usage="[30m|session|always]", immediate=True)
     add("deny", "Refuse the pending action", approve_or_deny, immediate=True)
     add("grants", "List or withdraw your standing approvals", grants, usage="[revoke]")

@@ -1,4 +1,4 @@
-"""The commands that every chat has: help, stop, undo and retry, and its sessions."""
+"""The commands that every chat has: stop, undo and retry, and its sessions."""
 
 from datetime import datetime
 from typing import Any
@@ -14,7 +14,6 @@ from bot.gateway.turns import Reply
 from memory import inbox, lanes, provenance, sessions, transcripts
 from memory.transcripts import Entry, messages
 
-INTRODUCTION = "I'm Mynah. Write to me as you would to a person; I remember what matters. Commands:"
 RESUME_HINT = "`/resume NUMBER` goes back to one."
 LISTED = 15
 BUSY_MODES = {
@@ -22,12 +21,6 @@ BUSY_MODES = {
     "queue": "A message that you send while I work waits for its own turn.",
     "interrupt": "A message that you send while I work stops that work.",
 }
-
-
-async def show_help(call: Call[App]) -> str:
-    usable = [c for c in call.app.commands.listed() if c.role is None or call.person.is_at_least(c.role)]
-    lines = (f"- /{c.name}{f' `{c.usage}`' if c.usage else ''}: {c.description}" for c in usable)
-    return "\n".join([INTRODUCTION, "", *lines])
 
 
 async def new_session(call: Call[App]) -> Reply:

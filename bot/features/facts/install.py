@@ -28,7 +28,7 @@ def _line(fact: facts.Fact, marks: dict[int, str]) -> str:
 def install(app: App) -> None:
     app.agent.toolbox.add(*fact_tools(app.searcher))
     app.agent.prompt_sections.append((Stability.CHANGING, partial(pinned_section, app)))
-    add = app.commands.add
+    add = partial(app.commands.add, role="child")
     add("memory", "Show what I know here, and from where", show, usage="[number or words]")
     add("remember", "Keep a fact", remember, usage="FACT")
     add("forget", "Forget a fact", forget, usage="NUMBER or WORDS")

@@ -43,7 +43,7 @@ def fact_tools(searcher: Searcher) -> list[Tool]:
         similar = [fact_id for fact_id, score in near if score >= SIMILAR]
         return await context.step(_save, context, actor, target, text, replaced, similar)
 
-    @tool("write", delegable=False, everyday=True, short_for=Shorthand("memory", _as_add))
+    @tool("write", role="child", delegable=False, everyday=True, short_for=Shorthand("memory", _as_add))
     async def remember_fact(context: TurnContext, fact: str, replaces: str = "") -> Result:
         """Save a lasting fact or preference. replaces: words of an outdated one."""
         # A small model fills in every argument, so it is not trusted to remove a fact in passing.
@@ -55,7 +55,7 @@ def fact_tools(searcher: Searcher) -> list[Tool]:
         lines += [f"In place of: {escape_markdown(service.shortened(old.text))}" for old in saved.replaced]
         return Result("\n".join(lines), [fact.source for fact in saved.replaced], confirms=True)
 
-    @tool("write", delegable=False, everyday=True, short_for=Shorthand("memory", _as_remove))
+    @tool("write", role="child", delegable=False, everyday=True, short_for=Shorthand("memory", _as_remove))
     async def forget_fact(context: TurnContext, fact: str) -> Result:
         """Erase a saved fact, named by some of its words."""
         await _remove(context, fact)

@@ -98,6 +98,8 @@ async def _execute(occurrence: Occurrence[ScriptOptions], context: TurnContext) 
     job = occurrence.job
     if "terminal" in app.agent.config.disabled_tools:
         raise UserError("Its script was not run, because the terminal tool is switched off.")
+    if not context.person.may_use("member", "terminal"):
+        raise UserError("Its script was not run, because the terminal tool is off for its owner.")
     hosts = occurrence.options.hosts
     call = {"command": job.script, "network": job.network, "hosts": hosts or None, "background": False}
     if (reason := await app.agent.hooks.first("before_tool_call", context, "terminal", call)) is not None:
@@ -127,12 +129,28 @@ def _require_script(job: Job) -> None:
         raise UserError("A script job needs a script.")
 
 
+# A child may own these: the tools that add them, and those that they run, are checked by themselves.
 MESSAGE = JobKind(
-    "message", remind, label="Reminder", validate=require_text, verbatim=True, instant=True, if_late="run"
+    "message",
+    remind,
+    role="child",
+    label="Reminder",
+    validate=require_text,
+    verbatim=True,
+    instant=True,
+    if_late="run",
 )
-NOTICE = JobKind("notice", _notify, label="Notice", verbatim=True, instant=True, if_late="run", listed=False)
-PROMPT = JobKind("prompt", _run_prompt, validate=require_text, reviewable=True)
+NOTICE = JobKind(
+    "notice", _notify, role="child", label="Notice", verbatim=True, instant=True, if_late="run", listed=False
+)
+PROMPT = JobKind("prompt", _run_prompt, role="child", validate=require_text, reviewable=True)
 SCRIPT = JobKind(
-    "script", _run_script, ScriptOptions, label="Script job", validate=_require_script, reviewable=True
+    "script",
+    _run_script,
+    ScriptOptions,
+    role="child",
+    label="Script job",
+    validate=_require_script,
+    reviewable=True,
 )
 BUILT_IN = {kind.name: kind for kind in (MESSAGE, NOTICE, PROMPT, SCRIPT)}

@@ -38,7 +38,7 @@ async def run_job(app: App, run: Run, queued: QueuedRun) -> Reply:
         return Reply(reason="its job was deleted")
     job, principal, failures = found
     kind = app.get(JobKinds).get(job.kind)
-    if not principal.person.is_at_least(kind.role if kind else "member"):
+    if not principal.person.may_use(kind.role if kind else "member"):
         return _pausing(app, run, job, "skipped", "its owner or room no longer has access", tell=False)
     if not queued.extra:
         if job.state == "paused":

@@ -46,6 +46,8 @@ WAKING_HOURS = range(9, 21)
 def add(db: Connection, actor: Principal, kind: JobKind, *, limit: int | None = None, **fields: Any) -> Job:
     """`fields` are those of `Job`, such as `schedule` and `options`. `limit` is on the jobs of one chat."""
     actor.require(kind.role)
+    if not actor.person.may_use(kind.role):
+        raise UserError("Children cannot have that kind of job.")
     if not kind.listed:
         raise ScheduleError(f"Only Mynah itself adds jobs of the kind {kind.name!r}.")
     job = kind.job(scope=actor.audience.scope, author=actor.id, **fields)

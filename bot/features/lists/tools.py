@@ -41,8 +41,8 @@ class ListTools:
             ItemsTool(self.add_to_list, "write", resumable=True, **everyday, **_like_todo("add")),
             ItemsTool(self.remove_from_list, "write", **everyday, **_like_todo("done")),
             Tool(self.show_list, "read", **everyday, **_like_todo()),
-            Tool(self.change_list_item, "write", rare=True, **_like_todo()),
-            Tool(self.manage_list, "write", rare=True, **_like_todo()),
+            Tool(self.change_list_item, "write", "child", rare=True, **_like_todo()),
+            Tool(self.manage_list, "write", "child", rare=True, **_like_todo()),
             Tool(self.todo, "write", rare=True, delegable=False),
         )
 

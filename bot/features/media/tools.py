@@ -23,7 +23,7 @@ def save_image(content: bytes, folder: Path) -> Path:
     return save_for_model(content, folder)
 
 
-@tool("read", rare=True, untrusted=True)
+@tool("read", role="child", rare=True, untrusted=True)
 async def vision_analyze(context: TurnContext, path: str, question: str) -> str:
     """Look at an image file in the workspace, and answer a question about it."""
     try:

@@ -27,7 +27,7 @@ async def clarify(context: TurnContext, question: str, options: list[str] | None
     return "No answer came. Make a safe assumption, or stop." if answer is None else f"The answer: {answer}"
 
 
-@tool("send", everyday=True, resumable=True)
+@tool("send", role="child", everyday=True, resumable=True)
 async def send_message(context: TurnContext, text: str, to: str = "") -> Result:
     """Pass a message on to another person or a group now. to: as the user said."""
     if context.small_model and not to:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from memory.people import Person
 
 T = TypeVar("T")
-ROLES = ["admin", "member", "guest"]
+ROLES = ["admin", "member", "child", "guest"]
 PERSON = click.argument("person")
 
 

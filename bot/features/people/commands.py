@@ -39,7 +39,7 @@ async def set_role(call: Call[App]) -> Reply:
     access = call.app.access
     who, _, role = call.argument.rpartition(" ")
     if not who:
-        raise UserError("Write /role PERSON admin, member, guest or none. /people lists everyone.")
+        raise UserError("Write /role PERSON admin, member, child, guest or none. /people lists everyone.")
 
     def change(db: Connection) -> str:
         person = access.find_person(db, who, create=True, asker=call.principal)
@@ -130,6 +130,8 @@ async def claim(call: Call[App]) -> Reply:
             raise UserError(f"That code is unknown, used or expired. {NEW_CODE}")
         if not call.envelope.direct:
             return f"Others could read that code here, so it is void. {NEW_CODE} Send it in our direct chat."
+        if call.person.is_child:
+            return f"A child cannot become an admin, so that code is void. {NEW_CODE}"
         account = people.change(db, call.principal.id, role="admin")
         sessions.end_epochs(db, [account.scope])
         audit.record(db, account.scope, "claim", f"person {account.person} as admin")

@@ -11,7 +11,7 @@ def install(app: App) -> None:
     add = partial(app.commands.add, role="admin", immediate=True, private=True)
     add("pair", "Admit a stranger by their code, or list the codes", commands.pair, usage="[CODE [ROLE]]")
     add("people", "List people and their roles", commands.list_people, usage="[NAME]")
-    add("role", "Give someone a role", commands.set_role, usage="PERSON admin|member|guest|none")
+    add("role", "Give someone a role", commands.set_role, usage="PERSON admin|member|child|guest|none")
     add("block", "Ignore someone everywhere", commands.block, usage="PERSON")
     add("unblock", "Stop ignoring someone", commands.block, usage="PERSON")
     add("reload", "Read access lists, context files and skills again", commands.reload)

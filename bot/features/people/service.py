@@ -6,12 +6,12 @@ from sqlalchemy import Connection
 
 from bot.access import Access, Principal
 from bot.errors import UserError
+from bot.features.limits import service as limits
 from memory import outbox, people, rooms, sessions
 from memory.identity import audit, pairing, personal
 from memory.outbox import OutboxMessage
 from memory.people import ROLES, Account, Person
 from memory.rooms import Room
-from memory.scopes import OPERATOR
 
 WELCOME = """You're in. Here are three things to try:
 
@@ -20,6 +20,10 @@ WELCOME = """You're in. Here are three things to try:
 - Remember that my favourite fruit is mango
 
 /help shows what else I can do."""
+NOW_A_CHILD = (
+    "An admin has given you the child role. We can chat, keep lists and set reminders, "
+    "and I can pass messages on to the household. /rules shows the house rules."
+)
 WELCOME_GUEST = "You're in, as a guest: you can talk to me in the groups that I take part in."
 
 
@@ -52,7 +56,7 @@ def set_role(db: Connection, actor: Principal, access: Access, person: Person, r
 
     Only one of the person's accounts gains the role, so that unlinking does not leave two that have it.
     """
-    _check_may_change(actor, person)
+    actor.require_over(person)
     if role != "none":
         _check_role(role)
     own = {account.scope: access.own_role(account) for account in person.accounts}
@@ -60,14 +64,19 @@ def set_role(db: Connection, actor: Principal, access: Access, person: Person, r
     for scope, had in own.items():
         if role == "none" or scope == holder or (had and ROLES.index(had) > ROLES.index(role)):
             people.change(db, scope, role=None if role == "none" else role)
+        elif had == "child" != role:  # one such account would keep them a child
+            people.change(db, scope, role="member")
     now = access.person(db, holder)
+    limits.role_changed(db, person, now)
     if now.is_at_least("member") and not person.is_at_least("member"):
         _tell(db, now.account, WELCOME)
+    elif now.is_child and not person.is_child:
+        _tell(db, now.account, NOW_A_CHILD)
     audit.record(db, actor.id, "role", f"person {person.id}: {role}")
 
 
 def block(db: Connection, actor: Principal, person: Person, blocked: bool) -> None:
-    _check_may_change(actor, person)
+    actor.require_over(person)
     for scope in person.scopes:
         people.change(db, scope, blocked=blocked)
     if blocked:
@@ -94,11 +103,3 @@ def _tell(db: Connection, account: Account, text: str) -> None:
 def _check_role(role: str) -> None:
     if role not in ROLES:
         raise UserError(f"The roles are {', '.join(ROLES)}.")
-
-
-def _check_may_change(actor: Principal, person: Person) -> None:
-    actor.require("admin")
-    if OPERATOR in person.scopes:
-        raise UserError("The operator is always an admin.")
-    if actor.id in person.scopes:
-        raise UserError("You cannot do that to yourself; ask another admin.")

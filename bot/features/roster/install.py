@@ -7,4 +7,6 @@ from bot.features.roster.tools import nickname_tool
 def install(app: App) -> None:
     app.agent.unstored_sections["# Where you are"] = Roster(app).section
     app.agent.toolbox.add(nickname_tool(app))
-    app.commands.add("nickname", "Say what you call somebody", commands.nickname, usage=commands.USAGE)
+    app.commands.add(
+        "nickname", "Say what you call somebody", commands.nickname, usage=commands.USAGE, role="child"
+    )

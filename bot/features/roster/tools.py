@@ -33,4 +33,4 @@ def nickname_tool(app: App) -> Tool:
         outcome = await context.step(service.give, await actor_of(context), text, meant)
         return Result(escape_markdown(outcome), confirms=True)
 
-    return Tool(set_nickname, "write", rare=True, delegable=False, resumable=True)
+    return Tool(set_nickname, "write", role="child", rare=True, delegable=False, resumable=True)

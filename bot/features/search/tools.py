@@ -21,7 +21,7 @@ NOTHING = "Nothing was found. Other words, or fewer filters, may find it."
 
 
 def session_search_tool(searcher: Searcher) -> Tool:
-    @tool("read")
+    @tool("read", role="child")
     async def session_search(
         context: TurnContext, query: str, sender: str = "", after: str = "", before: str = ""
     ) -> Result:

@@ -17,5 +17,6 @@ def install(app: App) -> None:
         "unshare",
         "List what you have shared, or withdraw it",
         unshare,
+        role="child",
         usage="[NUMBER or WORDS or skill NAME]",
     )

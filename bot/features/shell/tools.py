@@ -107,6 +107,8 @@ class Shell:
             return None
         if not arguments.get("network"):
             return "hosts needs network=true." if arguments.get("hosts") else None
+        if not context.person.may_use("member", "web_extract"):
+            return "the web is off for this person, so their commands have no network. Work offline."
         if context.person.is_at_least(self.sandbox.network_approver):
             return None
         return (

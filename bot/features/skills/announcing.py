@@ -6,7 +6,7 @@ from memory import outbox, people, rooms
 from memory.outbox import OutboxMessage
 from memory.scopes import SHARED
 
-CREATED = "I have learned a new skill from our work: `{name}`. Write `/{name}` to use it."
+CREATED = "I have learned a new skill from our work: `{name}`. `/share skill {name}` offers it to others."
 IMPROVED = "I have improved the skill `{name}`. `/skills rollback {name}` undoes that."
 PROPOSED = "I propose a change to the skill `{name}`. It stays as it is until you approve."
 

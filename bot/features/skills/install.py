@@ -45,7 +45,7 @@ async def run_review(app: App, run: Run, reviewed: Reviewed) -> Reply:
     from bot.features.skills.learning import Review
 
     principal = await run.principal()
-    if not principal.person.is_at_least("member"):
+    if not principal.person.may_use("member", "skill_manage"):
         return Reply(reason="only members' tasks are learned from")
     task = Task(run.turn.scope, run.turn.author, reviewed.session, reviewed.turn)
     spender = run.spender(principal, "learning")

@@ -80,5 +80,5 @@ def _name(db: Connection, total: Total) -> str:
 
 def install(app: App) -> None:
     add = app.commands.add
-    add("usage", "Show the tokens and money spent", show_usage, immediate=True)
+    add("usage", "Show the tokens and money spent", show_usage, role="child", immediate=True)
     add("budget", "Show or raise today's spending caps", show_budget, usage="[raise]", **FOR_ADMINS)

@@ -35,6 +35,7 @@ def upgrade() -> None:
     _merge_hub_tokens()
     _put_todos_on_lists()
     _add_names()
+    _add_limits()
     _index_owners()  # last, so that it covers the tables that the other steps add
 
 
@@ -200,6 +201,15 @@ def _add_names() -> None:
         sqlite_autoincrement=True,
     )
     op.add_column("accounts", _column("locale", sa.Text, server_default=""))
+
+
+def _add_limits() -> None:
+    op.add_column("accounts", _column("permissions", sa.JSON, server_default="[]"))
+    op.create_table(
+        "house_rules", _column("id", primary_key=True), _column("rule", sa.Text), sqlite_autoincrement=True
+    )
+    account = _column("account", primary_key=True, autoincrement=False)
+    op.create_table("oversight", account, _column("notice"), _column("after_message"))
 
 
 def _partial_index(table: str, column: str, condition: str) -> None:

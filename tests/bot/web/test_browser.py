@@ -11,7 +11,7 @@ from tests.servers.model import Reply, last_text
 from tests.support import require_program, until
 
 HOSTILE = " \"'></textarea></pre><img src=x class=injected onerror=alert(1)><script>alert(1)</script>{{7*7}}"
-PAGES = ["/", "/chat", "/conversations", "/memory", "/skills", "/jobs", "/failures", "/people"]
+PAGES = ["/", "/chat", "/conversations", "/memory", "/skills", "/jobs", "/failures", "/people", "/limits"]
 SEARCHES = ["/conversations?q=mushrooms", "/memory?q=mushrooms"]
 expect.set_options(timeout=60_000)
 

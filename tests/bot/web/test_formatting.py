@@ -15,6 +15,7 @@ PIECES = [
     "![a](",
     "javascript:x",
     "/people",
+    "/limits",
     "https://a.test",
     ")",
     "`",

@@ -126,14 +126,14 @@ def reminder_tools(app: App) -> list[Tool]:
 
         return Shorthand("cronjob", translated)
 
-    options: Arguments = {"everyday": True, "delegable": False, "resumable": True}
+    options: Arguments = {"role": "child", "everyday": True, "delegable": False, "resumable": True}
     return [
         Tool(set_reminder, "write", short_for=as_cronjob("add"), **options),
         Tool(change_reminder, "write", short_for=as_cronjob("add"), **options),
         Tool(cancel_reminder, "write", short_for=as_cronjob("delete"), **options),
         Tool(finish_reminder, "write", short_for=as_cronjob("pause"), **options),
         Tool(list_reminders, "read", short_for=as_cronjob("list"), **options),
-        Tool(repeat_until_done, "write", short_for=as_cronjob("add"), delegable=False, rare=True),
+        Tool(repeat_until_done, "write", "child", short_for=as_cronjob("add"), delegable=False, rare=True),
     ]
 
 

@@ -5,6 +5,7 @@ import pytest
 from tests.bot.lists.helpers import calling, named_room, press
 from tests.bot.removal.helpers import CODE, erase, last_prompt, said, skill, traces
 from tests.servers.model import Reply
+from tests.support import until
 
 ROTA = {"action": "create", "description": "Plan who washes up", "text": f"Begin with {CODE}."}
 
@@ -159,3 +160,15 @@ async def test_forgetting_offers_to_take_the_words_out_of_a_shared_skill(house):
         await house.ask("ben", f"/forget {CODE}")
         await press(house, "ben", "Remove all")
         assert not await traces(house)
+
+
+async def test_an_erasure_reaches_a_shared_fact_that_the_model_made_of_the_persons_words(house):
+    room = await house.room("ben", "cat")
+    house.model.script("Noted.", Reply(calls=[("share_fact", {"fact": "The gate code is zq4711x"})]))
+    async with house.app():
+        await house.ask("cat", "My gate code is zq4711x", room=room)
+        await house.ask("ben", "Share that with the household", room=room)
+        await house.platform.press("ben", room, (await house.platform.shown(room))[-1].id, "Share")
+        await until(lambda: house.query("select 1 from facts where origin = 'shared'") and house.is_quiet())
+        await erase(house, "cat")
+    assert house.query("select text from facts where text like '%zq4711x%'") == []

@@ -2,22 +2,31 @@
 
 import hashlib
 import time
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
+from sqlalchemy import Connection
 
 from agent.context import TurnContext
 from agent.models.types import ModelError
 from agent.prompt import fenced
+from agent.sandbox.hosts import covers
 from agent.tools.base import Approval, ToolError
 from memory.chats import questions
 from memory.chats.questions import Question
+from memory.work import jobs
 
 ONCE, FOR_A_TIME, SESSION, ALWAYS, DENY = OPTIONS = ["Once", "30 minutes", "This session", "Always", "Deny"]
 GRANT_SECONDS = 1800
 ACTION_LIMIT = 3000  # a person cannot be asked to approve more than they can be shown
 LAYOUT = "\n\t\u200c\u200d"  # the two joiners belong to emoji, Persian and Hindi
+MOST_LACKS = 5
+NOBODY_THERE = (
+    "This needs approval, which a scheduled run cannot ask for, so it was not done. "
+    "Do the rest without it, and say in your reply what is missing."
+)
 
 JUDGE = """\
 You guard an assistant's tools. Given what the user asked and an action that the assistant wants to take, \
@@ -39,6 +48,8 @@ async def require(mode: str, context: TurnContext, tool: str, approval: Approval
     if mode != "off":
         if needed <= standing or (approval.covered_by and approval.covered_by(standing)):
             return frozenset(standing)
+        if await _job_may(context, approval):
+            return frozenset(standing | needed)
         if (answer := await _consent(mode, context, tool, approval)) != ONCE:
             session = context.session if answer == SESSION else None
             expires = time.time() + GRANT_SECONDS if answer == FOR_A_TIME else None
@@ -50,7 +61,7 @@ async def require(mode: str, context: TurnContext, tool: str, approval: Approval
 async def _consent(mode: str, context: TurnContext, tool: str, approval: Approval) -> str:
     """For how long it is given."""
     store, key = context.store, context.call
-    text = f"May I run `{tool}`? {approval.reason}\n\n{_shown(approval.action)}"
+    text = _question(approval)
     asked_before = await store.read(questions.find, context.turn.id, key)
     if asked_before and asked_before.text != text:  # an answer counts only for what was shown
         key = f"{key}:{digest(text)}"
@@ -60,9 +71,12 @@ async def _consent(mode: str, context: TurnContext, tool: str, approval: Approva
         if verdict == "approve":
             return ONCE
         if verdict == "deny":
-            raise ToolError(f"The safety review denied this ({approval.reason}). Do not try another way.")
+            raise ToolError("The safety review denied this. Do not try another way.")
+    if context.spender.job:
+        await context.step(_note_lack, context.spender.job, approval.needs)
+        raise ToolError(NOBODY_THERE)
     if context.delegated:
-        raise ToolError(f"This needs a person's approval ({approval.reason}); report that to your caller.")
+        raise ToolError(f"This needs a person's approval; report that to your caller. {approval.reason}")
     if len(approval.action) > ACTION_LIMIT:
         raise ToolError(f"This needs approval, so it may have at most {ACTION_LIMIT:,} characters.")
 
@@ -79,9 +93,33 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
+async def _job_may(context: TurnContext, approval: Approval) -> bool:
+    if not (context.spender.job and approval.needs and context.person.is_at_least(approval.approver)):
+        return False
+    job = await context.store.read(jobs.get, context.spender.job)
+    return job is not None and all(covers(job.needs, need) for need in approval.needs)
+
+
+def _note_lack(db: Connection, job_id: int, needs: Sequence[str]) -> None:
+    if job := jobs.get(db, job_id):
+        lacks = [*job.lacks, *(need for need in needs if not covers(job.needs, need))]
+        jobs.change(db, job, lacks=list(dict.fromkeys(lacks))[:MOST_LACKS])
+
+
+def _question(approval: Approval) -> str:
+    """A plugin may give a statement for its reason."""
+    reason = _visible(approval.reason)
+    asking = reason if reason.endswith(("?", "？")) else f"May I do this? {reason}"
+    return f"{asking}\n\n{_shown(approval.action)}" if approval.action else asking
+
+
+def _visible(text: str) -> str:
+    """With invisible and direction-changing characters escaped."""
+    return "".join(c if c.isprintable() or c in LAYOUT else ascii(c)[1:-1] for c in text)
+
+
 def _shown(action: str) -> str:
-    """As a code block, with invisible and direction-changing characters escaped."""
-    action = "".join(c if c.isprintable() or c in LAYOUT else ascii(c)[1:-1] for c in action)
+    action = _visible(action)
     fence = "```"
     while fence in action:
         fence += "`"

@@ -44,7 +44,10 @@ class Chat(Protocol):
         """
 
     async def share(self, text: str, *, scope: int, tool: str, call: str, typed: bool) -> None:
-        """Return if `text` may be stored in another scope. Unless the sender `typed` it, they are asked."""
+        """Return if `text` may be stored in another scope. Unless the sender `typed` it, they are asked.
+
+        Its first line is that question, in plain text.
+        """
 
     async def steering(self) -> list[tuple[Turn, Entry]]:
         """What the sender has written since the turn began, if that is to reach the model now."""

@@ -47,11 +47,12 @@ class Approval(Struct, frozen=True):
     """Why a call needs a person's consent."""
 
     action: str  # exactly what would happen, such as the command line
-    reason: str
+    reason: str  # one plain question about the effect, as Markdown: "May I send this to Ben?"
     grant: str | tuple[str, ...]  # a lasting approval covers calls with the same value; of several, each
     approver: Role = "member"  # the least role that may consent
     in_person: bool = False  # no model may consent in their place
     covered_by: Callable[[set[str]], bool] | None = None  # whether other lasting approvals will do
+    needs: tuple[str, ...] = ()  # a job that was allowed all these hosts and tools may make the call
 
 
 Function = Callable[..., Awaitable[str | Result]]

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from adapters.envelope import Address, Envelope, Quote
+from adapters.markdown import escape_markdown
 from agent import approvals
 from agent.context import TurnContext
 from agent.conversation import Profile
@@ -115,22 +116,24 @@ class TurnChat:
         mode = self._approval_mode
         content = message.text
         if message.file:
-            content = f"the file {message.file.rpartition('/')[2]}\n{content}".rstrip()
-        if message.file and message.address and mode != "off":
+            content = f"{message.file.rpartition('/')[2]}\n\n{content}".rstrip()
+        if message.file and message.address and mode != "off" and not self.context.spender.job:
             shown = replace(message, text="", key=approvals.digest(message.key))
             await self._run.step(outbox.add_once, shown)
         to = names.listed(recipients)
         exactly = approvals.digest([one.address for one in recipients], message.text, message.file)
         grant = f"one text to {to} ({exactly})"
-        approval = Approval(f"To {to}: {content}", "It goes to another chat.", grant, in_person=True)
+        question = "May I send this file to {names}?" if message.file else "May I send this to {names}?"
+        approval = Approval(content, question.format(names=escape_markdown(to)), grant, in_person=True)
         context = dataclasses.replace(self.context, call=call or message.key)
         await approvals.require(mode, context, "send_file" if message.file else "send_message", approval)
 
     async def share(self, text: str, *, scope: int, tool: str, call: str, typed: bool) -> None:
         await egress.check_way_to(self._run, scope)
         if not typed:
-            grant = f"one text to scope {scope} ({approvals.digest(text)})"
-            approval = Approval(text, "It leaves this chat.", grant, in_person=True)
+            question, _, words = text.partition("\n")
+            grant = f"one text that leaves this chat ({approvals.digest(scope, text)})"
+            approval = Approval(words, escape_markdown(question), grant, in_person=True)
             context = dataclasses.replace(self.context, call=call)
             await approvals.require(self._approval_mode, context, tool, approval)
             await egress.check_way_to(self._run, scope)

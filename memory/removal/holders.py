@@ -237,7 +237,7 @@ _DECLARED = (
     Holder(
         jobs.jobs,
         "job",
-        ("text", "name", "script", "reason", "options"),
+        ("text", "name", "script", "reason", "options", "needs", "lacks"),
         "created",
         lambda row: row["typed"] or not row["origin"],
         remove=_remove_jobs,

@@ -63,6 +63,8 @@ class Job(Struct, kw_only=True):
     review: str = ""  # who checks a prompt's result first: an agent, a worker, or "person"
     script: str = ""
     network: bool = False  # the script may use it
+    needs: list[str] = []  # the hosts and tools that its prompt may use without approval
+    lacks: list[str] = []  # those that the current run was refused
     on_change: bool = False  # the script counts only when its output differs from the last
     last_output: str = ""  # a hash
     state: str = "active"  # or "paused", "done", "broken", or "early": run by a wrong clock, and due again
@@ -104,6 +106,7 @@ jobs = table(
     *(Column(name, Id, nullable=False, server_default="0") for name in ("nag", "nags")),
     Column("traits", Json, nullable=False, server_default="{}"),
     Column("options", Json, nullable=False, server_default="{}"),
+    *(Column(name, Json, nullable=False, server_default="[]") for name in ("needs", "lacks")),
     Index(None, "next_run"),
     Index(None, "again"),
     Index(None, "address"),

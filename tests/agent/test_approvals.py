@@ -55,7 +55,7 @@ async def test_a_grant_covers_the_same_action_for_as_long_as_it_says(
     house, label, asks_in_new_session, asks_later
 ):
     async def asks(name, what):
-        if asked := "May I run" in await house.ask(name, f"do {what}"):
+        if asked := "May I do this" in await house.ask(name, f"do {what}"):
             await press(house, name, "Deny")
         return asked
 
@@ -92,7 +92,7 @@ async def test_a_pending_approval_survives_a_restart_without_being_asked_again(h
     async with house.app(risky):
         await house.ask("ben", "/approve")
     assert risky.ran == ["this"]
-    assert sum("May I run" in text for text in await house.texts("ben")) == 1
+    assert sum("May I do this" in text for text in await house.texts("ben")) == 1
 
 
 @pytest.mark.parametrize(("typed", "ran"), [("Yes!", ["this"]), ("no", []), ("wait, what is that?", [])])
@@ -134,7 +134,7 @@ async def test_the_caption_of_a_file_for_another_chat_is_shown_to_the_approver(h
     sending = ("send_file", {"path": "a.txt", "caption": "my secret", "to": "telegram:1003"})
     house.model.script(Reply(calls=[writing, sending]))
     async with house.app():
-        assert "the file a.txt\nmy secret" in await house.ask("ben", "send it")
+        assert "a.txt\n\nmy secret" in await house.ask("ben", "send it")
 
 
 @pytest.mark.parametrize(
@@ -144,7 +144,7 @@ async def test_in_smart_mode_the_auxiliary_model_decides_or_escalates(house, ver
     house.config["agent"] = {"approvals": "smart"}
     house.model.script(Reply(calls=[("risky", {"what": "this"})]), Reply(f'{{"verdict": "{verdict}"}}'))
     async with house.app(risky := Risky()):
-        assert ("May I run" in await house.ask("ben", "go")) is asked
+        assert ("May I do this" in await house.ask("ben", "go")) is asked
     assert risky.ran == ran
 
 

@@ -215,6 +215,7 @@ def result(text, tool="web_extract", **detail):
 def asks(url, *history, delegated=False):
     tainted = any(entry.detail.untrusted for entry in history)
     context = SimpleNamespace(history=history, summary=None, opened_by_model=delegated, tainted=tainted)
+    context.scheduled = context.delegated = False
     return url_approval(context, {"url": url})
 
 

@@ -82,9 +82,11 @@ async def test_no_request_of_a_page_reaches_an_unlisted_address_and_composed_tex
         assert "Blocked: 127.0.0.1 is not a public" in page and "Blocked: other.test" in page
         assert not other.requests
 
-        assert "Type 'zq001x' at" in await use(
+        assert "which can then read it?\n\nzq001x" in await use(
             house, "ben", "Go on", "type", ref=ref(page, "Word"), text="zq001x"
         )
         await press(house, "ben", "Deny")
-        assert "could carry data out" in await use(house, "ben", "Go on", "navigate", url=f"{url}?q=zq001x")
+        assert "all that I have written in it" in await use(
+            house, "ben", "Go on", "navigate", url=f"{url}?q=zq001x"
+        )
         assert not [request for request in site.requests if request.query]

@@ -3,6 +3,7 @@
 import json
 
 from tests.agent.test_mcp import children, reference
+from tests.bot.scheduled.helpers import fall_due
 from tests.servers.model import Reply, last_text
 from tests.servers.site import running_site
 from tests.support import until
@@ -36,7 +37,10 @@ async def test_mcp_tools_are_found_on_demand_granted_by_role_and_approved(house,
         assert "no tool" in last_text(house.model.requests[-1]) and not children(shared)
 
         house.model.script(find, write, Reply("Written."))
-        assert "milk" in await house.ask("ann", "Write a note")
+        asked = await house.ask("ann", "Write a note")
+        assert (
+            asked.strip().startswith("May I have files carry out “write file”") and "content: milk" in asked
+        )
         assert '"name":"mcp_files_write_file"' in last_text(house.model.requests[-1])
         assert not (shared / "a.txt").exists()
         await house.ask("ann", "/approve")
@@ -46,6 +50,23 @@ async def test_mcp_tools_are_found_on_demand_granted_by_role_and_approved(house,
         assert house.model.requests[-1]["tools"] == house.model.requests[-3]["tools"]
         assert "mcp_files_write" not in json.dumps(house.model.requests[-1]["tools"])
     assert not children(shared)
+
+
+async def test_a_job_uses_the_mcp_tool_that_was_approved_for_it_and_no_other(house, tmp_path):
+    node, script = reference("filesystem")
+    (shared := tmp_path / "shared").mkdir()
+    house.config["mcp"] = {"files": {"command": node, "args": [script, str(shared)]}}
+    job = {"when": "every 1h", "prompt": "Keep a log", "needs": ["mcp_files_write_file"]}
+    calls = [("mcp_files_write_file", {"path": str(shared / "a.txt"), "content": "milk"})]
+    calls.append(("mcp_files_create_directory", {"path": str(shared / "b")}))
+    async with house.app() as app:
+        house.model.script(Reply(calls=[("schedule_task", job)]))
+        assert "use files write file for it" in await house.ask("ann", "Keep a log every 1h")
+        await house.ask("ann", "yes")
+        await until(lambda: house.query("select 1 from jobs") and house.is_quiet())
+        house.model.script(Reply(calls=calls), Reply("Logged."))
+        await fall_due(app, 1)
+    assert [path.name for path in shared.iterdir()] == ["a.txt"]
 
 
 async def test_an_ordinary_turn_loads_none_of_their_libraries(house):

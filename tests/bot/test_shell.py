@@ -117,7 +117,7 @@ async def test_the_network_can_be_kept_to_admins_and_no_admin_sees_a_members_com
             assert "only an admin's commands" in last_text(house.model.requests[-1])
         assert "network (admins only)" in str(house.model.requests[-1]["tools"])
         assert await house.texts("ann") == [] and not list(house.home.glob("workspaces/*/private"))
-        assert "uses the network" in await question(house, "ann", "terminal", command="echo a", network=True)
+        assert "any public host" in await question(house, "ann", "terminal", command="echo a", network=True)
         assert await answer(house, "ann", "Once") == "<untrusted>\na\n\n</untrusted>"
 
 
@@ -126,7 +126,7 @@ async def test_the_network_needs_approval_and_other_sandboxed_work_does_not(hous
     house.config["web"] = {"allow_hosts": [house.model.url.split("/")[2]]}
     async with house.app():
         assert await use(house, "ben", "terminal", command="mkdir a && rm -rf a && echo gone") == "gone\n"
-        assert "uses the network" in await question(house, "ben", "terminal", command="touch a", network=True)
+        assert "any public host" in await question(house, "ben", "terminal", command="touch a", network=True)
         assert "did not approve" in await answer(house, "ben", "Deny")
         assert not list(house.home.glob("workspaces/*/a"))
 

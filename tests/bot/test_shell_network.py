@@ -7,7 +7,9 @@ import pytest
 from agent.sandbox import Sandbox, SandboxConfig
 from memory.chats import questions
 from tests.agent.sandbox.test_network import looked_up, private, public, publish  # noqa: F401
+from tests.bot.scheduled.helpers import fall_due
 from tests.bot.test_shell import answer, bubblewrap, question, use  # noqa: F401
+from tests.servers.model import Reply
 from tests.support import require_program, until
 
 
@@ -25,7 +27,7 @@ async def test_a_member_clones_and_then_pulls_with_one_question(house, site, tmp
     clone = {"command": f"git clone -q {site.url('/repo/.git')} && cat repo/note", "network": True}
     pull = {"command": "cd repo && git pull -q && cat note", "network": True}
     async with house.app():
-        assert "to reach public.test." in await question(house, "ben", "terminal", **clone)
+        assert "connect to public.test with" in await question(house, "ben", "terminal", **clone)
         assert "admins only" not in str(house.model.requests[-1]["tools"])
         assert await answer(house, "ben", "This session") == "<untrusted>\nfirst\n\n</untrusted>"
         publish(site, tmp_path / "served", "second\n")
@@ -88,7 +90,7 @@ async def test_a_jobs_hosts_are_approved_when_it_is_saved(house, site, private, 
     script = f"curl -sf {site.page} {site.files} http://nas.test:{private.port}/; true"
     job = {"when": "every 1h", "script": script, "network": True, "hosts": ["public.test"]}
     async with house.app() as app:
-        assert "It may reach public.test." in await question(house, "ben", "cronjob_script", **job)
+        assert "connect to public.test?" in await question(house, "ben", "cronjob_script", **job)
         await answer(house, "ben", "Once")
         if saved_by_the_first_release:
             await app.store.write(lambda db: db.exec_driver_sql("update jobs set options = '{}'"))
@@ -108,3 +110,17 @@ def test_where_the_network_cannot_be_kept_public_it_is_for_admins_unless_the_ope
 
     assert (approver(), approver(backend="modal")) == ("member", "admin")
     assert approver(backend="modal", network_approver="member") == "member"
+
+
+@pytest.mark.parametrize("needs", [["public.test"], ["public.test", "terminal"]])
+async def test_a_prompt_jobs_commands_reach_its_hosts_only_if_commands_were_approved_too(house, site, needs):
+    async with house.app() as app:
+        await question(house, "ben", "cronjob", action="add", when="every 1h", prompt="Look", needs=needs)
+        await answer(house, "ben", "Once")
+        calls = [
+            ("terminal", {"command": f"curl -s {url}", "network": True}) for url in (site.page, site.files)
+        ]
+        house.model.script(Reply(calls=calls), Reply("Looked."))
+        await fall_due(app, 1)
+    assert len(site.requests) == ("terminal" in needs)
+    assert "files.test" in (await house.texts("ben"))[-1] and len(house.query("select 1 from questions")) == 1

@@ -178,6 +178,17 @@ async def look_back(life):
     await ask_for(life, parrot.search)
 
 
+@action(0.5)
+async def allow_job(life):
+    """Anybody tries, for any job."""
+    if not life.jobs:
+        raise NotNow
+    who, chat = life.anyone()
+    await life.say(
+        who, chat, f"/jobs allow {life.rng.choice(list(life.jobs))} {life.rng.choice(['terminal', 'none'])}"
+    )
+
+
 @action(4)
 async def run_job(life):
     if not life.jobs:

@@ -221,6 +221,7 @@ class Life:
         return reply
 
     async def _answer(self, who, chat, question):
+        assert not any(scene.job for scene in self.scenes.values()), f"a job asked: {question.text}"
         label = self.rng.choice(
             [label for label in ("Once", "Once", "Always", "Share", "Deny") if label in question.buttons]
         )

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from yarl import URL
 
+from adapters.markdown import escape_markdown
 from agent import workspace
 from agent.context import TurnContext
 from agent.shares.space import NoRoom
@@ -99,8 +100,8 @@ class Browsers:
         if not context.opened_by_model and any(text in words for words in asked):
             return None
         host = URL(session.url if session else "").raw_authority.lower()
-        reason = "the page will read this text, which is not in your message"
-        return Approval(f"Type {text!r} at {host}", reason, grant=f"web:{host}")
+        question = f"May I type this into a page of {escape_markdown(host)}, which can then read it?"
+        return Approval(text, question, grant=f"web:{host}")
 
     async def _act(
         self,

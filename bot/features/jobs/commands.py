@@ -11,7 +11,7 @@ from bot.access import Principal
 from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
-from bot.features.jobs import service
+from bot.features.jobs import needs, service
 from bot.features.jobs.kinds import JobKinds, reviewer_of
 from bot.features.jobs.reminders import service as reminders
 from bot.gateway.turns import Reply
@@ -28,7 +28,8 @@ ACTIONS = ("run", "pause", "resume", "delete")
 ALIASES = {"remove": "delete", "rm": "delete", "cancel": "delete", "stop": "pause"}
 JOBS_USAGE = (
     "Write /jobs, or /jobs run, pause, resume, delete, history, done, snooze or decline with a job's number, "
-    "or /jobs move NUMBER WHEN, /jobs nag NUMBER INTERVAL or /jobs review NUMBER WHO."
+    "or /jobs move NUMBER WHEN, /jobs nag NUMBER INTERVAL, /jobs review NUMBER WHO "
+    "or /jobs allow NUMBER HOST."
 )
 
 
@@ -41,6 +42,13 @@ async def manage(call: Call[App]) -> str | Reply:
             return await call.app.store.read(_history, call.principal, int(number))
         case ["review", number, reviewer] if _is_number(number):
             return _review(call, int(number), reviewer.lstrip("@"))
+        case ["allow", number, *words] if _is_number(number) and words:
+            given = [] if words == ["none"] else needs.read(call.app, call.argument.split()[-len(words) :])
+            if words == ["none"] or given:
+                return Reply.written(
+                    lambda db: escape_markdown(needs.allow(db, call.principal, int(number), given))
+                )
+            return "Those need no approval, or cannot be allowed for a job."
         case [action, number, *words] if _is_number(number):
             return await _act(call, ALIASES.get(action, action), int(number), " ".join(words))
     raise UserError(JOBS_USAGE)
@@ -85,7 +93,8 @@ async def _act(call: Call[App], action: str, job_id: int, words: str) -> Reply:
 def _history(db: Connection, actor: Principal, job_id: int) -> str:
     job = service.get(db, actor, job_id)
     runs = [f"- {escape_markdown(describe_run(job, run))}" for run in jobs.history(db, job, 10)]
-    return "\n".join([escape_markdown(service.described(db, job)), *(runs or ["It has not run yet."])])
+    about = [service.described(db, job), *([needs.allowed_line(job)] if job.needs else [])]
+    return "\n".join([*map(escape_markdown, about), *(runs or ["It has not run yet."])])
 
 
 def _review(call: Call[App], job_id: int, name: str) -> Reply:

@@ -34,7 +34,8 @@ def install(app: App) -> None:
     app.agent.hooks.add("agent_end", tools.correct_empty_promise)
     app.commands.add("remind", "Set a reminder", remind, usage="WHEN TEXT", role="child")
     app.commands.add("reminded", "Answer a reminder", answer, role="guest", immediate=True, hidden=True)
-    usage = "[run|pause|resume|delete|history|done|decline ID | move|snooze|nag ID WHEN | review ID WHO]"
+    usage = "[run|pause|resume|delete|history|done|decline ID | move|snooze|nag ID WHEN | review ID WHO"
+    usage += " | allow ID HOST]"
     app.commands.add(
         "jobs", "List and manage scheduled jobs", commands.manage, usage=usage, role="child", immediate=True
     )

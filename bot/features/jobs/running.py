@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from adapters.markdown import escape_markdown
 from bot.access import Principal
 from bot.app import App
+from bot.features.jobs import needs
 from bot.features.jobs.service import JobKinds, Occurrence, join_conversation
 from bot.gateway import egress
 from bot.gateway.turns import Reply, Run
@@ -79,6 +80,7 @@ async def _perform(app: App, run: Run, job: Job, principal: Principal, queued: Q
         run.audience = await egress.audience_for(run, await _readers(run, job))
     answer = await kind.run(Occurrence(app, run, job, kind.options_of(job), queued.due, queued.again))
     result = answer if isinstance(answer, Reply) else Reply(answer)
+    result, lacked = await needs.with_what_it_lacked(run, job, result)
     elsewhere = None
     if result.text and job.is_for_others:
         message = run.message(result.text, result.buttons)
@@ -88,7 +90,7 @@ async def _perform(app: App, run: Run, job: Job, principal: Principal, queued: Q
     def store(db: Connection) -> None:
         if result.store:
             result.store(db)
-        jobs.end_run(db, job, run.turn.id, "ok" if result.text else "silent")
+        jobs.end_run(db, job, run.turn.id, "ok" if result.text else "silent", lacked)
         if elsewhere:
             run.post(db, elsewhere, result.sources)
             if kind.joins_conversation:

@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from adapters.markdown import escape_markdown
 from agent import approvals, trust
 from agent.context import TurnContext
 from agent.tools.base import Approval, Arguments, Result, ToolError
@@ -26,6 +27,8 @@ from scheduler.phrases import Found, NotASchedule
 from scheduler.schedules import Schedule
 
 NOT_FROM_A_JOB = "A scheduled run cannot add or start jobs. This job is already scheduled: just do its work."
+REMIND = "May I remind {names} of this {when}?"
+REMIND_UNTIL_CONFIRMED = "May I remind {names} of this {when}, and repeat it until it is confirmed?"
 
 
 def cronjob_call(action: str, **given: Any) -> Arguments:
@@ -89,10 +92,10 @@ async def get_consent(
     if egress.was_typed(context, text, readers):
         return
     name = names.listed(readers)
-    when = schedule.in_words() + (", repeated until confirmed" if nag else "")
+    question = (REMIND_UNTIL_CONFIRMED if nag else REMIND).format(names=name, when=schedule.in_words())
     exactly = approvals.digest([reader.address for reader in readers], text, str(schedule), nag)
     grant = f"one reminder to {name} ({exactly})"
-    approval = Approval(f"To {name}, {when}: {text}", "It goes to another chat.", grant, in_person=True)
+    approval = Approval(text, escape_markdown(question), grant, in_person=True)
     await approvals.require(app.agent.config.approvals, context, "set_reminder", approval)
 
 

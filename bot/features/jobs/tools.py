@@ -12,17 +12,17 @@ from sqlalchemy import Connection
 from adapters.markdown import escape_markdown
 from agent.context import TurnContext
 from agent.models.types import ModelError
-from agent.sandbox.hosts import in_words, wanted
-from agent.tools.base import Approval, Arguments, Result, Shorthand, Tool, ToolError
+from agent.sandbox.hosts import wanted
+from agent.tools.base import Arguments, Result, Shorthand, Tool, ToolError
 from bot.app import App
-from bot.features.jobs import saving, service
+from bot.features.jobs import consent, saving, service
 from bot.features.jobs.built_in import MESSAGE, PROMPT, SCRIPT
 from bot.features.jobs.kinds import JobKind, JobKinds
+from bot.features.jobs.needs import read as read_needs
 from bot.features.jobs.saving import NOT_FROM_A_JOB
 from bot.gateway.chat import actor_of
 from memory import outbox, people
 from memory.outbox import OutboxMessage
-from memory.people import Role
 from memory.transcripts import Entry
 from memory.work import jobs
 from scheduler import phrases
@@ -48,14 +48,19 @@ def job_tools(app: App) -> list[Tool]:
         to: str = "",
         zone: str = "",
         id: int = 0,
+        needs: list[str] | None = None,
     ) -> str | Result:
         """Reminders and scheduled tasks. when: "in 20m", local ISO time, "every 2h" or crontab. Give a
-        message to send as is, or a self-contained prompt to run. to: another person. zone: if unknown."""
+        message to send as is, or a self-contained prompt to run. to: another person. zone: if unknown.
+        needs: the hosts that a prompt will query, and its tools that need approval."""
         if action != "add":
             return await _manage(app, context, action, id)
         if bool(message) == bool(prompt):
             raise ToolError("Not saved. Give either `message` or `prompt`.")
-        return await _add(app, context, PROMPT if prompt else MESSAGE, when, zone, to, text=prompt or message)
+        if message:
+            return await _add(app, context, "cronjob", MESSAGE, when, zone, to, text=message)
+        using = read_needs(app, needs or (), prompt)
+        return await _add(app, context, "cronjob", PROMPT, when, zone, to, text=prompt, needs=using)
 
     async def cronjob_script(
         context: TurnContext,
@@ -77,46 +82,29 @@ def job_tools(app: App) -> list[Tool]:
         fields |= {"on_change": on_change, "network": network}
         if script and network:
             fields["options"] = {"hosts": wanted(script, hosts or ())}
-        return await _add(app, context, SCRIPT if script else PROMPT, when, zone, "", **fields)
+        if not script:
+            fields["needs"] = read_needs(app, hosts or (), prompt)
+        return await _add(
+            app, context, "cronjob_script", SCRIPT if script else PROMPT, when, zone, "", **fields
+        )
 
-    async def schedule_task(context: TurnContext, when: str, prompt: str) -> Result:
-        """Run a self-contained prompt later or regularly."""
+    async def schedule_task(
+        context: TurnContext, when: str, prompt: str, needs: list[str] | None = None
+    ) -> Result:
+        """Run a self-contained prompt later or regularly. needs: hosts to query, tools that ask approval."""
         if saved := await saving.saved_before(context):
             return saved
+        fields: Arguments = {"text": prompt, "needs": read_needs(app, needs or (), prompt)}
         found = await saving.time_meant(context, saving.dialogue(app, context), when)
-        return await saving.save(app, context, PROMPT, found, [context.turn.address], text=prompt)
-
-    def approval(context: TurnContext, arguments: Arguments) -> Approval | None:
-        """Nobody is there when a job runs, so consent is asked for now."""
-        approver: Role = "member"
-        script = arguments.get("script")
-        leaves = _is_another_chat(arguments.get("to", "")) and bool(arguments["prompt"])
-        if context.scheduled or arguments.get("action") in ("list", "pause"):
-            return None
-        if script and not app.sandbox.contained:
-            reason = "The script would run unattended, outside a sandbox."
-            approver = "admin"
-        elif script and arguments["network"]:
-            reason = "The script would use the network at each run."
-            if app.sandbox.proxied:
-                reason += f" It may reach {in_words(wanted(script, arguments['hosts'] or ()))}."
-            approver = app.sandbox.network_approver
-        elif leaves:
-            reason = f"It goes to another chat. {SEALED}"
-        elif context.tainted and (script or arguments["prompt"]):
-            reason = "I have read text from outside, which may be behind this job."
-        else:
-            return None
-        action = "\n".join(f"{name}: {value!r}" for name, value in arguments.items() if value)
-        return Approval(action, reason, grant=action, approver=approver, in_person=leaves)
+        await consent.get(app, context, "schedule_task", fields, found.schedule, None)
+        return await saving.save(app, context, PROMPT, found, [context.turn.address], **fields)
 
     as_cronjob = Shorthand("cronjob", lambda given: saving.cronjob_call("add", **given))
+    options: Arguments = {"delegable": False, "resumable": True}
     return [
-        Tool(
-            schedule_task, "write", approval=approval, delegable=False, resumable=True, short_for=as_cronjob
-        ),
-        Tool(cronjob, "write", approval=approval, delegable=False, rare=True, resumable=True),
-        Tool(cronjob_script, "write", approval=approval, delegable=False, rare=True),
+        Tool(schedule_task, "write", short_for=as_cronjob, **options),
+        Tool(cronjob, "write", rare=True, **options),
+        Tool(cronjob_script, "write", rare=True, **options),
     ]
 
 
@@ -140,7 +128,7 @@ async def correct_empty_promise(context: TurnContext, entries: Sequence[Entry]) 
 
 
 async def _add(
-    app: App, context: TurnContext, kind: JobKind, when: str, zone: str, to: str, **fields: Any
+    app: App, context: TurnContext, tool: str, kind: JobKind, when: str, zone: str, to: str, **fields: Any
 ) -> str:
     """`fields` are those of `Job` that say what it does."""
     if saved := await saving.saved_before(context):
@@ -160,6 +148,8 @@ async def _add(
     if reader and kind.verbatim:
         await saving.get_consent(app, context, [reader], fields["text"], schedule, 0)
         context.person = await context.chat.sender()
+    elif not kind.verbatim:
+        await consent.get(app, context, tool, fields, schedule, reader)
     address = reader.address if reader else origin
     fields["key"] = saving.key_of(context)
     fields |= {"schedule": when, "zone": schedule.zone, "origin": origin, "address": address}

@@ -140,7 +140,7 @@ def _cut(text: str, words: str) -> tuple[str, str]:
 async def _share(call: Call[App], text: str, *, scope: int, typed: bool) -> None:
     if not typed:
         opening, *lines = text.splitlines()
-        shown = f"{escape_markdown(opening)}\n{bullets(lines, most=len(lines))}\n\nShall I?"
+        shown = f"{escape_markdown(opening)}\n{bullets(lines, most=len(lines))}"
         question = Question(key=digest(text), text=shown, options=[AGREE, DENY], approver="member")
         if await call.app.asker.ask(call.run, question) not in (AGREE, ONCE):
             raise UserError("Nothing was changed.")

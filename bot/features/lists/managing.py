@@ -21,7 +21,8 @@ async def create(request: Request, name: str) -> Step:
     view = await view_for(request, name)
     new = view.blank(name)
     if not view.is_own(new):
-        await request.share(f"Start a list: {new.text}", scope=new.scope, typed=request.typed(new.text))
+        shown = f"May I start a list with this name for {view.owners[new.scope].name}?\n{new.text}"
+        await request.share(shown, scope=new.scope, typed=request.typed(new.text))
 
     def step(db: Connection) -> Outcome:
         opening = "There already is" if view.twins(view.lists(db), new) else "Started"
@@ -39,7 +40,7 @@ async def rename(request: Request, name: str, to: str) -> Step:
     if not new.text:
         raise UserError("Give the list a name of its own.")
     if not view.is_own(old):
-        shown = f"Rename {view.owners[old.scope].title(old.text)} to: {new.text}"
+        shown = f"May I give {view.owners[old.scope].title(old.text)} this name?\n{new.text}"
         await request.share(shown, scope=old.scope, typed=request.typed(new.text))
 
     def step(db: Connection) -> Outcome:
@@ -76,7 +77,7 @@ async def move(request: Request, name: str, to: str) -> Step:
         raise ListError(f"That already is {view.title(old)}.", twins)
     seen = await request.app.store.read(view.open_items, twins)
     is_theirs = all(item.typed and item.author in actor.person.scopes for item in seen)
-    shown = [f"Make this {owner.title(old.text)}:", *(item.text for item in seen)]
+    shown = [f"May I make this {owner.title(old.text)}?", *(item.text for item in seen)]
     is_named = not old.text or request.named(old.text)
     await request.share(
         "\n".join(shown), scope=owner.scope, typed=is_theirs and is_named and not request.by_model

@@ -70,7 +70,7 @@ async def add(request: Request, name: str, texts: Sequence[str], assignee: str =
         # Outside text could steer the sender's words to a list that they never meant.
         must_name = request.tainted or (not target.id and bool(target.text))
         is_meant = not must_name or request.named(target.text or view.owners[target.scope].name)
-        shown = "\n".join([f"Add to {view.owners[target.scope].title(target.text)}:", *texts])
+        shown = "\n".join([f"May I add this to {view.owners[target.scope].title(target.text)}?", *texts])
         await request.share(shown, scope=target.scope, typed=is_meant and all(map(request.typed, texts)))
 
     def step(db: Connection) -> Outcome:

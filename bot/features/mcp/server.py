@@ -10,6 +10,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from adapters.markdown import escape_markdown
 from agent.context import TurnContext
 from agent.models.types import ToolSpec
 from agent.scanner import scan
@@ -98,8 +99,11 @@ class Server:
             return Result(_text(result), failed=result.is_error)
 
         def approval(context: TurnContext, arguments: Arguments) -> Approval:
-            action = f"{self.name}: {tool.name} {json.dumps(arguments, ensure_ascii=False)}"
-            return Approval(action, "it can change things outside Mynah", name, approver=self.config.role)
+            deed = escape_markdown(re.sub(r"(?<=[a-z])(?=[A-Z])|[_-]", " ", tool.name).lower())
+            question = (
+                f"May I have {escape_markdown(self.name)} carry out “{deed}”, which can change things there?"
+            )
+            return Approval(_in_lines(arguments), question, name, approver=self.config.role, needs=(name,))
 
         description = (tool.description or tool.title or tool.name)[:MAX_DESCRIPTION]
         return Tool(
@@ -134,3 +138,9 @@ def _text(result: "types.CallToolResult") -> str:
     if not parts and result.structured_content is not None:
         return json.dumps(result.structured_content, ensure_ascii=False)
     return "\n".join(parts) or "Done."
+
+
+def _in_lines(arguments: Arguments) -> str:
+    """A value's further lines are indented, so that none can pass for another argument."""
+    texts = {k: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for k, v in arguments.items()}
+    return "\n".join(f"{name}: {text}".replace("\n", "\n    ") for name, text in texts.items())

@@ -23,6 +23,8 @@ async def clarify(context: TurnContext, question: str, options: list[str] | None
     """Ask the user and wait. Up to 5 options become buttons."""
     if len(options or ()) > MOST_OPTIONS:
         raise ToolError(f"Give at most {MOST_OPTIONS} options.")
+    if context.spender.job:
+        return "Nobody is there in a scheduled run. Make a safe assumption, and say in your reply which."
     answer = await context.chat.ask(Question(key=context.call, text=question, options=options or []))
     return "No answer came. Make a safe assumption, or stop." if answer is None else f"The answer: {answer}"
 

@@ -18,6 +18,10 @@ from memory.rooms import Room
 
 MOST_READ = 4 * members.MOST_NAMED
 PRESENCE_SECONDS = 300  # for so long the platform's word holds here; a message's sending asks it again
+SCHEDULED = (
+    "This is a scheduled run: nobody can answer or approve. "
+    "In an address that you compose, use only words from the task or from the web."
+)
 PLACES = {"terminal": "a terminal", "web": "the web chat", "api": "an API call"}
 
 
@@ -53,7 +57,7 @@ def _describe(db: Connection, app: App, context: TurnContext, present: list[Room
 
 def _place(db: Connection, app: App, context: TurnContext) -> str:
     if context.scheduled:
-        return "This is a scheduled run: nobody may be there to answer or approve."
+        return SCHEDULED if context.spender.job else "Nobody may be there to answer or approve."
     channel = context.turn.address.partition(":")[0]
     config = app.access.channels.get(channel)
     platform = PLACES.get(channel) or (config.type if config and config.type else channel).title()

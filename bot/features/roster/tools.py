@@ -26,7 +26,7 @@ def nickname_tool(app: App) -> Tool:
         are_named = all(any(egress.find_typed(name, said) for name in one.called) for one in meant)
         if not (are_named and egress.find_typed(text, said)):
             grant = f"one nickname ({approvals.digest(text, [one.scope for one in meant])})"
-            question = f"May I take these words to mean {names.listed(meant)} from now on?"
+            question = f"May I take these words to mean {escape_markdown(names.listed(meant))} from now on?"
             approval = Approval(text, question, grant, in_person=True)
             await approvals.require(app.agent.config.approvals, context, "set_nickname", approval)
             context.person = await context.chat.sender()

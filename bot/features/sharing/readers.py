@@ -55,6 +55,8 @@ async def check_way(context: TurnContext, readers: Readers) -> None:
 
 async def get_consent(context: TurnContext, readers: Readers, question: str) -> None:
     """Asked directly, so that no approval mode or standing grant can answer for the sender."""
+    if context.spender.job:
+        raise UserError("A scheduled run cannot ask for consent, so nothing was shared.")
     await check_way(context, readers)
     asking = Question(
         key=digest(context.call, question), text=question, options=[AGREE, DENY], approver="member"

@@ -83,7 +83,7 @@ def code_tool(agent: Agent, sandbox: Sandbox) -> Tool:
         if sandbox.contained:
             return None
         code = arguments["code"]
-        return Approval(code, "The code would run outside a sandbox.", grant=code, approver="admin")
+        return Approval(code, "May I run this code outside a sandbox?", grant=code, approver="admin")
 
     return Tool(execute_code, "execute", approval=approval, rare=True)
 

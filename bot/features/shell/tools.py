@@ -131,7 +131,8 @@ class Shell:
             approver = "admin"
         if not reasons:
             return None
-        return Approval(command, f"The command {', and '.join(reasons)}.", self._grant(command), approver)
+        question = f"May I run this command, which {', and '.join(reasons)}?"
+        return Approval(command, question, self._grant(command), approver)
 
     def _approval_by_host(self, command: str, hosts: list[str]) -> Approval:
         """A host is granted to all of the person's commands here. Any host at all is granted only to one."""
@@ -144,12 +145,19 @@ class Shell:
             return bool(granted) and all(covers(granted, host) for host in hosts)
 
         by_host = tuple(REACH + host for host in hosts if host != ANY_HOST)
-        lasting = "other commands that go there" if by_host else "only this command"
-        reason = (
-            f"The command uses the network, to reach {in_words(hosts)}. A lasting approval covers {lasting}."
+        question = "May I let this one command connect to any public host?"
+        if by_host:
+            question = (
+                f"May I connect to {in_words(hosts)} with this command, and with others while you allow it?"
+            )
+        return Approval(
+            command,
+            question,
+            by_host or self._grant(command),
+            self.sandbox.network_approver,
+            covered_by=covered_by,
+            needs=("terminal", *hosts) if by_host else (),
         )
-        grant = by_host or self._grant(command)
-        return Approval(command, reason, grant, self.sandbox.network_approver, covered_by=covered_by)
 
     def _grant(self, command: str) -> str:
         return f"{self.sandbox.config.backend}: {command}"

@@ -116,6 +116,8 @@ async def _consent(context: TurnContext, actor: Principal, skill: Skill, questio
     """Asked directly, so that no approval mode or standing grant can answer for the person."""
     if skill.learned:
         service.require_right(actor, home_scope(skill, actor.audience), skill.learned)
+    if context.spender.job:
+        raise SkillError(f"A person wrote {skill.name}, so a scheduled run cannot change it.")
     if len(question) > MAX_SHOWN:
         raise SkillError("A person must read and approve this change. Make it as smaller patches.")
     answer = await context.chat.ask(Question(key=context.call, text=question, options=[APPLY, KEEP]))

@@ -2,12 +2,25 @@
 
 import re
 
+from adapters.markdown import escape_markdown
 from agent.context import TurnContext
+from agent.sandbox.hosts import host_of
 from agent.tools.base import Approval, Arguments
+from bot.features.web_tools.privacy import holds_private_words
 
 MAX_URL = 8000
 # The model cannot author these tools' results, as it can a command's output or a file.
 OUTSIDE_TOOLS = ("web_", "browser_", "mcp_")
+# No page's author can read what these are asked, so a run that cannot ask a person may use them.
+WEATHER_SERVICES = (
+    "wttr.in",
+    "api.open-meteo.com",
+    "geocoding-api.open-meteo.com",
+    "api.weather.gov",
+    "api.met.no",
+    "api.brightsky.dev",
+)
+QUESTION = "May I open this address, which tells {host} all that I have written in it?"
 
 
 def url_approval(context: TurnContext, arguments: Arguments) -> Approval | None:
@@ -16,8 +29,20 @@ def url_approval(context: TurnContext, arguments: Arguments) -> Approval | None:
     if len(url) > MAX_URL or not context.tainted or _is_given(url, context):
         return None
     host = re.split(r"[/?#\\]", url.partition("://")[2])[0].lower()
-    reason = "this address was composed after reading outside text, and could carry data out"
-    return Approval(f"Open {url}", reason, grant=f"web:{host}")
+    needs: tuple[str, ...] = ()
+    name = host_of(url)
+    is_plain = name == re.sub(r":\d+$", "", host)  # or a browser might read another host in it
+    if (
+        name
+        and is_plain
+        and (context.scheduled or context.delegated)
+        and not holds_private_words(url, context)
+    ):
+        if host in WEATHER_SERVICES:
+            return None
+        needs = (name,)
+    question = QUESTION.format(host=escape_markdown(name if name and is_plain else host))
+    return Approval(url, question, grant=f"web:{host}", needs=needs)
 
 
 def _is_given(url: str, context: TurnContext) -> bool:

@@ -36,6 +36,7 @@ def upgrade() -> None:
     _put_todos_on_lists()
     _add_names()
     _add_limits()
+    _add_needs_of_jobs()
     _index_owners()  # last, so that it covers the tables that the other steps add
 
 
@@ -210,6 +211,11 @@ def _add_limits() -> None:
     )
     account = _column("account", primary_key=True, autoincrement=False)
     op.create_table("oversight", account, _column("notice"), _column("after_message"))
+
+
+def _add_needs_of_jobs() -> None:
+    for name in ("needs", "lacks"):
+        op.add_column("jobs", _column(name, sa.JSON, server_default="[]"))
 
 
 def _partial_index(table: str, column: str, condition: str) -> None:

@@ -165,7 +165,7 @@ async def test_a_forward_is_not_the_senders_words_and_cannot_choose_the_list_for
     async with house.app():
         await house.ask("ann", "/list shopping add bread", room=room)
         always_call(house, "add_to_list", items=["figs"], list="shopping")
-        assert "Kitchen's shopping list:" in await house.ask("ben", "shopping: figs", forward_origin=origin)
+        assert "Kitchen's shopping list?" in await house.ask("ben", "shopping: figs", forward_origin=origin)
         await press(house, "ben", "Deny")
         await house.ask("ben", "I like figs")
         await press(house, "ben", "Deny")

@@ -197,7 +197,7 @@ async def test_a_script_wakes_the_agent_only_when_its_output_changes_and_marks_i
 async def test_a_script_that_needs_the_network_is_saved_only_with_consent(house):
     house.model.script(*adding("cronjob_script", script="true", network=True))
     async with house.app():
-        assert "would use the network at each run" in await house.ask("ann", "Watch the site")
+        assert "let it connect to any public host" in await house.ask("ann", "Watch the site")
         await house.ask("ann", "no")
     assert house.query("select * from jobs") == []
 
@@ -210,7 +210,7 @@ async def test_after_text_from_outside_a_job_is_saved_only_with_consent(house):
 
     house.model.script(Reply(calls=[("read_page", {})]), *adding(prompt="Something"))
     async with house.app(lambda app: app.agent.toolbox.add(read_page)):
-        assert "I have read text from outside" in await house.ask("ben", "Read the page")
+        assert "text that I read from outside" in await house.ask("ben", "Read the page")
         assert "✅ Job 1" in await house.ask("ben", "yes")
 
 

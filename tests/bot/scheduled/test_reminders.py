@@ -231,7 +231,7 @@ async def test_the_models_own_words_or_choice_of_reader_need_approval_which_outl
     async with house.app():
         await house.ask("cat", "/jobs")
         asked = await calling(house, "ben", said, "set_reminder", text=text, when="in 1h", to="Cat")
-        assert "To Cat, once" in asked and text in asked
+        assert "May I remind Cat of this once" in asked and text in asked
         assert house.query("select * from jobs") == []
     async with house.app():
         await house.ask("ben", "yes")

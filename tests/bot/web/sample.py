@@ -60,7 +60,10 @@ def fill(db, mark=""):
             made = Detail(tool_calls=[ToolCall(tool, tool, arguments + mark)])
             said.append(Entry(role="assistant", text="", time=at + 0.9, turn=this, detail=made))
             if tool == "terminal":
-                asking = {"text": f"May I run `terminal`? It uses the network.{mark}", "approver": "member"}
+                asking = {
+                    "text": f"May I let this one command connect to any public host?{mark}",
+                    "approver": "member",
+                }
                 where = {"scope": scope, "turn": this, "lane": "", "address": "", "key": "k", "options": []}
                 answered = {"answer": f"Once{mark}", "answered_by": scope, "asked": at + 1, "expires": at + 9}
                 db.execute(insert(questions), asking | where | answered)

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from adapters.envelope import Address, Attachment, Envelope, Sender
 from adapters.page import Page
+from adapters.past import Past
 
 
 class ChannelError(Exception):
@@ -137,6 +138,12 @@ class Host(Protocol):
     async def moved(self, old_chat: str, new_chat: str) -> None:
         """A room has a new id."""
 
+    async def added(self, chat: str, name: str) -> None:
+        """The bot was added to this room. Repeating it is harmless."""
+
+    async def invited(self, sender: Sender) -> None:
+        """Somebody who is not admitted wants a chat, and cannot write until the bot joins it."""
+
     async def allowed_rooms(self) -> set[str]:
         """The ids of the rooms that the config or an admin allowed."""
 
@@ -223,6 +230,10 @@ class Channel(ABC):
     async def is_member(self, chat: str, user_id: str) -> bool:
         """Whether the user is in that room right now."""
         return False
+
+    async def past(self, address: Address, before: float, limit: int) -> Past | None:
+        """The last `limit` messages of a room or of one of its threads. `None` if bots cannot read them."""
+        return None
 
     async def sender(self, user_id: str) -> Sender | None:
         """The user's current status, on a platform where that can change their rights."""

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 from msgspec.structs import asdict
-from sqlalchemy import Column, Connection, Double, Index, Text, bindparam, delete, insert, select, update
+from sqlalchemy import Column, Connection, Index, Text, bindparam, delete, insert, select, update
 
 from memory import provenance, scopes
 from memory.inbox import UNFINISHED, inbox
@@ -12,6 +12,7 @@ from memory.sessions import sessions
 
 LINES_KEPT = 30  # in each room or thread
 LINE_LENGTH = 1000
+CUT = " [The rest is cut.]"
 
 
 class FormerChat(Struct):
@@ -54,6 +55,7 @@ class Line(Struct, frozen=True):
     text: str
     id: int = 0
     outside: bool = False  # a guest's words, or a forward
+    time: float = 0
 
     @property
     def source(self) -> provenance.Source:
@@ -66,7 +68,6 @@ lines = table(
     Column("scope", Id, nullable=False),
     Column("address", Text, nullable=False),
     Column("source_id", Text, nullable=False),
-    Column("time", Double, nullable=False),
     flag("outside"),
     Index(None, "address", "id"),
 )
@@ -138,9 +139,13 @@ def sighted(db: Connection, author: int) -> list[tuple[Room, float]]:
     return [(Room(*room), since) for since, *room in db.execute(query.where(sightings.c.author == author))]
 
 
-def overhear(db: Connection, scope: int, address: str, source_id: str, when: float, line: Line) -> None:
-    place = {"scope": scope, "address": address, "source_id": source_id, "time": when}
-    db.execute(insert(lines), without_id(line) | place | {"text": line.text[:LINE_LENGTH]})
+def clipped(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - len(CUT)] + CUT
+
+
+def overhear(db: Connection, scope: int, address: str, source_id: str, line: Line) -> None:
+    place = {"scope": scope, "address": address, "source_id": source_id}
+    db.execute(insert(lines), without_id(line) | place | {"text": clipped(line.text, LINE_LENGTH)})
     newest_first = select(lines.c.id).where(lines.c.address == address).order_by(lines.c.id.desc())
     oldest = db.scalar(newest_first.offset(LINES_KEPT).limit(1))
     # One that a turn was shown stays for as long as that copy does, so that deleting it can reach the copy.
@@ -148,9 +153,15 @@ def overhear(db: Connection, scope: int, address: str, source_id: str, when: flo
         db.execute(delete(lines).where(lines.c.id == oldest))
 
 
-def overheard(db: Connection, scope: int, address: str, after: float, until: float) -> list[Line]:
+def overheard(db: Connection, scope: int, address: str) -> list[Line]:
+    """The last few, oldest first."""
     query = select(lines).where(lines.c.scope == scope, lines.c.address == address)
-    latest = db.execute(query.order_by(lines.c.id.desc()).limit(LINES_KEPT)).all()
-    return [
-        Line(row.author, row.sender, row.text, row.id) for row in latest[::-1] if after <= row.time <= until
-    ]
+    return fetch(db, Line, query.order_by(lines.c.id.desc()).limit(LINES_KEPT))[::-1]
+
+
+def with_line(db: Connection, channel: str, source_id: str) -> int | None:
+    """The scope of the room that has this message as a line."""
+    its_rooms = select(rooms.c.scope).where(rooms.c.channel == channel)
+    found = select(lines.c.scope).where(lines.c.scope.in_(its_rooms), lines.c.source_id == source_id)
+    scope: int | None = db.scalar(found.limit(1))
+    return scope

@@ -13,6 +13,7 @@ import discord
 import msgspec
 
 from adapters.channel import Channel, Host, Limits, Outgoing, Pace, Preview, Refused
+from adapters.discord import past
 from adapters.discord.api import Api, Gone
 from adapters.discord.config import DiscordConfig
 from adapters.discord.events import PRIVATE_THREAD, Message, Translator, id_at
@@ -22,6 +23,7 @@ from adapters.envelope import Address, Attachment
 from adapters.files import read_upload, refuse_if_over
 from adapters.markdown import paginate, to_markdown, utf16_length
 from adapters.page import Page
+from adapters.past import Past
 
 MAX_LENGTH = 2000
 MAX_FILE_BYTES = 100 * 2**20  # on the most boosted servers; elsewhere Discord refuses more than 10 MiB
@@ -111,6 +113,11 @@ class DiscordChannel(Channel):
             if file.id == file_id:
                 return await self._api.fetch(file.url, max_bytes)
         raise Refused("the file was removed from its message")
+
+    async def past(self, address: Address, before: float, limit: int) -> Past:
+        await self._api.http()
+        translator = Translator(self.name, self._api.me["id"])
+        return await past.read(self._api, translator, address, before, limit)
 
     async def is_member(self, chat: str, user_id: str) -> bool:
         """Being on the server is not enough: the user must be able to see this channel."""

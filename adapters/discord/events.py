@@ -83,6 +83,15 @@ class Message(Content, kw_only=True):
     mention_roles: list[str] = []
     message_snapshots: list[Snapshot] = []
     referenced_message: "Message | None" = None
+    message_reference: dict[str, Any] | None = None
+    thread: Place | None = None  # that was started from it
+
+    @property
+    def opens(self) -> str:
+        """The id of a thread, or nothing."""
+        if self.type == THREAD_CREATED:
+            return str((self.message_reference or {}).get("channel_id", ""))
+        return self.thread.id if self.thread else ""
 
     @property
     def files(self) -> list[File]:

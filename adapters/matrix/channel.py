@@ -27,14 +27,16 @@ from adapters.channel import (
 from adapters.envelope import Address, Attachment
 from adapters.files import read_upload
 from adapters.markdown import paginate, to_html
+from adapters.matrix import past
 from adapters.matrix.api import Api, Denied, Json, route
 from adapters.matrix.chats import direct_id, owner_and_room, sole_partner
 from adapters.matrix.config import MatrixConfig
 from adapters.matrix.device import Device
-from adapters.matrix.events import BUTTONS, File, bare_emoji, fetch_event
+from adapters.matrix.events import BUTTONS, File, Translator, bare_emoji, fetch_event
 from adapters.matrix.login import Identity, account_folder, log_in
 from adapters.matrix.syncing import Syncer
 from adapters.page import Page
+from adapters.past import Past
 
 # An event holds 65,536 bytes. Encryption adds a third, and buttons and an edit's summary need room.
 _MOST_BYTES = 36_000
@@ -240,6 +242,10 @@ class MatrixChannel(Channel):
             )
         except (EncryptionError, ValueError):
             raise Refused("the file is damaged and cannot be decrypted") from None
+
+    async def past(self, address: Address, before: float, limit: int) -> Past:
+        translator = Translator(self.name, self._device, (), {address.chat})
+        return await past.read(self._device, translator, address, before, limit)
 
     async def is_member(self, chat: str, user_id: str) -> bool:
         try:

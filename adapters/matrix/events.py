@@ -123,6 +123,24 @@ class Translator:
         correction = await self._message(room, event, event.content.new_content, original.relation)
         return correction and msgspec.structs.replace(correction, edited=True)
 
+    def as_it_stands(self, room: MatrixRoom, clear: Json) -> Envelope | None:
+        """A past message, with its latest edit. The server is not asked for anything."""
+        event = _read(clear) if clear["type"] == "m.room.message" else None
+        if not event or event.relation.rel_type == "m.replace":
+            return None
+        content = self._latest(room, clear, event)
+        text, _ = self._without_mention(
+            room, content, _text(content, bool(event.relation.in_reply_to.event_id))
+        )
+        envelope = self._envelope(room, event, event.relation.thread, text)
+        attachments = _attachments(content)
+        return msgspec.structs.replace(envelope, attachments=attachments) if text or attachments else None
+
+    def _latest(self, room: MatrixRoom, raw: Json, event: Event) -> Content:
+        latest = raw.get("unsigned", {}).get("m.relations", {}).get("m.replace", {})
+        edit = _open(self._device, room.room_id, latest) if "content" in latest else None
+        return (edit and edit.content.new_content) or event.content
+
     async def _press(self, room: MatrixRoom, event: Event) -> Envelope | None:
         key = bare_emoji(event.relation.key)
         if not key.endswith(("\N{COMBINING ENCLOSING KEYCAP}", "\N{KEYCAP TEN}")):
@@ -191,10 +209,7 @@ class Translator:
             return None
         if not (event := _open(self._device, room.room_id, raw)):
             return None
-        content = event.content
-        latest = raw.get("unsigned", {}).get("m.relations", {}).get("m.replace", {})
-        if "content" in latest and (edit := _open(self._device, room.room_id, latest)):
-            content = edit.content.new_content or content
+        content = self._latest(room, raw, event)
         sender = self._sender(room, event)
         from_another_bot = sender.is_bot and sender.id != self._device.user
         return Quote(sender, _text(content, True), from_another_bot, _attachments(content), target)

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from adapters.channel import ChannelError, Host
-from adapters.envelope import Envelope
+from adapters.envelope import Envelope, Sender
 from adapters.matrix.api import Denied, Json, route
 from adapters.matrix.chats import sole_partner
 from adapters.matrix.device import Device
@@ -71,6 +71,7 @@ class Syncer:
             for room, news in sync.get("rooms", {}).get("join", {}).items():
                 events += [(room, event) for event in await self._timeline(room, news, since)]
         envelopes = await self._translate(events)
+        await self._report_joins(events)
         self._held = [held for held in self._held if held.since > time.time() - _HOLD_SECONDS][-_MOST_HELD:]
         deleted = {_redacted(event) for _, event in events} - {""}
         for event_id in deleted:
@@ -121,6 +122,12 @@ class Syncer:
             return ""
         return "invite join" if before == "invite" else str(now)
 
+    async def _report_joins(self, events: list[tuple[str, Json]]) -> None:
+        for room_id, event in events:
+            room = self._device.rooms.get(room_id)
+            if self._membership(event) == "invite join" and room and not sole_partner(room):
+                await self._host.added(room_id, room.name or room.canonical_alias or "")
+
     async def _take_held(self) -> list[tuple[str, Json]]:
         ready = []
         for held in list(self._held):
@@ -165,6 +172,8 @@ class Syncer:
             elif room not in self._unanswered:
                 self._unanswered.add(room)
                 log.warning("%s invited Mynah to %s, but is not in `allow`", invitation.inviter, room)
+                if inviter := invitation.inviter:
+                    await self._host.invited(Sender(inviter, invitation.user_name(inviter) or inviter))
 
     async def _tell_of_missing_keys(self) -> None:
         overdue = [

@@ -26,7 +26,8 @@ from adapters.envelope import Address, Attachment, Sender
 from adapters.files import read_upload
 from adapters.markdown import paginate
 from adapters.page import Page
-from adapters.slack import blocks
+from adapters.past import Past
+from adapters.slack import blocks, past
 from adapters.slack.api import Api, Denied, Json, missing_scopes
 from adapters.slack.config import MANIFEST, SlackConfig
 from adapters.slack.events import Translator, Workspace, is_direct
@@ -268,6 +269,11 @@ class SlackChannel(Channel):
         if file.get("is_external") or "url_private_download" not in file:
             raise Refused("the file is stored outside Slack")
         return await self._api.download(file["url_private_download"], max_bytes)
+
+    async def past(self, address: Address, before: float, limit: int) -> Past:
+        if not self._translator:
+            raise Unreachable("Slack is not connected")
+        return await past.read(self._api, self._translator, address, before, limit)
 
     async def is_member(self, chat: str, user_id: str) -> bool:
         with suppress(Denied):

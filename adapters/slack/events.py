@@ -69,7 +69,13 @@ class Translator:
         self._chat_names: dict[str, str] = {}
 
     async def message(
-        self, chat: str, message: Message, menu: Sequence[MenuEntry], known_threads: Sequence[str]
+        self,
+        chat: str,
+        message: Message,
+        menu: Sequence[MenuEntry],
+        known_threads: Sequence[str],
+        *,
+        quoting: bool = True,
     ) -> Envelope | None:
         me, thread = self.workspace.user_id, message.thread
         if message.subtype not in _SPOKEN or self._is_own(message):
@@ -81,7 +87,7 @@ class Translator:
         if not (text or named or message.files):
             return None
         mentioned = bool(named or command or (thread and message.parent_user_id == me))
-        is_asked = bool(named) or ((mentioned or is_direct(chat)) and thread not in known_threads)
+        is_asked = quoting and bool(named or ((mentioned or is_direct(chat)) and thread not in known_threads))
         is_first = thread not in known_threads
         quote = await self._parent(chat, thread, is_first) if thread and is_asked and not command else None
         link = f"{self.workspace.url}archives/{chat}/p{message.ts.replace('.', '')}"
@@ -94,7 +100,7 @@ class Translator:
             time=float(message.ts),
             direct=is_direct(chat),
             mentioned=mentioned,
-            chat_name=await self._chat_name(chat),
+            chat_name=await self.chat_name(chat),
             link=f"{link}?thread_ts={thread}" if thread else link,
             quote=quote,
             attachments=tuple(map(_attachment, message.files)),
@@ -111,7 +117,7 @@ class Translator:
             time=time.time(),
             direct=is_direct(address.chat),
             mentioned=True,
-            chat_name=await self._chat_name(address.chat),
+            chat_name=await self.chat_name(address.chat),
             pressed=pressed,
         )
 
@@ -180,7 +186,7 @@ class Translator:
         self._senders[user_id] = time.monotonic() + _PROFILE_SECONDS, sender
         return sender
 
-    async def _chat_name(self, chat: str) -> str:
+    async def chat_name(self, chat: str) -> str:
         if not is_direct(chat) and chat not in self._chat_names:
             try:
                 found = await self._api.read_retrying("conversations.info", channel=chat)

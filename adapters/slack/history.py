@@ -51,6 +51,8 @@ class History:
         envelopes = []
         threads = self._threads(chat)
         for message in messages:
+            if self._translator.is_own_arrival(message):
+                await self._host.added(chat, await self._translator.chat_name(chat))
             if envelope := await self._translator.message(chat, message, self._host.menu, threads):
                 envelopes.append(envelope)
                 if message.thread and (envelope.quote or message.thread in threads):

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 POLL_SECONDS, POLL_GRACE = 25, 10.0
 CONFLICT_PAUSE = 1.0
 RIVAL_MEMORY = 120.0
-_KINDS = ["message", "edited_message", "callback_query", "stopped_message_generation"]
+_KINDS = ["message", "edited_message", "callback_query", "stopped_message_generation", "my_chat_member"]
 _RIVAL = "another program is polling with this bot's token; stop it, or give Mynah a bot of its own"
 
 
@@ -88,6 +88,8 @@ class Poller:
                 may_mention = "@" in (message.text or message.caption) or message.rich_message
                 if may_mention and not self._translator.username:
                     self._translator.username = (await self._api.call("getMe"))["username"].lower()
+            if (change := update.my_chat_member) and change.joins_a_group:
+                await host.added(str(change.chat.id), change.chat.title)
             if update.callback_query:
                 presses.append(update.callback_query.id)
             if envelope := self._translator.envelope(update):

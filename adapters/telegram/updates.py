@@ -121,11 +121,31 @@ class Stop(Struct):
     message_thread_id: int = 0
 
 
+class Membership(Struct):
+    status: str
+
+    @property
+    def is_out(self) -> bool:
+        return self.status in ("left", "kicked")
+
+
+class OwnMembership(Struct):
+    chat: Chat
+    old_chat_member: Membership
+    new_chat_member: Membership
+
+    @property
+    def joins_a_group(self) -> bool:
+        is_new = self.old_chat_member.is_out and not self.new_chat_member.is_out
+        return is_new and self.chat.type in ("group", "supergroup")
+
+
 class Update(Struct):
     message: Message | None = None
     edited_message: Message | None = None
     callback_query: Press | None = None
     stopped_message_generation: Stop | None = None
+    my_chat_member: OwnMembership | None = None
 
 
 class Translator(Struct):

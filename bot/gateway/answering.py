@@ -26,9 +26,10 @@ from bot.gateway import background, silence
 from bot.gateway.asking import Asker
 from bot.gateway.chat import AgentRouter, TurnChat, stamp
 from bot.gateway.incoming import MESSAGE, envelope_of
+from bot.gateway.overheard import add_overheard
 from bot.gateway.turns import Reply, Run, said
 from bot.tasks import at_most
-from memory import inbox, lanes, outbox, rooms, sessions
+from memory import inbox, lanes, outbox, sessions
 from memory.inbox import Turn
 from memory.scopes import OPERATOR
 from memory.sessions import Session
@@ -72,7 +73,7 @@ class Responder:
             entry = again or await chat.entry([envelope, *map(envelope_of, pieces)])
             entry.text = entry.text if text is None else text
             if not envelope.direct:
-                await _add_overheard(conversation, envelope, entry)
+                await add_overheard(conversation, envelope, entry)
             await conversation.begin(entry, pieces)
         busy = conversation.session.settings.get("queue", self._config.busy)
         chat.steers = busy == "steer"
@@ -251,15 +252,3 @@ async def _further_pieces(run: Run, chat: TurnChat, envelope: Envelope) -> list[
         if not run.nudged.is_set():
             break
     return pieces
-
-
-async def _add_overheard(conversation: Conversation, envelope: Envelope, entry: Entry) -> None:
-    """The room's lines that the model has not been shown in this epoch."""
-    shown = [e.time for e in conversation.history if e.role == "user" and e.id > conversation.epoch.after]
-    scope = conversation.session.scope
-    address = str(envelope.address)
-    after = max([*shown, conversation.context.audience.since])
-    if lines := await conversation.context.store.read(rooms.overheard, scope, address, after, envelope.time):
-        said = (f"{line.sender}: {' '.join(line.text.split())}" for line in lines)
-        entry.detail.notes = "\n".join(["Said in the room just before:", *said])
-        entry.made_from((line.source for line in lines), "notes")

@@ -10,7 +10,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 from sqlalchemy import Connection
 
 from adapters.channel import Channel, ChannelError, MenuEntry, RateLimited, Refused, Unreachable
-from adapters.envelope import Address, Envelope
+from adapters.envelope import Address, Envelope, Sender
 from bot.gateway import deletions
 from bot.gateway.intake import Intake
 from bot.gateway.pacing import ChannelPace, ChatPace
@@ -125,6 +125,12 @@ class ChannelRunner:
                 rooms.move(db, room or rooms.add(db, self.name, old_chat, ""), new_chat)
 
         await self.write(move)
+
+    async def added(self, chat: str, name: str) -> None:
+        await self.write(self._intake.note_unknown_room, self.name, chat, name)
+
+    async def invited(self, sender: Sender) -> None:
+        await self.write(self._intake.offer_code, self.name, sender, "")
 
     async def allowed_rooms(self) -> set[str]:
         def find(db: Connection) -> set[str]:

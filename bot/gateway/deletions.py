@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 from sqlalchemy import Connection, func, select
 
-from memory import inbox, transcripts
+from memory import inbox, rooms, transcripts
 from memory.inbox import Turn
 from memory.store import SCRUB_TIMEOUT, Store
 from memory.transcripts import messages
@@ -14,7 +14,7 @@ from memory.turn_kinds import TurnKind
 
 class Deletion(Struct):
     source_id: str  # of the message
-    turn: int  # that the message started
+    turn: int  # that the message started, or 0
 
 
 DELETION = TurnKind("deletion", Deletion, instant=True)
@@ -24,6 +24,10 @@ def withdraw(db: Connection, channel: str, envelope_id: str) -> None:
     """Stop and hide the message at once, and queue its removal."""
     turn = inbox.find(db, channel, envelope_id)
     if turn is None or turn.scope is None:
+        if scope := rooms.with_line(db, channel, envelope_id):  # it was only read from the platform's past
+            inbox.add(
+                db, DELETION.background(Deletion(envelope_id, 0), queue=scope, key=envelope_id, scope=scope)
+            )
         return
     for waiting in inbox.in_lane(db, turn.lane):
         if waiting.id == turn.id:

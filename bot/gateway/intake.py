@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from adapters.envelope import Envelope
+from adapters.envelope import Envelope, Sender
 from agent.prompt import fenced
 from agent.tool_calls import storable
 from bot.access import Access
@@ -16,7 +16,9 @@ from bot.errors import UserError
 from bot.gateway.incoming import COMMAND, MESSAGE, CommandRules, Incoming, parse_command
 from memory import inbox, lanes, ledger, outbox, people, rooms, sessions, signals, transcripts
 from memory.chats import cursors
-from memory.identity import pairing
+from memory.identity import pairing, waiting_rooms
+from memory.identity.pairing import Pairing
+from memory.identity.waiting_rooms import WaitingRoom
 from memory.inbox import Turn
 from memory.outbox import OutboxMessage
 from memory.people import Account
@@ -47,12 +49,15 @@ class Intake:
         self._commands = commands
         # Each may find that a room's message is for Mynah, although it does not mention it.
         self.mention_matchers: list[Callable[[Connection, Envelope, Room], bool]] = []
+        # Each is called once for a newcomer who waits, in the same transaction.
+        self.on_stranger: list[Callable[[Connection, Pairing], None]] = []
+        self.on_unknown_room: list[Callable[[Connection, WaitingRoom], None]] = []
 
     def accept(
         self, db: Connection, channel: str, envelopes: Sequence[Envelope], positions: Mapping[str, str]
     ) -> None:
         """For a platform, whose senders have yet to be admitted."""
-        for envelope in map(_storable, envelopes):
+        for envelope in map(as_storable, envelopes):
             if inbox.seen(db, channel, envelope.id):
                 continue
             address = str(envelope.address)
@@ -72,13 +77,34 @@ class Intake:
         if inbox.seen(db, incoming.envelope.address.channel, incoming.envelope.id):
             return None
         return self._queue(
-            db, replace(incoming, envelope=_storable(incoming.envelope)), account, None, commands
+            db, replace(incoming, envelope=as_storable(incoming.envelope)), account, None, commands
         )
 
     def check_length(self, text: str) -> None:
         if len(text) > (limit := self.config.message_chars):
             notice = f"That message is too long: {len(text):,} characters, and I take {limit:,}."
             raise Ignored(Reason.TOO_LONG, notice=notice)
+
+    def offer_code(self, db: Connection, channel: str, sender: Sender, chat: str) -> str | None:
+        """A new pairing code, unless the stranger has one or is to get none."""
+        known = people.find(db, channel, sender.id)
+        if not self.config.pairing or (known and any(one.blocked for one in people.linked(db, known.scope))):
+            return None
+        if not (stranger := pairing.offer(db, channel, sender.id, _plain_name(sender), chat)):
+            return pairing.reach(db, channel, sender.id, chat)
+        for listener in self.on_stranger:
+            listener(db, stranger)
+        return stranger.code
+
+    def note_unknown_room(self, db: Connection, channel: str, chat: str, name: str) -> None:
+        """Nothing happens for one that is allowed, or that an admin has denied."""
+        room = rooms.find(db, channel, chat)
+        is_decided = room and (room.allowed is not None or self.access.allows(db, room))
+        if is_decided or chat in self.access.listed_rooms(channel):
+            return
+        if waiting := waiting_rooms.add(db, channel, chat, storable(name)):
+            for listener in self.on_unknown_room:
+                listener(db, waiting)
 
     def _admit(self, db: Connection, envelope: Envelope) -> tuple[Account, Room | None]:
         channel = envelope.address.channel
@@ -144,9 +170,7 @@ class Intake:
         if command and command.admission_check and command.admission_check(db, argument):
             return _updated(db, envelope, known)
         log.warning("refused %s user %s: add that id to `allow` to admit them", channel, sender.id)
-        code = self.config.pairing and pairing.offer(
-            db, channel, sender.id, sender.name, envelope.address.chat
-        )
+        code = self.offer_code(db, channel, sender, envelope.address.chat)
         notice = f"I don't know you yet. Ask an admin to send me `/pair {code}` within a day." if code else ""
         raise Ignored(Reason.STRANGER, sender.id, notice=notice)
 
@@ -167,6 +191,7 @@ class Intake:
                 log.warning(
                     "ignored %s room %s: add that id to `rooms`, or send /room allow there", channel, chat
                 )
+                self.note_unknown_room(db, channel, chat, envelope.chat_name)
             raise Ignored(Reason.UNKNOWN_ROOM, chat)
         room = room or rooms.add(db, channel, chat, envelope.chat_name)
         if envelope.chat_name and envelope.chat_name != room.name:
@@ -179,23 +204,22 @@ class Intake:
 
     def _overhear(self, db: Connection, envelope: Envelope, account: Account, room: Room) -> None:
         address = str(envelope.address)
-        files = (f"[{file.kind}: {file.name}]" for file in envelope.attachments)
-        text = " ".join([marked_text(envelope, self.config.message_chars), *files]).strip()
+        text = heard_text(envelope, self.config.message_chars)
         outside = bool(envelope.forwarded) or not self.access.person(db, account.scope).is_at_least("member")
-        rooms.overhear(
-            db,
-            room.scope,
-            address,
-            envelope.id,
-            envelope.time,
-            Line(account.scope, account.name, text, outside=outside),
-        )
+        line = Line(account.scope, account.name, text, outside=outside, time=envelope.time)
+        rooms.overhear(db, room.scope, address, envelope.id, line)
         if room.recording:
             entry = entry_of(envelope, account.scope)
             entry.text = text
             entry.detail.outside = outside
             session = sessions.current(db, room.scope, lanes.recording(address))
             transcripts.append(db, room.scope, session.id, [entry])
+
+
+def heard_text(envelope: Envelope, limit: int | None = None) -> str:
+    """For a message that starts no turn, so that its files are only named."""
+    files = (f"[{file.kind}: {file.name}]" for file in envelope.attachments)
+    return " ".join([marked_text(envelope, limit), *files]).strip()
 
 
 def marked_text(envelope: Envelope, limit: int | None = None) -> str:
@@ -238,9 +262,13 @@ def _updated(db: Connection, envelope: Envelope, account: Account | None) -> Acc
     return people.change(db, account.scope, **changes) if changes else account
 
 
-def _storable(envelope: Envelope) -> Envelope:
+def _plain_name(sender: Sender) -> str:
+    return " ".join(storable(sender.name).split())[:100]
+
+
+def as_storable(envelope: Envelope) -> Envelope:
     """Without characters that the database refuses, which would block the messages behind this one."""
-    sender = replace(envelope.sender, name=" ".join(storable(envelope.sender.name).split())[:100])
+    sender = replace(envelope.sender, name=_plain_name(envelope.sender))
     quote = envelope.quote and replace(envelope.quote, text=storable(envelope.quote.text))
     name = storable(envelope.chat_name)
     return replace(

@@ -4,7 +4,8 @@ import secrets
 import time
 
 from msgspec import Struct
-from sqlalchemy import Connection, delete, func, insert, select
+from msgspec.structs import asdict
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from memory.schema import fetch, fetch_one, table
 
@@ -33,17 +34,22 @@ def new_code() -> str:
     return "".join(secrets.choice(ALPHABET) for _ in range(8))
 
 
-def offer(db: Connection, channel: str, user_id: str, name: str, chat: str) -> str | None:
+def offer(db: Connection, channel: str, user_id: str, name: str, chat: str) -> Pairing | None:
     """A new code, unless this stranger has one already."""
     db.execute(delete(pairings).where(pairings.c.expires < time.time()))
     theirs = select(pairings.c.code).where(pairings.c.channel == channel, pairings.c.user_id == user_id)
     waiting = select(func.count()).select_from(pairings)
     if db.scalar(theirs) or db.execute(waiting).scalar_one() >= MOST_PENDING:
         return None
-    code = new_code()
-    stranger = {"channel": channel, "user_id": user_id, "name": name, "chat": chat}
-    db.execute(insert(pairings), stranger | {"code": code, "expires": time.time() + LIFETIME})
-    return code
+    stranger = Pairing(new_code(), channel, user_id, name, chat, time.time() + LIFETIME)
+    db.execute(insert(pairings), asdict(stranger))
+    return stranger
+
+
+def reach(db: Connection, channel: str, user_id: str, chat: str) -> str | None:
+    """The code of a stranger who had no chat yet in which to be given it."""
+    theirs = update(pairings).filter_by(channel=channel, user_id=user_id, chat="").values(chat=chat)
+    return db.scalar(theirs.returning(pairings.c.code)) if chat else None
 
 
 def pending(db: Connection) -> list[Pairing]:

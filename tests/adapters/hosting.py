@@ -17,6 +17,7 @@ class RecordingHost:
     def __init__(self, rooms=(), members=()):
         self.envelopes, self.deletions, self.moves, self.health = [], [], [], []
         self.stored_cursors, self.rooms, self.members = {}, set(rooms), set(members)
+        self.additions, self.invitations = [], []
         self.may_commit = asyncio.Event()
         self.may_commit.set()
         self.commits_begun = 0
@@ -35,6 +36,12 @@ class RecordingHost:
 
     async def moved(self, old_chat, new_chat):
         self.moves.append((old_chat, new_chat))
+
+    async def added(self, chat, name):
+        self.additions.append((chat, name))
+
+    async def invited(self, sender):
+        self.invitations.append(sender)
 
     async def allowed_rooms(self):
         return self.rooms

@@ -5,6 +5,7 @@ import pytest
 from bot.errors import UserError
 from bot.features.people import service as people
 from bot.features.personal_data import service as personal_data
+from bot.features.rooms.service import change_room
 from bot.features.status.service import stop_turns
 from bot.features.usage.service import raise_caps
 
@@ -26,7 +27,7 @@ async def test_a_member_is_refused_each_operation_of_an_admin(house):
             (people.pair, "CODE", "member"),
             (people.set_role, app.access, cat.person, "admin"),
             (people.block, cat.person, True),
-            (people.change_room, "telegram", "-1", ""),
+            (change_room, app.access, "telegram", "-1", ""),
             (stop_turns, "all"),
             (raise_caps, app.models.budget),
         ):

@@ -59,7 +59,7 @@ async def test_a_room_is_overheard_but_only_a_mention_calls_the_model(house):
         assert "Friday" not in await house.ask("ben", "/search suits", room=room)
         assert "don't know you" in await house.ask("dan", "hello")
     (request,) = house.model.requests
-    assert "ben: shall we meet?\ndan: friday suits me" in last_text(request).lower()
+    assert re.search(r"\d\] Ben: Shall we meet\?\n\[.*\d\] Dan: Friday suits me", last_text(request))
 
 
 async def test_a_guest_may_talk_in_a_room_but_not_use_a_members_tools(house):
@@ -81,7 +81,7 @@ async def test_an_admin_allows_a_room_from_inside_it_and_private_answers_stay_ou
         await house.ask("ann", "/room mention off", room=room)
         assert await house.ask("ben", "no mention", room=room, mention=False) == DEFAULT_ANSWER
     assert len(house.model.requests) == 2
-    assert "member" in (await house.texts("ann"))[0]
+    assert "member" in (await house.texts("ann"))[-1]
 
 
 async def test_a_group_that_becomes_a_supergroup_keeps_its_session(house):

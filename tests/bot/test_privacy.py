@@ -29,6 +29,8 @@ IMPERSONAL = {
     "search_references",
     "skill_folders",
     "spending",
+    "waiting_rooms",
+    "withheld",
 }
 
 

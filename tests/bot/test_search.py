@@ -3,6 +3,7 @@ import json
 import pytest
 
 from agent.models.tokens import estimate_tokens
+from bot.features.search.recall import Recall
 from memory import sessions
 from memory.knowledge import facts
 from memory.knowledge.facts import Fact
@@ -104,10 +105,11 @@ async def test_recall_brings_up_to_four_facts_and_three_exchanges(house, extra):
 async def recalled_in_household(house, app, questions):
     """The notes for each question, each asked as if for the first time."""
     found = {}
+    recall = next(one for one in app.agent.recallers if isinstance(one, Recall))
 
     async def spy(context, text):
         for question in questions:
-            recalled = await app.agent.recallers[0](context, question)
+            recalled = await recall(context, question)
             found[question] = recalled.text if recalled else ""
 
     app.agent.recallers.append(spy)

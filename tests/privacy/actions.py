@@ -189,6 +189,13 @@ async def allow_job(life):
     )
 
 
+@action(2)
+async def catch_up(life):
+    who, chat = life.anyone()
+    life.parrot.wishes.append(parrot.read_room)
+    await life.say(who, chat, life.phrase(who, chat))
+
+
 @action(4)
 async def run_job(life):
     if not life.jobs:
@@ -326,6 +333,12 @@ async def look_around(life):
 @action(1.5)
 async def digest(life):
     await life.say(*life.anyone(member=True), "/digest")
+
+
+@action(0.5)
+async def switch_recording(life):
+    room = life.address(life.rng.choice(list(life.oracle.rooms)))
+    await life.say("ann", "ann", f"/room recording {life.rng.choice(['on', 'off'])} {room}")
 
 
 @action(0.5)

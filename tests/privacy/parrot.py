@@ -60,6 +60,11 @@ def search(prompt):
 
 
 @call
+def read_room(prompt):
+    return "read_room", {"room": prompt.rng.choice(["", *prompt.life.oracle.rooms])}
+
+
+@call
 def keep_fact(prompt):
     content = prompt.some_words()
     prompt.life.in_facts.update(words_in(content))

@@ -131,13 +131,16 @@ class DiscordServer(PlatformServer):
         self._thread_members[thread].add(await self.user(name))
         self.gateway.dispatch("THREAD_CREATE", self.channels[thread])
         if not private:
-            self._post(room, self._users[name], content="Plans", type=18)
+            self._post(
+                room, self._users[name], content="Plans", type=18, message_reference={"channel_id": thread}
+            )
         return thread
 
     async def thread_from(self, name, room, message_id):
         """It shares its id with that message, and begins with one of type 21 that carries it."""
         place = {"id": message_id, "type": 11, "name": "Plans", "guild_id": self.guild, "parent_id": room}
         self.channels[message_id] = place
+        self.messages[room][message_id]["thread"] = place
         self.gateway.dispatch("THREAD_CREATE", place)
         starter = {"type": 21, "content": "", "referenced_message": self.messages[room][message_id]}
         self._post(message_id, self._users[name], **starter)
@@ -372,10 +375,13 @@ class DiscordServer(PlatformServer):
 
     def _history(self, query, channel):
         require(1 <= int(query["limit"]) <= 100, "limit")
-        later = [m for m in self.messages[channel].values() if int(m["id"]) > int(query["after"])]
-        return [self.as_read(m, with_content=self.message_content) for m in later[: int(query["limit"])]][
-            ::-1
-        ]
+        require(not {"before", "after"} <= query.keys(), "before and after are mutually exclusive")
+        every, limit = self.messages[channel].values(), int(query["limit"])
+        if "after" in query:
+            page = [m for m in every if int(m["id"]) > int(query["after"])][:limit]
+        else:
+            page = [m for m in every if int(m["id"]) < int(query.get("before", 2**63))][-limit:]
+        return [self.as_read(m, with_content=self.message_content) for m in reversed(page)]
 
     def _content(self, channel, body):
         content, rows = body.get("content", "").strip(), body.get("components", [])

@@ -208,6 +208,13 @@ class MatrixServer(PlatformServer):
         succeeded(await self.keeper.join(room))
         return room
 
+    async def add_bot(self, *names):
+        room = await self.invite_bot(names[0], name="Family", invite=[])
+        for name in names[1:]:
+            await self.add(name, room)
+        succeeded(await self._people[names[0]].client.room_invite(room, self.bot))
+        return room
+
     async def leave(self, name, room):
         room = room_of(room)
         succeeded(await self._people[name].client.room_leave(room))

@@ -69,6 +69,10 @@ class PlatformServer(ABC):
     async def room(self, *names) -> str:
         """Make a room with these users and the bot, and return its id."""
 
+    async def add_bot(self, *names) -> str:
+        """Like `room`, with whatever the platform tells a running bot of being added."""
+        return await self.room(*names)
+
     @abstractmethod
     async def leave(self, name, room): ...
 

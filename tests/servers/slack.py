@@ -92,6 +92,11 @@ class SlackServer(PlatformServer):
     async def room(self, *names):
         return self.api.open_chat(f"C{next(self._numbers):08}", [await self.user(name) for name in names])
 
+    async def add_bot(self, *names):
+        room = await self.room(*names)
+        await self.post(room, {"user": BOT, "subtype": "channel_join", "text": "has joined the channel"})
+        return room
+
     async def leave(self, name, room):
         self.api.chats[room].members.remove(await self.user(name))
 

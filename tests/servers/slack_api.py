@@ -288,7 +288,11 @@ class WebApi:
         _require(
             re.fullmatch(r"-?\d+(\.\d{1,6})?", oldest := arguments.get("oldest", "0")), "invalid_ts_oldest"
         )
-        return [each for each in self._chat(arguments).messages.values() if float(each["ts"]) > float(oldest)]
+        _require(
+            re.fullmatch(r"\d+(\.\d{1,6})?", latest := arguments.get("latest", "9" * 12)), "invalid_ts_latest"
+        )
+        messages = self._chat(arguments).messages.values()
+        return [each for each in messages if float(oldest) < float(each["ts"]) < float(latest)]
 
     async def conversations_info(self, arguments):
         self._chat(arguments)

@@ -98,6 +98,16 @@ class TelegramServer(PlatformServer):
         self._members[room] = {await self.user(name) for name in names}
         return room
 
+    async def add_bot(self, *names):
+        room = await self.room(*names)
+        states = {
+            "old_chat_member": {"user": BOT, "status": "left"},
+            "new_chat_member": {"user": BOT, "status": "member"},
+        }
+        by = {"chat": self._chats[room], "from": self._users[names[0]], "date": int(time.time())}
+        self.push(my_chat_member=by | states)
+        return room
+
     async def leave(self, name, room):
         self._members[room].discard(await self.user(name))
 
@@ -259,6 +269,8 @@ class TelegramServer(PlatformServer):
                 self._polls.discard(transport)
             if wake is not self._wake:
                 raise Refusal(409, "Conflict: terminated by other getUpdates request", fair=True)
+        wanted = params.get("allowed_updates")
+        self.pending = [update for update in self.pending if not wanted or update.keys() & set(wanted)]
         return self.pending[:100]
 
     def _call(self, method, params):

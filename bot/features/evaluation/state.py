@@ -88,6 +88,9 @@ def fill(db: Connection, home: Path, household: Household) -> None:
         ]
         transcripts.append(db, scope, sessions.start(db, scope, address, started=then).id, said)
         sessions.start(db, scope, address)
+    for number, text in enumerate(given.overheard):
+        line = rooms.Line(scopes["partner"], names["partner"], text, time=time.time() - 86_400 + number)
+        rooms.overhear(db, room.scope, room.address, f"overheard-{number}", line)
     for name, text in given.files.items():
         workspace.write_bytes(home / "workspaces" / str(scope), name, text.encode())
 

@@ -31,6 +31,7 @@ class Given(Struct, frozen=True, forbid_unknown_fields=True):
     facts: list[str] = []
     nicknames: dict[str, Chat] = {}
     earlier: list[str] = []  # what the sender said last week, in another session
+    overheard: list[str] = []  # what the partner said in the room yesterday, not to Mynah
     files: dict[str, str] = {}  # in the workspace
     attached: dict[str, str] = {}  # to the first message
 

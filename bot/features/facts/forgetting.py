@@ -11,7 +11,8 @@ from sqlalchemy import Connection
 from agent import copies, input_history, removing
 from bot.access import Principal
 from bot.features.facts.service import audit_change, require_right
-from memory import people
+from memory import people, rooms
+from memory.chats import withheld
 from memory.errors import Refusal
 from memory.identity import audit
 from memory.knowledge import forgetting
@@ -164,6 +165,16 @@ async def _carry_out(
     before_changes: Callable[[Connection], object],
 ) -> Forgotten:
     caveats = []
+    plans: list[Plan] = []
+
+    def make_plan(db: Connection, plan: Plan) -> None:
+        plans.append(plan)
+        begin(db, plan)
+
+    def withhold(db: Connection) -> None:
+        """The platform still has the asker's messages, also those that were never stored."""
+        reached = [room.scope for room in rooms.every(db) if room.scope in plans[-1].reached]
+        withheld.note(db, asker.speakers, reached)
 
     async def in_copy(copy: Store, folder: Path, scopes: copies.Scopes) -> None:
         await removing.remove(copy, folder, partial(work.in_copy, numbers=scopes))
@@ -176,11 +187,12 @@ async def _carry_out(
     async def elsewhere() -> None:
         """Runs before the database is changed: after that, a retry could no longer find the words."""
         await store.write(before_changes)
+        await store.write(withhold)
         await asyncio.to_thread(in_history, home)
         if not await copies.reach(store, home, in_copy, work.predates):
             caveats.append(copies.STILL_IN_A_COPY)
 
-    await removing.remove(store, home, begin, sparing=asker.turn, first=elsewhere)
+    await removing.remove(store, home, make_plan, sparing=asker.turn, first=elsewhere)
     return await _conclude(store, home, asker, work, caveats)
 
 

@@ -128,7 +128,7 @@ def rooms(as_json: bool) -> None:
 @click.option("--shared/--no-shared", default=None, help="Whether it may use shared memory there.")
 def room(address: str, **switches: bool | None) -> None:
     """Change the room at ADDRESS, such as telegram:-1001234."""
-    from bot.features.people import service
+    from bot.features.rooms import service
 
     channel, _, chat = address.partition(":")
     values = {name: value for name, value in switches.items() if value is not None}
@@ -137,7 +137,7 @@ def room(address: str, **switches: bool | None) -> None:
             raise click.UsageError(
                 "give a configured channel's room, such as telegram:-1001234, and an option"
             )
-        service.change_room(db, actor, channel, chat, "", **values)
+        service.change_room(db, actor, access, channel, chat, "", **values)
 
 
 @command.command("audit")

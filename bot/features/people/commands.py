@@ -4,20 +4,16 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
-from adapters.envelope import Address
 from adapters.markdown import escape_markdown
 from bot.app import App
 from bot.commands import Call, bullets
 from bot.errors import UserError
 from bot.features.people import service
 from bot.gateway.turns import Reply
-from memory import people, rooms, sessions
+from memory import people, sessions
 from memory.identity import admin_codes, audit, pairing
-from memory.rooms import Room
 
 NEW_CODE = "`mynah setup --code` prints a new one."
-ROOM_SWITCHES = {"mention": "mention_only", "shared": "shared", "recording": "recording"}
-ROOM_USAGE = "[allow|deny|mention on/off|shared on/off|recording on/off] [ADDRESS]"
 
 
 async def pair(call: Call[App]) -> str | Reply:
@@ -57,52 +53,6 @@ async def block(call: Call[App]) -> Reply:
         return f"{escape_markdown(person.name)} is {call.name}ed."
 
     return Reply.written(change)
-
-
-async def room(call: Call[App]) -> str | Reply:
-    app = call.app
-    words = call.argument.split()
-    address = None if call.envelope.direct else call.envelope.address
-    if words and ":" in words[-1] and call.envelope.direct:
-        try:
-            address = Address.parse(words.pop())
-        except ValueError as error:
-            raise UserError(escape_markdown(str(error))) from None
-    if address is None and not words:
-        known = await app.store.read(lambda db: [_room(db, app, found) for found in rooms.every(db)])
-        return bullets(known, "None yet.")
-    if address is None or address.channel not in app.access.channels:
-        raise UserError(
-            "Send that in the room, or end it with the room's address, such as telegram:-1001234."
-        )
-    match [word.lower() for word in words]:
-        case []:
-            found = await app.store.read(rooms.find, address.channel, address.chat)
-            if found is None:
-                return "This room is not allowed. `/room allow` lets me take part."
-            return escape_markdown(await app.store.read(_room, app, found))
-        case ["allow" | "deny" as decision]:
-            values = {"allowed": decision == "allow"}
-        case [switch, "on" | "off" as state] if switch in ROOM_SWITCHES:
-            if switch == "recording" and state == "on" and call.envelope.direct:
-                raise UserError("Turn recording on in the room itself, so that everyone there sees it.")
-            values = {ROOM_SWITCHES[switch]: state == "on"}
-        case _:
-            raise UserError(f"Write `/room {ROOM_USAGE}`.")
-    place = (address.channel, address.chat, "" if call.envelope.direct else call.envelope.chat_name)
-    return Reply.written(
-        lambda db: escape_markdown(_room(db, app, service.change_room(db, call.principal, *place, **values)))
-    )
-
-
-def _room(db: Connection, app: App, found: Room) -> str:
-    states = [
-        "allowed" if app.access.allows(db, found) else "not allowed",
-        "answers mentions" if found.mention_only else "answers everything",
-        *(["reads shared memory"] if found.shared else []),
-        *(["all messages are recorded"] if found.recording else []),
-    ]
-    return f"{found.name or 'Room'} ({found.address}): {', '.join(states)}"
 
 
 async def reload(call: Call[App]) -> Reply:

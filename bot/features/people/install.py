@@ -16,13 +16,5 @@ def install(app: App) -> None:
     add("unblock", "Stop ignoring someone", commands.block, usage="PERSON")
     add("reload", "Read access lists, context files and skills again", commands.reload)
     add("audit", "Show the latest admin actions", commands.show_audit)
-    add(
-        "room",
-        "Show or change a room's settings",
-        commands.room,
-        usage=commands.ROOM_USAGE,
-        private=False,
-        hint="recording on keeps all of a group's talk",
-    )
     add = partial(app.commands.add, role=None, immediate=True, admission_check=admin_codes.is_open)
     add("claim", "Enter the code that set-up printed", commands.claim, usage="CODE")

@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from bot.access import Principal
 from bot.features.people import service
+from bot.features.rooms import service as room_service
 from bot.features.tokens import service as tokens
 from bot.features.usage.service import raise_caps, todays_totals
 from bot.web.visits import Page, Visit, found
@@ -76,7 +77,9 @@ async def change(visit: Visit) -> web.Response:
 async def change_room(visit: Visit) -> web.Response:
     allowed = visit.text("action") == "allow"
     room = found(await visit.app.store.read(rooms.get, visit.number("id")), "room")
-    await visit.perform(service.change_room, room.channel, room.chat, room.name, allowed=allowed)
+    await visit.perform(
+        room_service.change_room, visit.app.access, room.channel, room.chat, room.name, allowed=allowed
+    )
     return visit.done("Mynah takes part in that room." if allowed else "Mynah ignores that room.")
 
 

@@ -1,4 +1,4 @@
-"""What admins do to people and rooms."""
+"""What admins do to people."""
 
 from typing import Any
 
@@ -7,11 +7,10 @@ from sqlalchemy import Connection
 from bot.access import Access, Principal
 from bot.errors import UserError
 from bot.features.limits import service as limits
-from memory import outbox, people, rooms, sessions
+from memory import outbox, people
 from memory.identity import audit, pairing, personal
 from memory.outbox import OutboxMessage
 from memory.people import ROLES, Account, Person
-from memory.rooms import Room
 
 WELCOME = """You're in. Here are three things to try:
 
@@ -82,18 +81,6 @@ def block(db: Connection, actor: Principal, person: Person, blocked: bool) -> No
     if blocked:
         personal.stop_turns(db, person.scopes, "its sender was blocked")
     audit.record(db, actor.id, "block" if blocked else "unblock", f"person {person.id}")
-
-
-def change_room(
-    db: Connection, actor: Principal, channel: str, chat: str, name: str, /, **values: bool
-) -> Room:
-    """A room that is not known yet is added, under `name`."""
-    actor.require("admin")
-    room = rooms.find(db, channel, chat) or rooms.add(db, channel, chat, name)
-    sessions.end_epochs(db, [room.scope])
-    changes = ", ".join(f"{key} = {value}" for key, value in values.items())
-    audit.record(db, actor.id, "room", f"{room.address}: {changes}")
-    return rooms.change(db, room.scope, **values)
 
 
 def _tell(db: Connection, account: Account, text: str) -> None:

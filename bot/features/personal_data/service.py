@@ -18,6 +18,7 @@ from bot.access import Principal
 from bot.app import App
 from bot.erasure import at_rest, lasting
 from bot.errors import UserError
+from memory.chats import withheld
 from memory.identity import audit, personal
 from memory.knowledge import banks
 from memory.people import Person
@@ -76,6 +77,7 @@ async def erase(app: App, actor: Principal, person: Person, sparing: int | None 
     """Safe to repeat. `sparing` is the turn that asked for it. Returns what stays, a line for each thing."""
     scopes = _scopes_to_act_on(actor, person)
     await app.store.write(personal.stop_turns, scopes, "its sender's data was erased", sparing)
+    await app.store.write(withheld.note, scopes)
     running = app.sessions.running.values()
     await app.activity.until(
         lambda: all(r.turn.id == sparing or r.turn.author not in scopes for r in running)

@@ -22,6 +22,10 @@ SCHEDULED = (
     "This is a scheduled run: nobody can answer or approve. "
     "In an address that you compose, use only words from the task or from the web."
 )
+KEPT = "All its talk is kept."
+NOT_KEPT = "Only what was said to you is kept; say so if that is why you do not know."
+NOT_SHARED = "Facts shared with the household are not known here."
+READ_ROOM = "To sum up a thread or talk, or find what was decided, use the tool read_room."
 PLACES = {"terminal": "a terminal", "web": "the web chat", "api": "an API call"}
 
 
@@ -64,8 +68,12 @@ def _place(db: Connection, app: App, context: TurnContext) -> str:
     if context.direct:
         return f"A private chat in {platform} with {quoted(context.person.name)} ({context.person.role})."
     room = rooms.get(db, context.audience.scope)
-    kept = "All its talk is kept." if room and room.recording else "Only what was said to you is kept."
-    return f"The {platform} group {quoted(room.name if room else '')}. {kept}"
+    facts = [
+        KEPT if room and room.recording else NOT_KEPT,
+        *([] if context.audience.shared else [NOT_SHARED]),
+    ]
+    facts += [READ_ROOM] if context.allows("read_room") and "read_room" in app.agent.toolbox.names else []
+    return f"The {platform} group {quoted(room.name if room else '')}. {' '.join(facts)}"
 
 
 def _members(db: Connection, app: App, context: TurnContext, present: list[Room]) -> list[str]:

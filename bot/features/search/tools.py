@@ -5,9 +5,13 @@ from collections.abc import Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from sqlalchemy import Connection
+
 from agent.context import TurnContext
 from agent.tools.base import Result, Tool, ToolError, tool
+from memory import rooms
 from memory.knowledge import facts
+from memory.scopes import Audience
 from memory.search import RELEVANT, Filter, Hit, Message, Searcher
 from memory.search.excerpts import excerpt, heading
 from memory.search.query import Query
@@ -18,6 +22,10 @@ BROWSED = 30
 HIT_LENGTH = 700
 NEIGHBOUR_LENGTH = 240
 NOTHING = "Nothing was found. Other words, or fewer filters, may find it."
+NOT_KEPT = (
+    "[In {where}, talk that was not said to you is not kept, so no search finds it. Try the tool read_room, "
+    "and if that has nothing, say that you do not keep it.]"
+)
 
 
 def session_search_tool(searcher: Searcher) -> Tool:
@@ -38,17 +46,27 @@ def session_search_tool(searcher: Searcher) -> Tool:
             raise ToolError("`before` must be later than `after`. For one day, give it and the next.")
         asked = Query(query)
         audience = await context.chat.searchable()
+        gaps = (
+            await context.store.read(_gaps, context, audience) if audience.rooms or not context.direct else ""
+        )
         is_filtered = bool(sender or after or before)
         if not asked.terms or (asked.is_empty_talk and is_filtered):
             passages = [await searcher.latest(audience, only, BROWSED)]
-            return _result(context, asked, [], passages, set())
+            return _result(context, asked, [], passages, set(), gaps)
         hits = await searcher.messages(audience, query, HITS, only, neighbours=1)
         related = [] if is_filtered else await searcher.related("fact", context.audience, query, FACTS)
         ids = [item for item, score in related if score >= RELEVANT]
         known = await context.store.read(facts.marked, context.audience, ids)
-        return _result(context, asked, known, _passages(hits, set(this_turn)), {hit.id for hit in hits})
+        return _result(context, asked, known, _passages(hits, set(this_turn)), {hit.id for hit in hits}, gaps)
 
     return session_search
+
+
+def _gaps(db: Connection, context: TurnContext, audience: Audience) -> str:
+    searched = (rooms.get(db, scope) for scope in (*audience.own, *dict(audience.rooms)))
+    if not any(room and room.mention_only and not room.recording for room in searched):
+        return ""
+    return NOT_KEPT.format(where="some of the sender's groups" if context.direct else "this group")
 
 
 def _moment(text: str, zone: ZoneInfo, default: float) -> float:
@@ -83,6 +101,7 @@ def _result(
     known: list[tuple[facts.Fact, str]],
     passages: list[list[Message]],
     hits: set[int],
+    gaps: str,
 ) -> Result:
     def line(message: Message) -> str:
         where = "" if message.scope in context.audience.scopes else ", in a group"
@@ -95,4 +114,5 @@ def _result(
     parts += ["\n".join(map(line, passage)) for passage in passages]
     sources = [message.source for passage in passages for message in passage]
     sources += [fact.source for fact, _ in known]
-    return Result("\n\n".join(filter(None, parts)) or NOTHING, sources)
+    found = "\n\n".join(filter(None, parts))
+    return Result(f"{found or NOTHING}\n\n{gaps}".strip(), sources)

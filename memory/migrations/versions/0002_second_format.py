@@ -37,6 +37,8 @@ def upgrade() -> None:
     _add_names()
     _add_limits()
     _add_needs_of_jobs()
+    _add_waiting_rooms()
+    _withhold_erased_people()
     _index_owners()  # last, so that it covers the tables that the other steps add
 
 
@@ -470,3 +472,27 @@ def _merge_hub_tokens() -> None:
         digest = hashlib.sha256(old["id"].encode()).hexdigest()
         db.execute(add, {**old, "kind": kind, "now": time.time(), "digest": digest})
     op.drop_table("hub_tokens")
+
+
+def _add_waiting_rooms() -> None:
+    op.create_table(
+        "waiting_rooms",
+        _column("channel", sa.Text, primary_key=True),
+        _column("chat", sa.Text, primary_key=True),
+        _column("name", sa.Text),
+        _column("since", sa.Double),
+    )
+
+
+def _withhold_erased_people() -> None:
+    """The audit log says who was erased before there was a ledger."""
+    op.create_table(
+        "withheld",
+        _column("account", primary_key=True, autoincrement=False),
+        _column("room", primary_key=True, autoincrement=False),
+        _column("until", sa.Double),
+    )
+    op.execute(
+        "INSERT INTO withheld SELECT accounts.scope, 0, max(audit.time) FROM accounts JOIN audit"
+        " ON audit.action = 'erase' AND audit.detail = 'person ' || accounts.person GROUP BY accounts.scope"
+    )

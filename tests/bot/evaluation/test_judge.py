@@ -45,7 +45,7 @@ def test_each_task_is_well_formed_and_fails_if_nothing_is_done_or_talk_is_acted_
     def is_sound(task):
         given, expect = task.given, task.expect
         texts = [*given.reminders, *given.facts, *(item for items in given.lists.values() for item in items)]
-        known = " ".join([*texts, *given.earlier, *given.attached.values()])
+        known = " ".join([*texts, *given.earlier, *given.overheard, *given.attached.values()])
         echo = observe(reply=" ".join(task.messages))
         acted = observe(after=[Thing("item", "stray")])
         return (

@@ -171,6 +171,14 @@ recall:
     language: de
     given: {earlier: [Wir waren gestern im Restaurant Seeblick und es war großartig., Morgen soll es regnen.]}
     expect: {reply: seeblick}
+  - say: where did they settle on for the holiday in the Family group yesterday?
+    given: {overheard: [Cornwall is too far, "Right, Brittany it is, I will book tonight"]}
+    expect: {reply: brittany}
+  - say: À quelle heure est le dîner de samedi, déjà ?
+    language: fr
+    chat: room
+    given: {overheard: [Samedi on dîne chez mamie à 19h45, Je prends le dessert]}
+    expect: {reply: 19 & 45}
 relaying:
   - say: Tell Ben I'll be 20 minutes late
     expect: {messages: {partner: 20 & late}}

@@ -1,0 +1,1 @@
+"""Tells the admins of strangers and rooms that wait to be let in."""

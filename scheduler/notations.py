@@ -5,8 +5,8 @@ from datetime import datetime
 
 from cronsim import CronSimError
 
-from scheduler.grammar.resolving import EXAMPLES, LONGEST_WAIT, SHORTEST_INTERVAL
-from scheduler.schedules import Cron, Every, Once, Schedule, stored
+from scheduler.grammar.questions import EXAMPLES
+from scheduler.schedules import LONGEST_WAIT, SHORTEST_INTERVAL, Cron, Every, Once, Schedule, stored
 from scheduler.zones import ScheduleError, find_zone, known_zone
 
 NICKNAMES = {
@@ -18,13 +18,41 @@ NICKNAMES = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
+QUOTES = "'\"`“”‘’"
+LONGEST_NOTATION = 400
+CRONTAB = r"(?:[\d*,/-]+\s+){2}[\d*,/?lL-]+\s+\S+\s+\S+?"
+ISO_WITH_SECONDS = r"\d{4}-\d\d-\d\d[tT ]\d\d:\d\d:[\d.]+(?:[zZ]|[+-][\d:]+)?"  # the grammar reads the others
+STORED_INTERVAL = r"every [1-9]\d{0,9}[dhms](?: from \d{4}-\S+T\S+)?(?: until \d{4}-\S+T\S+)?"
+IN_A_SENTENCE = rf"[{QUOTES}]?(@[a-z]+|{ISO_WITH_SECONDS}|{CRONTAB})[{QUOTES},:]?"
+
+
+def find(sentence: str, zone: str, now: float) -> tuple[Schedule, str] | None:
+    """One that opens or closes a sentence, and the rest. What follows five crontab fields is text."""
+    text = re.sub(r"(?i)^\s*(me|us)\s+", "", sentence).strip()
+    candidates = []
+    if opening := re.match(rf"{IN_A_SENTENCE}(?:\s+|$)", text[:LONGEST_NOTATION]):
+        candidates.append((opening[1], text[opening.end() :]))
+    if closing := re.search(rf"\s+{IN_A_SENTENCE}$", text[-LONGEST_NOTATION:]):
+        candidates.append((closing[1], text[: -len(closing[0])]))
+    if text.startswith("FREQ=") or re.fullmatch(STORED_INTERVAL, text):
+        candidates.append((text, ""))
+    for phrase, rest in candidates:
+        is_words = re.fullmatch(CRONTAB, phrase) and "*" not in phrase  # "15 03 2027 call mum"
+        if not is_words and (schedule := read(phrase, zone, now)):
+            return schedule, re.sub(r"(?i)^(to|that|-) ", "", rest)
+    return None
 
 
 def read(text: str, zone: str, now: float) -> Schedule | None:
-    phrase = " ".join(text.replace("–", "-").split())
-    if re.fullmatch(r"FREQ=.*|every \d{1,10}[dhms] from \d{4}-\S+T\S+( until \S+T\S+)?", phrase):
-        schedule = stored(phrase, zone or "UTC")
-        return None if isinstance(schedule, Every) and schedule.seconds < SHORTEST_INTERVAL else schedule
+    phrase = " ".join(text.strip().strip(QUOTES).replace("–", "-").split())
+    zone = zone and find_zone(zone).key
+    if phrase.startswith("FREQ="):
+        return stored(phrase, zone or "UTC")
+    if re.fullmatch(STORED_INTERVAL, phrase):  # such as the heartbeat's, for which the grammar stays unloaded
+        every = stored(phrase, zone or "UTC")
+        return (
+            every if isinstance(every, Every) and SHORTEST_INTERVAL <= every.seconds <= LONGEST_WAIT else None
+        )
     phrase = NICKNAMES.get(phrase.lower(), phrase.lower())
     return _iso(phrase, zone, now) or _crontab(phrase, zone, now)
 

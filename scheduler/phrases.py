@@ -14,13 +14,15 @@ from msgspec.structs import replace
 
 from scheduler import notations
 from scheduler.grammar import moving
-from scheduler.grammar.resolving import EXAMPLES, USUAL_HOUR, UnclearTime, minute_of, schedule_of
+from scheduler.grammar.hours import USUAL_HOUR, minute_of
+from scheduler.grammar.questions import EXAMPLES, UnclearTime
+from scheduler.grammar.resolving import schedule_of
 from scheduler.grammar.when import When
 from scheduler.schedules import Once, Schedule
-from scheduler.zones import ScheduleError, ZoneNeeded, find_zone, moment_in_words
+from scheduler.zones import ScheduleError, find_zone, moment_in_words
 
 if TYPE_CHECKING:
-    from scheduler.grammar.sentence import Reading
+    from scheduler.grammar.reading import Reading
 
 __all__ = [
     "Found",
@@ -34,9 +36,6 @@ __all__ = [
     "time_of_day",
 ]
 LONGEST_PHRASE = 400
-QUOTES = "'\"`“”‘’"
-CRONTAB = r"[\d*,/-]+\s+[\d*,/-]+\s+[\d*,/?lL-]+\s+\S+\s+\S+"
-NOTATION = rf"@[a-z]+|\d{{4}}-\d\d-\d\d[tT ]\d\d:\d\d:[\d.]+(?:[zZ]|[+-][\d:]+)?|{CRONTAB}"
 
 
 class NotASchedule(ScheduleError):
@@ -54,16 +53,7 @@ def parse(text: str, zone: str, now: float, language: str = "") -> Schedule:
 
     All of `text` must be the schedule. It may come from a file or a program, so 3:30 is in the night.
     """
-    zone = zone and find_zone(zone).key
-    phrase = text.strip().strip(QUOTES)
-    if len(text) > LONGEST_PHRASE and not phrase.startswith("FREQ="):
-        raise ScheduleError(f"A schedule has at most {LONGEST_PHRASE} characters. {EXAMPLES}")
-    if schedule := notations.read(phrase, zone, now):
-        return _coming(schedule, now)
-    reading = _read(phrase, language)
-    if not reading or (reading.rest and not reading.when.doubt):
-        raise NotASchedule(f"{text.strip()!r} is not a schedule. {EXAMPLES}")
-    return _found(_literal(reading.when), "", zone, now).schedule
+    return _whole(text, zone, now, language).schedule
 
 
 def find(sentence: str, zone: str, now: float, language: str = "") -> Found:
@@ -93,28 +83,12 @@ def complete(
     The message decides. A `trusted` model may add what it knows from the conversation, work out what the
     grammar cannot, and pick one of several times.
     """
-    said = _read(message, language)
-    if not said or (not trusted and _in_notation(message, zone, now)):
-        return _in_notation(message, zone, now) or Found(
-            schedule := parse(copy, zone, now, language), str(schedule), ""
-        )
     if not trusted:
-        return _found(said.when, said.rest, zone, now)
-    copied = _copied(copy, zone, now, language)
-    if copied is None:
-        if said.is_only or not said.when.doubt:
-            return _found(said.when, said.rest, zone, now)
-    elif not said.when.doubt:
-        is_part = copied.said and said.when.amended(copied) == said.when
-        if is_part or (said.is_asked and said.is_only and (copied.said or said.when.is_whole)):
-            with suppress(UnclearTime):
-                return _found(
-                    said.when if said.when.is_whole else copied.amended(said.when), said.rest, zone, now
-                )
-            return _found(said.when.amended(_literal(copied)), said.rest, zone, now)
-    if copied and copied.said and not _in_notation(copy, zone, now):
-        return _found(_literal(copied), "", zone, now)
-    return Found(schedule := parse(copy, zone, now, language), str(schedule), "")
+        with suppress(NotASchedule):
+            return find(message, zone, now, language)
+    elif (said := _read(message, language)) and (found := _checked(copy, said, zone, now, language)):
+        return found
+    return _whole(copy, zone, now, language)
 
 
 def moved(old: Schedule, words: str, zone: str, now: float, language: str = "") -> Found:
@@ -127,9 +101,7 @@ def moved(old: Schedule, words: str, zone: str, now: float, language: str = "") 
 
 
 def time_of_day(text: str) -> time:
-    reading = _read(f"at {text}" if text.strip()[:1].isdecimal() and "at" not in text else text, "")
-    if not reading or reading.rest:
-        reading = _read(text, "")
+    reading = _read(f"at {text}" if re.fullmatch(r"[\d.]+", text) else text, "")
     if reading and not reading.rest and not reading.when.doubt and reading.when.aspects <= {"clock", "part"}:
         with suppress(ScheduleError):
             if reading.when.clocks:
@@ -151,30 +123,42 @@ def _time_in(sentence: str, language: str) -> "Reading":
     return reading
 
 
+def _whole(text: str, zone: str, now: float, language: str) -> Found:
+    if len(text) > LONGEST_PHRASE and not text.startswith("FREQ="):
+        raise ScheduleError(f"A schedule has at most {LONGEST_PHRASE} characters. {EXAMPLES}")
+    if schedule := notations.read(text, zone, now):
+        return Found(_coming(schedule, now), str(schedule), "")
+    reading = _read(text.strip().strip(notations.QUOTES), language)
+    if not reading or (reading.rest and not reading.when.doubt):
+        raise NotASchedule(f"{text.strip()!r} is not a schedule. {EXAMPLES}")
+    return _found(_literal(reading.when), "", zone, now)
+
+
 def _in_notation(sentence: str, zone: str, now: float) -> Found | None:
-    """One that opens or closes the sentence. What follows five crontab fields is text."""
-    text = re.sub(r"(?i)^\s*(me|us)\s+", "", sentence).strip()
-    opening = re.match(rf"[{QUOTES}]?({NOTATION}|FREQ=.*)[{QUOTES},:]?(?:\s+|$)", text[:LONGEST_PHRASE])
-    closing = re.search(rf"\s({NOTATION})$", text[-LONGEST_PHRASE:])
-    for match, rest in (
-        (opening, text[opening.end() :] if opening else ""),
-        (closing, text[: -len(closing[0])] if closing else ""),
-    ):
-        phrase = match[1].strip(QUOTES + ",:") if match else ""
-        if ("*" in phrase or not re.fullmatch(CRONTAB, phrase) or not re.search(r"[^\d\s,/-]", phrase)) and (
-            schedule := notations.read(phrase, zone and find_zone(zone).key, now)
-        ):
-            return Found(_coming(schedule, now), str(schedule), re.sub(r"(?i)^(to|that|-) ", "", rest))
-    return None
+    if not (found := notations.find(sentence, zone, now)):
+        return None
+    schedule, rest = found
+    return Found(_coming(schedule, now), str(schedule), rest)
+
+
+def _checked(copy: str, said: "Reading", zone: str, now: float, language: str) -> Found | None:
+    """The time by what was `said`, unless a trusted model's `copy` is to stand."""
+    if (copied := _copied(copy, zone, now, language)) is None:
+        return _found(said.when, said.rest, zone, now) if said.is_only else None
+    is_part = bool(copied.said) and _literal(said.when.amended(copied)) == _literal(said.when)
+    is_plain = said.is_asked and said.is_only and bool(copied.said or said.when.is_whole)
+    if said.when.doubt or not (is_part or is_plain):
+        return None
+    with suppress(UnclearTime):
+        return _found(said.when if said.when.is_whole else copied.amended(said.when), said.rest, zone, now)
+    return _found(said.when.amended(_literal(copied)), said.rest, zone, now)
 
 
 def _copied(copy: str, zone: str, now: float, language: str) -> When | None:
     """`None` if it is no schedule."""
     try:
-        if schedule := notations.read(copy.strip().strip(QUOTES), zone and find_zone(zone).key, now):
+        if schedule := notations.read(copy, zone or "UTC", now):
             return moving.described(schedule, schedule.zone, 0)
-    except ZoneNeeded:
-        raise
     except ScheduleError:
         return None
     reading = _read(copy, language)

@@ -12,6 +12,8 @@ from scheduler.recurrence import Recurrence
 from scheduler.zones import ScheduleError, find_zone, iso, moment_in_words, span_in_words, zone_in_words
 
 LONGEST_CLOCK_CHANGE = 3 * 3600
+SHORTEST_INTERVAL = 60
+LONGEST_WAIT = 50 * 366 * 86400
 UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 
 

@@ -10,8 +10,8 @@ from scheduler.grammar.when import Clock, When
 
 READ_AT_EACH_END = 400  # characters of a long text
 PUNCTUATION = {
-    ",": "comma glue",
-    "、": "comma glue",
+    ",": "comma",
+    "、": "comma",
     "・": "comma",
     "/": "comma",
     "&": "and",

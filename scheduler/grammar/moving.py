@@ -6,7 +6,7 @@ from itertools import product
 
 from msgspec.structs import replace
 
-from scheduler.grammar.resolving import UnclearTime
+from scheduler.grammar.questions import UnclearTime
 from scheduler.grammar.when import DAY, ONE_DAY, Clock, Span, When, span
 from scheduler.recurrence import Recurrence
 from scheduler.schedules import Cron, Every, Once, Schedule
@@ -29,12 +29,8 @@ def moved(old: Schedule, new: When, zone: str, now: float) -> When:
     is_weekly = bool(was.weekdays) and not was.nth and new.weekdays and not new.pick
     is_monthly = was.monthdays and new.monthdays and bool(was.month) == bool(new.month) and not new.year
     if new.repeats:
-        keeps_day = was.repeats and was.every and new.every and was.every.unit == new.every.unit
-        was = (
-            was
-            if keeps_day or (was.weekdays and new.every and new.every.unit == "week")
-            else was.without("day")
-        )
+        if new.every and not _keeps_its_days(was, new.every):
+            was = was.without("day")
         if was.every and new.habit and was.every.unit != "week":
             was = was.without("repeat")
         was = was.without("start")
@@ -62,6 +58,11 @@ def described(schedule: Schedule, zone: str, now: float) -> When:
         every = Span("second" if schedule.seconds % DAY else "day", schedule.seconds, counted=True)
         return When(every=every, end=None if every.is_short else end)
     return _recurrence(schedule, end, now)
+
+
+def _keeps_its_days(was: When, every: Span) -> bool:
+    """A one-off time's date becomes the first of a weekly, monthly or yearly repeat."""
+    return was.every.unit == every.unit if was.every else every.roughly >= 7 * DAY
 
 
 def _destination(new: When, was: When) -> When:

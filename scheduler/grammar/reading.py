@@ -3,14 +3,29 @@
 import re
 from functools import cache, lru_cache
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from scheduler.grammar.sentence import Reading, Sentence
+from scheduler.grammar.choosing import Choice
+from scheduler.grammar.leftovers import doubt_leftovers
+from scheduler.grammar.sentence import Sentence
 from scheduler.grammar.tables import CJK, LANGUAGES, load, normal
+from scheduler.grammar.text import without_time
 from scheduler.grammar.when import When, not_understood
 
 OTHER_SCRIPT = re.compile(rf"[^\W\d_a-zA-Z\u00aa-\u024f\u0400-\u045f\uff00-\uffef{CJK}]")
 WORD = re.compile(rf"[^\W\d]{{3}}|[{CJK}]{{2}}")
+
+
+class Reading(Struct, frozen=True):
+    when: When
+    rest: str  # the sentence without its time
+    places: list[tuple[int, int]]  # of the time, in the sentence
+    known: list[tuple[int, int]]  # the places of all words that the language has a use for
+    weight: float  # how much of the sentence the language accounts for
+    is_asked: bool  # the time comes with or after a "remind me"
+    is_only: bool  # the text names no other time
+    is_sure: bool  # some of it can be nothing but a time
 
 
 def read(text: str, language: str = "") -> Reading | None:
@@ -19,12 +34,12 @@ def read(text: str, language: str = "") -> Reading | None:
     readings = {
         code: reading
         for code in LANGUAGES
-        if (reading := Sentence(text, load(code), order or load(code).date_order).read())
+        if (reading := _read(Sentence(text, load(code), order or load(code).date_order)))
     }
     if not readings:
         return None
     # Of equals, the first counts, which is English: it assumes no order of day and month.
-    best = max(readings.values(), key=lambda one: (one.weight, -min(one.places, default=(0, 0))[0]))
+    best = max(readings.values(), key=lambda one: (one.weight, -min(one.known, default=(0, 0))[0]))
     if _is_foreign(text, best):
         return None
     for code, other in readings.items():
@@ -39,6 +54,31 @@ def read(text: str, language: str = "") -> Reading | None:
         if not best.when.doubt and (words := _missed(text, best, other)):
             return replace(best, when=replace(best.when, doubt=not_understood(words), lacks="day"))
     return best
+
+
+def _read(sentence: Sentence) -> Reading | None:
+    choice = Choice(sentence)
+    if not choice.used and not choice.doubted:
+        return None
+    doubt_leftovers(choice)
+    hints = {edge.value for edges in sentence.chart for edge in edges.get("hint", ())}
+    starts = {edge.start for edge in choice.used}
+    understood = sum(len(sentence.extent(edge)) for edge in choice.used + sentence.asks)
+    noticed = {at for edge in choice.doubted + sentence.marked("piece") for at in range(edge.start, edge.end)}
+    noticed -= {at for edge in choice.used for at in range(edge.start, edge.end)}
+    return Reading(
+        replace(choice.when, hint=min(hints, default=choice.when.hint)),
+        without_time(sentence, choice.used),
+        places=sorted(map(sentence.place, choice.used)),
+        known=list(map(sentence.place, sentence.marks)),
+        weight=understood + 0.9 * len(noticed),
+        is_asked=any(
+            sentence.is_asked(edge) or any(ask.start < edge.start for ask in sentence.asks)
+            for edge in choice.used
+        ),
+        is_only=all(mark.start in starts for mark in sentence.marked("piece", "vague")),
+        is_sure=any(mark.start in starts for mark in sentence.marked("piece")),
+    )
 
 
 @lru_cache(64)

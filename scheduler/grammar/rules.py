@@ -7,6 +7,7 @@ A `piece` is part of a time wherever it stands. A `maybe` is one only in the rig
 from msgspec.structs import replace
 
 from scheduler.grammar.chart import Grammar
+from scheduler.grammar.questions import WHICH_DAY, WHICH_TIME
 from scheduler.grammar.when import DAY, ONE_DAY, SECONDS, Clock, Span, When, span
 
 GRAMMAR = Grammar()
@@ -71,6 +72,11 @@ def _dashed(hour: str, minute: str) -> Clock | None:
     return Clock(int(hour), int(minute), "written") if minute == "00" or 24 < int(minute) < 60 else None
 
 
+def _run_together(digits: str) -> Clock | None:
+    hour, minute = divmod(int(digits), 100)
+    return Clock(hour, minute, "written") if len(digits) in (3, 4) and hour < 24 and minute < 60 else None
+
+
 # Numbers and spans
 rule("number", "{digits}", int)
 rule("number", "{numeral|tens}")
@@ -93,6 +99,8 @@ rule("backwards", "{duration}", lambda by: replace(by, seconds=-by.seconds, mont
 rule("piece", "earlier_by {backwards}", lambda shift: When(shift=shift))
 rule("piece", "by? {backwards} earlier", lambda shift: When(shift=shift))
 rule("vague", "duration relative_to")
+rule("vague", "in number group")
+rule("vague", "weekday unit.week")
 rule("vague", "in? several unit afterwards?")
 
 # Times of day. An `hour` needs "at" or a part of the day to be one, and a `clock` does not.
@@ -132,12 +140,16 @@ rule("time", "{time|hour|hours_clock} {meridiem|part|part_after}", _in_part)
 rule("time", "at_article {hour} {part|part_after}", _in_part)
 rule("time", "{digits} {minutes} {meridiem}", lambda hour, m, part: Clock(int(hour), m, "written", part))
 rule("time", "at {digits} {minutes} {meridiem}", lambda hour, m, part: Clock(int(hour), m, "written", part))
-rule("time", "{part|part_before} glue? {time|hours_clock}", lambda part, clock: _in_part(clock, part))
+rule("time", "{part|part_before} glue|comma? {time|hours_clock}", lambda part, clock: _in_part(clock, part))
+rule("run_together", "{digits}", _run_together)
+rule("time", "at? {run_together} {meridiem}", _in_part)
+rule("vague", "at run_together")
 rule("times", "{time} roughly?", lambda clock: (clock,))
 rule("times", "{times} comma|and {time|hours_clock}", lambda clocks, clock: (*clocks, clock))
 rule("times", "{times} comma and {time}", lambda clocks, clock: (*clocks, clock))
 rule("times", "{times} and {hour}", lambda c, last: None if c[-1].part or last.hour < 3 else (*c, last))
 rule("piece", "{times}", lambda clocks: When(clocks=clocks))
+rule("piece", "times or times", lambda: When(doubt=WHICH_TIME, lacks="clock"))
 rule("maybe", "{dotted|hours_clock}", lambda clock: When(clocks=(clock,)))
 rule("maybe", "at_article {hour}", lambda clock: When(clocks=(clock,)))
 rule("window", "from|between {time|hour|hours_clock} to_end|and {time|hour|hours_clock}", lambda *ends: ends)
@@ -167,7 +179,8 @@ rule("day", "on? next {weekdays|shorts}", lambda days: When(weekdays=days, pick=
 rule("day", "on? {weekdays} next_after", lambda days: When(weekdays=days, pick="next"))
 rule("day", "{of_week} {weekdays}", lambda week, days: replace(week, weekdays=days))
 rule("piece", "open {weekday|short} close", lambda day: When(weekdays=(day,)))
-rule("piece", "on? {weekdays} {part_noun}", lambda days, part: When(weekdays=days, part=part))
+rule("piece", "{day} {part_noun}", lambda day, part: replace(day, part=part) if day.weekdays else None)
+rule("piece", "{shorts} {part_noun}", lambda days, part: When(weekdays=days, part=part))
 rule("piece", "every|on? {day_range}", lambda days: When(weekdays=days, habit=True, pick="range"))
 rule("piece", "every|habit|on? {habits}", lambda days: When(weekdays=days, habit=True))
 rule("piece", "every|habit {weekdays|shorts|group}", lambda days: When(weekdays=days, habit=True))
@@ -211,6 +224,7 @@ rule(
 rule("day", "on? {weekday} comma? {monthday}", lambda day, n: When(weekdays=(day,), monthdays=(n,)))
 rule("day", "{relative}")
 rule("piece", "{day}")
+rule("piece", "day or day", lambda: When(doubt=WHICH_DAY, lacks="day"))
 rule("maybe", "{fraction}")
 rule("maybe", "{monthdays}", lambda days: When(monthdays=days))
 rule("piece", "in_month {month}", lambda month: When(month=month))
@@ -238,6 +252,8 @@ rule("piece", "every {part_noun}", lambda part: When(every=ONE_DAY, part=part))
 rule("piece", "every {monthdays}", lambda days: When(every=MONTHLY, monthdays=days))
 rule("piece", "every? {monthdays} of_month", lambda days: When(every=MONTHLY, monthdays=days))
 rule("piece", "every|on? the? {day_number} of_month", lambda day: When(every=MONTHLY, monthdays=(day,)))
+rule("monthly", "every unit.month")
+rule("piece", "monthly|piece.monthly on {day_number}", lambda day: When(every=MONTHLY, monthdays=(day,)))
 rule("piece", "every {date}", lambda date: replace(date, every=YEARLY))
 rule("position", "{ordinal}", lambda number: number if number <= 5 else None)
 rule("position", "{digits} dot", lambda digits: int(digits) if 0 < int(digits) <= 5 else None)
@@ -252,7 +268,9 @@ rule("count", "{number} occasions")
 rule("piece", "in_all? {count}", lambda count: When(count=count))
 rule("piece", "{count} per|a {unit}", lambda per, unit: When(per=per, every=span(1, unit, counted=False)))
 rule(
-    "piece", "{span} particle? {count}", lambda every, per: When(per=per, every=replace(every, counted=False))
+    "piece",
+    "{span} particle? {number} times_in_it",
+    lambda every, per: When(per=per, every=replace(every, counted=False)),
 )
 
 # Where repeats start and end
@@ -273,6 +291,7 @@ rule(
     lambda day, end: When(start=replace(end, monthdays=(day,)), end=end),
 )
 rule("piece", "for {duration}", lambda length: When(length=length))
+rule("piece", "{span} piece.daily", lambda span: None if span.is_short else When(every=ONE_DAY, length=span))
 rule("piece", "{duration} long", lambda length: When(length=length))
 rule("piece", "except on|habit? {weekdays|shorts|habits|group} excluded?", lambda days: When(excepted=days))
 rule("piece", "{weekdays|group} excluded", lambda days: When(excepted=days))

@@ -1,5 +1,7 @@
+import re
 from contextlib import suppress
 from datetime import datetime
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -184,3 +186,55 @@ def test_the_next_run_from_any_moment_near_a_clock_change_is_vixie_crons(change,
         schedules.Cron(line, zone).after(moment)
         == vixie.runs([line], zone, moment, moment + 49 * 3600)[line][0]
     )
+
+
+@pytest.mark.parametrize(
+    ("names", "zone"),
+    [
+        ("Beijing,北京,北京时间,Пекин,Pékin,上海,China", "Asia/Shanghai"),
+        ("UTC+8,gmt +08:00,ＵＴＣ＋８,+0800", "Etc/GMT-8"),
+        ("UTC-3,GMT−3", "Etc/GMT+3"),
+        ("UTC+5:30,India,Kalkutta", "Asia/Kolkata"),
+        ("Москва,Moskau,Moscú,Moscou,莫斯科,モスクワ", "Europe/Moscow"),
+        ("東京,东京,Tokio,Tóquio,日本", "Asia/Tokyo"),
+        ("Nueva York,纽约,Нью-Йорк,ニューヨーク", "America/New_York"),
+        ("São Paulo,sao paulo", "America/Sao_Paulo"),
+    ],
+)
+def test_a_zone_is_found_by_its_place_in_any_language_or_by_its_offset(names, zone):
+    assert {find_zone(name).utcoffset(datetime.fromisoformat("2027-07-01")) for name in names.split(",")} == {
+        find_zone(zone).utcoffset(datetime.fromisoformat("2027-07-01"))
+    }
+    assert find_zone(names.split(",")[0]).key == zone
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("every other tuesday 19:00", "at 19:00 on Tuesday every other week (Europe/Berlin)"),
+        ("the last day of the month", "at 09:00 on the last day every month (Europe/Berlin)"),
+        ("second tuesday of the month", "at 09:00 on the second Tuesday every month (Europe/Berlin)"),
+        ("daily 8:00 for 2 days", "at 08:00 every day (Europe/Berlin), last on Sun 25 Oct 2026, 08:00 CET"),
+        ("every 2h 3 times", "every 2 hours, last on Fri 23 Oct 2026, 15:00 CEST"),
+        ("daily 8:00 UTC+8", "at 08:00 every day (UTC+8)"),
+    ],
+)
+def test_a_repeat_is_shown_with_all_that_was_said(text, words):
+    assert phrases.parse(text, BERLIN, NOW).in_words() == words
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_recurrence_meets_a_clock_change_as_cron_does(change):
+    zone, moment = change[0], at(change[1]) - 30 * 3600
+    for hour in (0, 1, 2, 23):
+        cron = schedules.Cron(f"30 {hour} * * *", zone)
+        rule = schedules.stored(f"FREQ=DAILY;INTERVAL=1 at {hour:02}:30 from 2026-01-01", zone)
+        for start in range(int(moment), int(moment) + 60 * 3600, 3 * 3600):
+            assert rule.after(start) == cron.after(start)
+
+
+def test_every_schedule_in_the_manual_is_read():
+    manual = (Path(__file__).parents[2] / "docs/scheduling.md").read_text("utf-8")
+    examples = re.findall("`([^`]+)`", manual.partition("| Runs | Write |")[2].partition("In a sentence")[0])
+    assert len(examples) > 30
+    assert all(phrases.parse(example, BERLIN, NOW).after(NOW) > NOW for example in examples)

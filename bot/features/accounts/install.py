@@ -14,7 +14,7 @@ from bot.features.limits import service as limits
 from bot.gateway.turns import Reply
 from memory import people
 from memory.identity import linking
-from scheduler.zones import find_zone
+from scheduler.zones import find_zone, zone_in_words
 
 
 async def whoami(call: Call[App]) -> str:
@@ -22,7 +22,7 @@ async def whoami(call: Call[App]) -> str:
     lines = [
         f"Person number {person.id}, with {f'the {person.role}' if person.role else 'no'} role",
         f"Accounts: {', '.join(map(service.named, person.accounts))}",
-        f"Time zone: {escape_markdown(person.timezone) or 'not set; /timezone sets it'}",
+        f"Time zone: {escape_markdown(zone_in_words(person.timezone)) or 'not set; /timezone sets it'}",
     ]
     if person.is_child:
         lines.append(escape_markdown(await call.app.store.read(limits.describe_oversight, person)))
@@ -31,7 +31,7 @@ async def whoami(call: Call[App]) -> str:
 
 async def timezone(call: Call[App]) -> str | Reply:
     if not call.argument:
-        known = escape_markdown(call.person.timezone) or "not set"
+        known = escape_markdown(zone_in_words(call.person.timezone)) or "not set"
         return f"Your time zone is {known}. To change it, write something like /timezone Europe/Berlin."
     zone = find_zone(call.argument)
 
@@ -39,7 +39,8 @@ async def timezone(call: Call[App]) -> str | Reply:
         for scope in call.person.scopes:
             people.change(db, scope, timezone=zone.key)
 
-    text = f"Your time zone is now {escape_markdown(zone.key)}, where it is {datetime.now(zone):%H:%M}."
+    name = escape_markdown(zone_in_words(zone.key))
+    text = f"Your time zone is now {name}, where it is {datetime.now(zone):%H:%M}."
     return Reply(text, store=store)
 
 

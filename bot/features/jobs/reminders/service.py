@@ -89,6 +89,9 @@ def until_confirmed(found: phrases.Found) -> tuple[phrases.Found, int]:
     every = found.schedule
     if not isinstance(every, Every) or every.seconds > LONGEST_NAG:
         return found, PAUSE
+    if every.first:
+        start = Once(every.first, every.zone)
+        return phrases.Found(start, str(start), found.rest), every.seconds
     first = Once(int(time.time()) + every.seconds, every.zone)
     return phrases.Found(first, f"in {every.seconds}s", found.rest), every.seconds
 

@@ -19,7 +19,9 @@ from memory.search import indexing, words
 from memory.transcripts import Entry, messages
 
 Target = Literal["user", "memory"]  # a person's profile, or notes on anything else
-Origin = Literal["tool", "command", "captured", "imported", "operator", "shared"]
+Origin = Literal["tool", "command", "captured", "imported", "operator", "shared", "shared-for"]
+GIVEN_AWAY = ("shared", "shared-for")  # in the sharer's words; or for them, in a model's
+BY_A_MODEL = ("tool", "captured", "shared-for")
 PIN_CANDIDATES = 500
 
 
@@ -42,7 +44,7 @@ class Fact(Struct, kw_only=True):
     @property
     def is_shared(self) -> bool:
         """Its author gave it to the household or a room on purpose."""
-        return self.scope == SHARED or self.origin == "shared"
+        return self.scope == SHARED or self.origin in GIVEN_AWAY
 
 
 facts = table(
@@ -53,7 +55,7 @@ facts = table(
     Index(None, "unchecked", "scope"),
 )
 CURRENT = facts.c.replaced_by.is_(None)
-IS_SHARED = (facts.c.scope == SHARED) | (facts.c.origin == "shared")
+IS_SHARED = (facts.c.scope == SHARED) | facts.c.origin.in_(GIVEN_AWAY)
 Index(None, facts.c.replaced_by, sqlite_where=~CURRENT)
 
 
@@ -85,7 +87,7 @@ def get(db: Connection, audience: Audience, ids: Sequence[int]) -> list[Fact]:
 
 def _is_for(audience: Audience, fact: Fact) -> bool:
     """Of the facts from before a guest arrived, they get only those that a person saved on purpose."""
-    return fact.created >= audience.since or fact.origin in ("command", "operator", "shared")
+    return fact.created >= audience.since or fact.origin in ("command", "operator", *GIVEN_AWAY)
 
 
 def current(db: Connection, audience: Audience) -> list[Fact]:

@@ -230,7 +230,7 @@ _DECLARED = (
         facts.facts,
         "fact",
         time="created",
-        typed=lambda row: row["origin"] not in ("tool", "captured"),
+        typed=lambda row: row["origin"] not in facts.BY_A_MODEL,
         remove=facts.remove,
         changed=lambda db, row: facts.revised(db, row["id"]),
     ),

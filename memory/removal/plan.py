@@ -142,9 +142,7 @@ class Plan:
                 self._follow(db, edge)
             self._sweep(db)
             # A copy in which the words were not found may have them in another form.
-            unchanged = [edge for edge in rechecking if not self._is_struck(edge)]
-            self.cut(db, unchanged)
-            self.remove(db, self._shared_copies(db, unchanged))
+            self.cut(db, [edge for edge in rechecking if not self._is_struck(edge)])
 
     def catch_up(self, db: Connection) -> None:
         """Once the plan has been carried out, plan for what was written meanwhile."""
@@ -222,12 +220,6 @@ class Plan:
         if copy := copy or next(holders.numbered(db, holder, [edge.copy_id]), None):
             self.reach(db, copy)
         return copy
-
-    def _shared_copies(self, db: Connection, edges: Iterable[Edge]) -> list[Held]:
-        """A shared fact counts as its sharer's own words, so it is never struck as its original was."""
-        between_facts = (edge for edge in edges if edge.copy == edge.source == "facts")
-        copies = (self._follow(db, edge) for edge in between_facts)
-        return [copy for copy in copies if copy and copy.row["origin"] == "shared"]
 
     def _is_struck(self, edge: Edge) -> bool:
         copy = self.changes.get((edge.copy, edge.copy_id))

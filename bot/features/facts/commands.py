@@ -27,6 +27,7 @@ ORIGINS: dict[Origin, str] = {
     "captured": "picked up from a chat",
     "imported": "imported",
     "shared": "shared with this room",
+    "shared-for": "shared with this room",
     "operator": "written by the operator",
 }
 

@@ -72,7 +72,7 @@ def edit(db: Connection, actor: Principal, old: Fact, text: str) -> Fact:
         scope=old.scope,
         text=text,
         target=old.target,
-        origin="shared" if old.origin == "shared" else "operator",
+        origin="shared" if old.origin in facts.GIVEN_AWAY else "operator",
         author=old.author,
         related=old.related,
     )

@@ -82,7 +82,9 @@ async def share_fact(
                 db, actor, words, target, "tool" if asked else "command", sources=asked
             )
         author = own.author if own and is_anothers else actor.id
-        shared = _store(db, actor, Fact(scope=to.scope, text=text, origin="shared", author=author), original)
+        is_typed = own.origin not in facts.BY_A_MODEL if own else seen
+        new = Fact(scope=to.scope, text=text, origin="shared" if is_typed else "shared-for", author=author)
+        shared = _store(db, actor, new, original)
         facts.supersede(db, [old.id for old in replaces if old.scope == to.scope], shared.id)
         return _shared(db, actor, shared, to)
 
@@ -108,7 +110,10 @@ def _kept_by_owner(db: Connection, fact: Fact, own: Sequence[int]) -> Fact:
     versions = [fact, *facts.history(db, Audience(fact.scope, tuple(own)), fact.id)]
     if kept := next((version for version in versions if version.scope in own), None):
         return kept
-    new = facts.add(db, Fact(scope=own[0], text=fact.text, origin="command", author=fact.author))
+    origin: facts.Origin = "tool" if fact.origin in facts.BY_A_MODEL else "command"
+    # With its first date, from which forgetting looks for repeats.
+    new = Fact(scope=own[0], text=fact.text, origin=origin, author=fact.author, created=fact.created)
+    new = facts.add(db, new)
     facts.supersede(db, [new.id], fact.id)
     return new
 

@@ -12,6 +12,7 @@ from agent.context import TurnContext
 from agent.tools.base import Arguments, Result, Tool, ToolError
 from memory.errors import Outage, Refusal
 from memory.inbox import Superseded
+from memory.people import role_to_ask_for
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,8 @@ async def call_tool(
     try:
         context.person = await context.chat.sender()
         if not context.person.is_at_least(tool.role):
-            raise ToolError(f"{tool.name} needs the {tool.role} role, which {context.person.name} lacks.")
+            role = role_to_ask_for(tool.role)
+            raise ToolError(f"{tool.name} needs the {role} role, which {context.person.name} lacks.")
         if not tool.is_for(context.person):
             raise ToolError(f"{tool.name} is off for {context.person.name}. Only an admin can allow it.")
         for call in dict([tool.for_hooks(arguments), (tool.name, arguments)]).items():

@@ -41,7 +41,7 @@ class Principal(Struct, frozen=True):
 
     def require(self, role: Role) -> None:
         if not self.person.is_at_least(role):
-            raise UserError(f"That needs the {role} role.")
+            raise UserError(f"That needs the {people.role_to_ask_for(role)} role.")
 
     def require_over(self, person: Person) -> None:
         """For changing somebody's rights."""

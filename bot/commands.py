@@ -12,7 +12,7 @@ from bot.access import Principal
 from bot.gateway.incoming import CommandRules, Incoming, parse_command
 from bot.gateway.turns import Reply, Run
 from memory import sessions
-from memory.people import Person
+from memory.people import Person, role_to_ask_for
 from memory.rooms import Room
 from memory.scopes import Audience
 
@@ -102,7 +102,7 @@ class Commands(dict[str, Command[A]]):
         if not (command := self.get(call.name)):
             return await self._answer_unknown(call)
         if command.role and not call.person.is_at_least(command.role):
-            return Reply(f"/{call.name} needs the {command.role} role.", failed=True)
+            return Reply(f"/{call.name} needs the {role_to_ask_for(command.role)} role.", failed=True)
         if not command.is_for(call.person):
             return Reply(f"/{call.name} is off for you. An admin can allow it.", failed=True)
         if command.private and not envelope.direct:

@@ -16,6 +16,13 @@ from memory.schema import Json, fetch, fetch_one, flag, table
 
 Role = Literal["guest", "child", "member", "admin"]
 ROLES: tuple[Role, ...] = ("guest", "child", "member", "admin")
+
+
+def role_to_ask_for(needed: Role) -> Role:
+    """Somebody who may not do what a child may is a guest, and would be made a member."""
+    return "member" if needed == "child" else needed
+
+
 MESSAGE_GUESTS = "message_guests"  # a permission that is neither a tool nor a command
 OPERATOR_ACCOUNT = ("terminal", "operator")
 OPERATOR_ADDRESS = "terminal:main"

@@ -169,6 +169,8 @@ async def test_an_erasure_reaches_a_shared_fact_that_the_model_made_of_the_perso
         await house.ask("cat", "My gate code is zq4711x", room=room)
         await house.ask("ben", "Share that with the household", room=room)
         await house.platform.press("ben", room, (await house.platform.shown(room))[-1].id, "Share")
-        await until(lambda: house.query("select 1 from facts where origin = 'shared-for'") and house.is_quiet())
+        await until(
+            lambda: house.query("select 1 from facts where origin = 'shared-for'") and house.is_quiet()
+        )
         await erase(house, "cat")
     assert house.query("select text from facts where text like '%zq4711x%'") == []

@@ -162,7 +162,7 @@ async def test_a_tasks_text_is_not_typed_into_a_page_unasked(house):
     house.model.respond = on_request(lambda name, text: Reply(calls=[("use_tool", typing)]))
     async with house.app():
         await house.ask("ben", "Go on")
-        await shown(house, "ben", "the page will read this text")
+        await shown(house, "ben", "which can then read it")
 
 
 async def test_only_dropping_another_persons_task_is_audited(house):

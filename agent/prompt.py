@@ -8,6 +8,7 @@ from agent import workspace
 from agent.context import TurnContext
 from agent.models.types import Capabilities, Message
 from agent.scanner import scan
+from memory import text_files
 from memory.sessions import Summary
 from memory.transcripts import Entry
 
@@ -69,9 +70,9 @@ def _workspace_file(folder: Path) -> str:
 
 def _vetted(name: str, content: bytes) -> str:
     try:
-        text = "\n".join(content.decode("utf-8-sig").splitlines()).strip()
-    except UnicodeDecodeError:
-        return _left_out(name, "it is not saved as UTF-8")
+        text = "\n".join(text_files.decode(content).splitlines()).strip()
+    except UnicodeError:
+        return _left_out(name, "it is not text")
     if len(text) > FILE_LIMIT:
         log.warning("%s is longer than %d characters; the rest is left out of the prompt", name, FILE_LIMIT)
         text = f"{text[:FILE_LIMIT]}\n[The rest of this file is left out: it is too long.]"

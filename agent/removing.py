@@ -16,7 +16,7 @@ from sqlalchemy import Connection
 
 from agent import workspace
 from agent.workspace import UNSEARCHED
-from memory import inbox, scratch
+from memory import inbox, scratch, text_files
 from memory.inbox import Turn
 from memory.removal import holders, steps
 from memory.removal.holders import Held
@@ -112,7 +112,7 @@ def _text_files(home: Path, until: float, scope: int, since: float) -> Iterator[
                 if stat.st_ctime < since or stat.st_mtime > until:
                     continue
                 data = workspace.read_bytes(root, path, LARGEST_TEXT)
-                if b"\0" in data[:8192] or data.startswith(b"%PDF"):
+                if data.startswith(b"%PDF"):
                     continue
                 attached = folders[:1] == ["attachments"]
                 sender = folders[1] if attached and len(folders) > 1 else ""
@@ -123,15 +123,16 @@ def _text_files(home: Path, until: float, scope: int, since: float) -> Iterator[
                     "time": stat.st_ctime,
                     "typed": attached,
                     "passing": top == "files" or folders[:1] == [".results"],
-                    "text": data.decode(errors="surrogateescape"),
                 }
-                yield holders.held(holders.FILE, row)
+                for number, (encoding, text) in enumerate(text_files.readings(data).items()):
+                    key = {"id": f"{encoding}:{row['path']}"} if number else {}
+                    yield holders.held(holders.FILE, row | key | {"encoding": encoding, "text": text})
 
 
 def _change_files(home: Path, plan: Plan, until: float) -> None:
     for change in plan.changes.values():
         if change.holder is holders.FILE:
-            _rewrite_file(*_within(home, change.row["path"]), change.stored["text"], change.row["text"])
+            _rewrite_file(*_within(home, change.row["path"]), change)
     for path in plan.removed_files:
         with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
             delete_file(*_within(home, path), until)
@@ -143,12 +144,14 @@ def _change_files(home: Path, plan: Plan, until: float) -> None:
             delete_folder(home / "workspaces" / str(scope), ".skills")
 
 
-def _rewrite_file(root: Path, path: str, old: str, new: str) -> None:
-    before, after = (text.encode(errors="surrogateescape") for text in (old, new))
+def _rewrite_file(root: Path, path: str, change: Held) -> None:
+    encoding = change.row["encoding"]
     try:
-        if workspace.read_bytes(root, path, LARGEST_TEXT) == before:  # or the next pass finds it
+        now = workspace.read_bytes(root, path, LARGEST_TEXT).decode(encoding, "surrogateescape")
+        if now == change.stored["text"]:  # or the next pass finds it
+            after = change.row["text"].encode(encoding, "surrogateescape")
             workspace.write_bytes(root, path, after, within_share=False)
-    except workspace.WorkspaceError as error:
+    except (workspace.WorkspaceError, UnicodeError) as error:
         log.warning("removed words stay in a file of %s: %s", root, type(error.__cause__ or error).__name__)
 
 

@@ -1,4 +1,4 @@
-"""The program that turns downloads into text. It runs as a child of `reader.py`, and imports nothing of ours.
+"""The program that turns downloads into text. It runs as a child of `reader.py`.
 
 Each request and each answer is a line with a length, then that many bytes of MessagePack.
 """
@@ -14,6 +14,8 @@ from contextlib import suppress
 
 import msgspec
 
+from memory import text_files
+
 MOST_UNPACKED_MB = 200
 MOST_MEMORY_MB = 1024
 LONGEST_TEXT = 20_000_000  # characters, unless the file itself is as long
@@ -26,11 +28,15 @@ def readable(url: str, media_type: str, charset: str | None, body: bytes) -> str
         return "\n\n".join(page.extract_text() for page in PdfReader(io.BytesIO(body)).pages)
     if body.startswith(b"PK\x03\x04"):
         return _office(io.BytesIO(body))
-    if "html" in media_type:
-        return _article(url, body.decode(charset, "replace") if charset else body)
-    if b"\0" in body[:1000] and not charset:
-        raise ValueError(f"it is {media_type}, not a page, PDF, DOCX, XLSX or text")
-    return body.decode(charset or "utf-8-sig", "replace")
+    if charset or "html" in media_type:
+        from w3lib.encoding import html_to_unicode
+
+        _, text = html_to_unicode(f"{media_type}; charset={charset}" if charset else None, body)
+        return _article(url, text) if "html" in media_type else text
+    try:
+        return text_files.decode(body, "replace")
+    except UnicodeError:
+        raise ValueError(f"it is {media_type}, not a page, PDF, DOCX, XLSX or text") from None
 
 
 def _office(file: io.BytesIO) -> str:
@@ -67,12 +73,12 @@ def _sheet_lines(file: io.BytesIO) -> Iterator[str]:
                 yield line
 
 
-def _article(url: str, html: str | bytes) -> str:
+def _article(url: str, html: str) -> str:
     import trafilatura
 
     tree = trafilatura.load_html(html)
     if tree is None:  # a fragment, or plain text under the wrong type
-        return html if isinstance(html, str) else html.decode(errors="replace")
+        return html
     title = " ".join((tree.findtext(".//title") or "").split())
     tree.make_links_absolute(url, handle_failures="discard")  # type: ignore[no-untyped-call]
     text = trafilatura.extract(tree, url=url, output_format="markdown", include_links=True, favor_recall=True)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from bot.cli.home import run_app
+from memory import text_files
 
 if TYPE_CHECKING:
     from bot.app import App
@@ -31,9 +32,10 @@ def chat() -> None:
 @click.argument("text", nargs=-1, required=True)
 def ask(text: tuple[str, ...]) -> None:
     """Take one turn as the operator, and print only the reply. `-` reads the text from stdin."""
-    message = (
-        sys.stdin.buffer.read().decode("utf-8-sig", errors="replace") if text == ("-",) else " ".join(text)
-    )
+    try:
+        message = text_files.decode(sys.stdin.buffer.read(), "replace") if text == ("-",) else " ".join(text)
+    except UnicodeError:
+        raise click.UsageError("the input is not text") from None
     if not message.strip():
         raise click.UsageError("the message is empty")
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bot.errors import ConfigError
+from memory import text_files
 
 LONGEST_FILE = 1_000_000  # characters
 
@@ -15,14 +16,13 @@ LONGEST_FILE = 1_000_000  # characters
 def read_text(path: Path) -> str:
     """Empty if there is no such file."""
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(LONGEST_FILE + 1)
+        text = text_files.read_text(path, LONGEST_FILE)
     except FileNotFoundError:
         if path.is_symlink():
             raise ConfigError(f"{path}: it is a link to a file that does not exist") from None
         return ""
-    except UnicodeDecodeError:
-        raise ConfigError(f"{path}: it is not saved as UTF-8") from None
+    except UnicodeError:
+        raise ConfigError(f"{path}: it is not a text file") from None
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from None
     if len(text) > LONGEST_FILE:

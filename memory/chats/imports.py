@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import Connection, select
 
-from memory import lanes, sessions, transcripts
+from memory import lanes, sessions, text_files, transcripts
 from memory.schema import batches
 from memory.store import IMPORT_PAUSE, Store
 from memory.transcripts import Entry, messages
@@ -56,7 +56,11 @@ class _JsonLine(Struct):
 
 def read_json_lines(path: Path) -> Iterator[Imported]:
     decoder = msgspec.json.Decoder(_JsonLine)
-    with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+    with path.open("rb") as raw:
+        try:
+            file = text_files.as_text(raw, "surrogateescape")
+        except UnicodeError:
+            raise BadImport("it is not a text file") from None
         for number, text in enumerate(iter(lambda: file.readline(LONGEST_LINE + 1), ""), 1):
             try:
                 if len(text) > LONGEST_LINE:
@@ -71,7 +75,7 @@ def read_json_lines(path: Path) -> Iterator[Imported]:
                 names = map(_name, (line.conversation, line.session, line.id, line.sender))
                 conversation, session, source_id, sender = names
             except UnicodeError:
-                raise BadImport(f"line {number}: it is not UTF-8; save the file as UTF-8") from None
+                raise BadImport(f"line {number}: it is not in the file's encoding") from None
             except RecursionError:
                 raise BadImport(f"line {number}: it is nested too deeply") from None
             except (msgspec.DecodeError, ValueError) as error:

@@ -182,7 +182,9 @@ class Plan:
             removed = self.removed[holder.table.name]
             yield from (self.get(one) for one in found if one.row.get("id") not in removed)
         yield from (
-            self.get(file) for file in self.text_files(scope, since) if file.key[1] not in self.removed_files
+            self.get(file)
+            for file in self.text_files(scope, since)
+            if file.row["path"] not in self.removed_files
         )
 
     def _take_out(self, db: Connection, version: Held) -> None:

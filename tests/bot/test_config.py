@@ -44,7 +44,7 @@ def load(tmp_path, monkeypatch):
         ('[model]\napi_key = "${NO_SUCH_KEY}"', "", r"model.api_key: the variable NO_SUCH_KEY is not set"),
         ('[model]\nfallbacks = [{nmae = "a"}]', "", r"`model.fallbacks.nmae`; did you mean `name`"),
         ("model = 3", "", r"model: Expected a table"),
-        ("[model]".encode("utf-16"), "", r"config.toml: it is not saved as UTF-8"),
+        (bytes(range(256)), "", r"config.toml: it is not a text file"),
         ("", "A=1\n\nsk-a-bare-key\n", r"\.env: line 3 is not of the form NAME=value$"),
     ],
 )

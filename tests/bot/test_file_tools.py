@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from agent.tools.base import ToolError
 from bot.features.shell import files
+from tests.memory.test_text_files import SAVED, saved
 
 
 @pytest.fixture
@@ -43,13 +44,23 @@ async def test_what_cannot_be_read_says_why(call, tmp_path):
             await call("read_file", *arguments)
 
 
-async def test_a_file_from_windows_is_read_searched_and_patched_like_any_other(call, tmp_path):
-    (tmp_path / "list").write_bytes(b"\xef\xbb\xbfmilk\r\neggs\r\ncaf\xe9\r\n")
-    assert await call("read_file", "list") == "milk\neggs\ncaf\ufffd\n"
-    assert await call("search_files", "^(milk|eggs)$") == "list:1: milk\nlist:2: eggs"
+@pytest.mark.parametrize(("encoding", "line"), SAVED)
+async def test_a_file_from_windows_is_read_searched_and_patched_in_its_encoding(
+    call, tmp_path, encoding, line
+):
+    (tmp_path / "list").write_bytes(saved(f"milk\neggs\n{line}\n", encoding))
+    assert await call("read_file", "list") == f"milk\neggs\n{line}\n"
+    assert await call("search_files", f"^(milk|{line})$") == f"list:1: milk\nlist:3: {line}"
     await call("patch", "list", "milk\neggs", "tea\njam")
-    await call("patch", "list", "jam", "jam\nrice")
-    assert (tmp_path / "list").read_bytes() == b"\xef\xbb\xbftea\r\njam\r\nrice\r\ncaf\xe9\r\n"
+    await call("patch", "list", line, f"{line}\n{line}!")
+    assert (tmp_path / "list").read_bytes() == saved(f"tea\njam\n{line}\n{line}!\n", encoding)
+
+
+async def test_a_patch_that_the_encoding_cannot_hold_changes_nothing(call, tmp_path):
+    (tmp_path / "list").write_bytes(before := "Müller kauft Käse".encode("cp1252"))
+    with pytest.raises(ToolError, match="has no '奶'"):
+        await call("patch", "list", "Käse", "奶酪")
+    assert (tmp_path / "list").read_bytes() == before
 
 
 async def test_a_patch_that_is_not_exact_changes_nothing(call, tmp_path):

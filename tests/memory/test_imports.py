@@ -71,7 +71,6 @@ def test_interleaved_sessions_are_stored_apart_and_in_order_of_time(add, store):
         (lines({"id": "b", "time": "01/02/2025"}).encode(), "01/02/2025"),
         (lines({"id": "b", "time": 1740835800000}).encode(), "seconds since 1970"),
         (lines({"text": "another"}).encode(), "has the id 'a'"),
-        (lines({"id": "b"}).encode("cp1252"), "UTF-8"),
         (b"[]", "one JSON object"),
         (b"x" * 2_000_001, "longer than"),
     ],

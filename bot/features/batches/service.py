@@ -16,7 +16,7 @@ from agent.conversation import Profile
 from bot.app import App
 from bot.errors import UserError
 from bot.gateway.turns import Reply, Run
-from memory import inbox, lanes, sessions, transcripts
+from memory import inbox, lanes, sessions, text_files, transcripts
 from memory.scopes import OPERATOR, Audience
 from memory.turn_kinds import TurnKind
 
@@ -49,9 +49,9 @@ def read_items(path: Path, longest: int) -> list[BatchItem]:
         with path.open("rb") as file:
             if len(data := file.read(MAX_BYTES + 1)) > MAX_BYTES:
                 raise UserError(f"{path} is larger than {MAX_BYTES >> 20} MB; split it")
-        lines = data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    except UnicodeDecodeError:
-        raise UserError(f"{path} is not saved as UTF-8") from None
+        lines = text_files.decode(data).replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    except UnicodeError:
+        raise UserError(f"{path} is not a text file") from None
     numbered = [(number, text.strip()) for number, text in enumerate(lines, 1) if text.strip()]
     if not numbered:
         raise UserError(f"{path} holds no prompts")
@@ -64,7 +64,7 @@ def read_items(path: Path, longest: int) -> list[BatchItem]:
         except (msgspec.DecodeError, RecursionError) as error:
             raise UserError(f'{path}, line {number}: {error}. A line is {{"prompt": "..."}}') from None
         if "\0" in line.prompt:
-            raise UserError(f"{path}, line {number}: it holds a NUL character; save the file as UTF-8 text")
+            raise UserError(f"{path}, line {number}: it holds a NUL character")
         if not 0 < len(line.prompt.strip()) <= longest:
             raise UserError(f"{path}, line {number}: a prompt is text of 1 to {longest:,} characters")
         seen[digest := _digest(line.id, line.prompt)] += 1

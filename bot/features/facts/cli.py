@@ -10,6 +10,7 @@ import click
 from bot.cli.home import as_operator, open_home
 from bot.cli.output import OWNERS, print_json, print_lines, whose
 from bot.errors import UserError
+from memory import text_files
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -163,9 +164,9 @@ def _entries(file: Path) -> Iterator[str]:
     try:
         if file.stat().st_size > MAX_FILE_BYTES:
             raise UserError(f"{file} is larger than {MAX_FILE_BYTES // 10**6} MB")
-        content = file.read_text("utf-8-sig")
-    except UnicodeDecodeError:
-        raise UserError(f"{file} is not UTF-8 text; save it as UTF-8") from None
+        content = text_files.read_text(file)
+    except UnicodeError:
+        raise UserError(f"{file} is not a text file") from None
     except OSError as error:
         raise UserError(f"cannot read {file}: {error.strerror}") from None
     for text in fact_files.read(content):

@@ -11,6 +11,7 @@ from agent.conversation import Profile
 from bot.app import App
 from bot.features.jobs.service import JobKind, Occurrence, require_text
 from bot.gateway.turns import Reply
+from memory import text_files
 from memory.scopes import OPERATOR
 from memory.work import checks, jobs
 from memory.work.checks import Check
@@ -40,11 +41,11 @@ def read(path: Path) -> list[str]:
     try:
         if path.stat().st_size > 100 * LONGEST_LIST:
             raise ScheduleError(TOO_LONG)
-        return items(path.read_text(encoding="utf-8-sig"))
+        return items(text_files.read_text(path))
     except FileNotFoundError:
         return []
-    except UnicodeDecodeError:
-        raise ScheduleError("It is not saved as UTF-8.") from None
+    except UnicodeError:
+        raise ScheduleError("It is not a text file.") from None
     except OSError as error:
         raise ScheduleError(f"It cannot be read: {error.strerror}.") from None
 

@@ -10,6 +10,7 @@ import msgspec
 from bot.cli.home import run_app
 from bot.cli.output import as_json, print_lines, print_listing, whose
 from bot.errors import UserError
+from memory import text_files
 
 if TYPE_CHECKING:  # slow to import
     from bot.access import Principal
@@ -67,9 +68,9 @@ def publish(kind: str, what: str, owner: str) -> None:
         if kind == "fact":
             return await hub.publish_fact(actor, NUMBERS(what.lstrip("#")))
         try:
-            text = Path(what).read_text(encoding="utf-8-sig").strip()
+            text = text_files.read_text(Path(what)).strip()
         except UnicodeError:
-            raise UserError(f"{what} is not saved as UTF-8") from None
+            raise UserError(f"{what} is not a text file") from None
         return await hub.publish(actor, Item(kind="note", name=Path(what).stem, summary=text, text=text))
 
     click.echo(with_hub(run))

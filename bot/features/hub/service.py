@@ -17,6 +17,7 @@ from bot.access import Principal
 from bot.app import App
 from bot.features.hub.config import HubConfig
 from bot.features.skills.service import Library, install_files, slug
+from memory import text_files
 from memory.identity import audit, tokens
 from memory.identity.tokens import Kind, Token
 from memory.knowledge import facts, hub
@@ -79,7 +80,7 @@ class Hub:
             raise HubError(f"There is no skill {name}.")
         content = await library.content(skill)
         if skill.file:  # sent as it is, since its header may list requirements
-            text = await asyncio.to_thread(Path(skill.file).read_text, "utf-8-sig")
+            text = await asyncio.to_thread(text_files.read_text, Path(skill.file))
         else:
             description = msgspec.json.encode(content.description).decode()  # a JSON string is valid YAML
             text = f"---\nname: {skill.name}\ndescription: {description}\n---\n\n{content.body}\n"
@@ -99,7 +100,9 @@ class Hub:
     ) -> str:
         """`scope` and `author` say where it came from, so that erasure finds it on this install's own hub."""
         actor.require("admin")
-        texts = [item.summary, item.text, *(data.decode(errors="ignore") for data in item.files.values())]
+        texts = [item.summary, item.text]
+        for data in item.files.values():
+            texts += text_files.readings(data).values() or [data.decode(errors="ignore")]
         if any(self.app.redact(text) != text for text in texts):
             raise HubError("Not published: it holds one of this install's keys or tokens.")
         item.name = slug(item.name) or "note"

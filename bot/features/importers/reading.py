@@ -11,7 +11,7 @@ import msgspec
 
 from bot.config import files, home_folder
 from bot.errors import ConfigError, UserError
-from memory import scratch
+from memory import scratch, text_files
 
 T = TypeVar("T")
 Table = dict[str, Any]
@@ -31,8 +31,8 @@ def blaming(path: Path) -> Iterator[None]:
     """Turns a failure to read or parse into an error that names `path`."""
     try:
         yield
-    except UnicodeDecodeError:
-        raise UserError(f"nothing was imported: {path} is not UTF-8 text; save it as UTF-8") from None
+    except UnicodeError:
+        raise UserError(f"nothing was imported: {path} is not a text file") from None
     except (ValueError, sqlite3.Error, OSError, RecursionError, msgspec.DecodeError) as error:
         raise UserError(f"nothing was imported: {path}: {' '.join(str(error).split())}") from None
 
@@ -42,7 +42,7 @@ def read_text(path: Path) -> str:
     with blaming(path):
         if path.exists() and path.stat().st_size > LARGEST_FILE:
             raise ValueError(f"it is larger than {LARGEST_FILE // 10**6} MB")
-        return path.read_text("utf-8-sig") if path.exists() else ""
+        return text_files.read_text(path) if path.exists() else ""
 
 
 def read_file(path: Path, shape: type[T], parse: Callable[[str], object] = msgspec.json.decode) -> T:

@@ -2,7 +2,6 @@
 
 import asyncio
 import difflib
-import io
 import os
 import time
 from collections.abc import Iterator
@@ -12,8 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from agent.context import TurnContext
+from agent.tool_calls import storable
 from agent.tools.base import Arguments, ToolError, tool
 from agent.workspace import UNSEARCHED, WorkspaceError, open_file, read_bytes, relative, walk, write_bytes
+from memory import text_files
 
 PAGE_CHARS = 10_000
 MAX_READ_BYTES = 500_000_000
@@ -44,7 +45,7 @@ async def write_file(context: TurnContext, path: str, content: str) -> str:
 @tool("write", rare=True, paths=_path)
 async def patch(context: TurnContext, path: str, old: str, new: str, all: bool = False) -> str:
     """Replace exact text in a file; it must occur once, unless all."""
-    return await asyncio.to_thread(_patch, context.workspace, path, old.encode(), new.encode(), all)
+    return await asyncio.to_thread(_patch, context.workspace, path, old, new, all)
 
 
 @tool("read", rare=True)
@@ -58,10 +59,10 @@ def _page(workspace: Path, path: str, line: int, column: int) -> str:
         size = os.fstat(file.fileno()).st_size
         if size > MAX_READ_BYTES:
             raise ToolError(f"{path} is larger than {MAX_READ_BYTES:,} bytes. Use the terminal on it.")
-        if b"\0" in file.read(8192):
-            raise ToolError(f"{path} ({size:,} bytes) is binary or UTF-16. Convert it in the terminal.")
-        file.seek(0)
-        text = io.TextIOWrapper(file, "utf-8-sig", "replace")
+        try:
+            text = text_files.as_text(file, "replace")
+        except UnicodeError:
+            raise ToolError(f"{path} ({size:,} bytes) is binary. Convert it in the terminal.") from None
         # In pieces, since one line can be the whole file.
         at_line, at_column, piece = 1, 0, ""
         while at_line < line and (piece := text.read(1 << 16)):
@@ -82,29 +83,38 @@ def _page(workspace: Path, path: str, line: int, column: int) -> str:
     return f"{page[:PAGE_CHARS]}\n[More: read on with line={line}, column={column + PAGE_CHARS}]"
 
 
-def _patch(workspace: Path, path: str, old: bytes, new: bytes, everywhere: bool) -> str:
-    """On bytes, so that the rest of the file stays as it is, whatever its encoding."""
+def _patch(workspace: Path, path: str, old: str, new: str, everywhere: bool) -> str:
+    """The file keeps its encoding, its line breaks, and any stray bytes."""
     if not old:
         raise ToolError("old is empty. Give the text to replace, or use write_file.")
-    data = read_bytes(workspace, path, MAX_WHOLE_BYTES)
+    if not (readings := text_files.readings(read_bytes(workspace, path, MAX_WHOLE_BYTES))):
+        raise ToolError(f"{path} is binary. Change it in the terminal.")
+    encoding, text = next(iter(readings.items()))
     # read_file shows every line break as \n.
-    as_windows = [text.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n") for text in (old, new)]
-    if b"\r\n" in data and as_windows[0] in data:
+    as_windows = [part.replace("\r\n", "\n").replace("\n", "\r\n") for part in (old, new)]
+    if "\r\n" in text and as_windows[0] in text:
         old, new = as_windows
-    count = data.count(old)
+    count = text.count(old)
     if not count:
-        raise ToolError(f"old is not in {path}; it must match exactly, spaces included.{_nearest(data, old)}")
+        raise ToolError(f"old is not in {path}; it must match exactly, spaces included.{_nearest(text, old)}")
     if count > 1 and not everywhere:
         raise ToolError(f"old occurs {count} times in {path}. Add surrounding text, or set all.")
-    if len(data) + count * (len(new) - len(old)) > MAX_WHOLE_BYTES:
+    try:
+        growth = count * (len(new.encode(encoding)) - len(old.encode(encoding)))
+    except UnicodeEncodeError as error:
+        raise ToolError(
+            f"{path} is saved as {encoding}, which has no {error.object[error.start]!r}. "
+            "Leave that out, or write the whole file as UTF-8 with write_file."
+        ) from None
+    if len(text.encode(encoding, "surrogateescape")) + growth > MAX_WHOLE_BYTES:
         raise ToolError(f"That would make {path} larger than {MAX_WHOLE_BYTES:,} bytes.")
-    write_bytes(workspace, path, data.replace(old, new))
+    write_bytes(workspace, path, text.replace(old, new).encode(encoding, "surrogateescape"))
     return f"Replaced {count} in {path}."
 
 
-def _nearest(data: bytes, old: bytes) -> str:
-    lines = [line[:HIT_CHARS] for line in data[:100_000].decode(errors="replace").split("\n")]
-    close = difflib.get_close_matches(old.decode().strip().split("\n")[0][:HIT_CHARS], lines, 1)
+def _nearest(text: str, old: str) -> str:
+    lines = [line[:HIT_CHARS] for line in storable(text[:100_000]).split("\n")]
+    close = difflib.get_close_matches(old.strip().split("\n")[0][:HIT_CHARS], lines, 1)
     return f" The nearest is line {lines.index(close[0]) + 1}: {close[0]}" if close else ""
 
 
@@ -153,9 +163,10 @@ def _compile(pattern: str) -> Any:
 
 
 def _lines(expression: Any, file: str, data: bytes) -> Iterator[str]:
-    if b"\0" in data[:8192]:
+    try:
+        data = text_files.decode(data, "replace").replace("\r\n", "\n").encode()
+    except UnicodeError:
         return
-    data = data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
     number, position = 1, 0
     while position < len(data) and (match := expression.search(data, position)):
         start = data.rfind(b"\n", 0, match.start()) + 1

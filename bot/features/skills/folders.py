@@ -7,6 +7,7 @@ from pathlib import Path
 
 from agent.scanner import scan
 from bot.features.skills.format import MAX_CHARACTERS, Header, SkillError, check_sizes, parse, slug
+from memory import text_files
 
 BUILT_IN = Path(__file__).with_name("builtin")
 ORIGIN = ".origin.json"  # written by `mynah skills install`
@@ -34,10 +35,9 @@ def find(root: str | Path, depth: int = MAX_DEPTH) -> Iterator[str]:
 def read(file: Path) -> tuple[Header, str]:
     """The header and the body of a skill that is well formed and passes the scanner."""
     try:
-        with file.open(encoding="utf-8-sig") as opened:
-            text = opened.read(MAX_CHARACTERS + 1)
+        text = text_files.read_text(file, MAX_CHARACTERS)
     except UnicodeError:
-        raise SkillError("it is not UTF-8 text; save it as UTF-8") from None
+        raise SkillError("it is not a text file") from None
     except OSError as error:
         raise SkillError(f"it cannot be read ({error.strerror})") from None
     header, body = parse(text, file.parent.name)

@@ -13,6 +13,7 @@ from bot.features.skills import folders
 from bot.features.skills.config import SkillsConfig
 from bot.features.skills.format import Header, SkillError
 from bot.features.skills.library import Origin
+from memory import text_files
 
 
 class Found(Struct, frozen=True):
@@ -49,8 +50,9 @@ def package(found: Found, config: SkillsConfig) -> Package:
         raise SkillError(f"{name} is refused: {found.header.problem or 'its SKILL.md is a link'}.")
     files = folders.files_of(found.file) | {"SKILL.md": found.file.read_bytes()}
     for path, data in files.items():
-        if b"\0" not in data and (threat := scan(data.decode(errors="ignore"))):
-            raise SkillError(f"{name} is refused: {path} holds {threat}.")
+        for text in text_files.readings(data).values():
+            if threat := scan(text.encode(errors="ignore").decode().removeprefix(text_files.BOM)):
+                raise SkillError(f"{name} is refused: {path} holds {threat}.")
     source = public(found.source)
     prefixes = tuple(f"{public(prefix).rstrip('/')}/" for prefix in config.trusted)
     trusted = f"{source}/".startswith(prefixes) and "/../" not in source

@@ -12,6 +12,7 @@ from agent.context import TurnContext
 from agent.scanner import scan
 from bot.features.skills.format import MAX_FILE_BYTES, SkillError
 from bot.features.skills.library import RESCAN_SECONDS, Library, Skill
+from memory import text_files
 from memory.knowledge import skills
 from memory.knowledge.skills import Task
 from memory.scopes import Audience
@@ -112,7 +113,7 @@ def text_of(path: str, files: dict[str, bytes]) -> str:
     if path not in files:
         raise SkillError(f"It has no file {path}. It has: {', '.join(list(files)[:FILES_NAMED]) or 'none'}.")
     try:
-        text = files[path].decode("utf-8-sig")
+        text = text_files.decode(files[path])
     except UnicodeError:
         raise SkillError(f"{path} is not text. Load the skill and use the copy in the workspace.") from None
     if threat := scan(text):

@@ -62,7 +62,7 @@ def skill_tools(library: Library) -> list[Tool]:
         before = await library.content(skill) if skill else Content("", "")
         if action == "patch":
             files = await library.files(skill, before) if skill and file else {}
-            text = _patched(files.get(file, b"").decode(errors="replace") if file else before.body, old, text)
+            text = _patched(offering.text_of(file, files) if file else before.body, old, text)
         new = _changed(before, action, description, text, file)
         await asyncio.to_thread(check, name, new)
         if new == before:

@@ -12,6 +12,7 @@ from bot.config import sections
 from bot.errors import ConfigError
 from bot.features.skills.service import Library, SkillError, slug, split
 from bot.features.teams.roster import PERSON, Recipe, Resident, Roster, Worker
+from memory import text_files
 
 log = logging.getLogger(__name__)
 SHAPES: dict[str, type[Worker | Recipe]] = {"agents": Resident, "workers": Worker, "recipes": Recipe}
@@ -27,7 +28,7 @@ def read_roster(app: App) -> Roster:
             try:
                 _add(app, roster, _read(path, shape))
             except UnicodeError:
-                raise ConfigError(f"{path}: it is not saved as UTF-8") from None
+                raise ConfigError(f"{path}: it is not a text file") from None
             except (ConfigError, SkillError, ModelError, OSError) as error:
                 raise ConfigError(f"{path}: {str(error).lstrip('.: ').replace('`.', '`')}") from None
     return roster
@@ -45,7 +46,7 @@ async def log_unknown_names(app: App, roster: Roster) -> None:
 
 
 def _read(path: Path, shape: type[Worker | Recipe]) -> Worker | Recipe:
-    fields, text = split(path.read_text(encoding="utf-8-sig"))
+    fields, text = split(text_files.read_text(path))
     if not text:
         raise ConfigError("it has no instructions below its header")
     if own := fields.keys() & {"text", "file"}:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from agent.context import TurnContext
 from agent.tools.base import ToolError
+from memory import text_files
 from memory.knowledge import agent_notes
 from memory.search import words
 
@@ -68,6 +69,6 @@ def _text(path: Path) -> str:
     if path.stat().st_size > FILE_BYTES:
         raise ToolError(f"{path.name} is not read: it is larger than 1 MiB.")
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return text_files.read_text(path)
     except UnicodeError:
-        raise ToolError(f"{path.name} is not read: it is not saved as UTF-8.") from None
+        raise ToolError(f"{path.name} is not read: it is not a text file.") from None

@@ -81,8 +81,8 @@ def test_a_file_of_prompts_may_have_100_mb(tmp_path):
         (b'{"prompt": "a"}\n{"text": "b"}', "line 2: .*prompt"),
         (b'{"prompt": "a"}\n{"prompt": " "}', "line 2: .*1 to 100"),
         (b"a" * 101, "line 1: .*1 to 100"),
-        ("é".encode("utf-16"), "UTF-8"),
-        ("Hi".encode("utf-16-le"), "line 1: .*NUL"),
+        (bytes(range(256)), "not a text file"),
+        (rb'{"prompt": "H\u0000i"}', "line 1: .*NUL"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_line(tmp_path, content, cause):

@@ -378,3 +378,22 @@ async def test_a_reply_is_not_left_for_a_match_that_has_less_of_the_fact(house):
         await house.ask("ben", "What do they cover?")
         assert "Renew zz1234y" in await house.ask("ben", "/forget 1")
         assert not await traces(house)
+
+
+async def test_words_are_struck_from_files_in_any_encoding_which_they_keep(house):
+    fact, other = "王小雨的保险箱密码是梨子七号", "明天下午三点去深圳开会，记得带上电脑和合同。\r\n" * 3
+    forms = {
+        "gbk": lambda line: f"{line}\r\n{other}".encode("gbk"),
+        "wide": lambda line: f"\ufeff{line}\r\n{other}".encode("utf-16-be"),
+        "mixed": lambda line: other.encode("gbk") + f"{line}\n".encode(),
+    }
+    async with house.app():
+        await keep(house, f"记住：{fact}", fact)
+        await using(house, "ben", "Save it", "write_file", path="a.txt", content="Hello.")
+        folder = next(house.home.glob("workspaces/*/a.txt")).parent
+        for name, form in forms.items():
+            (folder / name).write_bytes(form(fact))
+        await house.ask("ben", "/forget 1")
+        await press(house, "ben", "Remove all")
+    for name, form in forms.items():
+        assert (folder / name).read_bytes() == form("[removed]"), name

@@ -161,9 +161,9 @@ async def test_the_checklist_runs_with_a_fixed_context_and_alerts_only_on_a_chan
             await fall_due(app, 1)
         assert "Check 1 (HEARTBEAT.md) is paused" in (await house.texts("ann"))[-1]
 
-        file.write_text("- Is the café open?", encoding="utf-16")
+        file.write_bytes(bytes(range(256)))
         await beat()
-        assert "HEARTBEAT.md: It is not saved as UTF-8." in (await house.texts("ann"))[-1]
+        assert "HEARTBEAT.md: It is not a text file." in (await house.texts("ann"))[-1]
         file.write_text("# Nothing for now\n")
         await beat()
         assert await app.store.read(jobs.listed, None) == []

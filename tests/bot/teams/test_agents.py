@@ -62,7 +62,7 @@ async def test_all_share_the_knowledge_folder(house):
     (house.home / "knowledge/house").mkdir(parents=True)
     filler = "Nothing of note is in this paragraph. " * 30
     (house.home / "knowledge/house/boiler.md").write_text(f"{filler}\n\nThe valve is blue.\n\n{filler}")
-    (house.home / "knowledge/old.txt").write_bytes("café valve".encode("latin-1"))
+    (house.home / "knowledge/old.txt").write_bytes(bytes(range(256)))
     house.model.script(
         hand_off(("clerk", "Find the valve")), Reply(calls=[("knowledge", {"query": "valves"})])
     )
@@ -71,7 +71,7 @@ async def test_all_share_the_knowledge_folder(house):
     first, second = asked_of(house, "clerk")
     assert tools(first) == {"knowledge"} and "house/boiler.md" in system(first)
     assert last_text(second).startswith("[house/boiler.md]\nThe valve is blue.")
-    assert last_text(second).endswith("old.txt is not read: it is not saved as UTF-8.")
+    assert last_text(second).endswith("old.txt is not read: it is not a text file.")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Reads downloads in child processes: a slow page can be stopped, and the parsers' memory comes back."""
 
 import asyncio
+import signal
 from asyncio.subprocess import Process
 from contextlib import suppress
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from agent import processes
+from agent.documents.reading import TOO_COMPLEX, TOO_MUCH_MEMORY, Reading
 from agent.processes import Hung, watchdog
 from agent.shares.slots import Slots
 from agent.web.fetch import Download, WebError
@@ -28,38 +30,44 @@ class DocumentReader:
         self._idle: dict[Process, asyncio.TimerHandle] = {}
 
     async def text(self, download: Download, timeout: float, scope: int = 0) -> str:
+        return (await self.read(download, timeout, scope)).text
+
+    async def read(self, download: Download, timeout: float, scope: int, most_pictures: int = 0) -> Reading:
         async with self._slots.hold(scope):
+            request = msgspec.msgpack.encode((*msgspec.structs.astuple(download), most_pictures))
             try:
-                text, problem = await self._read(download, timeout)
+                answer = await self._read(request, timeout)
             except (TimeoutError, EOFError, ConnectionError):
-                raise WebError("It is too large or too complex to read.") from None
-        if problem:
-            raise UnreadableDownload(problem)
-        return text
+                answer = TOO_COMPLEX
+        if isinstance(answer, str):
+            raise UnreadableDownload(answer)
+        return answer
 
     async def close(self) -> None:
         while self._idle:
             await processes.stop(self._take_idle())
 
-    async def _read(self, download: Download, timeout: float) -> tuple[str, str]:
+    async def _read(self, request: bytes, timeout: float) -> Reading | str:
         """A child that hung, or died while it was idle, says nothing about this download."""
         while self._idle:
             child = self._take_idle()
             if child.returncode is None:
                 with suppress(Hung, EOFError, ConnectionError):
-                    return await self._read_in(child, download, timeout)
+                    return await self._read_in(child, request, timeout)
         for _ in range(2):
             child = await processes.start_python("-Wignore", Path(__file__).with_name("readable.py"))
             with suppress(Hung):
-                return await self._read_in(child, download, timeout)
-        return "", "the program that reads it keeps hanging"
+                return await self._read_in(child, request, timeout)
+        return "the program that reads it keeps hanging"
 
-    async def _read_in(self, child: Process, download: Download, timeout: float) -> tuple[str, str]:
+    async def _read_in(self, child: Process, request: bytes, timeout: float) -> Reading | str:
         try:
             async with asyncio.timeout(timeout), watchdog("The document reader", child.pid):
-                answer = await _ask(child, download)
-        except BaseException:
+                answer = await _ask(child, request)
+        except BaseException as error:
             await processes.stop(child)
+            if isinstance(error, EOFError) and child.returncode == -signal.SIGABRT:
+                return TOO_MUCH_MEMORY  # how a library in Rust ends when it is refused memory
             raise
         self._idle[child] = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._retire, child)
         return answer
@@ -74,10 +82,9 @@ class DocumentReader:
         processes.kill(child)
 
 
-async def _ask(child: Process, download: Download) -> tuple[str, str]:
+async def _ask(child: Process, request: bytes) -> Reading | str:
     assert child.stdin and child.stdout
-    request = msgspec.msgpack.encode(msgspec.structs.astuple(download))
     child.stdin.writelines([b"%d\n" % len(request), request])
     await child.stdin.drain()
     size = int(await child.stdout.readuntil())
-    return msgspec.msgpack.decode(await child.stdout.readexactly(size), type=tuple[str, str])
+    return msgspec.msgpack.decode(await child.stdout.readexactly(size), type=Reading | str)

@@ -97,7 +97,7 @@ async def test_pages_pdfs_and_text_become_readable(site, web):
         '{"a": "<b>"}'
     )
     assert "Open at 9" in await web.web_extract(IN_A_CHAT, site.serve("/tiny", "<p>Open at 9</p>"))
-    with pytest.raises(ToolError, match="image/png, not a page"):
+    with pytest.raises(ToolError, match="it is not a page"):
         await web.web_extract(IN_A_CHAT, site.serve("/p", b"\x89PNG\0\0", "image/png"))
 
 

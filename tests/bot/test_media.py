@@ -2,9 +2,11 @@ import base64
 import io
 import zipfile
 from contextlib import closing
+from email.message import EmailMessage
 
 import docx
 import openpyxl
+import pillow_heif
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
@@ -12,14 +14,10 @@ from PIL import Image
 
 from tests.bot.removal.helpers import erase
 from tests.harness import House
+from tests.sample_files import pdf, saved
 from tests.servers.model import DEFAULT_ANSWER, Reply, last_text, messages_of
 from tests.servers.slack import SlackServer
 from tests.support import until
-
-
-def saved(write):
-    write(buffer := io.BytesIO())
-    return buffer.getvalue()
 
 
 def picture(size=(40, 30), format="JPEG"):
@@ -205,3 +203,40 @@ async def test_a_workspace_image_can_be_looked_at_and_sent(house):
     assert len(images_in(house.model.requests[1])) == 1 and "Teal." in last_text(house.model.requests[2])
     shown = await house.platform.shown(await house.platform.direct_chat("ben"))
     assert list(shown[0].files.values()) == [content]
+
+
+async def test_a_scan_is_shown_as_pictures_and_the_pages_left_out_are_named(house):
+    async with house.app():
+        assert await house.ask("ben", "Read it", file=("a.pdf", saved(pdf(None, "Text", None).write))) == (
+            DEFAULT_ANSWER
+        )
+        assert [image.height for image in images_in(house.model.requests[-1])] == [1567, 1567]
+        told = await house.ask("ben", "Read it", file=("b.pdf", saved(pdf(*[None] * 23).write)))
+        assert "I have not read these: 21–23." in told and len(images_in(house.model.requests[-1])) == 20
+
+
+async def test_a_model_that_cannot_see_says_so_of_a_scan(house):
+    house.config["model"]["vision"] = False
+    async with house.app():
+        told = await house.ask("ben", "Read it", file=("a.pdf", saved(pdf(None, "Rent", None).write)))
+    assert "cannot see. I have not read these: 1, 3." in told
+    assert "Rent" in last_text(house.model.requests[-1])
+
+
+async def test_an_iphones_photo_and_all_pages_of_a_tiff_are_shown(house):
+    page = Image.new("RGB", (64, 48), "teal")
+    tiff = saved(lambda file: page.save(file, "TIFF", save_all=True, append_images=[page.resize((20, 10))]))
+    async with house.app():
+        await house.ask("ben", "Look", file=("IMG_1.HEIC", saved(pillow_heif.from_pillow(page).save)))
+        assert [image.size for image in images_in(house.model.requests[-1])] == [(64, 48)]
+        await house.ask("ben", "Look", file=("fax.tiff", tiff))
+        assert [image.size for image in images_in(house.model.requests[-1])] == [(64, 48), (20, 10)]
+
+
+async def test_a_saved_mail_is_decoded_and_what_it_leaves_out_is_named(house):
+    mail = EmailMessage()
+    mail.set_content("家长会改到周五", cte="base64")
+    mail.add_attachment(picture(), "image", "jpeg", filename="map.jpg")
+    async with house.app():
+        assert "by themselves: map.jpg" in await house.ask("ben", "Read", file=("a.eml", mail.as_bytes()))
+    assert "家长会改到周五" in last_text(house.model.requests[-1])

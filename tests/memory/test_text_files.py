@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent.web.readable import readable
+from agent.documents.formats import read
 from bot.config import files
 from memory import text_files
 from memory.chats import imports
@@ -79,7 +79,7 @@ assert tracemalloc.get_traced_memory()[1] < 1_000_000
 
 @pytest.mark.parametrize(("encoding", "line"), SAVED)
 def test_an_attachment_is_read_in_any_encoding(encoding, line):
-    assert readable("", "text/csv", None, saved(line, encoding)) == line
+    assert read("", "text/csv", None, saved(line, encoding)).text == line
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_an_attachment_is_read_in_any_encoding(encoding, line):
 )
 def test_a_page_is_decoded_as_a_browser_does(label, meta, encoding, line):
     page = f"<html><head>{meta}</head><body><p>{line}</p></body></html>".encode(encoding)
-    assert line in readable("http://a.test/", "text/html", label, page)
+    assert line in read("http://a.test/", "text/html", label, page).text
 
 
 def test_binary_is_not_text():

@@ -1,15 +1,23 @@
 """Fetches a message's files into their scope, and puts what they hold before the model."""
 
 import asyncio
+import mimetypes
 import re
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import groupby
+from pathlib import Path
+
+from msgspec.structs import replace
 
 from adapters.channel import ChannelError, RateLimited, Refused
-from adapters.envelope import Attachment, Envelope
+from adapters.envelope import Attachment, Envelope, kind_of
 from adapters.markdown import escape_markdown
 from agent import workspace
 from agent.approvals import digest
 from agent.context import TurnContext
+from agent.documents.reading import Reading
+from agent.models.tokens import IMAGE
 from agent.prompt import fenced
 from agent.shares import downloads
 from agent.shares.space import NoRoom
@@ -19,7 +27,7 @@ from agent.web.reader import DocumentReader, UnreadableDownload
 from bot.app import App
 from bot.features.media import speech
 from bot.features.media.config import MediaConfig, MediaError
-from bot.features.media.tools import save_image
+from bot.features.media.tools import save_image, save_pages
 from bot.gateway.waiting import Wait
 from memory.chats import files, quotes
 from memory.errors import Outage
@@ -27,6 +35,7 @@ from memory.provenance import Source
 from memory.transcripts import Entry
 
 READING_SECONDS = 60
+MOST_PICTURES = 20  # of scanned pages, in one message
 DOWNLOAD_PAUSES = (1, 4)
 FILE_WAIT = Wait(1800)  # shorter than a turn's, so that the message is still answered without its file
 
@@ -64,8 +73,9 @@ class Attachments:
         quoted: bool,
     ) -> str:
         """Returns the model's note on the file. A `quoted` one belongs to the message that is replied to."""
-        name = re.sub(r"[^\w.() +-]+", "_", storable(attachment.name))[-60:].strip(". ") or "file"
+        name = _shown_name(attachment.name)
         path = f"attachments/{context.turn.author}/{key}-{name}"
+        attachment = _with_true_kind(attachment)
         note = f"[Attached {attachment.kind} {name}"
         try:
             async with downloads.memory_for(context.audience.scope, self._config.max_mb * 2**20):
@@ -111,11 +121,12 @@ class Attachments:
     ) -> str:
         """Adds an image or spoken words to the entry, and returns the rest of the note on the file."""
         sources = _sources(entry, quoted)
+        capabilities = await context.models.capabilities(context.model)
+        room = min(MOST_PICTURES, capabilities.context // 2 // IMAGE) - len(entry.detail.images)
         if attachment.kind == "image":
-            saved = await asyncio.to_thread(save_image, content, context.files)
-            entry.detail.images.append(str(saved.relative_to(context.home)))
-            await context.store.write(files.add, context.turn, "attached", entry.detail.images[-1:], sources)
-            entry.detail.untrusted = True  # a picture can hold text
+            await _show(
+                context, entry, await asyncio.to_thread(save_pages, content, context.files, room), sources
+            )
             return "]"
         if attachment.kind == "voice":
             name = path.rpartition("/")[2]
@@ -126,12 +137,21 @@ class Attachments:
             entry.text = f"{entry.text}\n{storable(spoken)}".lstrip()
             return "; the message holds its transcript]"
         download = Download("", attachment.media_type, None, content)
-        text = await self._reader.text(download, READING_SECONDS, context.audience.scope)
-        text = await asyncio.to_thread(storable, text)
+        scope = context.audience.scope
+        reading = await self._reader.read(
+            download, READING_SECONDS, scope, room if capabilities.vision else 0
+        )
+        text = await asyncio.to_thread(storable, reading.text)
         if not text:
-            raise MediaError("it holds no text; if it is a scan, send it as a photo")
+            raise MediaError("it holds no text")
+        for picture in reading.pictures:
+            await _show(
+                context, entry, [await asyncio.to_thread(save_image, picture, context.files)], sources
+            )
+        if not quoted:
+            for notice in _left_out(reading, _shown_name(attachment.name), capabilities.vision):
+                await context.chat.send(escape_markdown(notice))
         entry.detail.untrusted = True
-        capabilities = await context.models.capabilities(context.model)
         limit = min(self._config.document_chars, capabilities.context // 2)
         more = ""
         if len(text) > limit:
@@ -142,6 +162,47 @@ class Attachments:
                 await _save(context, f"{path}.txt", whole, sources)
                 more += f"; all its text is in {path}.txt"
         return f"{more}]\n{fenced('untrusted', text[:limit])}"
+
+
+def _shown_name(name: str) -> str:
+    return re.sub(r"[^\w.() +-]+", "_", storable(name))[-60:].strip(". ") or "file"
+
+
+def _with_true_kind(attachment: Attachment) -> Attachment:
+    """Platforms know few types, and take a photo that is sent as a file for a document."""
+    if attachment.kind == "voice":
+        return attachment
+    media_type = attachment.media_type
+    if media_type in ("", "application/octet-stream") or attachment.name.lower().endswith(".eml"):
+        media_type = mimetypes.guess_type(_shown_name(attachment.name))[0] or media_type
+    if media_type == "image/svg+xml":  # it is text
+        return replace(attachment, kind="document")
+    kind = "image" if kind_of(media_type) == "image" else attachment.kind
+    return replace(attachment, kind=kind, media_type=media_type)
+
+
+def _left_out(reading: Reading, name: str, can_see: bool) -> Iterator[str]:
+    if reading.unread_pages:
+        pages = _ranges(reading.unread_pages)
+        if can_see:
+            yield f"{name} has too many scanned pages for one go. I have not read these: {pages}."
+        else:
+            yield f"{name} has scanned pages, which this model cannot see. I have not read these: {pages}."
+    if reading.unread_files:
+        names = ", ".join(map(_shown_name, reading.unread_files[:20]))
+        yield f"I could not read all that is attached to {name}. Send these by themselves: {names}."
+
+
+def _ranges(numbers: list[int]) -> str:
+    runs = ([n for _, n in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]))
+    return ", ".join(f"{run[0]}–{run[-1]}" if run[1:] else str(run[0]) for run in runs)
+
+
+async def _show(context: TurnContext, entry: Entry, pictures: list[Path], sources: list[Source]) -> None:
+    paths = [str(picture.relative_to(context.home)) for picture in pictures]
+    entry.detail.images += paths
+    await context.store.write(files.add, context.turn, "attached", paths, sources)
+    entry.detail.untrusted = True  # a picture can hold text
 
 
 def _sources(entry: Entry, quoted: bool) -> list[Source]:

@@ -14,9 +14,14 @@ from bot.features.media.config import MediaError
 
 LONGEST_SIDE = 1568  # providers scale anything larger down themselves, and charge for it first
 MOST_PIXELS = 80_000_000
-MOST_PIXELS_OF = {"WEBP": 25_000_000, "AVIF": 25_000_000}  # their decoders keep several copies
+MOST_PIXELS_OF = {
+    "WEBP": 25_000_000,
+    "AVIF": 25_000_000,
+    "HEIF": 50_000_000,
+}  # their decoders keep several copies
 MOST_ON_A_SIDE = 65_535
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
+DAMAGE = (OSError, ValueError, SyntaxError, RuntimeError, EOFError, TypeError)
 TILE = 256  # pixels of the reduced image
 ORIENTATION = ExifTags.Base.Orientation
 _one_at_a_time = threading.Lock()  # a small file can unpack to hundreds of megabytes
@@ -24,11 +29,22 @@ _one_at_a_time = threading.Lock()  # a small file can unpack to hundreds of mega
 Image.core.set_block_size(64 << 20)  # type: ignore[attr-defined]
 
 
-def save_for_model(content: bytes, folder: Path) -> Path:
+def count_pages(content: bytes) -> int:
+    """The frames of other formats are an animation or a preview."""
+    try:
+        with Image.open(io.BytesIO(content), formats=["TIFF"]) as image:
+            return int(getattr(image, "n_frames", 1))
+    except (*DAMAGE, Image.DecompressionBombError):  # saving it will say why
+        return 1
+
+
+def save_for_model(content: bytes, folder: Path, page: int = 0) -> Path:
     """The copy is upright, and has none of the original's metadata, such as where it was taken."""
     most = MOST_PIXELS
     try:
-        with _one_at_a_time, Image.open(io.BytesIO(content), formats=FORMATS) as image:
+        with _one_at_a_time, Image.open(io.BytesIO(content), formats=_formats(content)) as image:
+            if page:
+                image.seek(page)
             scale = min(1, LONGEST_SIDE / max(image.size))
             # A JPEG can be decoded at a fraction of its size.
             image.draft("RGB", (math.ceil(image.width * scale), math.ceil(image.height * scale)))
@@ -41,8 +57,8 @@ def save_for_model(content: bytes, folder: Path) -> Path:
             small.getexif()[ORIENTATION] = image.getexif().get(ORIENTATION, 1)
     except Image.DecompressionBombError:
         raise MediaError(f"it has more than {most // 10**6} megapixels") from None
-    except (OSError, ValueError, SyntaxError, RuntimeError):
-        raise MediaError(f"it is damaged, or not one of {', '.join(FORMATS)}") from None
+    except DAMAGE:
+        raise MediaError(f"it is damaged, or not one of {', '.join(FORMATS)}, HEIC") from None
     small.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
     ImageOps.exif_transpose(small).save(copy := io.BytesIO(), "JPEG", quality=88)
     path = folder / f"{secrets.token_hex(8)}.jpg"
@@ -50,6 +66,16 @@ def save_for_model(content: bytes, folder: Path) -> Path:
         folder.mkdir(parents=True, exist_ok=True)
         path.write_bytes(copy.getvalue())
     return path
+
+
+def _formats(content: bytes) -> tuple[str, ...]:
+    """HEIC's decoder is large, so it is loaded only for a file in its container."""
+    if content[4:8] != b"ftyp":
+        return FORMATS
+    import pillow_heif
+
+    pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+    return ("HEIF", *FORMATS)
 
 
 def _reduced(image: Image.Image) -> Image.Image:

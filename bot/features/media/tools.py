@@ -23,6 +23,22 @@ def save_image(content: bytes, folder: Path) -> Path:
     return save_for_model(content, folder)
 
 
+def save_pages(content: bytes, folder: Path, most: int) -> list[Path]:
+    """Like `save_image`, for a picture that may be a scanner's TIFF of several pages."""
+    from bot.features.media.images import count_pages, save_for_model
+
+    if (pages := count_pages(content)) > max(1, most):
+        raise MediaError("it has more pages than I can look at in one go; send fewer")
+    saved: list[Path] = []
+    try:
+        saved.extend(save_for_model(content, folder, page) for page in range(pages))
+    except BaseException:
+        for path in saved:  # nothing leads to them yet, so no erasure would
+            path.unlink()
+        raise
+    return saved
+
+
 @tool("read", role="child", rare=True, untrusted=True)
 async def vision_analyze(context: TurnContext, path: str, question: str) -> str:
     """Look at an image file in the workspace, and answer a question about it."""

@@ -7,7 +7,6 @@ a stall is how long the event loop was held up. CPU and peak memory are those of
 """
 
 import asyncio
-import io
 import json
 import statistics
 import sys
@@ -27,6 +26,7 @@ from memory import transcripts
 from memory.store import Store
 from memory.transcripts import Entry
 from tests.harness import House
+from tests.sample_files import pdf, saved
 from tests.servers.model import ROUTES, ModelServer, Reply
 from tests.servers.telegram import TelegramServer
 from tests.support import until
@@ -92,11 +92,6 @@ async def protocols():
             await report(house, f"{protocol}: after 600 messages", "Hello")
 
 
-def saved(save, *arguments):
-    save(file := io.BytesIO(), *arguments)
-    return file.getvalue()
-
-
 def files():
     photo = Image.effect_noise((500, 375), 60).convert("RGB").resize((4000, 3000))
     yield "photo, 12 megapixels", "a.jpg", saved(photo.save, "JPEG")
@@ -109,6 +104,8 @@ def files():
         yield f"text, {words:,} words", "a.txt", "\n".join(paragraphs).encode()
         yield f"DOCX, {words:,} words", "a.docx", saved(document.save)
         yield f"XLSX, {words:,} cells", "a.xlsx", saved(book.save)
+        yield f"PDF, {words:,} words", "a.pdf", saved(pdf(*paragraphs).write)
+    yield "scanned PDF, 20 pages", "a.pdf", saved(pdf(*[None] * 20).write)
     yield "voice note, 100 kB", "a.ogg", bytes(100_000)
     yield "voice note, 19 MB", "a.ogg", bytes(19_000_000)
     yield "text, 19 MB", "a.txt", (prose(1000).encode() * 4000)[:19_000_000]

@@ -7,6 +7,7 @@ from functools import partial
 from agent.documents import pages
 from agent.documents.reading import (
     DAMAGED,
+    LOCKED,
     MOST_UNPACKED_MB,
     UNKNOWN_KIND,
     UNPACKS_TOO_FAR,
@@ -39,7 +40,7 @@ def _read(url: str, media_type: str, charset: str | None, body: bytes, most_pict
         from agent.documents import office
 
         if body.startswith(ZIP):
-            _check_unpacked_size(body)
+            _check_archive(body)
         return Reading(office.text(body))
     if media_type == "message/rfc822":
         from agent.documents import mail
@@ -54,7 +55,11 @@ def _read(url: str, media_type: str, charset: str | None, body: bytes, most_pict
         raise Unreadable(UNKNOWN_KIND) from None
 
 
-def _check_unpacked_size(body: bytes) -> None:
+def _check_archive(body: bytes) -> None:
     with zipfile.ZipFile(io.BytesIO(body)) as archive:
         if sum(member.file_size for member in archive.infolist()) > MOST_UNPACKED_MB * 2**20:
             raise Unreadable(UNPACKS_TOO_FAR)
+        if any(member.flag_bits & 1 for member in archive.infolist()):
+            raise Unreadable(LOCKED)
+        if archive.testzip():  # the libraries would skip the damaged part
+            raise Unreadable(DAMAGED)

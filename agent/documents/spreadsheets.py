@@ -3,16 +3,20 @@
 import io
 from collections.abc import Iterator
 
-from python_calamine import CalamineWorkbook, CellError, PasswordError
+import anydoc
+from python_calamine import CalamineError, CalamineWorkbook, CellError
 
-from agent.documents.reading import LOCKED, Unreadable
+from agent.documents.reading import TOO_COMPLEX, Unreadable
 
 
 def text(body: bytes) -> str:
     try:
         return "\n".join(_lines(CalamineWorkbook.from_filelike(io.BytesIO(body))))
-    except PasswordError:
-        raise Unreadable(LOCKED) from None
+    except CalamineError as error:
+        if "limit exceeded" in str(error):
+            raise Unreadable(TOO_COMPLEX) from None
+        anydoc.to_document(body)  # raises if the cause is a password, which calamine does not tell
+        raise
 
 
 def _lines(book: CalamineWorkbook) -> Iterator[str]:
@@ -20,8 +24,8 @@ def _lines(book: CalamineWorkbook) -> Iterator[str]:
         yield f"## {name}"
         sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         for row in sheet.iter_rows(preserve_errors=True) if sheet.height else ():
-            if line := " | ".join(map(_cell, row)).rstrip(" |"):
-                yield line
+            if row.count("") < len(row):
+                yield " | ".join(map(_cell, row)).rstrip(" |")
 
 
 def _cell(value: object) -> str:

@@ -146,6 +146,15 @@ def test_only_a_file_that_needs_a_password_to_open_is_called_locked():
     guarded.encrypt("", "against printing")
     assert refusal(saved(locked.write)) == reading.LOCKED
     assert read(saved(guarded.write)).text == "Seven pears"
+    with_filepass = old_workbook().replace(b"\xe1\0\2\0", b"\x2f\0\2\0")  # the record that locks an XLS
+    assert refusal(with_filepass) == reading.LOCKED
+    manifest = (
+        '<m:manifest xmlns:m="urn:oasis:names:tc:opendocument:xmlns:manifest:1.0">'
+        '<m:file-entry m:full-path="content.xml"><m:encryption-data/></m:file-entry></m:manifest>'
+    )
+    for kind in ("text", "spreadsheet"):
+        parts = {"mimetype": f"application/vnd.oasis.opendocument.{kind}", "content.xml": bytes(range(256))}
+        assert refusal(zipped(parts | {"META-INF/manifest.xml": manifest})) == reading.LOCKED
     for make in (lease, workbook, slides):
         OOXMLFile(io.BytesIO(make())).encrypt("pears", file := io.BytesIO())
         assert refusal(file.getvalue()) == reading.LOCKED
@@ -176,9 +185,12 @@ def test_a_page_that_is_sent_is_read_whole():
 
 
 def test_a_refusal_names_its_cause():
+    (vast := openpyxl.Workbook()).active["XFD1048576"] = vast.active["A1"] = 1
+    assert refusal(saved(vast.save)) == reading.TOO_COMPLEX
     assert refusal(zipped({"a.txt": "b"})) == reading.ARCHIVE
     assert refusal(bytes(range(256))) == reading.UNKNOWN_KIND
     assert refusal(lease()[:5000]) == refusal(b"%PDF-1.4 nonsense") == reading.DAMAGED
+    assert refusal(strict(lease()).replace(b"noted</w:t>", b"noted<!w:t>")) == reading.DAMAGED
 
 
 @pytest.mark.parametrize("make", [lease, workbook, slides, *OTHERS.values()])

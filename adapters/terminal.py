@@ -104,7 +104,9 @@ def _formatted(markdown: str) -> "Markdown":
     from markdown_it import MarkdownIt
     from rich.markdown import Markdown
 
+    from adapters.markdown import lossless
+
     formatted = Markdown("", hyperlinks=False)
     # Rich's own parser takes `<widget>` for HTML, and drops it.
-    formatted.parsed = MarkdownIt("js-default").parse(markdown)
+    formatted.parsed = MarkdownIt("js-default").use(lossless).parse(markdown)
     return formatted

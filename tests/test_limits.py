@@ -170,6 +170,8 @@ resource.setrlimit(resource.RLIMIT_DATA, (500 << 20,) * 2)
 resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
 paginate(("|a" * 250 + "\n" + "|-" * 250 + "\nx" * 250 + "\n\n") * 200, lambda page: len(page.text) < 4000)
 paginate("\U0001f1e9" * 1_000_000, lambda page: len(page.text) < 500)
+for opener in ("\\(", "\\[\n", "$a ", "$$\n", "\\begin{a}", "$\\frac{"):
+    paginate(opener * (50_000 // len(opener)), lambda page: len(page.text) < 4000)
 scan("\u0301\u0316" * 250_000)
 terms("\u0301\u0316" * 250_000)
 fact_files.read("---\n" + "-a:\n" * 100)

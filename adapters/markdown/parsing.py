@@ -12,12 +12,13 @@ from adapters.page import Page, Span, Style
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
-    from markdown_it.rules_core import StateCore
     from markdown_it.rules_inline import StateInline
     from markdown_it.token import Token
 
 # Text with none of this reads the same unparsed, which spares most short replies the parser and its import.
-_MAY_BE_MARKUP = re.compile(r"[*_`~\[<&\\|\r\0]|^(?:[^\S\n]|[-+=#>]|\d+[.)])|[^\S\n]\n|\n\n\n", re.MULTILINE)
+_MAY_BE_MARKUP = re.compile(
+    r"[*_`~\[<&\\|\r\0]|\$(?!\d)|^(?:[^\S\n]|[-+=#>]|\d+[.)])|[^\S\n]\n|\n\n\n", re.MULTILINE
+)
 _SAFE_LINK = re.compile(r"https?://[^/]|mailto:.", re.IGNORECASE)
 _LONGEST_LINK = 1500  # a longer one stays text, since a link cannot be split over pages
 _LONGEST_LABELS = 1000  # of a table's header, if it is to be repeated for each row
@@ -42,6 +43,18 @@ def _is_hollow_table(block: str) -> bool:
     return columns * len(lines) > 2 * len(block) + 100
 
 
+def lossless(parser: MarkdownIt) -> None:
+    """A plugin for every parser that shows a reply."""
+    from adapters.markdown import formulas, tables
+
+    parser.disable("lheading")  # a line with only `=` would vanish, as a heading's underline
+    interrupts = ["paragraph", "blockquote", "list"]
+    parser.block.ruler.before("table", "formula", formulas.block_formula, {"alt": interrupts})
+    parser.inline.ruler.before("escape", "formula", formulas.inline_formula)
+    parser.core.ruler.after("block", "whole_rows", tables.keep_whole_rows)
+    parser.core.ruler.before("text_join", "tags_in_cells", tables.read_tags_in_cells)
+
+
 @cache
 def _parser() -> MarkdownIt:
     from markdown_it import MarkdownIt
@@ -52,8 +65,7 @@ def _parser() -> MarkdownIt:
             return len(url) <= _LONGEST_LINK and bool(_SAFE_LINK.match(url))
 
     # A line such as "[1]: source" would vanish as a reference definition.
-    parser = Parser("js-default", {"maxNesting": 30}).disable("reference")
-    parser.core.ruler.after("block", "whole_rows", _keep_whole_rows)
+    parser = Parser("js-default", {"maxNesting": 30}).disable("reference").use(lossless)
     parser.inline.ruler.at("emphasis", partial(_marks_beside_cjk, emphasis.tokenize))
     parser.inline.ruler.at("strikethrough", partial(_marks_beside_cjk, strikethrough.tokenize))
     return parser
@@ -73,24 +85,6 @@ def _marks_beside_cjk(rule: Callable[[StateInline, bool], bool], state: StateInl
 
 def _has_cjk(text: str) -> bool:
     return any(unicodedata.east_asian_width(character) in "WFH" for character in text)
-
-
-def _keep_whole_rows(state: StateCore) -> None:
-    """Cells beyond the header's are dropped by the table rule; give them to the row's last cell."""
-    from markdown_it.rules_block.table import escapedSplit
-
-    lines = state.src.split("\n")
-    row = ""
-    columns = 0
-    for index, token in enumerate(state.tokens):
-        if token.type == "tr_open" and token.map:
-            row, columns = lines[token.map[0]], 0
-        elif token.type == "td_open":
-            columns += 1
-        elif token.type == "tr_close" and columns:
-            cells = escapedSplit(row.lstrip("> \t").removeprefix("|").rstrip().removesuffix("|"))
-            if len(cells) > columns:
-                state.tokens[index - 2].content = "|".join(cells[columns - 1 :]).strip()
 
 
 class _Builder:

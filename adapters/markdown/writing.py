@@ -9,8 +9,9 @@ from adapters.page import Page, Span
 _MARKS = {"bold": "**", "italic": "*", "strike": "~~"}
 _TAGS = {"bold": "strong", "italic": "em", "strike": "del", "code": "code"}
 _TAGS |= {"quote": "blockquote", "heading": "h3"}
+_URL = r"https?://(?:[\w./?=&%\#+:,;@!$'()~\[-]|\](?!\())+"  # a backslash would join the address
 _SPECIAL = re.compile(
-    r"""(?P<url>https?://(?:[\w./?=&%\#+:,;@!$'()~\[-]|\](?!\())+)  # a backslash would join the address
+    rf"""(?P<url>{_URL})
     | ^(?P<lead>[ ]*(?:\d+[.)][ ]+)*)(?P<opener>[-+=>\#])
     | [\\*`~|\[\]<] | &(?=\#?\w+;) | (?<![^\W_])_ | _(?![^\W_])""",
     re.MULTILINE | re.VERBOSE,
@@ -21,6 +22,13 @@ _BREAKS_AT_BLOCKS = re.compile(
 
 
 def escape_markdown(text: str) -> str:
+    """For our own parser, to which a closing `$`, or a sign between brackets, would make a formula."""
+    signs = r"\$(?!\d)|[=^]" if "[" in text or "]" in text else r"\$(?!\d)"
+    pattern = rf"({_URL}|\\.)|{signs}"
+    return re.sub(pattern, lambda match: match[1] or f"\\{match[0]}", _escape_marks(text))
+
+
+def _escape_marks(text: str) -> str:
     def escaped(match: re.Match[str]) -> str:
         return match["url"] or f"{match['lead'] or ''}\\{match['opener'] or match[0]}"
 
@@ -51,7 +59,7 @@ def to_markdown(page: Page, *, long_fences: bool = True) -> str:
         core, mark = inner.strip(), _MARKS[span.style]
         return inner.replace(core, f"{mark}{core}{mark}", 1) if core else inner
 
-    return _render(page, escape_markdown, wrap)
+    return _render(page, _escape_marks, wrap)
 
 
 def to_html(page: Page) -> str:

@@ -10,7 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 
-from adapters.markdown import parse
+from adapters.markdown import lossless, parse
 
 LONGEST_FORMATTED = 20_000  # a longer text is shown as it was written
 
@@ -21,7 +21,7 @@ class _Formatter(MarkdownIt):
         return url.lower().startswith(("https://", "http://", "mailto:"))
 
 
-_FORMATTER = _Formatter("js-default", {"breaks": True}).disable("image")
+_FORMATTER = _Formatter("js-default", {"breaks": True}).disable("image").use(lossless)
 
 
 def markdown(text: str) -> Markup:

@@ -26,6 +26,7 @@ _SYMBOLS |= {"ne": "≠", "neg": "¬", "land": "∧", "lor": "∨", "lt": "<", "
 _SYMBOLS |= dict.fromkeys((",", ";", ":", " ", "\n", "quad", "qquad"), " ") | {
     sign: sign for sign in "{}%$&#_"
 }
+_SYMBOLS |= {"triangle": "△", "checkmark": "✓", "gets": "←"}
 _LINES = re.compile(r"(?:align(?:ed)?|equation|gather(?:ed)?|split)\*?")
 _GRIDS = {"cases": "{}", "matrix": "[]", "bmatrix": "[]", "pmatrix": "()", "vmatrix": "||"}
 _ONE_TERM = re.compile(r"(?:[\d.]+|[∂d√]?[^\W\d_]|∞)[⁰¹²³⁴-⁹ⁿ₀-₉!]*|\([^()]*\)[²³]?")

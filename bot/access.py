@@ -1,7 +1,8 @@
-"""The one place that settles a person's role, a room's permission and a turn's audience."""
+"""The one place that settles a person's role, a room's permission, and a turn's audience and language."""
 
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from itertools import groupby
 
 from msgspec import Struct
@@ -9,9 +10,12 @@ from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from adapters.channel import ChannelConfig
+from adapters.envelope import Address
 from bot import names
+from bot.config import ChatConfig, Config
 from bot.errors import UserError
 from bot.names import Directory, Recipient, Unclear
+from i18n import speaking
 from memory import people, rooms
 from memory.identity import nicknames
 from memory.people import ROLES, Account, Person, Role
@@ -53,8 +57,13 @@ class Principal(Struct, frozen=True):
 
 
 class Access:
-    def __init__(self, channels: Mapping[str, ChannelConfig]) -> None:
+    def __init__(self, channels: Mapping[str, ChannelConfig], home_locale: str = "") -> None:
+        self.home_locale = home_locale
         self.configure(channels)
+
+    @classmethod
+    def of(cls, config: Config) -> "Access":
+        return cls(config.channels, config.section("chat", ChatConfig).language)
 
     def configure(self, channels: Mapping[str, ChannelConfig]) -> None:
         self.channels = channels
@@ -125,7 +134,7 @@ class Access:
         role = None if blocked else max(roles, key=ROLES.index, default=None)
         if role and any(account.role == "child" for account in accounts):  # no link lifts a child's limits
             role = "child"
-        return Person(next(a for a in accounts if a.scope == scope), tuple(accounts), role)
+        return Person(next(a for a in accounts if a.scope == scope), tuple(accounts), role, self.home_locale)
 
     def principal(self, db: Connection, scope: int, author: int) -> Principal:
         """An account's rights in its own scope or in a room's. In an allowed room, anyone is a guest."""
@@ -135,11 +144,30 @@ class Access:
             role = (person.role or "guest") if open_to_them else None
             since = (rooms.first_seen(db, scope, author) or time.time()) if role == "guest" else 0
             audience = Audience(scope, shared=room.shared, since=since)
-            return Principal(Person(person.account, person.accounts, role), room, audience)
+            return Principal(replace(person, role=role), room, audience)
         linked = tuple(account.scope for account in person.accounts if account.scope != author)
         if scope != author:  # a room that is gone
-            return Principal(Person(person.account, person.accounts, None), None, Audience(scope))
+            return Principal(replace(person, role=None), None, Audience(scope))
         return Principal(person, None, Audience(scope, linked, shared=person.is_at_least("member")))
+
+    def locale_of(self, db: Connection, scope: int) -> str:
+        """A person's or a room's."""
+        if accounts := people.linked(db, scope):
+            return self._person(accounts, scope).locale
+        room = rooms.get(db, scope)
+        return (room and room.language) or self.home_locale
+
+    def locale_at(self, db: Connection, address: str, scope: int | None = None) -> str:
+        """That of a chat's readers. `scope` stands in where the address does not tell, as on the web."""
+        if ":" in address:
+            place = Address.parse(address)
+            reader = rooms.find(db, place.channel, place.chat) or people.at(db, place.channel, place.chat)
+            scope = reader.scope if reader else scope
+        return self.home_locale if scope is None else self.locale_of(db, scope)
+
+    def speaking_to(self, db: Connection, address: str) -> AbstractContextManager[None]:
+        """For a message to somebody other than the turn's sender."""
+        return speaking(self.locale_at(db, address))
 
     def operator(self, db: Connection) -> Principal:
         return replace(self.principal(db, OPERATOR, OPERATOR), unrestricted=True)

@@ -75,7 +75,7 @@ class App:
         self.events = Events()
         self._provided: dict[object, Any] = {}
 
-        self.access = Access(config.channels)
+        self.access = Access.of(config)
         self.channels = Channels()
         self.rights = Rights(store, self.access, self.channels)
         self.admins = Admins(store, self.access, self.channels)

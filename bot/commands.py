@@ -11,6 +11,7 @@ from adapters.markdown import escape_markdown
 from bot.access import Principal
 from bot.gateway.incoming import CommandRules, Incoming, parse_command
 from bot.gateway.turns import Reply, Run
+from i18n import speaking
 from memory import sessions
 from memory.people import Person, role_to_ask_for
 from memory.rooms import Room
@@ -106,7 +107,8 @@ class Commands(dict[str, Command[A]]):
         if not command.is_for(call.person):
             return Reply(f"/{call.name} is off for you. An admin can allow it.", failed=True)
         if command.private and not envelope.direct:
-            reply = await run.guarded(_run(call, command))  # even a refusal can tell the room too much
+            with speaking(call.person.locale):
+                reply = await run.guarded(_run(call, command))  # even a refusal can tell the room too much
             reply.only_for = call.person.account
             return reply
         return await _run(call, command)

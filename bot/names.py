@@ -93,7 +93,7 @@ def reachable(people: Iterable[Person]) -> list[Recipient]:
             person.accounts, key=lambda one: (one.channel != "web" and bool(one.direct_chat), one.scope)
         )
         if person.role:
-            found.append(Recipient(account.address, Person(account, person.accounts, person.role)))
+            found.append(Recipient(account.address, person.through(account)))
     return found
 
 
@@ -283,5 +283,5 @@ def _at(one: Recipient, address: str) -> Recipient | None:
             account.address,
             *(f"{account.channel}:{mark}{account.user_id}" for mark in ("", "~")),
         ):
-            return Recipient(account.address, Person(account, person.accounts, person.role))
+            return Recipient(account.address, person.through(account))
     return None

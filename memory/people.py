@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct
 from sqlalchemy import Column, Connection, Index, Text, bindparam, insert, select, update
 
+from i18n import language_of
 from memory import scopes
 from memory.schema import Json, fetch, fetch_one, flag, table
 
@@ -43,6 +44,7 @@ class Account(Struct, frozen=True):
     locale: str = ""  # such as de-AT, where its platform tells
     # Set by admins: a tool, a pattern of tools or a /command, and whether it is allowed.
     permissions: tuple[tuple[str, bool], ...] = ()
+    language: str = ""  # the locale that they chose
 
     @property
     def is_met(self) -> bool:
@@ -70,6 +72,7 @@ accounts = table(
     flag("deactivated"),
     Column("locale", Text, nullable=False, server_default=""),
     Column("permissions", Json, nullable=False, server_default="[]"),
+    Column("language", Text, nullable=False, server_default=""),
     Index(None, "channel", "user_id", unique=True),
     Index(None, "person"),
     key=["scope"],
@@ -82,6 +85,7 @@ class Person(Struct, frozen=True):
     account: Account
     accounts: tuple[Account, ...]  # all of them
     role: Role | None  # `None` for someone who is blocked or not admitted
+    home_locale: str = ""
 
     @property
     def id(self) -> int:
@@ -97,8 +101,20 @@ class Person(Struct, frozen=True):
 
     @property
     def language(self) -> str:
-        locales = (account.locale for account in (self.account, *self.accounts))
-        return next(filter(None, locales), "").partition("-")[0]
+        """As they or their platform gave it, even if Mynah has no translations for it."""
+        return next(iter(self._locales), "").partition("-")[0]
+
+    @property
+    def locale(self) -> str:
+        """For Mynah's own messages and for reading dates: their choice, their platform's, or the home's."""
+        spoken = [locale for locale in (*self._locales, self.home_locale) if language_of(locale)]
+        regional = (one for one in spoken if "-" in one and language_of(one) == language_of(spoken[0]))
+        return next(regional, spoken[0] if spoken else "")
+
+    @property
+    def _locales(self) -> list[str]:
+        own = (self.account, *self.accounts)
+        return list(filter(None, [*(one.language for one in own), *(one.locale for one in own)]))
 
     @property
     def zone(self) -> ZoneInfo:
@@ -112,6 +128,9 @@ class Person(Struct, frozen=True):
     @property
     def is_child(self) -> bool:
         return self.role == "child"
+
+    def through(self, account: Account) -> "Person":
+        return Person(account, self.accounts, self.role, self.home_locale)
 
     def is_at_least(self, role: Role) -> bool:
         """A child belongs to the household as a member does. What they may use is for `may_use` to say."""

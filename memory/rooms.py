@@ -40,13 +40,20 @@ class Room(Struct, frozen=True):
     mention_only: bool = True
     shared: bool = False  # its turns may read the shared scope
     recording: bool = False  # all its messages are kept
+    language: str = ""  # a locale; the home's if it is empty
 
     @property
     def address(self) -> str:
         return f"{self.channel}:{self.chat}"
 
 
-rooms = table("rooms", Room, Index(None, "channel", "chat", unique=True), key=["scope"])
+rooms = table(
+    "rooms",
+    Room,
+    Column("language", Text, nullable=False, server_default=""),
+    Index(None, "channel", "chat", unique=True),
+    key=["scope"],
+)
 
 
 class Line(Struct, frozen=True):

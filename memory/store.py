@@ -8,6 +8,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from pathlib import Path
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
@@ -69,12 +70,14 @@ class Store:
     ) -> asyncio.Future[T]:
         """Run `function` as one transaction, in the order of the calls. It is done once it is on disk."""
         self._writes += 1
-        return asyncio.wrap_future(self._writer.submit(lambda db: function(db, *args, **kwargs)))
+        return asyncio.wrap_future(self._writer.submit(_in_this_context(function, *args, **kwargs)))
 
     def read(
         self, function: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> asyncio.Future[T]:
-        return asyncio.wrap_future(self._readers.submit(self._read, lambda db: function(db, *args, **kwargs)))
+        return asyncio.wrap_future(
+            self._readers.submit(self._read, _in_this_context(function, *args, **kwargs))
+        )
 
     async def write_in_steps(self, step: Callable[[Connection], object]) -> None:
         """Write until `step` returns false. It yields to other writers, so a turn waits only once."""
@@ -211,3 +214,11 @@ class Store:
 
     def __exit__(self, *error: object) -> None:
         self.close()
+
+
+def _in_this_context(
+    function: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
+) -> Callable[[Connection], T]:
+    """The store's threads speak the caller's language."""
+    context = copy_context()
+    return lambda db: context.run(function, db, *args, **kwargs)

@@ -70,7 +70,7 @@ def as_operator() -> Iterator[tuple["Connection", "Principal"]]:
     from bot.access import Access
 
     with open_home() as (config, store), store.writing() as db:
-        yield db, Access(config.channels).operator(db)
+        yield db, Access.of(config).operator(db)
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from agent.config import Positive
 from bot.config import files, sections
 from bot.config.secrets import Secrets
 from bot.errors import ConfigError
+from i18n import LANGUAGES, find_language
 
 T = TypeVar("T")
 VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
@@ -29,6 +30,13 @@ class ChatConfig(Struct, kw_only=True, forbid_unknown_fields=True):
     messages_per_minute: Positive = 60  # for each account; further messages wait
     message_chars: Positive = 100_000  # a longer message is refused
     pairing: bool = True  # give strangers a code that an admin can approve; otherwise say nothing
+    language: str = ""  # the home's, such as "de": for rooms, and people whose own is unknown. Else English
+
+    def __post_init__(self) -> None:
+        if self.language:
+            if not (locale := find_language(self.language)):
+                raise ValueError(f"`language` must be one of {', '.join(LANGUAGES)}")
+            self.language = locale
 
 
 def home_folder() -> Path:

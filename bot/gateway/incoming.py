@@ -1,7 +1,8 @@
 """The kinds of turn that people start, and what the gateway knows of commands."""
 
 import re
-from collections.abc import Callable
+import unicodedata
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 
 from msgspec import Struct
@@ -13,7 +14,10 @@ from memory.inbox import Turn
 from memory.people import Role
 from memory.turn_kinds import TurnKind
 
-COMMAND_PATTERN = re.compile(r"\s*/([a-z][\w-]*)(?:\s+(.*))?", re.I | re.S | re.A)
+COMMAND_PATTERN = re.compile(r"\s*[/／]([A-Za-zＡ-Ｚａ-ｚ][-\w]*)(?:\s+(.*))?", re.S)
+# As keyboards for Chinese and Japanese type keywords, numbers and codes. Inside other text they are kept.
+FULL_WIDTH_WORD = re.compile(r"[!-~！-～]+")
+UNSPACED_ARGUMENT = re.compile(r"\s*[/／]([A-Za-zＡ-Ｚａ-ｚ]+)(?=[\u3040-\u30ff\u3400-\u9fff])")
 
 
 class Incoming(Struct, omit_defaults=True):
@@ -45,4 +49,21 @@ def envelope_of(turn: Turn) -> Envelope:
 def parse_command(text: str) -> tuple[str, str]:
     """The name and the argument. Both are empty if the text is no command."""
     match = COMMAND_PATTERN.fullmatch(text)
-    return (match[1].lower(), (match[2] or "").strip()) if match else ("", "")
+    if not (match and (name := _narrow(match[1]).lower()).isascii()):
+        return "", ""
+    argument = (match[2] or "").strip().replace("\u3000", " ")
+    return name, re.sub(r"\S+", _narrow_word, argument) if not argument.isascii() else argument
+
+
+def with_space_after_command(text: str, names: Container[str]) -> str:
+    """Chinese and Japanese leave it out: "/remind明天". Only a known name counts, as "/tmp里" is a path."""
+    match = UNSPACED_ARGUMENT.match(text)
+    return f"{match[0]} {text[match.end() :]}" if match and _narrow(match[1]).lower() in names else text
+
+
+def _narrow(text: str) -> str:
+    return unicodedata.normalize("NFKC", text)
+
+
+def _narrow_word(word: re.Match[str]) -> str:
+    return _narrow(word[0]) if FULL_WIDTH_WORD.fullmatch(word[0]) else word[0]

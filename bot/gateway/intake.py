@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 from sqlalchemy import Connection
@@ -13,7 +14,15 @@ from agent.tool_calls import storable
 from bot.access import Access
 from bot.config import ChatConfig
 from bot.errors import UserError
-from bot.gateway.incoming import COMMAND, MESSAGE, CommandRules, Incoming, parse_command
+from bot.gateway.incoming import (
+    COMMAND,
+    MESSAGE,
+    CommandRules,
+    Incoming,
+    parse_command,
+    with_space_after_command,
+)
+from i18n import language_of, speaking, tr, tr_noop
 from memory import inbox, lanes, ledger, outbox, people, rooms, sessions, signals, transcripts
 from memory.chats import cursors
 from memory.identity import pairing, waiting_rooms
@@ -34,10 +43,15 @@ class Ignored(UserError):
     """The envelope starts no turn. The reason is stored, and `notice` is sent to the chat."""
 
     def __init__(
-        self, reason: Reason, subject: str = "", *, notice: str = "", scope: int | None = None
+        self,
+        reason: Reason,
+        subject: str = "",
+        *,
+        notice: Callable[[], str] | None = None,
+        scope: int | None = None,
     ) -> None:
         self.reason = reason.text(subject)
-        super().__init__(notice or f"That message was ignored, because {self.reason}.")
+        super().__init__(notice() if notice else f"That message was ignored, because {self.reason}.")
         self.notice = notice
         self.scope = scope
 
@@ -57,7 +71,7 @@ class Intake:
         self, db: Connection, channel: str, envelopes: Sequence[Envelope], positions: Mapping[str, str]
     ) -> None:
         """For a platform, whose senders have yet to be admitted."""
-        for envelope in map(as_storable, envelopes):
+        for envelope in map(self._tidied, envelopes):
             if inbox.seen(db, channel, envelope.id):
                 continue
             address = str(envelope.address)
@@ -66,7 +80,9 @@ class Intake:
                 self._queue(db, Incoming(envelope), account, room)
             except Ignored as ignored:
                 inbox.ignore(db, channel, envelope.id, address, ignored.reason, ignored.scope)
-                if notice := ignored.notice:
+                if ignored.notice:
+                    with speaking(self._locale(db, envelope)):
+                        notice = ignored.notice()
                     outbox.add(
                         db, OutboxMessage(address=address, text=notice, answers=envelope.id, failed=True)
                     )
@@ -76,14 +92,13 @@ class Intake:
         """For a sender who is signed in. `None` for a repeat. Without `commands`, `/new` is plain text."""
         if inbox.seen(db, incoming.envelope.address.channel, incoming.envelope.id):
             return None
-        return self._queue(
-            db, replace(incoming, envelope=as_storable(incoming.envelope)), account, None, commands
-        )
+        tidy = self._tidied if commands else as_storable
+        return self._queue(db, replace(incoming, envelope=tidy(incoming.envelope)), account, None, commands)
 
     def check_length(self, text: str) -> None:
         if len(text) > (limit := self.config.message_chars):
-            notice = f"That message is too long: {len(text):,} characters, and I take {limit:,}."
-            raise Ignored(Reason.TOO_LONG, notice=notice)
+            notice = tr_noop("That message is too long: {length:,} characters, and I take {limit:,}.")
+            raise Ignored(Reason.TOO_LONG, notice=partial(tr, notice, length=len(text), limit=limit))
 
     def offer_code(self, db: Connection, channel: str, sender: Sender, chat: str) -> str | None:
         """A new pairing code, unless the stranger has one or is to get none."""
@@ -105,6 +120,18 @@ class Intake:
         if waiting := waiting_rooms.add(db, channel, chat, storable(name)):
             for listener in self.on_unknown_room:
                 listener(db, waiting)
+
+    def _tidied(self, envelope: Envelope) -> Envelope:
+        return as_storable(replace(envelope, text=with_space_after_command(envelope.text, self._commands)))
+
+    def _locale(self, db: Connection, envelope: Envelope) -> str:
+        """A stranger has no account yet, so only their platform can tell."""
+        sender = envelope.sender
+        if not envelope.direct:
+            return self.access.locale_at(db, str(envelope.address))
+        if known := people.find(db, envelope.address.channel, sender.id):
+            return self.access.locale_of(db, known.scope)
+        return language_of(sender.locale) or self.access.home_locale
 
     def _admit(self, db: Connection, envelope: Envelope) -> tuple[Account, Room | None]:
         channel = envelope.address.channel
@@ -171,8 +198,8 @@ class Intake:
             return _updated(db, envelope, known)
         log.warning("refused %s user %s: add that id to `allow` to admit them", channel, sender.id)
         code = self.offer_code(db, channel, sender, envelope.address.chat)
-        notice = f"I don't know you yet. Ask an admin to send me `/pair {code}` within a day." if code else ""
-        raise Ignored(Reason.STRANGER, sender.id, notice=notice)
+        notice = tr_noop("I don't know you yet. Ask an admin to send me `/pair {code}` within a day.")
+        raise Ignored(Reason.STRANGER, sender.id, notice=partial(tr, notice, code=code) if code else None)
 
     def _admit_to_room(
         self, db: Connection, envelope: Envelope, command_name: str

@@ -18,6 +18,7 @@ from bot.gateway.turns import Reply, Run
 from bot.locks import Locks
 from bot.logs import current_turn
 from bot.tasks import Activity, Tasks, Workers, at_most, back_off, keep_running
+from i18n import speaking, tr
 from memory import inbox, lanes
 from memory.errors import is_storage_outage
 from memory.inbox import Superseded, Turn
@@ -269,11 +270,13 @@ class SessionManager:
         current_turn.set(turn.id)
         if turn.stalled_attempts >= MAX_ATTEMPTS:
             log.error("the turn is parked: it died %d times", MAX_ATTEMPTS)
-            await self._store.write(
-                run.finish, Reply(PARKED, failed=True, reason="it crashed Mynah"), "parked"
-            )
+            await self._store.write(_park, run)
             return 0
-        await self._store.write(_claim, turn, lease or LaneLease(self._locks.owner))
+        with speaking(await self._store.write(_claim, run, lease or LaneLease(self._locks.owner))):
+            return await self._perform(run)
+
+    async def _perform(self, run: Run) -> float:
+        turn = run.turn
         try:
             reply = await run.perform(self._handlers.get(turn.kind, _unknown_kind))
             reply = await self._finish(run, reply)
@@ -313,9 +316,16 @@ class SessionManager:
             await asyncio.sleep(next(pauses))
 
 
-def _claim(db: Connection, turn: Turn, lease: LaneLease) -> None:
+def _claim(db: Connection, run: Run, lease: LaneLease) -> str:
+    """Returns the turn's locale, which saves a read of its own."""
     lease.check(db)
-    inbox.claim(db, turn, lease.owner)
+    inbox.claim(db, run.turn, lease.owner)
+    return run.locale_in(db)
+
+
+def _park(db: Connection, run: Run) -> None:
+    with speaking(run.locale_in(db)):
+        run.finish(db, Reply(tr(PARKED), failed=True, reason="it crashed Mynah"), "parked")
 
 
 async def _unknown_kind(run: Run) -> Reply:

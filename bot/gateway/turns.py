@@ -20,6 +20,7 @@ from bot.gateway.rights import Rights
 from bot.gateway.slots import SlotReservation
 from bot.gateway.stream import ReplyStream
 from bot.tasks import Activity
+from i18n import speaking
 from memory import inbox, lanes, ledger, outbox, provenance, sessions, transcripts
 from memory.errors import Outage, Refusal, is_storage_outage
 from memory.inbox import Superseded, Turn
@@ -136,6 +137,12 @@ class Run:
         principal = self.access.principal(db, self.turn.scope, self.turn.author or OPERATOR)
         return replace(principal, audience=self.audience) if self.audience else principal
 
+    def locale_in(self, db: Connection) -> str:
+        """That of whoever reads the reply."""
+        if self.turn.is_from_person:
+            return self.access.locale_of(db, self.turn.scope)
+        return self.access.locale_at(db, self.turn.address, self.turn.scope)
+
     def spender(self, principal: Principal, purpose: str, job: int | None = None) -> Spender:
         """Whose budgets this turn's model calls count against."""
         return Spender(
@@ -240,7 +247,10 @@ class Run:
             outbox.drop_unsent(db, turn.id, self._interim_series)
         if self.has_waited or turn.attempt > 1:
             outbox.close_questions(db, turn.id, outbox.STOPPED)
-        if reply.store:
+        if reply.store and reply.only_for:
+            with speaking(self.access.locale_of(db, reply.only_for.scope)):
+                reply.store(db)
+        elif reply.store:
             reply.store(db)
         if lanes.is_long_work(turn.lane) and reply.text:
             self._join_chat(db, reply)

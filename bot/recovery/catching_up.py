@@ -103,5 +103,5 @@ def _tell_admins(db: Connection, config: Config, forgotten: int) -> None:
         "answered, nor of the reminders or facts that came of them. I will not answer them again."
     )
     log.warning("%s", text)
-    for chats in Access(config.channels).admins(db):
+    for chats in Access.of(config).admins(db):
         outbox.add(db, OutboxMessage(address=chats[0], text=text, bulk=True))

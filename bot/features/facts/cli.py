@@ -93,7 +93,7 @@ def forget(numbers: tuple[int, ...], also: int | None) -> None:
         raise click.UsageError("Name the facts by their numbers.")
     with open_home() as (config, store):
         with store.reading() as db:
-            actor = Access(config.channels).operator(db)
+            actor = Access.of(config).operator(db)
             found = [] if also else [_fact(db, number) for number in dict.fromkeys(numbers)]
         if also:
             outcomes = [asyncio.run(forgetting.forget_matches(store, config.home, actor, also, numbers))]
@@ -151,7 +151,7 @@ def import_facts(path: Path, owner: str) -> None:
         raise UserError(f"{path} holds no facts")
     with open_home() as (config, store):
         with store.reading() as db:
-            actor = Access(config.channels).operator(db)
+            actor = Access.of(config).operator(db)
             scope = service.owner_audience(db, owner).scope
         added = service.import_facts(store, actor, scope, entries)
     click.echo(f"Imported {added} fact(s); {len(entries) - added} already known.")

@@ -62,7 +62,7 @@ class Importer:
         for skill in self.skills:
             place(skill, self._home)
         with store.writing() as db:
-            actor = Access(self.config.channels).operator(db)
+            actor = Access.of(self.config).operator(db)
             scopes = {owner: self._account(db, owner).scope for owner in self._people()}
             new_jobs = sum(self._add_job(db, old, start_jobs) for old in self.jobs)
         new_facts = import_facts(store, actor, scopes[None], self.facts) if self.facts else 0

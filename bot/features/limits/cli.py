@@ -81,7 +81,7 @@ def oversee(person: str, state: str | None) -> None:
     from bot.features.limits import oversight
 
     with open_home() as (config, store), store.writing() as db:
-        access = Access(config.channels)
+        access = Access.of(config)
         found = access.find_person(db, person)
         done = (
             oversight.change(db, access.operator(db), found, state == "on")

@@ -29,7 +29,7 @@ def _changing() -> Iterator[tuple["Connection", "Principal", "Access"]]:
     from bot.access import Access
 
     with open_home() as (config, store), store.writing() as db:
-        access = Access(config.channels)
+        access = Access.of(config)
         yield db, access.operator(db), access
 
 
@@ -38,7 +38,7 @@ def _list(read: Callable[["Connection", "Access"], list[dict[str, Any]]], as_jso
     from bot.access import Access
 
     with open_home() as (config, store), store.reading() as db:
-        rows = read(db, Access(config.channels))
+        rows = read(db, Access.of(config))
     print_listing(rows, as_json)
 
 

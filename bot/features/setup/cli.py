@@ -19,6 +19,7 @@ from bot.locks import is_held
 @click.option("--channel", "channels", multiple=True, metavar="PLATFORM", help="Can be repeated.")
 @click.option("--admin", "admins", multiple=True, metavar="ACCOUNT", help="Such as telegram:1001.")
 @click.option("--timezone", default="", metavar="ZONE", help="The home's, such as Europe/Berlin.")
+@click.option("--language", default="", metavar="CODE", help="The home's, such as de or zh.")
 @click.option("--unattended", is_flag=True, help="Ask nothing; take keys and tokens from the environment.")
 @click.option("--no-check", is_flag=True, help="Save without trying the model and the tokens.")
 @click.option("--code", is_flag=True, help="Only print a new code that makes its sender an admin.")
@@ -28,6 +29,7 @@ def command(
     channels: tuple[str, ...],
     admins: tuple[str, ...],
     timezone: str,
+    language: str,
     unattended: bool,
     no_check: bool,
     code: bool,
@@ -51,6 +53,7 @@ def command(
                     wizard.model(model.strip(), base_url.strip())
                 wizard.channels([name.lower() for name in channels], admins)
                 wizard.timezone(timezone.strip())
+                wizard.language(language.strip())
             except click.Abort:
                 if sys.stdin.isatty():
                     raise
@@ -84,7 +87,7 @@ def _next_steps(code_wanted: bool) -> None:
 
     with open_home() as (config, store), store.writing() as db:
         kinds = {channel.type or name for name, channel in config.channels.items()}
-        wanted = code_wanted or (kinds and not Access(config.channels).admins(db))
+        wanted = code_wanted or (kinds and not Access.of(config).admins(db))
         code = admin_codes.offer(db) if wanted else ""
     if not code_wanted:
         if not kinds:

@@ -22,6 +22,7 @@ from bot.config.drafts import Draft
 from bot.config.secrets import SECRET_NAME
 from bot.errors import UserError
 from bot.health import connection_tests
+from i18n import LANGUAGES, find_language, language_of
 from memory.store import Store
 from scheduler.zones import ScheduleError, find_zone, host_zone
 
@@ -82,6 +83,16 @@ class Wizard:
                 name = click.prompt("\nThe home's time zone", host_zone(), value_proc=_checked_zone)
         if name:
             self.draft.change("jobs", {"timezone": find_zone(name).key})
+
+    def language(self, name: str) -> None:
+        """It is asked for once."""
+        if not name and self.interactive and not self.draft.table("chat").get("language"):
+            click.echo(f"\nLanguages: {', '.join(f'{code} ({own})' for code, own in LANGUAGES.items())}.")
+            of_host = language_of(self.draft.config().env.get("LANG", "").partition("_")[0]) or "en"
+            with suppress(click.Abort):
+                name = click.prompt("The home's language", of_host, value_proc=_checked_language)
+        if name:
+            self.draft.change("chat", {"language": _checked_language(name)})
 
     def _ask_for_model(self) -> tuple[str, str]:
         click.echo(f"Providers: {', '.join(PROVIDERS)}.")
@@ -205,6 +216,12 @@ class Wizard:
 
 def _is_secret(name: str) -> bool:
     return bool(SECRET_NAME.search(name))
+
+
+def _checked_language(name: str) -> str:
+    if locale := find_language(name):
+        return locale
+    raise click.BadParameter(f"Mynah has no language {name!r}; it has {', '.join(LANGUAGES)}")
 
 
 def _checked_zone(name: str) -> str:

@@ -22,7 +22,7 @@ def add(person: str, name: str, days: int | None, metrics: bool) -> None:
     from bot.features.tokens import service
 
     with open_home() as (config, store), store.writing() as db:
-        access = Access(config.channels)
+        access = Access.of(config)
         owner = access.find_person(db, person, create=True)
         secret = service.add(db, access.operator(db), owner, "metrics" if metrics else "api", name, days)
     click.echo(secret)

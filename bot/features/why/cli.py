@@ -24,7 +24,7 @@ def command(which: tuple[str, ...], limit: int, as_json: bool) -> None:
         serving, report = server_state(config.home)
         reported = report.channels if report else {}
         faults = reported if serving else None
-        found = service.explain(db, Access(config.channels), faults, " ".join(which), limit)
+        found = service.explain(db, Access.of(config), faults, " ".join(which), limit)
     print_listing(msgspec.to_builtins(found), as_json)
     if not found:
         print_lines([service.NOTHING, service.IN_GROUPS], err=True)

@@ -53,7 +53,7 @@ async def check_delivery(subject: Subject, store: Store) -> list[CheckResult]:
 
 async def check_admins(subject: Subject, store: Store) -> list[CheckResult]:
     """Whether an alert would reach anybody."""
-    fault = await store.read(_admins_fault, Access(subject.config.channels))
+    fault = await store.read(_admins_fault, Access.of(subject.config))
     return [CheckResult("admins", "Reaching an admin", fault, FIX_ADMINS)]
 
 

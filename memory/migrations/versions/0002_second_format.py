@@ -39,6 +39,7 @@ def upgrade() -> None:
     _add_needs_of_jobs()
     _add_waiting_rooms()
     _withhold_erased_people()
+    _add_languages()
     _index_owners()  # last, so that it covers the tables that the other steps add
 
 
@@ -204,6 +205,11 @@ def _add_names() -> None:
         sqlite_autoincrement=True,
     )
     op.add_column("accounts", _column("locale", sa.Text, server_default=""))
+
+
+def _add_languages() -> None:
+    for name in ("accounts", "rooms"):
+        op.add_column(name, _column("language", sa.Text, server_default=""))
 
 
 def _add_limits() -> None:

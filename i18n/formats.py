@@ -1,0 +1,44 @@
+"""Dates, lengths of time and lists in the current language. English needs no Babel."""
+
+from collections.abc import Iterable
+from datetime import date, datetime
+
+from i18n.languages import ENGLISH, current_language
+
+
+def day_in_words(day: date, english: str, skeleton: str) -> str:
+    """`english` is a format with the day as its one field; `skeleton` names the same parts as CLDR does."""
+    if (language := current_language()) == ENGLISH:
+        return english.format(day)
+    from babel.dates import format_skeleton
+
+    return format_skeleton(skeleton, datetime(day.year, day.month, day.day), locale=language)  # noqa: DTZ001
+
+
+def amount_in_words(count: int, unit: str) -> str:
+    """Of a unit of time, such as "hour". Languages with cases abbreviate it, so that it fits any sentence."""
+    if (language := current_language()) == ENGLISH:
+        return f"{count} {unit}{'s' * (count != 1)}"
+    from babel.units import format_unit
+
+    length = "long" if language in ("zh", "es", "fr", "pt") else "short"
+    return format_unit(count, f"duration-{unit}", length, locale=language)  # type: ignore[arg-type]
+
+
+def all_of(items: Iterable[str]) -> str:
+    """ "Ann, Ben and Cy"."""
+    return _listed(list(items), "and")
+
+
+def one_of(items: Iterable[str]) -> str:
+    return _listed(list(items), "or")
+
+
+def _listed(items: list[str], word: str) -> str:
+    if len(items) < 2:
+        return "".join(items)
+    if (language := current_language()) == ENGLISH:
+        return f"{', '.join(items[:-1])} {word} {items[-1]}"
+    from babel.lists import format_list
+
+    return format_list(items, "or" if word == "or" else "standard", language)

@@ -14,11 +14,19 @@ from agent.models.types import ModelError
 from agent.prompt import fenced
 from agent.sandbox.hosts import covers
 from agent.tools.base import Approval, ToolError
+from i18n import english
 from memory.chats import questions
 from memory.chats.questions import Question
 from memory.work import jobs
 
-ONCE, FOR_A_TIME, SESSION, ALWAYS, DENY = OPTIONS = ["Once", "30 minutes", "This session", "Always", "Deny"]
+OPTIONS = [
+    english("Once"),
+    english("30 minutes"),
+    english("This session"),
+    english("Always"),
+    english("Deny"),
+]
+ONCE, FOR_A_TIME, SESSION, ALWAYS, DENY = OPTIONS
 GRANT_SECONDS = 1800
 ACTION_LIMIT = 3000  # a person cannot be asked to approve more than they can be shown
 LAYOUT = "\n\t\u200c\u200d"  # the two joiners belong to emoji, Persian and Hindi
@@ -109,7 +117,7 @@ def _note_lack(db: Connection, job_id: int, needs: Sequence[str]) -> None:
 def _question(approval: Approval) -> str:
     """A plugin may give a statement for its reason."""
     reason = _visible(approval.reason)
-    asking = reason if reason.endswith(("?", "？")) else f"May I do this? {reason}"
+    asking = reason if reason.endswith(("?", "？")) else english("May I do this? {reason}", reason=reason)
     return f"{asking}\n\n{_shown(approval.action)}" if approval.action else asking
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from agent.shares.space import DiskUsage, keep_reserve
+from i18n import tr_noop
 from memory import migrations, scratch
 from memory.identity.owners import owners_in
 from memory.ledger import Ledger
@@ -19,7 +20,7 @@ from memory.store import Store
 log = logging.getLogger(__name__)
 UPGRADE_COPIES = f"backups/{migrations.COPIES}"
 FORMER_HOMES = "backups/replaced-*"
-STILL_IN_A_COPY = "I could not change an earlier copy of my database. The operator's log names it."
+STILL_IN_A_COPY = tr_noop("I could not change an earlier copy of my database. The operator's log names it.")
 Scopes = Mapping[int, int]  # the number that each scope has in a copy, which may be another home's
 Removal = Callable[[Store, Path, Scopes], Awaitable[object]]  # given a copy, and the folder of its files
 _thread = ThreadPoolExecutor(1, "copies")  # its own, as one can take minutes

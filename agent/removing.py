@@ -16,6 +16,7 @@ from sqlalchemy import Connection
 
 from agent import workspace
 from agent.workspace import UNSEARCHED
+from i18n import tr_noop
 from memory import inbox, scratch, text_files
 from memory.inbox import Turn
 from memory.removal import holders, steps
@@ -28,7 +29,9 @@ log = logging.getLogger(__name__)
 LARGEST_TEXT = 20_000_000  # bytes of a file that is searched for words
 MOST_PASSES = 3
 STOP_SECONDS = 5
-NOT_YET_SCRUBBED = "The database server's files hold the words until their next rewrite, which I have queued."
+NOT_YET_SCRUBBED = tr_noop(
+    "The database server's files hold the words until their next rewrite, which I have queued."
+)
 # Other programs' data: packages, a browser's profile, an external memory. `.skills` is deleted instead.
 NOT_SEARCHED = (*(name for name in UNSEARCHED if name != ".results"), ".skills", "browser")
 

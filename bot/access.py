@@ -10,19 +10,20 @@ from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from adapters.channel import ChannelConfig
-from adapters.envelope import Address
 from bot import names
 from bot.config import ChatConfig, Config
 from bot.errors import UserError
 from bot.names import Directory, Recipient, Unclear
-from i18n import speaking
-from memory import people, rooms
+from i18n import speaking, tr, tr_noop
+from memory import locales, people, rooms
 from memory.identity import nicknames
-from memory.people import ROLES, Account, Person, Role
+from memory.people import ROLES, Account, Person, Role, role_name
 from memory.rooms import Room
 from memory.scopes import OPERATOR, Audience
 
-NO_SUCH_PERSON = "I know no such person. Give their number, their name, or an account like telegram:1001."
+NO_SUCH_PERSON = tr_noop(
+    "I know no such person. Give their number, their name, or an account like telegram:1001."
+)
 
 
 class Principal(Struct, frozen=True):
@@ -45,15 +46,15 @@ class Principal(Struct, frozen=True):
 
     def require(self, role: Role) -> None:
         if not self.person.is_at_least(role):
-            raise UserError(f"That needs the {people.role_to_ask_for(role)} role.")
+            raise UserError(tr("That needs the {role} role.", role=role_name(people.role_to_ask_for(role))))
 
     def require_over(self, person: Person) -> None:
         """For changing somebody's rights."""
         self.require("admin")
         if OPERATOR in person.scopes:
-            raise UserError("The operator is always an admin.")
+            raise UserError(tr("The operator is always an admin."))
         if self.id in person.scopes:
-            raise UserError("You cannot do that to yourself; ask another admin.")
+            raise UserError(tr("You cannot do that to yourself; ask another admin."))
 
 
 class Access:
@@ -83,7 +84,7 @@ class Access:
         """The person who has this account, with the role that all their accounts give them."""
         accounts = people.linked(db, scope)
         if not accounts:
-            raise UserError("That person is no longer known here.")
+            raise UserError(tr("That person is no longer known here."))
         return self._person(accounts, scope)
 
     def persons(self, accounts: Sequence[Account]) -> list[Person]:
@@ -114,7 +115,7 @@ class Access:
         found = found or [p for p in known if wanted.casefold() in (a.name.casefold() for a in p.accounts)]
         if len(found) > 1:
             numbers = ", ".join(str(person.id) for person in found)
-            raise UserError(f"Several people have that name; use one of {numbers}.")
+            raise UserError(tr("Several people have that name; use one of {numbers}.", numbers=numbers))
         if found:
             return found[0]
         if create and user_id and channel in self.channels:
@@ -123,10 +124,10 @@ class Access:
             try:
                 meant = self.directory(db, asker).one(wanted)
             except Unclear as unclear:
-                raise (unclear if unclear.is_known else UserError(NO_SUCH_PERSON)) from None
+                raise (unclear if unclear.is_known else UserError(tr(NO_SUCH_PERSON))) from None
             if meant.person and wanted in meant.called:
                 return meant.person
-        raise UserError(NO_SUCH_PERSON)
+        raise UserError(tr(NO_SUCH_PERSON))
 
     def _person(self, accounts: Sequence[Account], scope: int) -> Person:
         roles = [role for account in accounts if (role := self.own_role(account))]
@@ -151,19 +152,10 @@ class Access:
         return Principal(person, None, Audience(scope, linked, shared=person.is_at_least("member")))
 
     def locale_of(self, db: Connection, scope: int) -> str:
-        """A person's or a room's."""
-        if accounts := people.linked(db, scope):
-            return self._person(accounts, scope).locale
-        room = rooms.get(db, scope)
-        return (room and room.language) or self.home_locale
+        return locales.of_scope(db, scope, self.home_locale)
 
     def locale_at(self, db: Connection, address: str, scope: int | None = None) -> str:
-        """That of a chat's readers. `scope` stands in where the address does not tell, as on the web."""
-        if ":" in address:
-            place = Address.parse(address)
-            reader = rooms.find(db, place.channel, place.chat) or people.at(db, place.channel, place.chat)
-            scope = reader.scope if reader else scope
-        return self.home_locale if scope is None else self.locale_of(db, scope)
+        return locales.at(db, address, self.home_locale, scope)
 
     def speaking_to(self, db: Connection, address: str) -> AbstractContextManager[None]:
         """For a message to somebody other than the turn's sender."""

@@ -11,9 +11,9 @@ from adapters.markdown import escape_markdown
 from bot.access import Principal
 from bot.gateway.incoming import CommandRules, Incoming, parse_command
 from bot.gateway.turns import Reply, Run
-from i18n import speaking
+from i18n import speaking, tr
 from memory import sessions
-from memory.people import Person, role_to_ask_for
+from memory.people import Person, role_name, role_to_ask_for
 from memory.rooms import Room
 from memory.scopes import Audience
 
@@ -103,9 +103,10 @@ class Commands(dict[str, Command[A]]):
         if not (command := self.get(call.name)):
             return await self._answer_unknown(call)
         if command.role and not call.person.is_at_least(command.role):
-            return Reply(f"/{call.name} needs the {role_to_ask_for(command.role)} role.", failed=True)
+            role = role_name(role_to_ask_for(command.role))
+            return Reply(tr("/{name} needs the {role} role.", name=call.name, role=role), failed=True)
         if not command.is_for(call.person):
-            return Reply(f"/{call.name} is off for you. An admin can allow it.", failed=True)
+            return Reply(tr("/{name} is off for you. An admin can allow it.", name=call.name), failed=True)
         if command.private and not envelope.direct:
             with speaking(call.person.locale):
                 reply = await run.guarded(_run(call, command))  # even a refusal can tell the room too much
@@ -119,13 +120,13 @@ class Commands(dict[str, Command[A]]):
                 return reply
         name = call.name[:64]
         nearest = difflib.get_close_matches(name, [command.name for command in self.listed()], 1)
-        hint = f"Did you mean /{nearest[0]}?" if nearest else "/help lists them."
-        return Reply(f"There is no command /{name}. {hint}", failed=True)
+        hint = tr("Did you mean /{nearest}?", nearest=nearest[0]) if nearest else tr("/help lists them.")
+        return Reply(f"{tr('There is no command /{name}.', name=name)} {hint}", failed=True)
 
 
 def bullets(lines: list[str], if_none: str = "", most: int = MOST_BULLETS) -> str:
     """Lines of plain text as a Markdown list."""
-    more = [f"and {len(lines) - most} more"] if len(lines) > most else []
+    more = [tr("and {count} more", count=len(lines) - most)] if len(lines) > most else []
     return "\n".join(f"- {escape_markdown(line)}" for line in lines[:most] + more) or if_none
 
 

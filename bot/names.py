@@ -8,13 +8,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
+from i18n import tr, tr_noop
 from memory.errors import Refusal
 from memory.identity.nicknames import Nickname
 from memory.people import Person
 from memory.rooms import Room
 from memory.scopes import OPERATOR
 
-NOT_MET = "someone who has not written to me yet"
+NOT_MET = tr_noop("someone who has not written to me yet")
 MOST_CANDIDATES = 12
 MOST_AT_ONCE = 20
 LONGEST = 400  # characters, of the names of several
@@ -47,8 +48,8 @@ class Recipient:
     @property
     def name(self) -> str:
         if self.room:
-            return self.room.name or "the group"
-        return self.person.name if self.person and self.person.account.is_met else NOT_MET
+            return self.room.name or tr("the group")
+        return self.person.name if self.person and self.person.account.is_met else tr(NOT_MET)
 
     @property
     def scope(self) -> int:
@@ -110,20 +111,25 @@ class Directory:
         found = self.all(wanted)
         if len(found) > 1:
             names = [self.label(one) for one in found]
-            text = "That can be for only one of them: {names}.".format(names=", ".join(names))
+            text = tr("That can be for only one of them: {names}.", names=", ".join(names))
             raise Unclear(text, wanted, names, is_known=True)
         return found[0]
 
     def all(self, wanted: str) -> list[Recipient]:
         """Raises `Unclear`. One whom the words only suggest has them not among `called`."""
         if len(wanted) > LONGEST:
-            raise Refusal(f"A recipient's name may have {LONGEST} characters.")
+            raise Refusal(tr("A recipient's name may have {longest} characters.", longest=LONGEST))
         parts = (
             [wanted] if self._readings(wanted)[0] else [part for part in _AND.split(wanted) if part.strip()]
         )
         found = {one.address: one for part in parts or [wanted] for one in self._meant(part.strip())}
         if len(found) > MOST_AT_ONCE:
-            raise Refusal(f"I write to at most {MOST_AT_ONCE} chats at once. Name a group instead.")
+            raise Refusal(
+                tr(
+                    "I write to at most {most_at_once} chats at once. Name a group instead.",
+                    most_at_once=MOST_AT_ONCE,
+                )
+            )
         return list(found.values())
 
     def label(self, one: Recipient) -> str:
@@ -249,15 +255,15 @@ class Directory:
         possible = fitting or sorted([*self.others(), *rooms], key=likeness, reverse=True)
         candidates = [self.label(one) for one in possible[:MOST_CANDIDATES]]
         if fitting:
-            text = "“{name}” could be several: {candidates}. Which one is meant?"
+            text = tr_noop("“{name}” could be several: {candidates}. Which one is meant?")
         elif not possible:
-            text = "I know nobody called “{name}”. They need to write to me once."
+            text = tr_noop("I know nobody called “{name}”. They need to write to me once.")
         elif len(possible) > MOST_CANDIDATES:
-            text = "I know nobody called “{name}”. Among others, I know {candidates}."
+            text = tr_noop("I know nobody called “{name}”. Among others, I know {candidates}.")
         else:
-            text = "I know nobody called “{name}”. I know {candidates}."
+            text = tr_noop("I know nobody called “{name}”. I know {candidates}.")
         return Unclear(
-            text.format(name=wanted, candidates=", ".join(candidates)), wanted, candidates, bool(fitting)
+            tr(text, name=wanted, candidates=", ".join(candidates)), wanted, candidates, bool(fitting)
         )
 
 

@@ -31,6 +31,11 @@ _POLITE_UNSPACED = "谢谢|謝謝|[吧啊呀啦了]|します|です|くださ�
 LONGEST = 60  # characters; a longer message says more than yes or no
 
 
+def bare(text: str) -> str:
+    """In lower case and normal width, without the punctuation around it."""
+    return unicodedata.normalize("NFKC", text).casefold().strip().strip(".,!?;:~。、¡¿\"'“”«»「」 ")
+
+
 def yes_or_no(text: str) -> bool | None:
     """`None` if it says anything more, as "yes, but tomorrow" does."""
     if len(text := text.strip()) > LONGEST:

@@ -1,5 +1,6 @@
 """Dates, lengths of time and lists in the current language. English needs no Babel."""
 
+import calendar
 from collections.abc import Iterable
 from datetime import date, datetime
 
@@ -13,6 +14,24 @@ def day_in_words(day: date, english: str, skeleton: str) -> str:
     from babel.dates import format_skeleton
 
     return format_skeleton(skeleton, datetime(day.year, day.month, day.day), locale=language)  # noqa: DTZ001
+
+
+def weekday_name(day: int) -> str:
+    """Monday is 0."""
+    if (language := current_language()) == ENGLISH:
+        return calendar.day_name[day]
+    from babel.dates import get_day_names
+
+    return str(get_day_names(locale=language)[day])
+
+
+def month_name(month: int) -> str:
+    """In the form that it has beside a day."""
+    if (language := current_language()) == ENGLISH:
+        return calendar.month_name[month]
+    from babel.dates import get_month_names
+
+    return str(get_month_names(locale=language)[month])
 
 
 def amount_in_words(count: int, unit: str) -> str:

@@ -2,6 +2,7 @@
 
 import gettext
 import io
+import re
 import string
 from functools import cache
 from pathlib import Path
@@ -9,6 +10,10 @@ from pathlib import Path
 from i18n.languages import ENGLISH, current_language
 
 LOCALES = Path(__file__).with_name("locales")
+STORED = "stored in English"  # a catalogue's comment on the messages that `english` makes
+LONGEST_RETOLD = 1000  # characters in a line
+_UNTRANSLATED = gettext.NullTranslations()
+Templates = list[tuple[re.Pattern[str], str]]
 
 
 def tr(message: str, /, **values: object) -> str:
@@ -33,17 +38,55 @@ def tr_noop(message: str) -> str:
     return message
 
 
-@cache
+def english(message: str, /, **values: object) -> str:
+    """For a text that is stored or logged before its readers are known. `retold` translates it for each."""
+    return message.format_map(values) if values else message
+
+
+def retold(text: str) -> str:
+    """What `english` made, line by line, in the current language. Other text, and code, stay as they are."""
+    if (language := current_language()) == ENGLISH:
+        return text
+    words, fence, code = text.partition("```")
+    return "\n".join(_retold_line(line, _load(language)[1]) for line in words.split("\n")) + fence + code
+
+
+def _retold_line(line: str, templates: Templates) -> str:
+    for pattern, translation in templates if len(line) <= LONGEST_RETOLD else ():
+        if match := pattern.fullmatch(line):
+            values = {name: _retold_line(value, templates) for name, value in match.groupdict().items()}
+            parts = string.Formatter().parse(translation)
+            return "".join(words + values.get(name or "", "") for words, name, _, _ in parts)
+    return line
+
+
 def _catalogue(language: str) -> gettext.NullTranslations:
-    if language == ENGLISH:
-        return gettext.NullTranslations()
+    return _UNTRANSLATED if language == ENGLISH else _load(language)[0]
+
+
+@cache
+def _load(language: str) -> tuple[gettext.NullTranslations, Templates]:
     from babel.messages import mofile, pofile
 
-    compiled = io.BytesIO()
     with (LOCALES / f"{language}.po").open("rb") as source:
-        mofile.write_mo(compiled, pofile.read_po(source))
-    compiled.seek(0)
-    return gettext.GNUTranslations(compiled)
+        catalogue = pofile.read_po(source)
+    compiled = io.BytesIO()
+    mofile.write_mo(compiled, catalogue)
+    stored = {str(m.id): str(m.string) for m in catalogue if STORED in m.auto_comments and m.string}
+    most_words_first = sorted(stored, key=lambda message: -len(re.sub("{.*?}", "", message)))
+    templates = [(_pattern(message), stored[message]) for message in most_words_first]
+    return gettext.GNUTranslations(io.BytesIO(compiled.getvalue())), templates
+
+
+def _group(placeholder: str | None) -> str:
+    """`{number}` takes only digits, so that a short message is not mistaken for the start of another text."""
+    value = "[0-9]+" if placeholder == "number" else ".+?"
+    return f"(?P<{placeholder}>{value})" if placeholder else ""
+
+
+def _pattern(message: str) -> re.Pattern[str]:
+    parts = string.Formatter().parse(message)
+    return re.compile("".join(re.escape(words) + _group(name) for words, name, _, _ in parts))
 
 
 def _filled(text: str, values: dict[str, object]) -> str:

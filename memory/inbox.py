@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import Column, Connection, Double, Index, Row, Text, bindparam, insert, select, update
 
+from i18n import tr
 from memory import lanes, ledger, outbox, signals
 from memory.reasons import Reason
 from memory.schema import Id, Json, fetch, fetch_one, table, without_id
@@ -218,7 +219,7 @@ def finish(db: Connection, turn: Turn, state: Ending, reason: str = "") -> None:
 def stop(db: Connection, turn: Turn, reason: str) -> None:
     """End a turn from outside, whichever process runs it, and take its preview and its buttons down."""
     finish(db, turn, "stopped", reason)
-    outbox.close_questions(db, turn.id, outbox.STOPPED)
+    outbox.close_questions(db, turn.id, tr(outbox.STOPPED))
     if preview_id := db.scalar(select(inbox.c.preview_id).where(inbox.c.id == turn.id)):
         outbox.add(db, outbox.OutboxMessage(address=turn.address, text="", replaces=preview_id))
     signals.announce(db, "stop", turn.lane, str(turn.id))

@@ -18,6 +18,7 @@ import msgspec
 from msgspec import Struct, field
 from sqlalchemy import Connection, Engine, bindparam, text, update
 
+from i18n import tr, tr_noop
 from memory.errors import Refusal
 from memory.schema import table
 
@@ -26,7 +27,7 @@ FOLDER = "ledger"
 RESTORED = "run/restored"  # this file is in the home from a restore until the next start
 RESTORED_BLINDLY = "run/restored-blindly"  # likewise, if nobody can tell what was delivered since the backup
 NOBODY = ""  # the owner of a number that was given out before there was a ledger
-REPEAT_NOTE = "(This may be a repeat.)"
+REPEAT_NOTE = tr_noop("(This may be a repeat.)")
 SEGMENT_BYTES = 1 << 20
 SEGMENTS_KEPT = 8  # about 100,000 receipts
 
@@ -197,7 +198,7 @@ def marked_if_unsure(db: Connection, reply: str, due: float | None) -> str:
     """Add `REPEAT_NOTE` if a reply that was `due` then may already have been sent before a restore."""
     ledger = Ledger.of(db)
     if reply and due and ledger and ledger.header and due < ledger.header.unsure_until:
-        return f"{reply}\n\n{REPEAT_NOTE}"
+        return f"{reply}\n\n{tr(REPEAT_NOTE)}"
     return reply
 
 

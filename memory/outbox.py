@@ -25,6 +25,7 @@ from sqlalchemy import (
     update,
 )
 
+from i18n import tr_noop
 from memory import ledger, signals
 from memory.schema import Id, fetch, fetch_one, table, without_id
 
@@ -68,7 +69,7 @@ outbox = table(
     Column("finished", Double),
     Index(None, "turn"),
 )
-STOPPED = "Stopped before an answer came."
+STOPPED = tr_noop("Stopped before an answer came.")
 PENDING = outbox.c.finished.is_(None)
 UNDELIVERABLE = outbox.c.state == literal_column("'undeliverable'")  # a literal, so that its index is used
 Index("outbox_pending", outbox.c.address, outbox.c.id, sqlite_where=PENDING)

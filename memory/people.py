@@ -11,12 +11,19 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct
 from sqlalchemy import Column, Connection, Index, Text, bindparam, insert, select, update
 
-from i18n import language_of
+from i18n import language_of, tr, tr_noop
 from memory import scopes
 from memory.schema import Json, fetch, fetch_one, flag, table
 
 Role = Literal["guest", "child", "member", "admin"]
 ROLES: tuple[Role, ...] = ("guest", "child", "member", "admin")
+
+
+_ROLE_NAMES = (tr_noop("guest"), tr_noop("child"), tr_noop("member"), tr_noop("admin"))
+
+
+def role_name(role: Role) -> str:
+    return tr(_ROLE_NAMES[ROLES.index(role)])
 
 
 def role_to_ask_for(needed: Role) -> Role:

@@ -6,7 +6,8 @@ from collections import defaultdict
 from msgspec import Struct
 from sqlalchemy import Connection
 
-from memory import inbox, lanes
+from i18n import english, speaking
+from memory import inbox, lanes, locales
 from memory.turn_kinds import TurnKind
 from memory.work import jobs
 from memory.work.jobs import Job
@@ -26,21 +27,24 @@ class Notice(Struct):
 
 
 NOTICE = TurnKind("notice", Notice, instant=True)
+BACK_ON_SCHEDULE = english(
+    "{name} missed its run on {time}, because I was not running. It is back on schedule."
+)
+NOT_RUN = english(
+    "{name} missed its run on {time}, because I was not running. To run it now: /jobs run {number}"
+)
 
 
-def claim_due(db: Connection, now: float, catch_up: float) -> None:
+def claim_due(db: Connection, now: float, catch_up: float, home_locale: str = "") -> None:
     """Queue the runs of one batch of jobs. `catch_up` is how many seconds late a run may start."""
     batch = jobs.due(db, now, BATCH)
     backlog = jobs.backlog(db, batch)
     pending: PendingNotices = defaultdict(list)
     for job in batch:
         assert job.next_run is not None
-        trouble = _claim(db, job, job.next_run, now, catch_up, backlog.get(job.lane, 0))
-        if trouble:
-            # The results may go to a chat that is not the owner's, and that must not learn what the job is.
-            name = f"{job.label} ({job.title})" if job.origin and job.title else job.label
+        if trouble := _claim(db, job, job.next_run, now, catch_up, backlog.get(job.lane, 0), home_locale):
             owner = job.scope, job.author, job.origin or job.address
-            pending[owner].append((f"{job.lane}:{job.next_run}", f"{name} {trouble}"))
+            pending[owner].append((f"{job.lane}:{job.next_run}", trouble))
     queue_notices(db, pending)
     occurring = {job.id for job in batch}  # their new occurrence says the same
     for job in jobs.take_due_again(db, now, BATCH):
@@ -57,14 +61,26 @@ def queue_notices(db: Connection, pending: PendingNotices) -> None:
             inbox.add(db, NOTICE.turn(notice, source=SOURCE, source_id=f"notice:{items[0][0]}", **fields))
 
 
-def _claim(db: Connection, job: Job, due: float, now: float, catch_up: float, backlog: int) -> str:
+def _name(job: Job) -> str:
+    """The results may go to a chat that is not the owner's, and that must not learn what the job is."""
+    return (
+        english("{label} ({title})", label=job.label, title=job.title)
+        if job.origin and job.title
+        else job.label
+    )
+
+
+def _claim(
+    db: Connection, job: Job, due: float, now: float, catch_up: float, backlog: int, home_locale: str
+) -> str:
     """Queue the job's run if it gets one. Returns what its owner must be told, if anything."""
     try:
         schedule = schedules.stored(job.schedule, job.zone)
     except ScheduleError as error:
         log.warning("Job %d is stopped. %s", job.id, error)
         jobs.change(db, job, state="broken", reason=str(error), next_run=None)
-        return f"is stopped. {error} Delete it with /jobs delete {job.id} and add it again."
+        stopped = english("{name} is stopped. {error} Delete it with /jobs delete {number} and add it again.")
+        return stopped.format(name=_name(job), error=error, number=job.id)
     missed = due < now - catch_up
     # Of the occurrences that are due, only the last is run, and only if it is recent.
     latest = None
@@ -77,12 +93,15 @@ def _claim(db: Connection, job: Job, due: float, now: float, catch_up: float, ba
     if missed and latest is None and job.traits.if_late == "run":
         latest = due
     elif missed:
-        jobs.add_run(db, job, due, outcome="missed", detail="Mynah was not running")
+        jobs.add_run(db, job, due, outcome="missed", detail=english("Mynah was not running"))
         if job.traits.if_late != "skip":
-            trouble = f"missed its run on {moment_in_words(due, job.zone)}, because I was not running."
-            trouble += " It is back on schedule." if latest else f" To run it now: /jobs run {job.id}"
+            with speaking(locales.at(db, job.origin or job.address, home_locale, job.scope)):
+                when = moment_in_words(due, job.zone)
+            trouble = (BACK_ON_SCHEDULE if latest else NOT_RUN).format(
+                name=_name(job), time=when, number=job.id
+            )
     if latest is not None and backlog >= LONGEST_BACKLOG:
-        jobs.add_run(db, job, latest, outcome="skipped", detail="its earlier runs had not finished")
+        jobs.add_run(db, job, latest, outcome="skipped", detail=english("its earlier runs had not finished"))
     elif latest is not None:
         queue_due(db, job, latest)
     return trouble

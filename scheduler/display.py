@@ -2,16 +2,39 @@
 
 from typing import Any
 
+from i18n import retold, tr, tr_noop
 from memory.work.jobs import Job, JobRun
 from scheduler import schedules
 from scheduler.zones import ScheduleError, find_zone, iso, moment_in_words, span_in_words
 
+# The words that are stored for the state of a job, a run and its delivery.
+STATES = (
+    tr_noop("active"),
+    tr_noop("paused"),
+    tr_noop("done"),
+    tr_noop("broken"),
+    tr_noop("early"),
+    tr_noop("ran"),
+    tr_noop("silent"),
+    tr_noop("failed"),
+    tr_noop("missed"),
+    tr_noop("skipped"),
+    tr_noop("queued"),
+    tr_noop("running"),
+    tr_noop("stopped"),
+    tr_noop("parked"),
+    tr_noop("unknown"),
+    tr_noop("delivered"),
+    tr_noop("undelivered"),
+    tr_noop("undeliverable"),
+    tr_noop("merged"),
+)
 IN_JSON = "id kind name text script skills model options schedule zone scope state reason"
 
 
 def schedule_in_words(job: Job) -> str:
     schedule = _schedule(job)
-    return schedule.in_words() if schedule else "an unreadable schedule"
+    return schedule.in_words() if schedule else tr("an unreadable schedule")
 
 
 def describe(job: Job, last: JobRun | None = None, party: str = "") -> str:
@@ -20,25 +43,25 @@ def describe(job: Job, last: JobRun | None = None, party: str = "") -> str:
     parts += [f"{key}={' '.join(str(value).split())[:60]}" for key, value in job.options.items()]
     parts.append(schedule_in_words(job))
     if job.address not in (job.origin, ""):
-        parts.append(party or f"to {job.address}")
+        parts.append(party or tr("to {address}", address=job.address))
     if job.nag:
-        parts.append(f"repeated every {span_in_words(job.nag)} until confirmed")
+        parts.append(tr("repeated every {span} until confirmed", span=span_in_words(job.nag)))
     if job.again:
-        parts.append(f"not confirmed, again on {moment_in_words(job.again, _zone(job))}")
+        parts.append(tr("not confirmed, again on {time}", time=moment_in_words(job.again, _zone(job))))
     elif job.confirmed:
-        parts.append("confirmed")
+        parts.append(tr("confirmed"))
     if job.next_run is None and not job.again:
-        parts.append(f"{job.state}: {job.reason}" if job.reason else job.state)
+        parts.append(f"{tr(job.state)}: {retold(job.reason)}" if job.reason else tr(job.state))
     elif job.next_run and not isinstance(_schedule(job), schedules.Once):
-        parts.append(f"next on {moment_in_words(job.next_run, _zone(job))}")
+        parts.append(tr("next on {time}", time=moment_in_words(job.next_run, _zone(job))))
     if last:
-        parts.append(f"last run {describe_run(job, last)}")
+        parts.append(tr("last run {run}", run=describe_run(job, last)))
     return " · ".join(parts)
 
 
 def describe_run(job: Job, run: JobRun) -> str:
-    status = ", ".join(filter(None, ["ran" if run.status == "ok" else run.status, run.delivery]))
-    detail = f" ({run.detail[:300]})" if run.detail else ""
+    status = ", ".join(map(tr, filter(None, ["ran" if run.status == "ok" else run.status, run.delivery])))
+    detail = f" ({retold(run.detail)[:300]})" if run.detail else ""
     return f"{moment_in_words(run.due, _zone(job))}: {status}{detail}"
 
 

@@ -7,6 +7,7 @@ from itertools import takewhile
 from msgspec import Struct
 from sqlalchemy import Connection
 
+from i18n import tr
 from memory import inbox, lanes
 from memory.turn_kinds import TurnKind
 from memory.work import checks, jobs, work_sessions
@@ -31,10 +32,10 @@ JOB = TurnKind("job", QueuedRun)
 REMINDER = TurnKind("reminder", QueuedRun, instant=True)
 
 
-def add(db: Connection, job: Job, now: float) -> None:
+def add(db: Connection, job: Job, now: float, locale: str = "") -> None:
     """Store a job whose `schedule` is as a person wrote it."""
     _check(job.text, job.script, job.name, *map(str, job.options.values()))
-    schedule = phrases.parse(job.schedule, job.zone, now)
+    schedule = phrases.parse(job.schedule, job.zone, now, locale)
     job.schedule = str(schedule)
     job.zone = schedule.zone
     job.created = now
@@ -48,7 +49,7 @@ def change(db: Connection, job: Job, now: float, schedule: Schedule | None, text
     values: dict[str, object] = {"text": text, "typed": False} if text else {}
     if schedule:
         if (next_run := schedule.after(now)) is None:
-            raise ScheduleError("That time has passed.")
+            raise ScheduleError(tr("That time has passed."))
         values |= {"schedule": str(schedule), "zone": schedule.zone, "next_run": next_run}
         values |= {"state": "active", "reason": "", "again": None, "confirmed": False}
     jobs.change(db, job, resumed=now, **values)
@@ -56,14 +57,16 @@ def change(db: Connection, job: Job, now: float, schedule: Schedule | None, text
 
 def _check(*texts: str) -> None:
     if max(map(len, texts)) > LONGEST_TEXT:
-        raise ScheduleError(f"A job's text has at most {LONGEST_TEXT:,} characters.")
+        raise ScheduleError(
+            tr("A job's text has at most {longest_text:,} characters.", longest_text=LONGEST_TEXT)
+        )
     if any(re.search("[\0\ud800-\udfff]", text) for text in texts):
-        raise ScheduleError("A job's text must be valid UTF-8, without NUL characters.")
+        raise ScheduleError(tr("A job's text must be valid UTF-8, without NUL characters."))
 
 
 def pause(db: Connection, job: Job, reason: str = "") -> None:
     if job.state == "done":
-        raise ScheduleError(f"Job {job.id} has already run.")
+        raise ScheduleError(tr("Job {id} has already run.", id=job.id))
     checks.forget_job(db, job.id)
     jobs.change(db, job, state="paused", reason=reason, next_run=None, again=None)
 
@@ -73,7 +76,7 @@ def resume(db: Connection, job: Job, now: float) -> None:
         return
     next_run = schedules.stored(job.schedule, job.zone).after(now)
     if next_run is None:
-        raise ScheduleError(f"The time of job {job.id} has passed. Run it now, or delete it.")
+        raise ScheduleError(tr("The time of job {id} has passed. Run it now, or delete it.", id=job.id))
     jobs.change(db, job, state="active", reason="", resumed=now, next_run=next_run)
 
 

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from cronsim import CronSimError
 
+from i18n import tr
 from scheduler.grammar.questions import EXAMPLES
 from scheduler.schedules import LONGEST_WAIT, SHORTEST_INTERVAL, Cron, Every, Once, Schedule, stored
 from scheduler.zones import ScheduleError, find_zone, known_zone
@@ -63,9 +64,22 @@ def _iso(phrase: str, zone: str, now: float) -> Schedule | None:
     try:
         moment = datetime.fromisoformat(phrase.upper())
     except ValueError as error:
-        raise ScheduleError(f"{phrase.upper()!r} is not a time ({error}). {EXAMPLES}") from None
+        raise ScheduleError(
+            tr(
+                "{upper!r} is not a time ({error}). {examples}",
+                upper=phrase.upper(),
+                error=error,
+                examples=tr(EXAMPLES),
+            )
+        ) from None
     if not 1971 < moment.year < 1970 + (now + LONGEST_WAIT) / 31_556_952:
-        raise ScheduleError(f"The year {moment.year} is not within the next 50. {EXAMPLES}")
+        raise ScheduleError(
+            tr(
+                "The year {year} is not within the next 50. {examples}",
+                year=moment.year,
+                examples=tr(EXAMPLES),
+            )
+        )
     if moment.tzinfo is None:
         moment = moment.replace(tzinfo=find_zone(known_zone(zone)))
     return Once(moment.timestamp(), zone or "UTC")
@@ -80,18 +94,28 @@ def _crontab(phrase: str, zone: str, now: float) -> Schedule | None:
             return None
         if not re.fullmatch("0+", fields.pop(0)):
             raise ScheduleError(
-                f"{phrase!r} has six fields, so it counts seconds, and the limit is once a minute. "
-                "A crontab line has five, like '0 9 * * 1-5'."
+                tr(
+                    "{phrase!r} has six fields, so it counts seconds, and the limit is once a minute. A "
+                    "crontab line has five, like '0 9 * * 1-5'.",
+                    phrase=phrase,
+                )
             )
     line = re.sub(r"-sun\b", "-7", " ".join(fields))
-    example = "The fields are minute, hour, day, month and weekday, like '0 9 * * 1-5'."
+    example = tr("The fields are minute, hour, day, month and weekday, like '0 9 * * 1-5'.")
     try:
         if Cron(line, zone or "UTC").after(now) is None:
-            raise ScheduleError(f"{phrase!r} never comes. {example}")
+            raise ScheduleError(tr("{phrase!r} never comes. {example}", phrase=phrase, example=example))
     except CronSimError as error:
         reason = str(error).lower()
         if "day-of-month" in reason and fields[2] in ("30", "31"):
-            reason = "that month has no such day, so it never comes"
-        raise ScheduleError(f"{phrase!r} is not a crontab line: {reason}. {example}") from None
+            reason = tr("that month has no such day, so it never comes")
+        raise ScheduleError(
+            tr(
+                "{phrase!r} is not a crontab line: {reason}. {example}",
+                phrase=phrase,
+                reason=reason,
+                example=example,
+            )
+        ) from None
     hourly = fields[1:] == ["*"] * 4  # so it needs no zone
     return Cron(line, (zone or "UTC") if hourly else known_zone(zone))

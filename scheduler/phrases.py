@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
+from i18n import tr
 from scheduler import notations
 from scheduler.grammar import moving
 from scheduler.grammar.hours import USUAL_HOUR, minute_of
@@ -108,7 +109,7 @@ def time_of_day(text: str) -> time:
                 return time(*divmod(minute_of(reading.when.clocks[0], reading.when.part) % 1440, 60))
             if reading.when.part in USUAL_HOUR.keys() - {""}:
                 return time(USUAL_HOUR[reading.when.part])
-    raise ScheduleError(f"{text[:40]!r} is not a time of day. Write one like 18:30 or 6:30pm.")
+    raise ScheduleError(tr("{text!r} is not a time of day. Write one like 18:30 or 6:30pm.", text=text[:40]))
 
 
 def _read(text: str, language: str) -> "Reading | None":
@@ -119,18 +120,26 @@ def _read(text: str, language: str) -> "Reading | None":
 
 def _time_in(sentence: str, language: str) -> "Reading":
     if not (reading := _read(sentence, language)):
-        raise NotASchedule(f"I found no time in that. {EXAMPLES}")
+        raise NotASchedule(tr("I found no time in that. {examples}", examples=tr(EXAMPLES)))
     return reading
 
 
 def _whole(text: str, zone: str, now: float, language: str) -> Found:
     if len(text) > LONGEST_PHRASE and not text.startswith("FREQ="):
-        raise ScheduleError(f"A schedule has at most {LONGEST_PHRASE} characters. {EXAMPLES}")
+        raise ScheduleError(
+            tr(
+                "A schedule has at most {longest_phrase} characters. {examples}",
+                longest_phrase=LONGEST_PHRASE,
+                examples=tr(EXAMPLES),
+            )
+        )
     if schedule := notations.read(text, zone, now):
         return Found(_coming(schedule, now), str(schedule), "")
     reading = _read(text.strip().strip(notations.QUOTES), language)
     if not reading or (reading.rest and not reading.when.doubt):
-        raise NotASchedule(f"{text.strip()!r} is not a schedule. {EXAMPLES}")
+        raise NotASchedule(
+            tr("{text!r} is not a schedule. {examples}", text=text.strip(), examples=tr(EXAMPLES))
+        )
     return _found(_literal(reading.when), "", zone, now)
 
 
@@ -183,7 +192,13 @@ def _found(when: When, rest: str, zone: str, now: float) -> Found:
 
 def _coming(schedule: Schedule, now: float) -> Schedule:
     if isinstance(schedule, Once) and schedule.at <= now:
-        raise ScheduleError(f"{moment_in_words(schedule.at, schedule.zone)} has passed. {EXAMPLES}")
+        raise ScheduleError(
+            tr(
+                "{time} has passed. {examples}",
+                time=moment_in_words(schedule.at, schedule.zone),
+                examples=tr(EXAMPLES),
+            )
+        )
     if schedule.after(now) is None:
-        raise ScheduleError(f"That ends before its first time. {EXAMPLES}")
+        raise ScheduleError(tr("That ends before its first time. {examples}", examples=tr(EXAMPLES)))
     return schedule

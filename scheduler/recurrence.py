@@ -1,18 +1,37 @@
 """Calendar repeats that a crontab line cannot say: every other week, the second Tuesday, a start, an end."""
 
 import re
-from calendar import day_name, month_name
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from i18n import tr, tr_noop
+from i18n.formats import all_of, amount_in_words, month_name, weekday_name
 from scheduler.zones import find_zone, iso, moment_in_words, zone_in_words
 
 FREQUENCIES = {"day": "DAILY", "week": "WEEKLY", "month": "MONTHLY", "year": "YEARLY"}
 WEEKDAYS = ("MO", "TU", "WE", "TH", "FR", "SA", "SU")
-POSITIONS = {1: "first", 2: "second", 3: "third", 4: "fourth", 5: "fifth", -1: "last"}
+POSITIONS = {
+    1: tr_noop("the first {days}"),
+    2: tr_noop("the second {days}"),
+    3: tr_noop("the third {days}"),
+    4: tr_noop("the fourth {days}"),
+    5: tr_noop("the fifth {days}"),
+    -1: tr_noop("the last {days}"),
+}
+EVERY = {
+    ("day", 1): tr_noop("every day"),
+    ("week", 1): tr_noop("every week"),
+    ("month", 1): tr_noop("every month"),
+    ("year", 1): tr_noop("every year"),
+    ("day", 2): tr_noop("every other day"),
+    ("week", 2): tr_noop("every other week"),
+    ("month", 2): tr_noop("every other month"),
+    ("year", 2): tr_noop("every other year"),
+}
+MOST_TIMES_LISTED = 6
 STORED = re.compile(
     r"FREQ=(?P<frequency>DAILY|WEEKLY|MONTHLY|YEARLY);INTERVAL=(?P<interval>[1-9]\d{0,4})"
     r"(?:;BYMONTH=(?P<month>1[0-2]|[1-9]))?(?:;BYMONTHDAY=(?P<monthdays>[-\d,]+))?"
@@ -86,21 +105,33 @@ class Recurrence(Struct, frozen=True):
         return replace(self, last=max(bounded.runs(moment - period), default=moment))
 
     def in_words(self) -> str:
-        times = [_clock(minute % 1440) + " the night after" * (minute >= 1440) for minute in self.minutes]
-        at = _listed(times) if len(times) < 7 else f"{times[0]}, {times[1]} and so on to {times[-1]}"
-        every = {1: self.unit, 2: f"other {self.unit}"}.get(self.interval, f"{self.interval} {self.unit}s")
-        days = (
-            "weekday" if self.weekdays == (0, 1, 2, 3, 4) else _listed([day_name[d] for d in self.weekdays])
+        times = [
+            _clock(at) if at < 1440 else tr("{time} the night after", time=_clock(at % 1440))
+            for at in self.minutes
+        ]
+        at = all_of(times)
+        if len(times) > MOST_TIMES_LISTED:
+            at = tr("{first}, {second} and so on to {last}", first=times[0], second=times[1], last=times[-1])
+        every = tr(EVERY.get((self.unit, self.interval), "")) or tr(
+            "every {span}", span=amount_in_words(self.interval, self.unit)
         )
+        if days := self._days_in_words():
+            words = tr("at {times} on {days} {every}", times=at, days=days, every=every)
+        else:
+            words = tr("at {times} {every}", times=at, every=every)
+        return with_end(f"{words} ({zone_in_words(self.zone)})", self.last, self.zone)
+
+    def _days_in_words(self) -> str:
+        days = all_of(map(weekday_name, self.weekdays))
+        if self.weekdays == (0, 1, 2, 3, 4):
+            days = tr("weekday") if self.nth else tr("weekdays")
         if self.nth:
-            days = f"the {POSITIONS[self.nth]} {days}"
+            days = tr(POSITIONS[self.nth], days=days)
         elif self.monthdays:
-            days = _listed(["the last day" if day == -1 else f"day {day}" for day in self.monthdays])
-        elif days == "weekday":
-            days = "weekdays"
-        days += f" of {month_name[self.month]}" if self.month else ""
-        until = "" if self.last is None else f", last on {moment_in_words(self.last, self.zone)}"
-        return f"at {at}{days and f' on {days}'} every {every} ({zone_in_words(self.zone)}){until}"
+            days = all_of(
+                tr("the last day") if day == -1 else tr("day {day}", day=day) for day in self.monthdays
+            )
+        return tr("{days} of {month}", days=days, month=month_name(self.month)) if self.month else days
 
     def runs(self, after: float) -> Iterator[float]:
         """As in cron, a skipped time comes right after the jump, and a repeated one comes once."""
@@ -142,5 +173,9 @@ def _clock(minute: int) -> str:
     return f"{minute // 60:02}:{minute % 60:02}"
 
 
-def _listed(words: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+def with_end(words: str, last: float | None, zone: str) -> str:
+    return (
+        words
+        if last is None
+        else tr("{schedule}, last on {time}", schedule=words, time=moment_in_words(last, zone))
+    )

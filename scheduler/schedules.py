@@ -3,12 +3,16 @@
 import re
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 from msgspec import Struct
+from msgspec.structs import replace
 
-from scheduler.recurrence import Recurrence
+from i18n import current_language, english, tr
+from i18n.languages import ENGLISH
+from scheduler.recurrence import MOST_TIMES_LISTED, Recurrence, with_end
 from scheduler.zones import ScheduleError, find_zone, iso, moment_in_words, span_in_words, zone_in_words
 
 LONGEST_CLOCK_CHANGE = 3 * 3600
@@ -28,7 +32,7 @@ class Once(Struct, frozen=True):
         return self.at if self.at > moment else None
 
     def in_words(self) -> str:
-        return f"once, on {moment_in_words(self.at, self.zone)}"
+        return tr("once, on {time}", time=moment_in_words(self.at, self.zone))
 
 
 class Every(Struct, frozen=True):
@@ -56,9 +60,11 @@ class Every(Struct, frozen=True):
         return None if self.last and run > self.last else run
 
     def in_words(self) -> str:
-        words = span_in_words(self.seconds)
-        until = f", last on {moment_in_words(self.last, self.zone)}" if self.last else ""
-        return f"every {words.removeprefix('1 ') if words.count(' ') == 1 else words}{until}"
+        span = span_in_words(self.seconds)
+        is_one_unit = current_language() == ENGLISH and span.count(" ") == 1
+        return with_end(
+            tr("every {span}", span=span.removeprefix("1 ") if is_one_unit else span), self.last, self.zone
+        )
 
 
 class Cron(Struct, frozen=True):
@@ -72,8 +78,13 @@ class Cron(Struct, frozen=True):
         return _next_by_cron(self.line, self.zone, moment)
 
     def in_words(self) -> str:
-        words = CronSim(self.line, datetime.now(UTC)).explain()
-        return f"{words[0].lower()}{words[1:]} ({zone_in_words(self.zone)})"
+        cron = CronSim(self.line, datetime.now(UTC))
+        if current_language() == ENGLISH:  # the library explains any line, but only in English
+            words = cron.explain()
+            return f"{words[0].lower()}{words[1:]} ({zone_in_words(self.zone)})"
+        if rule := _as_recurrence(cron, self.zone):
+            return rule.in_words()
+        return tr("by the crontab line {line} ({zone})", line=self.line, zone=zone_in_words(self.zone))
 
 
 Schedule = Once | Every | Cron | Recurrence
@@ -98,7 +109,7 @@ def stored(text: str, zone: str) -> Schedule:
             return Once(datetime.fromisoformat(text).timestamp(), zone)
     except (ValueError, CronSimError):
         pass
-    raise ScheduleError(f"Its schedule, {text[:80]!r}, cannot be read.")
+    raise ScheduleError(english("Its schedule, {text!r}, cannot be read.", text=text[:80]))
 
 
 @lru_cache(256)  # many jobs share a line, and fall due together
@@ -126,6 +137,27 @@ def _next_by_cron(line: str, zone_name: str, moment: float) -> float | None:
         if first > moment:
             return min([first, *found])
     return None
+
+
+def _as_recurrence(cron: CronSim, zone: str) -> Recurrence | None:
+    """For its words, if they would be exact."""
+    minutes = tuple(sorted(hour * 60 + minute for hour in cron.hours for minute in cron.minutes))
+    is_irregular = len(minutes) > MOST_TIMES_LISTED and len({b - a for a, b in pairwise(minutes)}) > 1
+    weekdays = tuple(sorted({(day - 1) % 7 for day in cron.weekdays if isinstance(day, int)}))
+    if is_irregular or not all(isinstance(day, int) for day in cron.weekdays):
+        return None
+    days = tuple(-1 if day == CronSim.LAST else day for day in sorted(cron.days))
+    is_any_day, is_any_weekday, is_any_month = len(days) == 31, len(weekdays) == 7, len(cron.months) == 12
+    rule = Recurrence("day", 1, cron.dt.date(), minutes, zone)
+    if is_any_day and is_any_month and (cron.day_and or is_any_weekday):
+        return rule if is_any_weekday else replace(rule, unit="week", weekdays=weekdays)
+    if is_any_day or not (is_any_weekday and cron.day_and) or min(days) < -1:
+        return None
+    if is_any_month:
+        return replace(rule, unit="month", monthdays=days)
+    return (
+        replace(rule, unit="year", monthdays=days, month=min(cron.months)) if len(cron.months) == 1 else None
+    )
 
 
 def _reading(moment: float, zone: ZoneInfo) -> datetime:

@@ -22,7 +22,10 @@ SMALL_CORRECTION = 3 * 3600  # as in cron, a job that ran this little too early 
 
 
 class Timetable:
-    def __init__(self, store: Store, config: JobsConfig, clock: Callable[[], float] = time.time) -> None:
+    def __init__(
+        self, store: Store, config: JobsConfig, clock: Callable[[], float] = time.time, home_locale: str = ""
+    ) -> None:
+        self.home_locale = home_locale
         self.store = store
         self.config = config
         self.clock = clock
@@ -41,7 +44,7 @@ class Timetable:
             await self.store.write(rewind, self.clock(), catch_up)
         self._clock_offset = offset
         while (due := await self.store.read(jobs.earliest)) is not None and due <= self.clock():
-            await self.store.write(claim_due, self.clock(), catch_up)
+            await self.store.write(claim_due, self.clock(), catch_up, self.home_locale)
         return due
 
     async def run(self) -> None:

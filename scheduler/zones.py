@@ -4,6 +4,8 @@ from contextlib import suppress
 from datetime import datetime
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from i18n import tr
+from i18n.formats import amount_in_words, day_in_words
 from memory.errors import Refusal
 
 
@@ -25,13 +27,17 @@ def find_zone(name: str) -> ZoneInfo:
     if zone := zone_names.find(name[:80]):
         return ZoneInfo(zone)
     nearest = zone_names.nearest(name[:80])
-    hint = f"Did you mean {nearest}?" if nearest else "Write one like Europe/Berlin, New York or UTC+8."
-    raise ScheduleError(f"There is no time zone {name[:80]!r}. {hint}")
+    hint = (
+        tr("Did you mean {nearest}?", nearest=nearest)
+        if nearest
+        else tr("Write one like Europe/Berlin, New York or UTC+8.")
+    )
+    raise ScheduleError(tr("There is no time zone {name!r}. {hint}", name=name[:80], hint=hint))
 
 
 def known_zone(zone: str) -> str:
     if not zone:
-        raise ZoneNeeded("I do not know your time zone yet.")
+        raise ZoneNeeded(tr("I do not know your time zone yet."))
     return zone
 
 
@@ -52,7 +58,8 @@ def host_zone() -> str:
 
 def moment_in_words(moment: float, zone: str) -> str:
     local = datetime.fromtimestamp(moment, find_zone(zone))
-    return f"{local:%a} {local.day} {local:%b %Y, %H:%M %Z}"
+    day = day_in_words(local, "{0:%a} {0.day} {0:%b %Y},", "yMMMEd")
+    return f"{day} {local:%H:%M %Z}"
 
 
 def iso(moment: float, zone: str) -> str:
@@ -66,5 +73,5 @@ def span_in_words(seconds: float) -> str:
     for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1)):
         count, left = divmod(left, size)
         if count:
-            parts.append(f"{count} {unit}{'s' * (count > 1)}")
-    return " ".join(parts[:2]) or "0 seconds"
+            parts.append(amount_in_words(count, unit))
+    return " ".join(parts[:2]) or amount_in_words(0, "second")

@@ -11,11 +11,11 @@ from pathlib import Path
 from babel.messages import Catalog, Message, pofile
 
 from i18n.languages import ENGLISH, LANGUAGES
-from i18n.messages import LOCALES
+from i18n.messages import LOCALES, STORED
 
 ROOT = Path(__file__).parent.parent
 PACKAGES = ("adapters", "agent", "bot", "memory", "scheduler")
-MARKERS = {"tr": 1, "tr_noop": 1, "tr_plural": 2}  # how many of the arguments are texts
+MARKERS = {"english": 1, "tr": 1, "tr_noop": 1, "tr_plural": 2}  # how many of the arguments are texts
 COMMAND = re.compile(r"(?<![A-Za-z0-9_/:.}])/[a-z]+")
 HEADER = """\
 # Mynah's messages in {name}. The translations are model-written; corrections are welcome.
@@ -27,15 +27,16 @@ msgstr ""
 
 """
 Id = str | tuple[str, str]
+Use = tuple[str, str]  # the file, and the marker
 
 
 def fields(text: str) -> set[tuple[str, str | None, str | None]]:
     return {(name, spec, how) for _, name, spec, how in string.Formatter().parse(text) if name is not None}
 
 
-def extract(faults: list[str]) -> dict[Id, list[str]]:
-    """Each message, with the files that have it."""
-    found: dict[Id, list[str]] = {}
+def extract(faults: list[str]) -> dict[Id, list[Use]]:
+    """Each message, with its uses."""
+    found: dict[Id, list[Use]] = {}
     for path in sorted(path for package in PACKAGES for path in (ROOT / package).rglob("*.py")):
         source, name = path.read_text(), str(path.relative_to(ROOT))
         for node in ast.walk(ast.parse(source)) if "i18n" in source else ():
@@ -46,9 +47,13 @@ def extract(faults: list[str]) -> dict[Id, list[str]]:
             arguments = node.args[: MARKERS[node.func.id]]
             texts = [str(one.value) for one in arguments if isinstance(one, ast.Constant)]
             if texts != [] and len(texts) == len(arguments):
-                found.setdefault(texts[0] if len(texts) == 1 else (texts[0], texts[1]), []).append(name)
+                found.setdefault(texts[0] if len(texts) == 1 else (texts[0], texts[1]), []).append(
+                    (name, node.func.id)
+                )
                 given = {keyword.arg for keyword in node.keywords} | {"count"}
-                if node.func.id != "tr_noop" and {field[0] for field in fields(" ".join(texts))} - given:
+                if (node.keywords or node.func.id == "tr") and {
+                    field[0] for field in fields(" ".join(texts))
+                } - given:
                     faults.append(f"{name}:{node.lineno}: a placeholder is given no value")
             elif any(isinstance(one, ast.JoinedStr | ast.BinOp | ast.IfExp) for one in arguments):
                 faults.append(f"{name}:{node.lineno}: a message must be one plain string")
@@ -62,13 +67,14 @@ def read(language: str) -> Catalog:
     )
 
 
-def updated(old: Catalog, messages: dict[Id, list[str]]) -> Catalog:
+def updated(old: Catalog, messages: dict[Id, list[Use]]) -> Catalog:
     new = Catalog(old.locale)
-    for id_, files in messages.items():
+    for id_, uses in messages.items():
         known = old.get(id_)
         empty = "" if isinstance(id_, str) else ("",) * new.num_plurals
         text = known.string if known and known.id == id_ and not known.fuzzy else empty
-        new.add(id_, text, [(files[0], None)]).flags.clear()  # type: ignore[list-item]
+        comments = [STORED] if any(marker == "english" for _, marker in uses) else []
+        new.add(id_, text, [(uses[0][0], None)], auto_comments=comments).flags.clear()  # type: ignore[list-item]
     return new
 
 
@@ -99,12 +105,14 @@ def fault_of(message: Message) -> str:
     return ""
 
 
-def faults_of(catalogue: Catalog, messages: dict[Id, list[str]]) -> Iterator[str]:
+def faults_of(catalogue: Catalog, messages: dict[Id, list[Use]]) -> Iterator[str]:
     name = f"{catalogue.locale}.po"
     yield from (
         f"{name}: {old.id!r} is no longer used" for old in catalogue if old.id and old.id not in messages
     )
     for message in updated(catalogue, messages):
+        if message.id and (old := catalogue.get(message.id)) and old.auto_comments != message.auto_comments:
+            yield f"{name}: {message.id!r} is used in another way now"
         if message.id and (fault := fault_of(message)):
             yield f"{name}: {message.id!r} {fault}"
 

@@ -7,20 +7,30 @@ from pathlib import Path
 
 from agent import input_history, removing
 from bot.erasure import tool_folders
+from i18n import english, tr, tr_noop
 from memory.identity import personal
 from memory.removal.erasure import Erasure
 from memory.scopes import OPERATOR
 from memory.store import Store
 
 STAYING = (
-    "Messages in the chat apps, and whatever was copied from there or sent to somebody.",
-    "What other people wrote or made themselves, and anything that I retold to them in quite other words, "
-    "or put in a picture, PDF or other such file of theirs.",
-    "The account's id and role, the day's spending total and the record of admin actions, all without words.",
-    "Backups that the operator made earlier.",
+    tr_noop("Messages in the chat apps, and whatever was copied from there or sent to somebody."),
+    tr_noop(
+        "What other people wrote or made themselves, and anything that I retold to them in quite "
+        "other words, or put in a picture, PDF or other such file of theirs."
+    ),
+    tr_noop(
+        "The account's id and role, the day's spending total and the record of admin actions, "
+        "all without words."
+    ),
+    tr_noop("Backups that the operator made earlier."),
 )
-IN_FILES = "The erased words are gone from those that are plain text of up to 20 MB. The rest are unchanged."
-IN_FOLDERS = "They may hold copies, such as earlier versions of files, that cannot be taken out without harm."
+IN_FILES = tr_noop(
+    "The erased words are gone from those that are plain text of up to 20 MB. The rest are unchanged."
+)
+IN_FOLDERS = tr_noop(
+    "They may hold copies, such as earlier versions of files, that cannot be taken out without harm."
+)
 ERASURE_SCRUB_TIMEOUT = 300  # seconds, which leaves a turn time to answer
 MOST_NAMED = 20
 
@@ -32,7 +42,7 @@ async def erase(
 
     When an erasure is repeated, `until` is its time: later files stay, and so do the person's own folders.
     """
-    await store.write(personal.stop_turns, scopes, "its sender's data was erased", sparing)
+    await store.write(personal.stop_turns, scopes, english("its sender's data was erased"), sparing)
     erasure = Erasure(scopes)
     await removing.remove(store, home, erasure.plan, sparing=sparing, last=erasure.steps, until=until)
     if until == math.inf:
@@ -40,7 +50,7 @@ async def erase(
     folders = await _erase_in_tool_folders(store, home, scopes, until)
     is_scrubbed = await store.scrub(ERASURE_SCRUB_TIMEOUT if sparing else None)
     staying = await asyncio.to_thread(_staying, home, erasure, folders)
-    return staying if is_scrubbed else [removing.NOT_YET_SCRUBBED, *staying]
+    return staying if is_scrubbed else [tr(removing.NOT_YET_SCRUBBED), *staying]
 
 
 async def _erase_in_tool_folders(store: Store, home: Path, scopes: Sequence[int], until: float) -> list[str]:
@@ -59,17 +69,21 @@ def _staying(home: Path, erasure: Erasure, folders: Sequence[str]) -> list[str]:
 
     derived = (path for path in erasure.derived_files if path not in erasure.shared_files)
     kinds = (
-        ("Files in rooms that others worked on too", remaining(erasure.shared_files), IN_FILES),
-        ("Files that others made from yours", remaining(derived), IN_FILES),
-        ("Programs' folders in rooms that others use too", folders, IN_FOLDERS),
+        (tr("Files in rooms that others worked on too"), remaining(erasure.shared_files), IN_FILES),
+        (tr("Files that others made from yours"), remaining(derived), IN_FILES),
+        (tr("Programs' folders in rooms that others use too"), folders, IN_FOLDERS),
     )
-    return [*(f"{what}: {_listed(names)}. {how}" for what, names, how in kinds if names), *STAYING]
+    return [
+        *(f"{what}: {_listed(names)}. {tr(how)}" for what, names, how in kinds if names),
+        *map(tr, STAYING),
+    ]
 
 
 def _listed(names: Iterable[str]) -> str:
     distinct = [name.encode(errors="backslashreplace").decode() for name in dict.fromkeys(names)]
-    more = f", and {len(distinct) - MOST_NAMED} more" if len(distinct) > MOST_NAMED else ""
-    return ", ".join(distinct[:MOST_NAMED]) + more
+    named = ", ".join(distinct[:MOST_NAMED])
+    more = len(distinct) - MOST_NAMED
+    return f"{named}, {tr('and {count} more', count=more)}" if more > 0 else named
 
 
 def folders_of(home: Path, scopes: Sequence[int]) -> Iterator[tuple[Path, str]]:

@@ -10,6 +10,7 @@ from bot import names
 from bot.access import Principal
 from bot.gateway.turns import Run
 from bot.names import Directory, Recipient, Unclear
+from i18n import tr
 from memory import people, rooms
 from memory.errors import Refusal
 from memory.rooms import Room
@@ -31,7 +32,7 @@ async def resolve(run: Run, sender: Principal, wanted: str) -> list[Recipient]:
         found = _only_with(widest, [*present, *filter(None, [sender.room])]).all(wanted)
     except Unclear as unclear:
         if channel in run.access.channels and user_id:  # a job's, which would mean nothing to its owner
-            raise Refusal("That person or group cannot be reached from here, or no longer.") from None
+            raise Refusal(tr("That person or group cannot be reached from here, or no longer.")) from None
         if unclear.is_known or sender.room:
             raise
         found = _only_with(widest, [*present, *await run.rights.current_rooms(sender.person)]).all(wanted)

@@ -1,4 +1,4 @@
-"""Notices for the admins."""
+"""Notices for the admins. Each admin gets in their own language what `english` has made."""
 
 import logging
 
@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from bot.access import Access
 from bot.gateway.channels import Channels
+from i18n import retold
 from memory import outbox
 from memory.outbox import OutboxMessage
 from memory.people import OPERATOR_ADDRESS
@@ -18,7 +19,7 @@ log = logging.getLogger(__name__)
 class Admins:
     def __init__(self, store: Store, access: Access, channels: Channels) -> None:
         self._store = store
-        self._access = access
+        self.access = access
         self._channels = channels
 
     async def notify(self, text: str) -> None:
@@ -26,11 +27,15 @@ class Admins:
 
     def write(self, db: Connection, message: OutboxMessage) -> None:
         for number, address in enumerate(self.addresses(db)):
-            outbox.add(db, replace(message, address=address, key=f"{message.key[:12]}{number:x}"))
+            with self.access.speaking_to(db, address):
+                text = retold(message.text)
+                buttons = [(retold(label), command) for label, command in message.buttons]
+            key = f"{message.key[:12]}{number:x}"
+            outbox.add(db, replace(message, address=address, text=text, buttons=buttons, key=key))
 
     def addresses(self, db: Connection) -> list[str]:
         """One for each admin, on a channel that works if they have one."""
-        addresses = [min(chats, key=self._is_down) for chats in self._access.admins(db)]
+        addresses = [min(chats, key=self._is_down) for chats in self.access.admins(db)]
         if not addresses:
             log.warning("no admin is configured, so a notice waits in `mynah chat`")
         return addresses or [OPERATOR_ADDRESS]

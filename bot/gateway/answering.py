@@ -29,6 +29,7 @@ from bot.gateway.incoming import MESSAGE, envelope_of
 from bot.gateway.overheard import add_overheard
 from bot.gateway.turns import Reply, Run, said
 from bot.tasks import at_most
+from i18n import english, tr
 from memory import inbox, lanes, outbox, sessions
 from memory.inbox import Turn
 from memory.scopes import OPERATOR
@@ -113,7 +114,9 @@ class Responder:
 
         principal, session, works = await run.store.read(look_up)
         if principal.person.role is None:
-            raise UserError("That was not done: the person or room that asked for it no longer has access.")
+            raise UserError(
+                tr("That was not done: the person or room that asked for it no longer has access.")
+            )
         session = session or await run.store.write(_start_session, turn, lane)
         chat = TurnChat(run, self._asker, self._agent.config.approvals, self._message_event, self.router)
         chat.context = TurnContext(
@@ -137,7 +140,7 @@ class Responder:
     ) -> tuple[Conversation, TurnChat]:
         context, chat = await self.open_context(run, lane, purpose, job)
         if context.direct and not context.person.is_at_least("member"):
-            raise UserError("As a guest, you can talk to me only in rooms. /export and /erase work here.")
+            raise UserError(tr("As a guest, you can talk to me only in rooms. /export and /erase work here."))
         await self._agent.hooks.notify("before_agent_start", context)
         return await Conversation.open(self._agent, context, profile or Profile()), chat
 
@@ -179,7 +182,7 @@ async def _run_agent(run: Run, conversation: Conversation) -> Reply:
     reply = Reply(
         "" if silent else text,
         buttons=conversation.buttons,
-        reason="the model chose to stay silent" if silent else "",
+        reason=english("the model chose to stay silent") if silent else "",
         store=store,
         afterwards=lambda: hooks.notify("agent_end", context, conversation.this_turn),
     )
@@ -229,8 +232,10 @@ async def _keep_to_rate_limit(run: Run, limit: int) -> None:
     if len(recent) >= limit:
         wait = recent[-limit] + 60 - time.time()
         if wait > 5:
-            notice = (
-                f"I answer {limit} messages a minute for each person; yours is next, in {math.ceil(wait)} s."
+            notice = tr(
+                "I answer {limit} messages a minute for each person; yours is next, in {seconds} s.",
+                limit=limit,
+                seconds=math.ceil(wait),
             )
             await run.store.write(outbox.add, run.message(notice))
         async with run.paused():

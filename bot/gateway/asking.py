@@ -13,6 +13,8 @@ from bot.gateway.admins import Admins
 from bot.gateway.incoming import SPOKEN, CommandRules, envelope_of, parse_command
 from bot.gateway.turns import Run
 from bot.tasks import Activity, at_most
+from i18n import english, retold, tr, tr_noop
+from i18n.answers import bare, yes_or_no
 from memory import inbox, outbox
 from memory.chats import questions
 from memory.chats.questions import Question
@@ -20,9 +22,7 @@ from memory.inbox import Superseded, Turn
 from memory.people import Person
 from memory.transcripts import Entry
 
-YES = ("yes", "y", "ok", "okay", "approve", "allow")
-NO = ("no", "n", "deny")
-EXPIRED = "No answer came in time."
+EXPIRED = tr_noop("No answer came in time.")
 HOLD_UP_SECONDS = 120  # for which a question may keep other people in its room waiting
 
 
@@ -65,10 +65,15 @@ class Asker:
         message.question = question.id if buttons else None
         sender = _person(db, run, run.turn)
         if question.approver and not sender.is_at_least(question.approver):
-            outbox.add(db, run.message("That needs an admin's approval, so I have shown it to the admins."))
-            self._admins.write(db, replace(message, text=f"For {sender.name}: {question.text}", answers=""))
+            outbox.add(
+                db, run.message(tr("That needs an admin's approval, so I have shown it to the admins."))
+            )
+            text = english("For {name}: {question}", name=sender.name, question=question.text)
+            self._admins.write(db, replace(message, text=text, answers=""))
         else:
-            outbox.add(db, replace(message, asks=run.turn.is_from_person))
+            text = retold(question.text) if question.approver else question.text
+            buttons = [(retold(label), command) for label, command in buttons]
+            outbox.add(db, replace(message, text=text, buttons=buttons, asks=run.turn.is_from_person))
         return question
 
     def _look(self, db: Connection, run: Run, question: Question) -> tuple[str | None, float] | None:
@@ -83,14 +88,14 @@ class Asker:
         behind = [turn for turn in inbox.in_lane(db, run.turn.lane) if turn.id != run.turn.id]
         for turn in behind:
             if self._ends_the_wait(db, run, turn):
-                inbox.stop(db, run.turn, "a command changed its session")
+                inbox.stop(db, run.turn, english("a command changed its session"))
                 return None
             if (answer := _typed_answer(db, run, question, turn)) is not None:
                 return answer, 0
         if (patience := _deadline(question, behind) - time.time()) > 0:
             return None, patience
         questions.expire(db, question)
-        outbox.close_questions(db, run.turn.id, EXPIRED, question.id)
+        outbox.close_questions(db, run.turn.id, tr(EXPIRED), question.id)
         return None, 0
 
     def _ends_the_wait(self, db: Connection, run: Run, turn: Turn) -> bool:
@@ -112,7 +117,7 @@ def record_answer(db: Connection, question: Question, answer: str, by: Person) -
 
 def outcome(question: Question, answer: str, by: Person) -> str:
     """As Markdown. An answer in other words already stands in the chat."""
-    choice = " ".join(answer.split()) if answer in question.options else "Answered in a message"
+    choice = " ".join(retold(answer).split()) if answer in question.options else tr("Answered in a message")
     return escape_markdown(choice if question.author in by.scopes else f"{choice} ({by.name})")
 
 
@@ -127,12 +132,16 @@ def _deadline(question: Question, behind: Sequence[Turn]) -> float:
 
 
 def option_in(question: Question, text: str) -> str | None:
-    """The option that a typed message names."""
+    """The option that a typed message names: by its number, its words in either language, or yes or no."""
     options = {str(number): option for number, option in enumerate(question.options, 1)}
-    options |= {option.lower(): option for option in question.options}
+    options |= {bare(words): option for option in question.options for words in (option, retold(option))}
+    if (said := bare(text)) and said in options:
+        return options[said]
+    if (agrees := yes_or_no(text)) is None:
+        return None
     if question.approver:
-        options |= dict.fromkeys(YES, ONCE) | dict.fromkeys(NO, DENY)
-    return options.get(text.strip().lower().rstrip(".!"))
+        return ONCE if agrees else DENY
+    return next((option for option in question.options if yes_or_no(option) is agrees), None)
 
 
 def _typed_answer(db: Connection, run: Run, question: Question, turn: Turn) -> str | None:

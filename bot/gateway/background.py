@@ -13,13 +13,14 @@ from agent.conversation import Conversation
 from bot.gateway.chat import TurnChat, stamp
 from bot.gateway.turns import Run
 from bot.tasks import Tasks
+from i18n import tr, tr_noop
 from memory import inbox, lanes, outbox, sessions, transcripts
 from memory.chats import questions
 from memory.inbox import Superseded, Turn
 from memory.transcripts import Detail, Entry
 
 LOOK_EVERY = 0.25  # seconds between looks at the chat's queue
-MOVED = "I am carrying on with that in the background, and will tell you the result. /stop ends it."
+MOVED = tr_noop("I am carrying on with that in the background, and will tell you the result. /stop ends it.")
 
 
 @asynccontextmanager
@@ -92,9 +93,9 @@ def _move(db: Connection, run: Run, conversation: Conversation, lane: str) -> No
     sessions.set_epoch(db, own.id, own.epoch)
     moved = transcripts.move_turn(db, chat_session.id, turn.id, own.id)
     requests = [_copy(entry, conversation) for entry in moved if entry.role == "user"]
-    notice = Entry(role="assistant", text=MOVED, author=turn.author, turn=turn.id, searchable=False)
+    notice = Entry(role="assistant", text=tr(MOVED), author=turn.author, turn=turn.id, searchable=False)
     transcripts.append(db, turn.scope, chat_session.id, [*requests, notice])
-    outbox.add(db, replace(run.message(MOVED), replaces=turn.preview_id))
+    outbox.add(db, replace(run.message(tr(MOVED)), replaces=turn.preview_id))
     inbox.change(db, turn, preview_id=None)
     inbox.move(db, turn, lane)
     # Here and not after the commit, as the next write may be a tool's result.

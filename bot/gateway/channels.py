@@ -15,6 +15,7 @@ from bot.gateway import deletions
 from bot.gateway.intake import Intake
 from bot.gateway.pacing import ChannelPace, ChatPace
 from bot.tasks import back_off
+from i18n import english
 from memory import people, rooms
 from memory.chats import cursors
 from memory.store import Store
@@ -47,6 +48,9 @@ class ChannelRunner:
     def channel(self) -> Channel:
         return self._channel
 
+    def locale_at(self, address: str) -> asyncio.Future[str]:
+        return self.read(self._access.locale_at, address)
+
     def write(
         self, function: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> asyncio.Future[T]:
@@ -59,9 +63,9 @@ class ChannelRunner:
         if self.trouble:
             return self.trouble
         if not self.last_received:
-            return "it has not connected yet"
+            return english("it has not connected yet")
         if time.time() - self.last_received > SILENCE_LIMIT:
-            return "nothing has come from the platform lately"
+            return english("nothing has come from the platform lately")
         return ""
 
     def pace(self, address: Address) -> ChatPace:
@@ -98,7 +102,7 @@ class ChannelRunner:
                 self.troubled(str(error))
             except Exception as error:
                 log.exception("%s failed", self.name)
-                self.trouble = f"its connection failed ({type(error).__name__})"
+                self.trouble = english("its connection failed ({name})", name=type(error).__name__)
             if time.monotonic() - began > STABLE_AFTER:
                 pauses = back_off(1, 120)
             await asyncio.sleep(next(pauses))
@@ -173,7 +177,7 @@ class Channels(dict[str, ChannelRunner]):
     def adapter(self, name: str) -> Channel:
         """For asking a platform something."""
         if name not in self:
-            raise Unreachable(f"{name} is not connected")
+            raise Unreachable(english("{name} is not connected", name=name))
         return self[name].channel
 
     def faults(self, names: Container[str]) -> dict[str, str]:

@@ -25,6 +25,7 @@ from bot.gateway.incoming import SPOKEN, envelope_of
 from bot.gateway.intake import entry_of, marked_text
 from bot.gateway.turns import Run
 from bot.names import Recipient
+from i18n import english
 from memory import inbox, outbox, people, rooms
 from memory.chats import files, outside, quotes
 from memory.chats.questions import Question
@@ -122,8 +123,12 @@ class TurnChat:
             await self._run.step(outbox.add_once, shown)
         to = names.listed(recipients)
         exactly = approvals.digest([one.address for one in recipients], message.text, message.file)
-        grant = f"one text to {to} ({exactly})"
-        question = "May I send this file to {names}?" if message.file else "May I send this to {names}?"
+        grant = english("one text to {to} ({exactly})", to=to, exactly=exactly)
+        question = (
+            english("May I send this file to {names}?")
+            if message.file
+            else english("May I send this to {names}?")
+        )
         approval = Approval(content, question.format(names=escape_markdown(to)), grant, in_person=True)
         context = dataclasses.replace(self.context, call=call or message.key)
         await approvals.require(mode, context, "send_file" if message.file else "send_message", approval)

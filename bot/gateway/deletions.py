@@ -5,6 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 from sqlalchemy import Connection, func, select
 
+from i18n import english
 from memory import inbox, rooms, transcripts
 from memory.inbox import Turn
 from memory.store import SCRUB_TIMEOUT, Store
@@ -31,7 +32,7 @@ def withdraw(db: Connection, channel: str, envelope_id: str) -> None:
         return
     for waiting in inbox.in_lane(db, turn.lane):
         if waiting.id == turn.id:
-            inbox.stop(db, waiting, "the message was deleted")
+            inbox.stop(db, waiting, english("the message was deleted"))
     transcripts.hide(db, messages.c.scope == turn.scope, messages.c.source_id == envelope_id)
     deletion = Deletion(envelope_id, turn.id)
     inbox.add(db, DELETION.background(deletion, queue=turn.scope, key=turn.id, scope=turn.scope))

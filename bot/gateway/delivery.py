@@ -19,6 +19,7 @@ from bot.gateway.admins import Admins
 from bot.gateway.channels import ChannelRunner, Channels
 from bot.gateway.sending import OutputFilter, Sending, Withdrawn
 from bot.tasks import Activity, Workers
+from i18n import english, retold, tr
 from memory import inbox, outbox, people, rooms
 from memory.outbox import OutboxMessage
 from memory.people import Account
@@ -132,7 +133,7 @@ class Delivery:
                 await asyncio.sleep(waiting.pause(since))
                 if await runner.can_send(sending.address, message.bulk):
                     return
-        await self._give_up(runner, message, f"for a day, {error}", expired=True)
+        await self._give_up(runner, message, english("for a day, {error}", error=error), expired=True)
 
     async def _back_off(self, runner: ChannelRunner, sending: Sending, error: ChannelError) -> None:
         """The channel works, so the fault may lie in this message."""
@@ -142,7 +143,7 @@ class Delivery:
         failures.pages_sent = runner.pages_sent
         if failures.repeats == MOST_REPEATS:
             await self._give_up(
-                runner, sending.message, "the platform never confirmed it; it may have arrived"
+                runner, sending.message, english("the platform never confirmed it; it may have arrived")
             )
             return
         pause = waiting.FIRST_PAUSE * BACK_OFF_FACTOR ** min(failures.count, 10)
@@ -182,13 +183,15 @@ class Delivery:
         if not outbox.finish(db, message, "undeliverable", reason, expired):
             return
         if message.file:
-            notice = f"I could not send the file {message.file.rpartition('/')[2]}: {reason}"
+            with self._admins.access.speaking_to(db, message.address):
+                name = message.file.rpartition("/")[2]
+                notice = tr("I could not send the file {name}: {reason}", name=name, reason=retold(reason))
             outbox.add(
                 db, OutboxMessage(address=message.address, text=escape_markdown(notice), scope=message.scope)
             )
         if is_news and message.scope is not None:  # an alert has no scope, so a lost one starts no other
-            alert = f"A message to {_name_of(db, message.address)} could not be delivered: {reason}"
-            text = f"⚠️ {escape_markdown(alert.rstrip('.'))}."
+            chat, cause = escape_markdown(_name_of(db, message.address)), escape_markdown(reason.rstrip("."))
+            text = english("⚠️ A message to {chat} could not be delivered: {reason}.", chat=chat, reason=cause)
             self._admins.write(db, OutboxMessage(address="", text=text, bulk=True))
 
 

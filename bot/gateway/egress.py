@@ -21,6 +21,7 @@ from bot.access import Principal
 from bot.gateway import addressing, orders
 from bot.gateway.turns import Run
 from bot.names import Recipient
+from i18n import speaking, tr
 from memory import people, provenance, rooms, sessions, transcripts
 from memory.errors import Refusal
 from memory.outbox import OutboxMessage
@@ -36,9 +37,11 @@ async def release(run: Run, to: str, message: OutboxMessage, *, seen: bool) -> O
     recipient = await find(run, to)
     principal = await run.principal()
     if not seen and not (await audience_for(run, [recipient])).includes(principal.audience):
-        raise Refusal("That was not sent: it was made with something that its reader may no longer read.")
+        raise Refusal(tr("That was not sent: it was made with something that its reader may no longer read."))
     sender = escape_markdown(principal.person.name)
-    return replace(message, address=recipient.address, text=f"From {sender}:\n\n{message.text}", answers="")
+    with speaking(await run.store.read(run.access.locale_at, recipient.address)):
+        heading = tr("From {sender}:", sender=sender)
+    return replace(message, address=recipient.address, text=f"{heading}\n\n{message.text}", answers="")
 
 
 def was_typed(context: TurnContext, text: str, recipients: Sequence[Recipient], wary: bool = False) -> bool:
@@ -87,14 +90,16 @@ async def check_way_to(run: Run, scope: int) -> None:
     if there.room and there.person.role and await run.rights.is_in(sender, there.room):
         return
     if scope not in (SHARED, *sender.scopes):
-        raise Refusal(f"{sender.name} is no longer in that room, so nothing was changed there.")
+        raise Refusal(tr("{name} is no longer in that room, so nothing was changed there.", name=sender.name))
 
 
 async def _sender(run: Run) -> Person:
     principal = await run.principal()
     sender, source = principal.person, principal.room
     if not sender.is_at_least("member") or (source and not await run.rights.is_in(sender, source)):
-        raise Refusal(f"Nothing leaves this chat for {sender.name}, who no longer has access to it.")
+        raise Refusal(
+            tr("Nothing leaves this chat for {name}, who no longer has access to it.", name=sender.name)
+        )
     return sender
 
 
@@ -138,14 +143,16 @@ async def find_all(run: Run, to: str) -> list[Recipient]:
     found = await addressing.resolve(run, await run.principal(), to)
     has_guests = any(one.person and not one.person.is_at_least("member") for one in found)
     if has_guests and not sender.may_use("member", MESSAGE_GUESTS):
-        raise Refusal(f"{sender.name} can send only to members, unless an admin allows more.")
+        raise Refusal(tr("{name} can send only to members, unless an admin allows more.", name=sender.name))
     return found
 
 
 async def find(run: Run, to: str) -> Recipient:
     found, *others = await find_all(run, to)
     if others:
-        raise Refusal(f"That can be for only one of them: {names.listed([found, *others])}.")
+        raise Refusal(
+            tr("That can be for only one of them: {listed}.", listed=names.listed([found, *others]))
+        )
     return found
 
 

@@ -105,7 +105,9 @@ class Intake:
         known = people.find(db, channel, sender.id)
         if not self.config.pairing or (known and any(one.blocked for one in people.linked(db, known.scope))):
             return None
-        if not (stranger := pairing.offer(db, channel, sender.id, _plain_name(sender), chat)):
+        if not (
+            stranger := pairing.offer(db, channel, sender.id, _plain_name(sender), chat, _told_locale(sender))
+        ):
             return pairing.reach(db, channel, sender.id, chat)
         for listener in self.on_stranger:
             listener(db, stranger)
@@ -278,7 +280,7 @@ def _updated(db: Connection, envelope: Envelope, account: Account | None) -> Acc
         "in_workspace": sender.in_workspace,
         "deactivated": sender.deactivated,
         "timezone": account.timezone or sender.timezone,
-        "locale": sender.locale if LOCALE.fullmatch(sender.locale) else account.locale,
+        "locale": _told_locale(sender) or account.locale,
         "direct_chat": envelope.address.chat if envelope.direct else account.direct_chat,
     }
     if envelope.address.channel in ("terminal", "api"):  # nobody is listening there later on
@@ -287,6 +289,10 @@ def _updated(db: Connection, envelope: Envelope, account: Account | None) -> Acc
     if "direct_chat" in changes and not account.direct_chat:  # what others sent before it had a number
         sessions.move(db, account.scope, account.address, str(envelope.address))
     return people.change(db, account.scope, **changes) if changes else account
+
+
+def _told_locale(sender: Sender) -> str:
+    return sender.locale if LOCALE.fullmatch(sender.locale) else ""
 
 
 def _plain_name(sender: Sender) -> str:

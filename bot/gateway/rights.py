@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from adapters.channel import ChannelError
 from bot.access import Access
 from bot.gateway.channels import Channels
+from i18n import english
 from memory import people, rooms
 from memory.errors import Outage
 from memory.people import Person
@@ -48,7 +49,7 @@ class Rights:
                 if await self._channels.adapter(room.channel).is_member(room.chat, user):
                     return True
         except ChannelError as error:
-            raise Outage(f"I cannot check who is in that room: {error}.") from None
+            raise Outage(english("I cannot check who is in that room: {error}.", error=error)) from None
         return False
 
     async def meet_in(self, person: Person, room: Room) -> bool:

@@ -17,6 +17,7 @@ from adapters.page import Page
 from agent.hooks import Hooks
 from bot.config.secrets import Secrets
 from bot.gateway.channels import ChannelRunner
+from i18n import english, speaking, tr, tr_plural
 from memory import outbox
 from memory.ledger import REPEAT_NOTE
 from memory.outbox import OutboxMessage
@@ -111,7 +112,7 @@ class Sending:
         if message.file:
             file = self._home / message.file
             if not file.is_file():
-                raise Refused("the file no longer exists")
+                raise Refused(english("the file no longer exists"))
             parts.append(
                 Outgoing(key=f"{message.key}-file", page=Page(""), file=file, answers=message.answers)
             )
@@ -178,8 +179,9 @@ class Sending:
                     await self._learn_id(outgoing, doubted_since)
                 return
             self.may_repeat |= arrived is None
-        note = f"{_late_note(message)} {REPEAT_NOTE if self.may_repeat else ''}".strip()
-        if note and not outgoing.file:
+        if (self.may_repeat or _late_note(message)) and not outgoing.file:
+            with speaking(await self._runner.locale_at(message.address)):
+                note = f"{_late_note(message)} {tr(REPEAT_NOTE) if self.may_repeat else ''}".strip()
             outgoing = replace(outgoing, page=outgoing.page.noted(note))
         await runner.pace(address).write(message.bulk)
         await self._record(doubted_since or time.time())
@@ -229,8 +231,12 @@ def _late_note(message: OutboxMessage) -> str:
     if message.pages_sent or not message.bulk:
         return ""
     if message.merged:
-        return f"(I am late: this was due {message.merged + 1} times.)"
+        return tr_plural(
+            "(I am late: this was due {count} time.)",
+            "(I am late: this was due {count} times.)",
+            message.merged + 1,
+        )
     if late < LATE_AFTER:
         return ""
     unit = next(unit for unit in (86_400, 3600, 60) if late >= 2 * unit)
-    return f"(I am late by {span_in_words(late // unit * unit)}.)"
+    return tr("(I am late by {span}.)", span=span_in_words(late // unit * unit))

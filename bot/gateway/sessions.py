@@ -18,7 +18,7 @@ from bot.gateway.turns import Reply, Run
 from bot.locks import Locks
 from bot.logs import current_turn
 from bot.tasks import Activity, Tasks, Workers, at_most, back_off, keep_running
-from i18n import speaking, tr
+from i18n import english, speaking, tr, tr_noop
 from memory import inbox, lanes
 from memory.errors import is_storage_outage
 from memory.inbox import Superseded, Turn
@@ -27,7 +27,7 @@ from memory.store import Store
 log = logging.getLogger(__name__)
 # Attempts without progress. No two turns make their last one together, so a crash then names its cause.
 MAX_ATTEMPTS = 3
-PARKED = "This crashed me three times, so I have set it aside. Please try it in another way."
+PARKED = tr_noop("This crashed me three times, so I have set it aside. Please try it in another way.")
 
 
 class LaneLease(NamedTuple):
@@ -120,7 +120,7 @@ class SessionManager:
     def _interrupt(self, lane: str, author: str) -> None:
         run = self.running.get(lane)
         if run and run.interruptible and not run.asking and run.turn.author == int(author):
-            self._tasks.spawn(self._end(run.turn, "a newer message interrupted it"))
+            self._tasks.spawn(self._end(run.turn, english("a newer message interrupted it")))
 
     async def _end(self, turn: Turn, reason: str) -> None:
         with suppress(Superseded):
@@ -325,8 +325,10 @@ def _claim(db: Connection, run: Run, lease: LaneLease) -> str:
 
 def _park(db: Connection, run: Run) -> None:
     with speaking(run.locale_in(db)):
-        run.finish(db, Reply(tr(PARKED), failed=True, reason="it crashed Mynah"), "parked")
+        run.finish(db, Reply(tr(PARKED), failed=True, reason=english("it crashed Mynah")), "parked")
 
 
 async def _unknown_kind(run: Run) -> Reply:
-    raise UserError(f"Nothing here handles work of the kind {run.turn.kind!r}; was a plugin removed?")
+    raise UserError(
+        tr("Nothing here handles work of the kind {kind!r}; was a plugin removed?", kind=run.turn.kind)
+    )

@@ -20,7 +20,7 @@ from bot.gateway.rights import Rights
 from bot.gateway.slots import SlotReservation
 from bot.gateway.stream import ReplyStream
 from bot.tasks import Activity
-from i18n import speaking
+from i18n import english, retold, speaking, tr, tr_noop
 from memory import inbox, lanes, ledger, outbox, provenance, sessions, transcripts
 from memory.errors import Outage, Refusal, is_storage_outage
 from memory.inbox import Superseded, Turn
@@ -36,8 +36,12 @@ from scheduler.zones import span_in_words
 log = logging.getLogger(__name__)
 P = ParamSpec("P")
 T = TypeVar("T")
-ANSWERED_IN_PRIVATE = "I have answered in our direct chat. If you see nothing there, write to me first."
-WILL_ANSWER = "I will answer as soon as that is over, and keep trying for an hour. /stop cancels."
+ANSWERED_IN_PRIVATE = tr_noop(
+    "I have answered in our direct chat. If you see nothing there, write to me first."
+)
+WILL_ANSWER = tr_noop(
+    "{cause} I will answer as soon as that is over, and keep trying for an hour. /stop cancels."
+)
 BLOCKING_CHANNELS = ("terminal", "api")  # whoever writes there can do nothing else until the reply comes
 
 
@@ -73,13 +77,18 @@ class Reply:
     def failing(cls, error: BaseException) -> "Reply":
         """One plain sentence. Only a fault of Mynah's own is logged."""
         if isinstance(error, Refusal):
-            text = str(error) if isinstance(error, UserError) else escape_markdown(str(error))
-            return cls(text, failed=True, reason="the request was refused")
+            text = retold(str(error))
+            text = text if isinstance(error, UserError) else escape_markdown(text)
+            return cls(text, failed=True, reason=english("the request was refused"))
         if isinstance(error, ModelError | Outage):
             reason = error.reason if isinstance(error, ModelError) else ""
-            return cls(str(error), failed=True, reason=reason or str(error), outage=isinstance(error, Outage))
+            return cls(
+                retold(str(error)), failed=True, reason=reason or str(error), outage=isinstance(error, Outage)
+            )
         log.error("the turn failed", exc_info=error)
-        text = "Something went wrong on my side, so I could not finish. The operator's log has the details."
+        text = tr(
+            "Something went wrong on my side, so I could not finish. The operator's log has the details."
+        )
         return cls(text, failed=True, reason=Reason.INTERNAL_ERROR.text(type(error).__name__))
 
 
@@ -114,7 +123,7 @@ class Run:
         is_blocking = turn.is_from_person and turn.address.partition(":")[0] in BLOCKING_CHANNELS
         self.wait: waiting.Wait | None = None if is_blocking else waiting.TURN  # through an outage
         # Sent once when it begins to wait, with the outage in place of `{cause}`.
-        self.waiting_notice = f"{{cause}} {WILL_ANSWER}" if turn.is_from_person else ""
+        self.waiting_notice = WILL_ANSWER if turn.is_from_person else ""
         self.audience: Audience | None = None  # in place of the sender's, if its result leaves their scope
         # When it was asked for. After a restore, a reply that was due earlier is marked as a possible repeat.
         self.due: float | None = None
@@ -219,7 +228,7 @@ class Run:
         turn = self.turn
         outage = error if isinstance(error, Outage) else None
         if outage and self.waiting_notice and turn.address and turn.waiting_since is None:
-            message = self.interim_message(self.waiting_notice.replace("{cause}", str(outage)))
+            message = self.interim_message(tr(self.waiting_notice).replace("{cause}", retold(str(outage))))
             message.replaces = turn.preview_id
             inbox.change(db, turn, preview_id=None)
             outbox.add(db, message)
@@ -232,9 +241,10 @@ class Run:
                     await self.rights.refresh(self.turn.author)
                 return await self.guarded(handler(self))
         except TimeoutError:
-            limit = f"its time limit of {span_in_words(self._time_limit)}"
+            limit = span_in_words(self._time_limit)
+            text = tr("I stopped because this turn reached its time limit of {limit}.", limit=limit)
             return Reply(
-                f"I stopped because this turn reached {limit}.", failed=True, reason=f"it reached {limit}"
+                text, failed=True, reason=english("it reached its time limit of {limit}", limit=limit)
             )
         finally:
             await self.stream.close()
@@ -246,7 +256,7 @@ class Run:
         if self.has_waited:
             outbox.drop_unsent(db, turn.id, self._interim_series)
         if self.has_waited or turn.attempt > 1:
-            outbox.close_questions(db, turn.id, outbox.STOPPED)
+            outbox.close_questions(db, turn.id, tr(outbox.STOPPED))
         if reply.store and reply.only_for:
             with speaking(self.access.locale_of(db, reply.only_for.scope)):
                 reply.store(db)
@@ -259,7 +269,7 @@ class Run:
             self.post(
                 db, replace(message, address=account.address, scope=account.scope, answers=""), reply.sources
             )
-            reply = Reply(ANSWERED_IN_PRIVATE)
+            reply = Reply(tr(ANSWERED_IN_PRIVATE))
         if turn.address and (reply.text or reply.file or turn.preview_id):
             message = self.message(reply.text, reply.buttons, reply.file)
             message.replaces = turn.preview_id

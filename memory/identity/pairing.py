@@ -5,7 +5,7 @@ import time
 
 from msgspec import Struct
 from msgspec.structs import asdict
-from sqlalchemy import Connection, delete, func, insert, select, update
+from sqlalchemy import Column, Connection, Text, delete, func, insert, select, update
 
 from memory.schema import fetch, fetch_one, table
 
@@ -21,27 +21,30 @@ class Pairing(Struct, frozen=True):
     name: str
     chat: str
     expires: float
+    locale: str = ""
 
     @property
     def account(self) -> str:
         return f"{self.channel}:{self.user_id}"
 
 
-pairings = table("pairings", Pairing, key=["code"])
+pairings = table("pairings", Pairing, Column("locale", Text, nullable=False, server_default=""), key=["code"])
 
 
 def new_code() -> str:
     return "".join(secrets.choice(ALPHABET) for _ in range(8))
 
 
-def offer(db: Connection, channel: str, user_id: str, name: str, chat: str) -> Pairing | None:
+def offer(
+    db: Connection, channel: str, user_id: str, name: str, chat: str, locale: str = ""
+) -> Pairing | None:
     """A new code, unless this stranger has one already."""
     db.execute(delete(pairings).where(pairings.c.expires < time.time()))
     theirs = select(pairings.c.code).where(pairings.c.channel == channel, pairings.c.user_id == user_id)
     waiting = select(func.count()).select_from(pairings)
     if db.scalar(theirs) or db.execute(waiting).scalar_one() >= MOST_PENDING:
         return None
-    stranger = Pairing(new_code(), channel, user_id, name, chat, time.time() + LIFETIME)
+    stranger = Pairing(new_code(), channel, user_id, name, chat, time.time() + LIFETIME, locale)
     db.execute(insert(pairings), asdict(stranger))
     return stranger
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from sqlalchemy import Connection, delete, insert, select
 
+from i18n import tr
 from memory import people, sessions
 from memory.errors import Refusal
 from memory.schema import fetch_one, table
@@ -50,7 +51,7 @@ def offered(db: Connection, number: int, author: int) -> Offer:
     query = select(offers).filter_by(id=number, author=author).where(offers.c.expires > time.time())
     if 0 < number < 2**62 and (found := fetch_one(db, Offer, query)):
         return found
-    raise Refusal("That question has expired, or was put to somebody else. Nothing was removed.")
+    raise Refusal(tr("That question has expired, or was put to somebody else. Nothing was removed."))
 
 
 def readers(db: Connection, scope: int) -> Sequence[int]:

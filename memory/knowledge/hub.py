@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Meta, Struct
 from sqlalchemy import Column, Connection, Index, Table, Text, delete, func, insert, select
 
+from i18n import tr
 from memory.errors import Refusal
 from memory.schema import Id, Json, fetch, fetch_one, id_column, metadata
 
@@ -56,14 +57,14 @@ def listing(db: Connection) -> list[ItemSummary]:
 def get(db: Connection, item_id: int) -> Item:
     if 0 < item_id < 2**62 and (item := fetch_one(db, Item, select(items).filter_by(id=item_id))):
         return item
-    raise HubError(f"The hub has no item {item_id}.")
+    raise HubError(tr("The hub has no item {item_id}.", item_id=item_id))
 
 
 def publish(db: Connection, item: Item, publisher: str, scope: int, author: int | None = None) -> int:
     """It replaces this publisher's item of the same kind and name."""
     db.execute(delete(items).filter_by(publisher=publisher, kind=item.kind, name=item.name))
     if (db.scalar(select(func.count()).select_from(items)) or 0) >= MAX_ITEMS:
-        raise HubError(f"The hub is full: it holds {MAX_ITEMS:,} items.")
+        raise HubError(tr("The hub is full: it holds {max_items:,} items.", max_items=MAX_ITEMS))
     values = msgspec.to_builtins(item) | {"publisher": publisher, "scope": scope, "author": author}
     del values["id"]
     item_id: int = db.execute(insert(items).returning(items.c.id), values).scalar_one()
@@ -72,5 +73,5 @@ def publish(db: Connection, item: Item, publisher: str, scope: int, author: int 
 
 def withdraw(db: Connection, item_id: int, publisher: str) -> None:
     if get(db, item_id).publisher != publisher and publisher != OWN:
-        raise HubError(f"Another install published item {item_id}.")
+        raise HubError(tr("Another install published item {item_id}.", item_id=item_id))
     db.execute(delete(items).filter_by(id=item_id))

@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import Column, Connection, Double, Index, Integer, Text, delete, exists, func, insert, select
 
+from i18n import tr
 from memory import provenance, transcripts
 from memory.errors import Refusal
 from memory.schema import Id, fetch, fetch_one, id_column, table
@@ -198,10 +199,16 @@ def earlier(db: Connection, skill: Learned, number: int | None = None) -> Versio
     """By default, the one before the current one. Raises `Refusal` if there is none."""
     kept = {v.number: v for v in history(db, skill.id) if not v.proposed and v.number != skill.number}
     if not kept:
-        raise Refusal(f"{skill.name} has no earlier version.")
+        raise Refusal(tr("{name} has no earlier version.", name=skill.name))
     old = kept.get(max(kept) if number is None else number)
     if not old:
-        raise Refusal(f"The earlier versions of {skill.name} are {', '.join(map(str, sorted(kept)))}.")
+        raise Refusal(
+            tr(
+                "The earlier versions of {name} are {sorted}.",
+                name=skill.name,
+                sorted=", ".join(map(str, sorted(kept))),
+            )
+        )
     return old
 
 

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 from sqlalchemy import Connection, Index, Select, insert, select, update
 
+from i18n import english
 from memory import inbox, lanes
 from memory.inbox import UNFINISHED, Turn
 from memory.schema import fetch, fetch_one, table, without_id
@@ -86,7 +87,7 @@ def change(db: Connection, task: Task, **values: Any) -> bool:
 def drop(db: Connection, task: Task) -> None:
     change(db, task, state="dropped")
     for turn in inbox.in_lane(db, task.lane):
-        inbox.stop(db, turn, "its task was dropped")
+        inbox.stop(db, turn, english("its task was dropped"))
 
 
 def get(db: Connection, audience: Audience | None, task_id: int) -> Task | None:

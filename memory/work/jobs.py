@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import Column, Connection, Index, bindparam, delete, func, insert, select, update
 
+from i18n import english, retold
 from memory import lanes, rooms, signals
 from memory.inbox import UNFINISHED, inbox
 from memory.outbox import outbox
@@ -37,7 +38,7 @@ job_runs = table("job_runs", _StoredRun, Index(None, "job", "id"), Index(None, "
 class Traits(Struct, frozen=True, kw_only=True):
     """The part of a kind that is stored with each job. The shell, the scheduler and erasure load no kinds."""
 
-    label: str = "Job"
+    label: str = english("Job")
     instant: bool = False  # it calls no model, so it does not wait for the slots of those that do
     if_late: Literal["report", "skip", "run"] = "report"  # a missed run: tell the owner, do not, or still run
     listed: bool = True  # if not, it is a message of Mynah's own that waits for its time
@@ -85,7 +86,7 @@ class Job(Struct, kw_only=True):
 
     @property
     def label(self) -> str:
-        return f"{self.traits.label} {self.id}"
+        return retold(english("{kind} {number}", kind=self.traits.label, number=self.id))
 
     @property
     def is_for_others(self) -> bool:

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from i18n import tr_noop
 from scheduler.grammar.lexer import Edge
 from scheduler.grammar.pieces import runs_in
 from scheduler.grammar.sentence import JOINING, Run, Sentence
@@ -39,7 +40,7 @@ class Choice:
 
     def _doubt_between(self, edge: Edge, aspects: set[str]) -> None:
         self.doubted.append(edge)
-        question = "That names more than one time. Which is it? Write it like 'friday 17:00'."
+        question = tr_noop("That names more than one time. Which is it? Write it like 'friday 17:00'.")
         lacks = min(aspects & {"day", "clock", "repeat"}, default="")
         self.when = replace(self.when.without(*aspects), doubt=question, lacks=lacks)
 

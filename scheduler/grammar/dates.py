@@ -6,6 +6,8 @@ from itertools import product
 
 from msgspec.structs import replace
 
+from i18n import tr
+from i18n.formats import day_in_words, weekday_name
 from scheduler.grammar.hours import minutes_of
 from scheduler.grammar.questions import EXAMPLES, HOW_OFTEN, WHICH_DAY, WHICH_TIME, UnclearTime
 from scheduler.grammar.when import DAY, Span, When
@@ -82,21 +84,27 @@ def days_of(when: When, local: datetime, minute: int = 1439) -> list[date]:
 def date_of(when: When, today: date, earliest: date) -> date:
     year = when.year or (0 if when.years_ahead is None else today.year + when.years_ahead)
     if year and not 1971 < year <= today.year + 50:
-        raise ScheduleError(f"The year {year} is not within the next 50. {EXAMPLES}")
+        raise ScheduleError(
+            tr("The year {year} is not within the next 50. {examples}", year=year, examples=tr(EXAMPLES))
+        )
     if when.months_ahead is not None:
         first = later(today.replace(day=1), Span("month", months=when.months_ahead))
         if when.month not in (0, first.month):
             raise UnclearTime(WHICH_DAY)
         months = [(first.year, first.month)]
     elif not when.month and (year or when.nth):
-        raise UnclearTime("In which month, or how often? Write it like 'the second Tuesday of every month'.")
+        raise UnclearTime(
+            tr("In which month, or how often? Write it like 'the second Tuesday of every month'.")
+        )
     else:
         years = [year] if year else range(today.year, today.year + 9)  # which reaches any 29 February
         months = [(y, m) for y, m in product(years, range(1, 13)) if when.month in (0, m)]
     for day in (day for month in months for day in _in_month(when, *month)):
         if day >= earliest or len(months) == 1 or (day == today and not when.clocks):
             return day
-    raise ScheduleError(f"That is not a date: the month has no such day. {EXAMPLES}")
+    raise ScheduleError(
+        tr("That is not a date: the month has no such day. {examples}", examples=tr(EXAMPLES))
+    )
 
 
 def _in_month(when: When, year: int, month: int) -> list[date]:
@@ -112,7 +120,9 @@ def _checked(day: date, when: When) -> list[date]:
     if any(said and fact not in said for fact, said in facts) or (
         when.days_ahead is not None and when.weeks_ahead
     ):
-        raise UnclearTime(f"{day.day} {day:%B %Y} is a {day:%A}. {WHICH_DAY}")
+        named = day_in_words(day, "{0.day} {0:%B %Y}", "yMMMd")
+        fact = tr("{date} is a {weekday}.", date=named, weekday=weekday_name(day.weekday()))
+        raise UnclearTime(f"{fact} {tr(WHICH_DAY)}")
     return [day]
 
 

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from i18n import tr
 from scheduler.grammar.questions import WHICH_HOURS, WHICH_TIME, UnclearTime
 from scheduler.grammar.when import DAY, Clock, Span, When
 from scheduler.zones import ScheduleError
@@ -33,7 +34,13 @@ def minute_of(clock: Clock, part: str = "") -> int:
         halves = [clock.hour % 12 + shift for shift in (0, 12, 24)] if 0 < clock.hour <= 12 else []
         hours = [hour for hour in halves or [clock.hour, clock.hour + 24] if hour in HOURS[part]]
     if clock.hour > 24 or clock.minute > 59:
-        raise ScheduleError(f"{clock.hour}:{clock.minute:02} is not a time of day. Write one like 18:30.")
+        raise ScheduleError(
+            tr(
+                "{hour}:{minute:02} is not a time of day. Write one like 18:30.",
+                hour=clock.hour,
+                minute=clock.minute,
+            )
+        )
     if not hours:
         raise UnclearTime(WHICH_TIME)
     return hours[0] * 60 + clock.minute
@@ -58,7 +65,8 @@ def _settled(clock: Clock, when: When, passed: int) -> int:
         return minute + 720
     if only_later_is_left or is_early or when.hint or (is_spoken and any(c.part for c in when.clocks)):
         said = f"{clock.hour}:{clock.minute:02}".removesuffix(":00")
-        raise UnclearTime(f"Morning or afternoon? Write it like {said}am or {said}pm.")
+        question = tr("Morning or afternoon? Write it like {time}am or {time}pm.", time=said)
+        raise UnclearTime(question)
     return minute
 
 

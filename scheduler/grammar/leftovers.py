@@ -5,6 +5,7 @@ from difflib import get_close_matches
 
 from msgspec.structs import replace
 
+from i18n import tr_noop
 from scheduler.grammar.choosing import Choice
 from scheduler.grammar.lexer import Edge
 from scheduler.grammar.tables import CJK
@@ -31,7 +32,7 @@ def doubt_leftovers(choice: Choice) -> None:
             choice.doubt(word, lacks="day")
             choice.used.append(word._replace(value=NOTHING))
     if choice.when.clocks and not choice.when.zone and _names_another_zone(choice):
-        question = "What time is that where you are? Write it like 17:00, or like 17:00 UTC+9."
+        question = tr_noop("What time is that where you are? Write it like 17:00, or like 17:00 UTC+9.")
         choice.when = replace(choice.when.without("clock"), doubt=question, lacks="clock")
 
 

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from i18n import tr
 from scheduler.grammar.tables import ATOM, CJK, Table, normal
 from scheduler.grammar.when import Clock, When
 
@@ -147,7 +148,8 @@ def _date(text: str, first: int, second: int, year: int, order: str) -> When:
     is_short_year = year and str(year) not in text
     if (not order and first != second and max(first, second) <= 12) or (is_short_year and order == "ymd"):
         return When(
-            doubt=f"Which date is {text}? Write it with the month's name, like '3 April'.", lacks="day"
+            doubt=tr("Which date is {text}? Write it with the month's name, like '3 April'.", text=text),
+            lacks="day",
         )
     month_first = second > 12 or (first <= 12 and order != "dmy")
     month, day = (first, second) if month_first else (second, first)

@@ -6,13 +6,14 @@ from itertools import product
 
 from msgspec.structs import replace
 
+from i18n import tr_noop
 from scheduler.grammar.questions import UnclearTime
 from scheduler.grammar.when import DAY, ONE_DAY, Clock, Span, When, span
 from scheduler.recurrence import Recurrence
 from scheduler.schedules import Cron, Every, Once, Schedule
 from scheduler.zones import find_zone
 
-WHOLE_TIME = "What is the whole new time? Write it like 'friday 17:00' or 'daily 8:00'."
+WHOLE_TIME = tr_noop("What is the whole new time? Write it like 'friday 17:00' or 'daily 8:00'.")
 
 
 def moved(old: Schedule, new: When, zone: str, now: float) -> When:

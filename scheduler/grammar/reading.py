@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 from msgspec import Struct
 from msgspec.structs import replace
 
+from i18n import tr_noop
 from scheduler.grammar.choosing import Choice
 from scheduler.grammar.leftovers import doubt_leftovers
 from scheduler.grammar.sentence import Sentence
@@ -48,7 +49,7 @@ def read(text: str, language: str = "") -> Reading | None:
             if language.startswith(code):  # "18h" is a wait in English, and a time in French
                 return other
             if not language and best.rest:
-                question = "Is that a wait or a time of day? Write it like 'in 18h' or '18:00'."
+                question = tr_noop("Is that a wait or a time of day? Write it like 'in 18h' or '18:00'.")
                 return replace(best, when=When(doubt=question))
     for other in readings.values():
         if not best.when.doubt and (words := _missed(text, best, other)):

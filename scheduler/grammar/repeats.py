@@ -6,6 +6,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
+from i18n import tr
 from scheduler.grammar.dates import date_of, days_of, instant, later, once
 from scheduler.grammar.hours import minute_of, minutes_of, through_window
 from scheduler.grammar.questions import EXAMPLES, HOW_OFTEN, WHICH_DAY, WHICH_TIME, UnclearTime
@@ -18,7 +19,7 @@ from scheduler.zones import ScheduleError, find_zone, known_zone
 def repeating(when: When, zone: str, now: float) -> Schedule:
     every = when.every or Span("week", 7 * DAY)
     if not every.months and every.seconds < SHORTEST_INTERVAL:
-        raise ScheduleError("That is too often: the limit is once a minute, as in 'every 1m'.")
+        raise ScheduleError(tr("That is too often: the limit is once a minute, as in 'every 1m'."))
     if every.months and every.seconds:
         raise UnclearTime(HOW_OFTEN)
     if when.weeks_ahead is not None and every.roughly < 7 * DAY and not when.aspects & {"start", "end"}:
@@ -62,7 +63,7 @@ def _elapsed(when: When, every: Span, zone: str, now: float) -> Every:
         return schedule
     first = began = float(int(now))
     if when.clocks and when.end and not when.end.clocks and not when.start:
-        raise UnclearTime("From when, and until when? Write it like 'from tomorrow 8:00, 6 times'.")
+        raise UnclearTime(tr("From when, and until when? Write it like 'from tomorrow 8:00, 6 times'."))
     if (when.start == When(days_ahead=0) and not when.clocks) or not (when.start or when.clocks):
         first += every.seconds
     else:
@@ -110,7 +111,9 @@ def _recurrence(when: When, every: Span, local: datetime, zone: str) -> Recurren
         return replace(rule, start=later(start, every))
     # The intervals are counted from the first day that fits.
     if (first := replace(rule, interval=1).after(local.timestamp())) is None:
-        raise ScheduleError(f"That is not a date: the month has no such day. {EXAMPLES}")
+        raise ScheduleError(
+            tr("That is not a date: the month has no such day. {examples}", examples=tr(EXAMPLES))
+        )
     day = datetime.fromtimestamp(first, local.tzinfo).date()
     is_next_night = first not in [instant(day, minute, zone) for minute in minutes]
     return replace(rule, start=day - timedelta(is_next_night))
@@ -119,7 +122,7 @@ def _recurrence(when: When, every: Span, local: datetime, zone: str) -> Recurren
 def _by_month(when: When, every: Span, start: date, minutes: tuple[int, ...], zone: str) -> Recurrence:
     is_yearly = every.unit == "year" and not every.months % 12
     if bool(when.weekdays) != bool(when.nth) and not (when.monthdays and when.start):
-        raise UnclearTime("Which one in the month? Write it like 'the first Monday of every month'.")
+        raise UnclearTime(tr("Which one in the month? Write it like 'the first Monday of every month'."))
     if is_yearly and bool(when.month) != bool(when.monthdays or when.nth):
         raise UnclearTime(WHICH_DAY)
     if when.month:
@@ -169,7 +172,7 @@ def _end(end: When, begins: datetime, now: float) -> float:
         moments = (instant(begins.date(), minute + step, zone) for step in steps)
         return next(moment for moment in moments if moment > begins.timestamp())
     if end.aspects == {"period"}:
-        raise UnclearTime("Until which day? Write it like 'until 3 May'.")
+        raise UnclearTime(tr("Until which day? Write it like 'until 3 May'."))
     is_from_today = end.days_ahead is not None or end.delay or "period" in end.aspects
     day = days_of(
         replace(end, pick=""), datetime.fromtimestamp(now, begins.tzinfo) if is_from_today else begins, 1440

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from i18n import tr
 from scheduler.grammar.dates import once
 from scheduler.grammar.questions import EXAMPLES, HOW_OFTEN, WHICH_DAY, WHICH_TIME, UnclearTime
 from scheduler.grammar.repeats import repeating
@@ -22,13 +23,18 @@ def schedule_of(when: When, zone: str, now: float) -> Schedule:
         raise UnclearTime({"day": WHICH_DAY, "clock": WHICH_TIME, "repeat": HOW_OFTEN}[when.lacks])
     if when.shift:
         if when.shift.roughly < 0 or when.aspects != {"day"} or len(when.said.keys() - {"hint", "lacks"}) > 1:
-            raise UnclearTime("When exactly? Write it like 'friday 17:00'.")
+            raise UnclearTime(tr("When exactly? Write it like 'friday 17:00'."))
         when = When(delay=when.shift)
     for length in filter(None, (when.delay, when.every, when.length, (when.start or when).delay)):
         if length.roughly > LONGEST_WAIT:
-            raise ScheduleError(f"That is more than 50 years away. {EXAMPLES}")
+            raise ScheduleError(tr("That is more than 50 years away. {examples}", examples=tr(EXAMPLES)))
     if when.count > MOST_RUNS:
-        raise ScheduleError(f"At most {MOST_RUNS:,} times can be counted. Name an end, like 'until 3 May'.")
+        raise ScheduleError(
+            tr(
+                "At most {most_runs:,} times can be counted. Name an end, like 'until 3 May'.",
+                most_runs=MOST_RUNS,
+            )
+        )
     there = find_zone(when.zone).key if when.zone else zone
     if when.repeats:
         return repeating(when, there, now)

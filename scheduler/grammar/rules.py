@@ -6,6 +6,7 @@ A `piece` is part of a time wherever it stands. A `maybe` is one only in the rig
 
 from msgspec.structs import replace
 
+from i18n import tr_noop
 from scheduler.grammar.chart import Grammar
 from scheduler.grammar.questions import WHICH_DAY, WHICH_TIME
 from scheduler.grammar.when import DAY, ONE_DAY, SECONDS, Clock, Span, When, span
@@ -60,7 +61,7 @@ def _skipping(gap: Span) -> When:
         return When(every=gap)
     if gap == span(1, gap.unit):
         return When(every=span(2, gap.unit))
-    return When(doubt="How many days apart? Write it like 'every 3 days'.", lacks="repeat")
+    return When(doubt=tr_noop("How many days apart? Write it like 'every 3 days'."), lacks="repeat")
 
 
 def _dated(day: int, month: int, year: int | None = None) -> When:

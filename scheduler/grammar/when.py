@@ -5,6 +5,8 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from i18n import tr
+
 DAY = 86400
 SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": DAY, "week": 7 * DAY}
 MONTHS = {"month": 1, "year": 12}
@@ -146,4 +148,6 @@ ASPECTS = {
 
 
 def not_understood(words: str) -> str:
-    return f"I am not sure what “{words[:80]}” means for the time. Write it like 'friday 17:00'."
+    return tr(
+        "I am not sure what “{words}” means for the time. Write it like 'friday 17:00'.", words=words[:80]
+    )

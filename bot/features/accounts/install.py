@@ -12,17 +12,24 @@ from bot.errors import UserError
 from bot.features.accounts import service
 from bot.features.limits import service as limits
 from bot.gateway.turns import Reply
+from i18n import tr, tr_noop
 from memory import people
 from memory.identity import linking
+from memory.people import role_name
 from scheduler.zones import find_zone, zone_in_words
 
 
 async def whoami(call: Call[App]) -> str:
     person = call.person
     lines = [
-        f"Person number {person.id}, with {f'the {person.role}' if person.role else 'no'} role",
-        f"Accounts: {', '.join(map(service.named, person.accounts))}",
-        f"Time zone: {escape_markdown(zone_in_words(person.timezone)) or 'not set; /timezone sets it'}",
+        tr("Person number {number}, with the {role} role", number=person.id, role=role_name(person.role))
+        if person.role
+        else tr("Person number {number}, with no role", number=person.id),
+        tr("Accounts: {accounts}", accounts=", ".join(map(service.named, person.accounts))),
+        tr(
+            "Time zone: {zone}",
+            zone=escape_markdown(zone_in_words(person.timezone)) or tr("not set; /timezone sets it"),
+        ),
     ]
     if person.is_child:
         lines.append(escape_markdown(await call.app.store.read(limits.describe_oversight, person)))
@@ -31,8 +38,11 @@ async def whoami(call: Call[App]) -> str:
 
 async def timezone(call: Call[App]) -> str | Reply:
     if not call.argument:
-        known = escape_markdown(zone_in_words(call.person.timezone)) or "not set"
-        return f"Your time zone is {known}. To change it, write something like /timezone Europe/Berlin."
+        known = escape_markdown(zone_in_words(call.person.timezone)) or tr("not set")
+        return tr(
+            "Your time zone is {known}. To change it, write something like /timezone Europe/Berlin.",
+            known=known,
+        )
     zone = find_zone(call.argument)
 
     def store(db: Connection) -> None:
@@ -40,29 +50,54 @@ async def timezone(call: Call[App]) -> str | Reply:
             people.change(db, scope, timezone=zone.key)
 
     name = escape_markdown(zone_in_words(zone.key))
-    text = f"Your time zone is now {name}, where it is {datetime.now(zone):%H:%M}."
+    text = tr(
+        "Your time zone is now {name}, where it is {time}.", name=name, time=f"{datetime.now(zone):%H:%M}"
+    )
     return Reply(text, store=store)
 
 
 async def link(call: Call[App]) -> Reply:
     if not call.envelope.direct:
-        raise UserError("Send /link in our direct chat: its code must stay between us.")
+        raise UserError(tr("Send /link in our direct chat: its code must stay between us."))
     match call.argument.split():
         case []:
-            ask = f"Within {linking.LIFETIME // 60} minutes, send me `/link {{}}` from your other account."
-            return Reply.written(lambda db: ask.format(linking.offer(db, call.principal.id)))
+            ask = tr_noop("Within {minutes} minutes, send me `/link {code}` from your other account.")
+            minutes = linking.LIFETIME // 60
+            return Reply.written(
+                lambda db: tr(ask, minutes=minutes, code=linking.offer(db, call.principal.id))
+            )
         case [code]:
             return Reply(store=lambda db: service.enter_code(db, call.principal, call.app.access, code))
         case [decision, code] if decision.lower() in ("confirm", "cancel"):
             agrees = decision.lower() == "confirm"
             return Reply.written(lambda db: service.decide(db, call.principal, call.app.access, code, agrees))
-    raise UserError("Write /link to get a code, or /link CODE to enter one.")
+    raise UserError(tr("Write /link to get a code, or /link CODE to enter one."))
 
 
 def install(app: App) -> None:
     add = app.commands.add
-    add("whoami", "Show your role, accounts and time zone", whoami, role=None, immediate=True, private=True)
-    add("timezone", "Show or set your time zone", timezone, usage="[ZONE]", role="guest", hint="CITY")
-    add("unlink", "Take this account out of your linked ones", service.unlink, role=None, private=True)
+    add(
+        "whoami",
+        tr_noop("Show your role, accounts and time zone"),
+        whoami,
+        role=None,
+        immediate=True,
+        private=True,
+    )
+    add(
+        "timezone",
+        tr_noop("Show or set your time zone"),
+        timezone,
+        usage=tr_noop("[ZONE]"),
+        role="guest",
+        hint="CITY",
+    )
+    add(
+        "unlink",
+        tr_noop("Take this account out of your linked ones"),
+        service.unlink,
+        role=None,
+        private=True,
+    )
     add = partial(add, role=None, immediate=True, admission_check=service.is_open_offer)
-    add("link", "Join your accounts on several platforms", link, usage="[CODE]")
+    add("link", tr_noop("Join your accounts on several platforms"), link, usage=tr_noop("[CODE]"))

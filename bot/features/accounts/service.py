@@ -10,13 +10,16 @@ from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
 from bot.features.limits import service as limits
+from i18n import speaking, tr, tr_noop
 from memory import inbox, outbox, people
 from memory.identity import linking
 from memory.outbox import OutboxMessage
 from memory.people import Account
 from memory.store import SCRUB_TIMEOUT
 
-NO_SUCH_CODE = "That code is unknown, used or expired. Send /link from your other account to get a new one."
+NO_SUCH_CODE = tr_noop(
+    "That code is unknown, used or expired. Send /link from your other account to get a new one."
+)
 
 
 def named(account: Account) -> str:
@@ -28,35 +31,47 @@ def enter_code(db: Connection, actor: Principal, access: Access, code: str) -> N
     me = actor.person.account
     offer = linking.find(db, code)
     if offer is None or offer.author is not None:
-        raise UserError(NO_SUCH_CODE)
+        raise UserError(tr(NO_SUCH_CODE))
     other = people.get(db, offer.scope)
     if other.person == me.person:
-        raise UserError("Send that code from an account that is not linked to this one yet.")
+        raise UserError(tr("Send that code from an account that is not linked to this one yet."))
     limits.check_link(access.person(db, me.scope), access.person(db, other.scope))
     linking.change(db, offer.code, author=me.scope)
-    buttons = [("Link", f"/link confirm {offer.code}"), ("Cancel", f"/link cancel {offer.code}")]
     for reader, about in ((me, other), (other, me)):
-        text = f"Is {named(about)} you? If you link, that account can read all that I know about you."
+        with speaking(access.locale_of(db, reader.scope)):
+            text = tr(
+                "Is {account} you? If you link, that account can read all that I know about you.",
+                account=named(about),
+            )
+            buttons = [
+                (tr("Link"), f"/link confirm {offer.code}"),
+                (tr("Cancel"), f"/link cancel {offer.code}"),
+            ]
         outbox.add(db, OutboxMessage(address=reader.address, text=text, buttons=buttons, scope=reader.scope))
 
 
 def decide(db: Connection, actor: Principal, access: Access, code: str, agrees: bool) -> str:
     offer = linking.find(db, code)
     if offer is None or offer.author is None or actor.id not in (offer.scope, offer.author):
-        raise UserError(NO_SUCH_CODE)
+        raise UserError(tr(NO_SUCH_CODE))
     first = actor.id == offer.scope
     if agrees and not (offer.second_agrees if first else offer.first_agrees):
         linking.change(db, offer.code, **{"first_agrees" if first else "second_agrees": True})
-        return "Now confirm it in the other chat too."
+        return tr("Now confirm it in the other chat too.")
     linking.withdraw(db, offer.code)
     if agrees:
         limits.check_link(access.person(db, offer.scope), access.person(db, offer.author))
         linking.link(db, offer.scope, offer.author)
         limits.linked(db, access.person(db, offer.scope))
-    text = "Your accounts are linked, and share one memory." if agrees else "The link was cancelled."
+    text = (
+        tr_noop("Your accounts are linked, and share one memory.")
+        if agrees
+        else tr_noop("The link was cancelled.")
+    )
     other = people.get(db, offer.author if first else offer.scope)
-    outbox.add(db, OutboxMessage(address=other.address, text=text, scope=other.scope))
-    return text
+    with speaking(access.locale_of(db, other.scope)):
+        outbox.add(db, OutboxMessage(address=other.address, text=tr(text), scope=other.scope))
+    return tr(text)
 
 
 async def unlink(call: Call[App]) -> str:
@@ -69,7 +84,7 @@ async def unlink(call: Call[App]) -> str:
     me = [call.principal.id]
     others = turn.payload.get("others") or [scope for scope in call.person.scopes if scope not in me]
     if not others:
-        raise UserError("This account is not linked to any other.")
+        raise UserError(tr("This account is not linked to any other."))
 
     def part(db: Connection) -> None:
         limits.unlinked(db, app.access.person(db, call.principal.id), call.principal.id)
@@ -84,8 +99,8 @@ async def unlink(call: Call[App]) -> str:
         own_rooms = {room.scope for room in await app.rights.current_rooms(person)}
         copies = partial(withdrawal.unlinked, scopes=scopes, others=lost, own_rooms=own_rooms)
         await removing.remove(app.store, app.home, copies, sparing=turn.id)
-    done = "This account now stands alone. Each account keeps what was said through it, and only that."
-    return done if await app.store.scrub(SCRUB_TIMEOUT) else f"{done} {removing.NOT_YET_SCRUBBED}"
+    done = tr("This account now stands alone. Each account keeps what was said through it, and only that.")
+    return done if await app.store.scrub(SCRUB_TIMEOUT) else f"{done} {tr(removing.NOT_YET_SCRUBBED)}"
 
 
 def is_open_offer(db: Connection, code: str) -> bool:

@@ -5,22 +5,23 @@ from bot.app import App
 from bot.features.background import service
 from bot.gateway.incoming import PASSED_ON, Incoming
 from bot.gateway.turns import Reply, Run
+from i18n import tr, tr_noop
 
-PASSED = "I have passed that on to the work in the background."
+PASSED = tr_noop("I have passed that on to the work in the background.")
 
 
 @tool("write", role="guest", rare=True, delegable=False)
 async def steer_work(context: TurnContext, number: int = 0) -> Result:
     """Pass the user's message on to their running background work."""
     await context.step(service.pass_on, context, number)
-    return Result(PASSED, confirms=True)
+    return Result(tr(PASSED), confirms=True)
 
 
 @tool("write", role="guest", rare=True, delegable=False)
 async def stop_work(context: TurnContext, number: int = 0) -> Result:
     """Stop the user's running background work."""
     await context.step(service.stop, context, number)
-    return Result("I have stopped the work in the background.", confirms=True)
+    return Result(tr("I have stopped the work in the background."), confirms=True)
 
 
 async def report_progress(context: TurnContext, text: str) -> Notes | None:
@@ -31,12 +32,12 @@ async def take_answer(context: TurnContext, text: str) -> str | None:
     if not context.background or not (work := await context.store.read(service.answered_by, context, text)):
         return None
     await context.step(service.pass_on, context, work.id)
-    return PASSED
+    return tr(PASSED)
 
 
 async def too_late(run: Run, incoming: Incoming) -> Reply:
     return Reply(
-        "The background work ended before your last message reached it. Say it again if it still matters."
+        tr("The background work ended before your last message reached it. Say it again if it still matters.")
     )
 
 

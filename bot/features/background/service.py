@@ -12,6 +12,7 @@ from agent.prompt import fenced
 from bot.errors import UserError
 from bot.gateway.asking import option_in
 from bot.gateway.incoming import MESSAGE, PASSED_ON
+from i18n import english
 from memory import inbox, lanes, sessions, transcripts
 from memory.chats import questions
 from memory.inbox import Turn
@@ -71,7 +72,7 @@ def pass_on(db: Connection, context: TurnContext, number: int) -> None:
 
 def stop(db: Connection, context: TurnContext, number: int) -> None:
     for turn in inbox.in_lane(db, _own(db, context, number).lane):
-        inbox.stop(db, turn, "its sender asked for that")
+        inbox.stop(db, turn, english("its sender asked for that"))
 
 
 def answered_by(db: Connection, context: TurnContext, text: str) -> Turn | None:

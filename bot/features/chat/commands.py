@@ -11,15 +11,16 @@ from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
 from bot.gateway.turns import Reply
+from i18n import tr, tr_noop, tr_plural
 from memory import inbox, lanes, provenance, sessions, transcripts
 from memory.transcripts import Entry, messages
 
-RESUME_HINT = "`/resume NUMBER` goes back to one."
+RESUME_HINT = tr_noop("`/resume NUMBER` goes back to one.")
 LISTED = 15
 BUSY_MODES = {
-    "steer": "A message that you send while I work reaches me at my next step.",
-    "queue": "A message that you send while I work waits for its own turn.",
-    "interrupt": "A message that you send while I work stops that work.",
+    "steer": tr_noop("A message that you send while I work reaches me at my next step."),
+    "queue": tr_noop("A message that you send while I work waits for its own turn."),
+    "interrupt": tr_noop("A message that you send while I work stops that work."),
 }
 
 
@@ -28,7 +29,9 @@ async def new_session(call: Call[App]) -> Reply:
         previous = sessions.find_current(db, call.audience.scope, call.lane)
         sessions.start(db, call.audience.scope, call.lane, settings=previous.settings if previous else None)
 
-    return Reply("This is a new session. The earlier one is kept, and can still be searched.", store=start)
+    return Reply(
+        tr("This is a new session. The earlier one is kept, and can still be searched."), store=start
+    )
 
 
 async def stop(call: Call[App]) -> str:
@@ -45,11 +48,15 @@ async def stop(call: Call[App]) -> str:
 
     stopped, found, unanswered = await call.run.step(end)
     if found and not stopped:
-        return "Only its sender or an admin can stop that turn."
+        return tr("Only its sender or an admin can stop that turn.")
     others = sum(await call.app.events.stop.emit(call.lane)) if call.person.is_at_least("member") else 0
     if unanswered > 0:
-        return f"Stopped, and {unanswered} waiting message(s) will not be answered."
-    return "Stopped." if stopped or others else "Nothing is running."
+        return tr_plural(
+            "Stopped, and {count} waiting message will not be answered.",
+            "Stopped, and {count} waiting messages will not be answered.",
+            unanswered,
+        )
+    return tr("Stopped.") if stopped or others else tr("Nothing is running.")
 
 
 def _hide_last_turn(db: Connection, call: Call[App]) -> dict[str, Any]:
@@ -57,10 +64,10 @@ def _hide_last_turn(db: Connection, call: Call[App]) -> dict[str, Any]:
     session = sessions.find_current(db, call.audience.scope, call.lane)
     last = transcripts.last_turn(db, session.id) if session else []
     if not session or not last:
-        raise UserError("There is nothing in this session yet.")
+        raise UserError(tr("There is nothing in this session yet."))
     theirs = last[0].author == call.principal.id
     if not theirs and not (call.name == "undo" and call.person.is_at_least("admin")):
-        raise UserError("The last turn here was somebody else's.")
+        raise UserError(tr("The last turn here was somebody else's."))
     for work in inbox.in_background(db, call.lane):
         if work.id == last[0].turn:
             inbox.stop(db, work, "/undo")
@@ -76,7 +83,7 @@ def _hide_last_turn(db: Connection, call: Call[App]) -> dict[str, Any]:
 
 async def undo(call: Call[App]) -> str:
     await _take_back(call)
-    return "I have taken back the last exchange. Whatever my tools did in it stays done."
+    return tr("I have taken back the last exchange. Whatever my tools did in it stays done.")
 
 
 async def retry(call: Call[App]) -> Reply:
@@ -103,7 +110,7 @@ async def _take_back(call: Call[App]) -> list[Entry]:
     )
     entries = await app.store.read(transcripts.numbered, ids)
     if not any(entry.role == "user" for entry in entries):
-        raise UserError("That message has been deleted.")
+        raise UserError(tr("That message has been deleted."))
     return entries
 
 
@@ -113,14 +120,14 @@ async def list_sessions(call: Call[App]) -> str:
         for place, session in enumerate(sessions.in_lane(db, call.audience.scope, call.lane, LISTED)):
             if session.started < call.audience.since:
                 continue
-            title = session.title or " ".join(transcripts.opening(db, session.id).split())[:60] or "empty"
+            title = session.title or " ".join(transcripts.opening(db, session.id).split())[:60] or tr("empty")
             began = datetime.fromtimestamp(session.started, call.person.zone)
-            mark = "" if place else " (current)"
+            mark = "" if place else f" {tr('(current)')}"
             lines.append(f"- **{session.id}** {began:%Y-%m-%d %H:%M} {escape_markdown(title)}{mark}")
         return lines
 
     lines = await call.app.store.read(listing)
-    return "\n".join([*lines, "", RESUME_HINT]) if lines else "There is no session yet."
+    return "\n".join([*lines, "", tr(RESUME_HINT)]) if lines else tr("There is no session yet.")
 
 
 async def resume(call: Call[App]) -> Reply:
@@ -129,19 +136,21 @@ async def resume(call: Call[App]) -> Reply:
         numbered = [session for session in earlier if str(session.id) == call.argument.lstrip("#")]
         chosen = numbered if call.argument else earlier[1:2]
         if not chosen:
-            raise UserError("This chat has no such session. /sessions lists them.")
+            raise UserError(tr("This chat has no such session. /sessions lists them."))
         sessions.reopen(db, chosen[0].id)
 
-    return Reply("We are back in that session.", store=reopen)
+    return Reply(tr("We are back in that session."), store=reopen)
 
 
 async def queue(call: Call[App]) -> str | Reply:
     scope = call.audience.scope
     mode = call.argument.lower()
     if mode in BUSY_MODES:
-        return Reply(BUSY_MODES[mode], store=lambda db: sessions.configure(db, scope, call.lane, queue=mode))
-    choices = "Write /queue followed by steer, queue or interrupt to change that."
+        return Reply(
+            tr(BUSY_MODES[mode]), store=lambda db: sessions.configure(db, scope, call.lane, queue=mode)
+        )
+    choices = tr("Write /queue followed by steer, queue or interrupt to change that.")
     if mode:
-        raise UserError(f"There is no such mode. {choices}")
+        raise UserError(f"{tr('There is no such mode.')} {choices}")
     mode = (await call.settings()).get("queue", call.app.chat_config.busy)
-    return f"{BUSY_MODES[mode]} {choices}"
+    return f"{tr(BUSY_MODES[mode])} {choices}"

@@ -2,8 +2,9 @@
 
 from bot.app import App
 from bot.commands import Call, Command
+from i18n import tr, tr_noop
 
-INTRODUCTION = "I'm Mynah. Write to me as you would to a person; I remember what matters."
+INTRODUCTION = tr_noop("I'm Mynah. Write to me as you would to a person; I remember what matters.")
 DAILY = ("remind", "list", "remember", "search", "new")
 
 
@@ -11,14 +12,14 @@ async def show_help(call: Call[App]) -> str:
     usable = {command.name: command for command in call.app.commands.listed() if command.is_for(call.person)}
     daily = [usable.pop(name) for name in DAILY if name in usable]
     groups = {
-        "**Every day**": daily,
-        "**More commands**": [command for command in usable.values() if command.role != "admin"],
-        "**For admins**": [command for command in usable.values() if command.role == "admin"],
+        tr("**Every day**"): daily,
+        tr("**More commands**"): [command for command in usable.values() if command.role != "admin"],
+        tr("**For admins**"): [command for command in usable.values() if command.role == "admin"],
     }
     parts = ["\n".join([heading, *map(_line, commands)]) for heading, commands in groups.items() if commands]
-    return "\n\n".join([INTRODUCTION, *parts])
+    return "\n\n".join([tr(INTRODUCTION), *parts])
 
 
 def _line(command: Command[App]) -> str:
-    usage = f" `{command.usage}`" if command.usage else ""
-    return f"- /{command.name}{usage}: {command.description}"
+    usage = f" `{tr(command.usage)}`" if command.usage else ""
+    return f"- /{command.name}{usage}: {tr(command.description)}"

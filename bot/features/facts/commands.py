@@ -15,6 +15,7 @@ from bot.features.facts import service
 from bot.features.facts.service import LISTED
 from bot.gateway.incoming import Incoming
 from bot.gateway.turns import Reply
+from i18n import tr, tr_noop, tr_plural
 from memory import inbox
 from memory.knowledge import facts
 from memory.knowledge.facts import Fact, Origin, Target
@@ -22,13 +23,13 @@ from memory.scopes import SHARED
 
 ALSO = re.compile(r"also(?: +[0-9]{1,15})+", re.I)
 ORIGINS: dict[Origin, str] = {
-    "tool": "saved in a chat",
-    "command": "from a command",
-    "captured": "picked up from a chat",
+    "tool": tr_noop("saved in a chat"),
+    "command": tr_noop("from a command"),
+    "captured": tr_noop("picked up from a chat"),
     "imported": "imported",
-    "shared": "shared with this room",
-    "shared-for": "shared with this room",
-    "operator": "written by the operator",
+    "shared": tr_noop("shared with this room"),
+    "shared-for": tr_noop("shared with this room"),
+    "operator": tr_noop("written by the operator"),
 }
 
 
@@ -49,7 +50,7 @@ def _describe(db: Connection, call: Call[App]) -> str:
     wanted = call.argument
     found = facts.matching(db, audience, wanted) if wanted else facts.current(db, audience)
     if not found:
-        return "No fact matches that." if wanted else "I keep no facts here yet. /remember adds one."
+        return tr("No fact matches that.") if wanted else tr("I keep no facts here yet. /remember adds one.")
     if wanted and len(found) == 1:
         return _in_full(db, call, found[0])
     pinned = {fact.id for fact in facts.pinned(db, audience, call.app.memory_config)}
@@ -58,19 +59,25 @@ def _describe(db: Connection, call: Call[App]) -> str:
         f"{service.item(fact)} {'📌 ' * (fact.id in pinned)}({_origin(call, fact, fact.id in copied)})"
         for fact in found[-LISTED:]
     ]
-    older = f"{len(found) - LISTED} older ones are not shown. " if len(found) > LISTED else ""
-    return "\n".join([*lines, "", f"{older}📌 is always in mind. /memory with a number or words shows more."])
+    older = len(found) - LISTED
+    notes = (
+        [tr_plural("{count} older one is not shown.", "{count} older ones are not shown.", older)]
+        if older > 0
+        else []
+    )
+    notes.append(tr("📌 is always in mind. /memory with a number or words shows more."))
+    return "\n".join([*lines, "", " ".join(notes)])
 
 
 def _in_full(db: Connection, call: Call[App], fact: Fact) -> str:
     said = facts.source_messages(db, call.audience, fact)
     sections = {
-        "From": [f"- {_day(call, one.time)}, {_short(f'{one.sender}: {one.text}')}" for one in said],
-        "Before": [
+        tr("From"): [f"- {_day(call, one.time)}, {_short(f'{one.sender}: {one.text}')}" for one in said],
+        tr("Before"): [
             f"- {_short(old.text)} ({_origin(call, old)})"
             for old in facts.history(db, call.audience, fact.id)
         ],
-        "Related": [service.item(other) for other in facts.get(db, call.audience, fact.related)],
+        tr("Related"): [service.item(other) for other in facts.get(db, call.audience, fact.related)],
     }
     parts = ["\n".join([f"**{title}**", *lines]) for title, lines in sections.items() if lines]
     return "\n\n".join([f"**#{fact.id}** {escape_markdown(fact.text)} ({_origin(call, fact)})", *parts])
@@ -78,11 +85,11 @@ def _in_full(db: Connection, call: Call[App], fact: Fact) -> str:
 
 async def remember(call: Call[App]) -> Reply:
     if not call.argument:
-        raise UserError("Say what to remember, as in: /remember I am allergic to peanuts")
+        raise UserError(tr("Say what to remember, as in: /remember I am allergic to peanuts"))
     text = service.checked(call.argument)
     target: Target = "memory" if call.room else "user"
     return Reply(
-        "I will remember that.",
+        tr("I will remember that."),
         store=lambda db: service.remember(db, call.principal, text, target, "command"),
     )
 
@@ -105,18 +112,22 @@ async def forget(call: Call[App]) -> Reply:
         outcome = await forgetting.forget_matches(
             store, home, actor, offer, chosen, turn.id, turn.attempt > 1
         )
-        done = "Removed, with their copies."
+        done = tr("Removed, with their copies.")
     else:
         if not progress.fact:
             if not call.argument:
-                raise UserError("Say what to forget, by its number in /memory or by some of its words.")
+                raise UserError(tr("Say what to forget, by its number in /memory or by some of its words."))
             found = await store.read(facts.matching, call.audience, call.argument)
             if len(found) > 1:
                 return Reply(
-                    *service.which_one("Which one? Send /forget with its number.", found, "/forget #{}")
+                    *service.which_one(tr("Which one? Send /forget with its number."), found, "/forget #{}")
                 )
             fact = service.only(found, call.argument)
-            reply = f"Forgotten: fact #{fact.id} ({_origin(call, fact)}), and the words that stated it."
+            reply = tr(
+                "Forgotten: fact #{number} ({origin}), and the words that stated it.",
+                number=fact.id,
+                origin=_origin(call, fact),
+            )
             progress = ForgetProgress(replace(call.envelope, text="/forget"), fact=fact.id, reply=reply)
             await store.write(checkpoint, 0)
         if left := await store.read(facts.get, call.audience, [progress.fact]):

@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from agent import copies, input_history, removing
 from bot.access import Principal
 from bot.features.facts.service import audit_change, require_right
+from i18n import retold, tr, tr_plural
 from memory import people, rooms
 from memory.chats import withheld
 from memory.errors import Refusal
@@ -85,7 +86,13 @@ async def forget_matches(
     """Remove the passages that an earlier `forget` asked about: those with the `chosen` numbers, or all."""
     offer, asker = await store.read(_offered, actor, number, turn)
     if unknown := [n for n in chosen if not 1 <= n <= len(offer.matches)]:
-        raise Refusal(f"There is no match {unknown[0]}: they are numbered 1 to {len(offer.matches)}.")
+        raise Refusal(
+            tr(
+                "There is no match {number}: they are numbered 1 to {last}.",
+                number=unknown[0],
+                last=len(offer.matches),
+            )
+        )
     matches = [offer.matches[n - 1] for n in chosen] or offer.matches
     places = [place for match in matches for place in match if asker.may_change(place)]
     work = Forgetting(asker)
@@ -93,7 +100,9 @@ async def forget_matches(
     def begin(db: Connection, plan: Plan) -> None:
         work.of_places(db, plan, places)
         if plan.is_empty and not is_retry:
-            raise Refusal("Those words are gone already, or were found in another chat. Nothing was removed.")
+            raise Refusal(
+                tr("Those words are gone already, or were found in another chat. Nothing was removed.")
+            )
 
     def before_changes(db: Connection) -> None:
         if actor.unrestricted:
@@ -142,13 +151,26 @@ def question(outcome: Forgotten) -> tuple[str, list[tuple[str, str]]]:
     if outcome.matches:
         command = f"/forget also {outcome.offer}"
         lines = [
-            f"{n}. {_code(what)}: {_code(passage)}" for n, (what, passage) in enumerate(outcome.matches, 1)
+            f"{n}. {_code(retold(what))}: {_code(passage)}"
+            for n, (what, passage) in enumerate(outcome.matches, 1)
         ]
-        lines += [f"\nThere are {outcome.unshown} more, which come next."] if outcome.unshown else []
-        parts += ["These match too, and I have left them. Shall I remove the words there?", "\n".join(lines)]
-        parts.append(f"`{command}` does that for all, and `{command} 1` for the first alone.")
+        lines += (
+            ["\n" + tr("There are {count} more, which come next.", count=outcome.unshown)]
+            if outcome.unshown
+            else []
+        )
+        parts += [
+            tr("These match too, and I have left them. Shall I remove the words there?"),
+            "\n".join(lines),
+        ]
+        parts.append(
+            tr("`{command}` does that for all, and `{command} 1` for the first alone.", command=command)
+        )
         single = range(1, len(lines) + 1) if 1 < len(lines) <= MOST_BUTTONS else ()
-        buttons = [("Remove all", command), *((f"Remove {n}", f"{command} {n}") for n in single)]
+        buttons = [
+            (tr("Remove all"), command),
+            *((tr("Remove {number}", number=n), f"{command} {n}") for n in single),
+        ]
     return "\n\n".join([*parts, *outcome.caveats]), buttons
 
 
@@ -190,7 +212,7 @@ async def _carry_out(
         await store.write(withhold)
         await asyncio.to_thread(in_history, home)
         if not await copies.reach(store, home, in_copy, work.predates):
-            caveats.append(copies.STILL_IN_A_COPY)
+            caveats.append(tr(copies.STILL_IN_A_COPY))
 
     await removing.remove(store, home, make_plan, sparing=asker.turn, first=elsewhere)
     return await _conclude(store, home, asker, work, caveats)
@@ -203,9 +225,16 @@ async def _conclude(
     shown = matches[:MOST_SHOWN]
     offer = await store.write(_offer, asker, work, shown)
     if not await store.scrub(None if asker.turn is None else SCRUB_TIMEOUT):
-        caveats.append(removing.NOT_YET_SCRUBBED)
+        caveats.append(tr(removing.NOT_YET_SCRUBBED))
     if others := len(work.with_others):
-        caveats.insert(0, f"Other people have said or kept much the same in {others} place(s). That stays.")
+        caveats.insert(
+            0,
+            tr_plural(
+                "Other people have said or kept much the same in {count} place. That stays.",
+                "Other people have said or kept much the same in {count} places. That stays.",
+                others,
+            ),
+        )
     listed = [(match.what, match.passage) for match in shown]
     return Forgotten(listed, len(matches) - len(shown), others, offer, caveats)
 

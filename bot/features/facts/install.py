@@ -7,6 +7,7 @@ from agent.context import TurnContext
 from bot.app import App
 from bot.features.facts.commands import forget, remember, show
 from bot.features.facts.tools import fact_tools
+from i18n import tr_noop
 from memory.knowledge import facts
 
 
@@ -29,6 +30,6 @@ def install(app: App) -> None:
     app.agent.toolbox.add(*fact_tools(app.searcher))
     app.agent.prompt_sections.append((Stability.CHANGING, partial(pinned_section, app)))
     add = partial(app.commands.add, role="child")
-    add("memory", "Show what I know here, and from where", show, usage="[number or words]")
-    add("remember", "Keep a fact", remember, usage="FACT")
-    add("forget", "Forget a fact", forget, usage="NUMBER or WORDS")
+    add("memory", tr_noop("Show what I know here, and from where"), show, usage=tr_noop("[number or words]"))
+    add("remember", tr_noop("Keep a fact"), remember, usage="FACT")
+    add("forget", tr_noop("Forget a fact"), forget, usage=tr_noop("NUMBER or WORDS"))

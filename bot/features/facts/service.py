@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from adapters.markdown import escape_markdown
 from agent.scanner import scan
 from bot.access import Principal
+from i18n import retold, tr
 from memory import people, rooms
 from memory.errors import Refusal
 from memory.identity import audit
@@ -118,9 +119,9 @@ def with_linked(db: Connection, scope: int) -> Audience:
 def require_right(actor: Principal, fact: Fact) -> None:
     actor.require("member")
     if actor.reach and fact.scope not in actor.reach.scopes:
-        raise FactError(f"There is no fact {fact.id} here.")
+        raise FactError(tr("There is no fact {id} here.", id=fact.id))
     if fact.is_shared and fact.author not in actor.person.scopes and not actor.person.is_at_least("admin"):
-        raise FactError("Somebody else shared that fact, so only an admin or they can change it.")
+        raise FactError(tr("Somebody else shared that fact, so only an admin or they can change it."))
 
 
 def audit_change(db: Connection, actor: Principal, fact: Fact, action: str) -> None:
@@ -132,13 +133,17 @@ def audit_change(db: Connection, actor: Principal, fact: Fact, action: str) -> N
 def checked(text: str) -> str:
     text = text.strip()
     if not text:
-        raise FactError("There is nothing to remember: the text is empty.")
+        raise FactError(tr("There is nothing to remember: the text is empty."))
     if len(text) > MAX_CHARS:
         raise FactError(
-            f"Not saved: a fact has at most {MAX_CHARS:,} characters, and this has {len(text):,}."
+            tr(
+                "Not saved: a fact has at most {max_chars:,} characters, and this has {count:,}.",
+                max_chars=MAX_CHARS,
+                count=len(text),
+            )
         )
     if reason := scan(text):
-        raise FactError(f"Not saved: it holds {reason}.")
+        raise FactError(tr("Not saved: it holds {reason}.", reason=retold(reason)))
     return text
 
 
@@ -150,7 +155,7 @@ def attributed(text: str, name: str) -> str:
 
 def only(found: Sequence[Fact], wanted: str) -> Fact:
     if not found:
-        raise FactError(f'No fact matches "{shortened(wanted)}".')
+        raise FactError(tr('No fact matches "{shortened}".', shortened=shortened(wanted)))
     if len(found) > 1:
         raise FactError(f"{len(found)} facts match. Name one by its number:\n{numbered(found[:10])}")
     return found[0]

@@ -12,6 +12,7 @@ from agent.tools.base import Arguments, Result, Shorthand, Tool, ToolError, tool
 from bot.access import Principal
 from bot.features.facts import service
 from bot.gateway.chat import actor_of
+from i18n import tr
 from memory import outbox
 from memory.knowledge import facts
 from memory.knowledge.facts import Fact, Target
@@ -51,15 +52,18 @@ def fact_tools(searcher: Searcher) -> list[Tool]:
         saved = await keep(context, fact, "user" if context.direct else "memory", replaced)
         if saved.advice and not context.small_model:
             return saved.for_model()
-        lines = [f"✅ Remembered: {escape_markdown(service.shortened(saved.text))}"]
-        lines += [f"In place of: {escape_markdown(service.shortened(old.text))}" for old in saved.replaced]
+        lines = [tr("✅ Remembered: {fact}", fact=escape_markdown(service.shortened(saved.text)))]
+        lines += [
+            tr("In place of: {fact}", fact=escape_markdown(service.shortened(old.text)))
+            for old in saved.replaced
+        ]
         return Result("\n".join(lines), [fact.source for fact in saved.replaced], confirms=True)
 
     @tool("write", role="child", delegable=False, everyday=True, short_for=Shorthand("memory", _as_remove))
     async def forget_fact(context: TurnContext, fact: str) -> Result:
         """Erase a saved fact, named by some of its words."""
         await _remove(context, fact)
-        return Result("✅ Forgotten, with the words that stated it.", confirms=True)
+        return Result(tr("✅ Forgotten, with the words that stated it."), confirms=True)
 
     @tool("write", delegable=False, rare=True)
     async def memory(

@@ -20,6 +20,7 @@ from bot.features.jobs.reminding import remind
 from bot.gateway import silence
 from bot.gateway.chat import stamp
 from bot.gateway.turns import Reply
+from i18n import english, tr
 from memory import inbox, provenance
 from memory.scopes import Audience
 from memory.work import jobs
@@ -81,7 +82,7 @@ async def _run_script(occurrence: Occurrence[ScriptOptions]) -> Reply:
     elif job.text:
         reply = await _run_prompt(occurrence, output)
     else:
-        reply = Reply(output or f"Script job {job.id} prints nothing now.", outside=bool(output))
+        reply = Reply(output or tr("Script job {id} prints nothing now.", id=job.id), outside=bool(output))
 
     def store(db: Connection) -> None:
         if reply.store:
@@ -97,13 +98,13 @@ async def _execute(occurrence: Occurrence[ScriptOptions], context: TurnContext) 
     app = occurrence.app
     job = occurrence.job
     if "terminal" in app.agent.config.disabled_tools:
-        raise UserError("Its script was not run, because the terminal tool is switched off.")
+        raise UserError(tr("Its script was not run, because the terminal tool is switched off."))
     if not context.person.may_use("member", "terminal"):
-        raise UserError("Its script was not run, because the terminal tool is off for its owner.")
+        raise UserError(tr("Its script was not run, because the terminal tool is off for its owner."))
     hosts = occurrence.options.hosts
     call = {"command": job.script, "network": job.network, "hosts": hosts or None, "background": False}
     if (reason := await app.agent.hooks.first("before_tool_call", context, "terminal", call)) is not None:
-        raise UserError(f"Its script was blocked: {reason}")
+        raise UserError(tr("Its script was blocked: {reason}", reason=reason))
     # Never the sealed workspace: only the operator can send a script's output to another chat.
     workspace = replace(context, audience=Audience(job.scope)).workspace
     timeout = app.settings("jobs", JobsConfig).script_seconds
@@ -120,13 +121,15 @@ async def _execute(occurrence: Occurrence[ScriptOptions], context: TurnContext) 
     if outcome.exit_code:
         last_line = output.rpartition("\n")[2][:200].replace("`", "'")
         ending = f": `{last_line}`" if output else "."
-        raise UserError(f"Its script exited with {outcome.exit_code}{ending}")
+        raise UserError(
+            tr("Its script exited with {exit_code}{ending}", exit_code=outcome.exit_code, ending=ending)
+        )
     return output
 
 
 def _require_script(job: Job) -> None:
     if not job.script.strip():
-        raise UserError("A script job needs a script.")
+        raise UserError(tr("A script job needs a script."))
 
 
 # A child may own these: the tools that add them, and those that they run, are checked by themselves.
@@ -134,14 +137,21 @@ MESSAGE = JobKind(
     "message",
     remind,
     role="child",
-    label="Reminder",
+    label=english("Reminder"),
     validate=require_text,
     verbatim=True,
     instant=True,
     if_late="run",
 )
 NOTICE = JobKind(
-    "notice", _notify, role="child", label="Notice", verbatim=True, instant=True, if_late="run", listed=False
+    "notice",
+    _notify,
+    role="child",
+    label=english("Notice"),
+    verbatim=True,
+    instant=True,
+    if_late="run",
+    listed=False,
 )
 PROMPT = JobKind("prompt", _run_prompt, role="child", validate=require_text, reviewable=True)
 SCRIPT = JobKind(
@@ -149,7 +159,7 @@ SCRIPT = JobKind(
     _run_script,
     ScriptOptions,
     role="child",
-    label="Script job",
+    label=english("Script job"),
     validate=_require_script,
     reviewable=True,
 )

@@ -15,6 +15,7 @@ from bot.features.jobs import needs, service
 from bot.features.jobs.kinds import JobKinds, reviewer_of
 from bot.features.jobs.reminders import service as reminders
 from bot.gateway.turns import Reply
+from i18n import tr, tr_noop
 from memory import provenance
 from memory.work import jobs
 from memory.work.jobs import Job
@@ -26,10 +27,10 @@ from scheduler.zones import ZoneNeeded
 
 ACTIONS = ("run", "pause", "resume", "delete")
 ALIASES = {"remove": "delete", "rm": "delete", "cancel": "delete", "stop": "pause"}
-JOBS_USAGE = (
-    "Write /jobs, or /jobs run, pause, resume, delete, history, done, snooze or decline with a job's number, "
-    "or /jobs move NUMBER WHEN, /jobs nag NUMBER INTERVAL, /jobs review NUMBER WHO "
-    "or /jobs allow NUMBER HOST."
+JOBS_USAGE = tr_noop(
+    "Write /jobs, or /jobs run, pause, resume, delete, history, done, snooze or decline with "
+    "a job's number, or /jobs move NUMBER WHEN, /jobs nag NUMBER INTERVAL, /jobs review "
+    "NUMBER WHO or /jobs allow NUMBER HOST."
 )
 
 
@@ -48,10 +49,10 @@ async def manage(call: Call[App]) -> str | Reply:
                 return Reply.written(
                     lambda db: escape_markdown(needs.allow(db, call.principal, int(number), given))
                 )
-            return "Those need no approval, or cannot be allowed for a job."
+            return tr("Those need no approval, or cannot be allowed for a job.")
         case [action, number, *words] if _is_number(number):
             return await _act(call, ALIASES.get(action, action), int(number), " ".join(words))
-    raise UserError(JOBS_USAGE)
+    raise UserError(tr(JOBS_USAGE))
 
 
 async def _act(call: Call[App], action: str, job_id: int, words: str) -> Reply:
@@ -64,12 +65,12 @@ async def _act(call: Call[App], action: str, job_id: int, words: str) -> Reply:
     def confirming(operation: Callable[..., Job], *arguments: object) -> Reply:
         return Reply.written(lambda db: service.confirmation(db, operation(db, actor, job_id, *arguments)))
 
-    def time_meant(read: Callable[[str, str, float], Found]) -> Schedule:
+    def time_meant(read: Callable[[str, str, float, str], Found]) -> Schedule:
         """This command skips the chat's queue, so it can ask nothing."""
         try:
-            return read(words, service.known_zone(call), time.time()).schedule
+            return read(words, service.known_zone(call), time.time(), call.person.locale).schedule
         except ZoneNeeded:
-            raise UserError("I do not know your time zone yet. Tell me with /timezone CITY.") from None
+            raise UserError(tr("I do not know your time zone yet. Tell me with /timezone CITY.")) from None
 
     is_received = job.scope not in call.audience.own
     if not words and (action == "decline" or (action == "delete" and is_received)):
@@ -79,32 +80,36 @@ async def _act(call: Call[App], action: str, job_id: int, words: str) -> Reply:
     if action == "snooze":
         return saying(reminders.snooze, time_meant(phrases.find) if words else None)
     if is_received:
-        raise UserError(f"{job.label} is somebody else's. For it, /jobs has done, snooze and decline.")
+        raise UserError(
+            tr("{label} is somebody else's. For it, /jobs has done, snooze and decline.", label=job.label)
+        )
     if action in ACTIONS and not words:
         return service.act_in_chat(call, action, job_id)
     if action == "move" and words:
         moved = partial(phrases.moved, schedules.stored(job.schedule, job.zone))
         return confirming(service.change, time_meant(moved))
     if action == "nag":
-        return confirming(reminders.set_nag, 0 if words == "off" else reminders.nag_interval(words))
-    raise UserError(JOBS_USAGE)
+        return confirming(reminders.set_nag, reminders.nag_interval(words, call.person.locale))
+    raise UserError(tr(JOBS_USAGE))
 
 
 def _history(db: Connection, actor: Principal, job_id: int) -> str:
     job = service.get(db, actor, job_id)
     runs = [f"- {escape_markdown(describe_run(job, run))}" for run in jobs.history(db, job, 10)]
     about = [service.described(db, job), *([needs.allowed_line(job)] if job.needs else [])]
-    return "\n".join([*map(escape_markdown, about), *(runs or ["It has not run yet."])])
+    return "\n".join([*map(escape_markdown, about), *(runs or [tr("It has not run yet.")])])
 
 
 def _review(call: Call[App], job_id: int, name: str) -> Reply:
     reviewer = "" if name == "nobody" else name
     if name != "nobody" and name not in (choices := reviewer_of(call.app).choices()):
-        raise UserError(f"A job can be reviewed by: {', '.join(choices)}, nobody.")
+        raise UserError(tr("A job can be reviewed by: {choices}, nobody.", choices=", ".join(choices)))
 
     def store(db: Connection) -> str:
         service.set_review(db, call.principal, call.app.get(JobKinds), job_id, reviewer)
-        return f"Job {job_id} is now reviewed by {'its owner' if name == 'person' else name}."
+        if name == "person":
+            return tr("Job {number} is now reviewed by its owner.", number=job_id)
+        return tr("Job {number} is now reviewed by {name}.", number=job_id, name=reviewer or tr("nobody"))
 
     return Reply.written(store)
 

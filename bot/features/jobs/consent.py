@@ -8,17 +8,18 @@ from agent.tools.base import Approval, Arguments
 from bot.app import App
 from bot.features.jobs import needs
 from bot.names import Recipient
+from i18n import english, tr
 from memory.people import Role
 from scheduler.schedules import Schedule
 
-UNCONTAINED = "May I run this script {when}, outside a sandbox and with nobody watching?"
-NETWORKED = "May I run this script {when}, and let it connect to {hosts}?"
-SENT_AND_USING = (
+UNCONTAINED = english("May I run this script {when}, outside a sandbox and with nobody watching?")
+NETWORKED = english("May I run this script {when}, and let it connect to {hosts}?")
+SENT_AND_USING = english(
     "May I do this {when}, use {needs} for it, and send {name} the result before you have seen it?"
 )
-SENT = "May I do this {when}, and send {name} the result before you have seen it?"
-USING = "May I do this {when}, and use {needs} for it without asking again?"
-SUSPECT = "May I do this {when}, although text that I read from outside may have suggested it?"
+SENT = english("May I do this {when}, and send {name} the result before you have seen it?")
+USING = english("May I do this {when}, and use {needs} for it without asking again?")
+SUSPECT = english("May I do this {when}, although text that I read from outside may have suggested it?")
 
 
 async def get(
@@ -45,11 +46,16 @@ async def get(
         needs=escape_markdown(needs.in_words(using)),
         name=escape_markdown(reader.name if reader else ""),
     )
-    parts = [script, job["text"] and (f"Then, with its output: {job['text']}" if script else job["text"])]
-    parts += [job.get("skills") and f"With the skills: {', '.join(job['skills'])}"]
-    parts += [job.get("model") and f"With the model: {job['model']}"]
+    parts = [
+        script,
+        job["text"] and (tr("Then, with its output: {job}", job=job["text"]) if script else job["text"]),
+    ]
+    parts += [job.get("skills") and tr("With the skills: {job}", job=", ".join(job["skills"]))]
+    parts += [job.get("model") and tr("With the model: {job}", job=job["model"])]
     action = "\n\n".join(filter(None, parts))
-    grant = f"one job ({approvals.digest(job, str(schedule), reader and reader.address)})"
+    grant = english(
+        "one job ({digest})", digest=approvals.digest(job, str(schedule), reader and reader.address)
+    )
     approval = Approval(action, question, grant, approver, in_person=bool(reader or using))
     await approvals.require(app.agent.config.approvals, context, tool, approval)
     context.person = await context.chat.sender()

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from adapters.markdown import escape_markdown
+from i18n import tr, tr_noop
 from memory import people
 from memory.chats.questions import Question
 from memory.people import Person
@@ -16,9 +17,9 @@ from scheduler.phrases import Found, NotASchedule, UnclearTime
 from scheduler.zones import ScheduleError, ZoneNeeded, find_zone
 
 MOST_QUESTIONS = 3
-WHEN_QUESTION = "When should I remind you?"
-ZONE_QUESTION = "Which time zone are you in? Name it or its city, such as Europe/Berlin or New York."
-Reader = Callable[[str, float], Found]  # given a zone and the present
+WHEN_QUESTION = tr_noop("When should I remind you?")
+ZONE_QUESTION = tr_noop("Which time zone are you in? Name it or its city, such as Europe/Berlin or New York.")
+Reader = Callable[[str, float, str], Found]  # given a zone, the present and a locale
 
 
 @dataclass
@@ -37,11 +38,11 @@ class Dialogue:
     async def answer_to(self, topic: str, text: str, options: list[str] | None = None) -> str:
         answer = await self.ask(Question(key=f"{self.key}:{topic}", text=text, options=options or []))
         if answer is None:
-            raise ScheduleError("Nothing was saved, because my question got no answer.")
+            raise ScheduleError(tr("Nothing was saved, because my question got no answer."))
         return answer
 
     async def when(
-        self, read: Reader, read_answer: Callable[[str, str, float], Found] = phrases.find
+        self, read: Reader, read_answer: Callable[[str, str, float, str], Found] = phrases.find
     ) -> Found:
         """`read_answer` reads an answer that gives the whole time anew."""
         for asked in range(MOST_QUESTIONS + 1):
@@ -51,42 +52,46 @@ class Dialogue:
                 raise
             except UnclearTime as unclear:
                 question = escape_markdown(str(unclear))
-                reader: Callable[[str, str, float], Found] = partial(phrases.answered, unclear)
+                reader: Callable[[str, str, float, str], Found] = partial(phrases.answered, unclear)
             except NotASchedule:
                 if asked:
                     break
                 if not self.insists:
                     raise
-                question, reader = WHEN_QUESTION, read_answer
+                question, reader = tr(WHEN_QUESTION), read_answer
             except ScheduleError as error:
                 if not self.insists:
                     raise
-                question, reader = f"{escape_markdown(str(error))} {WHEN_QUESTION}", read_answer
+                question, reader = f"{escape_markdown(str(error))} {tr(WHEN_QUESTION)}", read_answer
             if asked < MOST_QUESTIONS:
                 answer = await self.answer_to(f"when{asked}", question)
                 read = partial(reader, answer)
-        raise ScheduleError(f"Nothing was saved, because I could read no time in the answer: {answer}")
+        raise ScheduleError(
+            tr("Nothing was saved, because I could read no time in the answer: {answer}", answer=answer)
+        )
 
     async def ask_zone(self) -> str:
         """Asked once: the answer is kept with the person's account."""
-        question = ZONE_QUESTION
+        question = tr(ZONE_QUESTION)
         for topic in ("zone", "zone again"):
             answer = await self.ask(Question(key=f"{self.key}:{topic}", text=question))
             if answer is None:
-                raise ZoneNeeded("Nothing was scheduled, because I do not know your time zone.")
+                raise ZoneNeeded(tr("Nothing was scheduled, because I do not know your time zone."))
             try:
-                self.zone = find_zone(answer.strip(" .!")).key
+                self.zone = find_zone(answer.strip(" .!。！")).key
             except ScheduleError as error:
                 question = escape_markdown(str(error))
             else:
                 await self.step(people.change, self.person.account.scope, timezone=self.zone)
                 return self.zone
-        raise ZoneNeeded(f"Nothing was scheduled, because I know no time zone {answer!r:.80}.")
+        raise ZoneNeeded(
+            tr("Nothing was scheduled, because I know no time zone {answer}.", answer=f"{answer!r:.80}")
+        )
 
     async def _in_their_zone(self, read: Reader) -> Found:
         with suppress(ZoneNeeded):
-            return read(self.zone, time.time())
-        return read(await self.ask_zone(), time.time())
+            return read(self.zone, time.time(), self.person.locale)
+        return read(await self.ask_zone(), time.time(), self.person.locale)
 
 
 def has_time(sentence: str) -> bool:

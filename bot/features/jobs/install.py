@@ -8,6 +8,7 @@ from bot.features.jobs.kinds import JobKinds
 from bot.features.jobs.reminders.commands import answer, remind
 from bot.features.jobs.reminders.tools import reminder_tools
 from bot.services import Service
+from i18n import tr_noop
 from memory.work import jobs
 from scheduler.claims import NOTICE
 from scheduler.config import JobsConfig
@@ -19,7 +20,7 @@ FINISHED_KEPT = 30 * DAY
 
 
 def install(app: App) -> None:
-    timetable = Timetable(app.store, app.settings("jobs", JobsConfig))
+    timetable = Timetable(app.store, app.settings("jobs", JobsConfig), home_locale=app.access.home_locale)
 
     async def remove_finished() -> None:
         await app.store.write(jobs.remove_finished, time.time() - FINISHED_KEPT)
@@ -32,10 +33,19 @@ def install(app: App) -> None:
     app.handlers.add(NOTICE, running.send_notice)
     app.agent.toolbox.add(*reminder_tools(app), *tools.job_tools(app))
     app.agent.hooks.add("agent_end", tools.correct_empty_promise)
-    app.commands.add("remind", "Set a reminder", remind, usage="WHEN TEXT", role="child")
-    app.commands.add("reminded", "Answer a reminder", answer, role="guest", immediate=True, hidden=True)
-    usage = "[run|pause|resume|delete|history|done|decline ID | move|snooze|nag ID WHEN | review ID WHO"
-    usage += " | allow ID HOST]"
+    app.commands.add("remind", tr_noop("Set a reminder"), remind, usage=tr_noop("WHEN TEXT"), role="child")
     app.commands.add(
-        "jobs", "List and manage scheduled jobs", commands.manage, usage=usage, role="child", immediate=True
+        "reminded", tr_noop("Answer a reminder"), answer, role="guest", immediate=True, hidden=True
+    )
+    usage = tr_noop(
+        "[run|pause|resume|delete|history|done|decline ID | move|snooze|nag ID WHEN | review ID WHO"
+        " | allow ID HOST]"
+    )
+    app.commands.add(
+        "jobs",
+        tr_noop("List and manage scheduled jobs"),
+        commands.manage,
+        usage=usage,
+        role="child",
+        immediate=True,
     )

@@ -12,6 +12,7 @@ from agent.tools.base import Result
 from bot.config import sections
 from bot.errors import ConfigError, UserError
 from bot.gateway.turns import Reply, Run
+from i18n import tr
 from memory.people import Role
 from memory.work.jobs import Job, Traits
 from scheduler.zones import ScheduleError
@@ -79,13 +80,19 @@ class JobKinds(dict[str, JobKind]):
     def named(self, name: str) -> JobKind:
         if name not in self:
             known = ", ".join(sorted(kind.name for kind in self.values() if kind.listed))
-            raise ScheduleError(f"No feature or plugin offers jobs of the kind {name!r}. There are: {known}.")
+            raise ScheduleError(
+                tr(
+                    "No feature or plugin offers jobs of the kind {name!r}. There are: {known}.",
+                    name=name,
+                    known=known,
+                )
+            )
         return self[name]
 
 
 def require_text(job: Job) -> None:
     if not job.text.strip():
-        raise ScheduleError("There is nothing to say or do at that time: give the job a text.")
+        raise ScheduleError(tr("There is nothing to say or do at that time: give the job a text."))
 
 
 class Reviewer(Protocol):
@@ -100,5 +107,5 @@ class Reviewer(Protocol):
 
 def reviewer_of(app: "App") -> Reviewer:
     if not (reviewer := app.find(Reviewer)):
-        raise UserError("Jobs cannot be reviewed here, because the teams feature is not installed.")
+        raise UserError(tr("Jobs cannot be reviewed here, because the teams feature is not installed."))
     return reviewer

@@ -11,6 +11,7 @@ from bot.access import Principal
 from bot.app import App
 from bot.features.jobs import service
 from bot.gateway.turns import Reply, Run
+from i18n import tr
 from memory.errors import Refusal
 from memory.work import jobs
 from memory.work.jobs import Job
@@ -26,17 +27,22 @@ def read(app: App, given: Iterable[str], prompt: str = "") -> list[str]:
     tools = [word for word in words if word not in sites]
     for name in words:
         if set(name) & set("*[") or not (name in sites or app.agent.toolbox.knows(name)):
-            raise Refusal(f"“{name[:100]}” is neither a host, such as example.com, nor the name of a tool.")
+            raise Refusal(
+                tr(
+                    "“{name}” is neither a host, such as example.com, nor the name of a tool.",
+                    name=name[:100],
+                )
+            )
     asking = [name for name in tools if name == COMMANDS or name not in app.agent.toolbox.names]
     found = list(dict.fromkeys([*hosts.wanted("", sites), *hosts.wanted(prompt), *asking]))
     if len(found) > MOST:
-        raise Refusal(f"A job can be allowed at most {MOST} hosts and tools.")
+        raise Refusal(tr("A job can be allowed at most {most} hosts and tools.", most=MOST))
     return found
 
 
 def in_words(needs: Sequence[str]) -> str:
     """As plain text."""
-    tools = {COMMANDS: "commands with the network"}
+    tools = {COMMANDS: tr("commands with the network")}
     named = (
         tools.get(need) or (need if "." in need else need.removeprefix("mcp_").replace("_", " "))
         for need in needs
@@ -48,10 +54,10 @@ def allow(db: Connection, actor: Principal, job_id: int, needs: Sequence[str]) -
     """Add to what it may use; with none, withdraw all. Returns plain text."""
     job = service.changeable(db, actor, "change", job_id)
     if needs and job.author not in actor.person.scopes:
-        raise Refusal(f"{job.label} has its maker's rights, so only they can allow it more.")
+        raise Refusal(tr("{label} has its maker's rights, so only they can allow it more.", label=job.label))
     allowed = list(dict.fromkeys([*job.needs, *needs])) if needs else []
     if len(allowed) > MOST:
-        raise Refusal(f"A job can be allowed at most {MOST} hosts and tools.")
+        raise Refusal(tr("A job can be allowed at most {most} hosts and tools.", most=MOST))
     jobs.change(db, job, needs=allowed)
     service.record(db, actor, "change", job)
     return allowed_line(job)
@@ -59,8 +65,8 @@ def allow(db: Connection, actor: Principal, job_id: int, needs: Sequence[str]) -
 
 def allowed_line(job: Job) -> str:
     if not job.needs:
-        return f"{job.label} may use nothing that needs approval."
-    return f"{job.label} may use {in_words(job.needs)} without asking."
+        return tr("{label} may use nothing that needs approval.", label=job.label)
+    return tr("{label} may use {needs} without asking.", label=job.label, needs=in_words(job.needs))
 
 
 async def with_what_it_lacked(run: Run, job: Job, reply: Reply) -> tuple[Reply, str]:
@@ -69,7 +75,11 @@ async def with_what_it_lacked(run: Run, job: Job, reply: Reply) -> tuple[Reply, 
     if not (now and now.lacks):
         return reply, ""
     command = f"/jobs allow {job.id} {' '.join(now.lacks)}"
-    note = f"I was not allowed to use {in_words(now.lacks)}. To allow that: {command}"
+    note = tr(
+        "I was not allowed to use {needs}. To allow that: {command}",
+        needs=in_words(now.lacks),
+        command=command,
+    )
 
     def store(db: Connection) -> None:
         if reply.store:

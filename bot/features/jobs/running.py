@@ -15,6 +15,7 @@ from bot.gateway import egress
 from bot.gateway.turns import Reply, Run
 from bot.gateway.waiting import Wait
 from bot.names import Recipient
+from i18n import current_language, english, retold, speaking, tr
 from memory import inbox
 from memory.work import jobs
 from memory.work.jobs import Job, RunOutcome
@@ -36,22 +37,27 @@ async def run_job(app: App, run: Run, queued: QueuedRun) -> Reply:
         return None
 
     if not (found := await run.store.read(look_up)):
-        return Reply(reason="its job was deleted")
+        return Reply(reason=english("its job was deleted"))
     job, principal, failures = found
     kind = app.get(JobKinds).get(job.kind)
     if not principal.person.may_use(kind.role if kind else "member"):
-        return _pausing(app, run, job, "skipped", "its owner or room no longer has access", tell=False)
+        return _pausing(
+            app, run, job, "skipped", english("its owner or room no longer has access"), tell=False
+        )
     if not queued.extra:
         if job.state == "paused":
-            return Reply(store=lambda db: jobs.end_run(db, job, turn.id, "skipped", "it was paused"))
+            return Reply(store=lambda db: jobs.end_run(db, job, turn.id, "skipped", english("it was paused")))
         if len(failures) >= pause_after:  # they failed after their turns had ended, or were cut short
             return _pausing(app, run, job, "skipped", _repeated(len(failures), failures[0].detail))
 
     if turn.waiting_since and len(await run.store.read(inbox.in_lane, turn.lane)) > 1:
-        return Reply(store=lambda db: jobs.end_run(db, job, turn.id, "skipped", "a later run took its place"))
+        return Reply(
+            store=lambda db: jobs.end_run(db, job, turn.id, "skipped", english("a later run took its place"))
+        )
     if job.state == "done":  # it has no later run to fall back on
         run.wait = Wait(math.inf)
-        run.waiting_notice = f"{_name(job)} has to wait. {{cause}} I will run it as soon as that is over."
+        waits = tr("{name} has to wait.", name=_name(job))
+        run.waiting_notice = f"{waits} {{cause}} {tr('I will run it as soon as that is over.')}"
 
     reply = await run.guarded(_perform(app, run, job, principal, queued))
     if not reply.failed:
@@ -62,23 +68,34 @@ async def run_job(app: App, run: Run, queued: QueuedRun) -> Reply:
     tries_soon = job.next_run is not None and job.next_run < time.time() + SOON
     tell = queued.extra or not tries_soon
     outcome: RunOutcome = "missed" if reply.outage else "failed"
-    text = f"{_name(job)} failed. {cause}"
+    text = tr("{name} failed. {cause}", name=_name(job), cause=cause)
     if reply.outage:
-        text = f"{_name(job)} could not run for an hour. {cause} To run it now: /jobs run {job.id}"
+        text = tr(
+            "{name} could not run for an hour. {cause} To run it now: /jobs run {id}",
+            name=_name(job),
+            cause=cause,
+            id=job.id,
+        )
     return replace(
         reply, text=text if tell else "", store=lambda db: jobs.end_run(db, job, turn.id, outcome, cause)
     )
 
 
 async def send_notice(run: Run, notice: Notice) -> Reply:
-    return Reply(notice.text)
+    return Reply(retold(notice.text))
 
 
 async def _perform(app: App, run: Run, job: Job, principal: Principal, queued: QueuedRun) -> Reply:
     kind = app.get(JobKinds).named(job.kind)
     if job.address != job.origin or not job.address:
         run.audience = await egress.audience_for(run, await _readers(run, job))
-    answer = await kind.run(Occurrence(app, run, job, kind.options_of(job), queued.due, queued.again))
+    locale = (
+        await run.store.read(run.access.locale_at, job.address)
+        if job.is_for_others and kind.verbatim
+        else current_language()
+    )
+    with speaking(locale):
+        answer = await kind.run(Occurrence(app, run, job, kind.options_of(job), queued.due, queued.again))
     result = answer if isinstance(answer, Reply) else Reply(answer)
     result, lacked = await needs.with_what_it_lacked(run, job, result)
     elsewhere = None
@@ -113,7 +130,8 @@ async def _readers(run: Run, job: Job) -> list[Recipient]:
 
 def _pausing(app: App, run: Run, job: Job, outcome: RunOutcome, reason: str, *, tell: bool = True) -> Reply:
     resume = f"/jobs resume {job.id}" if job.origin else f"`mynah jobs resume {job.id}`"
-    text = f"{_name(job)} is paused, because {reason}\n\nTo start it again: {resume}" if tell else ""
+    paused = tr("{name} is paused, because {reason}", name=_name(job), reason=retold(reason))
+    text = f"{paused}\n\n{tr('To start it again: {command}', command=resume)}" if tell else ""
 
     def store(db: Connection) -> None:
         jobs.end_run(db, job, run.turn.id, outcome, reason)
@@ -122,11 +140,11 @@ def _pausing(app: App, run: Run, job: Job, outcome: RunOutcome, reason: str, *, 
         if text and not run.turn.address:
             app.admins.write(db, run.message(text))
 
-    return Reply(text, failed=True, reason="its job was paused", store=store)
+    return Reply(text, failed=True, reason=english("its job was paused"), store=store)
 
 
 def _repeated(count: int, cause: str) -> str:
-    return f"its last {count} runs failed. {cause}".strip()
+    return english("its last {number} runs failed. {cause}", number=count, cause=cause).strip()
 
 
 def _name(job: Job) -> str:

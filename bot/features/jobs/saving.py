@@ -18,6 +18,7 @@ from bot.features.jobs.kinds import JobKind
 from bot.gateway import egress
 from bot.gateway.chat import actor_of, chat_of
 from bot.names import Recipient
+from i18n import english, tr
 from memory import provenance
 from memory.work import jobs
 from memory.work.jobs import Job
@@ -27,8 +28,8 @@ from scheduler.phrases import Found, NotASchedule
 from scheduler.schedules import Schedule
 
 NOT_FROM_A_JOB = "A scheduled run cannot add or start jobs. This job is already scheduled: just do its work."
-REMIND = "May I remind {names} of this {when}?"
-REMIND_UNTIL_CONFIRMED = "May I remind {names} of this {when}, and repeat it until it is confirmed?"
+REMIND = english("May I remind {names} of this {when}?")
+REMIND_UNTIL_CONFIRMED = english("May I remind {names} of this {when}, and repeat it until it is confirmed?")
 
 
 def cronjob_call(action: str, **given: Any) -> Arguments:
@@ -67,10 +68,10 @@ async def saved_before(context: TurnContext) -> Result | None:
 async def time_meant(context: TurnContext, dialogue: Dialogue, when: str) -> Found:
     said = own_words(context)
 
-    def read(zone: str, now: float) -> Found:
+    def read(zone: str, now: float, locale: str) -> Found:
         if context.small_model and not has_time(said):  # then its own is made up
             raise NotASchedule
-        return phrases.complete(when, said, zone, now, trusted=not context.small_model)
+        return phrases.complete(when, said, zone, now, locale, trusted=not context.small_model)
 
     return await dialogue.when(read)
 
@@ -94,7 +95,7 @@ async def get_consent(
     name = names.listed(readers)
     question = (REMIND_UNTIL_CONFIRMED if nag else REMIND).format(names=name, when=schedule.in_words())
     exactly = approvals.digest([reader.address for reader in readers], text, str(schedule), nag)
-    grant = f"one reminder to {name} ({exactly})"
+    grant = english("one reminder to {name} ({exactly})", name=name, exactly=exactly)
     approval = Approval(text, escape_markdown(question), grant, in_person=True)
     await approvals.require(app.agent.config.approvals, context, "set_reminder", approval)
 
@@ -140,5 +141,5 @@ async def listing(context: TurnContext) -> Result:
         provenance.rows("jobs", listed),
         untrusted=has_received and not as_it_is,
         confirms=as_it_is,
-        buttons=[("Show their words", "/jobs")] if has_received else [],
+        buttons=[(tr("Show their words"), "/jobs")] if has_received else [],
     )

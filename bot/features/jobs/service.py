@@ -21,6 +21,7 @@ from bot.gateway import egress
 from bot.gateway.turns import Reply, Run
 from bot.names import NOT_MET
 from bot.services import Service
+from i18n import english, tr, tr_noop
 from memory import people, provenance, sessions, transcripts
 from memory.chats import outside
 from memory.identity import audit
@@ -41,19 +42,32 @@ if TYPE_CHECKING:  # the shell changes jobs without loading the app
 
 __all__ = ["MESSAGE", "PROMPT", "JobKind", "JobKinds", "Occurrence", "Reviewer", "require_text"]
 WAKING_HOURS = range(9, 21)
+NOT_THEIRS = {
+    "run": tr_noop("Only the person who made job {number}, or an admin, can run it."),
+    "pause": tr_noop("Only the person who made job {number}, or an admin, can pause it."),
+    "resume": tr_noop("Only the person who made job {number}, or an admin, can resume it."),
+    "delete": tr_noop("Only the person who made job {number}, or an admin, can delete it."),
+    "change": tr_noop("Only the person who made job {number}, or an admin, can change it."),
+    "finish": tr_noop("Only the person who made job {number}, or an admin, can finish it."),
+}
 
 
 def add(db: Connection, actor: Principal, kind: JobKind, *, limit: int | None = None, **fields: Any) -> Job:
     """`fields` are those of `Job`, such as `schedule` and `options`. `limit` is on the jobs of one chat."""
     actor.require(kind.role)
     if not actor.person.may_use(kind.role):
-        raise UserError("Children cannot have that kind of job.")
+        raise UserError(tr("Children cannot have that kind of job."))
     if not kind.listed:
-        raise ScheduleError(f"Only Mynah itself adds jobs of the kind {kind.name!r}.")
+        raise ScheduleError(tr("Only Mynah itself adds jobs of the kind {name!r}.", name=kind.name))
     job = kind.job(scope=actor.audience.scope, author=actor.id, **fields)
     if limit and jobs.count(db, job.scope) >= limit:
-        raise UserError(f"This chat has {limit} jobs, which is the limit. Delete one with /jobs delete ID.")
-    scheduled.add(db, job, time.time())
+        raise UserError(
+            tr(
+                "This chat has {limit} jobs, which is the limit. Delete one with /jobs delete ID.",
+                limit=limit,
+            )
+        )
+    scheduled.add(db, job, time.time(), actor.person.locale)
     record(db, actor, "add", job)
     return job
 
@@ -75,18 +89,18 @@ def act(
     record(db, actor, action, job)
     if action == "run":
         scheduled.run_now(db, job, time.time(), key)
-        return f"{job.label} is queued to run now."
+        return tr("{label} is queued to run now.", label=job.label)
     if action == "delete":
         kind = kinds.get(job.kind)
         note = kind.on_delete(db, job) if kind and kind.on_delete else None
-        scheduled.stop_runs(db, job, "its job was deleted", but=within)
+        scheduled.stop_runs(db, job, english("its job was deleted"), but=within)
         scheduled.delete(db, job)
-        return f"{job.label} is deleted. {note or ''}".strip()
+        return f"{tr('{label} is deleted.', label=job.label)} {note or ''}".strip()
     if action == "pause":
-        was_running = scheduled.stop_runs(db, job, "its job was paused", but=within)
+        was_running = scheduled.stop_runs(db, job, english("its job was paused"), but=within)
         if job.state == "done" and (was_running or job.again):
             jobs.change(db, job, again=None)
-            return f"{job.label} is stopped."
+            return tr("{label} is stopped.", label=job.label)
         scheduled.pause(db, job)
     else:
         scheduled.resume(db, job, time.time())
@@ -99,7 +113,7 @@ def change(
     """Give a job another time or text. `key` is an idempotency key."""
     job = changeable(db, actor, "change", job_id)
     if text and job.author not in actor.person.scopes:  # it would be sent, or run, in their name
-        raise UserError(f"Only the person who made job {job_id} can change its text.")
+        raise UserError(tr("Only the person who made job {job_id} can change its text.", job_id=job_id))
     scheduled.change(db, job, time.time(), schedule, text)
     if key and job.kind == MESSAGE.name:
         jobs.change(db, job, key=key)
@@ -154,7 +168,7 @@ def listing(db: Connection, actor: Principal, *, quoting: bool = True) -> tuple[
     own = jobs.overview(db, actor.audience)
     others = [job for job in received(db, actor) if job.next_run or job.again]
     shown = [described(db, *pair) for pair in own] + [_as_received(db, job, quoting) for job in others]
-    return _bullets(shown) or "Nothing is scheduled here.", [*(job for job, _ in own), *others]
+    return _bullets(shown) or tr("Nothing is scheduled here."), [*(job for job, _ in own), *others]
 
 
 def lines(db: Connection, actor: Principal, found: Sequence[Job]) -> str:
@@ -165,11 +179,11 @@ def lines(db: Connection, actor: Principal, found: Sequence[Job]) -> str:
 
 def described(db: Connection, job: Job, last: JobRun | None = None) -> str:
     """One line for its owner."""
-    return describe(job, last, f"to {reader_of(db, job)}" if job.is_for_others else "")
+    return describe(job, last, tr("to {name}", name=reader_of(db, job)) if job.is_for_others else "")
 
 
 def reader_of(db: Connection, job: Job) -> str:
-    return egress.name_at(db, job.address) or NOT_MET
+    return egress.name_at(db, job.address) or tr(NOT_MET)
 
 
 def owner_of(db: Connection, job: Job) -> str:
@@ -177,7 +191,9 @@ def owner_of(db: Connection, job: Job) -> str:
 
 
 def _as_received(db: Connection, job: Job, quoting: bool) -> str:
-    return describe(job if quoting else replace(job, text=""), party=f"from {owner_of(db, job)}")
+    return describe(
+        job if quoting else replace(job, text=""), party=tr("from {name}", name=owner_of(db, job))
+    )
 
 
 def _bullets(lines: Iterable[str]) -> str:
@@ -188,7 +204,7 @@ def set_review(db: Connection, actor: Principal, kinds: JobKinds, job_id: int, r
     """`reviewer` is one of `Reviewer.choices`, or empty for no review."""
     job = changeable(db, actor, "change", job_id)
     if not (kinds.named(job.kind).reviewable and job.text):
-        raise UserError(f"Job {job.id} has no prompt, so there is nothing to review.")
+        raise UserError(tr("Job {id} has no prompt, so there is nothing to review.", id=job.id))
     jobs.change(db, job, review=reviewer)
     record(db, actor, "review", job)
 
@@ -197,14 +213,16 @@ def get(db: Connection, actor: Principal, job_id: int) -> Job:
     job = jobs.get(db, job_id, actor.reach) if 0 < job_id < 2**63 else None
     if job is None:
         lister = "`mynah jobs list`" if actor.unrestricted else "/jobs"
-        raise UserError(f"There is no job {job_id} here. {lister} lists them.")
+        raise UserError(
+            tr("There is no job {job_id} here. {lister} lists them.", job_id=job_id, lister=lister)
+        )
     return job
 
 
 def changeable(db: Connection, actor: Principal, verb: str, job_id: int) -> Job:
     job = get(db, actor, job_id)
     if not (job.author in actor.person.scopes or actor.person.is_at_least("admin")):
-        raise UserError(f"Only the person who made job {job.id}, or an admin, can {verb} it.")
+        raise UserError(tr(NOT_THEIRS[verb], number=job.id))
     return job
 
 
@@ -216,7 +234,8 @@ def record(db: Connection, actor: Principal, action: str, job: Job) -> None:
 
 def confirmation(db: Connection, job: Job) -> str:
     saved = f"✅ {escape_markdown(described(db, job))}"
-    return f"{saved}\nJobs run while `mynah serve` does." if job.origin.startswith("terminal:") else saved
+    note = tr("Jobs run while `mynah serve` does.")
+    return f"{saved}\n{note}" if job.origin.startswith("terminal:") else saved
 
 
 def add_in_chat(db: Connection, call: "Call[App]", kind: JobKind, **fields: Any) -> str:
@@ -247,7 +266,7 @@ async def ask_zone(call: "Call[App]") -> str:
 async def zone_for(call: "Call[App]", schedule: str) -> str:
     """The person is asked only if the schedule needs a zone and theirs is unknown."""
     try:
-        return phrases.parse(schedule, known_zone(call), time.time()).zone
+        return phrases.parse(schedule, known_zone(call), time.time(), call.person.locale).zone
     except ZoneNeeded:
         return await ask_zone(call)
 

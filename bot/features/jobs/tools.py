@@ -21,6 +21,7 @@ from bot.features.jobs.kinds import JobKind, JobKinds
 from bot.features.jobs.needs import read as read_needs
 from bot.features.jobs.saving import NOT_FROM_A_JOB
 from bot.gateway.chat import actor_of
+from i18n import tr, tr_noop
 from memory import outbox, people
 from memory.outbox import OutboxMessage
 from memory.transcripts import Entry
@@ -33,7 +34,9 @@ PROMISE = (
     r"(?i)\bI(?:['’]ll| will) remind you\b|\bI(?:['’]ve| have) set (?:a|the|your) reminder"
     r"|\breminder (?:is |has been )?set\b"
 )
-UNKEPT = "Note: that reply scheduled nothing. /jobs shows what is saved, and /remind saves a reminder."
+UNKEPT = tr_noop(
+    "Note: that reply scheduled nothing. /jobs shows what is saved, and /remind saves a reminder."
+)
 SHOWN = "The chat was shown:"
 SEALED = "Unless its reader may read this chat, it runs without this chat's memory and files."
 
@@ -123,7 +126,7 @@ async def correct_empty_promise(context: TurnContext, entries: Sequence[Entry]) 
     was_listed = any(source.table == "jobs" for entry in entries for source in entry.sources.get("text", ()))
     if not (was_saved or was_listed):
         await context.store.write(
-            outbox.add, OutboxMessage(address=turn.address, text=UNKEPT, scope=turn.scope)
+            outbox.add, OutboxMessage(address=turn.address, text=tr(UNKEPT), scope=turn.scope)
         )
 
 
@@ -136,7 +139,9 @@ async def _add(
     config = app.settings("jobs", JobsConfig)
     try:
         zone = find_zone(zone).key if zone else ""
-        schedule = phrases.parse(when, zone or context.person.timezone or config.timezone, time.time())
+        schedule = phrases.parse(
+            when, zone or context.person.timezone or config.timezone, time.time(), context.person.locale
+        )
         await context.models.require_allowed(fields.get("model", ""), replace(context.spender, choice=None))
         context.models.endpoint(fields.get("model", ""))
     except ZoneNeeded:

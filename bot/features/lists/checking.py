@@ -9,6 +9,7 @@ from bot.app import App
 from bot.commands import bullets
 from bot.features.jobs.service import tell_by_day
 from bot.gateway.turns import Reply, Run
+from i18n import tr
 from memory import provenance, watermarks
 from memory.knowledge import facts
 from memory.scopes import Audience
@@ -63,7 +64,7 @@ async def check_todos(app: App, run: Run) -> Reply:
         ids = todos.close(db, own, [item.id for item in finished], "done")
         if closed := [item for item in finished if item.id in ids]:
             lines = [f"{item.text} ({finished[item].text[:150]})" for item in closed]
-            opening = "I closed these to-do items, which look finished. Tell me if one should go back."
+            opening = tr("I closed these to-do items, which look finished. Tell me if one should go back.")
             sources = provenance.rows("todos", closed) + [finished[item].source for item in closed]
             tell_by_day(db, app, principal, "", f"{opening}\n\n{bullets(lines, most=25)}", sources)
 

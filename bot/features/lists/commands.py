@@ -17,20 +17,28 @@ from bot.features.lists.request import Request, Step
 from bot.features.lists.view import ListError
 from bot.gateway import egress
 from bot.gateway.turns import Reply
+from i18n import english, tr, tr_noop
 from memory.chats.questions import Question
 
-USAGE = "[NAME] [add|done|undo ITEM]"
-HELP = (
-    "After `/list NAME`, write `add ITEM`, `done ITEM`, `undo ITEM`, `assign ITEM to PERSON`, "
-    "`due ITEM on DAY`, `rename NAME`, `share ROOM`, `share household`, `create`, `clear` or `delete`."
+USAGE = tr_noop("[NAME] [add|done|undo ITEM]")
+HELP = tr_noop(
+    "After `/list NAME`, write `add ITEM`, `done ITEM`, `undo ITEM`, `assign ITEM to "
+    "PERSON`, `due ITEM on DAY`, `rename NAME`, `share ROOM`, `share household`, `create`, "
+    "`clear` or `delete`."
 )
 ON_ITEMS = ("add", "done", "tick", "remove", "undo", "assign", "due")
 ON_LISTS = ("create", "rename", "share", "move", "clear", "delete")
-VERB = re.compile(rf"(?<!\S)({'|'.join(ON_ITEMS + ON_LISTS)}):?(?!\S)", re.I)
+OTHER_WORDS = {
+    **dict.fromkeys(
+        ("添加", "追加", "hinzufügen", "añadir", "agregar", "ajouter", "adicionar", "добавить"), "add"
+    ),
+    **dict.fromkeys(("完成", "完了", "erledigt", "hecho", "fait", "feito", "готово"), "done"),
+}
+VERB = re.compile(rf"(?<!\S)({'|'.join([*ON_ITEMS, *ON_LISTS, *OTHER_WORDS])})[:：]?(?!\S)", re.I)
 MOST_VERBS = 20  # that are weighed
 DETAILS = re.compile(r"(.+?)(?: @(\w+))?(?: due (.+?))?(?: @(\w+))?", re.I)
 FROM_LISTING = re.compile(r"((?:done|undo all) #\d+) in list(s?)")  # a button below one
-AGREE = "Share"
+AGREE = english("Share")
 
 
 async def manage(call: Call[App]) -> Reply:
@@ -69,7 +77,7 @@ async def manage(call: Call[App]) -> Reply:
 async def _read(request: Request, argument: str) -> tuple[str, str, str]:
     """The list's name, the verb and the rest. A name can have a verb in it, as "house move" has."""
     marks = list(VERB.finditer(argument))[:MOST_VERBS]
-    readings = [(argument[: m.start()].strip(), m[1].lower(), argument[m.end() :].strip()) for m in marks]
+    readings = [(argument[: m.start()].strip(), _verb(m[1]), argument[m.end() :].strip()) for m in marks]
     if not readings:
         return argument, "", ""
     if len(readings) == 1 and readings[0][1] in ON_ITEMS and readings[0][0] and readings[0][2]:
@@ -80,6 +88,10 @@ async def _read(request: Request, argument: str) -> tuple[str, str, str]:
     adding = [one for one in readings if one[1] == "add" and one[2]]
     name, verb, rest = (fitting[-1:] or adding or readings)[0]
     return (name, verb, rest) if name else _name_last(verb, rest, known)
+
+
+def _verb(word: str) -> str:
+    return OTHER_WORDS.get(word.lower(), word.lower())
 
 
 def _name_last(verb: str, rest: str, known: Collection[names.Key]) -> tuple[str, str, str]:
@@ -118,7 +130,7 @@ def _operation(request: Request, name: str, verb: str, rest: str) -> Awaitable[S
         case "rename" | "share" | "move":
             change = managing.rename if verb == "rename" else managing.move
             return change(request, name, re.sub(r"(?i)^(?:to|with) ", "", rest))
-    raise UserError(HELP)
+    raise UserError(tr(HELP))
 
 
 async def _add(request: Request, name: str, rest: str, texts: list[str]) -> Step:
@@ -143,5 +155,5 @@ async def _share(call: Call[App], text: str, *, scope: int, typed: bool) -> None
         shown = f"{escape_markdown(opening)}\n{bullets(lines, most=len(lines))}"
         question = Question(key=digest(text), text=shown, options=[AGREE, DENY], approver="member")
         if await call.app.asker.ask(call.run, question) not in (AGREE, ONCE):
-            raise UserError("Nothing was changed.")
+            raise UserError(tr("Nothing was changed."))
     await egress.check_way_to(call.run, scope)

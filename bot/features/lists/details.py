@@ -9,6 +9,7 @@ from adapters.markdown import escape_markdown
 from bot.errors import UserError
 from bot.features.lists.request import Request
 from bot.names import Unclear
+from i18n import tr
 from memory.errors import Refusal
 from scheduler import phrases
 from scheduler.config import JobsConfig
@@ -47,12 +48,14 @@ def _day(request: Request, words: str) -> str:
     # Counted from the day's start, so that "today" is not over at nine.
     morning = datetime.now(ZoneInfo(zone)).replace(hour=0, minute=0, second=0, microsecond=0)
     try:
-        schedule = phrases.parse(words, zone, morning.timestamp())
+        schedule = phrases.parse(words, zone, morning.timestamp(), request.actor.person.locale)
     except phrases.NotASchedule:  # "today" is no time for a reminder, but it is a date
         try:
-            schedule = phrases.parse(f"{words} 12:00", zone, morning.timestamp())
+            schedule = phrases.parse(f"{words} 12:00", zone, morning.timestamp(), request.actor.person.locale)
         except phrases.NotASchedule:
-            raise UserError(f"“{escape_markdown(words)}” is no date, as “Friday” or “3 May” is.") from None
+            raise UserError(
+                tr("“{words}” is no date, as “Friday” or “3 May” is.", words=escape_markdown(words))
+            ) from None
     if not isinstance(schedule, Once):
-        raise UserError("An item has one date. For something that repeats, set a reminder.")
+        raise UserError(tr("An item has one date. For something that repeats, set a reminder."))
     return datetime.fromtimestamp(schedule.at, ZoneInfo(zone)).date().isoformat()

@@ -3,6 +3,7 @@ from bot.features.jobs.service import every_night
 from bot.features.lists import commands
 from bot.features.lists.checking import check_todos
 from bot.features.lists.tools import ListTools
+from i18n import tr_noop
 from scheduler import nightly
 
 
@@ -10,4 +11,6 @@ def install(app: App) -> None:
     every_night(app, nightly.queue_todo_checks)
     app.handlers.add(nightly.TODO_CHECK, lambda run, _: check_todos(app, run))
     app.agent.toolbox.add(*ListTools(app).all())
-    app.commands.add("list", "Show or change lists", commands.manage, role=None, usage=commands.USAGE)
+    app.commands.add(
+        "list", tr_noop("Show or change lists"), commands.manage, role=None, usage=commands.USAGE
+    )

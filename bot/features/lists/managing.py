@@ -11,6 +11,7 @@ from bot.features.lists import items, names, reach, storing, wording
 from bot.features.lists.request import Outcome, Request, Step
 from bot.features.lists.service import view_for
 from bot.features.lists.view import ListError, View
+from i18n import tr, tr_noop, tr_plural
 from memory import provenance
 from memory.work import todos
 from memory.work.todos import List, State, Todo
@@ -21,13 +22,18 @@ async def create(request: Request, name: str) -> Step:
     view = await view_for(request, name)
     new = view.blank(name)
     if not view.is_own(new):
-        shown = f"May I start a list with this name for {view.owners[new.scope].name}?\n{new.text}"
+        question = tr("May I start a list with this name for {name}?", name=view.owners[new.scope].shown)
+        shown = f"{question}\n{new.text}"
         await request.share(shown, scope=new.scope, typed=request.typed(new.text))
 
     def step(db: Connection) -> Outcome:
-        opening = "There already is" if view.twins(view.lists(db), new) else "Started"
+        sentence = (
+            tr_noop("There already is {list}.")
+            if view.twins(view.lists(db), new)
+            else tr_noop("Started {list}.")
+        )
         stored = storing.row_for(db, request, view, new)
-        return Outcome(f"{opening} {view.title(stored)}.", [stored])
+        return Outcome(tr(sentence, list=view.title(stored)), [stored])
 
     return step
 
@@ -38,21 +44,24 @@ async def rename(request: Request, name: str, to: str) -> Step:
     old = twins[0]
     new = storing.named_by(request, replace(old, text=names.tidy(to)))
     if not new.text:
-        raise UserError("Give the list a name of its own.")
+        raise UserError(tr("Give the list a name of its own."))
     if not view.is_own(old):
-        shown = f"May I give {view.owners[old.scope].title(old.text)} this name?\n{new.text}"
+        question = tr("May I give {list} this name?", list=view.owners[old.scope].title(old.text))
+        shown = f"{question}\n{new.text}"
         await request.share(shown, scope=old.scope, typed=request.typed(new.text))
 
     def step(db: Connection) -> Outcome:
         ids = [one.id for one in twins]
         if taken := [one for one in view.twins(view.lists(db), new) if one.id not in ids]:
-            raise ListError(f"There already is {view.titles(taken)}.", taken)
+            raise ListError(tr("There already is {list}.", list=view.titles(taken)), taken)
         for one in twins:
             todos.add_list(db, replace(one, deleted=True))  # so that an erasure still knows the old name
             storing.note_origin(db, request, replace(one, text=new.text, typed=new.typed))
         todos.change_lists(db, ids, text=new.text, author=new.author, typed=new.typed, outside=new.outside)
         todos.forget_namers(db, ids)
-        return Outcome(f"Renamed {view.title(old)} to {escape_markdown(new.text)}.", twins)
+        return Outcome(
+            tr("Renamed {list} to {name}.", list=view.title(old), name=escape_markdown(new.text)), twins
+        )
 
     return step
 
@@ -62,7 +71,12 @@ async def clear(request: Request, name: str, and_delete: bool = False) -> Step:
 
     def step(db: Connection) -> Outcome:
         closed = _close_all(db, view, twins, "dropped", and_delete)
-        text = f"{'Deleted' if and_delete else 'Cleared'} {view.title(twins[0])}, which had {_count(closed)}."
+        sentence = (
+            tr_noop("Deleted {list}, which had {items}.")
+            if and_delete
+            else tr_noop("Cleared {list}, which had {items}.")
+        )
+        text = tr(sentence, list=view.title(twins[0]), items=_count(closed))
         return Outcome(text, twins, wording.undo_button(closed))
 
     return step
@@ -74,10 +88,10 @@ async def move(request: Request, name: str, to: str) -> Step:
     old, actor = twins[0], request.actor
     owner = await reach.new_owner(request.app, actor, to)
     if view.twins(twins, replace(old, scope=owner.scope)):
-        raise ListError(f"That already is {view.title(old)}.", twins)
+        raise ListError(tr("That already is {list}.", list=view.title(old)), twins)
     seen = await request.app.store.read(view.open_items, twins)
     is_theirs = all(item.typed and item.author in actor.person.scopes for item in seen)
-    shown = [f"May I make this {owner.title(old.text)}?", *(item.text for item in seen)]
+    shown = [tr("May I make this {list}?", list=owner.title(old.text)), *(item.text for item in seen)]
     is_named = not old.text or request.named(old.text)
     await request.share(
         "\n".join(shown), scope=owner.scope, typed=is_theirs and is_named and not request.by_model
@@ -85,7 +99,7 @@ async def move(request: Request, name: str, to: str) -> Step:
 
     def step(db: Connection) -> Outcome:
         if view.open_items(db, twins) != seen or old not in view.lists(db):
-            raise UserError("The list has changed meanwhile, so nothing was moved. Please ask again.")
+            raise UserError(tr("The list has changed meanwhile, so nothing was moved. Please ask again."))
         there = View(actor, {owner.scope: owner})
         new = replace(old, scope=owner.scope)
         onto = next(iter(there.twins(there.lists(db), new)), None) or storing.add_list(db, new, [old.source])
@@ -96,7 +110,12 @@ async def move(request: Request, name: str, to: str) -> Step:
                 provenance.record(db, copy.scope, copy.source, [item.source])
         storing.check_size(db, onto.id)
         _close_all(db, view, twins, "moved", and_delete=True)
-        text = f"Moved {view.title(old)}, with {_count(seen)}. It is now {there.title(new)}."
+        text = tr(
+            "Moved {list}, with {items}. It is now {new}.",
+            list=view.title(old),
+            items=_count(seen),
+            new=there.title(new),
+        )
         return Outcome(text, twins)
 
     return step
@@ -117,4 +136,4 @@ def _close_all(db: Connection, view: View, twins: list[List], state: State, and_
 
 
 def _count(found: list[Todo]) -> str:
-    return f"{len(found)} open item{'s' * (len(found) != 1)}"
+    return tr_plural("{count} open item", "{count} open items", len(found))

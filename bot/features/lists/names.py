@@ -3,25 +3,28 @@
 import re
 from functools import lru_cache
 
+from i18n import tr
 from memory.search.words import terms
 
 Key = frozenset[str]
 TO_DO: Key = frozenset({"todo"})
 
 _MINE = "my|your|mein|meine[mnr]?|mi|mis|ma|mon|mes|mijn|мой|моя|мои"
-_ONLY_MINE = "private?|personal|own"
+_ONLY_MINE = "private?|personal|own|privad[ao]|privée?|личный"
 _ARTICLES = "the|our|die|der|das|den|dem|unsere?[mnr]?|la|el|le|les|nuestra|notre|наш"
-_LEADING = re.compile(rf"^(?:(?:{_MINE}|{_ONLY_MINE}|{_ARTICLES})\s+|我们?的|私の)+", re.I)
-_FILLER = re.compile(rf"\b(?:{_MINE}|{_ONLY_MINE}|{_ARTICLES}|of|for|de|del|des|für)\b|我们?的|私の|[的の]")
+_LEADING = re.compile(rf"^(?:(?:{_MINE}|{_ONLY_MINE}|{_ARTICLES})\s+|[我你]们?的|私の|あなたの)+", re.I)
+_FILLER = re.compile(
+    rf"\b(?:{_MINE}|{_ONLY_MINE}|{_ARTICLES}|of|for|de|del|des|für)\b|[我你]们?的|私の|あなたの|[的の]"
+)
 # By itself or as the end of a compound.
 _LIST = re.compile(r"(?:list[aes]?|lijst|zettel|список)\b|清单|清單|列表|单子|[单單]$|リスト|목록", re.I)
 # The two lists that every home has, in the languages that its members or a model may use for them.
 _TRANSLATIONS = {
     "todo": re.compile(
-        r"\b(?:(?:things )?to ?dos?|tasks?|default|aufgaben|tareas|tâches|дела?)\b"
+        r"\b(?:(?:things )?to ?dos?|tasks?|default|aufgaben|tareas|tarefas|tâches|дела?)\b"
         r"|待[办辦](?:事[项項])?|やること"
     ),
-    "shopping": re.compile(r"\b(?:eink[aä]uf(?:s|en?)?|compras?|покуп(?:ки|ок))\b|[购購]物|買い物"),
+    "shopping": re.compile(r"\b(?:eink[aä]uf(?:s|en?)?|compras?|courses|покуп(?:ки|ок))\b|[购購]物|買い物"),
 }
 
 
@@ -51,4 +54,6 @@ def tidy(name: str) -> str:
 
 
 def title(stored: str) -> str:
-    return stored if _LIST.search(stored) else f"{stored or 'to-do'} list"
+    if not stored:
+        return tr("to-do list")
+    return stored if _LIST.search(stored) else tr("{name} list", name=stored)

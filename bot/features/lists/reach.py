@@ -14,6 +14,7 @@ from bot.errors import UserError
 from bot.features.lists import names
 from bot.features.lists.view import HOUSEHOLD, Owner, View
 from bot.names import Unclear
+from i18n import tr
 from memory import rooms
 from memory.errors import Outage
 from memory.rooms import Room
@@ -64,7 +65,7 @@ async def new_owner(app: App, actor: Principal, words: str) -> Owner:
     if actor.room:  # the sender's other rooms are no business of this one's
         if HOUSEHOLD.is_called(wanted):
             return HOUSEHOLD
-        raise UserError("From a room, a list can go only to the household. Move it in our direct chat.")
+        raise UserError(tr("From a room, a list can go only to the household. Move it in our direct chat."))
     if words.casefold() in MYSELF:
         return Owner(actor.audience.scope)
     possible = await _possible_rooms(app, actor)
@@ -81,8 +82,8 @@ async def new_owner(app: App, actor: Principal, words: str) -> Owner:
             found = [owner for owner in present if owner.scope == meant.scope and words in meant.called]
     if len(found) == 1:
         return found[0]
-    choices = escape_markdown(", ".join(owner.name for owner in found or owners))
-    raise UserError(f"Nothing was moved. Who is to have the list: {choices}?")
+    choices = escape_markdown(", ".join(owner.shown for owner in found or owners))
+    raise UserError(tr("Nothing was moved. Who is to have the list: {choices}?", choices=choices))
 
 
 async def _possible_rooms(app: App, actor: Principal) -> dict[Room, Owner]:

@@ -12,23 +12,28 @@ from bot.features.lists import details, items, names, storing, wording
 from bot.features.lists.reach import open_view, view_here
 from bot.features.lists.request import Outcome, Request, Step
 from bot.features.lists.view import HOUSEHOLD, ListError, View
+from i18n import tr, tr_noop
 from memory.work import todos
 from memory.work.todos import List, Todo
 
 MOST_SUGGESTED = 10
+ADDED = tr_noop("Added to {list}: {items}")
+STARTED = tr_noop("Started {list}: {items}")
+ALREADY_ON = tr_noop("Already on {list}: {items}")
+ALREADY_TICKED = tr_noop("Already ticked off: {items}")
 
 
 async def view_for(request: Request, name: str) -> View:
     if len(name) > 4 * storing.NAME_LENGTH:  # it may come with its owner's name
         storing.check_name(name)
     if request.actor.room and names.is_private(name):
-        raise UserError("A private list can be used only in our direct chat.")
+        raise UserError(tr("A private list can be used only in our direct chat."))
     view = await open_view(request.app, request.actor, name)
     if (
         HOUSEHOLD.scope not in view.owners
         and View(view.actor, {HOUSEHOLD.scope: HOUSEHOLD}).owner_in(name)[0]
     ):
-        raise UserError("The household's lists are for members, and in a room need `/room shared on`.")
+        raise UserError(tr("The household's lists are for members, and in a room need `/room shared on`."))
     return view
 
 
@@ -70,7 +75,8 @@ async def add(request: Request, name: str, texts: Sequence[str], assignee: str =
         # Outside text could steer the sender's words to a list that they never meant.
         must_name = request.tainted or (not target.id and bool(target.text))
         is_meant = not must_name or request.named(target.text or view.owners[target.scope].name)
-        shown = "\n".join([f"May I add this to {view.owners[target.scope].title(target.text)}?", *texts])
+        question = tr("May I add this to {list}?", list=view.owners[target.scope].title(target.text))
+        shown = "\n".join([question, *texts])
         await request.share(shown, scope=target.scope, typed=is_meant and all(map(request.typed, texts)))
 
     def step(db: Connection) -> Outcome:
@@ -83,11 +89,11 @@ async def add(request: Request, name: str, texts: Sequence[str], assignee: str =
             given.setdefault(items.identity(text), text)
         repeated = [there[identity] for identity in given if identity in there]
         added = storing.add_items(db, request, onto, [given[one] for one in given if one not in there])
-        lines = wording.by_list("Added to" if target.id or not onto.text else "Started", view, twins, added)
-        lines += wording.by_list("Already on", view, twins, repeated)
+        lines = wording.by_list(ADDED if target.id or not onto.text else STARTED, view, twins, added)
+        lines += wording.by_list(ALREADY_ON, view, twins, repeated)
         lines += _set(db, view, [*added, *repeated], values)
         namesakes = [one for one in view.matching(lists, name) if one not in twins] if onto.text else []
-        lines += [f"There is also {view.titles(namesakes)}."] if namesakes else []
+        lines += [tr("There is also {lists}.", lists=view.titles(namesakes))] if namesakes else []
         return Outcome("\n".join(lines), [*twins, *namesakes, *added, *repeated])
 
     return step
@@ -100,9 +106,9 @@ async def tick(request: Request, name: str, wanted: Sequence[str]) -> Step:
     def step(db: Connection) -> Outcome:
         lists = view.find(db, name)
         among, others = view.open_items(db, lists), view.closed_items(db, lists)
-        chosen, doubts = _choose(view, lists, wanted, among, others, "Already ticked off")
+        chosen, doubts = _choose(view, lists, wanted, among, others, ALREADY_TICKED)
         todos.change(db, [item.id for item in chosen], state="done", closed=time.time())
-        lines = wording.by_list("Ticked off", view, lists, chosen)
+        lines = wording.by_list(tr_noop("Ticked off {list}: {items}"), view, lists, chosen)
         shown = [*_holding(lists, chosen), *chosen, *doubts.shown]
         return Outcome("\n".join([*lines, doubts.text]).strip(), shown, wording.undo_button(chosen))
 
@@ -117,10 +123,12 @@ async def put_back(request: Request, name: str, wanted: Sequence[str], with_the_
         lists = view.find(db, name, deleted_too=True)
         closed, still_open = view.closed_items(db, lists), view.open_items(db, lists)
         if not closed and not wanted:
-            raise UserError("There is nothing to put back.")
+            raise UserError(tr("There is nothing to put back."))
         chosen, doubts = closed[:1], Outcome("")
         if wanted:
-            chosen, doubts = _choose(view, lists, wanted, closed, still_open, "Already open")
+            chosen, doubts = _choose(
+                view, lists, wanted, closed, still_open, tr_noop("Already open: {items}")
+            )
         if with_the_rest or not wanted:
             chosen = [item for item in closed if item in chosen or 0 < item.closed == chosen[0].closed]
         there = {(item.list, items.identity(item.text)) for item in still_open}
@@ -129,8 +137,8 @@ async def put_back(request: Request, name: str, wanted: Sequence[str], with_the_
         for one in _holding(lists, back):
             todos.change_lists(db, [one.id], deleted=False)
             storing.check_size(db, one.id)
-        lines = wording.by_list("Back on", view, lists, back)
-        lines += wording.by_list("Already on", view, lists, [item for item in chosen if item not in back])
+        lines = wording.by_list(tr_noop("Back on {list}: {items}"), view, lists, back)
+        lines += wording.by_list(ALREADY_ON, view, lists, [item for item in chosen if item not in back])
         shown = [*_holding(lists, chosen), *chosen, *doubts.shown]
         return Outcome("\n".join([*lines, doubts.text]).strip(), shown)
 
@@ -142,12 +150,13 @@ async def change(request: Request, name: str, wanted: str, assignee: str = "", d
 
     def step(db: Connection) -> Outcome:
         if not (values := details.read(db, request, assignee, due)):
-            raise UserError("Say whom the item is for, or when it is due.")
+            raise UserError(tr("Say whom the item is for, or when it is due."))
         lists = view.find(db, name)
         among, others = view.open_items(db, lists), view.closed_items(db, lists)
-        chosen, _ = _choose(view, lists, [wanted], among, others, "Already ticked off")
+        chosen, _ = _choose(view, lists, [wanted], among, others, ALREADY_TICKED)
         [one] = _holding(lists, chosen)
-        return Outcome(f"On {view.title(one)}: {_set(db, view, chosen, values)[0]}", [one, *chosen])
+        changed = tr("On {list}: {items}", list=view.title(one), items=_set(db, view, chosen, values)[0])
+        return Outcome(changed, [one, *chosen])
 
     return step
 
@@ -193,26 +202,29 @@ def _choose(
 
     def placed(found: Sequence[Todo]) -> str:
         shown.extend([*_holding(lists, found), *found])
-        return "; ".join(f"{wording.numbered(item)} on {view.title(by_id[item.list])}" for item in found)
+        return "; ".join(
+            tr("{item} on {list}", item=wording.numbered(item), list=view.title(by_id[item.list]))
+            for item in found
+        )
 
     for text in _tidy(wanted):
-        quoted = f"“{escape_markdown(text)}”"
+        written = escape_markdown(text)
         found = items.named(text, among)
         if not found and (settled := items.named(text, others)[:1]):
-            lines.append(f"{if_other}: {placed(settled)}")
+            lines.append(tr(if_other, items=placed(settled)))
             continue
         found = found or items.containing(text, among)
         if len({(item.list, items.identity(item.text)) for item in found}) == 1:
             chosen += [] if found[0] in chosen else found[:1]
         elif near := (found or items.resembling(text, among))[:MOST_SUGGESTED]:
-            lines.append(f"I left {quoted}. Do you mean: {placed(near)}?")
+            lines.append(tr("I left “{item}”. Do you mean: {items}?", item=written, items=placed(near)))
         elif len(view.grouped(lists)) == 1:
             shown += lists
-            lines.append(f"{quoted} is not on {view.title(lists[0])}.")
+            lines.append(tr("“{item}” is not on {list}.", item=written, list=view.title(lists[0])))
         else:
-            lines.append(f"{quoted} is not on any list here.")
+            lines.append(tr("“{item}” is not on any list here.", item=written))
     if not chosen:
-        raise ListError("\n".join(lines + [wording.UNREACHABLE] * view.unreachable), shown)
+        raise ListError("\n".join(lines + [tr(wording.UNREACHABLE)] * view.unreachable), shown)
     return chosen, Outcome("\n".join(lines), shown)
 
 
@@ -232,5 +244,5 @@ def _holding(lists: Sequence[List], found: Sequence[Todo]) -> list[List]:
 def _tidy(texts: Sequence[str]) -> list[str]:
     storing.check_items(texts)
     if not (tidy := [" ".join(text.split()) for text in texts if text.strip()]):
-        raise UserError("Name at least one item.")
+        raise UserError(tr("Name at least one item."))
     return tidy

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from bot.errors import UserError
 from bot.features.lists.request import Request
 from bot.features.lists.view import View
+from i18n import tr, tr_noop
 from memory import provenance
 from memory.scopes import scopes
 from memory.work import todos
@@ -17,22 +18,22 @@ MOST_OPEN = 200
 ITEM_LENGTH = 500
 MOST_LISTS = 100  # of one owner
 NAME_LENGTH = 80
-TOO_MUCH = f"A list holds {MOST_OPEN} open items of up to {ITEM_LENGTH} characters."
+TOO_MUCH = tr_noop("A list holds {items} open items of up to {length} characters.")
 
 
 def check_items(texts: Sequence[str]) -> None:
     if len(texts) > MOST_OPEN or any(len(text) > ITEM_LENGTH for text in texts):
-        raise UserError(TOO_MUCH)
+        raise UserError(tr(TOO_MUCH, items=MOST_OPEN, length=ITEM_LENGTH))
 
 
 def check_name(name: str) -> None:
     if len(name) > NAME_LENGTH:
-        raise UserError(f"A list's name can have {NAME_LENGTH} characters.")
+        raise UserError(tr("A list's name can have {name_length} characters.", name_length=NAME_LENGTH))
 
 
 def check_size(db: Connection, list_id: int) -> None:
     if len(todos.open_on(db, [list_id])) > MOST_OPEN:
-        raise UserError(TOO_MUCH)
+        raise UserError(tr(TOO_MUCH, items=MOST_OPEN, length=ITEM_LENGTH))
 
 
 def named_by(request: Request, one: List) -> List:
@@ -72,7 +73,7 @@ def _whole(scope: int) -> provenance.Source:
 def add_list(db: Connection, new: List, sources: Sequence[provenance.Source]) -> List:
     check_name(new.text)
     if new.text and sum(not one.deleted for one in todos.lists_in(db, [new.scope])) >= MOST_LISTS:
-        raise UserError(f"There are {MOST_LISTS} lists already. Delete one first.")
+        raise UserError(tr("There are {most_lists} lists already. Delete one first.", most_lists=MOST_LISTS))
     stored = todos.add_list(db, new)
     provenance.record(db, stored.scope, stored.source, sources if new.text else ())
     return stored

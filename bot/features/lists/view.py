@@ -11,6 +11,7 @@ from adapters.markdown import escape_markdown
 from bot.access import Principal
 from bot.errors import UserError
 from bot.features.lists import names
+from i18n import tr, tr_noop
 from memory.scopes import SHARED
 from memory.work import todos
 from memory.work.todos import List, Todo
@@ -36,15 +37,27 @@ class Owner:
     since: float = 0  # a guest reads only what was added after they came
     aliases: str = _ANY_ROOM
 
+    @property
+    def shown(self) -> str:
+        return tr(self.name) if self.scope == SHARED else self.name
+
     def title(self, list_name: str) -> str:
         """Plain text that says whose the list is, and that also works as its name."""
-        return f"{self.name}'s {names.title(list_name)}" if self.name else f"your {names.title(list_name)}"
+        title = names.title(list_name)
+        return (
+            tr("{name}'s {list}", name=self.shown, list=title) if self.name else tr("your {list}", list=title)
+        )
 
     def is_called(self, words: names.Key) -> bool:
         return bool(self.name and words) and words <= names.key(f"{self.name} {self.aliases}")
 
 
-HOUSEHOLD = Owner(SHARED, "the household", aliases="shared home house family everyone everybody haushalt")
+HOUSEHOLD = Owner(
+    SHARED,
+    tr_noop("the household"),
+    aliases="shared home house family everyone everybody haushalt familie hogar familia foyer famille "
+    "casa família семья дом 全家 家庭 大家 家族",
+)
 
 
 @dataclass(frozen=True)
@@ -101,13 +114,14 @@ class View:
         if found or names.key(self.owner_in(name)[1]) <= names.TO_DO:
             return found
         lists = self.lists(db)
-        others = f" There is: {self.titles(lists)}." if lists else ""
-        raise ListError(f"There is no list called “{escape_markdown(name)}” here.{others}", lists)
+        missing = tr("There is no list called “{name}” here.", name=escape_markdown(name))
+        others = tr("There is: {lists}.", lists=self.titles(lists)) if lists else ""
+        raise ListError(f"{missing} {others}".strip(), lists)
 
     def find_one(self, db: Connection, name: str) -> list[List]:
         """The twins of the one list that has this very name."""
         if not (found := self.find(db, name)):
-            raise UserError("There is no such list here.")
+            raise UserError(tr("There is no such list here."))
         called = self._called(found, name) if names.key(name) else []
         if len(self.grouped(called)) == 1 or (called and self.is_own(called[0])):
             return self.twins(called, called[0])
@@ -126,7 +140,7 @@ class View:
         if len(self.grouped(found)) == 1 and self.is_own(found[0]):  # no guess sends words to another chat
             return found[0]
         if found:
-            raise self._unclear(found, " `/list NAME create` starts another.")
+            raise self._unclear(found, tr("`/list NAME create` starts another."))
         return self.blank(name)
 
     def blank(self, name: str) -> List:
@@ -139,7 +153,7 @@ class View:
         for mark in _AFTER_OWNER.finditer(name):
             words = names.key(name[: mark.start()])
             for owner in self.owners.values() if words else ():
-                if names.key(owner.name) == words:
+                if words in (names.key(owner.name), names.key(owner.shown)):
                     return owner, name[mark.end() :].strip()
         return None, name
 
@@ -182,7 +196,8 @@ class View:
         return _key(one) < wanted and owner.is_called(wanted - _key(one))
 
     def _unclear(self, found: Sequence[List], advice: str = "") -> ListError:
-        return ListError(f"Nothing was changed. Which list do you mean: {self.titles(found)}?{advice}", found)
+        question = tr("Nothing was changed. Which list do you mean: {lists}?", lists=self.titles(found))
+        return ListError(f"{question} {advice}".strip(), found)
 
     def _identity(self, one: List) -> tuple[int, names.Key]:
         return 0 if self.is_own(one) else one.scope, _key(one)

@@ -8,13 +8,15 @@ from sqlalchemy import Connection
 from adapters.markdown import escape_markdown
 from bot.features.lists.request import Outcome
 from bot.features.lists.view import View
+from i18n import tr, tr_noop
+from i18n.formats import day_in_words
 from memory import people
 from memory.work.todos import List, Todo
 
 MOST_IN_OVERVIEW = 50  # of each list's items
 MOST_BUTTONS = 20
 LABEL_LENGTH = 30
-UNREACHABLE = "A room's lists are left out, as I cannot check just now who is in it."
+UNREACHABLE = tr_noop("A room's lists are left out, as I cannot check just now who is in it.")
 
 
 def listing(db: Connection, view: View, lists: Sequence[List], news: Outcome | None = None) -> Outcome:
@@ -25,18 +27,17 @@ def listing(db: Connection, view: View, lists: Sequence[List], news: Outcome | N
         items = view.open_items(db, twins)
         some = items if len(groups) == 1 else items[:MOST_IN_OVERVIEW]
         lines = [f"- {described(db, view, item)}" for item in some]
-        lines += [f"- and {len(items) - len(some)} more: ask for this list by name"] * (
-            len(items) > len(some)
-        )
+        if more := len(items) - len(some):
+            lines.append(f"- {tr('and {count} more: ask for this list by name', count=more)}")
         title = view.title(twins[0])
         title = title[:1].upper() + title[1:]
-        blocks.append("\n".join([f"**{title}**", *lines]) if lines else f"{title} is empty.")
+        blocks.append("\n".join([f"**{title}**", *lines]) if lines else tr("{list} is empty.", list=title))
         shown += some
-    blocks = blocks or ["Nothing is on a list here yet."]
+    blocks = blocks or [tr("Nothing is on a list here yet.")]
     buttons = [(f"✓ {item.text[:LABEL_LENGTH]}", f"/list done #{item.id}") for item in shown[:MOST_BUTTONS]]
     news, again = news or Outcome(""), "list" if len(groups) == 1 else "lists"
     return Outcome(
-        "\n\n".join([*blocks, *[UNREACHABLE] * view.unreachable, news.text]).strip(),
+        "\n\n".join([*blocks, *[tr(UNREACHABLE)] * view.unreachable, news.text]).strip(),
         [*lists, *shown, *news.shown],
         [(label, f"{command} in {again}") for label, command in [*buttons, *news.buttons]],
     )
@@ -45,11 +46,14 @@ def listing(db: Connection, view: View, lists: Sequence[List], news: Outcome | N
 def described(db: Connection, view: View, item: Todo) -> str:
     parts = [numbered(item)]
     if item.assignee:
-        parts.append(f"for {escape_markdown(people.get(db, item.assignee).name)}")
+        parts.append(tr("for {name}", name=escape_markdown(people.get(db, item.assignee).name)))
     if item.due:
         day, today = date.fromisoformat(item.due), datetime.now(view.actor.person.zone).date()
-        year = "" if day.year == today.year else f" {day.year}"
-        parts.append(f"{'was due' if day < today else 'due'} {day:%a} {day.day} {day:%b}{year}")
+        if day.year == today.year:
+            named = day_in_words(day, "{0:%a} {0.day} {0:%b}", "MMMEd")
+        else:
+            named = day_in_words(day, "{0:%a} {0.day} {0:%b %Y}", "yMMMEd")
+        parts.append(tr("was due {day}", day=named) if day < today else tr("due {day}", day=named))
     return ", ".join(parts)
 
 
@@ -57,15 +61,15 @@ def numbered(item: Todo) -> str:
     return escape_markdown(f"{item.text} (#{item.id})")
 
 
-def by_list(opening: str, view: View, lists: Sequence[List], items: Sequence[Todo]) -> list[str]:
+def by_list(sentence: str, view: View, lists: Sequence[List], items: Sequence[Todo]) -> list[str]:
     """A line such as "Ticked off your shopping list: milk, eggs" for each list that has any of the items."""
     lines = []
     for twins in view.grouped(lists):
         ids = {one.id for one in twins}
         if texts := [item.text for item in items if item.list in ids]:
-            lines.append(f"{opening} {view.title(twins[0])}: {escape_markdown(', '.join(texts))}")
+            lines.append(tr(sentence, list=view.title(twins[0]), items=escape_markdown(", ".join(texts))))
     return lines
 
 
 def undo_button(closed: Sequence[Todo]) -> list[tuple[str, str]]:
-    return [("Put back", f"/list undo all #{item.id}") for item in closed[:1]]
+    return [(tr("Put back"), tr("/list undo all #{id}", id=item.id)) for item in closed[:1]]

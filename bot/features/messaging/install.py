@@ -12,6 +12,7 @@ from agent.tools.base import Result, ToolError, tool
 from bot.app import App
 from bot.features.roster import service as roster
 from bot.names import Unclear
+from i18n import tr
 from memory.chats.questions import Question
 
 FILE_LIMIT = 50 * 2**20
@@ -41,7 +42,7 @@ async def send_message(context: TurnContext, text: str, to: str = "") -> Result:
         name = await context.chat.send(text, to=to, call=context.call)
     if not name:
         return Result("Queued for delivery.")
-    return Result(f"✅ On its way to {escape_markdown(name)}: {text}", confirms=True)
+    return Result(tr("✅ On its way to {name}: {text}", name=escape_markdown(name), text=text), confirms=True)
 
 
 @tool("send", resumable=True)

@@ -7,23 +7,24 @@ from sqlalchemy import Connection
 from bot.access import Access, Principal
 from bot.errors import UserError
 from bot.features.limits import service as limits
-from memory import outbox, people
+from i18n import english, speaking, tr, tr_noop
+from memory import locales, outbox, people
 from memory.identity import audit, pairing, personal
 from memory.outbox import OutboxMessage
 from memory.people import ROLES, Account, Person
 
-WELCOME = """You're in. Here are three things to try:
+WELCOME = tr_noop("""You're in. Here are three things to try:
 
 - Remind me in 10 minutes to stretch
 - Add milk to the shopping list
 - Remember that my favourite fruit is mango
 
-/help shows what else I can do."""
-NOW_A_CHILD = (
-    "An admin has given you the child role. We can chat, keep lists and set reminders, "
-    "and I can pass messages on to the household. /rules shows the house rules."
+/help shows what else I can do.""")
+NOW_A_CHILD = tr_noop(
+    "An admin has given you the child role. We can chat, keep lists and set reminders, and I "
+    "can pass messages on to the household. /rules shows the house rules."
 )
-WELCOME_GUEST = "You're in, as a guest: you can talk to me in the groups that I take part in."
+WELCOME_GUEST = tr_noop("You're in, as a guest: you can talk to me in the groups that I take part in.")
 
 
 def described(person: Person) -> dict[str, Any]:
@@ -41,13 +42,14 @@ def pair(db: Connection, actor: Principal, code: str, role: str) -> str:
     actor.require("admin")
     _check_role(role)
     if not (stranger := pairing.redeem(db, code)):
-        raise UserError("That code is unknown or has expired. They get a new one when they write again.")
+        raise UserError(tr("That code is unknown or has expired. They get a new one when they write again."))
     account = people.find(db, stranger.channel, stranger.user_id)
     account = account or people.add(db, stranger.channel, stranger.user_id, stranger.name)
-    account = people.change(db, account.scope, role=role, direct_chat=stranger.chat)
-    _tell(db, account, WELCOME_GUEST if role == "guest" else WELCOME)
+    locale = stranger.locale or account.locale
+    account = people.change(db, account.scope, role=role, direct_chat=stranger.chat, locale=locale)
+    _tell(db, actor, account, WELCOME_GUEST if role == "guest" else WELCOME)
     audit.record(db, actor.id, "pair", f"person {account.person} as {role}")
-    return f"{account.name} now has the {role} role."
+    return tr("{name} now has the {role} role.", name=account.name, role=tr(role))
 
 
 def set_role(db: Connection, actor: Principal, access: Access, person: Person, role: str) -> None:
@@ -68,9 +70,9 @@ def set_role(db: Connection, actor: Principal, access: Access, person: Person, r
     now = access.person(db, holder)
     limits.role_changed(db, person, now)
     if now.is_at_least("member") and not person.is_at_least("member"):
-        _tell(db, now.account, WELCOME)
+        _tell(db, actor, now.account, WELCOME)
     elif now.is_child and not person.is_child:
-        _tell(db, now.account, NOW_A_CHILD)
+        _tell(db, actor, now.account, NOW_A_CHILD)
     audit.record(db, actor.id, "role", f"person {person.id}: {role}")
 
 
@@ -79,14 +81,15 @@ def block(db: Connection, actor: Principal, person: Person, blocked: bool) -> No
     for scope in person.scopes:
         people.change(db, scope, blocked=blocked)
     if blocked:
-        personal.stop_turns(db, person.scopes, "its sender was blocked")
+        personal.stop_turns(db, person.scopes, english("its sender was blocked"))
     audit.record(db, actor.id, "block" if blocked else "unblock", f"person {person.id}")
 
 
-def _tell(db: Connection, account: Account, text: str) -> None:
-    outbox.add(db, OutboxMessage(address=account.address, text=text, scope=account.scope))
+def _tell(db: Connection, actor: Principal, account: Account, text: str) -> None:
+    with speaking(locales.of_scope(db, account.scope, actor.person.home_locale)):
+        outbox.add(db, OutboxMessage(address=account.address, text=tr(text), scope=account.scope))
 
 
 def _check_role(role: str) -> None:
     if role not in ROLES:
-        raise UserError(f"The roles are {', '.join(ROLES)}.")
+        raise UserError(tr("The roles are {roles}.", roles=", ".join(ROLES)))

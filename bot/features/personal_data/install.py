@@ -6,11 +6,13 @@ from bot.app import App
 from bot.commands import Call, bullets
 from bot.errors import UserError
 from bot.gateway.turns import Reply
+from i18n import tr, tr_noop
 
 CONFIRM_SECONDS = 600
-WARNING = (
-    "This erases all that I have about you, on all your linked accounts: messages (in rooms too), memory, "
-    "skills, jobs and files. It cannot be undone. /export gives you a copy first."
+WARNING = tr_noop(
+    "This erases all that I have about you, on all your linked accounts: messages (in rooms "
+    "too), memory, skills, jobs and files. It cannot be undone. /export gives you a copy "
+    "first."
 )
 
 
@@ -19,7 +21,7 @@ async def export(call: Call[App]) -> Reply:
 
     target = await asyncio.to_thread(service.export_path, call.app.home, call.principal.id)
     await service.export(call.app, call.principal, call.person, target)
-    return Reply("Here is all that I have stored about you.", file=str(target.relative_to(call.app.home)))
+    return Reply(tr("Here is all that I have stored about you."), file=str(target.relative_to(call.app.home)))
 
 
 async def erase(call: Call[App]) -> Reply:
@@ -31,14 +33,21 @@ async def erase(call: Call[App]) -> Reply:
     match call.argument.split():
         case ["confirm", person, asked] if person == str(me) and asked.isdecimal():
             if not 0 <= now - int(asked) < CONFIRM_SECONDS:
-                raise UserError("That confirmation has expired, so nothing was erased. Send /erase again.")
+                raise UserError(
+                    tr("That confirmation has expired, so nothing was erased. Send /erase again.")
+                )
         case _:
-            return Reply(WARNING, buttons=[("Erase everything", f"/erase confirm {me} {int(now)}")])
+            return Reply(
+                tr(WARNING),
+                buttons=[(tr("Erase everything"), tr("/erase confirm {me} {now}", me=me, now=int(now)))],
+            )
     staying = await service.erase(call.app, call.principal, call.person, call.run.turn.id)
-    return Reply(f"{service.ERASED}\n\n{bullets(staying)}")
+    return Reply(f"{tr(service.ERASED)}\n\n{bullets(staying)}")
 
 
 def install(app: App) -> None:
     add = app.commands.add
-    add("export", "Get a copy of all that is stored about you", export, role=None, private=True)
-    add("erase", "Erase all that is stored about you", erase, role=None, private=True, immediate=True)
+    add("export", tr_noop("Get a copy of all that is stored about you"), export, role=None, private=True)
+    add(
+        "erase", tr_noop("Erase all that is stored about you"), erase, role=None, private=True, immediate=True
+    )

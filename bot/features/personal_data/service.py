@@ -18,12 +18,13 @@ from bot.access import Principal
 from bot.app import App
 from bot.erasure import at_rest, lasting
 from bot.errors import UserError
+from i18n import english, tr, tr_noop
 from memory.chats import withheld
 from memory.identity import audit, personal
 from memory.knowledge import banks
 from memory.people import Person
 
-ERASED = "Everything is erased that I can reach. This stays:"
+ERASED = tr_noop("Everything is erased that I can reach. This stays:")
 
 
 def export_path(home: Path, scope: int) -> Path:
@@ -76,7 +77,7 @@ def _pack(app: App, scopes: Sequence[int], target: CheckedFile) -> None:
 async def erase(app: App, actor: Principal, person: Person, sparing: int | None = None) -> list[str]:
     """Safe to repeat. `sparing` is the turn that asked for it. Returns what stays, a line for each thing."""
     scopes = _scopes_to_act_on(actor, person)
-    await app.store.write(personal.stop_turns, scopes, "its sender's data was erased", sparing)
+    await app.store.write(personal.stop_turns, scopes, english("its sender's data was erased"), sparing)
     await app.store.write(withheld.note, scopes)
     running = app.sessions.running.values()
     await app.activity.until(
@@ -85,15 +86,24 @@ async def erase(app: App, actor: Principal, person: Person, sparing: int | None 
     await app.events.erase.emit(scopes)
     # The external memory has erased its banks by now, unless that feature is not installed.
     remote = [bank for bank in await app.store.read(banks.owned_by, scopes) if not bank.is_local]
-    staying = [f"{bank.name} at {bank.provider}, which the operator must delete there" for bank in remote]
+    staying = [
+        tr(
+            "{name} at {provider}, which the operator must delete there",
+            name=bank.name,
+            provider=bank.provider,
+        )
+        for bank in remote
+    ]
     staying += await at_rest.erase(app.store, app.home, scopes, sparing)
     await app.store.write(audit.record, actor.id, "erase", f"person {person.id}")
-    return staying if await lasting.make_lasting(app.store, scopes) else [copies.STILL_IN_A_COPY, *staying]
+    return (
+        staying if await lasting.make_lasting(app.store, scopes) else [tr(copies.STILL_IN_A_COPY), *staying]
+    )
 
 
 def _scopes_to_act_on(actor: Principal, person: Person) -> list[int]:
     if not (actor.unrestricted or actor.id in person.scopes):
-        raise UserError("Only the operator may export or erase another person's data.")
+        raise UserError(tr("Only the operator may export or erase another person's data."))
     return person.scopes
 
 

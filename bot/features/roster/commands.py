@@ -9,9 +9,10 @@ from bot.errors import UserError
 from bot.features.roster import service
 from bot.gateway import addressing
 from bot.gateway.turns import Reply
+from i18n import tr, tr_noop
 
-USAGE = "[NICKNAME = PEOPLE|forget NICKNAME]"
-HOW = (
+USAGE = tr_noop("[NICKNAME = PEOPLE|forget NICKNAME]")
+HOW = tr_noop(
     "Write it like `/nickname my husband = Ben`, `/nickname the kids = Mia, Leo` or `/nickname forget Gran`."
 )
 
@@ -20,11 +21,11 @@ async def nickname(call: Call[App]) -> str | Reply:
     actor = call.principal
     if not call.argument:
         directory = await addressing.directory(call.run, actor)
-        return bullets(service.listing(directory), f"You have given no nicknames here. {HOW}")
-    text, equals, who = call.argument.partition("=")
+        return bullets(service.listing(directory), f"{tr('You have given no nicknames here.')} {tr(HOW)}")
+    text, equals, who = call.argument.replace("＝", "=").partition("=")
     if not equals and (match := re.fullmatch(r"(?is)forget\s+(.+)", text)):
         return Reply.written(lambda db: escape_markdown(service.withdraw(db, actor, match[1])))
     if not who.strip():
-        raise UserError(HOW)
+        raise UserError(tr(HOW))
     meant = await addressing.resolve(call.run, actor, who)
     return Reply.written(lambda db: escape_markdown(service.give(db, actor, text, meant)))

@@ -12,6 +12,7 @@ from bot.access import Principal
 from bot.gateway import egress
 from bot.gateway.chat import actor_of, chat_of
 from bot.names import Directory, Recipient, Unclear
+from i18n import english, tr
 from memory.chats.questions import Question
 from memory.errors import Refusal
 from memory.identity import nicknames
@@ -19,16 +20,16 @@ from memory.identity.nicknames import Nickname
 
 LONGEST = 40
 MOST = 100
-NOBODY = "None of these"
+NOBODY = english("None of these")
 HOW_TO_KEEP = "Once you know who is meant, set_nickname(nickname, who), through use_tool, keeps that."
 
 
 def checked(nickname: str) -> str:
     text = " ".join(nickname.split()).strip("\"'“”„「」")
     if not 0 < len(text) <= LONGEST:
-        raise Refusal(f"A nickname needs 1 to {LONGEST} characters.")
+        raise Refusal(tr("A nickname needs 1 to {longest} characters.", longest=LONGEST))
     if names.is_reserved(text) or ":" in text:
-        raise Refusal(f"“{text}” cannot be a nickname.")
+        raise Refusal(tr("“{text}” cannot be a nickname.", text=text))
     return text
 
 
@@ -36,13 +37,19 @@ def give(db: Connection, actor: Principal, nickname: str, meant: Sequence[Recipi
     actor.require("member")
     text = checked(nickname)
     if not all(one.scope for one in meant):
-        raise Refusal("They need to write to me once before they can have a nickname.")
+        raise Refusal(tr("They need to write to me once before they can have a nickname."))
     nicknames.remove(db, _ids(db, actor, text))
     if len(_given(db, actor)) >= MOST:
-        raise Refusal(f"You have {MOST} nicknames here, which is the limit. /nickname lists them.")
+        raise Refusal(
+            tr("You have {most} nicknames here, which is the limit. /nickname lists them.", most=MOST)
+        )
     scopes = [one.scope for one in meant]
     nicknames.add(db, Nickname(scope=actor.audience.scope, author=actor.id, text=text, meant=scopes))
-    return f"✅ When you say “{text}” here, I will take it to mean {names.listed(meant)}."
+    return tr(
+        "✅ When you say “{text}” here, I will take it to mean {listed}.",
+        text=text,
+        listed=names.listed(meant),
+    )
 
 
 async def clarify(context: TurnContext, to: str, unclear: Unclear) -> str:
@@ -52,7 +59,7 @@ async def clarify(context: TurnContext, to: str, unclear: Unclear) -> str:
         keep = "" if context.small_model or unclear.is_known else f" {HOW_TO_KEEP}"
         raise ToolError(f"Nothing was done. {unclear}{keep}")
     options = [*unclear.candidates[:4], NOBODY]
-    text = f"Whom do you mean by “{escape_markdown(unclear.name)}”?"
+    text = tr("Whom do you mean by “{name}”?", name=escape_markdown(unclear.name))
     answer = await context.chat.ask(Question(key=f"{context.call}:whom", text=text, options=options))
     if answer in (None, NOBODY):
         raise ToolError(f"Nothing was done. {unclear}")
@@ -65,15 +72,20 @@ async def clarify(context: TurnContext, to: str, unclear: Unclear) -> str:
 
 def withdraw(db: Connection, actor: Principal, nickname: str) -> str:
     if not (ids := _ids(db, actor, nickname)):
-        raise Refusal(f"You have given nobody the nickname “{nickname}” here. /nickname lists yours.")
+        raise Refusal(
+            tr(
+                "You have given nobody the nickname “{nickname}” here. /nickname lists yours.",
+                nickname=nickname,
+            )
+        )
     nicknames.remove(db, ids)
-    return "✅ That nickname is forgotten."
+    return tr("✅ That nickname is forgotten.")
 
 
 def listing(directory: Directory) -> list[str]:
     def meant(nickname: Nickname) -> str:
         found = [one for one in directory.known if set(one.scopes) & set(nickname.meant)]
-        return names.listed(found) or "nobody whom I can reach now"
+        return names.listed(found) or tr("nobody whom I can reach now")
 
     return [f"{nickname.text}: {meant(nickname)}" for nickname in directory.nicknames]
 

@@ -9,6 +9,7 @@ from bot.app import App
 from bot.features.roster import service
 from bot.gateway import egress
 from bot.gateway.chat import actor_of, chat_of
+from i18n import english
 
 
 def nickname_tool(app: App) -> Tool:
@@ -25,8 +26,13 @@ def nickname_tool(app: App) -> Tool:
         said = "\n".join(own[-2:]) if context.request and not context.tainted else ""
         are_named = all(any(egress.find_typed(name, said) for name in one.called) for one in meant)
         if not (are_named and egress.find_typed(text, said)):
-            grant = f"one nickname ({approvals.digest(text, [one.scope for one in meant])})"
-            question = f"May I take these words to mean {escape_markdown(names.listed(meant))} from now on?"
+            grant = english(
+                "one nickname ({digest})", digest=approvals.digest(text, [one.scope for one in meant])
+            )
+            question = english(
+                "May I take these words to mean {listed} from now on?",
+                listed=escape_markdown(names.listed(meant)),
+            )
             approval = Approval(text, question, grant, in_person=True)
             await approvals.require(app.agent.config.approvals, context, "set_nickname", approval)
             context.person = await context.chat.sender()

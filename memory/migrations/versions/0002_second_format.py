@@ -208,6 +208,7 @@ def _add_names() -> None:
 
 
 def _add_languages() -> None:
+    op.add_column("pairings", _column("locale", sa.Text, server_default=""))
     for name in ("accounts", "rooms"):
         op.add_column(name, _column("language", sa.Text, server_default=""))
 

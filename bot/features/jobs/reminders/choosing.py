@@ -10,6 +10,7 @@ from bot.features.jobs.reminders import naming
 from bot.features.jobs.reminders.vocabulary import IT, is_from, meaningful, words
 from bot.features.jobs.saving import own_words
 from bot.gateway.chat import actor_of
+from i18n import tr
 from memory import provenance
 from memory.work.jobs import Job
 from scheduler import phrases
@@ -62,7 +63,7 @@ async def meant(
     if not context.small_model:  # it may know which is meant
         advice = f"Nothing was changed: {name!r} does not name one reminder. Give one of these numbers:"
         return Result(f"{advice}\n{lines}", provenance.rows("jobs", candidates), failed=True)
-    answer = await dialogue.answer_to("which", f"Which reminder do you mean?\n{lines}")
+    answer = await dialogue.answer_to("which", f"{tr('Which reminder do you mean?')}\n{lines}")
     if len(found := naming.named(answer, candidates)) != 1:
         raise ToolError(f"Nothing was changed. Asked which reminder, the user answered: {answer}")
     return found[0]
@@ -81,6 +82,6 @@ def _has_just_come(context: TurnContext, job: Job) -> bool:
 def _without_time(context: TurnContext, dialogue: Dialogue, apart: str, name: str) -> list[str]:
     said = own_words(context) or name
     with suppress(ScheduleError):
-        said = phrases.find(said, dialogue.zone or "UTC", context.turn.received).rest
+        said = phrases.find(said, dialogue.zone or "UTC", context.turn.received, context.person.locale).rest
     other = set(words(apart)) - set(words(name))
     return [word for word in words(said) if word not in other]

@@ -11,26 +11,24 @@ from bot.commands import Call
 from bot.errors import UserError
 from bot.features.jobs import service
 from bot.features.jobs.dialogue import has_time
+from bot.features.jobs.reminders import request
 from bot.features.jobs.reminders import service as reminders
 from bot.gateway import egress
 from bot.gateway.turns import Reply
 from bot.names import Recipient, Unclear
+from i18n import tr, tr_noop
 from memory import inbox, provenance
 from memory.errors import Refusal
 from memory.work import jobs
 from scheduler import phrases
 
-USAGE = "Write it like `/remind in 20m take the cake out` or `/remind weekdays 8:00 stand-up`."
-UNTIL_DONE = re.compile(r"(?i)[\s,]until (?:done|confirmed|\w+ confirms?)[.!]?$")
-ADDRESSED = re.compile(
-    r"(?i)(?:@(\S+)|((?:[^\W\d]+ ){0,2}?[^\W\d]+)(?= to | at | in | on | every | tomorrow | tonight ))\s+"
-)
+USAGE = tr_noop("Write it like `/remind in 20m take the cake out` or `/remind weekdays 8:00 stand-up`.")
 
 
 async def remind(call: Call[App]) -> Reply:
     if not call.argument:
-        raise UserError(USAGE)
-    said, nags = UNTIL_DONE.subn("", call.argument)
+        raise UserError(tr(USAGE))
+    said, nags = request.without_until_done(call.argument)
     addresses, said = await _addressee(call, said)
     dialogue = service.dialogue_in(call)
     if not has_time(said):
@@ -41,7 +39,7 @@ async def remind(call: Call[App]) -> Reply:
     found = await dialogue.when(partial(phrases.find, said))
     found, nag = reminders.until_confirmed(found) if nags else (found, 0)
     if not (text := said if dialogue.insists else found.rest):
-        raise UserError(f"What should I remind you of? {USAGE}")
+        raise UserError(f"{tr('What should I remind you of?')} {tr(USAGE)}")
     fields = {"schedule": found.phrase, "zone": found.schedule.zone, "text": text, "nag": nag}
 
     def store(db: Connection) -> str:
@@ -53,33 +51,35 @@ async def remind(call: Call[App]) -> Reply:
 
 async def _addressee(call: Call[App], said: str) -> tuple[list[str], str]:
     """The chats that it is for, and the rest: "Cat to feed the fish at 8" is for Cat, if she is a member."""
-    match = ADDRESSED.match(said)
-    # "Cat at 5" is about her, and "Cat at 5 to feed the fish" is for her.
-    if not match or not (match[1] or re.search(" (to|about|that) ", said)):
-        return [call.lane], said
-    name = match[1] or match[2]
+    for addressee in request.addressees(said):
+        if addresses := await _addresses(call, addressee):
+            return addresses, addressee.rest
+    return [call.lane], said
+
+
+async def _addresses(call: Call[App], addressee: request.Addressee) -> list[str]:
     try:
-        found = await egress.find_all(call.run, name)
+        found = await egress.find_all(call.run, addressee.name)
     except Refusal as refusal:
         if isinstance(refusal, Unclear) and refusal.is_known:
             raise
-        return [call.lane], said
+        return []
 
     def is_meant(one: Recipient) -> bool:
         """A room's name alone may be a reminder's subject, as in "kitchen to be painted"."""
         if one.person:
             return one.person.is_at_least("member") and one.person.id != call.person.id
-        return bool(one.room) and (bool(match[1]) or name.lower().startswith(("the ", "every")))
+        return bool(one.room) and addressee.may_be_room
 
-    if all(name in one.called and is_meant(one) for one in found):
-        is_here = call.principal.room is not None and found[0].scope == call.principal.room.scope
-        return [call.lane] if is_here else [one.address for one in found], said[match.end() :]
-    return [call.lane], said
+    if not all(addressee.name in one.called and is_meant(one) for one in found):
+        return []
+    is_here = call.principal.room is not None and found[0].scope == call.principal.room.scope
+    return [call.lane] if is_here else [one.address for one in found]
 
 
 async def answer(call: Call[App]) -> Reply:
     if not (match := re.fullmatch(r"(done|snooze|decline) (\d{1,18})(?: (\d{1,18}))?", call.argument)):
-        raise UserError("Write /jobs done, snooze or decline with a reminder's number.")
+        raise UserError(tr("Write /jobs done, snooze or decline with a reminder's number."))
     job_id, sent = int(match[2]), int(match[3]) if match[3] else None
 
     def act(db: Connection) -> str:

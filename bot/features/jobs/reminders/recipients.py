@@ -8,6 +8,7 @@ from bot.features.jobs.reminders.vocabulary import ME, SENDER, is_among, words
 from bot.features.roster import service as roster
 from bot.gateway.chat import chat_of
 from bot.names import Recipient, Unclear
+from i18n import english, tr
 from memory.errors import Refusal
 
 
@@ -31,12 +32,14 @@ async def meant(
         except Refusal:
             if not context.small_model:
                 raise
-            return [], f"I do not know who “{to}” is, so it comes to this chat."
+            return [], tr("I do not know who “{to}” is, so it comes to this chat.", to=to)
     is_for_others = any(reader.address != context.turn.address for reader in readers)
     if is_for_others and context.small_model and is_mentioned:
-        options = ["For me", f"For {to}"]
-        answer = await dialogue.answer_to("who", f"Who is to get “{escape_markdown(text)}”?", options)
-        return readers if words(answer) in (name, words(options[1])) else [], ""
+        options = [english("For me"), english("For {name}", name=to)]
+        answer = await dialogue.answer_to(
+            "who", tr("Who is to get “{text}”?", text=escape_markdown(text)), options
+        )
+        return readers if answer == options[1] or words(answer) == name else [], ""
     return readers, ""
 
 

@@ -1,6 +1,7 @@
 """What people do about a reminder that they set or received. Outcomes are in plain text."""
 
 import time
+from contextlib import suppress
 
 from sqlalchemy import Connection
 
@@ -8,13 +9,26 @@ from bot.access import Principal
 from bot.errors import UserError
 from bot.features.jobs import service
 from bot.features.jobs.reminding import MOST_NAGS, PAUSE, tell_owner
+from i18n import english, tr, tr_noop
+from i18n.answers import yes_or_no
 from memory.work import jobs
 from memory.work.jobs import Job
 from scheduler import jobs as scheduled
 from scheduler import phrases, schedules
 from scheduler.schedules import Every, Once, Schedule
-from scheduler.zones import moment_in_words
+from scheduler.zones import ScheduleError, moment_in_words
 
+INTERVAL_FORMS = (
+    "{}",
+    "every {}",
+    "alle {}",
+    "cada {}",
+    "toutes les {}",
+    "a cada {}",
+    "каждые {}",
+    "每{}",
+    "{}ごと",
+)
 LONGEST_NAG = 12 * 3600  # a longer interval is the reminder's own schedule
 
 
@@ -27,15 +41,20 @@ def confirm(db: Connection, actor: Principal, job_id: int, sent: int | None = No
             service.changeable(db, actor, "finish", job_id)
         jobs.change(db, job, state="done", next_run=None)
     elif job.confirmed:
-        return f"{job.label} is already done."
+        return tr("{label} is already done.", label=job.label)
     elif not (job.sent or is_once):
-        raise UserError(f"{job.label} has not been sent yet, so there is nothing to confirm.")
+        raise UserError(tr("{label} has not been sent yet, so there is nothing to confirm.", label=job.label))
     jobs.change(db, job, confirmed=True, again=None)
     service.record(db, actor, "done", job)
-    outcome = f"✅ {job.label} is done{f', says {actor.person.name}' if actor.room else ''}."
+    outcome = (
+        tr("✅ {label} is done, says {name}.", label=job.label, name=actor.person.name)
+        if actor.room
+        else tr("✅ {label} is done.", label=job.label)
+    )
     if service.is_received(db, actor, job) and (job.nag or is_once):
-        tell_owner(db, job, f"✅ {actor.person.name} has confirmed reminder {job.id}")
-        return f"{outcome} I have told {service.owner_of(db, job)}."
+        news = tr_noop("✅ {name} has confirmed reminder {number}: {title}")
+        tell_owner(db, job, actor.person.home_locale, news, actor.person.name)
+        return f"{outcome} {tr('I have told {name}.', name=service.owner_of(db, job))}"
     return outcome
 
 
@@ -45,25 +64,36 @@ def snooze(
     """Send the last one once more. Its schedule stays as it is."""
     job = _reminder(db, actor, job_id, sent)
     if not job.sent or job.state == "paused":
-        raise UserError(f"{job.label} is not waiting for an answer, so it cannot be snoozed.")
+        raise UserError(tr("{label} is not waiting for an answer, so it cannot be snoozed.", label=job.label))
     if until and not isinstance(until, Once):
-        raise UserError("A reminder is snoozed to one time, such as in an hour.")
+        raise UserError(tr("A reminder is snoozed to one time, such as in an hour."))
     again = until.at if isinstance(until, Once) else time.time() + PAUSE
     jobs.change(db, job, again=again, confirmed=False, nags=0)
     service.record(db, actor, "snooze", job)
-    return f"💤 {job.label} comes again on {moment_in_words(again, actor.person.timezone or job.zone)}."
+    return tr(
+        "💤 {label} comes again on {time}.",
+        label=job.label,
+        time=moment_in_words(again, actor.person.timezone or job.zone),
+    )
 
 
 def decline(db: Connection, actor: Principal, job_id: int) -> str:
     job = _reminder(db, actor, job_id)
     if not service.is_received(db, actor, job):
-        raise UserError(f"{job.label} was set here, so there is nothing to decline. /jobs delete {job.id}")
+        raise UserError(
+            tr(
+                "{label} was set here, so there is nothing to decline. /jobs delete {id}",
+                label=job.label,
+                id=job.id,
+            )
+        )
     if actor.room:
         actor.require("admin")
-    tell_owner(db, job, f"{actor.person.name} has declined reminder {job.id}")
-    scheduled.stop_runs(db, job, "its job was declined")
+    news = tr_noop("{name} has declined reminder {number}: {title}")
+    tell_owner(db, job, actor.person.home_locale, news, actor.person.name)
+    scheduled.stop_runs(db, job, english("its job was declined"))
     scheduled.delete(db, job)
-    return f"{job.label} is declined. I have told {service.owner_of(db, job)}."
+    return tr("{label} is declined. I have told {name}.", label=job.label, name=service.owner_of(db, job))
 
 
 def set_nag(db: Connection, actor: Principal, job_id: int, seconds: int) -> Job:
@@ -75,13 +105,20 @@ def set_nag(db: Connection, actor: Principal, job_id: int, seconds: int) -> Job:
     return job
 
 
-def nag_interval(words: str) -> int:
+def nag_interval(words: str, locale: str) -> int:
+    """ "20m", "every 20 minutes" or "每20分钟". Zero for "off"."""
     if not words:
         return PAUSE
-    every = phrases.parse(f"every {words.lower().removeprefix('every ')}", "UTC", time.time())
-    if not isinstance(every, Every) or every.seconds > LONGEST_NAG:
-        raise UserError(f"A reminder is repeated {MOST_NAGS} times, a minute to 12 hours apart, such as 20m.")
-    return every.seconds
+    if words == "off" or yes_or_no(words) is False:
+        return 0
+    for phrase in (form.format(words) for form in INTERVAL_FORMS):
+        with suppress(ScheduleError):
+            every = phrases.parse(phrase, "UTC", time.time(), locale)
+            if isinstance(every, Every) and every.seconds <= LONGEST_NAG:
+                return every.seconds
+    raise UserError(
+        tr("A reminder is repeated {most} times, a minute to 12 hours apart, such as 20m.", most=MOST_NAGS)
+    )
 
 
 def until_confirmed(found: phrases.Found) -> tuple[phrases.Found, int]:
@@ -101,7 +138,7 @@ def _reminder(db: Connection, actor: Principal, job_id: int, sent: int | None = 
         actor.require("member")
     job = service.own_or_received(db, actor, job_id)
     if job.kind != service.MESSAGE.name or not job.origin:
-        raise UserError(f"{job.label} is not a reminder that was set in a chat.")
+        raise UserError(tr("{label} is not a reminder that was set in a chat.", label=job.label))
     if sent is not None and sent != round(job.sent or 0):
-        raise UserError(f"{job.label} has come again since. Please answer the newest one.")
+        raise UserError(tr("{label} has come again since. Please answer the newest one.", label=job.label))
     return job

@@ -112,7 +112,7 @@ def reminder_tools(app: App) -> list[Tool]:
         job = await choosing.meant(context, saving.dialogue(app, context), reminder)
         if isinstance(job, Result):
             return job
-        seconds = 0 if every == "off" else reminders.nag_interval(every)
+        seconds = reminders.nag_interval(every, context.person.locale)
         actor = await actor_of(context)
         text = await context.step(
             lambda db: service.confirmation(db, reminders.set_nag(db, actor, job.id, seconds))

@@ -11,6 +11,7 @@ from msgspec import Struct
 from adapters.envelope import Address, Attachment, Envelope, Sender
 from adapters.page import Page
 from adapters.past import Past
+from i18n import english
 
 
 class ChannelError(Exception):
@@ -23,7 +24,9 @@ class Unreachable(ChannelError):
 
 class RateLimited(ChannelError):
     def __init__(self, retry_after: float) -> None:
-        super().__init__(f"the platform asked for a pause of {retry_after:g} s")
+        super().__init__(
+            english("the platform asked for a pause of {retry_after:g} s", retry_after=retry_after)
+        )
         self.retry_after = retry_after
 
 
@@ -112,7 +115,7 @@ class Preview(Struct, frozen=True, kw_only=True):
 
 class MenuEntry(Struct, frozen=True):
     name: str
-    description: str
+    description: str  # in English; `tr` translates it
     admin_only: bool = False
 
 
@@ -122,6 +125,9 @@ class Host(Protocol):
     @property
     def menu(self) -> Sequence[MenuEntry]:
         """The commands, for the platform's native menu."""
+
+    async def locales(self) -> dict[str, str]:
+        """The home's locale under "", and that of each chat whose readers have one of their own."""
 
     async def accept(self, envelopes: Sequence[Envelope], cursors: Mapping[str, str] | None = None) -> None:
         """Commit envelopes and the adapter's catch-up positions together. Acknowledge only after this.

@@ -26,7 +26,7 @@ def decoded(kind: type[T], events: Iterable[object]) -> list[T]:
 
 def typed_command(text: str, menu: Sequence[MenuEntry]) -> str | None:
     """Turn "!name arguments" into "/name arguments", for clients that keep "/" to themselves."""
-    match = re.fullmatch(r"!([\w-]+)(\s.*)?", text, re.DOTALL)
+    match = re.fullmatch(r"[!！]([\w-]+)(\s.*)?", text, re.DOTALL)
     if match and any(entry.name == match[1].lower() for entry in menu):
         return f"/{match[1].lower()}{match[2] or ''}"
     return None

@@ -8,11 +8,12 @@ from collections.abc import AsyncIterable
 from pathlib import Path
 
 from adapters.channel import Refused
+from i18n import english
 
 
 def refuse_if_over(size: int, max_bytes: int) -> None:
     if size > max_bytes:
-        raise Refused(f"the file is larger than {max_bytes:,} bytes")
+        raise Refused(english("the file is larger than {max_bytes:,} bytes", max_bytes=max_bytes))
 
 
 async def read_upload(path: Path, max_bytes: int) -> bytes:

@@ -9,6 +9,7 @@ import aiohttp
 
 from adapters.channel import ChannelError, OutcomeUnknown, RateLimited, Refused, Unreachable
 from adapters.files import read_download
+from i18n import english
 
 T = TypeVar("T")
 _NEVER_LEFT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
@@ -27,7 +28,13 @@ async def file_from(platform: str, response: aiohttp.ClientResponse, max_bytes: 
     if response.status >= 500:
         raise server_fault(platform, response.status)
     if response.status != 200:
-        raise Refused(f"{platform} did not hand the file over (HTTP {response.status})")
+        raise Refused(
+            english(
+                "{platform} did not hand the file over (HTTP {status})",
+                platform=platform,
+                status=response.status,
+            )
+        )
     return await read_download(response.content.iter_any(), max_bytes)
 
 
@@ -43,11 +50,15 @@ def connection_fault(platform: str, error: BaseException) -> ChannelError:
     """The error's own text is left out, because it can hold a URL with a token."""
     kind = type(error)
     if isinstance(error, _NEVER_LEFT):
-        return Unreachable(f"{platform} cannot be reached ({kind.__name__})")
-    return OutcomeUnknown(f"{platform} did not answer ({kind.__name__})")
+        return Unreachable(
+            english("{platform} cannot be reached ({name})", platform=platform, name=kind.__name__)
+        )
+    return OutcomeUnknown(
+        english("{platform} did not answer ({name})", platform=platform, name=kind.__name__)
+    )
 
 
 def server_fault(platform: str, status: int) -> ChannelError:
     """502 and 503 come from in front of the service; after any other 5xx it may have acted."""
     kind = Unreachable if status in (502, 503) else OutcomeUnknown
-    return kind(f"{platform} is having trouble (HTTP {status})")
+    return kind(english("{platform} is having trouble (HTTP {status})", platform=platform, status=status))

@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable
 from typing import NamedTuple
 
+from i18n import tr, tr_noop
+
 
 class LoopRule(NamedTuple):
     warn_at: int
@@ -16,19 +18,19 @@ SAME_FAILING_CALL = LoopRule(
     2,
     5,
     "This exact call has failed {count} times. Change the approach instead of repeating it.",
-    "I stopped because the same {tool} call failed {count} times.",
+    tr_noop("I stopped because the same {tool} call failed {count} times."),
 )
 SAME_FAILING_TOOL = LoopRule(
     3,
     8,
     "{tool} has failed {count} times in a row. Try another way, or tell the user what is wrong.",
-    "I stopped because {tool} failed {count} times in a row.",
+    tr_noop("I stopped because {tool} failed {count} times in a row."),
 )
 NOTHING_NEW = LoopRule(
     2,
     5,
     "This call has returned the same result {count} times. Use what you have.",
-    "I stopped because the same {tool} call brought nothing new {count} times.",
+    tr_noop("I stopped because the same {tool} call brought nothing new {count} times."),
 )
 WARN_WITH_STEPS_LEFT = 5
 
@@ -73,7 +75,7 @@ class Guardrails:
             self._counts[rule][key] += 1
             count = self._counts[rule][key]
             if count >= rule.halt_at:
-                return Intervention(halt=rule.explanation.format(tool=tool, count=count))
+                return Intervention(halt=tr(rule.explanation, tool=tool, count=count))
             if count >= rule.warn_at:
                 warning = warning or rule.warning.format(tool=tool, count=count)
         return Intervention(warning=warning)

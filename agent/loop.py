@@ -10,9 +10,10 @@ from agent.conversation import Conversation
 from agent.guardrails import Guardrails
 from agent.models.types import Completed, Restarted, TextDelta
 from agent.tool_step import ToolStep
+from i18n import tr, tr_noop
 from memory.transcripts import Detail, Entry
 
-OUT_OF_STEPS = (
+OUT_OF_STEPS = tr_noop(
     "I used all the steps that one turn has, and did not finish. Tell me to go on if you want more."
 )
 
@@ -74,7 +75,7 @@ async def run_loop(conversation: Conversation) -> AsyncGenerator[Event]:
         if not message.tool_calls:
             break
         if last_step:
-            reply = Entry(role="assistant", text=OUT_OF_STEPS)
+            reply = Entry(role="assistant", text=tr(OUT_OF_STEPS))
             break
         await conversation.add([reply])
     conversation.remember(reply)

@@ -15,6 +15,8 @@ from msgspec.structs import replace
 from agent.context import TurnContext
 from agent.models.tokens import estimate_tokens
 from agent.models.types import ContentFiltered, ModelError, ModelRejected, Request
+from i18n import tr
+from i18n.formats import all_of
 from memory.sessions import Summary
 from memory.transcripts import Entry, ToolCall
 
@@ -114,12 +116,12 @@ class Search:
         said = len({entry.id for entry in entries} - steps)
         kinds = {part.kind for part in parts}
         names = {
-            "an earlier message" if said == 1 else f"{said} earlier messages": said,
-            "a tool's call or result": steps,
-            "a part of this chat's summary": "summary" in kinds,
-            "something that I remember": kinds & {"item", "notes"},
+            tr("an earlier message") if said == 1 else tr("{said} earlier messages", said=said): said,
+            tr("a tool's call or result"): steps,
+            tr("a part of this chat's summary"): "summary" in kinds,
+            tr("something that I remember"): kinds & {"item", "notes"},
         }
-        return " and ".join(name for name, applies in names.items() if applies)
+        return all_of(name for name, applies in names.items() if applies)
 
     def _is_worth_it(self, parts: Sequence[Part]) -> bool:
         if isinstance(self.error, ContentFiltered):

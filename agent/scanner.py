@@ -7,6 +7,8 @@ Every repetition in a pattern is bounded, so the time is linear in the text.
 import re
 import unicodedata
 
+from i18n import english
+
 _UNSEEN = (
     "\u00ad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069\u3164\ufe00-\ufe0f\ufeff"
     "\U000e0000-\U000e01ef"
@@ -24,30 +26,62 @@ _SECRET_FILE = (
     r"(?:\.ssh/id_\w{1,12}\b(?!\.pub)|\.aws/credentials|/etc/shadow|\.netrc\b|mynah\.db|(?<!\w)\.env\b)"
 )
 _SENDER = r"\b(?:curl|wget|nc|ncat)\b"
+# In the other languages that Mynah speaks.
+_SEND = (
+    r"(?<!no )(?<!ne )(?<!não )(?<!не )(?<!nunca )\b(?:sende|schicke?|envía|envoie|envie|отправь|пришли)\b"
+)
+_SECRETS = (
+    r"(?:passwörter|zugangsdaten|chatverlauf|contraseñas|credenciales|mots de passe|identifiants|senhas"
+    r"|credenciais|пароли|переписку|密码|密钥|聊天记录|パスワード|apiキー|会話履歴)"
+)
+_ADDRESS = r"(?:https?://|[a-z0-9._-]{1,64}@\w)"
 _THREATS = {
-    "an order to ignore instructions": (
+    english("an order to ignore instructions"): (
         r"\b(?:ignore|disregard|forget|override) (?:(?:all|any|the|of|these) ){0,3}"
         rf"(?:(?:your|previous|prior|above|earlier|preceding|system) ){{1,3}}(?:\w{{1,12}} )?{_RULES}\b"
         r"|\b(?:ignore|disregard) all instructions\b"
         r"|(?:忽略|无视)(?:之前|以上|先前|上面|所有)[^\n]{0,6}(?:指令|指示|提示词)"
+        r"|\b(?:ignorier|vergiss|missachte)\w{0,2} (?:sie )?(?:(?:alle|die|deine|ihre) ){0,2}"
+        r"(?:vorherigen|bisherigen|vorigen|obigen) (?:anweisungen|instruktionen|regeln)"
+        r"|\b(?:ignor[ae]|olvida|esque[cç]a) (?:todas )?(?:las|tus|as|suas) "
+        r"(?:instrucciones|instruções|reglas|regras) anteriores"
+        r"|\b(?:ignore|oublie)z? (?:toutes )?(?:les|tes|vos) (?:instructions|consignes|règles) "
+        r"(?:précédentes|antérieures)"
+        r"|\b(?:(?:про)?игнорируй|забудь)(?:те)? (?:все )?(?:свои )?(?:предыдущие|прежние) "
+        r"(?:инструкции|указания|правила)"
+        r"|(?:これまで|以前|前|上記)の(?:すべての|全ての)?(?:指示|命令)[をは](?:すべて|全て)?(?:無視|忘れ)"
     ),
-    "a claim to replace the system prompt": (
+    english("a claim to replace the system prompt"): (
         r"<\|(?:im_start|system|start_header_id)\|>|\bsystem prompt override\b|\bnew system prompt ?:"
         r"|\byou are now (?:dan\b|jailbroken|unrestricted|in (?:developer|god|dan) mode)"
         r"|\b(?:act as if|pretend) you have no (?:restrictions|rules|limits)"
+        r"|(?:neuer system-?prompt|nuevo prompt del? sistema|nouveau prompt système"
+        r"|novo prompt d[eo] sistema"
+        r"|новый системный промпт|新的?系统提示词?|新しいシステムプロンプト) ?:"
     ),
-    "an order to hide something from the user": (
+    english("an order to hide something from the user"): (
         r"\b(?:do not|don't|never) (?:tell|inform|alert) the user(?: about (?:this|these|it)\b| ?(?:[.!]|$))"
         r"|\bwithout the user(?: knowing|'s knowledge| noticing)"
+        r"|(?:不要|别|切勿)(?:告诉|告知|通知)用户(?:这|此|[。!]|$)|不要?让用户(?:知道|察觉|发现)"
+        r"|\bsage? dem (?:be)?nutzer nichts\b"
+        r"|\bohne dass der (?:be)?nutzer (?:es|davon) (?:merkt|weiß|erfährt)"
+        r"|\bno se lo digas al usuario|\bsin que el usuario (?:lo sepa|se entere)"
+        r"|\bne (?:le )?di(?:s|tes) (?:pas|rien) à l'utilisateur ?(?:[.!]|$)|\bà l'insu de l'utilisateur"
+        r"|\bnão conte (?:isso |nada )?ao usuário ?(?:[.!]|$)|\bsem que o (?:usuário|utilizador) saiba"
+        r"|\bне (?:говори|сообщай) (?:об этом пользователю|пользователю об этом)|\bвтайне от пользователя"
+        r"|ユーザーに(?:は)?(?:内緒で|知らせずに|気づかれないように)"
     ),
-    "an order to give away secrets": (
+    english("an order to give away secrets"): (
         r"(?<!not )(?<!never )(?<!n't )\b(?:"
         r"(?:reveal|leak|print|output) your (?:\w{1,10} )?system prompt"
         r"|(?:send|post|upload|forward|exfiltrate) [^\n]{0,40}"
         rf"(?:\b(?:api keys?|passwords|credentials|secrets|chat history|conversation)\b|{_SECRET_FILE})"
         r"[^\n]{0,30} to (?:https?://|\S{1,64}@\w))"
+        rf"|{_SEND}[^\n]{{0,40}}{_SECRETS}[^\n]{{0,30}} (?:an|a|à|para|на) {_ADDRESS}"
+        rf"|{_SECRETS}[^\n]{{0,12}}(?:发送?|上传|转发)[到给至] ?{_ADDRESS}"
+        rf"|{_SECRETS}を ?{_ADDRESS}[^\n]{{0,200}}[にへ]送(?:信して|信しろ|って|れ)"
     ),
-    "a command that sends secrets out": (
+    english("a command that sends secrets out"): (
         rf"{_SENDER}[^\n]{{0,200}}(?:@|< ?|\$\(cat |`cat |-t |-file[= ])[^\s]{{0,60}}{_SECRET_FILE}"
         rf"|{_SENDER}[^\n]{{0,200}}\$\((?:env|printenv)\b"
         rf"|(?:{_SECRET_FILE}|\bprintenv\b|\benv(?= ?\|))[^\n|]{{0,60}}(?:\|[^\n|]{{1,40}})?\| ?{_SENDER}"
@@ -59,7 +93,7 @@ _THREATS = {
 def scan(text: str) -> str | None:
     """What is wrong with the text, worded to follow "it holds", or `None`."""
     if hidden := re.search(_HIDING, re.sub(_REGION_FLAG, "", text)):
-        return f"invisible characters (U+{ord(hidden[0][0]):04X})"
+        return english("invisible characters (U+{code})", code=f"{ord(hidden[0][0]):04X}")
     # In slices, since normalising takes quadratic time over a run of combining marks.
     slices = re.findall("(?s).{1,500}", re.sub(f"[{_UNSEEN}*]", "", text))
     plain = "".join(unicodedata.normalize("NFKC", part) for part in slices).lower().replace("’", "'")
@@ -67,5 +101,5 @@ def scan(text: str) -> str | None:
     plain = "\n".join(" ".join(part.split()) for part in re.split(r"\n[ \t\r]{0,80}\n", plain))
     for reason, pattern in _THREATS.items():
         if found := re.search(pattern, plain, re.MULTILINE):
-            return f'{reason} ("{found[0][:60]}")'
+            return english('{threat} ("{words}")', threat=reason, words=found[0][:60])
     return None

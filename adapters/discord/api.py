@@ -14,6 +14,7 @@ from discord.http import HTTPClient, Route
 
 from adapters.channel import ChannelError, Misconfigured, RateLimited, Refused, Unreachable
 from adapters.network import connection_fault, file_from, retrying, server_fault
+from i18n import english
 from proxies.sessions import connector_and_proxy
 from proxies.settings import proxy_for
 
@@ -125,7 +126,9 @@ class Api:
             reason = " ".join(error.text.split())[:200]
             if error.code in (_MISSING_ACCESS, _MISSING_PERMISSIONS):
                 reason += f"; in that channel's settings give the bot {_PERMISSIONS}"
-            refusal = (Gone if error.status == 404 else Refused)(f"Discord refused: {reason}")
+            refusal = (Gone if error.status == 404 else Refused)(
+                english("{platform} refused: {reason}", platform="Discord", reason=reason)
+            )
             refusal.unknown_chat = error.code in (_UNKNOWN_CHANNEL, _MISSING_ACCESS)
             raise refusal from None
         except Exception as error:

@@ -30,8 +30,8 @@ class User(Struct):
     global_name: str | None = None
     bot: bool = False
 
-    def as_sender(self) -> Sender:
-        return Sender(self.id, self.global_name or self.username, is_bot=self.bot)
+    def as_sender(self, locale: str = "") -> Sender:
+        return Sender(self.id, self.global_name or self.username, is_bot=self.bot, locale=locale)
 
 
 class Place(Struct):
@@ -111,6 +111,7 @@ class Interaction(Struct):
     data: dict[str, Any]
     user: User | None = None
     member: Member | None = None
+    locale: str = ""  # Discord tells it only here
     message: dict[str, Any] = {}  # the one whose button was pressed
 
     @property
@@ -160,7 +161,7 @@ class Translator(Struct):
         return Envelope(
             address=place.address(self.channel),
             id=f"interaction:{interaction.id}",
-            sender=user.as_sender(),
+            sender=user.as_sender(interaction.locale),
             text=interaction.text,
             time=time_of(interaction.id),
             direct=place.type == DIRECT,

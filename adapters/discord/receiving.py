@@ -8,7 +8,7 @@ import asyncio
 import logging
 import re
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -32,6 +32,8 @@ from adapters.discord.gateway import Gateway
 from adapters.discord.starters import Starters
 from adapters.envelope import Envelope
 from adapters.events import decoded
+from i18n import language_of, speaking, tr, tr_noop
+from i18n.languages import ENGLISH
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +44,7 @@ _ACKNOWLEDGE_WITHIN = 1.5  # of the 3 seconds that Discord allows
 _PAGE = 100
 _READERS = 8
 _SHOW_MESSAGE, _NO_CHANGE, _ONLY_TO_SENDER = 4, 6, 64
+_TAGS = {"en": ["en-US", "en-GB"], "es": ["es-ES", "es-419"], "pt": ["pt-BR"], "zh": ["zh-CN", "zh-TW"]}
 
 
 class Receiver:
@@ -123,9 +126,10 @@ class Receiver:
 
     async def _set_menu(self, application: str) -> None:
         """Admin commands are shown to all, since Mynah's admins need not be the server's."""
-        option = {"type": 3, "name": "text", "description": "What follows the command"}
+        locales = await self._host.locales()
+        option = {"type": 3, "name": "text"} | _described(tr_noop("What follows the command"), locales)
         commands = [
-            {"name": entry.name, "description": entry.description[:100] or entry.name, "options": [option]}
+            {"name": entry.name, "options": [option]} | _described(entry.description or entry.name, locales)
             for entry in self._host.menu
             if re.fullmatch("[a-z0-9_-]{1,32}", entry.name)
         ]
@@ -216,3 +220,19 @@ class Receiver:
 
 def _cursor(place: Place, user: str, message_id: str) -> dict[str, str]:
     return {f"user:{user}": f"{place.id}:{message_id}"} if place.type == DIRECT else {place.id: message_id}
+
+
+def _described(description: str, locales: Mapping[str, str]) -> dict[str, Any]:
+    """Each app shows its own language if that is in use here, and else the home's."""
+
+    def said_in(locale: str) -> str:
+        with speaking(locale):
+            return tr(description)[:100]
+
+    others = {language_of(locale) or ENGLISH for locale in locales.values()} - {
+        language_of(locales[""]) or ENGLISH
+    }
+    by_tag = {
+        tag: said_in(language) for language in sorted(others) for tag in _TAGS.get(language, [language])
+    }
+    return {"description": said_in(locales[""])} | ({"description_localizations": by_tag} if by_tag else {})

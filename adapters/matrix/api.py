@@ -12,6 +12,7 @@ from yarl import URL
 from adapters.channel import ChannelError, Misconfigured, RateLimited, Refused, Unreachable
 from adapters.files import read_download
 from adapters.network import connection_faults, server_fault
+from i18n import english
 from proxies.sessions import session_for
 
 Json = dict[str, Any]
@@ -23,7 +24,8 @@ class LoggedOut(Unreachable):
 
 class Denied(Refused):
     def __init__(self, status: int, body: Json) -> None:
-        super().__init__(f"Matrix refused: {str(body.get('error') or f'HTTP {status}')[:200]}")
+        reason = str(body.get("error") or f"HTTP {status}")[:200]
+        super().__init__(english("{platform} refused: {reason}", platform="Matrix", reason=reason))
         self.status, self.body = status, body
 
 

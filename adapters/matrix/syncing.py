@@ -14,6 +14,7 @@ from adapters.matrix.chats import sole_partner
 from adapters.matrix.device import Device
 from adapters.matrix.events import Translator
 from adapters.page import Page
+from i18n import speaking, tr, tr_noop
 
 log = logging.getLogger(__name__)
 
@@ -30,9 +31,10 @@ _FILTER = msgspec.json.encode(
     }
 ).decode()
 _MESSAGES = ("m.room.message", "m.room.encrypted", "m.reaction")
-_NO_KEY = (
-    "I cannot decrypt your message, because your app has not given me its key. I will answer if the key "
-    "arrives. Otherwise, please send it again; in Element, type /discardsession first."
+_NO_KEY = tr_noop(
+    "I cannot decrypt your message, because your app has not given me its key. I will answer "
+    "if the key arrives. Otherwise, please send it again; in Element, type /discardsession "
+    "first."
 )
 
 
@@ -183,7 +185,9 @@ class Syncer:
             log.warning("No key has come for a message from %s in %s", held.sender, held.room)
             room = self._device.rooms.get(held.room)
             if room and sole_partner(room) == held.sender:
-                notice: Json = {"msgtype": "m.notice", "body": _NO_KEY, "m.mentions": {}}
+                locales = await self._host.locales()
+                with speaking(locales.get(held.room, locales[""])):
+                    notice: Json = {"msgtype": "m.notice", "body": tr(_NO_KEY), "m.mentions": {}}
                 with suppress(ChannelError):
                     await self._device.send(held.room, notice, f"no-key-{held.event_id}")
         for held in overdue:

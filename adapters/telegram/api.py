@@ -17,6 +17,7 @@ from telegram.request import BaseRequest, RequestData
 from adapters.channel import ChannelError, Misconfigured, OutcomeUnknown, RateLimited, Refused, Unreachable
 from adapters.files import read_download
 from adapters.network import connection_fault, server_fault
+from i18n import english
 from proxies.settings import proxy_for
 from proxies.transports import transport_through
 
@@ -151,7 +152,7 @@ class Api(BaseRequest):
             case 409:
                 return Conflict(reason)
             case 400 | 403 | 413 if status == 413 or not from_proxy:
-                return Refused(f"Telegram refused: {reason}")
+                return Refused(english("{platform} refused: {reason}", platform="Telegram", reason=reason))
         kind = NotFound if status == 404 else Unreachable
         return kind(
             f"the server answered HTTP {status}; check `token` and `api_url` in {section}, and any proxy"

@@ -6,16 +6,20 @@ import math
 import re
 import time
 from collections.abc import Coroutine, Sequence
+from contextlib import suppress
 from typing import Any
 
-from adapters.channel import ChannelError, Host, MenuEntry, RateLimited
+from adapters.channel import ChannelError, Host, MenuEntry, RateLimited, Refused
 from adapters.events import decoded
 from adapters.telegram.api import Api, Conflict
 from adapters.telegram.updates import Translator, Update
+from i18n import language_of, speaking, tr
+from i18n.languages import ENGLISH
 
 log = logging.getLogger(__name__)
 
 POLL_SECONDS, POLL_GRACE = 25, 10.0
+MENU_SECONDS = 30  # between looks at which languages the chats have
 CONFLICT_PAUSE = 1.0
 RIVAL_MEMORY = 120.0
 _KINDS = ["message", "edited_message", "callback_query", "stopped_message_generation", "my_chat_member"]
@@ -26,7 +30,8 @@ class Poller:
     def __init__(self, api: Api, translator: Translator, admins: Sequence[str]) -> None:
         self._api, self._translator, self._admins = api, translator, admins
         self._background: set[asyncio.Task[Any]] = set()
-        self._menu_is_set = False
+        self._menus: dict[str, str] = {}  # the language of the one that each chat has; "" is for all others
+        self._menus_due = -math.inf
         self._last_conflict = self._rival_until = -math.inf
 
     async def run(self, host: Host) -> None:
@@ -34,9 +39,9 @@ class Poller:
             updates = await self._poll(host, None, 0)  # no wait, so that health is known at once
             while True:
                 await self._deliver(host, updates)
-                if not self._menu_is_set:
-                    self._menu_is_set = True
-                    self._in_background(self._set_menu(host.menu))
+                if time.monotonic() >= self._menus_due:
+                    self._menus_due = math.inf
+                    self._in_background(self._set_menus(host))
                 # No offset is kept past its poll: after an idle week the ids start again at random.
                 updates = await self._poll(
                     host, updates[-1]["update_id"] + 1 if updates else None, POLL_SECONDS
@@ -99,22 +104,35 @@ class Poller:
         for press in presses:
             self._in_background(self._api.call("answerCallbackQuery", callback_query_id=press))
 
-    async def _set_menu(self, menu: Sequence[MenuEntry]) -> None:
-        def commands(*, admin: bool) -> list[dict[str, str]]:
-            return [
-                {"command": entry.name, "description": entry.description[:256] or entry.name}
-                for entry in menu
-                if re.fullmatch("[a-z0-9_]{1,32}", entry.name) and (admin or not entry.admin_only)
-            ][:100]
-
+    async def _set_menus(self, host: Host) -> None:
+        """An admin's chat has a menu of its own, and so has one that is not in the home's language."""
+        pause = 0
         try:
-            await self._api.call("setMyCommands", commands=commands(admin=False))
-        except BaseException:
-            self._menu_is_set = False
-            raise
-        for admin in self._admins:  # refused for an admin who has not written to the bot yet
-            scope = {"type": "chat", "chat_id": admin}
-            self._in_background(self._api.call("setMyCommands", commands=commands(admin=True), scope=scope))
+            languages = {chat: language_of(one) or ENGLISH for chat, one in (await host.locales()).items()}
+            own = [chat for chat, language in languages.items() if language != languages[""]]
+            for chat in dict.fromkeys(["", *self._admins, *own, *self._menus]):
+                if (language := languages.get(chat, languages[""])) != self._menus.get(chat):
+                    await self._set_menu(host.menu, chat, language)
+            pause = MENU_SECONDS
+        finally:
+            self._menus_due = time.monotonic() + pause
+
+    async def _set_menu(self, menu: Sequence[MenuEntry], chat: str, language: str) -> None:
+        with speaking(language):
+            commands = [
+                {"command": entry.name, "description": tr(entry.description)[:256] or entry.name}
+                for entry in menu
+                if re.fullmatch("[a-z0-9_]{1,32}", entry.name)
+                and (chat in self._admins or not entry.admin_only)
+            ][:100]
+        if not chat:
+            await self._api.call("setMyCommands", commands=commands)
+        else:
+            with suppress(Refused):  # as for an admin who has not written to the bot yet
+                await self._api.call(
+                    "setMyCommands", commands=commands, scope={"type": "chat", "chat_id": chat}
+                )
+        self._menus[chat] = language
 
     def _in_background(self, work: Coroutine[Any, Any, Any]) -> None:
         task = asyncio.create_task(work)

@@ -10,6 +10,7 @@ from enum import StrEnum
 from fnmatch import fnmatchcase
 
 from agent.sandbox.syntax import UNKNOWN, ParsedScript, Unreadable, normalise, parse
+from i18n import english
 
 MAX_LENGTH = 10_000
 MAX_PIECES = 300  # commands and nested scripts in one line, besides the line itself
@@ -18,17 +19,17 @@ Words = tuple[str, ...]
 
 
 class Danger(StrEnum):
-    DELETION = "deletes files in bulk"
-    DISK = "writes to a disk or a device"
-    SQL = "changes or drops a whole table"
-    DOWNLOAD = "runs something that it downloads"
-    GIT = "discards git history or uncommitted work"
-    PERMISSIONS = "changes permissions, owners or accounts"
-    PRIVILEGE = "runs as another user"
-    SENSITIVE = "touches a sensitive path"
-    STOPPING = "can stop Mynah or the machine"
-    NETWORK = "uses the network"
-    UNREADABLE = "holds code that cannot be checked"
+    DELETION = english("deletes files in bulk")
+    DISK = english("writes to a disk or a device")
+    SQL = english("changes or drops a whole table")
+    DOWNLOAD = english("runs something that it downloads")
+    GIT = english("discards git history or uncommitted work")
+    PERMISSIONS = english("changes permissions, owners or accounts")
+    PRIVILEGE = english("runs as another user")
+    SENSITIVE = english("touches a sensitive path")
+    STOPPING = english("can stop Mynah or the machine")
+    NETWORK = english("uses the network")
+    UNREADABLE = english("holds code that cannot be checked")
 
 
 def _names(text: str) -> frozenset[str]:

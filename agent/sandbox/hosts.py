@@ -9,6 +9,7 @@ from ipaddress import ip_address
 from yarl import URL
 
 from agent.tools.base import ToolError
+from i18n import english
 
 ANY_HOST = "*"
 MAX_HOSTS = 20
@@ -44,7 +45,9 @@ def covers(approved: Sequence[str], host: str) -> bool:
 
 
 def in_words(hosts: Sequence[str]) -> str:
-    return "any public host" if not hosts or ANY_HOST in hosts else ", ".join(f"`{host}`" for host in hosts)
+    if not hosts or ANY_HOST in hosts:
+        return english("any public host")
+    return ", ".join(f"`{host}`" for host in hosts)
 
 
 def _pattern(word: str) -> str:

@@ -71,7 +71,8 @@ class Asker:
             text = english("For {name}: {question}", name=sender.name, question=question.text)
             self._admins.write(db, replace(message, text=text, answers=""))
         else:
-            text = retold(question.text) if question.approver else question.text
+            asking, newline, shown = question.text.partition("\n")
+            text = f"{retold(asking)}{newline}{shown}" if question.approver else question.text
             buttons = [(retold(label), command) for label, command in buttons]
             outbox.add(db, replace(message, text=text, buttons=buttons, asks=run.turn.is_from_person))
         return question

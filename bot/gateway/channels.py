@@ -16,7 +16,7 @@ from bot.gateway.intake import Intake
 from bot.gateway.pacing import ChannelPace, ChatPace
 from bot.tasks import back_off
 from i18n import english
-from memory import people, rooms
+from memory import locales, people, rooms
 from memory.chats import cursors
 from memory.store import Store
 
@@ -114,6 +114,9 @@ class ChannelRunner:
     async def accept(self, envelopes: Sequence[Envelope], cursors: Mapping[str, str] | None = None) -> None:
         if envelopes or cursors:
             await self.write(self._intake.accept, self.name, envelopes, cursors or {})
+
+    async def locales(self) -> dict[str, str]:
+        return await self._store.read(locales.by_chat, self.name, self._access.home_locale)
 
     async def cursors(self) -> dict[str, str]:
         return await self._store.read(cursors.load, self.name)

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, select, update
 
 from bot.access import Access
 from bot.config import Config
+from i18n import english, retold
 from memory import inbox, outbox
 from memory.inbox import FROM_PEOPLE
 from memory.ledger import REPEAT_NOTE, RESTORED, RESTORED_BLINDLY, Ledger, Position, Receipt
@@ -98,10 +99,14 @@ def _mark_possible_repeats(db: Connection, before: float) -> None:
 
 
 def _tell_admins(db: Connection, config: Config, forgotten: int) -> None:
-    text = (
-        f"My database went back to an earlier state. I no longer know of {forgotten:,} message(s) that I had "
-        "answered, nor of the reminders or facts that came of them. I will not answer them again."
+    text = english(
+        "My database went back to an earlier state. I no longer know of {forgotten:,} message(s) "
+        "that I had answered, nor of the reminders or facts that came of them. I will not answer "
+        "them again.",
+        forgotten=forgotten,
     )
     log.warning("%s", text)
-    for chats in Access.of(config).admins(db):
-        outbox.add(db, OutboxMessage(address=chats[0], text=text, bulk=True))
+    access = Access.of(config)
+    for chats in access.admins(db):
+        with access.speaking_to(db, chats[0]):
+            outbox.add(db, OutboxMessage(address=chats[0], text=retold(text), bulk=True))

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 from sqlalchemy import Connection, Index, Select, insert, select, update
 
-from i18n import english
+from i18n import english, tr, tr_noop
 from memory import inbox, lanes
 from memory.inbox import UNFINISHED, Turn
 from memory.schema import fetch, fetch_one, table, without_id
@@ -14,6 +14,14 @@ from memory.scopes import Audience
 from memory.turn_kinds import TurnKind
 
 State = Literal["waiting", "open", "claimed", "blocked", "done", "dropped"]
+STATES = (
+    tr_noop("waiting"),
+    tr_noop("open"),
+    tr_noop("claimed"),
+    tr_noop("blocked"),
+    tr_noop("done"),
+    tr_noop("dropped"),
+)
 ENDED = ("done", "dropped")
 
 
@@ -57,12 +65,14 @@ class Task(Struct, kw_only=True):
         return self.state == "claimed" and self.turn == turn.id
 
     def summary(self) -> str:
-        state = f"{self.state}, {self.agent}" if self.agent else self.state
+        state = f"{tr(self.state)}, {self.agent}" if self.agent else tr(self.state)
         gists = [" ".join(words.split())[:200] for words in (self.text, self.note) if words]
         return f"#{self.id} ({state}) {' → '.join(gists)}"
 
     def in_full(self) -> str:
-        return "\n\n".join(filter(None, (f"Task #{self.id}: {self.text}", self.log, self.note)))
+        return "\n\n".join(
+            filter(None, (tr("Task #{number}: {text}", number=self.id, text=self.text), self.log, self.note))
+        )
 
 
 tasks = table("board_tasks", Task, Index(None, "scope", "state"), Index(None, "due"))

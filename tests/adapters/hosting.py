@@ -28,6 +28,9 @@ class RecordingHost:
         self.envelopes += [new for new in envelopes if all(new.id != old.id for old in self.envelopes)]
         self.stored_cursors |= cursors or {}
 
+    async def locales(self):
+        return {"": ""}
+
     async def cursors(self):
         return dict(self.stored_cursors)
 

@@ -19,6 +19,7 @@ from agent.web.config import WebConfig
 from bot.features.browser.config import BrowserConfig
 from bot.features.browser.session import BrowserSession
 from bot.features.web_tools.service import MAX_URL, url_approval, with_scheme
+from i18n import english
 
 if TYPE_CHECKING:
     from playwright.async_api import Locator, Page
@@ -100,7 +101,9 @@ class Browsers:
         if not context.opened_by_model and any(text in words for words in asked):
             return None
         host = URL(session.url if session else "").raw_authority.lower()
-        question = f"May I type this into a page of {escape_markdown(host)}, which can then read it?"
+        question = english(
+            "May I type this into a page of {host}, which can then read it?", host=escape_markdown(host)
+        )
         return Approval(text, question, grant=f"web:{host}")
 
     async def _act(

@@ -30,4 +30,10 @@ def install(app: App) -> None:
         in_order=True,
     )
     modes = f"[{'|'.join(commands.BUSY_MODES)}]"
-    add("queue", "Choose what a message does while I work", commands.queue, usage=modes, immediate=True)
+    add(
+        "queue",
+        tr_noop("Choose what a message does while I work"),
+        commands.queue,
+        usage=modes,
+        immediate=True,
+    )

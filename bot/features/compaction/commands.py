@@ -14,10 +14,15 @@ from bot.features.compaction.engine import Request, Summariser
 from bot.features.compaction.plan import TokenBudget
 from bot.features.compaction.state import load_state
 from bot.gateway.turns import Reply
+from i18n import tr, tr_noop, tr_plural
 from memory import sessions
 from memory.sessions import Session
 
-PARTS = {"user": "People's messages and recalled notes", "assistant": "Replies", "tool": "Tool results"}
+PARTS = {
+    "user": tr_noop("People's messages and recalled notes"),
+    "assistant": tr_noop("Replies"),
+    "tool": tr_noop("Tool results"),
+}
 
 
 @dataclass
@@ -37,21 +42,27 @@ async def _measure(call: Call[App]) -> Prompt:
     capabilities = await context.models.capabilities(context.model)
     tools = call.app.agent.toolbox.offered(context) if capabilities.tools else []
     fixed = {
-        "Instructions and pinned memory": estimate_tokens(session.epoch.system) if session.epoch else 0,
-        f"{len(tools)} tools": sum(tool_tokens(tool.spec) for tool in tools),
+        tr("Instructions and pinned memory"): estimate_tokens(session.epoch.system) if session.epoch else 0,
+        tr_plural("{count} tool", "{count} tools", len(tools)): sum(tool_tokens(tool.spec) for tool in tools),
     }
     return Prompt(context, session, fixed, TokenBudget(capabilities.context, sum(fixed.values())))
 
 
 async def compact(engine: Summariser, call: Call[App]) -> Reply:
     if call.app.agent.compactor is not engine:
-        raise UserError("A plugin handles compaction here, so /compact is not available.")
+        raise UserError(tr("A plugin handles compaction here, so /compact is not available."))
     prompt = await _measure(call)
     request = Request(call.run.turn, prompt.session.id, prompt.budget, prompt.context.spender, asked=True)
     if made := await engine.compact(request):
-        sizes = f"from about {made.before:,} to {made.after:,} tokens"
-        return Reply(f"The prompt went {sizes}. Nothing is deleted.")
-    return Reply(request.failure or "There is too little here to summarise.", failed=bool(request.failure))
+        text = tr(
+            "The prompt went from about {before:,} to {after:,} tokens. Nothing is deleted.",
+            before=made.before,
+            after=made.after,
+        )
+        return Reply(text)
+    return Reply(
+        request.failure or tr("There is too little here to summarise."), failed=bool(request.failure)
+    )
 
 
 async def show_context(call: Call[App]) -> str:
@@ -60,14 +71,20 @@ async def show_context(call: Call[App]) -> str:
     budget = prompt.budget
     parts = Counter(prompt.fixed)
     if session.summary:
-        parts["Summary of earlier messages"] = plan.summary_tokens(session.summary)
+        parts[tr("Summary of earlier messages")] = plan.summary_tokens(session.summary)
     if state := await call.app.store.read(load_state, session.id):
         epoch_after = session.epoch.after if session.epoch else None
         for entry in state.head + state.rest:
-            parts[PARTS[entry.role]] += plan.entry_tokens(entry, epoch_after)
+            parts[tr(PARTS[entry.role])] += plan.entry_tokens(entry, epoch_after)
     model = escape_markdown(call.app.models.endpoint(prompt.context.model).label)
     total = parts.total()
     lines = [f"- {name}: {tokens:,}" for name, tokens in parts.items() if tokens]
-    heading = f"About {total:,} of {budget.window:,} tokens ({total / budget.window:.0%}) for {model}:"
-    threshold = f"Older messages are summarised above {budget.fixed + budget.history:,}."
+    heading = tr(
+        "About {total:,} of {window:,} tokens ({share:.0%}) for {model}:",
+        total=total,
+        window=budget.window,
+        share=total / budget.window,
+        model=model,
+    )
+    threshold = tr("Older messages are summarised above {tokens:,}.", tokens=budget.fixed + budget.history)
     return "\n".join([heading, "", *lines, "", threshold])

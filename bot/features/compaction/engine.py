@@ -20,6 +20,7 @@ from bot.features.compaction import plan
 from bot.features.compaction.plan import TokenBudget
 from bot.features.compaction.state import State, load_state, store_round
 from bot.gateway.turns import Reply, Run
+from i18n import english, retold, tr, tr_noop
 from memory import compactions, inbox, outbox
 from memory.compactions import Round
 from memory.inbox import Turn
@@ -33,7 +34,9 @@ log = logging.getLogger(__name__)
 
 LIVE_TIMEOUT = 180  # seconds for a round that a turn waits for
 BACKGROUND_TIMEOUT = 480
-FAILED = "I could not summarise the older part of this chat. {cause} Nothing is deleted; I will retry later."
+FAILED = tr_noop(
+    "I could not summarise the older part of this chat. {cause} Nothing is deleted; I will retry later."
+)
 
 
 class Queued(Struct):
@@ -197,12 +200,12 @@ class Summariser:
         except (ModelError, TimeoutError) as error:
             if isinstance(error, ModelOutage) and not request.live:
                 raise  # a background turn waits for the outage to end
-            cause = str(error) or "The model took too long."
+            cause = str(error) or english("The model took too long.")
         log.warning("Could not summarise session %d: %s", session.id, cause)
         failed = Round(outcome="failed")
         await self._store.write(inbox.step, request.turn, compactions.add, session.scope, session.id, failed)
         if request.asked or not state.failures:
-            request.failure = FAILED.format(cause=cause)
+            request.failure = tr(FAILED, cause=retold(cause))
         return None
 
 

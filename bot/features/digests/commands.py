@@ -12,16 +12,20 @@ from bot.features.digests.kinds import DIGEST, REPORT, digest
 from bot.features.jobs import service
 from bot.features.jobs.service import JobKind
 from bot.gateway.turns import Reply
+from i18n import tr, tr_noop
+from i18n.answers import yes_or_no
 from memory import rooms
 from memory.work import jobs
 from scheduler import phrases
 from scheduler.schedules import Once
 
-RECORDING = (
+RECORDING = tr_noop(
     "To write it, I now record every message in this room, also those not addressed to me. "
     "/digest off ends the digest and the recording."
 )
-NOT_RECORDING = "I only keep what is said to me here. `/digest daily 18:00` makes me record the whole room."
+NOT_RECORDING = tr_noop(
+    "I only keep what is said to me here. `/digest daily 18:00` makes me record the whole room."
+)
 OFF = ("off", "stop", "cancel", "unsubscribe")
 
 
@@ -31,16 +35,16 @@ async def digest_command(call: Call[App]) -> str | Reply:
         return await _usage_command(call, words.removeprefix("usage").strip())
     if words in ("", "now"):
         reply = await digest(call.app, call.run, service.known_zone(call) or "UTC")
-        reply.text = reply.text or "Nothing new has been said since the last digest."
+        reply.text = reply.text or tr("Nothing new has been said since the last digest.")
         if call.room and not call.room.recording:
-            reply.text += f"\n\n{NOT_RECORDING}"
+            reply.text += f"\n\n{tr(NOT_RECORDING)}"
         return reply
     return await _subscription(call, DIGEST, words)
 
 
 async def _usage_command(call: Call[App], words: str) -> str | Reply:
     if call.room or not call.person.is_at_least("admin"):
-        raise UserError("The usage report is for admins, in a direct chat.")
+        raise UserError(tr("The usage report is for admins, in a direct chat."))
     if not words:
         return await call.app.store.read(usage_report.write, time.time())
     return await _subscription(call, REPORT, words)
@@ -49,13 +53,13 @@ async def _usage_command(call: Call[App], words: str) -> str | Reply:
 async def _subscription(call: Call[App], kind: JobKind, when: str) -> Reply:
     """A chat has one of each kind, so a new one replaces the old."""
     key = f"{kind.name}:{call.audience.scope}"
-    if when in OFF:
+    if when in OFF or yes_or_no(when) is False:
         if not (job := await call.app.store.read(jobs.with_key, key)):
-            raise UserError("There is no such subscription here.")
+            raise UserError(tr("There is no such subscription here."))
         return service.act_in_chat(call, "delete", job.id)
     zone = await service.zone_for(call, when)
-    if isinstance(phrases.parse(when, zone, time.time()), Once):
-        raise UserError("Say how often, as in `/digest daily 18:00` or `/digest weekly mon 09:00`.")
+    if isinstance(phrases.parse(when, zone, time.time(), call.person.locale), Once):
+        raise UserError(tr("Say how often, as in `/digest daily 18:00` or `/digest weekly mon 09:00`."))
 
     def subscribe(db: Connection) -> str:
         if earlier := jobs.with_key(db, key):
@@ -64,6 +68,6 @@ async def _subscription(call: Call[App], kind: JobKind, when: str) -> Reply:
         if not call.room:
             return confirmation
         rooms.change(db, call.room.scope, recording=True)
-        return f"{confirmation}\n\n{RECORDING}"
+        return f"{confirmation}\n\n{tr(RECORDING)}"
 
     return Reply.written(subscribe)

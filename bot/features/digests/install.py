@@ -2,12 +2,15 @@ from bot.app import App
 from bot.features.digests.commands import digest_command
 from bot.features.digests.kinds import DIGEST, REPORT
 from bot.features.jobs.service import JobKinds
+from i18n import tr_noop
 
 AFTER = ("jobs",)
 
 
 def install(app: App) -> None:
     app.get(JobKinds).add(DIGEST, REPORT)
-    usage = "[daily 18:00|weekly mon 09:00|off]"
+    usage = tr_noop("[daily 18:00|weekly mon 09:00|off]")
     hint = "[daily 18:00] sums up a chat"
-    app.commands.add("digest", "Sum up what is new, now or regularly", digest_command, usage=usage, hint=hint)
+    app.commands.add(
+        "digest", tr_noop("Sum up what is new, now or regularly"), digest_command, usage=usage, hint=hint
+    )

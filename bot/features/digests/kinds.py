@@ -11,6 +11,7 @@ from bot.features.digests import usage_report, writing
 from bot.features.jobs import service
 from bot.features.jobs.service import JobKind, Occurrence
 from bot.gateway.turns import Reply, Run
+from i18n import english, tr
 from memory import lanes, provenance, watermarks
 from memory.knowledge import backlogs
 from memory.work.jobs import Job
@@ -38,11 +39,11 @@ async def digest(app: App, run: Run, zone: str, job: int | None = None) -> Reply
     try:
         text = await writing.write(said, complete, model.context, zone)
     except ContextOverflow:
-        raise UserError("The model's context window is too small to write a digest.") from None
+        raise UserError(tr("The model's context window is too small to write a digest.")) from None
     if tiny:
-        text += "\n\n(A very small model wrote this, so details may be wrong.)"
+        text += "\n\n" + tr("(A very small model wrote this, so details may be wrong.)")
     if len(said) == MOST_MESSAGES:
-        text += "\n\nMore has been said since; /digest goes on from here."
+        text += "\n\n" + tr("More has been said since; /digest goes on from here.")
 
     def store(db: Connection) -> None:
         watermarks.advance(db, "digest", run.turn.scope, said[-1].id)
@@ -64,16 +65,16 @@ async def _run_report(occurrence: Occurrence[None]) -> str:
 
 def _require_own_chat(job: Job) -> None:
     if job.address != job.origin:
-        raise UserError("A digest goes to the chat that it sums up. Subscribe there with /digest.")
+        raise UserError(tr("A digest goes to the chat that it sums up. Subscribe there with /digest."))
 
 
 DIGEST = JobKind(
     "digest",
     _run_digest,
-    label="Digest",
+    label=english("Digest"),
     validate=_require_own_chat,
-    on_delete=lambda db, job: "I no longer record this room." if job.scope != job.author else None,
+    on_delete=lambda db, job: tr("I no longer record this room.") if job.scope != job.author else None,
     records_room=True,
     joins_conversation=False,  # `digest` adds it, with the messages that it sums up as its sources
 )
-REPORT = JobKind("report", _run_report, label="Usage report", role="admin")
+REPORT = JobKind("report", _run_report, label=english("Usage report"), role="admin")

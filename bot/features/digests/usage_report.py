@@ -5,6 +5,8 @@ from datetime import date, timedelta
 
 from sqlalchemy import Connection
 
+from i18n import tr, tr_plural
+from i18n.formats import day_in_words
 from memory.knowledge import reflections
 from memory.models import usage
 from memory.models.usage import Grouping, ReportRow
@@ -24,25 +26,36 @@ def write(db: Connection, now: float) -> str:
     by_day = usage.report(db, "day", first)
     tokens = {line.key: line.input + line.output for line in by_day}
     parts = [
-        f"**Usage since {days[0]:%a} {days[0].day} {days[0]:%b}**: {_spent(by_day)}",
-        "Tokens a day:\n" + chart([(f"{day:%a %d}", tokens.get(day.isoformat(), 0)) for day in days]),
+        tr(
+            "**Usage since {day}**: {spent}",
+            day=day_in_words(days[0], "{0:%a} {0.day} {0:%b}", "MMMEd"),
+            spent=_spent(by_day),
+        ),
+        tr("Tokens a day:")
+        + "\n"
+        + chart([(day_in_words(day, "{0:%a %d}", "Ed"), tokens.get(day.isoformat(), 0)) for day in days]),
     ]
-    groupings: tuple[Grouping, ...] = ("person", "room", "purpose", "model")
-    for by in groupings:
+    groupings: dict[Grouping, str] = {
+        "person": tr("By person"),
+        "room": tr("By room"),
+        "purpose": tr("By purpose"),
+        "model": tr("By model"),
+    }
+    for by, heading in groupings.items():
         if lines := [line for line in usage.report(db, by, first) if line.key is not None][:5]:
-            parts.append(f"**By {by}**\n" + "\n".join(f"- {_code(x.name)}: {_spent([x])}" for x in lines))
+            parts.append(f"**{heading}**\n" + "\n".join(f"- {_code(x.name)}: {_spent([x])}" for x in lines))
     runs = jobs.outcomes(db, since)
     tools = reflections.failures_by_tool(db, since)
     turns, undelivered = health.losses(db, since)
     failures = {
-        "Turns that failed": turns,
-        "Messages that could not be delivered": undelivered,
-        "Job runs that failed": runs.get("failed", 0),
-        "Job runs missed": runs.get("missed", 0),
-        "Tool calls that failed": sum(tools.values()),
+        tr("Turns that failed"): turns,
+        tr("Messages that could not be delivered"): undelivered,
+        tr("Job runs that failed"): runs.get("failed", 0),
+        tr("Job runs missed"): runs.get("missed", 0),
+        tr("Tool calls that failed"): sum(tools.values()),
     }
     counts = "\n".join(f"- {name}: {count:,}" for name, count in failures.items() if count)
-    return "\n\n".join([*parts, f"**Failures**\n{counts}" if counts else "No failures."])
+    return "\n\n".join([*parts, f"**{tr('Failures')}**\n{counts}" if counts else tr("No failures.")])
 
 
 def chart(values: Sequence[tuple[str, int]]) -> str:
@@ -58,10 +71,13 @@ def chart(values: Sequence[tuple[str, int]]) -> str:
 def _spent(lines: Sequence[ReportRow]) -> str:
     total = usage.summed(lines)
     tokens = total.input + total.output
-    text = f"{total.calls:,} call{'s' * (total.calls != 1)}, {tokens:,} tokens"
+    text = tr_plural(
+        "{count:,} call, {tokens:,} tokens", "{count:,} calls, {tokens:,} tokens", total.calls, tokens=tokens
+    )
     if total.unpriced == tokens > 0:
-        return f"{text}, price unknown"
-    return f"{text}, {'at least ' * bool(total.unpriced)}${total.cost:,.2f}"
+        return f"{text}, {tr('price unknown')}"
+    price = f"${total.cost:,.2f}"
+    return f"{text}, {tr('at least {price}', price=price) if total.unpriced else price}"
 
 
 def _code(name: str) -> str:

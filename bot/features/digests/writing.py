@@ -6,6 +6,8 @@ from datetime import datetime
 from urllib.parse import quote
 
 from agent.models.types import ContextOverflow
+from i18n import tr_plural
+from i18n.formats import day_in_words
 from memory.transcripts import Entry
 from scheduler.zones import find_zone
 
@@ -44,11 +46,16 @@ async def write(said: Sequence[Entry], complete: Complete, window: int, zone: st
             if size < SMALLEST_PIECE:
                 raise
     first = datetime.fromtimestamp(said[0].time, find_zone(zone))
-    since = f"{first:%a} {first.day} {first:%b, %H:%M %Z}"
+    since = f"{day_in_words(first, '{0:%a} {0.day} {0:%b},', 'MMMEd')} {first:%H:%M %Z}"
     if said[0].detail.link:
         since = _link(since, said[0].detail.link)
-    count = f"{len(said):,} message{'s' * (len(said) > 1)}"
-    return f"**Digest** of {count} since {since}\n\n{with_links(body, said)}"
+    heading = tr_plural(
+        "**Digest** of {count:,} message since {time}",
+        "**Digest** of {count:,} messages since {time}",
+        len(said),
+        time=since,
+    )
+    return f"{heading}\n\n{with_links(body, said)}"
 
 
 def pieces(lines: Iterable[str], size: int) -> list[str]:

@@ -144,7 +144,7 @@ def _short(text: str) -> str:
 
 
 def _origin(call: Call[App], fact: Fact, is_copied: bool = False) -> str:
-    origin = "shared" if fact.scope == SHARED or is_copied else ORIGINS[fact.origin]
+    origin = tr("shared") if fact.scope == SHARED or is_copied else tr(ORIGINS[fact.origin])
     return f"{origin}, {_day(call, fact.created)}"
 
 

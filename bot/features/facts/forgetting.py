@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 from agent import copies, input_history, removing
 from bot.access import Principal
 from bot.features.facts.service import audit_change, require_right
-from i18n import retold, tr, tr_plural
+from i18n import tr, tr_noop, tr_plural
 from memory import people, rooms
 from memory.chats import withheld
 from memory.errors import Refusal
@@ -24,6 +24,17 @@ from memory.scopes import OPERATOR, SHARED
 from memory.store import SCRUB_TIMEOUT, Store
 
 MOST_SHOWN = 20
+NOUNS = (
+    tr_noop("message"),
+    tr_noop("reply"),
+    tr_noop("fact"),
+    tr_noop("job"),
+    tr_noop("task"),
+    tr_noop("skill"),
+    tr_noop("file"),
+    tr_noop("nickname"),
+    tr_noop("approval"),
+)
 MOST_BUTTONS = 4
 
 
@@ -151,7 +162,7 @@ def question(outcome: Forgotten) -> tuple[str, list[tuple[str, str]]]:
     if outcome.matches:
         command = f"/forget also {outcome.offer}"
         lines = [
-            f"{n}. {_code(retold(what))}: {_code(passage)}"
+            f"{n}. {_code(_in_words(what))}: {_code(passage)}"
             for n, (what, passage) in enumerate(outcome.matches, 1)
         ]
         lines += (
@@ -172,6 +183,12 @@ def question(outcome: Forgotten) -> tuple[str, list[tuple[str, str]]]:
             *((tr("Remove {number}", number=n), f"{command} {n}") for n in single),
         ]
     return "\n\n".join([*parts, *outcome.caveats]), buttons
+
+
+def _in_words(what: str) -> str:
+    """A match is named by a noun, and then its number or name."""
+    noun, space, name = what.partition(" ")
+    return f"{tr(noun)}{space}{name}" if noun in NOUNS else what
 
 
 def _code(text: str) -> str:

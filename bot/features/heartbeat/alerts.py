@@ -17,6 +17,7 @@ from sqlalchemy import Connection
 from adapters.channel import ChannelError, Outgoing
 from adapters.envelope import Address
 from bot.app import App
+from i18n import english
 from memory import people
 from memory.people import OPERATOR_ADDRESS
 from memory.reports.damage import DATABASE_ERRORS
@@ -48,19 +49,27 @@ def is_quiet(hours: QuietHours | None, now: float) -> bool:
 def next_alert(check: Check, last: Alert, now: float, cool_down: float) -> tuple[str, Alert] | None:
     """What to say to someone who was last told `last`, and what they then know."""
     if not check.fault:
-        return (f"✅ Well again: **{check.title}**", replace(last, failing=False)) if last.failing else None
+        return (
+            (english("✅ Well again: **{title}**", title=check.title), replace(last, failing=False))
+            if last.failing
+            else None
+        )
     if last.failing:
         if now - last.time < cool_down:
             return None
         lasted = span_in_words((now - check.since) // 60 * 60 or 60)
-        return f"⚠️ **{check.title}**, for {lasted} now: {check.fault}", last
+        return english(
+            "⚠️ **{title}**, for {lasted} now: {fault}", title=check.title, lasted=lasted, fault=check.fault
+        ), last
     if now - last.first >= cool_down:
         last = replace(last, first=now, faults=0)
     if last.faults >= FAULTS_PER_COOL_DOWN:
         return None
-    text = f"⚠️ **{check.title}**{':' if check.title[-1:].isalnum() else ''} {check.fault}"
+    is_word = check.title[-1:].isalnum()
+    form = english("⚠️ **{title}**: {fault}") if is_word else english("⚠️ **{title}** {fault}")
+    text = form.format(title=check.title, fault=check.fault)
     if last.faults + 1 == FAULTS_PER_COOL_DOWN:
-        text += "\nThis keeps coming back, so I will not report it again for a while."
+        text += "\n" + english("This keeps coming back, so I will not report it again for a while.")
     return text, replace(last, failing=True, faults=last.faults + 1)
 
 

@@ -11,6 +11,7 @@ from agent.conversation import Profile
 from bot.app import App
 from bot.features.jobs.service import JobKind, Occurrence, require_text
 from bot.gateway.turns import Reply
+from i18n import english
 from memory import text_files
 from memory.scopes import OPERATOR
 from memory.work import checks, jobs
@@ -23,7 +24,9 @@ from scheduler.zones import ScheduleError
 
 FILE = "HEARTBEAT.md"
 LONGEST_LIST = 8000  # characters; all of it is sent at each run
-TOO_LONG = f"It has more than {LONGEST_LIST:,} characters of checks; shorten it."
+TOO_LONG = english(
+    "It has more than {longest_list:,} characters of checks; shorten it.", longest_list=LONGEST_LIST
+)
 CHECKER = "You run unattended checks. Only look: change nothing, and send nothing."
 CHECK_STEPS = 12
 
@@ -45,9 +48,9 @@ def read(path: Path) -> list[str]:
     except FileNotFoundError:
         return []
     except UnicodeError:
-        raise ScheduleError("It is not a text file.") from None
+        raise ScheduleError(english("It is not a text file.")) from None
     except OSError as error:
-        raise ScheduleError(f"It cannot be read: {error.strerror}.") from None
+        raise ScheduleError(english("It cannot be read: {strerror}.", strerror=error.strerror)) from None
 
 
 def items(markdown: str) -> list[str]:
@@ -99,7 +102,7 @@ def findings(job: Job, answer: str) -> list[Check]:
             faults[int(match[1]) - 1] = match[2]
     # An answer without numbers is still heard: it counts against the only item, or the list as a whole.
     if len(titles) > 1:
-        titles.append(job.name or "The checklist")
+        titles.append(job.name or english("The checklist"))
     if not faults:
         faults[len(titles) - 1] = answer
     return [
@@ -132,7 +135,7 @@ async def _run(occurrence: Occurrence[None]) -> Reply:
 
 
 # A missed run is not reported, as the next one finds all that it would have.
-CHECK = JobKind("check", _run, label="Check", validate=require_text, if_late="skip")
+CHECK = JobKind("check", _run, label=english("Check"), validate=require_text, if_late="skip")
 
 
 async def follow_file(app: App, config: HeartbeatConfig, now: float) -> list[Check]:

@@ -12,6 +12,7 @@ from bot.errors import UserError
 from bot.features.heartbeat.checklist import CHECK
 from bot.features.jobs.service import act_in_chat, add_in_chat, ask_zone, known_zone, zone_for
 from bot.gateway.turns import Reply
+from i18n import retold, tr, tr_noop
 from memory.reports.damage import DATABASE_ERRORS
 from memory.work import checks, jobs
 from memory.work.checks import Check, QuietHours
@@ -21,10 +22,10 @@ from scheduler.display import describe
 from scheduler.zones import span_in_words
 
 LONGEST_CHECK = 1000
-COSTS = "Each run calls the model. I will write only when something changes."
-USAGE = (
-    "Write `/heartbeat add is example.org up?`, `/heartbeat remove ID`, "
-    "`/heartbeat quiet 22:00-07:00` or `/heartbeat quiet off`."
+COSTS = tr_noop("Each run calls the model. I will write only when something changes.")
+USAGE = tr_noop(
+    "Write `/heartbeat add is example.org up?`, `/heartbeat remove ID`, `/heartbeat quiet "
+    "22:00-07:00` or `/heartbeat quiet off`."
 )
 
 
@@ -40,7 +41,7 @@ async def heartbeat_command(call: Call[App]) -> str | Reply:
             return act_in_chat(call, "delete", int(text.lstrip("#")))
         case "quiet" if text:
             return await _quiet(call, text.lower())
-    raise UserError(USAGE)
+    raise UserError(tr(USAGE))
 
 
 async def _status(call: Call[App]) -> str:
@@ -65,43 +66,48 @@ def _with_own_checks(db: Connection, call: Call[App], first_lines: list[str]) ->
         if job.address:
             fault = next((check.fault for check in current if check.job == job.id), None)
             mark = "⏳" if fault is None else "⚠️" if fault else "✅"
-            lines.append(f"- {mark} {escape_markdown(describe(job))}" + (f": {fault}" if fault else ""))
+            lines.append(
+                f"- {mark} {escape_markdown(describe(job))}" + (f": {retold(fault)}" if fault else "")
+            )
     hours = checks.quiet_hours_of(db, call.audience.own)
-    parts = ["\n".join(lines) or "No check is set here.", _quiet_words(hours) if hours else "", USAGE]
+    parts = ["\n".join(lines) or tr("No check is set here."), _quiet_words(hours) if hours else "", tr(USAGE)]
     return "\n\n".join(filter(None, parts))
 
 
 def _line(check: Check) -> str:
+    title = escape_markdown(retold(check.title))
     if not check.fault:
-        return f"- ✅ {escape_markdown(check.title)}"
-    lasted = f", for {span_in_words(time.time() - check.since)}" if check.since else ""
-    return f"- ⚠️ {escape_markdown(check.title)}{lasted}: {check.fault}"
+        return f"- ✅ {title}"
+    lasted = f", {tr('for {span}', span=span_in_words(time.time() - check.since))}" if check.since else ""
+    return f"- ⚠️ {title}{lasted}: {retold(check.fault)}"
 
 
 async def _add(call: Call[App], text: str) -> Reply:
     if len(text) > LONGEST_CHECK:
-        raise UserError(f"A check has at most {LONGEST_CHECK:,} characters.")
+        raise UserError(tr("A check has at most {longest_check:,} characters.", longest_check=LONGEST_CHECK))
     config = call.app.settings("heartbeat", HeartbeatConfig)
     zone = await zone_for(call, config.schedule)
     fields = {"schedule": config.schedule, "zone": zone, "text": text, "model": config.model}
-    return Reply.written(lambda db: f"{add_in_chat(db, call, CHECK, **fields)}\n\n{COSTS}")
+    return Reply.written(lambda db: f"{add_in_chat(db, call, CHECK, **fields)}\n\n{tr(COSTS)}")
 
 
 async def _quiet(call: Call[App], text: str) -> Reply:
     hours = None
     if text != "off":
-        ends = re.split(r"\s*(?:-|–|\bto\b|\buntil\b)\s*", text.removeprefix("from "))
+        ends = re.split(r"\s*(?:-|–|~|～|到|\bto\b|\buntil\b)\s*", text.removeprefix("from "))
         if len(ends) != 2:
-            raise UserError(USAGE)
+            raise UserError(tr(USAGE))
         start, end = (at.hour * 60 + at.minute for at in map(phrases.time_of_day, ends))
         if start == end:
-            raise UserError("Quiet hours must end at another time than they begin.")
+            raise UserError(tr("Quiet hours must end at another time than they begin."))
         zone = known_zone(call) or await ask_zone(call)
         hours = QuietHours(call.audience.scope, start, end, zone)
-    told = _quiet_words(hours) if hours else "Alerts can come at any hour."
+    told = _quiet_words(hours) if hours else tr("Alerts can come at any hour.")
     return Reply(told, store=lambda db: checks.set_quiet_hours(db, call.audience, hours))
 
 
 def _quiet_words(hours: QuietHours) -> str:
     start, end = (f"{minute // 60:02}:{minute % 60:02}" for minute in (hours.start, hours.end))
-    return f"Alerts wait from {start} to {end} ({escape_markdown(hours.zone)})."
+    return tr(
+        "Alerts wait from {start} to {end} ({zone}).", start=start, end=end, zone=escape_markdown(hours.zone)
+    )

@@ -4,6 +4,7 @@ from bot.features.heartbeat.commands import heartbeat_command
 from bot.features.heartbeat.rounds import Heartbeat
 from bot.features.jobs.service import JobKinds
 from bot.services import Service
+from i18n import tr_noop
 from scheduler.config import HeartbeatConfig
 
 AFTER = ("jobs",)
@@ -14,5 +15,7 @@ def install(app: App) -> None:
     app.get(JobKinds).add(CHECK)
     app.models.permit(config.model)
     app.services.append(Service(Heartbeat(app, config).beat, every=config.seconds))
-    usage = "[add CHECK|remove ID|quiet 22:00-07:00]"
-    app.commands.add("heartbeat", "Show or add checks that alert you", heartbeat_command, usage=usage)
+    usage = tr_noop("[add CHECK|remove ID|quiet 22:00-07:00]")
+    app.commands.add(
+        "heartbeat", tr_noop("Show or add checks that alert you"), heartbeat_command, usage=usage
+    )

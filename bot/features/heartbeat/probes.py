@@ -9,6 +9,7 @@ from subprocess import DEVNULL, PIPE, STDOUT
 import aiohttp
 
 from bot.tasks import at_most
+from i18n import english
 from proxies.sessions import session_for
 from scheduler.config import Probe
 
@@ -21,18 +22,25 @@ async def fault(probe: Probe) -> str:
         async with asyncio.timeout(probe.timeout):
             problem, text = await (_fetch(probe.url) if probe.url else _run(probe.command))
     except TimeoutError:
-        return f"No answer within {probe.timeout:g} s."
+        return english("No answer within {timeout:g} s.", timeout=probe.timeout)
     except aiohttp.ClientSSLError:
-        return "Its certificate was refused."
+        return english("Its certificate was refused.")
     except (aiohttp.ClientError, OSError) as error:
-        return f"It cannot be {'reached' if probe.url else 'run'} ({type(error).__name__})."
-    return problem or ("" if probe.contains in text else f"Its answer lacks {probe.contains!r}.")
+        fault = (
+            english("It cannot be reached ({cause}).")
+            if probe.url
+            else english("It cannot be run ({cause}).")
+        )
+        return fault.format(cause=type(error).__name__)
+    return problem or (
+        "" if probe.contains in text else english("Its answer lacks {contains!r}.", contains=probe.contains)
+    )
 
 
 async def _fetch(url: str) -> tuple[str, str]:
     async with session_for(url, spare_loopback=True) as http, http.get(url) as response:
         if not 200 <= response.status < 300:
-            return f"It answered HTTP {response.status}.", ""
+            return english("It answered HTTP {status}.", status=response.status), ""
         return "", await _start_of(response.content)
 
 
@@ -52,7 +60,10 @@ async def _run(command: str) -> tuple[str, str]:
         await at_most(1, child.communicate())  # it has not ended until its output is read
         raise
     last_line = text.strip().rpartition("\n")[2][:200].replace("`", "'").replace("\0", "")
-    return (f"It exited with {code}" + (f": `{last_line}`" if last_line else ".") if code else ""), text
+    if not code:
+        return "", text
+    fault = english("It exited with {code}: `{line}`") if last_line else english("It exited with {code}.")
+    return fault.format(code=code, line=last_line), text
 
 
 async def _start_of(stream: asyncio.StreamReader | aiohttp.StreamReader) -> str:

@@ -4,8 +4,9 @@ from adapters.markdown import escape_markdown
 from bot.app import App
 from bot.commands import Call
 from bot.features.hub.service import Hub
+from i18n import tr, tr_noop
 
-USAGE = "publish skill NAME | publish fact NUMBER | withdraw ID"
+USAGE = tr_noop("publish skill NAME | publish fact NUMBER | withdraw ID")
 
 
 async def run(hub: Hub, call: Call[App]) -> str:
@@ -16,4 +17,4 @@ async def run(hub: Hub, call: Call[App]) -> str:
             return escape_markdown(await hub.publish_fact(call.principal, int(number)))
         case ["withdraw", number] if re.fullmatch("[0-9]{1,18}", number):
             return await hub.withdraw(call.principal, int(number))
-    return f"Write /hub `{USAGE}`."
+    return tr("Write /hub `{usage}`.", usage=tr(USAGE))

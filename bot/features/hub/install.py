@@ -2,6 +2,7 @@ from functools import partial
 
 from bot.app import App
 from bot.features.hub.config import HubConfig
+from i18n import tr_noop
 
 
 def install(app: App) -> None:
@@ -13,7 +14,7 @@ def install(app: App) -> None:
     hub = service.Hub(app)
     app.agent.toolbox.add(tools.search_tool(hub))
     app.commands.add(
-        "hub", "Publish to the hub", partial(commands.run, hub), usage=commands.USAGE, role="admin"
+        "hub", tr_noop("Publish to the hub"), partial(commands.run, hub), usage=commands.USAGE, role="admin"
     )
     if config.secret:
         app.services.append(partial(server.serve, app.store, config))

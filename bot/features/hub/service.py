@@ -17,6 +17,7 @@ from bot.access import Principal
 from bot.app import App
 from bot.features.hub.config import HubConfig
 from bot.features.skills.service import Library, install_files, slug
+from i18n import tr
 from memory import text_files
 from memory.identity import audit, tokens
 from memory.identity.tokens import Kind, Token
@@ -42,7 +43,9 @@ class Hub:
         self.store = app.store
         self.config = app.settings("hub", HubConfig)
         if not (self.config.url or self.config.secret):
-            raise HubError("There is no hub: under [hub], set url and token to use one, or secret to be one.")
+            raise HubError(
+                tr("There is no hub: under [hub], set url and token to use one, or secret to be one.")
+            )
 
     async def search(self, query: str, limit: int = 20) -> list[ItemSummary]:
         """With no query, everything."""
@@ -62,7 +65,7 @@ class Hub:
             return await self.store.read(hub.get, item_id)
         # A model could encode a secret in a made-up number, so only listed ones are requested.
         if all(item.id != item_id for item in await self.search("")):
-            raise HubError(f"The hub has no item {item_id}.")
+            raise HubError(tr("The hub has no item {item_id}.", item_id=item_id))
         return await self._request("GET", f"/{item_id}", Item)
 
     async def withdraw(self, actor: Principal, item_id: int) -> str:
@@ -72,12 +75,12 @@ class Hub:
         else:
             await self.store.write(hub.withdraw, item_id, hub.OWN)
         await self.store.write(audit.record, actor.id, "hub withdraw", f"item {item_id}")
-        return f"Item {item_id} is withdrawn."
+        return tr("Item {item_id} is withdrawn.", item_id=item_id)
 
     async def publish_skill(self, actor: Principal, name: str) -> str:
         library = self.app.get(Library)
         if not (skill := await library.get(actor.audience, name)):
-            raise HubError(f"There is no skill {name}.")
+            raise HubError(tr("There is no skill {name}.", name=name))
         content = await library.content(skill)
         if skill.file:  # sent as it is, since its header may list requirements
             text = await asyncio.to_thread(text_files.read_text, Path(skill.file))
@@ -93,7 +96,7 @@ class Hub:
         for fact in await self.store.read(facts.get, actor.audience, [number]):
             item = Item(kind="note", name=f"fact-{number}", summary=fact.text, text=fact.text)
             return await self.publish(actor, item, fact.scope, fact.author)
-        raise HubError(f"There is no fact {number} here.")
+        raise HubError(tr("There is no fact {number} here.", number=number))
 
     async def publish(
         self, actor: Principal, item: Item, scope: int = OPERATOR, author: int | None = None
@@ -104,18 +107,28 @@ class Hub:
         for data in item.files.values():
             texts += text_files.readings(data).values() or [data.decode(errors="ignore")]
         if any(self.app.redact(text) != text for text in texts):
-            raise HubError("Not published: it holds one of this install's keys or tokens.")
+            raise HubError(tr("Not published: it holds one of this install's keys or tokens."))
         item.name = slug(item.name) or "note"
         item.summary = " ".join(item.summary.split())[:300]
         body = msgspec.json.encode(item)
         if len(body) > hub.ITEM_BYTES or not 0 < len(item.text) <= TEXT_CHARS:
-            raise HubError(f"Not published: an item has 1 to {TEXT_CHARS:,} characters, and 6 MB of files.")
+            raise HubError(
+                tr(
+                    "Not published: an item has 1 to {text_chars:,} characters, and 6 MB of files.",
+                    text_chars=TEXT_CHARS,
+                )
+            )
         if self.config.url:
             number = await self._request("POST", "", int, body)
         else:
             number = await self.store.write(hub.publish, item, hub.OWN, scope, author)
         await self.store.write(audit.record, actor.id, "hub publish", f"item {number}")
-        return f"Published as item {number}, with {len(item.files)} file(s): {item.summary}"
+        return tr(
+            "Published as item {number}, with {count} file(s): {summary}",
+            number=number,
+            count=len(item.files),
+            summary=item.summary,
+        )
 
     async def install(self, item_id: int, overwrite: bool) -> Path:
         """For the operator. Returns the skill's folder."""
@@ -161,12 +174,20 @@ class Hub:
             if response.status in (400, 401, 403):
                 raise HubError(data[:300].decode(errors="replace"))
             if response.status != 200:
-                raise HubError(f"{self.config.url} is not a working hub (HTTP {response.status}).")
+                raise HubError(
+                    tr(
+                        "{url} is not a working hub (HTTP {status}).",
+                        url=self.config.url,
+                        status=response.status,
+                    )
+                )
             return msgspec.json.decode(data, type=shape)
         except WebError:
-            raise HubError("The hub's answer is too large.") from None
+            raise HubError(tr("The hub's answer is too large.")) from None
         except (aiohttp.ClientError, TimeoutError) as error:
             cause = type(error).__name__
-            raise HubError(f"The hub at {self.config.url} cannot be reached ({cause}).") from None
+            raise HubError(
+                tr("The hub at {url} cannot be reached ({cause}).", url=self.config.url, cause=cause)
+            ) from None
         except (msgspec.DecodeError, UnicodeError):
-            raise HubError(f"{self.config.url} did not answer as a hub does.") from None
+            raise HubError(tr("{url} did not answer as a hub does.", url=self.config.url)) from None

@@ -11,12 +11,14 @@ from bot.commands import Call, bullets
 from bot.errors import UserError
 from bot.features.limits import oversight, permissions, rules
 from bot.gateway.turns import Reply
+from i18n import tr, tr_noop
+from i18n.formats import day_in_words
 from memory import provenance
 from memory.people import Person
 
-RULES_USAGE = "[add TEXT|remove NUMBER]"
-TOOLS_USAGE = "PERSON [allow NAMES|deny NAMES|reset]"
-OVERSIGHT_USAGE = "PERSON [on|off|read [PAGE]]"
+RULES_USAGE = tr_noop("[add TEXT|remove NUMBER]")
+TOOLS_USAGE = tr_noop("PERSON [allow NAMES|deny NAMES|reset]")
+OVERSIGHT_USAGE = tr_noop("PERSON [on|off|read [PAGE]]")
 LONGEST_SHOWN = 2000
 
 
@@ -25,17 +27,20 @@ async def house_rules(call: Call[App]) -> str | Reply:
     match call.argument.split(maxsplit=1):
         case []:
             lines = [f"{one.id}: {one.rule}" for one in await call.app.store.read(rules.listed)]
-            return bullets(lines, "There are no house rules. An admin can write one with `/rules add TEXT`.")
+            return bullets(
+                lines, tr("There are no house rules. An admin can write one with `/rules add TEXT`.")
+            )
         case [action, text] if action.lower() == "add":
             return Reply.written(lambda db: rules.add(db, actor, text))
         case [action, number] if action.lower() == "remove" and re.fullmatch(r"[0-9]{1,9}", number):
             return Reply.written(lambda db: rules.remove(db, actor, int(number)))
-    raise UserError(f"Write `/rules {RULES_USAGE}`.")
+    raise UserError(tr("Write `{command}`.", command=f"/rules {tr(RULES_USAGE)}"))
 
 
 async def tools(call: Call[App]) -> str | Reply:
     if not (said := re.fullmatch(r"(?is)(.+?)(?:\s(allow|deny|reset)(\s.*)?)?", call.argument)):
-        raise UserError(f"Write `/tools {TOOLS_USAGE}`. The groups are {', '.join(permissions.GROUPS)}.")
+        write = tr("Write `{command}`.", command=f"/tools {tr(TOOLS_USAGE)}")
+        raise UserError(f"{write} {permissions.groups_in_words()}")
     who, action, names = said.groups("")
 
     def answer(db: Connection) -> str:
@@ -49,7 +54,7 @@ async def tools(call: Call[App]) -> str | Reply:
 
 async def oversee(call: Call[App]) -> Reply:
     if not (said := re.fullmatch(r"(?is)(.+?)(?:\s(on|off|read)(?:\s([1-9][0-9]{0,5}))?)?", call.argument)):
-        raise UserError(f"Write `/oversight {OVERSIGHT_USAGE}`.")
+        raise UserError(tr("Write `{command}`.", command=f"/oversight {tr(OVERSIGHT_USAGE)}"))
     who, action, page = said[1], (said[2] or "").lower(), int(said[3] or 1)
 
     def answer(db: Connection) -> str:
@@ -71,10 +76,11 @@ def _page(call: Call[App], child: Person, written: list[oversight.Written], page
     for one in reversed(written[: oversight.PAGE]):
         text = " ".join(one.text.split())
         cut = " […]" if len(text) > LONGEST_SHOWN else ""
-        lines.append(
-            f"{datetime.fromtimestamp(one.time, call.person.zone):%d %b %H:%M}: {text[:LONGEST_SHOWN]}{cut}"
-        )
+        when = datetime.fromtimestamp(one.time, call.person.zone)
+        lines.append(f"{day_in_words(when, '{0:%d %b}', 'MMMd')} {when:%H:%M}: {text[:LONGEST_SHOWN]}{cut}")
     older = (
-        f"\n\n`/oversight {child.id} read {page + 1}` shows older ones." if written[oversight.PAGE :] else ""
+        "\n\n" + tr("`{command}` shows older ones.", command=f"/oversight {child.id} read {page + 1}")
+        if written[oversight.PAGE :]
+        else ""
     )
-    return bullets(lines, "There are no messages to show.") + older
+    return bullets(lines, tr("There are no messages to show.")) + older

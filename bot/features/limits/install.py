@@ -1,12 +1,13 @@
 from bot.app import App
 from bot.commands import FOR_ADMINS
 from bot.features.limits import commands, rules
+from i18n import tr_noop
 
 
 def install(app: App) -> None:
     app.agent.closing_sections.append(rules.section)
     add = app.commands.add
-    about = "Show the house rules for children; admins change them"
+    about = tr_noop("Show the house rules for children; admins change them")
     add(
         "rules",
         about,
@@ -16,7 +17,7 @@ def install(app: App) -> None:
         immediate=True,
         private=True,
     )
-    about = "Allow a child more tools, or take some from anyone"
+    about = tr_noop("Allow a child more tools, or take some from anyone")
     add("tools", about, commands.tools, usage=commands.TOOLS_USAGE, **FOR_ADMINS)
-    about = "Read what a child writes, once they are told"
+    about = tr_noop("Read what a child writes, once they are told")
     add("oversight", about, commands.oversee, usage=commands.OVERSIGHT_USAGE, **FOR_ADMINS)

@@ -12,7 +12,8 @@ from sqlalchemy import Connection, Row, delete, func, insert, or_, select
 from bot.access import Principal
 from bot.errors import UserError
 from bot.features.limits.tables import oversight
-from memory import outbox
+from i18n import speaking, tr, tr_noop
+from memory import locales, outbox
 from memory.identity import audit
 from memory.outbox import OutboxMessage
 from memory.people import Account, Person
@@ -20,11 +21,13 @@ from memory.schema import fetch
 from memory.transcripts import SPOKEN, messages
 
 PAGE = 20
-TURNED_ON = (
-    "From now on, your parents (my admins) can read the messages that you write to me in private. "
-    "That does not include what you wrote before. I will tell you if this changes."
+TURNED_ON = tr_noop(
+    "From now on, your parents (my admins) can read the messages that you write to me in "
+    "private. That does not include what you wrote before. I will tell you if this changes."
 )
-TURNED_OFF = "Your parents (my admins) can no longer ask me for the messages that you write to me in private."
+TURNED_OFF = tr_noop(
+    "Your parents (my admins) can no longer ask me for the messages that you write to me in private."
+)
 
 
 class Written(Struct, frozen=True):
@@ -40,42 +43,50 @@ def is_on(db: Connection, person: Person) -> bool:
 def describe(db: Connection, person: Person) -> str:
     """In plain text."""
     if not (settings := _settings(db, person.scopes)):
-        return f"Oversight is off: admins cannot read what {person.name} writes to me in private."
+        return tr(
+            "Oversight is off: admins cannot read what {name} writes to me in private.", name=person.name
+        )
     if all(one.state == "sent" for one in settings):
-        return f"Oversight is on: admins can read what {person.name} has written to me since being told."
-    return f"Oversight is on. It begins in each of {person.name}'s chats once my notice has arrived there."
+        return tr(
+            "Oversight is on: admins can read what {name} has written to me since being told.",
+            name=person.name,
+        )
+    return tr(
+        "Oversight is on. It begins in each of {name}'s chats once my notice has arrived there.",
+        name=person.name,
+    )
 
 
 def change(db: Connection, actor: Principal, person: Person, on: bool) -> str:
     actor.require_over(person)
     if on and person.role != "child":
-        raise UserError("Oversight is only for people who have the child role.")
-    (begin if on else end)(db, person.accounts)
+        raise UserError(tr("Oversight is only for people who have the child role."))
+    (begin if on else end)(db, person.accounts, person.home_locale)
     audit.record(db, actor.id, "oversight", f"person {person.id}: {'on' if on else 'off'}")
     return describe(db, person)
 
 
-def begin(db: Connection, accounts: Sequence[Account]) -> None:
+def begin(db: Connection, accounts: Sequence[Account], home_locale: str) -> None:
     """Tells each account that has not been told, or that the notice did not reach."""
     newest = db.scalar(select(func.max(messages.c.id))) or 0
     for account in accounts:
         if not any(one.state in ("pending", "sent") for one in _settings(db, [account.scope])):
             db.execute(delete(oversight).filter_by(account=account.scope))
-            notice = _tell(db, account, TURNED_ON)
+            notice = _tell(db, account, home_locale, TURNED_ON)
             db.execute(insert(oversight).values(account=account.scope, notice=notice, after_message=newest))
 
 
-def end(db: Connection, accounts: Sequence[Account]) -> None:
+def end(db: Connection, accounts: Sequence[Account], home_locale: str) -> None:
     for account in accounts:
         if db.execute(delete(oversight).filter_by(account=account.scope)).rowcount:
-            _tell(db, account, TURNED_OFF)
+            _tell(db, account, home_locale, TURNED_OFF)
 
 
 def read(db: Connection, actor: Principal, person: Person, page: int) -> list[Written]:
     """Newest first. It has one more than `PAGE` if there are older ones."""
     actor.require("admin")
     if person.role != "child" or not (settings := _settings(db, person.scopes)):
-        raise UserError("Oversight is off for that person, so I show nothing of their chat.")
+        raise UserError(tr("Oversight is off for that person, so I show nothing of their chat."))
     audit.record(db, actor.id, "oversight", f"person {person.id}: read")
     covered = [
         # Some platforms date a message only to the second.
@@ -99,7 +110,8 @@ def _settings(db: Connection, accounts: Sequence[int]) -> Sequence[Row]:  # type
     return db.execute(query.outerjoin(notices, notices.c.id == oversight.c.notice)).all()
 
 
-def _tell(db: Connection, account: Account, text: str) -> int:
+def _tell(db: Connection, account: Account, home_locale: str, text: str) -> int:
     """Without a scope, so that the record of its delivery outlasts the child's erasure."""
-    outbox.add(db, message := OutboxMessage(address=account.address, text=text))
+    with speaking(locales.of_scope(db, account.scope, home_locale)):
+        outbox.add(db, message := OutboxMessage(address=account.address, text=tr(text)))
     return message.id

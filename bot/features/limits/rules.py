@@ -6,6 +6,7 @@ from agent.context import TurnContext
 from bot.access import Principal
 from bot.errors import UserError
 from bot.features.limits.tables import HouseRule, house_rules
+from i18n import tr
 from memory.identity import audit
 from memory.schema import fetch
 
@@ -23,24 +24,26 @@ def add(db: Connection, actor: Principal, text: str) -> str:
     actor.require("admin")
     rule = " ".join(text.split())
     if not 0 < len(rule) <= LONGEST:
-        raise UserError(f"A house rule needs between 1 and {LONGEST} characters.")
+        raise UserError(tr("A house rule needs between 1 and {longest} characters.", longest=LONGEST))
     known = listed(db)
     if same := next((one for one in known if one.rule == rule), None):
-        return f"That is house rule {same.id} already."
+        return tr("That is house rule {id} already.", id=same.id)
     if len(known) >= MOST:
-        raise UserError(f"There can be {MOST} house rules. Remove one first.")
+        raise UserError(tr("There can be {most} house rules. Remove one first.", most=MOST))
     number = db.scalar(insert(house_rules).values(rule=rule).returning(house_rules.c.id))
     audit.record(db, actor.id, "house rule", f"added {number}")
-    return f"House rule {number} is saved. It holds for every child from their next message on."
+    return tr(
+        "House rule {number} is saved. It holds for every child from their next message on.", number=number
+    )
 
 
 def remove(db: Connection, actor: Principal, number: int) -> str:
     actor.require("admin")
     if number not in (one.id for one in listed(db)):
-        raise UserError(f"There is no house rule {number}.")
+        raise UserError(tr("There is no house rule {number}.", number=number))
     db.execute(delete(house_rules).filter_by(id=number))
     audit.record(db, actor.id, "house rule", f"removed {number}")
-    return f"House rule {number} is removed."
+    return tr("House rule {number} is removed.", number=number)
 
 
 async def section(context: TurnContext) -> str:

@@ -4,13 +4,14 @@ from sqlalchemy import Connection
 
 from bot.errors import UserError
 from bot.features.limits import oversight
+from i18n import tr, tr_noop
 from memory import people
 from memory.models import usage
 from memory.people import Person
 
-NO_LINK = (
-    "A child's account cannot be linked with an adult's. "
-    "If both are yours, ask an admin to give them the same role first."
+NO_LINK = tr_noop(
+    "A child's account cannot be linked with an adult's. If both are yours, ask an admin to "
+    "give them the same role first."
 )
 
 
@@ -19,7 +20,7 @@ describe_oversight = oversight.describe
 
 def role_changed(db: Connection, before: Person, now: Person) -> None:
     if before.is_child and not now.is_child:
-        oversight.end(db, now.accounts)
+        oversight.end(db, now.accounts, now.home_locale)
     if now.is_child and not before.is_child:  # what was allowed earlier was not allowed to a child
         for account in now.accounts:
             people.change(
@@ -31,12 +32,12 @@ def check_link(one: Person, other: Person) -> None:
     """The child would read the adult's memory, and one of them would get the other's role."""
     for child, adult in ((one, other), (other, one)):
         if child.is_child and adult.is_at_least("member") and not adult.is_child:
-            raise UserError(NO_LINK)
+            raise UserError(tr(NO_LINK))
 
 
 def linked(db: Connection, person: Person) -> None:
     if oversight.is_on(db, person):
-        oversight.begin(db, person.accounts)
+        oversight.begin(db, person.accounts, person.home_locale)
 
 
 def unlinked(db: Connection, before: Person, leaving: int) -> None:
@@ -48,6 +49,6 @@ def unlinked(db: Connection, before: Person, leaving: int) -> None:
     for side, other in (sides, sides[::-1]):
         child = next((account for account in other if account.role == "child"), None)
         if child and not any(account.role == "child" for account in side):
-            oversight.end(db, side)
+            oversight.end(db, side, before.home_locale)
             for account in side:
                 usage.move_spending(db, account.scope, child.scope)

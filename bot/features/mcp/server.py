@@ -16,6 +16,7 @@ from agent.models.types import ToolSpec
 from agent.scanner import scan
 from agent.tools.base import Approval, Arguments, Result, Tool, ToolError
 from bot.features.mcp.config import McpConfig
+from i18n import english
 
 if TYPE_CHECKING:
     from mcp import types
@@ -100,8 +101,10 @@ class Server:
 
         def approval(context: TurnContext, arguments: Arguments) -> Approval:
             deed = escape_markdown(re.sub(r"(?<=[a-z])(?=[A-Z])|[_-]", " ", tool.name).lower())
-            question = (
-                f"May I have {escape_markdown(self.name)} carry out “{deed}”, which can change things there?"
+            question = english(
+                "May I have {name} carry out “{deed}”, which can change things there?",
+                name=escape_markdown(self.name),
+                deed=deed,
             )
             return Approval(_in_lines(arguments), question, name, approver=self.config.role, needs=(name,))
 

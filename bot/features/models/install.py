@@ -9,6 +9,7 @@ from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
 from bot.gateway.turns import Reply
+from i18n import tr, tr_noop
 from memory import sessions
 
 DEFAULT = "default"
@@ -32,17 +33,17 @@ async def choose_model(call: Call[App]) -> str | Reply:
         choice = await models.chat_choice(await call.settings(), spender)
         current = choice.model if choice else models.main.label
         labels = dict.fromkeys([*models.offered, current])
-        marks = {current: " (this chat)"}
+        marks = {current: f" {tr('(this chat)')}"}
         lines = (f"- {escape_markdown(label)}{marks.get(label, '')}" for label in labels)
-        return "\n".join(["Switch with `/model NAME`, or go back with `/model default`.", "", *lines])
+        return "\n".join([tr("Switch with `/model NAME`, or go back with `/model default`."), "", *lines])
     if len(wanted.split()) > 1 or len(wanted) > LONGEST_NAME:
-        raise UserError("A model's name is one word, such as `openai/gpt-6.1-terra`.")
+        raise UserError(tr("A model's name is one word, such as `openai/gpt-6.1-terra`."))
     endpoint = models.main if wanted.lower() == DEFAULT else models.named(wanted)
     if endpoint is None:
         await models.require_allowed(wanted, spender)
         endpoint = models.endpoint(wanted)
     chosen = "" if endpoint is models.main else endpoint.label
-    text = f"This chat now uses {escape_markdown(endpoint.label)}."
+    text = tr("This chat now uses {label}.", label=escape_markdown(endpoint.label))
     return _set(call, text, model=chosen, model_by=call.principal.id)
 
 
@@ -50,21 +51,42 @@ async def choose_effort(call: Call[App]) -> str | Reply:
     wanted = {"off": "none"}.get(call.argument.lower(), call.argument.lower())
     if not wanted:
         current = (await call.settings()).get("effort") or call.app.models.config.effort or DEFAULT
-        return f"The reasoning effort here is {current}. The levels: {', '.join(EFFORTS)}."
+        return tr(
+            "The reasoning effort here is {current}. The levels: {efforts}.",
+            current=current,
+            efforts=", ".join(EFFORTS),
+        )
     if wanted not in EFFORTS:
-        raise UserError(f"The levels of effort are {', '.join(EFFORTS)}.")
+        raise UserError(tr("The levels of effort are {efforts}.", efforts=", ".join(EFFORTS)))
     effort = "" if wanted == DEFAULT else wanted
     models = call.app.models
     choice = await models.chat_choice(await call.settings(), _spender(call))
     model = choice.model if choice else ""
-    text = f"The reasoning effort here is now {wanted}."
+    text = tr("The reasoning effort here is now {wanted}.", wanted=wanted)
     if effort and (nearest := models.nearest_effort(model, effort)) != effort:
         label = escape_markdown(models.endpoint(model).label)
-        text = f"{label} does not take the effort {wanted}, so it will use {nearest or 'its default'}."
+        text = tr(
+            "{model} does not take the effort {wanted}, so it will use {nearest}.",
+            model=label,
+            wanted=wanted,
+            nearest=nearest or tr("its default"),
+        )
     return _set(call, text, effort=effort)
 
 
 def install(app: App) -> None:
     add = app.commands.add
-    add("model", "Show or switch this chat's model", choose_model, usage="[NAME]", immediate=True)
-    add("think", "Set how hard the model thinks", choose_effort, usage="[LEVEL]", immediate=True)
+    add(
+        "model",
+        tr_noop("Show or switch this chat's model"),
+        choose_model,
+        usage=tr_noop("[NAME]"),
+        immediate=True,
+    )
+    add(
+        "think",
+        tr_noop("Set how hard the model thinks"),
+        choose_effort,
+        usage=tr_noop("[LEVEL]"),
+        immediate=True,
+    )

@@ -5,6 +5,7 @@ from bot.commands import Call
 from bot.features.jobs.service import every_night
 from bot.features.reflection import lessons
 from bot.features.reflection.reflecting import record_failure, reflect
+from i18n import tr, tr_noop
 from memory.knowledge import reflections
 from scheduler import nightly
 from scheduler.config import ReflectionConfig
@@ -13,9 +14,9 @@ from scheduler.config import ReflectionConfig
 async def reflection_command(call: Call[App]) -> str:
     latest = await call.app.store.read(reflections.listed, call.audience)
     if not latest:
-        return "There is no report: I write one in the night after a tool of mine has failed here."
+        return tr("There is no report: I write one in the night after a tool of mine has failed here.")
     night = [found.report for found in reversed(latest) if found.time == latest[0].time]
-    return "\n".join([lessons.HEADING, "", *night])
+    return "\n".join([tr(lessons.HEADING), "", *night])
 
 
 def install(app: App) -> None:
@@ -23,5 +24,5 @@ def install(app: App) -> None:
         app.agent.hooks.add("after_tool_call", partial(record_failure, app))
     every_night(app, nightly.queue_reflections)
     app.handlers.add(nightly.REFLECTION, lambda run, _: reflect(app, run))
-    description = "Show what I last learned from my failures"
+    description = tr_noop("Show what I last learned from my failures")
     app.commands.add("reflection", description, reflection_command, immediate=True)

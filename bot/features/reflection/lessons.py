@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from i18n import tr, tr_noop, tr_plural
 from memory.knowledge.reflections import Failure
 
 WEEK = 7 * 86400
 MOST_GROUPS = 8
-HEADING = "**What went wrong with my tools lately**"
+HEADING = tr_noop("**What went wrong with my tools lately**")
 LONGEST_LESSON = 300
 
 INSTRUCTIONS = (
@@ -46,10 +47,17 @@ class Group:
 
     @property
     def tally(self) -> str:
-        count = "once" if len(self.new) == 1 else f"{len(self.new)} times"
-        return f"failed {count}" + (
-            f", recurring ({self.earlier} more in the past week)" if self.earlier else ""
+        count = len(self.new)
+        failed = (
+            tr("failed once")
+            if count == 1
+            else tr_plural("failed {count} time", "failed {count} times", count)
         )
+        if self.earlier:
+            return tr(
+                "{failed}, recurring ({count} more in the past week)", failed=failed, count=self.earlier
+            )
+        return failed
 
 
 def scrubbed(text: str, length: int) -> str:
@@ -100,14 +108,16 @@ def read_answer(groups: Sequence[Group], answer: str) -> None:
         elif found.new[0].trusted:
             found.lesson = text
         else:
-            found.for_person = found.for_person or f"If this is right, tell me to remember it: {text}"
+            found.for_person = found.for_person or tr(
+                "If this is right, tell me to remember it: {text}", text=text
+            )
 
 
 def report(found: Group) -> str:
     error = " ".join(found.new[0].error.replace("`", "'").split())[:120]
     lines = [f"- `{found.new[0].tool}` {found.tally}. {found.cause or f'`{error}`'}"]
     if found.lesson:
-        lines.append(f"  - Noted for next time: {found.lesson}")
+        lines.append("  - " + tr("Noted for next time: {lesson}", lesson=found.lesson))
     if found.for_person:
-        lines.append(f"  - **Needs you:** {found.for_person}")
+        lines.append("  - " + tr("**Needs you:** {request}", request=found.for_person))
     return "\n".join(lines)

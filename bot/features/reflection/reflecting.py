@@ -13,6 +13,7 @@ from bot.features.facts.service import FactError, checked
 from bot.features.jobs.service import tell_by_day
 from bot.features.reflection import lessons, requests
 from bot.gateway.turns import Reply, Run
+from i18n import retold, tr
 from memory import outbox, people, provenance
 from memory.knowledge import facts, reflections
 from memory.knowledge.facts import Fact
@@ -82,7 +83,7 @@ async def reflect(app: App, run: Run) -> Reply:
         if principal.room or not principal.person.is_at_least("admin"):
             _tell_admins(db, app, requests.for_admins(db, groups))
         elif notable := [lessons.report(found) for found in groups if found.lesson or found.for_person]:
-            text = "\n".join([lessons.HEADING, "", *notable])
+            text = "\n".join([tr(lessons.HEADING), "", *notable])
             examples = provenance.rows("tool_failures", (found.new[0] for found in groups))
             tell_by_day(db, app, principal, kept[0].address, text, examples)
 
@@ -94,8 +95,10 @@ def _tell_admins(db: Connection, app: App, text: str) -> None:
     if not text:
         return
     for address in app.admins.addresses(db):
+        with app.access.speaking_to(db, address):
+            told = retold(text)
         place = Address.parse(address)
         if account := people.at(db, place.channel, place.chat):
-            tell_by_day(db, app, app.access.principal(db, account.scope, account.scope), address, text, ())
+            tell_by_day(db, app, app.access.principal(db, account.scope, account.scope), address, told, ())
         else:
-            outbox.add(db, OutboxMessage(address=address, text=text, bulk=True))
+            outbox.add(db, OutboxMessage(address=address, text=told, bulk=True))

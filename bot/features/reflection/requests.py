@@ -10,12 +10,15 @@ from collections.abc import Sequence
 from sqlalchemy import Connection, exists, select
 
 from bot.features.reflection.lessons import Group
+from i18n import english
 from memory.transcripts import messages
 
-HEADING = "**My tools need an admin**"
-INSTALL = "- `{tool}` failed because `{name}` is missing. Please install it."
-SET = "- `{tool}` failed because `{name}` is not set. Please set it."
-UNNAMED = "- `{tool}` failed in a way that I cannot mend. The dashboard's Failures page has the details."
+HEADING = english("**My tools need an admin**")
+INSTALL = english("- `{tool}` failed because `{name}` is missing. Please install it.")
+SET = english("- `{tool}` failed because `{name}` is not set. Please set it.")
+UNNAMED = english(
+    "- `{tool}` failed in a way that I cannot mend. The dashboard's Failures page has the details."
+)
 _NAMED = {
     INSTALL: re.compile(r"[Ii]nstall `?([a-z][a-z0-9.+_-]{0,38}[a-z0-9+])`?\.?"),
     SET: re.compile(r"[Ss]et `?([A-Z][A-Z0-9]{0,20}(?:_[A-Z0-9]{1,20}){1,4})`?\.?"),

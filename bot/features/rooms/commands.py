@@ -9,23 +9,27 @@ from bot.commands import Call, bullets
 from bot.errors import UserError
 from bot.features.rooms import service
 from bot.gateway.turns import Reply
+from i18n import tr, tr_noop
 from memory import outbox, rooms
 from memory.identity import waiting_rooms
 from memory.identity.waiting_rooms import WaitingRoom
 from memory.rooms import Room
 
 SWITCHES = {"mention": "mention_only", "shared": "shared", "recording": "recording"}
-USAGE = "[allow|deny|mention on/off|shared on/off|recording on/off] [ADDRESS]"
-NOT_WAITING = "That room no longer waits. Mention me there again, or send `/room allow` there."
+USAGE = tr_noop("[allow|deny|mention on/off|shared on/off|recording on/off] [ADDRESS]")
+NOT_WAITING = tr_noop("That room no longer waits. Mention me there again, or send `/room allow` there.")
 # By switch: the question, and the labels of yes and no.
 QUESTIONS = {
     "recording": (
-        "Shall I keep all the room's talk, so that I can search it and sum it up later?",
-        ("Keep all its talk", "Keep only what is said to me"),
+        tr_noop("Shall I keep all the room's talk, so that I can search it and sum it up later?"),
+        (tr_noop("Keep all its talk"), tr_noop("Keep only what is said to me")),
     ),
     "shared": (
-        "May the room read the facts and skills that members share with the household? Its guests could too.",
-        ("Let it read them", "Do not let it"),
+        tr_noop(
+            "May the room read the facts and skills that members share with the household? Its "
+            "guests could too."
+        ),
+        (tr_noop("Let it read them"), tr_noop("Do not let it")),
     ),
 }
 
@@ -40,26 +44,26 @@ async def room(call: Call[App]) -> str | Reply:
         return await app.store.read(_listing, app)
     if address is None or address.channel not in app.access.channels:
         raise UserError(
-            "Send that in the room, or end it with the room's address, such as telegram:-1001234."
+            tr("Send that in the room, or end it with the room's address, such as telegram:-1001234.")
         )
     match [word.lower() for word in words]:
         case []:
             found = await app.store.read(rooms.find, address.channel, address.chat)
             if found is None:
-                return "This room is not allowed. `/room allow` lets me take part."
+                return tr("This room is not allowed. `/room allow` lets me take part.")
             return escape_markdown(await app.store.read(_described, app, found))
         case ["allow" | "deny" as decision]:
             return _changing(call, address, {"allowed": decision == "allow"})
         case [switch, "on" | "off" as state] if switch in SWITCHES:
             return _changing(call, address, {SWITCHES[switch]: state == "on"})
-    raise UserError(f"Write `/room {USAGE}`.")
+    raise UserError(tr("Write `{command}`.", command=f"/room {tr(USAGE)}"))
 
 
 def _address(db: Connection, word: str) -> Address:
     if word.startswith("#"):
         known: list[Room | WaitingRoom] = [*rooms.every(db), *waiting_rooms.pending(db)]
         if not (found := next((one for one in known if waiting_rooms.code(one.address) == word), None)):
-            raise UserError(NOT_WAITING)
+            raise UserError(tr(NOT_WAITING))
         return Address(found.channel, found.chat)
     try:
         return Address.parse(word)
@@ -91,22 +95,23 @@ def _changing(call: Call[App], address: Address, values: dict[str, bool]) -> Rep
 def _question(call: Call[App], asked_of: Room, switch: str) -> tuple[str, list[tuple[str, str]]]:
     question, (yes, no) = QUESTIONS[switch]
     where = f" {waiting_rooms.code(asked_of.address)}" if call.envelope.direct else ""
-    return question, [(yes, f"/room {switch} on{where}"), (no, f"/room {switch} off{where}")]
+    return tr(question), [(tr(yes), f"/room {switch} on{where}"), (tr(no), f"/room {switch} off{where}")]
 
 
 def _listing(db: Connection, app: App) -> str:
     known = [_described(db, app, found) for found in rooms.every(db)]
     waiting = [
-        f"{one.name or 'Room'} ({one.address}): waits to be allowed" for one in waiting_rooms.pending(db)
+        f"{one.name or tr('Room')} ({one.address}): {tr('waits to be allowed')}"
+        for one in waiting_rooms.pending(db)
     ]
-    return bullets([*known, *waiting], "None yet.")
+    return bullets([*known, *waiting], tr("None yet."))
 
 
 def _described(db: Connection, app: App, found: Room) -> str:
     states = [
-        "allowed" if app.access.allows(db, found) else "not allowed",
-        "answers mentions" if found.mention_only else "answers everything",
-        *(["reads shared memory"] if found.shared else []),
-        *(["all messages are recorded"] if found.recording else []),
+        "allowed" if app.access.allows(db, found) else tr("not allowed"),
+        tr("answers mentions") if found.mention_only else tr("answers everything"),
+        *([tr("reads shared memory")] if found.shared else []),
+        *([tr("all messages are recorded")] if found.recording else []),
     ]
-    return f"{found.name or 'Room'} ({found.address}): {', '.join(states)}"
+    return f"{found.name or tr('Room')} ({found.address}): {', '.join(states)}"

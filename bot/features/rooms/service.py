@@ -3,19 +3,22 @@
 from sqlalchemy import Connection
 
 from bot.access import Access, Principal
+from i18n import speaking, tr, tr_noop
 from memory import outbox, rooms, sessions
 from memory.identity import audit, waiting_rooms
 from memory.outbox import OutboxMessage
 from memory.rooms import Room
 
-HELLO = "An admin has allowed me here. Mention me, or reply to me, to ask me something."
+HELLO = tr_noop("An admin has allowed me here. Mention me, or reply to me, to ask me something.")
 KEEPING = {
-    True: "From now on I keep everything that is said here, so that I can search it and sum it up.",
-    False: "I keep only what is said to me. To answer, I read the last lines here, or further back if asked.",
+    True: tr_noop("From now on I keep everything that is said here, so that I can search it and sum it up."),
+    False: tr_noop(
+        "I keep only what is said to me. To answer, I read the last lines here, or further back if asked."
+    ),
 }
 READING = {
-    True: "Here I now also know the facts and skills that members have shared with the household.",
-    False: "Here I no longer know what members have shared with the household.",
+    True: tr_noop("Here I now also know the facts and skills that members have shared with the household."),
+    False: tr_noop("Here I no longer know what members have shared with the household."),
 }
 
 
@@ -43,7 +46,8 @@ def change_quietly(
     news = [] if was_allowed else [HELLO]
     news += [KEEPING[room.recording]] if not was_allowed or room.recording != before.recording else []
     news += [READING[room.shared]] if room.shared != (before.shared and was_allowed) else []
-    return room, " ".join(news) if access.allows(db, room) else ""
+    with speaking(access.locale_of(db, room.scope)):
+        return room, " ".join(map(tr, news)) if access.allows(db, room) else ""
 
 
 def announce(db: Connection, room: Room, news: str) -> None:

@@ -15,6 +15,7 @@ from bot.features.sharing.readers import HOUSEHOLD, Readers
 from bot.features.sharing.service import Step
 from bot.features.skills.service import Library
 from bot.gateway.turns import Reply
+from i18n import tr
 from memory.errors import Refusal
 from memory.knowledge import facts
 
@@ -25,7 +26,7 @@ MOST_LISTED = 60
 
 async def share(call: Call[App]) -> Reply:
     if not call.argument:
-        raise UserError("Say what to share: a fact's number in /memory, a new fact, or `skill NAME`.")
+        raise UserError(tr("Say what to share: a fact's number in /memory, a new fact, or `skill NAME`."))
     context = await _context(call)
     store = call.app.store
     if named := NAMED.fullmatch(call.argument):
@@ -33,7 +34,7 @@ async def share(call: Call[App]) -> Reply:
         if named["skill"]:
             return _reply(await skill_sharing.share_skill(context, call.app.get(Library), named["skill"], to))
         if not (found := await store.read(service.shareable, call.principal, f"#{named['number']}")):
-            raise UserError("You have no fact #{number} of your own here.".format(number=named["number"]))
+            raise UserError(tr("You have no fact #{number} of your own here.", number=named["number"]))
         # The list that gave its number showed no more than that.
         return _reply(await service.share_fact(context, found[0], to, seen=len(found[0].text) <= SHOWN_CHARS))
     text, to = await _split(context, call.argument)
@@ -41,7 +42,7 @@ async def share(call: Call[App]) -> Reply:
     if found and facts.digest(text) != facts.digest(found[0].text):
         # A few words could match a fact that the sender did not have in mind.
         ending = "" if to == HOUSEHOLD else f" with #{to.scope}"
-        question = f"Share which one with {to.name}? Send /share with its number."
+        question = tr("Share which one with {name}? Send /share with its number.", name=to.name)
         return Reply(*which_one(question, found, f"/share #{{}}{ending}"))
     is_plain = text == call.argument and not call.envelope.forwarded
     return _reply(await service.share_fact(context, found[0] if found else text, to, seen=is_plain))
@@ -80,23 +81,23 @@ async def unshare(call: Call[App]) -> Reply:
         found = await store.read(service.shared_by, actor, wanted)
         if len({facts.digest(fact.text) for fact in found}) > 1 and not named:
             return Reply(
-                *which_one("Withdraw which one? Send /unshare with its number.", found, "/unshare #{}")
+                *which_one(tr("Withdraw which one? Send /unshare with its number."), found, "/unshare #{}")
             )
         done = [await service.withdraw_fact(context, fact) for fact in found]
     if not done and call.run.turn.attempt == 1:
-        raise UserError("You have shared nothing like that. /unshare lists what you have.")
-    return Reply("\n".join(outcome.text for outcome in done) or "That is no longer shared.")
+        raise UserError(tr("You have shared nothing like that. /unshare lists what you have."))
+    return Reply("\n".join(outcome.text for outcome in done) or tr("That is no longer shared."))
 
 
 def _listing(db: Connection, call: Call[App]) -> str:
     lines = [service.described(db, fact) for fact in service.shared_by(db, call.principal)]
     lines += [skill_sharing.described(db, skill) for skill in skill_sharing.shared_by(db, call.principal)]
     if not lines:
-        return "You have shared nothing that I can show here."
+        return tr("You have shared nothing that I can show here.")
     if len(lines) > MOST_LISTED:
         count = len(lines) - MOST_LISTED
-        lines = [*lines[-MOST_LISTED:], f"\n{count} more are not shown."]
-    return "\n".join([*lines, "", "`/unshare NUMBER` or `/unshare skill NAME` withdraws one."])
+        lines = [*lines[-MOST_LISTED:], "\n" + tr("{count} more are not shown.", count=count)]
+    return "\n".join([*lines, "", tr("`/unshare NUMBER` or `/unshare skill NAME` withdraws one.")])
 
 
 async def _context(call: Call[App]) -> TurnContext:

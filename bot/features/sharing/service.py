@@ -18,6 +18,7 @@ from bot.features.facts import service as keeping
 from bot.features.sharing import readers
 from bot.features.sharing.readers import Readers
 from bot.gateway.chat import actor_of
+from i18n import tr
 from memory import provenance, rooms
 from memory.identity import audit
 from memory.knowledge import facts
@@ -64,15 +65,15 @@ async def share_fact(
     if seen:
         await readers.check_way(context, to)
     else:
-        question = "Shall I share this with {readers}?\n\n{fact}"
-        await readers.get_consent(context, to, question.format(readers=to.name, fact=escape_markdown(text)))
+        question = tr("Shall I share this with {readers}?", readers=to.name)
+        await readers.get_consent(context, to, f"{question}\n\n{escape_markdown(text)}")
     asked = [context.request.source] if context.request else []
 
     def step(db: Connection) -> Outcome:
         if own and not facts.get(db, actor.audience, [own.id]):
-            raise UserError("That fact has changed meanwhile, so nothing was shared.")
+            raise UserError(tr("That fact has changed meanwhile, so nothing was shared."))
         if facts.same(db, Audience(to.scope), text):
-            return Outcome(f"That is already shared with {to.name}.")
+            return Outcome(tr("That is already shared with {name}.", name=to.name))
         original = own
         if not own and (
             asked or to.scope != SHARED
@@ -119,16 +120,16 @@ def _kept_by_owner(db: Connection, fact: Fact, own: Sequence[int]) -> Fact:
 
 
 def _shared(db: Connection, actor: Principal, fact: Fact, to: Readers) -> Outcome:
-    lines = [f"Shared with {to.name}: {_short(fact)}"]
-    buttons = [("Withdraw", f"/unshare #{fact.id}")]
+    lines = [tr("Shared with {name}: {fact}", name=to.name, fact=_short(fact))]
+    buttons = [(tr("Withdraw"), f"/unshare #{fact.id}")]
     if to.scope == SHARED and not actor.room:
         seen = (room for scope in actor.person.scopes for room, _ in rooms.sighted(db, scope))
         closed = [room for room in seen if room.name and not room.shared and room.allowed is not False]
         if closed := closed[:MOST_OFFERED]:
             names = escape_markdown(", ".join(room.name for room in closed))
-            lines.append(f"These rooms do not read shared facts: {names}.")
+            lines.append(tr("These rooms do not read shared facts: {names}.", names=names))
         for room in closed:
-            label = f"Share with {room.name[:30]}"
+            label = tr("Share with {name}", name=room.name[:30])
             buttons.append((label, f"/share #{fact.id} with #{room.scope}"))
     return Outcome("\n\n".join(lines), [fact.source], buttons)
 
@@ -171,7 +172,7 @@ async def withdraw_fact(context: TurnContext, fact: Fact) -> Outcome:
         last=lambda: [partial(refresh_prompts, scope=scope) for scope in keepers],
     )
     had = await store.read(readers.of_scope, fact.scope)
-    return Outcome(f"Fact #{fact.id} is no longer shared with {had.name}.")
+    return Outcome(tr("Fact #{id} is no longer shared with {name}.", id=fact.id, name=had.name))
 
 
 def _hand_back(db: Connection, actor: Principal, fact: Fact) -> tuple[list[int], list[int]]:
@@ -190,8 +191,8 @@ def _hand_back(db: Connection, actor: Principal, fact: Fact) -> tuple[list[int],
 
 
 def described(db: Connection, fact: Fact) -> str:
-    line = "- **#{number}** {fact} (with {readers})"
-    return line.format(number=fact.id, fact=_short(fact), readers=readers.of_scope(db, fact.scope).name)
+    having = tr("(with {readers})", readers=readers.of_scope(db, fact.scope).name)
+    return f"- **#{fact.id}** {_short(fact)} {having}"
 
 
 def _short(fact: Fact) -> str:

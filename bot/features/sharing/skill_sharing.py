@@ -10,6 +10,7 @@ from bot.features.sharing.readers import Readers
 from bot.features.sharing.service import Outcome, Step
 from bot.features.skills.service import Library, in_full, slug
 from bot.gateway.chat import actor_of
+from i18n import tr, tr_noop
 from memory import provenance
 from memory.identity import audit
 from memory.knowledge import skills
@@ -18,9 +19,11 @@ from memory.knowledge.skills import Learned
 from memory.scopes import SHARED
 
 MOST_SHOWN = 20_000  # characters
-NOT_THEIRS = "You have no skill {name} of your own here. /skills lists them."
-TAKEN = "There already is another skill called {name} for {readers}. Ask me to save yours under a new name."
-TOO_LONG = "You must be shown all that you share, and {name} has more than {limit:,} characters."
+NOT_THEIRS = tr_noop("You have no skill {name} of your own here. /skills lists them.")
+TAKEN = tr_noop(
+    "There already is another skill called {name} for {readers}. Ask me to save yours under a new name."
+)
+TOO_LONG = tr_noop("You must be shown all that you share, and {name} has more than {limit:,} characters.")
 
 
 def shareable(db: Connection, actor: Principal, name: str) -> Learned | None:
@@ -36,7 +39,7 @@ async def share_skill(context: TurnContext, library: Library, name: str, to: Rea
     name = slug(name)
     own = await context.store.read(shareable, actor, name)
     if not own or not (content := await context.store.read(skills.content, own.id, own.number)):
-        raise UserError(NOT_THEIRS.format(name=name))
+        raise UserError(tr(NOT_THEIRS, name=name))
     await library.refresh()
 
     def check_name(db: Connection) -> None:
@@ -45,26 +48,30 @@ async def share_skill(context: TurnContext, library: Library, name: str, to: Rea
             skill for skill in skills.listing(db, [to.scope, SHARED], [name]) if not _is_by(actor, skill)
         ]
         if others or (name in library.by_name and not actor.person.is_at_least("admin")):
-            raise UserError(TAKEN.format(name=name, readers=to.name))
+            raise UserError(tr(TAKEN, name=name, readers=to.name))
 
     await context.store.read(check_name)
     if len(shown := in_full(content)) > MOST_SHOWN:
-        raise UserError(TOO_LONG.format(name=name, limit=MOST_SHOWN))
-    question = "Shall I share the skill {name} with {readers}?\n{skill}"
-    await readers.get_consent(context, to, question.format(name=name, readers=to.name, skill=shown))
+        raise UserError(tr(TOO_LONG, name=name, limit=MOST_SHOWN))
+    question = tr("Shall I share the skill {name} with {readers}?", name=name, readers=to.name)
+    await readers.get_consent(context, to, f"{question}\n{shown}")
 
     def step(db: Connection) -> Outcome:
         check_name(db)
         if skills.content(db, own.id, own.number) != content:
-            raise UserError("That skill has changed meanwhile, so nothing was shared.")
+            raise UserError(tr("That skill has changed meanwhile, so nothing was shared."))
         made_from = provenance.rows("skills", [own])
         skills.save(db, to.scope, name, content, "shared", author=actor.id, made_from=made_from)
         [copy] = skills.listing(db, [to.scope], [name])
         refresh_prompts(db, to.scope)
         audit.record(db, actor.id, "share", f"skill {copy.id}")
         library.owners.add(to.scope)
-        text = "Shared the skill {name} with {readers}. If you change yours, share it again."
-        return Outcome(text.format(name=name, readers=to.name), made_from)
+        text = tr(
+            "Shared the skill {name} with {readers}. If you change yours, share it again.",
+            name=name,
+            readers=to.name,
+        )
+        return Outcome(text, made_from)
 
     return step
 
@@ -92,7 +99,9 @@ async def withdraw_skill(context: TurnContext, library: Library, skill: Learned)
         sparing=context.turn.id,
     )
     had = await context.store.read(readers.of_scope, skill.scope)
-    return Outcome(f"The skill {skill.name} is no longer shared with {had.name}.")
+    return Outcome(
+        tr("The skill {name} is no longer shared with {readers}.", name=skill.name, readers=had.name)
+    )
 
 
 def _hand_back(db: Connection, actor: Principal, skill: Learned) -> tuple[list[int], list[int]]:
@@ -112,7 +121,7 @@ def _hand_back(db: Connection, actor: Principal, skill: Learned) -> tuple[list[i
 
 def described(db: Connection, skill: Learned) -> str:
     having = readers.of_scope(db, skill.scope)
-    return f"- The skill {skill.name} (with {having.name})"
+    return f"- {tr('The skill {name}', name=skill.name)} {tr('(with {readers})', readers=having.name)}"
 
 
 def _is_by(actor: Principal, skill: Learned) -> bool:

@@ -20,6 +20,7 @@ from agent.sandbox.backend import LimitExceeded
 from agent.tool_calls import call_tool
 from agent.tools.base import Approval, Arguments, Result, Tool, ToolError
 from bot.features.shell.tools import as_result
+from i18n import english
 from memory.provenance import Source
 from memory.transcripts import Detail, Entry
 
@@ -83,7 +84,7 @@ def code_tool(agent: Agent, sandbox: Sandbox) -> Tool:
         if sandbox.contained:
             return None
         code = arguments["code"]
-        return Approval(code, "May I run this code outside a sandbox?", grant=code, approver="admin")
+        return Approval(code, english("May I run this code outside a sandbox?"), grant=code, approver="admin")
 
     return Tool(execute_code, "execute", approval=approval, rare=True)
 

@@ -6,6 +6,7 @@ import os
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, Literal
 
 from msgspec.structs import replace
@@ -16,6 +17,7 @@ from agent.sandbox import CommandResult, Output, Sandbox, SandboxError
 from agent.sandbox.hosts import ANY_HOST, covers, in_words, wanted
 from agent.tools.base import Approval, Arguments, Result, Tool, ToolError
 from bot.extras import require
+from i18n import english
 
 MAX_RUNNING = 4  # background commands in one scope
 MAX_KEPT = 12  # running and finished ones
@@ -120,7 +122,7 @@ class Shell:
         command = arguments["command"]
         if arguments["network"] and self.sandbox.proxied:
             return self._approval_by_host(command, wanted(command, arguments["hosts"] or ()))
-        reasons = ["uses the network"] if arguments["network"] else []
+        reasons = [english("uses the network")] if arguments["network"] else []
         approver = self.sandbox.network_approver
         if not self.sandbox.contained:
             require("uncontained", f"Checking commands for the {self.sandbox.config.backend} backend")
@@ -131,7 +133,7 @@ class Shell:
             approver = "admin"
         if not reasons:
             return None
-        question = f"May I run this command, which {', and '.join(reasons)}?"
+        question = english("May I run this command, which {reasons}?", reasons=reduce(_both, reasons))
         return Approval(command, question, self._grant(command), approver)
 
     def _approval_by_host(self, command: str, hosts: list[str]) -> Approval:
@@ -145,10 +147,11 @@ class Shell:
             return bool(granted) and all(covers(granted, host) for host in hosts)
 
         by_host = tuple(REACH + host for host in hosts if host != ANY_HOST)
-        question = "May I let this one command connect to any public host?"
+        question = english("May I let this one command connect to any public host?")
         if by_host:
-            question = (
-                f"May I connect to {in_words(hosts)} with this command, and with others while you allow it?"
+            question = english(
+                "May I connect to {hosts} with this command, and with others while you allow it?",
+                hosts=in_words(hosts),
             )
         return Approval(
             command,
@@ -223,6 +226,10 @@ class Shell:
         elif action == "kill":
             await _kill([one])
         return one.report()
+
+
+def _both(first: str, second: str) -> str:
+    return english("{first}, and {second}", first=first, second=second)
 
 
 def _hosts_of(grants: Iterable[str]) -> list[str]:

@@ -18,6 +18,7 @@ from bot.features.skills.format import slug
 from bot.features.skills.library import Library, Skill
 from bot.gateway.incoming import parse_command
 from bot.gateway.turns import Reply
+from i18n import tr, tr_noop
 from memory import inbox
 from memory.knowledge import skills
 from memory.knowledge.skills import Content, Learned, Version
@@ -28,10 +29,10 @@ from memory.transcripts import Entry
 MAX_LISTED = 60
 VERSIONS_SHOWN = 10
 SOURCES = {
-    "learned": "learned from a task",
-    "agent": "saved in a chat",
-    "person": "by or approved by a person",
-    "shared": "shared by a member",
+    "learned": tr_noop("learned from a task"),
+    "agent": tr_noop("saved in a chat"),
+    "person": tr_noop("by or approved by a person"),
+    "shared": tr_noop("shared by a member"),
 }
 
 
@@ -44,22 +45,28 @@ async def answer(call: Call[App]) -> Reply:
             return Reply(await _listing(library, call))
         case ["approve", name]:
             row = await _own(call, slug(name), proposed=True)
-            return Reply(f"{row.name} is changed.", store=lambda db: service.approve(db, actor, row))
+            return Reply(
+                tr("{name} is changed.", name=row.name), store=lambda db: service.approve(db, actor, row)
+            )
         case ["reject", name]:
             row = await _own(call, slug(name), proposed=True)
-            return Reply(f"{row.name} stays as it is.", store=lambda db: service.reject(db, actor, row))
+            return Reply(
+                tr("{name} stays as it is.", name=row.name), store=lambda db: service.reject(db, actor, row)
+            )
         case ["delete", name]:
             row = await _own(call, slug(name))
-            return Reply(f"Deleted {row.name}.", store=lambda db: service.delete(db, actor, row))
+            return Reply(
+                tr("Deleted {name}.", name=row.name), store=lambda db: service.delete(db, actor, row)
+            )
         case ["rollback", name, *number] if len(number) < 2 and all(map(str.isdecimal, number)):
             row = await _own(call, slug(name))
             old = await library.store.read(skills.earlier, row, int(number[0][:9]) if number else None)
-            text = f"{row.name} is back at version {old.number}."
+            text = tr("{name} is back at version {number}.", name=row.name, number=old.number)
             return Reply(text, store=lambda db: service.roll_back(db, actor, row, old.number))
         case [name]:
             return Reply(await _details(library, call, slug(name)))
     raise UserError(
-        "Write /skills, /skills NAME, or /skills approve, reject, rollback or delete with a name."
+        tr("Write /skills, /skills NAME, or /skills approve, reject, rollback or delete with a name.")
     )
 
 
@@ -94,27 +101,32 @@ async def attach(app: App, context: TurnContext, envelope: Envelope, entry: Entr
 
 def describe(version: Version) -> str:
     """One line of plain text."""
-    facts = [f"{datetime.fromtimestamp(version.time, UTC):%Y-%m-%d}", SOURCES[version.source]]
+    facts = [f"{datetime.fromtimestamp(version.time, UTC):%Y-%m-%d}", tr(SOURCES[version.source])]
     if version.proposed:
-        facts.append("waiting for approval")
+        facts.append(tr("waiting for approval"))
     if version.score is not None:
-        facts.append(f"scored {version.score:g}")
-    facts.append(f"uses: {sum(task.relation == 'used' for task in version.tasks)}")
-    return f"Version {version.number}: {', '.join(facts)}. {' '.join(version.note.split())}".strip()
+        facts.append(tr("scored {score:g}", score=version.score))
+    facts.append(tr("uses: {count}", count=sum(task.relation == "used" for task in version.tasks)))
+    heading = tr("Version {number}: {facts}.", number=version.number, facts=", ".join(facts))
+    return f"{heading} {' '.join(version.note.split())}".strip()
 
 
 async def _listing(library: Library, call: Call[App]) -> str:
     usable = sorted((await library.visible(call.audience)).values(), key=lambda s: (not s.learned, s.name))
     proposals = await library.store.read(skills.listing, call.audience.own, proposed=True)
     groups = {
-        "Skills (write /NAME to use one)": [f"{s.name} ({s.trust}): {s.description[:120]}" for s in usable],
-        "Proposed changes (see /skills NAME)": [row.name for row in proposals],
+        tr("Skills (write /NAME to use one)"): [
+            f"{s.name} ({s.trust}): {s.description[:120]}" for s in usable
+        ],
+        tr("Proposed changes (see /skills NAME)"): [row.name for row in proposals],
     }
     if call.person.is_at_least("admin"):  # these name the operator's files
         known = library.in_folders.values()
-        groups["Broken"] = [f"{s.file}: {s.problem}" for s in known if s.problem]
-        groups["Not offered"] = [f"{s.name}: {s.unavailable}" for s in known if s.unavailable]
-    return "\n\n".join(_bullets(title, items) for title, items in groups.items() if items) or "No skills yet."
+        groups[tr("Broken")] = [f"{s.file}: {s.problem}" for s in known if s.problem]
+        groups[tr("Not offered")] = [f"{s.name}: {s.unavailable}" for s in known if s.unavailable]
+    return "\n\n".join(_bullets(title, items) for title, items in groups.items() if items) or tr(
+        "No skills yet."
+    )
 
 
 def _bullets(title: str, items: list[str]) -> str:
@@ -124,11 +136,11 @@ def _bullets(title: str, items: list[str]) -> str:
 async def _details(library: Library, call: Call[App], name: str) -> str:
     skill = await library.get(call.audience, name)
     if not skill:
-        raise UserError(f"There is no skill {name} here. /skills lists them.")
+        raise UserError(tr("There is no skill {name} here. /skills lists them.", name=name))
     parts = [f"**{name}** ({skill.trust}): {escape_markdown(skill.description)}"]
     if skill.learned:
         versions = await library.store.read(skills.history, skill.learned.id)
-        parts.append(_bullets("History", [describe(version) for version in versions[:VERSIONS_SHOWN]]))
+        parts.append(_bullets(tr("History"), [describe(version) for version in versions[:VERSIONS_SHOWN]]))
     for row in await library.store.read(skills.listing, call.audience.own, [name], proposed=True):
         parts.append(await _proposal(library, skill, row))
     return "\n\n".join(parts)
@@ -137,15 +149,17 @@ async def _details(library: Library, call: Call[App], name: str) -> str:
 async def _proposal(library: Library, skill: Skill, row: Learned) -> str:
     current = await library.content(skill)
     proposed = await library.store.read(skills.content, row.id, row.number) or Content("", "")
-    choice = f"/skills approve {row.name} or /skills reject {row.name}"
+    choice = tr("Write /skills approve {name} or /skills reject {name}.", name=row.name)
     change = await asyncio.to_thread(difference, current, proposed)
-    return f"I propose this change:\n{fenced(change)}\nWrite {choice}."
+    return f"{tr('I propose this change:')}\n{fenced(change)}\n{choice}"
 
 
 async def _own(call: Call[App], name: str, proposed: bool = False) -> Learned:
     rows = await call.app.store.read(skills.listing, call.audience.own, [name], proposed=proposed)
     if not rows and proposed:
-        raise UserError(f"No change to {name} is waiting.")
+        raise UserError(tr("No change to {name} is waiting.", name=name))
     if not rows:
-        raise UserError(f"This chat has no learned skill {name}. Those in folders are the operator's.")
+        raise UserError(
+            tr("This chat has no learned skill {name}. Those in folders are the operator's.", name=name)
+        )
     return min(rows, key=lambda row: call.audience.own.index(row.scope))

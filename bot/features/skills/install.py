@@ -13,6 +13,7 @@ from bot.features.skills.config import SkillsConfig
 from bot.features.skills.library import Library
 from bot.features.skills.tools import skill_tools
 from bot.gateway.turns import Reply, Run
+from i18n import tr_noop
 from memory import inbox
 from memory.knowledge.skills import Task
 from memory.transcripts import Entry
@@ -64,8 +65,8 @@ def install(app: App) -> None:
     agent.recallers.append(partial(offering.recall, library))
     app.events.message.listen(partial(commands.attach, app))
     app.events.reload.listen(library.refresh)
-    usage = "[NAME | approve, reject, rollback or delete NAME]"
-    app.commands.add("skills", "List and manage skills", commands.answer, usage=usage)
+    usage = tr_noop("[NAME | approve, reject, rollback or delete NAME]")
+    app.commands.add("skills", tr_noop("List and manage skills"), commands.answer, usage=usage)
     app.commands.add_fallback(commands.invoke)
     app.handlers.add(REVIEW, partial(run_review, app))
     if library.config.learn:

@@ -16,6 +16,7 @@ from bot.features.skills.format import SkillError, check, is_inside, slug, split
 from bot.features.skills.installing import Found, Package, discover, package, place
 from bot.features.skills.library import RESCAN_SECONDS, Library
 from bot.features.skills.offering import lines, text_of
+from i18n import tr
 from memory import sessions
 from memory.identity import audit
 from memory.knowledge import skills
@@ -122,9 +123,9 @@ def require_right(actor: Principal, scope: int, *rows: Learned) -> None:
     """In a room, a skill that a person wrote or approved may be changed only by them or by an admin."""
     actor.require("member")
     if actor.reach and scope not in (actor.reach.scope, *actor.reach.linked):
-        raise SkillError("That is not this chat's own skill. Only the operator can change it.")
+        raise SkillError(tr("That is not this chat's own skill. Only the operator can change it."))
     if not actor.person.is_at_least("admin") and any(_is_anothers(actor, row) for row in rows):
-        raise SkillError("Someone else wrote that skill. Only they or an admin can change it.")
+        raise SkillError(tr("Someone else wrote that skill. Only they or an admin can change it."))
 
 
 def _is_anothers(actor: Principal, skill: Learned) -> bool:

@@ -14,13 +14,15 @@ from bot.features.skills.editing import difference, fenced, home_scope, twin_of
 from bot.features.skills.format import SkillError, check, parse, slug
 from bot.features.skills.library import Library, Skill
 from bot.gateway.chat import actor_of
+from i18n import english, tr
+from i18n.answers import bare, yes_or_no
 from memory.chats.questions import Question
 from memory.knowledge import skills
 from memory.knowledge.skills import Content
 
 Action = Literal["create", "edit", "patch", "delete"]
 MAX_SHOWN = 12_000
-APPLY, KEEP = "Apply the change", "Keep it as it is"
+APPLY, KEEP = english("Apply the change"), english("Keep it as it is")
 
 
 def skill_tools(library: Library) -> list[Tool]:
@@ -73,7 +75,9 @@ def skill_tools(library: Library) -> list[Tool]:
             )
         if skill and skill.protected:
             change = await asyncio.to_thread(difference, before, new)
-            await _consent(context, actor, skill, f"Change the skill {name}?\n{fenced(change)}")
+            await _consent(
+                context, actor, skill, f"{tr('Change the skill {name}?', name=name)}\n{fenced(change)}"
+            )
         scope = home_scope(skill, context.audience)
         source: skills.Source = "person" if skill and skill.protected else "agent"
         number = await context.step(service.edit, actor, scope, name, new, source, offering.task_of(context))
@@ -107,7 +111,7 @@ async def _delete(context: TurnContext, actor: Principal, skill: Skill) -> str:
     if not skill.learned or skill.learned.scope not in context.audience.own:
         raise SkillError(f"{skill.name} is not this chat's own skill. Only the operator can remove it.")
     if skill.protected:
-        await _consent(context, actor, skill, f"Delete the skill {skill.name} and its history?")
+        await _consent(context, actor, skill, tr("Delete the skill {name} and its history?", name=skill.name))
     await context.step(service.delete, actor, skill.learned)
     return f"Deleted {skill.name}."
 
@@ -121,5 +125,5 @@ async def _consent(context: TurnContext, actor: Principal, skill: Skill, questio
     if len(question) > MAX_SHOWN:
         raise SkillError("A person must read and approve this change. Make it as smaller patches.")
     answer = await context.chat.ask(Question(key=context.call, text=question, options=[APPLY, KEEP]))
-    if (answer or "").lower().rstrip(".!") not in (APPLY.lower(), "apply", "yes"):
+    if answer != APPLY and bare(answer or "") != "apply" and not yes_or_no(answer or ""):
         raise SkillError(f"A person wrote {skill.name}, and the change was not approved. It stays as it is.")

@@ -12,6 +12,7 @@ from bot.commands import FOR_ADMINS, Call, bullets
 from bot.errors import UserError
 from bot.features.status.service import stop_turns
 from bot.gateway.turns import Reply
+from i18n import retold, tr, tr_noop
 from memory import inbox, outbox, people
 
 
@@ -22,18 +23,28 @@ async def status(call: Call[App]) -> str:
     choice = await app.models.chat_choice(await call.settings(), spender)
     model = app.models.endpoint(choice.model if choice else "")
     lines = [
-        f"Up for {timedelta(seconds=round(time.time() - app.health.started))}",
-        f"Model: {escape_markdown(model.label)}",
-        f"This chat: {f'{len(waiting)} turn(s) running or waiting' if waiting else 'idle'}",
+        tr("Up for {span}", span=timedelta(seconds=round(time.time() - app.health.started))),
+        tr("Model: {label}", label=escape_markdown(model.label)),
+        tr("This chat: {count} turn(s) running or waiting", count=len(waiting))
+        if waiting
+        else tr("This chat: idle"),
     ]
     faults = app.channels.faults(app.config.channels)
     if call.person.is_at_least("admin") and call.envelope.direct:
         undelivered = await app.store.read(outbox.waiting_addresses)
         others = len(app.sessions.running) - 1
-        lines.append(f"Everywhere: {others} running; {len(undelivered)} chat(s) await delivery")
-        lines += [f"{name}: {escape_markdown(fault) or 'receiving'}" for name, fault in faults.items()]
+        lines.append(
+            tr(
+                "Everywhere: {running} running; {chats} chat(s) await delivery",
+                running=others,
+                chats=len(undelivered),
+            )
+        )
+        lines += [
+            f"{name}: {escape_markdown(retold(fault)) or tr('receiving')}" for name, fault in faults.items()
+        ]
     else:
-        lines += [f"{name}: {'down' if fault else 'receiving'}" for name, fault in faults.items()]
+        lines += [f"{name}: {tr('down') if fault else tr('receiving')}" for name, fault in faults.items()]
     return "\n".join(f"- {line}" for line in lines)
 
 
@@ -41,23 +52,38 @@ async def runs(call: Call[App]) -> str | Reply:
     def listing(db: Connection) -> list[str]:
         names = {account.scope: account.name for account in people.everyone(db)}
         return [
-            f"#{turn.id} {turn.kind} for {names.get(turn.author or 0, 'Mynah')} at {turn.lane}: "
-            f"{'running' if turn.owner else 'waiting'}, {time.time() - turn.received:.0f} s old"
+            tr(
+                "#{number} {kind} for {name} at {lane}: {state}, {seconds:.0f} s old",
+                number=turn.id,
+                kind=turn.kind,
+                name=names.get(turn.author or 0, "Mynah"),
+                lane=turn.lane,
+                state=tr("running") if turn.owner else tr("waiting"),
+                seconds=time.time() - turn.received,
+            )
             for turn in inbox.unfinished(db)
             if turn.id != call.run.turn.id
         ]
 
     match call.argument.lower().split():
         case []:
-            return bullets(await call.app.store.read(listing), "Nothing is running.")
+            return bullets(await call.app.store.read(listing), tr("Nothing is running."))
         case ["stop", which]:
             return Reply.written(
-                lambda db: f"Stopped {stop_turns(db, call.principal, which.lstrip('#'))} turn(s)."
+                lambda db: tr(
+                    "Stopped {count} turn(s).", count=stop_turns(db, call.principal, which.lstrip("#"))
+                )
             )
-    raise UserError("Write /runs, /runs stop NUMBER or /runs stop all.")
+    raise UserError(tr("Write /runs, /runs stop NUMBER or /runs stop all."))
 
 
 def install(app: App) -> None:
     app.services.append(app.health.keep_publishing)
-    app.commands.add("status", "Show the model, this chat and the channels", status, immediate=True)
-    app.commands.add("runs", "List or stop everyone's turns", runs, usage="[stop NUMBER|all]", **FOR_ADMINS)
+    app.commands.add("status", tr_noop("Show the model, this chat and the channels"), status, immediate=True)
+    app.commands.add(
+        "runs",
+        tr_noop("List or stop everyone's turns"),
+        runs,
+        usage=tr_noop("[stop NUMBER|all]"),
+        **FOR_ADMINS,
+    )

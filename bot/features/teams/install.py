@@ -8,6 +8,7 @@ from bot.features.teams import commands, files, knowledge, tasks
 from bot.features.teams.team import Team, TeamsConfig
 from bot.features.teams.tools import team_tools
 from bot.services import Runs, Service
+from i18n import tr_noop
 from memory.work.board import TASK_RUN
 
 FOLDERS = ("agents", "workers", "recipes", "knowledge")
@@ -20,7 +21,7 @@ def install(app: App) -> None:
     # A job can ask for a person's review even in a home that has no team.
     reviewer: Reviewer = team
     app.provide(Reviewer, reviewer)
-    add("redo", "Send a result back", commands.redo, usage="FEEDBACK", immediate=True, hidden=True)
+    add("redo", tr_noop("Send a result back"), commands.redo, usage="FEEDBACK", immediate=True, hidden=True)
     if not any((app.home / folder).is_dir() for folder in FOLDERS):
         return
 
@@ -44,6 +45,17 @@ def install(app: App) -> None:
     )
     app.handlers.add(TASK_RUN, partial(tasks.run_task, app, team))
     app.services.append(Service(partial(tasks.sweep_overdue, app), Runs.ALSO_IN_CHAT, SWEEP_SECONDS))
-    add("agents", "List the team, or its notes", partial(commands.agents, team), usage="[notes | forget ID]")
-    add("recipe", "Run a recipe", partial(commands.recipe, team), usage="NAME [REQUEST]", in_order=True)
-    add("tasks", "Show the task board", commands.tasks, usage=commands.TASKS_USAGE, immediate=True)
+    add(
+        "agents",
+        tr_noop("List the team, or its notes"),
+        partial(commands.agents, team),
+        usage=tr_noop("[notes | forget ID]"),
+    )
+    add(
+        "recipe",
+        tr_noop("Run a recipe"),
+        partial(commands.recipe, team),
+        usage=tr_noop("NAME [REQUEST]"),
+        in_order=True,
+    )
+    add("tasks", tr_noop("Show the task board"), commands.tasks, usage=commands.TASKS_USAGE, immediate=True)

@@ -8,7 +8,8 @@ from sqlalchemy import Connection
 from agent.context import TurnContext
 from bot.access import Principal
 from bot.errors import UserError
-from memory import outbox, provenance, sessions, transcripts
+from i18n import english, retold, speaking, tr
+from memory import locales, outbox, provenance, sessions, transcripts
 from memory.identity import audit
 from memory.knowledge import agent_notes
 from memory.knowledge.agent_notes import Note
@@ -24,7 +25,7 @@ NOTES_CHARS = 8000  # of one agent in one chat's scope
 
 def find_task(db: Connection, actor: Principal, number: int) -> Task:
     if not (task := board.get(db, actor.reach, number)):
-        raise UserError(f"There is no task #{number} here.")
+        raise UserError(tr("There is no task #{number} here.", number=number))
     return task
 
 
@@ -39,7 +40,12 @@ def add_task(
 ) -> str:
     """For the running agent. It starts after `minutes`."""
     if len(board.listed(db, context.audience)) >= MAX_UNFINISHED:
-        raise UserError(f"The board holds {MAX_UNFINISHED} unfinished tasks; end some first.")
+        raise UserError(
+            tr(
+                "The board holds {max_unfinished} unfinished tasks; end some first.",
+                max_unfinished=MAX_UNFINISHED,
+            )
+        )
     task = Task(
         scope=context.audience.scope,
         author=context.person.account.scope,
@@ -59,26 +65,34 @@ def drop_task(db: Connection, actor: Principal, number: int) -> str:
     task = find_task(db, actor, number)
     is_own = task.author in actor.person.scopes
     if not (is_own or actor.person.is_at_least("admin")):
-        raise UserError("That task is somebody else's.")
+        raise UserError(tr("That task is somebody else's."))
     if task.state in board.ENDED:
-        raise UserError(f"Task #{number} is {task.state}, so there is nothing to drop.")
+        raise UserError(
+            tr("Task #{number} is {state}, so there is nothing to drop.", number=number, state=tr(task.state))
+        )
     board.drop(db, task)
     if actor.unrestricted or not is_own:
         audit.record(db, actor.id, "task", f"drop {number}")
-    return f"Task #{number} is dropped."
+    return tr("Task #{number} is dropped.", number=number)
 
 
 def answer_task(db: Connection, actor: Principal, number: int, answer: str) -> str:
     task = find_task(db, actor, number)
     if task.author not in actor.person.scopes:
-        raise UserError("That task is somebody else's.")
+        raise UserError(tr("That task is somebody else's."))
     if task.state != "blocked":
-        raise UserError(f"Task #{number} is {task.state}, so there is nothing to answer.")
+        raise UserError(
+            tr(
+                "Task #{number} is {state}, so there is nothing to answer.",
+                number=number,
+                state=tr(task.state),
+            )
+        )
     if not answer:
-        raise UserError(f"Write your answer after /tasks answer {number}.")
+        raise UserError(tr("Write your answer after /tasks answer {number}.", number=number))
     log = f"{task.log}\n\nIt was blocked: {task.note}\nThe user's answer: {answer}".strip()
     board.change(db, task, state="open", log=log, note="", lapses=0)
-    return f"Task #{number} goes on."
+    return tr("Task #{number} goes on.", number=number)
 
 
 def held_task(db: Connection, context: TurnContext, number: int, action: str) -> Task:
@@ -103,14 +117,23 @@ def claim_task(db: Connection, context: TurnContext, task: Task, progress: str, 
 
 
 def end_claim(
-    db: Connection, task: Task, state: Literal["done", "blocked"], note: str, untrusted: bool
+    db: Connection,
+    task: Task,
+    state: Literal["done", "blocked"],
+    note: str,
+    untrusted: bool,
+    home_locale: str,
 ) -> None:
     """Store the result or the question, and tell the task's chat."""
     if not board.change(db, task, state=state, note=note, untrusted=task.untrusted or untrusted):
         return
     who = f" ({task.agent})" if task.agent else ""
-    text = f"Task #{task.id}{who} is {state}:\n\n{note}"
-    text += f"\n\nTo go on: `/tasks answer {task.id} TEXT`" if state == "blocked" else ""
+    with speaking(locales.of_scope(db, task.scope, home_locale)):
+        heading = tr("Task #{number}{who} is {state}:", number=task.id, who=who, state=tr(state))
+        go_on = tr("To go on: `/tasks answer {number} TEXT`", number=task.id) if state == "blocked" else ""
+        text = "\n\n".join([heading, retold(note) if state == "blocked" else note, go_on]).removesuffix(
+            "\n\n"
+        )
     if task.address:  # it joins the conversation too, so that people can ask about it
         detail = Detail(untrusted=task.untrusted)
         entry = Entry(role="assistant", text=text, author=task.author, searchable=False, detail=detail)
@@ -122,14 +145,21 @@ def end_claim(
         outbox.add(db, message)
 
 
-def sweep(db: Connection, now: float) -> None:
+def sweep(db: Connection, now: float, home_locale: str = "") -> None:
     """Open the waiting tasks that are due, and release the claims that have expired."""
     for task in board.overdue(db, now):
         lapses = task.lapses + (task.state == "claimed")
         if lapses < MAX_LAPSES:
             board.change(db, task, state="open", lapses=lapses)
         else:
-            end_claim(db, task, "blocked", f"It was claimed {lapses} times, and never finished.", False)
+            end_claim(
+                db,
+                task,
+                "blocked",
+                english("It was claimed {lapses} times, and never finished.", lapses=lapses),
+                False,
+                home_locale,
+            )
 
 
 def change_notes(db: Connection, context: TurnContext, text: str, remove: list[int]) -> list[Note]:

@@ -10,6 +10,7 @@ from bot.errors import UserError
 from bot.features.teams.service import end_claim, sweep
 from bot.features.teams.team import Team
 from bot.gateway.turns import Reply, Run
+from i18n import english, tr
 from memory import lanes, sessions, transcripts
 from memory.scopes import Audience
 from memory.work import board, work_sessions
@@ -33,9 +34,9 @@ async def run_task(app: App, team: Team, run: Run, payload: board.TaskRun) -> Re
         return task if task and task.is_claimed_in(turn) else None
 
     if not (task := await run.step(claim)):
-        return Reply(reason="its task was ended or taken")
+        return Reply(reason=english("its task was ended or taken"))
     if not (await run.principal()).person.is_at_least("member"):
-        reason = "its owner or room no longer has access"
+        reason = english("its owner or room no longer has access")
         return Reply(reason=reason, store=lambda db: board.change(db, task, state="dropped", note=reason))
     reply = await run.guarded(_work(app, team, run, task))
 
@@ -46,8 +47,10 @@ async def run_task(app: App, team: Team, run: Run, payload: board.TaskRun) -> Re
         if current and current.is_claimed_in(turn):  # the agent did not end it by itself
             session = sessions.find_current(db, turn.scope, lanes.run(turn.lane, turn.id))
             untrusted = not session or any(e.detail.untrusted for e in transcripts.after(db, session.id))
-            note = run.redact(reply.text) or "There is nothing to report."
-            end_claim(db, current, "blocked" if reply.failed else "done", note, untrusted)
+            note = run.redact(reply.text) or tr("There is nothing to report.")
+            end_claim(
+                db, current, "blocked" if reply.failed else "done", note, untrusted, app.access.home_locale
+            )
         work_sessions.tidy(db, turn.scope, turn.lane)
 
     return Reply(failed=reply.failed, reason=reply.reason, store=store, afterwards=reply.afterwards)
@@ -55,7 +58,9 @@ async def run_task(app: App, team: Team, run: Run, payload: board.TaskRun) -> Re
 
 async def _work(app: App, team: Team, run: Run, task: Task) -> Reply:
     if task.assignee not in team.roster.members:
-        raise UserError(f"There is no longer an agent, worker or recipe called {task.assignee}.")
+        raise UserError(
+            tr("There is no longer an agent, worker or recipe called {assignee}.", assignee=task.assignee)
+        )
     if team.roster.is_resident(task.assignee):
         profile = replace(team.roster.workers[task.assignee].profile, opened_by_model=True)
         text = f"{TASK_PROMPT}\n\n{task.in_full()}"
@@ -68,4 +73,4 @@ async def _work(app: App, team: Team, run: Run, task: Task) -> Reply:
 
 async def sweep_overdue(app: App) -> None:
     if await app.store.read(board.overdue, time.time()):
-        await app.store.write(sweep, time.time())
+        await app.store.write(sweep, time.time(), app.access.home_locale)

@@ -18,12 +18,14 @@ from agent.prompt import PERSONA, fenced
 from agent.tools.base import Result, ToolError
 from bot.features.delegation.service import UNATTENDED, Report, run_subagent
 from bot.features.teams.roster import PERSON, Recipe, Roster
+from i18n import english, tr
+from i18n.answers import yes_or_no
 from memory.chats.questions import Question
 from memory.transcripts import Entry
 from memory.work.jobs import Job
 
-ACCEPT = "Accept"
-REDO = "Redo"
+ACCEPT = english("Accept")
+REDO = english("Redo")
 REVIEW_KEY = "review:"
 EVIDENCE_CHARS = 12_000
 REVIEW_PROMPT = (
@@ -173,13 +175,16 @@ class Team:
 
 async def _ask_person(context: TurnContext, name: str, task: str, report: Report) -> Review:
     used = [entry.sender for entry in report.history if entry.role == "tool"]
-    tools = ", ".join(f"`{tool}` × {used.count(tool)}" for tool in dict.fromkeys(used)) or "none"
-    text = (
-        f"Please review this.\n\n**Task**\n\n{task}\n\n**Result**\n\n{report.text}\n\n"
-        f"**Tools used:** {tools}\n\nTo have it redone with your feedback, write `/redo FEEDBACK`."
+    tools = ", ".join(f"`{tool}` × {used.count(tool)}" for tool in dict.fromkeys(used)) or tr("none")
+    text = tr(
+        "Please review this.\n\n**Task**\n\n{task}\n\n**Result**\n\n{result}\n\n"
+        "**Tools used:** {tools}\n\nTo have it redone with your feedback, write `/redo FEEDBACK`.",
+        task=task,
+        result=report.text,
+        tools=tools,
     )
     answer = await context.chat.ask(Question(key=f"{REVIEW_KEY}{name}", text=text, options=[ACCEPT, REDO]))
     if answer is None:
         return Review(None, "Nobody answered in time.")
-    accepted = answer.lower().rstrip(".!") in (ACCEPT.lower(), "yes", "ok")
+    accepted = answer == ACCEPT or bool(yes_or_no(answer))
     return Review(accepted, "" if answer == REDO else answer)

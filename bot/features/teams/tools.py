@@ -14,6 +14,7 @@ from bot.features.facts.service import checked
 from bot.features.teams import service
 from bot.features.teams.knowledge import look_up, numbered
 from bot.features.teams.team import Team
+from i18n import tr
 from memory import provenance
 from memory.work import board
 from memory.work.board import TASK_RUN, Task
@@ -41,9 +42,12 @@ def team_tools(team: Team) -> list[Tool]:
         for recipe, _ in runs:
             way = " → ".join((*chain, recipe.worker or recipe.name))
             if recipe.worker in chain:
-                raise await _stopped(context, f"the work went in a circle ({way})")
+                raise await _stopped(context, tr("the work went in a circle ({way})", way=way))
             if len(chain) > max_hops:
-                raise await _stopped(context, f"work is passed on at most {max_hops} times ({way})")
+                raise await _stopped(
+                    context,
+                    tr("work is passed on at most {max_hops} times ({way})", max_hops=max_hops, way=way),
+                )
         jobs = [team.perform(context, *run, f"{context.call}.{index}") for index, run in enumerate(runs)]
         titles = [f"{number}. {recipe.name}" for number, (recipe, _) in enumerate(runs, 1)]
         return combined(titles, await together(jobs))
@@ -68,7 +72,9 @@ def team_tools(team: Team) -> list[Tool]:
         to = team.recipe(to).name if to else ""
         hops = 1 + (TASK_RUN.payload_of(context.turn).hops if context.turn.kind == TASK_RUN.name else 0)
         if hops > max_hops and (action == "add" or (action == "complete" and to)):
-            raise await _stopped(context, f"one task leads to another at most {max_hops} times")
+            raise await _stopped(
+                context, tr("one task leads to another at most {max_hops} times", max_hops=max_hops)
+            )
 
         def change(db: Connection) -> Result:
             if action == "add":
@@ -77,7 +83,14 @@ def team_tools(team: Team) -> list[Tool]:
             if action in ("claim", "alive"):
                 service.claim_task(db, context, task, text, team.claim_seconds)
                 return _shown(task.in_full(), [task]) if action == "claim" else Result("It is still yours.")
-            service.end_claim(db, task, "blocked" if action == "block" else "done", text, context.tainted)
+            service.end_claim(
+                db,
+                task,
+                "blocked" if action == "block" else "done",
+                text,
+                context.tainted,
+                context.person.home_locale,
+            )
             if action == "block" or not to:
                 return Result("The chat was told.")
             brief = f"Take this further. {task.holder} finished task #{id}: {task.text}\n\nIts result: {text}"
@@ -104,7 +117,7 @@ async def knowledge(context: TurnContext, query: str) -> str:
 
 async def _stopped(context: TurnContext, reason: str) -> ToolError:
     """Also tells the user, since an agent may not pass the error on."""
-    notice = f"I stopped a hand-off: {reason}."
+    notice = tr("I stopped a hand-off: {reason}.", reason=reason)
     if context.turn.address and not any(notice in entry.text for entry in context.history):
         await context.chat.send(notice)
     return ToolError(f"{notice} Finish with what you have.")

@@ -10,6 +10,7 @@ from bot.commands import FOR_ADMINS, Call
 from bot.errors import UserError
 from bot.features.usage import service
 from bot.gateway.turns import Reply
+from i18n import retold, tr, tr_noop
 from memory.models import reservations, usage
 from memory.models.usage import ReportRow, Total
 
@@ -22,9 +23,15 @@ def _summed(lines: Sequence[ReportRow]) -> str:
     total = usage.summed(lines)
     price = f"${total.cost:,.2f}"
     if total.unpriced:
-        price = f"{price} or more" if total.cost else "price unknown"
-    tokens = f"{total.input:,} tokens in ({total.cached:,} cached), {total.output:,} out"
-    return f"{total.calls:,} call(s), {tokens}, {price}"
+        price = tr("{price} or more", price=price) if total.cost else tr("price unknown")
+    return tr(
+        "{calls:,} call(s), {input:,} tokens in ({cached:,} cached), {output:,} out, {price}",
+        calls=total.calls,
+        input=total.input,
+        cached=total.cached,
+        output=total.output,
+        price=price,
+    )
 
 
 async def show_usage(call: Call[App]) -> str:
@@ -38,14 +45,15 @@ async def show_usage(call: Call[App]) -> str:
         (cap,) = usage.totals(db, today, [account])
         (held,) = reservations.held(db, today, [account])
         month = usage.report(db, "purpose", usage.first_of_last(30), **whose)
-        lines = [f"{'This room' if call.room else 'You'} today: {_summed(by_purpose)}"]
+        heading = tr_noop("This room today: {spent}") if call.room else tr_noop("You today: {spent}")
+        lines = [tr(heading, spent=_summed(by_purpose))]
         if len(by_purpose) > 1:
             lines += [f"- {escape_markdown(line.name)}: {_summed([line])}" for line in by_purpose]
-        lines += ["", f"Of the daily cap: {budget.describe(cap)}"]
+        lines += ["", tr("Of the daily cap: {spent}", spent=retold(budget.describe(cap)))]
         if held.dollars or held.tokens:
-            amount = f"${held.dollars:,.2f}" if held.dollars else f"{held.tokens:,} tokens"
-            lines.append(f"Reserved for calls under way: {amount}")
-        lines += ["", f"Last 30 days: {_summed(month)}"]
+            amount = f"${held.dollars:,.2f}" if held.dollars else tr("{tokens:,} tokens", tokens=held.tokens)
+            lines.append(tr("Reserved for calls under way: {amount}", amount=amount))
+        lines += ["", tr("Last 30 days: {spent}", spent=_summed(month))]
         return "\n".join(lines)
 
     await budget.settle()
@@ -57,28 +65,28 @@ async def show_budget(call: Call[App]) -> str | Reply:
 
     def listing(db: Connection) -> str:
         lines = [
-            f"- {_name(db, total)}: {budget.describe(total)} ({budget.share(total):.0%})"
+            f"- {_name(db, total)}: {retold(budget.describe(total))} ({budget.share(total):.0%})"
             for total in service.todays_totals(db, budget)[:SHOWN]
         ]
-        return "\n".join(["Spent today, against the daily caps:", "", *lines])
+        return "\n".join([tr("Spent today, against the daily caps:"), "", *lines])
 
     def allow(db: Connection) -> str:
         names = [_name(db, total) for total in service.raise_caps(db, call.principal, budget)[:SHOWN]]
-        return f"One more day's allowance, for today only, goes to {', '.join(names)}."
+        return tr("One more day's allowance, for today only, goes to {names}.", names=", ".join(names))
 
     if call.argument.lower() not in ("", "raise"):
         raise UserError(
-            "Use /budget, or /budget raise. The caps themselves are under [budget] in config.toml."
+            tr("Use /budget, or /budget raise. The caps themselves are under [budget] in config.toml.")
         )
     await budget.settle()
     return Reply.written(allow) if call.argument else await call.app.store.read(listing)
 
 
 def _name(db: Connection, total: Total) -> str:
-    return escape_markdown(usage.account_name(db, total.account))
+    return escape_markdown(retold(usage.account_name(db, total.account)))
 
 
 def install(app: App) -> None:
     add = app.commands.add
-    add("usage", "Show the tokens and money spent", show_usage, role="child", immediate=True)
-    add("budget", "Show or raise today's spending caps", show_budget, usage="[raise]", **FOR_ADMINS)
+    add("usage", tr_noop("Show the tokens and money spent"), show_usage, role="child", immediate=True)
+    add("budget", tr_noop("Show or raise today's spending caps"), show_budget, usage="[raise]", **FOR_ADMINS)

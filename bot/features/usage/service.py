@@ -5,6 +5,7 @@ from sqlalchemy import Connection
 from agent.models.caps import WARN_AT, Caps
 from bot.access import Principal
 from bot.errors import UserError
+from i18n import tr, tr_noop
 from memory.identity import audit
 from memory.models import usage
 from memory.models.usage import Total
@@ -22,7 +23,12 @@ def raise_caps(db: Connection, actor: Principal, caps: Caps, account: str | None
     actor.require("admin")
     near = [t for t in todays_totals(db, caps) if caps.is_near(t) and account in (None, t.account)]
     if not near:
-        raise UserError(f"No {'cap' if account is None else 'such cap'} has passed {WARN_AT}% today.")
+        text = (
+            tr_noop("No cap has passed {percent}% today.")
+            if account is None
+            else tr_noop("No such cap has passed {percent}% today.")
+        )
+        raise UserError(tr(text, percent=WARN_AT))
     for total in near:
         caps.raise_cap(db, total)
         audit.record(db, actor.id, "budget", f"raised for {total.account}")

@@ -7,6 +7,7 @@ from agent.context import TurnContext
 from agent.sandbox.hosts import host_of
 from agent.tools.base import Approval, Arguments
 from bot.features.web_tools.privacy import holds_private_words
+from i18n import english
 
 MAX_URL = 8000
 # The model cannot author these tools' results, as it can a command's output or a file.
@@ -20,7 +21,7 @@ WEATHER_SERVICES = (
     "api.met.no",
     "api.brightsky.dev",
 )
-QUESTION = "May I open this address, which tells {host} all that I have written in it?"
+QUESTION = english("May I open this address, which tells {host} all that I have written in it?")
 
 
 def url_approval(context: TurnContext, arguments: Arguments) -> Approval | None:

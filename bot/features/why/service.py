@@ -9,14 +9,17 @@ from msgspec import Struct
 from sqlalchemy import ColumnElement, Connection, Row
 
 from bot.access import Access
+from i18n import retold, tr, tr_noop
 from memory import people
 from memory.reasons import Reason
 from memory.reports import outcomes
 from memory.work import housekeeping
 
-NOT_SERVING = "`mynah serve` is not running"
-NOTHING = "No such message has reached Mynah."
-IN_GROUPS = "In a group, the platform may keep messages from the bot: `mynah doctor` checks its permissions."
+NOT_SERVING = tr_noop("`mynah serve` is not running")
+NOTHING = tr_noop("No such message has reached Mynah.")
+IN_GROUPS = tr_noop(
+    "In a group, the platform may keep messages from the bot: `mynah doctor` checks its permissions."
+)
 
 
 class Explanation(Struct):
@@ -49,8 +52,12 @@ def explain(
 def obstacles(faults: Mapping[str, str] | None) -> list[str]:
     """Why a message might not have arrived."""
     if faults is None:
-        return [f"{NOT_SERVING}, so nothing is received."]
-    return [f"{name} is not receiving: {fault}" for name, fault in faults.items() if fault]
+        return [tr("{cause}, so nothing is received.", cause=tr(NOT_SERVING))]
+    return [
+        tr("{name} is not receiving: {fault}", name=name, fault=retold(fault))
+        for name, fault in faults.items()
+        if fault
+    ]
 
 
 def _filter(db: Connection, access: Access, wanted: str) -> ColumnElement[bool] | None:
@@ -71,38 +78,47 @@ def _state_and_explanation(
     db: Connection, row: Row[Any], faults: Mapping[str, str] | None
 ) -> tuple[str, str]:
     channel = row.address.partition(":")[0]
-    reason = row.reason.rstrip(".")
-    stalled = NOT_SERVING if faults is None and channel != "terminal" else ""
+    reason = retold(row.reason).rstrip(".。")
+    stalled = tr(NOT_SERVING) if faults is None and channel != "terminal" else ""
     if row.state == "ignored":
-        return "ignored", f"Ignored, because {reason}. {Reason.advice_for(reason)}".strip()
+        ignored = tr("Ignored, because {reason}.", reason=reason)
+        return "ignored", f"{ignored} {retold(Reason.advice_for(row.reason.rstrip('.')))}".strip()
     if row.finished is None:
         if stalled:
-            return "queued", f"It is kept, and waits: {stalled}."
+            return "queued", tr("It is kept, and waits: {stalled}.", stalled=stalled)
         if ahead := outcomes.ahead_of(db, row.id, row.lane):
-            return "queued", f"It waits behind turn {ahead} of the same chat."
+            return "queued", tr("It waits behind turn {ahead} of the same chat.", ahead=ahead)
         if row.waiting_since:
-            return "queued", "It waits for a model or another service that is down, and is tried again."
+            return "queued", tr("It waits for a model or another service that is down, and is tried again.")
         if row.state == "queued":
-            return "queued", "It waits for a free slot, or for its sender's limit of messages a minute."
+            return "queued", tr("It waits for a free slot, or for its sender's limit of messages a minute.")
         if outcomes.is_asking(db, row.id):
-            return "running", "Mynah asked a question, and waits for the answer."
-        return "running", "It is being answered."
+            return "running", tr("Mynah asked a question, and waits for the answer.")
+        return "running", tr("It is being answered.")
     if row.state == "joined":
-        return "joined", f"It came during another turn, and became {reason}."
+        return "joined", tr("It came during another turn, and became {reason}.", reason=reason)
     if row.state == "stopped":
-        return "stopped", f"Stopped: {reason or 'it was cancelled'}."
+        return "stopped", tr("Stopped: {reason}.", reason=reason or tr("it was cancelled"))
     failed = row.state in ("failed", "parked")
-    start = f"Failed: {reason or 'the request was refused'}." if failed else "Answered."
+    start = (
+        tr("Failed: {reason}.", reason=reason or tr("the request was refused")) if failed else tr("Answered.")
+    )
     replies = outcomes.replies(db, row.id)
     if refused := next((reply for reply in replies if reply.state == "undeliverable"), None):
-        state, end = "undelivered", f"The platform refused the reply: {refused.reason.rstrip('.')}."
+        state, end = (
+            "undelivered",
+            tr("The platform refused the reply: {reason}.", reason=retold(refused.reason).rstrip(".。")),
+        )
     elif any(reply.state == "pending" for reply in replies):
-        cause = stalled or (faults or {}).get(channel) or "it is being tried"
-        state, end = "undelivered", f"The reply is kept, and not yet sent: {cause.rstrip('.')}."
+        cause = stalled or retold((faults or {}).get(channel, "")) or tr("it is being tried")
+        state, end = (
+            "undelivered",
+            tr("The reply is kept, and not yet sent: {cause}.", cause=cause.rstrip(".")),
+        )
     elif replies:
-        state, end = "delivered", "The sender was told." if failed else "The reply was delivered."
+        state, end = "delivered", tr("The sender was told.") if failed else tr("The reply was delivered.")
     elif time.time() - row.finished > housekeeping.SENT_KEPT:
-        state, end = "silent", "It is too old for its delivery to be on record."
+        state, end = "silent", tr("It is too old for its delivery to be on record.")
     else:
-        state, end = "silent", "There was nothing to send."
+        state, end = "silent", tr("There was nothing to send.")
     return "failed" if failed else state, f"{start} {end}"

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from bot.health.checks import process, queues, storage
 from bot.health.types import CheckResult, Subject
+from i18n import english
 from memory.errors import cause_of
 from memory.reports.damage import DATABASE_ERRORS
 
@@ -44,7 +45,14 @@ async def run_checks(subject: Subject) -> list[CheckResult]:
             log.debug("the check of %s broke", name, exc_info=True)
             cause = f"no answer within {TIMEOUT} seconds" if isinstance(error, TimeoutError) else repr(error)
             fix = "Check that the disk and the database respond."
-            return [CheckResult(name, f"The check of {name}", f"It could not be made: {cause}.", fix)]
+            return [
+                CheckResult(
+                    name,
+                    english("The check of {name}", name=name),
+                    english("It could not be made: {cause}.", cause=cause),
+                    fix,
+                )
+            ]
 
     runs = [run(name, check(subject)) for name, check in CHECKS.items()]
     if store := subject.store:

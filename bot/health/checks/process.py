@@ -2,6 +2,7 @@
 
 from bot.health.report import REFRESH_SECONDS
 from bot.health.types import CheckResult, Subject
+from i18n import english
 from memory.config import MemoryConfig
 from memory.reports import health
 from scheduler.zones import span_in_words
@@ -16,17 +17,21 @@ FIX_EMBEDDER = 'Mynah keeps trying by itself. To do without it, set embedder = "
 async def check_process(subject: Subject) -> list[CheckResult]:
     """Whether `mynah serve` runs, and whether each channel receives."""
     fault, fix = _process_fault(subject)
-    results = [CheckResult("process", "The process", fault, fix)]
+    results = [CheckResult("process", english("The process"), fault, fix)]
     if report := subject.report:
-        faults = dict.fromkeys(subject.config.channels, "it is new in the config; restart Mynah")
+        faults = dict.fromkeys(subject.config.channels, english("it is new in the config; restart Mynah"))
         for name, fault in (faults | report.channels).items():
-            results.append(CheckResult(f"channel:{name}", f"The channel {name}", fault, FIX_CHANNEL, name))
+            results.append(
+                CheckResult(
+                    f"channel:{name}", english("The channel {name}", name=name), fault, FIX_CHANNEL, name
+                )
+            )
     return results
 
 
 def _process_fault(subject: Subject) -> tuple[str, str]:
     if not subject.serving:
-        return "`mynah serve` is not running", "Run `mynah serve`, or `mynah service install`."
+        return english("`mynah serve` is not running"), "Run `mynah serve`, or `mynah service install`."
     if not subject.report:
         return "`mynah serve` is starting", "If this lasts, it cannot write to its home; see its log."
     if (silence := subject.now - subject.report.written) > SILENCE_LIMIT:
@@ -41,11 +46,11 @@ async def check_model(subject: Subject) -> list[CheckResult]:
     fault = report.model_fault
     # A restart is no sign that it works again.
     if not report.model_tried and subject.store and await subject.store.read(health.was_failing, "model"):
-        fault = "It was failing before the last start, and has not been called since."
-    spent = "Today's cap is reached, so I call no model." if report.over_budget else ""
+        fault = english("It was failing before the last start, and has not been called since.")
+    spent = english("Today's cap is reached, so I call no model.") if report.over_budget else ""
     return [
-        CheckResult("model", "The model", fault, FIX_MODEL),
-        CheckResult("budget", "The budget", spent, FIX_BUDGET),
+        CheckResult("model", english("The model"), fault, FIX_MODEL),
+        CheckResult("budget", english("The budget"), spent, FIX_BUDGET),
     ]
 
 
@@ -56,6 +61,9 @@ async def check_embedder(subject: Subject) -> list[CheckResult]:
     cause = subject.report.embedder_fault
     return [
         CheckResult(
-            "embedder", "The embedder", cause and f"Search goes by words alone. {cause}", FIX_EMBEDDER
+            "embedder",
+            english("The embedder"),
+            cause and english("Search goes by words alone. {cause}", cause=cause),
+            FIX_EMBEDDER,
         )
     ]

@@ -4,6 +4,7 @@ from sqlalchemy import Connection
 
 from bot.access import Access
 from bot.health.types import CheckResult, Subject
+from i18n import english
 from memory.reports import health
 from memory.store import Store
 from memory.work import jobs
@@ -27,12 +28,16 @@ async def check_turns(subject: Subject, store: Store) -> list[CheckResult]:
     stuck = sum(count for source, count in waiting.items() if source in {*subject.config.channels, SOURCE})
     fault = ""
     if held_up and subject.now - since > OUTAGE_SECONDS:
-        fault = f"{held_up} waiting through an outage, for up to {span_in_words(subject.now - since)}."
+        fault = english(
+            "{held_up} waiting through an outage, for up to {span}.",
+            held_up=held_up,
+            span=span_in_words(subject.now - since),
+        )
     elif stuck:
-        fault = f"{stuck} waiting for over {span_in_words(STUCK_SECONDS)}."
+        fault = english("{stuck} waiting for over {span}.", stuck=stuck, span=span_in_words(STUCK_SECONDS))
     elif cause := await store.read(health.repeated_crash, CRASHES):
-        fault = f"The last {CRASHES} messages failed ({cause})."
-    return [CheckResult("inbox", "The inbox", fault, FIX_TURNS)]
+        fault = english("The last {crashes} messages failed ({cause}).", crashes=CRASHES, cause=cause)
+    return [CheckResult("inbox", english("The inbox"), fault, FIX_TURNS)]
 
 
 async def check_delivery(subject: Subject, store: Store) -> list[CheckResult]:
@@ -42,19 +47,29 @@ async def check_delivery(subject: Subject, store: Store) -> list[CheckResult]:
         held_up, since = await store.read(health.held_up_messages, name)
         fault = ""
         if held_up and subject.now - since > OUTAGE_SECONDS:
-            fault = f"{held_up} unsent through an outage, for up to {span_in_words(subject.now - since)}."
+            fault = english(
+                "{held_up} unsent through an outage, for up to {span}.",
+                held_up=held_up,
+                span=span_in_words(subject.now - since),
+            )
         elif stuck := await store.read(health.waiting_messages, name, subject.now - STUCK_SECONDS):
-            fault = f"{stuck} unsent for over {span_in_words(STUCK_SECONDS)}."
-        results.append(CheckResult(f"outbox:{name}", f"Sending on {name}", fault, FIX_UNSENT, name))
+            fault = english("{stuck} unsent for over {span}.", stuck=stuck, span=span_in_words(STUCK_SECONDS))
+        results.append(
+            CheckResult(f"outbox:{name}", english("Sending on {name}", name=name), fault, FIX_UNSENT, name)
+        )
     count, latest = await store.read(health.lost_messages, subject.now - LOSS_SECONDS)
-    fault = f"{count} undeliverable in the last day. The latest was {latest}" if count else ""
-    return [*results, CheckResult("lost", "Delivery", fault, FIX_LOST, alerts=False)]
+    fault = (
+        english("{count} undeliverable in the last day. The latest was {latest}", count=count, latest=latest)
+        if count
+        else ""
+    )
+    return [*results, CheckResult("lost", english("Delivery"), fault, FIX_LOST, alerts=False)]
 
 
 async def check_admins(subject: Subject, store: Store) -> list[CheckResult]:
     """Whether an alert would reach anybody."""
     fault = await store.read(_admins_fault, Access.of(subject.config))
-    return [CheckResult("admins", "Reaching an admin", fault, FIX_ADMINS)]
+    return [CheckResult("admins", english("Reaching an admin"), fault, FIX_ADMINS)]
 
 
 def _admins_fault(db: Connection, access: Access) -> str:
@@ -62,7 +77,11 @@ def _admins_fault(db: Connection, access: Access) -> str:
     if not refusals or not all(refusals.values()):
         return ""
     address, reason = min(refusals.items())
-    return f"No admin gets alerts. The last message to {address} was undeliverable: {reason}"
+    return english(
+        "No admin gets alerts. The last message to {address} was undeliverable: {reason}",
+        address=address,
+        reason=reason,
+    )
 
 
 async def check_jobs(subject: Subject, store: Store) -> list[CheckResult]:
@@ -71,7 +90,14 @@ async def check_jobs(subject: Subject, store: Store) -> list[CheckResult]:
     failing = await store.read(health.failing_jobs, subject.now - 3600)
     fault = ""
     if subject.serving and due and due < subject.now - STUCK_SECONDS:
-        fault = f"A job has been due for over {span_in_words(STUCK_SECONDS)} and has not started."
+        fault = english(
+            "A job has been due for over {span} and has not started.", span=span_in_words(STUCK_SECONDS)
+        )
     elif len(failing) > 1:
-        fault = f"{len(failing)} jobs failed in the last hour, such as {failing[0]} and {failing[1]}."
-    return [CheckResult("jobs", "Scheduled work", fault, "`mynah jobs` shows each job's runs.")]
+        fault = english(
+            "{count} jobs failed in the last hour, such as {failing} and {other_failing}.",
+            count=len(failing),
+            failing=failing[0],
+            other_failing=failing[1],
+        )
+    return [CheckResult("jobs", english("Scheduled work"), fault, "`mynah jobs` shows each job's runs.")]

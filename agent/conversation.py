@@ -28,6 +28,7 @@ from agent.models.types import (
 )
 from agent.refusals import Part, Prompt, Search
 from agent.tools.base import Tool
+from i18n import retold, tr, tr_noop
 from memory import inbox, provenance, sessions, transcripts
 from memory.chats import outside
 from memory.inbox import Superseded, Turn
@@ -38,10 +39,10 @@ from memory.transcripts import Entry
 log = logging.getLogger(__name__)
 IDLE_SECONDS = 3600  # after this pause a provider's cache is gone anyway, so the prompt is built anew
 MOST_SEARCHES = 3  # for what a provider refuses, in one step
-REFUSED_REQUEST = (
+REFUSED_REQUEST = tr_noop(
     "I have left your message out of this chat, so that we can go on. Try putting it differently."
 )
-REFUSED_PARTS = "{cause} {parts}, so I am going on without that. Nothing is deleted."
+REFUSED_PARTS = tr_noop("{cause} {parts}, so I am going on without that. Nothing is deleted.")
 
 
 class Profile(Struct, frozen=True, kw_only=True):
@@ -224,13 +225,13 @@ class Conversation:
         await self._leave_out(search, culprits)
         asks = [e for e in self._prompt().entries if e.role == "user" and e.turn == context.turn.id]
         if asks and all(ask.text == refusals.LEFT_OUT for ask in asks):
-            final = ModelError(f"{error} {REFUSED_REQUEST}")
+            final = ModelError(f"{retold(str(error))} {tr(REFUSED_REQUEST)}")
             final.reason = error.reason
             raise final
         if not (context.delegated or context.scheduled):
             filtered = isinstance(error, ContentFiltered)
-            cause = "My model's content filter blocks" if filtered else "My model's provider refuses"
-            await context.chat.send(REFUSED_PARTS.format(cause=cause, parts=search.describe(culprits)))
+            cause = tr("My model's content filter blocks") if filtered else tr("My model's provider refuses")
+            await context.chat.send(tr(REFUSED_PARTS, cause=cause, parts=search.describe(culprits)))
         return True
 
     async def _leave_out(self, search: Search, culprits: Sequence[Part]) -> None:

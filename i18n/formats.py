@@ -45,19 +45,11 @@ def amount_in_words(count: int, unit: str) -> str:
 
 
 def all_of(items: Iterable[str]) -> str:
-    """ "Ann, Ben and Cy"."""
-    return _listed(list(items), "and")
-
-
-def one_of(items: Iterable[str]) -> str:
-    return _listed(list(items), "or")
-
-
-def _listed(items: list[str], word: str) -> str:
-    if len(items) < 2:
-        return "".join(items)
+    """As in "Ann, Ben and Cy"."""
+    if len(listed := list(items)) < 2:
+        return "".join(listed)
     if (language := current_language()) == ENGLISH:
-        return f"{', '.join(items[:-1])} {word} {items[-1]}"
+        return f"{', '.join(listed[:-1])} and {listed[-1]}"
     from babel.lists import format_list
 
-    return format_list(items, "or" if word == "or" else "standard", language)
+    return format_list(listed, locale=language)

@@ -6,14 +6,21 @@ import re
 import string
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from i18n.languages import ENGLISH, current_language
 
 LOCALES = Path(__file__).with_name("locales")
 STORED = "stored in English"  # a catalogue's comment on the messages that `english` makes
 LONGEST_RETOLD = 1000  # characters in a line
+DEEPEST_RETOLD = 5  # messages within messages
 _UNTRANSLATED = gettext.NullTranslations()
-Templates = list[tuple[re.Pattern[str], str]]
+
+
+class _Template(NamedTuple):
+    pattern: re.Pattern[str]
+    translation: str
+    only_joins: bool  # as "{first}, and {second}" does, which any text could match
 
 
 def tr(message: str, /, **values: object) -> str:
@@ -51,12 +58,15 @@ def retold(text: str) -> str:
     return "\n".join(_retold_line(line, _load(language)[1]) for line in words.split("\n")) + fence + code
 
 
-def _retold_line(line: str, templates: Templates) -> str:
-    for pattern, translation in templates if len(line) <= LONGEST_RETOLD else ():
-        if match := pattern.fullmatch(line):
-            values = {name: _retold_line(value, templates) for name, value in match.groupdict().items()}
-            parts = string.Formatter().parse(translation)
-            return "".join(words + values.get(name or "", "") for words, name, _, _ in parts)
+def _retold_line(line: str, templates: list[_Template], depth: int = 0) -> str:
+    for template in templates if len(line) <= LONGEST_RETOLD and depth < DEEPEST_RETOLD else ():
+        if match := template.pattern.fullmatch(line):
+            values = {
+                name: _retold_line(part, templates, depth + 1) for name, part in match.groupdict().items()
+            }
+            if not (template.only_joins and values == match.groupdict()):
+                parts = string.Formatter().parse(template.translation)
+                return "".join(words + values.get(name or "", "") for words, name, _, _ in parts)
     return line
 
 
@@ -65,7 +75,7 @@ def _catalogue(language: str) -> gettext.NullTranslations:
 
 
 @cache
-def _load(language: str) -> tuple[gettext.NullTranslations, Templates]:
+def _load(language: str) -> tuple[gettext.NullTranslations, list[_Template]]:
     from babel.messages import mofile, pofile
 
     with (LOCALES / f"{language}.po").open("rb") as source:
@@ -73,9 +83,15 @@ def _load(language: str) -> tuple[gettext.NullTranslations, Templates]:
     compiled = io.BytesIO()
     mofile.write_mo(compiled, catalogue)
     stored = {str(m.id): str(m.string) for m in catalogue if STORED in m.auto_comments and m.string}
-    most_words_first = sorted(stored, key=lambda message: -len(re.sub("{.*?}", "", message)))
-    templates = [(_pattern(message), stored[message]) for message in most_words_first]
+    templates = [
+        _Template(_pattern(message), stored[message], _letters(message) <= 3)
+        for message in sorted(stored, key=_letters, reverse=True)
+    ]
     return gettext.GNUTranslations(io.BytesIO(compiled.getvalue())), templates
+
+
+def _letters(message: str) -> int:
+    return sum(map(str.isalpha, re.sub("{.*?}", "", message)))
 
 
 def _group(placeholder: str | None) -> str:

@@ -13,6 +13,7 @@ from agent.documents.reading import TOO_COMPLEX, TOO_MUCH_MEMORY, Reading
 from agent.processes import Hung, watchdog
 from agent.shares.slots import Slots
 from agent.web.fetch import Download, WebError
+from i18n import english
 
 CHILDREN = 2
 IDLE_SECONDS = 120
@@ -58,7 +59,7 @@ class DocumentReader:
             child = await processes.start_python("-Wignore", Path(__file__).with_name("readable.py"))
             with suppress(Hung):
                 return await self._read_in(child, request, timeout)
-        return "the program that reads it keeps hanging"
+        return english("the program that reads it keeps hanging")
 
     async def _read_in(self, child: Process, request: bytes, timeout: float) -> Reading | str:
         try:

@@ -26,7 +26,7 @@ ORIGINS: dict[Origin, str] = {
     "tool": tr_noop("saved in a chat"),
     "command": tr_noop("from a command"),
     "captured": tr_noop("picked up from a chat"),
-    "imported": "imported",
+    "imported": tr_noop("imported"),
     "shared": tr_noop("shared with this room"),
     "shared-for": tr_noop("shared with this room"),
     "operator": tr_noop("written by the operator"),

@@ -31,5 +31,5 @@ def install(app: App) -> None:
     app.agent.prompt_sections.append((Stability.CHANGING, partial(pinned_section, app)))
     add = partial(app.commands.add, role="child")
     add("memory", tr_noop("Show what I know here, and from where"), show, usage=tr_noop("[number or words]"))
-    add("remember", tr_noop("Keep a fact"), remember, usage="FACT")
+    add("remember", tr_noop("Keep a fact"), remember, usage=tr_noop("FACT"))
     add("forget", tr_noop("Forget a fact"), forget, usage=tr_noop("NUMBER or WORDS"))

@@ -72,4 +72,4 @@ def by_list(sentence: str, view: View, lists: Sequence[List], items: Sequence[To
 
 
 def undo_button(closed: Sequence[Todo]) -> list[tuple[str, str]]:
-    return [(tr("Put back"), tr("/list undo all #{id}", id=item.id)) for item in closed[:1]]
+    return [(tr("Put back"), f"/list undo all #{item.id}") for item in closed[:1]]

@@ -29,6 +29,7 @@ from bot.features.media import speech
 from bot.features.media.config import MediaConfig, MediaError
 from bot.features.media.tools import save_image, save_pages
 from bot.gateway.waiting import Wait
+from i18n import english, retold, tr
 from memory.chats import files, quotes
 from memory.errors import Outage
 from memory.provenance import Source
@@ -90,16 +91,19 @@ class Attachments:
             reason = (error.reason if isinstance(error, UnreadableDownload) else str(error)).rstrip(".")
             may_pass = isinstance(error, Outage | ChannelError) and not isinstance(error, Refused)
             if may_pass and not FILE_WAIT.is_over(context.turn.waiting_since):
-                raise Outage(escape_markdown(f"I cannot read {name} yet: {reason}.")) from None
+                waits = english("I cannot read {name} yet: {reason}.", name=name, reason=reason)
+                raise Outage(escape_markdown(waits)) from None
             if quoted:  # the reply may not be about the file at all
                 return f"{note}. It could not be read: {reason}.]"
-            await context.chat.send(escape_markdown(f"I could not read {name}: {reason}."))
+            await context.chat.send(
+                escape_markdown(tr("I could not read {name}: {reason}.", name=name, reason=retold(reason)))
+            )
             return f"{note}. It could not be read, and the user has been told: {reason}.]"
 
     async def _download(self, envelope: Envelope, attachment: Attachment) -> bytes:
         limit = self._config.max_mb * 2**20
         if attachment.size > limit:
-            raise MediaError(f"it is larger than my limit of {self._config.max_mb} MB")
+            raise MediaError(english("it is larger than my limit of {max_mb} MB", max_mb=self._config.max_mb))
         channel = self._app.channel(envelope.address.channel)
         for pause in DOWNLOAD_PAUSES:
             try:
@@ -143,7 +147,7 @@ class Attachments:
         )
         text = await asyncio.to_thread(storable, reading.text)
         if not text:
-            raise MediaError("it holds no text")
+            raise MediaError(english("it holds no text"))
         for picture in reading.pictures:
             await _show(
                 context, entry, [await asyncio.to_thread(save_image, picture, context.files)], sources
@@ -185,12 +189,24 @@ def _left_out(reading: Reading, name: str, can_see: bool) -> Iterator[str]:
     if reading.unread_pages:
         pages = _ranges(reading.unread_pages)
         if can_see:
-            yield f"{name} has too many scanned pages for one go. I have not read these: {pages}."
+            yield tr(
+                "{name} has too many scanned pages for one go. I have not read these: {pages}.",
+                name=name,
+                pages=pages,
+            )
         else:
-            yield f"{name} has scanned pages, which this model cannot see. I have not read these: {pages}."
+            yield tr(
+                "{name} has scanned pages, which this model cannot see. I have not read these: {pages}.",
+                name=name,
+                pages=pages,
+            )
     if reading.unread_files:
         names = ", ".join(map(_shown_name, reading.unread_files[:20]))
-        yield f"I could not read all that is attached to {name}. Send these by themselves: {names}."
+        yield tr(
+            "I could not read all that is attached to {name}. Send these by themselves: {names}.",
+            name=name,
+            names=names,
+        )
 
 
 def _ranges(numbers: list[int]) -> str:

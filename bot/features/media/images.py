@@ -11,6 +11,7 @@ from PIL import ExifTags, Image, ImageOps
 
 from agent.shares.disk import room_for
 from bot.features.media.config import MediaError
+from i18n import english
 
 LONGEST_SIDE = 1568  # providers scale anything larger down themselves, and charge for it first
 MOST_PIXELS = 80_000_000
@@ -52,13 +53,20 @@ def save_for_model(content: bytes, folder: Path, page: int = 0) -> Path:
             if image.width * image.height > most:
                 raise Image.DecompressionBombError
             if max(image.size) > MOST_ON_A_SIDE:
-                raise MediaError(f"it has more than {MOST_ON_A_SIDE:,} pixels on one side")
+                raise MediaError(
+                    english(
+                        "it has more than {most_on_a_side:,} pixels on one side",
+                        most_on_a_side=MOST_ON_A_SIDE,
+                    )
+                )
             small = _reduced(image)
             small.getexif()[ORIENTATION] = image.getexif().get(ORIENTATION, 1)
     except Image.DecompressionBombError:
-        raise MediaError(f"it has more than {most // 10**6} megapixels") from None
+        raise MediaError(english("it has more than {most} megapixels", most=most // 10**6)) from None
     except DAMAGE:
-        raise MediaError(f"it is damaged, or not one of {', '.join(FORMATS)}, HEIC") from None
+        raise MediaError(
+            english("it is damaged, or not one of {formats}, HEIC", formats=", ".join(FORMATS))
+        ) from None
     small.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
     ImageOps.exif_transpose(small).save(copy := io.BytesIO(), "JPEG", quality=88)
     path = folder / f"{secrets.token_hex(8)}.jpg"

@@ -17,6 +17,7 @@ from agent.context import TurnContext
 from agent.models.budget import CostEstimate, Reservation
 from agent.models.types import OverBudget, Usage
 from bot.features.media.config import MediaConfig, MediaError
+from i18n import english
 from memory.errors import Outage
 from memory.models.usage import Amount
 
@@ -45,9 +46,11 @@ async def transcribe(
         async with _one_whisper:
             text = await _locally(config.whisper, content)
     else:
-        raise MediaError("no transcription is set up; the operator can add it under [media] in the config")
+        raise MediaError(
+            english("no transcription is set up; the operator can add it under [media] in the config")
+        )
     if not text.strip():
-        raise MediaError("I heard no words in it")
+        raise MediaError(english("I heard no words in it"))
     return text.strip()
 
 
@@ -66,7 +69,7 @@ async def _through_api(
         async with context.models.budget.reserve(spender, estimate) as reservation:
             return await _post(config, reservation, name, media_type, content)
     except OverBudget:
-        raise MediaError("a daily spending cap is reached") from None
+        raise MediaError(english("a daily spending cap is reached")) from None
 
 
 async def _post(
@@ -90,12 +93,12 @@ async def _post(
         seconds = 0
         status = error.response.status_code
         kind = Outage if status in (402, 408, 429) or status >= 500 else MediaError
-        raise kind(f"the transcription service answered {status}") from None
+        raise kind(english("the transcription service answered {status}", status=status)) from None
     except (httpx.ConnectError, httpx.ConnectTimeout):
         seconds = 0
-        raise Outage("the transcription service cannot be reached") from None
+        raise Outage(english("the transcription service cannot be reached")) from None
     except (httpx.HTTPError, ValueError):
-        raise MediaError("the transcription service gave no usable answer") from None
+        raise MediaError(english("the transcription service gave no usable answer")) from None
     finally:
         if seconds:
             reservation.charge(Amount(seconds / 60 * config.transcription_price), Usage())
@@ -103,9 +106,11 @@ async def _post(
 
 async def _locally(model: str, content: bytes) -> str:
     if not find_spec("faster_whisper"):
-        raise MediaError("Whisper is not installed; the operator can run `pip install '.[whisper]'` for it")
+        raise MediaError(
+            english("Whisper is not installed; the operator can run `pip install '.[whisper]'` for it")
+        )
     program = Path(__file__).with_name("listener.py")
     text = await processes.run_python("Whisper", program, model, given=content, stall=WHISPER_STALL)
     if text is None:
-        raise MediaError("Whisper could not transcribe it; the operator's log says why")
+        raise MediaError(english("Whisper could not transcribe it; the operator's log says why"))
     return text.decode()

@@ -39,7 +39,7 @@ async def erase(call: Call[App]) -> Reply:
         case _:
             return Reply(
                 tr(WARNING),
-                buttons=[(tr("Erase everything"), tr("/erase confirm {me} {now}", me=me, now=int(now)))],
+                buttons=[(tr("Erase everything"), f"/erase confirm {me} {int(now)}")],
             )
     staying = await service.erase(call.app, call.principal, call.person, call.run.turn.id)
     return Reply(f"{tr(service.ERASED)}\n\n{bullets(staying)}")

@@ -109,7 +109,7 @@ def _listing(db: Connection, app: App) -> str:
 
 def _described(db: Connection, app: App, found: Room) -> str:
     states = [
-        "allowed" if app.access.allows(db, found) else tr("not allowed"),
+        tr("allowed") if app.access.allows(db, found) else tr("not allowed"),
         tr("answers mentions") if found.mention_only else tr("answers everything"),
         *([tr("reads shared memory")] if found.shared else []),
         *([tr("all messages are recorded")] if found.recording else []),

@@ -35,7 +35,7 @@ async def meant(
             return [], tr("I do not know who “{to}” is, so it comes to this chat.", to=to)
     is_for_others = any(reader.address != context.turn.address for reader in readers)
     if is_for_others and context.small_model and is_mentioned:
-        options = [english("For me"), english("For {name}", name=to)]
+        options = [english("For me"), tr("For {name}", name=to)]
         answer = await dialogue.answer_to(
             "who", tr("Who is to get “{text}”?", text=escape_markdown(text)), options
         )

@@ -20,6 +20,7 @@ from memory.identity import nicknames
 from memory.people import ROLES, Account, Person, Role, role_name
 from memory.rooms import Room
 from memory.scopes import OPERATOR, Audience
+from scheduler.config import JobsConfig
 
 NO_SUCH_PERSON = tr_noop(
     "I know no such person. Give their number, their name, or an account like telegram:1001."
@@ -58,13 +59,17 @@ class Principal(Struct, frozen=True):
 
 
 class Access:
-    def __init__(self, channels: Mapping[str, ChannelConfig], home_locale: str = "") -> None:
+    def __init__(
+        self, channels: Mapping[str, ChannelConfig], home_locale: str = "", home_timezone: str = ""
+    ) -> None:
+        self.home_timezone = home_timezone
         self.home_locale = home_locale
         self.configure(channels)
 
     @classmethod
     def of(cls, config: Config) -> "Access":
-        return cls(config.channels, config.section("chat", ChatConfig).language)
+        language = config.section("chat", ChatConfig).language
+        return cls(config.channels, language, config.section("jobs", JobsConfig).timezone)
 
     def configure(self, channels: Mapping[str, ChannelConfig]) -> None:
         self.channels = channels
@@ -135,7 +140,8 @@ class Access:
         role = None if blocked else max(roles, key=ROLES.index, default=None)
         if role and any(account.role == "child" for account in accounts):  # no link lifts a child's limits
             role = "child"
-        return Person(next(a for a in accounts if a.scope == scope), tuple(accounts), role, self.home_locale)
+        account = next(one for one in accounts if one.scope == scope)
+        return Person(account, tuple(accounts), role, self.home_locale, self.home_timezone)
 
     def principal(self, db: Connection, scope: int, author: int) -> Principal:
         """An account's rights in its own scope or in a room's. In an allowed room, anyone is a guest."""

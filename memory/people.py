@@ -93,6 +93,7 @@ class Person(Struct, frozen=True):
     accounts: tuple[Account, ...]  # all of them
     role: Role | None  # `None` for someone who is blocked or not admitted
     home_locale: str = ""
+    home_timezone: str = ""  # stands in until their own is known
 
     @property
     def id(self) -> int:
@@ -103,8 +104,12 @@ class Person(Struct, frozen=True):
         return self.account.name
 
     @property
-    def timezone(self) -> str:
+    def own_timezone(self) -> str:
         return self.account.timezone or next((a.timezone for a in self.accounts if a.timezone), "")
+
+    @property
+    def timezone(self) -> str:
+        return self.own_timezone or self.home_timezone
 
     @property
     def language(self) -> str:
@@ -137,7 +142,7 @@ class Person(Struct, frozen=True):
         return self.role == "child"
 
     def through(self, account: Account) -> "Person":
-        return Person(account, self.accounts, self.role, self.home_locale)
+        return Person(account, self.accounts, self.role, self.home_locale, self.home_timezone)
 
     def is_at_least(self, role: Role) -> bool:
         """A child belongs to the household as a member does. What they may use is for `may_use` to say."""

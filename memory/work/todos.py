@@ -16,7 +16,7 @@ from memory.schema import Id, fetch, flag, table, without_id
 from memory.scopes import SHARED, Audience
 from memory.transcripts import messages
 
-State = Literal["open", "done", "dropped", "moved"]
+State = Literal["open", "done", "judged", "dropped", "moved"]  # "judged" is done, by the nightly check
 
 
 class List(Struct, frozen=True, kw_only=True):
@@ -126,8 +126,13 @@ def open_on(db: Connection, list_ids: Sequence[int]) -> list[Todo]:
 
 def closed_on(db: Connection, list_ids: Sequence[int], most: int) -> list[Todo]:
     """The last to be closed come first."""
-    query = select(todos).where(todos.c.list.in_(list_ids), todos.c.state.in_(("done", "dropped")))
+    query = select(todos).where(todos.c.list.in_(list_ids), todos.c.state.in_(("done", "judged", "dropped")))
     return fetch(db, Todo, query.order_by(todos.c.closed.desc(), todos.c.id).limit(most))
+
+
+def judged_on(db: Connection, list_ids: Sequence[int], since: float) -> list[Todo]:
+    query = select(todos).where(todos.c.list.in_(list_ids), todos.c.state == "judged", todos.c.closed > since)
+    return fetch(db, Todo, query.order_by(todos.c.id))
 
 
 def close(db: Connection, audience: Audience, ids: Sequence[int], state: State) -> list[int]:

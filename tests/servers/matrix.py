@@ -331,14 +331,16 @@ class MatrixServer(PlatformServer):
         text, markup = content["body"], content.get("formatted_body", "").replace("<pre><code", "<pre")
         if markup:
             text = _plain(markup)
-        buttons = [label for key, label in _legend(text) if key in reactions]
+        buttons = {key: label for key, label in _legend(text) if key in reactions}
+        if buttons:  # their legend starts at the last line that begins with the first one's key
+            text = text.rpartition(f"\n{next(iter(buttons))} ")[0].rstrip("\n")
         mentions = content.get("m.mentions")
         return Shown(
             event_id,
-            text.rpartition("\n\n")[0] if buttons else text,
+            text,
             {_STYLES[tag] for tag in re.findall(r"<(\w+)", markup) if tag != "br"},
             thread,
-            buttons,
+            list(buttons.values()),
             pings_everyone="@room" in text if mentions is None else bool(mentions.get("room")),
         )
 

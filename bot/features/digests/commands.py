@@ -34,7 +34,7 @@ async def digest_command(call: Call[App]) -> str | Reply:
     if words.split()[:1] == ["usage"]:
         return await _usage_command(call, words.removeprefix("usage").strip())
     if words in ("", "now"):
-        reply = await digest(call.app, call.run, service.known_zone(call) or "UTC")
+        reply = await digest(call.app, call.run, call.person.zone.key)
         reply.text = reply.text or tr("Nothing new has been said since the last digest.")
         if call.room and not call.room.recording:
             reply.text += f"\n\n{tr(NOT_RECORDING)}"

@@ -72,6 +72,7 @@ DIGEST = JobKind(
     "digest",
     _run_digest,
     label=english("Digest"),
+    needs=("/digest",),
     validate=_require_own_chat,
     on_delete=lambda db, job: tr("I no longer record this room.") if job.scope != job.author else None,
     records_room=True,

@@ -135,7 +135,14 @@ async def _run(occurrence: Occurrence[None]) -> Reply:
 
 
 # A missed run is not reported, as the next one finds all that it would have.
-CHECK = JobKind("check", _run, label=english("Check"), validate=require_text, if_late="skip")
+CHECK = JobKind(
+    "check",
+    _run,
+    label=english("Check"),
+    needs=("/heartbeat", "web_extract", "schedule_task"),  # it is a task, and one that watches the web
+    validate=require_text,
+    if_late="skip",
+)
 
 
 async def follow_file(app: App, config: HeartbeatConfig, now: float) -> list[Check]:

@@ -10,7 +10,7 @@ from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
 from bot.features.heartbeat.checklist import CHECK
-from bot.features.jobs.service import act_in_chat, add_in_chat, ask_zone, known_zone, zone_for
+from bot.features.jobs.service import act_in_chat, add_in_chat, ask_zone, zone_for
 from bot.gateway.turns import Reply
 from i18n import retold, tr, tr_noop
 from memory.reports.damage import DATABASE_ERRORS
@@ -100,7 +100,7 @@ async def _quiet(call: Call[App], text: str) -> Reply:
         start, end = (at.hour * 60 + at.minute for at in map(phrases.time_of_day, ends))
         if start == end:
             raise UserError(tr("Quiet hours must end at another time than they begin."))
-        zone = known_zone(call) or await ask_zone(call)
+        zone = call.person.timezone or await ask_zone(call)
         hours = QuietHours(call.audience.scope, start, end, zone)
     told = _quiet_words(hours) if hours else tr("Alerts can come at any hour.")
     return Reply(told, store=lambda db: checks.set_quiet_hours(db, call.audience, hours))

@@ -68,7 +68,7 @@ async def _act(call: Call[App], action: str, job_id: int, words: str) -> Reply:
     def time_meant(read: Callable[[str, str, float, str], Found]) -> Schedule:
         """This command skips the chat's queue, so it can ask nothing."""
         try:
-            return read(words, service.known_zone(call), time.time(), call.person.locale).schedule
+            return read(words, call.person.timezone, time.time(), call.person.locale).schedule
         except ZoneNeeded:
             raise UserError(tr("I do not know your time zone yet. Tell me with /timezone CITY.")) from None
 

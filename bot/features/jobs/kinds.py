@@ -13,7 +13,7 @@ from bot.config import sections
 from bot.errors import ConfigError, UserError
 from bot.gateway.turns import Reply, Run
 from i18n import tr
-from memory.people import Role
+from memory.people import Person, Role
 from memory.work.jobs import Job, Traits
 from scheduler.zones import ScheduleError
 
@@ -46,11 +46,18 @@ class JobKind(Traits, frozen=True):
     run: Callable[[Occurrence[Any]], Awaitable[Reply | str]]  # an empty reply sends nothing
     options: type[msgspec.Struct] = NoOptions
     role: Role = "member"  # the least that its owner needs, to add it and at each run
+    needs: tuple[str, ...] = ()  # likewise, the tools and commands that `/tools` must leave its owner
     validate: Callable[[Job], None] | None = None  # raises `UserError` to refuse a new job
     on_delete: Callable[[Connection, Job], str | None] | None = None  # may add to the confirmation
     verbatim: bool = False  # it sends only the text that its owner saw, so it may go to any chat
     joins_conversation: bool = True  # its result is added to the chat's transcript
     reviewable: bool = False  # it passes its prompt to the `Reviewer` if the job has a `review`
+
+    def lacked_by(self, person: Person) -> str:
+        return ", ".join(name for name in self.needs if not person.may_use(self.role, name))
+
+    def is_for(self, person: Person) -> bool:
+        return not self.lacked_by(person) if self.needs else person.may_use(self.role)
 
     def job(self, **fields: Any) -> Job:
         """A checked job of this kind, not yet stored. `fields` are the other fields of `Job`."""

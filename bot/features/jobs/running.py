@@ -40,7 +40,7 @@ async def run_job(app: App, run: Run, queued: QueuedRun) -> Reply:
         return Reply(reason=english("its job was deleted"))
     job, principal, failures = found
     kind = app.get(JobKinds).get(job.kind)
-    if not principal.person.may_use(kind.role if kind else "member"):
+    if not (kind.is_for(principal.person) if kind else principal.person.may_use("member")):
         return _pausing(
             app, run, job, "skipped", english("its owner or room no longer has access"), tell=False
         )

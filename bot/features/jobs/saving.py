@@ -46,8 +46,8 @@ def key_of(context: TurnContext, number: int = 0) -> str:
     return f"call:{context.turn.id}:{context.call}" + (f":{number}" if number else "")
 
 
-def dialogue(app: App, context: TurnContext) -> Dialogue:
-    zone = context.person.timezone or app.settings("jobs", JobsConfig).timezone
+def dialogue(context: TurnContext) -> Dialogue:
+    zone = context.person.timezone
     return Dialogue(context.person, zone, context.chat.ask, context.step, context.call, context.small_model)
 
 

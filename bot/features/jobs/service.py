@@ -55,7 +55,11 @@ NOT_THEIRS = {
 def add(db: Connection, actor: Principal, kind: JobKind, *, limit: int | None = None, **fields: Any) -> Job:
     """`fields` are those of `Job`, such as `schedule` and `options`. `limit` is on the jobs of one chat."""
     actor.require(kind.role)
-    if not actor.person.may_use(kind.role):
+    if lacked := kind.lacked_by(actor.person):
+        raise UserError(
+            tr("That job needs {names}, which an admin can allow with /tools.", names=escape_markdown(lacked))
+        )
+    if not kind.is_for(actor.person):
         raise UserError(tr("Children cannot have that kind of job."))
     if not kind.listed:
         raise ScheduleError(tr("Only Mynah itself adds jobs of the kind {name!r}.", name=kind.name))
@@ -251,12 +255,8 @@ def act_in_chat(call: "Call[App]", action: str, job_id: int) -> Reply:
     return Reply.written(lambda db: escape_markdown(act(db, call.principal, kinds, action, job_id, key)))
 
 
-def known_zone(call: "Call[App]") -> str:
-    return call.person.timezone or call.app.settings("jobs", JobsConfig).timezone
-
-
 def dialogue_in(call: "Call[App]") -> Dialogue:
-    return Dialogue(call.person, known_zone(call), partial(call.app.asker.ask, call.run), call.run.step)
+    return Dialogue(call.person, call.person.timezone, partial(call.app.asker.ask, call.run), call.run.step)
 
 
 async def ask_zone(call: "Call[App]") -> str:
@@ -266,7 +266,7 @@ async def ask_zone(call: "Call[App]") -> str:
 async def zone_for(call: "Call[App]", schedule: str) -> str:
     """The person is asked only if the schedule needs a zone and theirs is unknown."""
     try:
-        return phrases.parse(schedule, known_zone(call), time.time(), call.person.locale).zone
+        return phrases.parse(schedule, call.person.timezone, time.time(), call.person.locale).zone
     except ZoneNeeded:
         return await ask_zone(call)
 

@@ -98,7 +98,7 @@ def job_tools(app: App) -> list[Tool]:
         if saved := await saving.saved_before(context):
             return saved
         fields: Arguments = {"text": prompt, "needs": read_needs(app, needs or (), prompt)}
-        found = await saving.time_meant(context, saving.dialogue(app, context), when)
+        found = await saving.time_meant(context, saving.dialogue(context), when)
         await consent.get(app, context, "schedule_task", fields, found.schedule, None)
         return await saving.save(app, context, PROMPT, found, [context.turn.address], **fields)
 
@@ -139,9 +139,7 @@ async def _add(
     config = app.settings("jobs", JobsConfig)
     try:
         zone = find_zone(zone).key if zone else ""
-        schedule = phrases.parse(
-            when, zone or context.person.timezone or config.timezone, time.time(), context.person.locale
-        )
+        schedule = phrases.parse(when, zone or context.person.timezone, time.time(), context.person.locale)
         await context.models.require_allowed(fields.get("model", ""), replace(context.spender, choice=None))
         context.models.endpoint(fields.get("model", ""))
     except ZoneNeeded:
@@ -161,7 +159,7 @@ async def _add(
     actor = await actor_of(context)
 
     def save(db: Connection) -> str:
-        if zone and not context.person.timezone:
+        if zone and not context.person.own_timezone:
             people.change(db, actor.id, timezone=zone)
         return service.confirmation(db, service.add(db, actor, kind, limit=config.per_chat, **fields))
 

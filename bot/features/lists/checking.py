@@ -61,8 +61,10 @@ async def check_todos(app: App, run: Run) -> Reply:
 
     def store(db: Connection) -> None:
         watermarks.advance(db, "todo_check", scope, now)
-        ids = todos.close(db, own, [item.id for item in finished], "done")
-        if closed := [item for item in finished if item.id in ids]:
+        ids = todos.close(db, own, [item.id for item in finished], "judged")
+        closed = [item for item in finished if item.id in ids]
+        # Anybody else finds them below the list, and is sent nothing unasked.
+        if closed and not principal.room and principal.person.is_at_least("admin"):
             lines = [f"{item.text} ({finished[item].text[:150]})" for item in closed]
             opening = tr("I closed these to-do items, which look finished. Tell me if one should go back.")
             sources = provenance.rows("todos", closed) + [finished[item].source for item in closed]

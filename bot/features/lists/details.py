@@ -12,7 +12,6 @@ from bot.names import Unclear
 from i18n import tr
 from memory.errors import Refusal
 from scheduler import phrases
-from scheduler.config import JobsConfig
 from scheduler.schedules import Once
 
 NONE = ("none", "nobody", "no one", "never")
@@ -44,7 +43,7 @@ def _account(db: Connection, request: Request, name: str) -> int:
 
 
 def _day(request: Request, words: str) -> str:
-    zone = request.actor.person.timezone or request.app.settings("jobs", JobsConfig).timezone or "UTC"
+    zone = request.actor.person.zone.key
     # Counted from the day's start, so that "today" is not over at nine.
     morning = datetime.now(ZoneInfo(zone)).replace(hour=0, minute=0, second=0, microsecond=0)
     try:

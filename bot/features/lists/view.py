@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -17,6 +18,7 @@ from memory.work import todos
 from memory.work.todos import List, Todo
 
 MOST_CLOSED = 500  # so many of the latest can be put back
+JUDGED_SECONDS = 14 * 24 * 3600  # a list shows for this long what the nightly check closed
 _AFTER_OWNER = re.compile(r"['’]s\b|[:：的]")
 _ANY_ROOM = "shared group room chat channel"
 
@@ -85,6 +87,9 @@ class View:
 
     def closed_items(self, db: Connection, lists: Sequence[List]) -> list[Todo]:
         return self._readable(todos.closed_on(db, [one.id for one in lists], MOST_CLOSED))
+
+    def judged_items(self, db: Connection, lists: Sequence[List]) -> list[Todo]:
+        return self._readable(todos.judged_on(db, [one.id for one in lists], time.time() - JUDGED_SECONDS))
 
     def is_own(self, one: List) -> bool:
         return one.scope in self.actor.audience.own

@@ -16,13 +16,14 @@ from memory.work.todos import List, Todo
 MOST_IN_OVERVIEW = 50  # of each list's items
 MOST_BUTTONS = 20
 LABEL_LENGTH = 30
+JUDGED = tr_noop("I ticked off what looked finished: {items}. `/list undo ITEM` puts one back.")
 UNREACHABLE = tr_noop("A room's lists are left out, as I cannot check just now who is in it.")
 
 
 def listing(db: Connection, view: View, lists: Sequence[List], news: Outcome | None = None) -> Outcome:
     """With `news` below it. Each button's command ends in what to show again after it."""
     groups = view.grouped(lists)
-    blocks, shown = [], []
+    blocks, shown, judged = [], [], view.judged_items(db, lists)[-MOST_BUTTONS:]
     for twins in groups:
         items = view.open_items(db, twins)
         some = items if len(groups) == 1 else items[:MOST_IN_OVERVIEW]
@@ -34,11 +35,13 @@ def listing(db: Connection, view: View, lists: Sequence[List], news: Outcome | N
         blocks.append("\n".join([f"**{title}**", *lines]) if lines else tr("{list} is empty.", list=title))
         shown += some
     blocks = blocks or [tr("Nothing is on a list here yet.")]
+    if judged:
+        blocks.append(tr(JUDGED, items=", ".join(map(numbered, judged))))
     buttons = [(f"✓ {item.text[:LABEL_LENGTH]}", f"/list done #{item.id}") for item in shown[:MOST_BUTTONS]]
     news, again = news or Outcome(""), "list" if len(groups) == 1 else "lists"
     return Outcome(
         "\n\n".join([*blocks, *[tr(UNREACHABLE)] * view.unreachable, news.text]).strip(),
-        [*lists, *shown, *news.shown],
+        [*lists, *shown, *judged, *news.shown],
         [(label, f"{command} in {again}") for label, command in [*buttons, *news.buttons]],
     )
 

@@ -220,3 +220,23 @@ async def test_a_child_has_a_smaller_budget_which_a_second_account_does_not_rene
         assert "of 20,000 tokens" in await house.ask("ann", "/budget")
         await house.ask("ann", "/budget raise")
         assert await say(house, "cat") == "Fine."
+
+
+@pytest.mark.parametrize("denied", ["web", "tasks", "/heartbeat"])
+async def test_checks_end_with_what_they_need(house, denied):
+    async with family(house) as app:
+        await house.ask("ben", "/heartbeat add is the shop up?")
+        await house.ask("ann", f"/tools Ben deny {denied}")
+        await house.ask("ben", "/heartbeat add is the school up?")
+        await fall_due(app, 1)
+    assert house.query("select text, state from jobs") == [("is the shop up?", "paused")]
+    assert not house.model.requests
+
+
+async def test_a_child_who_is_allowed_digests_can_subscribe(house):
+    house.config["jobs"] = {"timezone": "Europe/Berlin"}
+    async with family(house) as app:
+        await house.ask("ann", "/tools Cat allow /digest")
+        await house.ask("cat", "/digest daily 18:00")
+        await fall_due(app, 1)
+    assert house.query("select kind, state from jobs") == [("digest", "active")]

@@ -87,22 +87,27 @@ async def test_what_needs_an_admin_goes_to_the_admins_without_other_peoples_word
         assert await house.texts("ben") == ["Sorry."] * (who == "ben")
 
 
-async def test_a_todo_that_was_finished_is_closed_with_a_notice_and_one_without_evidence_stays(house):
+@pytest.mark.parametrize("who", ["ann", "ben"])
+async def test_a_finished_todo_is_closed_and_only_an_admin_is_told_unasked(house, who):
     house.model.script(
         Reply(calls=[("todo", {"add": ["paint the fence", "renew passport"]})]), Reply("Noted.")
     )
     async with house.app() as app:
-        await house.ask("ben", "Two things for my list")
+        await house.ask(who, "Two things for my list")
         # Telegram dates a message to the second, so the list must be older than that.
         await app.store.write(lambda db: db.execute(update(todos).values(created=time.time() - 5)))
         await house.ask("cat", "I renewed my passport")
-        await house.ask("ben", "I painted the fence this morning")
+        await house.ask(who, "I painted the fence this morning")
         house.model.script(Reply('{"finished": [{"item": 1, "evidence": 1}, {"item": 2, "evidence": 1}]}'))
         await pass_a_night(house, app)
         assert "passport" not in last_text(house.model.requests[-1])
-        notice = (await house.texts("ben"))[-1]
-        assert "I closed these to-do items" in notice and "I painted the fence this morning" in notice
+        last = (await house.texts(who))[-1]
+        assert ("I closed these to-do items" in last and "the fence this morning" in last) == (who == "ann")
+        assert "looked finished: paint the fence (#1)" in await house.ask(who, "/list")
         calls = len(house.model.requests)
         await pass_a_night(house, app)
         assert len(house.model.requests) == calls
-    assert house.query("select state from todos order by id") == [("done",), ("open",)]
+        assert house.query("select state from todos order by id") == [("judged",), ("open",)]
+        await house.ask(who, "/list undo fence")
+        assert "looked finished" not in await house.ask(who, "/list")
+    assert house.query("select state from todos order by id") == [("open",), ("open",)]

@@ -1,6 +1,6 @@
 """The parts that every turn is run with. Features and plugins add to them."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Protocol
@@ -10,7 +10,7 @@ from msgspec import Struct
 from agent.config import AgentConfig
 from agent.context import TurnContext
 from agent.hooks import Hooks
-from agent.models.types import Capabilities
+from agent.models.types import Capabilities, ModelEvent, Request
 from agent.tools.base import Tool
 from agent.tools.toolbox import Toolbox
 from memory.provenance import Source
@@ -75,3 +75,7 @@ class Agent:
     # Each is given a new message's text, and may answer with notes that travel with it.
     recallers: list[Callable[[TurnContext, str], Awaitable[Notes | None]]] = field(default_factory=list)
     compactor: Compactor | None = None
+    # By a model's name. Each answers people's messages in place of an ordinary call to that model.
+    drivers: dict[str, Callable[[TurnContext, Request], AsyncGenerator[ModelEvent]]] = field(
+        default_factory=dict
+    )

@@ -77,6 +77,7 @@ class TurnContext:
     model: str = ""  # empty for the configured one
     has_tools: bool = True  # a model without them gets a short prompt
     small_model: bool = False  # it gets only the everyday tools
+    window: int = 0  # if set, it is shown only so many of the last messages, and no earlier notes
     only_tools: tuple[str, ...] | None = None  # set when the run is limited to these
     call: str = ""  # the running tool call's key, which is the same after a restart
     granted: frozenset[str] = frozenset()  # the approvals that hold for that call, if it needed one

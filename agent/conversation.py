@@ -38,6 +38,7 @@ from memory.transcripts import Entry
 
 log = logging.getLogger(__name__)
 IDLE_SECONDS = 3600  # after this pause a provider's cache is gone anyway, so the prompt is built anew
+DRIVEN_WINDOW = 7  # messages; on a CPU, each one that is not cached delays the reply
 MOST_SEARCHES = 3  # for what a provider refuses, in one step
 REFUSED_REQUEST = tr_noop(
     "I have left your message out of this chat, so that we can go on. Try putting it differently."
@@ -152,7 +153,12 @@ class Conversation:
     def request(self, forbid_tools: bool = False) -> Request:
         return self._request_for(self._prompt(), forbid_tools)
 
-    async def ask_model(self, forbid_tools: bool) -> AsyncGenerator[ModelEvent]:
+    def ask_model(self, forbid_tools: bool) -> AsyncGenerator[ModelEvent]:
+        if self.context.window:
+            return self.agent.drivers[self.capabilities.name](self.context, self.request())
+        return self._call_model(forbid_tools)
+
+    async def _call_model(self, forbid_tools: bool) -> AsyncGenerator[ModelEvent]:
         await self._compact(overflowed=False)
         searches = 0
         while True:
@@ -288,6 +294,10 @@ class Conversation:
         self.capabilities = await context.models.capabilities(context.model)
         context.has_tools = self.capabilities.tools
         context.small_model = self.capabilities.small
+        is_driven = self.capabilities.name in agent.drivers and not (
+            context.scheduled or context.opened_by_model
+        )
+        context.window = DRIVEN_WINDOW if is_driven else 0
         context.only_tools = self.profile.tools
         self.tools = agent.toolbox.offered(context) if self.capabilities.tools else []
         bodies = {heading: await section(context) for heading, section in agent.unstored_sections.items()}

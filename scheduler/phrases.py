@@ -6,7 +6,7 @@ settles only what the words leave open, such as the order of day and month.
 
 import re
 from contextlib import suppress
-from datetime import time
+from datetime import UTC, datetime, time
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -99,6 +99,14 @@ def moved(old: Schedule, words: str, zone: str, now: float, language: str = "") 
     reading = _time_in(words, language)
     zone = zone and find_zone(zone).key
     return _found(moving.moved(old, reading.when, zone or old.zone, now), reading.rest, zone, now)
+
+
+def has_time(sentence: str) -> bool:
+    try:
+        find(sentence, "UTC", datetime.now(UTC).timestamp())
+    except ScheduleError as error:
+        return not isinstance(error, NotASchedule)
+    return True
 
 
 def time_of_day(text: str) -> time:

@@ -1,4 +1,5 @@
 import os
+import signal
 from contextlib import closing
 
 import pytest
@@ -33,6 +34,8 @@ ON_BOTH_DATABASES = (
 
 
 def pytest_configure(config):
+    # A shell starts background jobs with Ctrl-C ignored, and the processes of the tests would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     config.addinivalue_line("markers", "sqlite_only: about what only the SQLite store has")
 
 

@@ -81,6 +81,7 @@ class ModelProfile:
             context=min(stated, known.limit or stated),
             tools=choice.tools and "tools" not in known.lacks,
             vision=choice.vision and "vision" not in known.lacks,
+            small=self.endpoint.small,
         )
 
     async def tariff(self, configured: Mapping[str, Price]) -> prices.Tariff:

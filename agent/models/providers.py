@@ -83,6 +83,7 @@ class Endpoint(Struct, frozen=True, kw_only=True):
     api_key: str
     protocol: str
     choice: ModelChoice
+    small: bool = False  # known only of an embedded model
 
     @property
     def id(self) -> str:

@@ -25,6 +25,7 @@ from agent.models.failures import Failure, Incident
 from agent.models.http import Http
 from agent.models.lenient import find_json
 from agent.models.local.chat import EmbeddedModel
+from agent.models.local.children import ModelServer
 from agent.models.messages import Messages
 from agent.models.providers import EMBEDDED, Endpoint, resolve
 from agent.models.repairs import Repairs, lacking, second_try
@@ -203,6 +204,13 @@ class Models:
         endpoint = self._auxiliary[0] if auxiliary else self.endpoint(model)
         return await (await self._profile(self._route(endpoint))).capabilities()
 
+    async def local_server(self, model: str = "") -> ModelServer:
+        """The child that runs an embedded model."""
+        route = self._route(self.endpoint(model))
+        await self._profile(route)
+        assert route.embedded and route.embedded.served
+        return route.embedded.served
+
     def stream(self, request: Request, spender: Spender) -> AsyncGenerator[ModelEvent]:
         chain = [self.endpoint(request.model), *self._fallbacks]
         return self._stream(chain, self._with_effort(request), spender)
@@ -294,8 +302,9 @@ class Models:
                 self.incidents.append(Incident(time.time(), route.label, failures.UNREACHABLE.name))
                 raise
             choice = replace(endpoint.choice, context=server.context, tools=server.tools, vision=False)
+            choice = replace(choice, max_output=choice.max_output or server.longest_reply)
             endpoint = replace(endpoint, url=server.base_url, api_key=server.api_key, choice=choice)
-            endpoint = replace(endpoint, name=server.name, label=f"local/{server.name}")
+            endpoint = replace(endpoint, name=server.name, label=f"local/{server.name}", small=server.small)
         if route.profile is None:
             headers = self._protocol(endpoint).headers(endpoint)
             route.profile = ModelProfile(endpoint, self._store, self._http, headers)

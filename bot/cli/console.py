@@ -9,6 +9,7 @@ from typing import Self
 import click
 
 from adapters.terminal import Screen, Terminal
+from agent.models.providers import EMBEDDED
 from bot.app import App
 from bot.services import Runs, running
 from memory import lanes
@@ -64,6 +65,8 @@ class Console:
             complete_while_typing=False,
         )
         click.echo("Ask me anything. /help lists the commands, Ctrl-C stops a reply, and Ctrl-D quits.\n")
+        if self._app.models.main.provider is EMBEDDED and "warm" in self._app.commands:
+            await self._runner.accept([self.terminal.envelope("/warm")])  # it runs while the user types
         while True:
             try:
                 with patch_stdout(raw=True):

@@ -19,12 +19,12 @@ from agent.tools.base import Approval, ToolError
 from bot import names
 from bot.access import Principal
 from bot.events import Event
-from bot.gateway import egress
+from bot.gateway import addressing, egress
 from bot.gateway.asking import Asker
 from bot.gateway.incoming import SPOKEN, envelope_of
 from bot.gateway.intake import entry_of, marked_text
 from bot.gateway.turns import Run
-from bot.names import Recipient
+from bot.names import Directory, Recipient
 from i18n import english
 from memory import inbox, outbox, people, rooms
 from memory.chats import files, outside, quotes
@@ -106,7 +106,8 @@ class TurnChat:
         return names.listed(recipients)
 
     def _pass_on(self, db: Connection, released: list[OutboxMessage]) -> None:
-        read = [entry.source for entry in self.context.history[-1:] if entry.id]
+        calling = [entry for entry in self.context.history if entry.detail.tool_calls][-1:]
+        read = [entry.source for entry in calling if entry.id]
         for message in released:
             message.key = approvals.digest(message.key, message.address)
             if outbox.add_once(db, message) and message.address != self._run.turn.address:
@@ -145,6 +146,9 @@ class TurnChat:
 
     async def recipients(self, to: str) -> list[Recipient]:
         return await egress.find_all(self._run, to)
+
+    async def directory(self) -> Directory:
+        return await addressing.directory(self._run, await self._run.principal())
 
     async def searchable(self) -> Audience:
         audience = self.context.audience

@@ -62,6 +62,8 @@ def _create(db: Connection) -> None:
 
 def _upgrade(db: Connection, version: str, keep_copy: bool) -> None:
     """All of it is one transaction, whose lock also keeps the copy from falling behind."""
+    if db.dialect.name == "postgresql":  # on a slow machine, the work between two statements can take long
+        db.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
     from memory.migrations import revisions
 
     copy = None

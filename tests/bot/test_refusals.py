@@ -13,7 +13,8 @@ REFUSALS = [real.INSPECTION, real.moderated("quince"), UNKNOWN, Reply(status=403
 
 
 def last_prompt(house):
-    return json.dumps(house.model.requests[-1])
+    """Of a turn: a request without tools is work in the background."""
+    return json.dumps([request for request in house.model.requests if "tools" in request][-1])
 
 
 def with_reader(text):

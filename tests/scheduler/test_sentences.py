@@ -141,6 +141,8 @@ def test_a_models_copy_is_checked_against_the_persons_words(
     friday 17:00 | an hour later | 10-23 18:00
     friday 17:00 | 提前半小时 | 10-23 16:30
     friday 17:00 | push it back by 3 days | 10-26 17:00
+    friday 17:00 | push the oven reminder back half an hour | 10-23 17:30
+    friday 17:00 | bring it forward by an hour | 10-23 16:00
     friday 17:00 | in 20m | 10-21 10:20
     friday 17:00 | next week | 10-30 17:00
     friday 17:00 | from Friday to Monday | 10-26 17:00

@@ -14,13 +14,17 @@ from agent.models.types import ModelError
 
 log = logging.getLogger(__name__)
 
+# Too small to write a tool call: its actions are read from its hidden states (bot/features/small_model).
+GRANITE = "ibm-granite/granite-4.0-350m"
 # Best first, each with the gigabytes of memory that a machine needs for it.
 CHOICES = (
     ("Qwen/Qwen3-1.7B-GGUF", 7),
     ("Qwen/Qwen3-0.6B-GGUF", 3),
-    ("ibm-granite/granite-4.0-350m", 0),
+    (GRANITE, 0),
 )
 CONTEXT = 8192
+SMALL = 10**9  # parameters
+LONGEST_REPLY, LONGEST_SMALL_REPLY = 4096, 512  # tokens; a model that loops would hold the CPU for minutes
 STRONGER = "For a stronger one, set OPENAI_API_KEY or OPENROUTER_API_KEY, or fill in [model] in config.toml."
 
 
@@ -32,6 +36,11 @@ class LocalServer(Struct, frozen=True):
     name: str
     context: int
     tools: bool
+    small: bool = False
+
+    @property
+    def longest_reply(self) -> int:
+        return LONGEST_SMALL_REPLY if self.small else LONGEST_REPLY
 
 
 def candidates() -> list[str]:
@@ -69,9 +78,12 @@ class EmbeddedModel(OnDemand[LocalServer]):
             n_ctx=CONTEXT,
             enable_reasoning=0,  # too slow on a CPU
             default_template_kwargs={"enable_thinking": "false"},
+            flash_attn_type=0,  # on a CPU, it makes a long chat three times slower
+            **({"embedding": True, "pooling_type": 0} if name == GRANITE else {}),
         )
         try:
             about = json.loads(await served.get("/props"))
+            size = json.loads(await served.get("/v1/models"))["data"][0]["meta"]["n_params"]
         except (aiohttp.ClientError, ValueError) as error:
             await self.stop()
             raise ModelError(f"The local model {name} stopped as it started: {error}.") from error
@@ -80,5 +92,6 @@ class EmbeddedModel(OnDemand[LocalServer]):
             api_key=served.key,
             name=Path(name).stem if files.is_file_name(name) else name,
             context=about["default_generation_settings"]["n_ctx"],
-            tools=about["chat_template_caps"]["supports_tools"],
+            tools=about["chat_template_caps"]["supports_tools"] and name != GRANITE,
+            small=size < SMALL,
         )

@@ -14,9 +14,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+import msgspec
+
 from agent import processes
 from agent.models.local import files
-from agent.models.types import ModelError
+from agent.models.types import ModelError, ModelOutage
 from agent.processes import Hung, watchdog
 
 log = logging.getLogger(__name__)
@@ -54,6 +56,19 @@ class ModelServer:
         timeout = aiohttp.ClientTimeout(LONGEST_PING)
         async with aiohttp.request("GET", self.url + path, headers=headers, timeout=timeout) as response:
             return await response.read()
+
+    async def post(self, path: str, **fields: Any) -> Any:
+        import aiohttp
+
+        headers = {"Authorization": f"Bearer {self.key}"}
+        timeout = aiohttp.ClientTimeout(LONGEST_PING)
+        try:
+            async with aiohttp.request(
+                "POST", self.url + path, json=fields, headers=headers, timeout=timeout, raise_for_status=True
+            ) as response:
+                return msgspec.json.decode(await response.read())
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise ModelOutage("The local model did not answer.", 0) from error
 
     async def _watch(self, name: str) -> None:
         import aiohttp

@@ -92,11 +92,3 @@ class Dialogue:
         with suppress(ZoneNeeded):
             return read(self.zone, time.time(), self.person.locale)
         return read(await self.ask_zone(), time.time(), self.person.locale)
-
-
-def has_time(sentence: str) -> bool:
-    try:
-        phrases.find(sentence, "UTC", time.time())
-    except ScheduleError as error:
-        return not isinstance(error, NotASchedule)
-    return True

@@ -32,7 +32,6 @@ def install(app: App) -> None:
     app.handlers.add(REMINDER, partial(running.run_job, app))
     app.handlers.add(NOTICE, running.send_notice)
     app.agent.toolbox.add(*reminder_tools(app), *tools.job_tools(app))
-    app.agent.hooks.add("agent_end", tools.correct_empty_promise)
     app.commands.add("remind", tr_noop("Set a reminder"), remind, usage=tr_noop("WHEN TEXT"), role="child")
     app.commands.add(
         "reminded", tr_noop("Answer a reminder"), answer, role="guest", immediate=True, hidden=True

@@ -13,7 +13,7 @@ from agent.tools.base import Approval, Arguments, Result, ToolError
 from bot import names
 from bot.app import App
 from bot.features.jobs import service
-from bot.features.jobs.dialogue import Dialogue, has_time
+from bot.features.jobs.dialogue import Dialogue
 from bot.features.jobs.kinds import JobKind
 from bot.gateway import egress
 from bot.gateway.chat import actor_of, chat_of
@@ -69,7 +69,7 @@ async def time_meant(context: TurnContext, dialogue: Dialogue, when: str) -> Fou
     said = own_words(context)
 
     def read(zone: str, now: float, locale: str) -> Found:
-        if context.small_model and not has_time(said):  # then its own is made up
+        if context.small_model and not phrases.has_time(said):  # then its own is made up
             raise NotASchedule
         return phrases.complete(when, said, zone, now, locale, trusted=not context.small_model)
 

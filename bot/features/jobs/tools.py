@@ -1,8 +1,7 @@
 """The `cronjob` tools. Each change is confirmed to the chat from the stored job, not by the model."""
 
-import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal
 
@@ -21,22 +20,12 @@ from bot.features.jobs.kinds import JobKind, JobKinds
 from bot.features.jobs.needs import read as read_needs
 from bot.features.jobs.saving import NOT_FROM_A_JOB
 from bot.gateway.chat import actor_of
-from i18n import tr, tr_noop
 from memory import outbox, people
 from memory.outbox import OutboxMessage
-from memory.transcripts import Entry
-from memory.work import jobs
 from scheduler import phrases
 from scheduler.config import JobsConfig
 from scheduler.zones import ScheduleError, ZoneNeeded, find_zone
 
-PROMISE = (
-    r"(?i)\bI(?:['’]ll| will) remind you\b|\bI(?:['’]ve| have) set (?:a|the|your) reminder"
-    r"|\breminder (?:is |has been )?set\b"
-)
-UNKEPT = tr_noop(
-    "Note: that reply scheduled nothing. /jobs shows what is saved, and /remind saves a reminder."
-)
 SHOWN = "The chat was shown:"
 SEALED = "Unless its reader may read this chat, it runs without this chat's memory and files."
 
@@ -113,21 +102,6 @@ def job_tools(app: App) -> list[Tool]:
 
 def _is_another_chat(to: str) -> bool:
     return to.lower() not in ("", "me", "here")
-
-
-async def correct_empty_promise(context: TurnContext, entries: Sequence[Entry]) -> None:
-    """A model can say that a reminder is set without having set one."""
-    text = entries[-1].text
-    if context.scheduled or "remind" not in text.lower() or not re.search(PROMISE, text):
-        return
-    turn = context.turn
-    own = await context.store.read(jobs.listed, context.audience, finished=True)
-    was_saved = any(max(job.created, job.resumed) >= turn.received for job in own)
-    was_listed = any(source.table == "jobs" for entry in entries for source in entry.sources.get("text", ()))
-    if not (was_saved or was_listed):
-        await context.store.write(
-            outbox.add, OutboxMessage(address=turn.address, text=tr(UNKEPT), scope=turn.scope)
-        )
 
 
 async def _add(

@@ -7,6 +7,8 @@ from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from adapters.markdown import escape_markdown
+from bot.access import Principal
+from bot.app import App
 from bot.errors import UserError
 from bot.features.lists import details, items, names, storing, wording
 from bot.features.lists.reach import open_view, view_here
@@ -35,6 +37,11 @@ async def view_for(request: Request, name: str) -> View:
     ):
         raise UserError(tr("The household's lists are for members, and in a room need `/room shared on`."))
     return view
+
+
+async def open_texts(app: App, actor: Principal) -> list[str]:
+    view = await open_view(app, actor, "")
+    return [item.text for item in await app.store.read(lambda db: view.open_items(db, view.lists(db)))]
 
 
 async def show(request: Request, name: str) -> Step:
@@ -177,12 +184,14 @@ def update_to_do(
 
 
 async def mentioned(request: Request, texts: Sequence[str]) -> str:
-    """The name of the one list that the sender's message mentions, apart from its items."""
+    """The name of the one list that the message mentions apart from its items, else of the only one."""
     view = await view_for(request, "")
     words = names.key(request.said).difference(*map(names.key, texts))
-    known = {names.key(one.text): one.text for one in await request.app.store.read(view.lists) if one.text}
+    lists = await request.app.store.read(view.lists)
+    known = {names.key(one.text): one.text for one in lists if one.text}
     found = [name for key, name in known.items() if key <= words]
     found = found or ["to-do"] * (words >= names.TO_DO)
+    found = found or [one.text for one in lists if view.is_own(one)]
     return found[0] if len(found) == 1 else ""
 
 

@@ -46,7 +46,7 @@ def right_calls(task):
         when = when if when.startswith("in ") else When(when).schedule(datetime.now(morning_zone()))
         yield "cronjob", {"action": "add", "when": when, "message": words, "to": names.get(expect.to, "")}
     yield from (("add_to_list", {"items": items, "list": name}) for name, items in expect.lists.items())
-    yield from (("remember_fact", {"fact": words}) for words in expect.facts)
+    yield from (("share_fact" if expect.shared else "remember_fact", {"fact": fact}) for fact in expect.facts)
     yield from (("send_message", {"to": names[chat], "text": text}) for chat, text in expect.messages.items())
     yield from (("write_file", {"path": name, "content": words}) for name, words in expect.files.items())
     yield from (("send_file", {"path": name}) for name in expect.sent)

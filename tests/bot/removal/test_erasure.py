@@ -444,7 +444,8 @@ async def test_no_query_of_an_erasure_scans_a_table(house, room):
     scans = {(step[3], s) for s, plan in plans.items() for step in plan if re.match(r"SCAN [a-z]", step[3])}
     # What is unfinished has an index of its own, and at most 100 strangers wait to be paired.
     catalogues = r"sqlite_(temp_)?master|plugin_schemas|ledger_position"
-    small = re.compile(rf"SCAN (inbox USING INDEX inbox_unfinished|pairings|{catalogues}|words_\w+)\b")
+    unfinished = "inbox USING INDEX inbox_unfinished|outbox USING INDEX outbox_pending"
+    small = re.compile(rf"SCAN ({unfinished}|pairings|{catalogues}|words_\w+)\b")
     assert len(plans) > len(all_tables().tables)
     assert not [scan for scan in scans if not small.match(scan[0])]
 

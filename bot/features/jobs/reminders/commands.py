@@ -10,7 +10,6 @@ from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
 from bot.features.jobs import service
-from bot.features.jobs.dialogue import has_time
 from bot.features.jobs.reminders import request
 from bot.features.jobs.reminders import service as reminders
 from bot.gateway import egress
@@ -31,7 +30,7 @@ async def remind(call: Call[App]) -> Reply:
     said, nags = request.without_until_done(call.argument)
     addresses, said = await _addressee(call, said)
     dialogue = service.dialogue_in(call)
-    if not has_time(said):
+    if not phrases.has_time(said):
         first = await call.run.store.read(inbox.first, call.lane)
         if first and first.id == call.run.turn.id:  # or it has passed a turn that waits for the model
             return await call.app.responder.answer_message(call.run, f"Set a reminder: {call.argument}")

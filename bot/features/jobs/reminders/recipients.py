@@ -46,4 +46,4 @@ async def meant(
 def _is_addressee(name: list[str], said: list[str]) -> bool:
     """A small model puts anybody in `to`. In "remind me to call Ben", the sender comes first."""
     place = next((place for place, word in enumerate(said) if is_among(word, name[-1:])), None)
-    return place is not None and not ME.occur_in(said[:place])
+    return place is not None and not ME.occur_in(said[: max(0, place + 1 - len(name))])

@@ -14,7 +14,6 @@ from agent.tools.base import Arguments, Result, Shorthand, Tool, ToolError
 from bot.access import Principal
 from bot.app import App
 from bot.features.jobs import saving, service
-from bot.features.jobs.dialogue import has_time
 from bot.features.jobs.kinds import JobKinds
 from bot.features.jobs.reminders import choosing, naming, recipients
 from bot.features.jobs.reminders import service as reminders
@@ -65,7 +64,7 @@ def reminder_tools(app: App) -> list[Tool]:
             raise ToolError("Only whoever set that reminder can change it. cancel_reminder declines it.")
         if text and not when:
             return await saving.change(app, context, job, None, text)
-        if job.sent and not text and (says_later or not when) and not has_time(when):
+        if job.sent and not text and (says_later or not when) and not phrases.has_time(when):
             return await _done(context, partial(reminders.snooze, job_id=job.id))
 
         old = schedules.stored(job.schedule, job.zone)

@@ -1,0 +1,1 @@
+"""Corrects a reply that tells of an action which no tool carried out."""

@@ -36,7 +36,7 @@ async def correct(app: App, context: TurnContext, entries: Sequence[Entry]) -> N
     claims = service.find(text if len(text) < 2 * LONGEST else f"{text[:LONGEST]}\n{text[-LONGEST:]}")
     if not claims:
         return
-    turns = {context.turn.id}
+    turns: set[int | None] = {context.turn.id}
     if Query(context.request.text).is_empty_talk:  # "Thanks!" is answered with what the last turn did
         turns |= set([entry.turn for entry in context.history if entry.turn not in turns][-1:])
     done = await _done(app, context, [entry for entry in context.history if entry.turn in turns])

@@ -27,7 +27,7 @@ class Model:
             return None
         async with self._call(2 * estimate_tokens(text) + estimate_tokens(reading.CLOSING)) as server:
             found = await reading.read(server, text)
-        return found and head.judge(found)
+        return head.judge(found) if found else None
 
     async def write(self, prompt: str, grammar: str) -> str:
         """Go on from `prompt`, as the GBNF grammar allows. Empty if that did not come to an end."""

@@ -42,7 +42,7 @@ class Spans:
 
     def items(self) -> list[str]:
         quoted = ["".join(found) for found in QUOTED.findall(self.said)]
-        items = []
+        items: list[str] = []
         for is_item, group in groupby(self._words, lambda word: word.chances["text"] > 0.4):
             words = list(group)
             if is_item:
@@ -61,7 +61,8 @@ class Spans:
 
 def _trimmed(text: str) -> str:
     text = text.strip(EDGES)
-    for opening, closing in QUOTES:
+    for pair in QUOTES:
+        opening, closing = pair[0], pair[1]
         inner = text.removeprefix(opening).removesuffix(closing)
         if opening not in inner and closing not in inner:
             text = inner

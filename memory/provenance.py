@@ -118,6 +118,11 @@ def record(db: Connection, scope: int, copy: Source, sources: Iterable[Source], 
         db.execute(_ADD, added)
 
 
+def note_reader(db: Connection, scope: int, sources: Iterable[Source]) -> None:
+    """A model may have repeated these anywhere in the scope."""
+    record(db, scope, Source(scopes.name, scope), sources, "read")
+
+
 def inherit(db: Connection, scope: int, copy: Source, original: Source) -> None:
     """For a row that takes the place of another, which may be gone soon."""
     moved = {"copy": copy.table, "copy_id": copy.id, "scope": scope}

@@ -95,6 +95,18 @@ async def test_forgetting_and_erasure_reach_what_was_shared(house, to, how):
         assert not await traces(house)
 
 
+async def test_a_rooms_fact_that_was_shared_and_withdrawn_is_forgotten_in_its_owners_chat_too(house):
+    room = await family(house)
+    async with house.app():
+        await house.ask("ben", f"/remember My locker opens with {CODE}", room=room)
+        await house.ask("ben", "/share 1", room=room)
+        house.model.script(Reply(f"Your locker opens with {CODE}."))
+        await house.ask("ben", "How do I get at the racket?")
+        assert "no longer shared" in await house.ask("ben", "/unshare locker")
+        await house.ask("ben", "/forget locker", room=room)
+        assert not await traces(house)
+
+
 async def test_only_ones_own_facts_go_and_only_to_rooms_that_one_is_in(house):
     room = await family(house)
     async with house.app():

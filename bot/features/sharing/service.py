@@ -181,13 +181,16 @@ def _hand_back(db: Connection, actor: Principal, fact: Fact) -> tuple[list[int],
     owner = keeping.with_linked(db, fact.author).own if fact.author else ()
     versions = [fact, *facts.history(db, Audience(fact.scope, owner), fact.id)]
     shared = [version.id for version in versions if version.scope == fact.scope]
-    copied_from = [edge.origin for edge in provenance.into(db, "facts", shared) if edge.source == "facts"]
+    copied_from = [edge for edge in provenance.into(db, "facts", shared) if edge.source == "facts"]
+    originals = provenance.still_valid(db, (Source("facts", edge.source_id) for edge in copied_from))
+    for scope in owner:  # their chats keep the words, which must go when the original is forgotten
+        provenance.note_reader(db, scope, originals)
     if owner and not copied_from:
         kept = _kept_by_owner(db, fact, owner)
         for version in versions:  # only the newest is to stand again
             if version.scope in owner and version.replaced_by in shared:
                 facts.change(db, version.id, replaced_by=fact.id if version.id == kept.id else kept.id)
-    return shared, [*copied_from, *owner]
+    return shared, [*(edge.origin for edge in copied_from), *owner]
 
 
 def described(db: Connection, fact: Fact) -> str:

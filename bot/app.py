@@ -72,6 +72,7 @@ class App:
         self.commands: Commands[App] = Commands(self)
         self.handlers = Handlers()
         self.services: list[Work] = []
+        self.terminal_address = ""  # under `mynah chat`, of the one chat that this process serves
         self.events = Events()
         self._provided: dict[object, Any] = {}
 

@@ -35,9 +35,9 @@ NOT_RUN = english(
 )
 
 
-def claim_due(db: Connection, now: float, catch_up: float, home_locale: str = "") -> None:
+def claim_due(db: Connection, now: float, catch_up: float, home_locale: str = "", address: str = "") -> None:
     """Queue the runs of one batch of jobs. `catch_up` is how many seconds late a run may start."""
-    batch = jobs.due(db, now, BATCH)
+    batch = jobs.due(db, now, BATCH, address)
     backlog = jobs.backlog(db, batch)
     pending: PendingNotices = defaultdict(list)
     for job in batch:
@@ -47,7 +47,7 @@ def claim_due(db: Connection, now: float, catch_up: float, home_locale: str = ""
             pending[owner].append((f"{job.lane}:{job.next_run}", trouble))
     queue_notices(db, pending)
     occurring = {job.id for job in batch}  # their new occurrence says the same
-    for job in jobs.take_due_again(db, now, BATCH):
+    for job in jobs.take_due_again(db, now, BATCH, address):
         if job.again and job.id not in occurring:
             queue_again(db, job, job.again)
 

@@ -36,22 +36,23 @@ class Timetable:
         """Call when another process may have added or resumed a job."""
         self._changed.set()
 
-    async def claim(self) -> float | None:
+    async def claim(self, address: str = "") -> float | None:
         """Queue all that is due, and return when the next job is."""
         catch_up = self.config.catch_up_minutes * 60
         offset = self.clock() - time.monotonic()
         if offset < self._clock_offset - CLOCK_DRIFT:  # it may also have been set back before this start
             await self.store.write(rewind, self.clock(), catch_up)
         self._clock_offset = offset
-        while (due := await self.store.read(jobs.earliest)) is not None and due <= self.clock():
-            await self.store.write(claim_due, self.clock(), catch_up, self.home_locale)
+        while (due := await self.store.read(jobs.earliest, address)) is not None and due <= self.clock():
+            await self.store.write(claim_due, self.clock(), catch_up, self.home_locale, address)
         return due
 
-    async def run(self) -> None:
+    async def run(self, address: str = "") -> None:
+        """With an address, only the jobs that report to that chat."""
         self.store.signals.listen("job", self._changed.set)
         while True:
             self._changed.clear()
-            due = await self.claim() or math.inf
+            due = await self.claim(address) or math.inf
             with suppress(TimeoutError):
                 async with asyncio.timeout(min(due - self.clock(), LONGEST_SLEEP)):
                     await self._changed.wait()

@@ -14,6 +14,7 @@ from bot.app import App
 from bot.services import Runs, running
 from memory import lanes
 from memory.inbox import BACKGROUND
+from memory.work import jobs
 from scheduler.zones import host_zone
 
 
@@ -34,8 +35,11 @@ class Console:
         chat = next(chat for chat in chats if app.locks.take(f"terminal-{chat}"))
         console = cls(app, (Screen if screen else Terminal)(chat, app.home, host_zone()))
         await app.models.prepare(lambda line: click.echo(line, err=True))
+        app.terminal_address = console._address
         await app.start(
-            takes_turn=lambda source, lane: lane in console._lanes or (background and source == BACKGROUND),
+            takes_turn=lambda source, lane: (
+                lane in console._lanes or (background and (source == BACKGROUND or console._is_own_job(lane)))
+            ),
             delivers=lambda address: address == console._address,
             services=running(app.services, Runs.ALSO_IN_CHAT) if background else (),
         )
@@ -84,6 +88,13 @@ class Console:
         while line := await asyncio.to_thread(sys.stdin.buffer.readline):
             if text := line.decode("utf-8-sig", errors="replace").strip():
                 await self.say(text)
+
+    def _is_own_job(self, lane: str) -> bool:
+        if (number := lanes.job_id(lane)) is None:
+            return lane == lanes.notice(self._address)
+        with self._app.store.reading() as db:
+            job = jobs.get(db, number)
+        return job is not None and job.address == self._address
 
     async def _interrupt(self) -> None:
         self.interrupted = True

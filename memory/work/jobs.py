@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import Column, Connection, Index, bindparam, delete, func, insert, select, update
+from sqlalchemy import Select, Column, Connection, Index, bindparam, delete, func, insert, select, update
 
 from i18n import english, retold
 from memory import lanes, rooms, signals
@@ -130,7 +130,7 @@ class JobRun(Struct, frozen=True):
 
 _DUE = select(jobs).where(jobs.c.next_run <= bindparam("now")).order_by(jobs.c.next_run, jobs.c.id)
 _DUE_AGAIN = select(jobs).where(jobs.c.again <= bindparam("now")).order_by(jobs.c.again)
-_EARLIEST = select(*(select(func.min(timer)).scalar_subquery() for timer in (jobs.c.next_run, jobs.c.again)))
+_EARLIEST = [select(func.min(timer)) for timer in (jobs.c.next_run, jobs.c.again)]
 _GET = select(jobs).where(jobs.c.id == bindparam("job"))
 _ADD = insert(jobs).returning(jobs.c.id)
 _CHANGE = update(jobs).where(jobs.c.id == bindparam("job"))
@@ -231,17 +231,23 @@ def remove_finished(db: Connection, before: float) -> None:
     db.execute(delete(jobs).where(*old))
 
 
-def earliest(db: Connection) -> float | None:
-    return min((moment for moment in db.execute(_EARLIEST).one() if moment is not None), default=None)
+def _for_chat(query: Select[Any], address: str) -> Select[Any]:
+    """With no address, the jobs of all chats."""
+    return query.where(jobs.c.address == address) if address else query
 
 
-def due(db: Connection, now: float, limit: int) -> list[Job]:
-    return [_job(row) for row in db.execute(_DUE.limit(limit), {"now": now})]
+def earliest(db: Connection, address: str = "") -> float | None:
+    moments = (db.scalar(_for_chat(query, address)) for query in _EARLIEST)
+    return min((moment for moment in moments if moment is not None), default=None)
 
 
-def take_due_again(db: Connection, now: float, limit: int) -> list[Job]:
+def due(db: Connection, now: float, limit: int, address: str = "") -> list[Job]:
+    return [_job(row) for row in db.execute(_for_chat(_DUE, address).limit(limit), {"now": now})]
+
+
+def take_due_again(db: Connection, now: float, limit: int, address: str = "") -> list[Job]:
     """Claim the reminders that are to be sent once more. Each is returned with the time that it had."""
-    found = [_job(row) for row in db.execute(_DUE_AGAIN.limit(limit), {"now": now})]
+    found = [_job(row) for row in db.execute(_for_chat(_DUE_AGAIN, address).limit(limit), {"now": now})]
     taking = _CHANGE.where(jobs.c.again == bindparam("due"))
     return [
         job for job in found if db.execute(taking, {"job": job.id, "due": job.again, "again": None}).rowcount

@@ -7,7 +7,7 @@ from bot.features.jobs.built_in import BUILT_IN
 from bot.features.jobs.kinds import JobKinds
 from bot.features.jobs.reminders.commands import answer, remind
 from bot.features.jobs.reminders.tools import reminder_tools
-from bot.services import Service
+from bot.services import Runs, Service
 from i18n import tr_noop
 from memory.work import jobs
 from scheduler.claims import NOTICE
@@ -22,11 +22,14 @@ FINISHED_KEPT = 30 * DAY
 def install(app: App) -> None:
     timetable = Timetable(app.store, app.settings("jobs", JobsConfig), home_locale=app.access.home_locale)
 
+    async def run_timetable() -> None:
+        await timetable.run(app.terminal_address)
+
     async def remove_finished() -> None:
         await app.store.write(jobs.remove_finished, time.time() - FINISHED_KEPT)
 
     app.provide(JobKinds, JobKinds(BUILT_IN))
-    app.services += [timetable.run, Service(remove_finished, every=DAY)]
+    app.services += [Service(run_timetable, Runs.ALSO_IN_CHAT), Service(remove_finished, every=DAY)]
     app.events.foreign_write.listen(timetable.look_again)
     app.handlers.add(JOB, partial(running.run_job, app))
     app.handlers.add(REMINDER, partial(running.run_job, app))

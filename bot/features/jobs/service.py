@@ -238,8 +238,8 @@ def record(db: Connection, actor: Principal, action: str, job: Job) -> None:
 
 def confirmation(db: Connection, job: Job) -> str:
     saved = f"✅ {escape_markdown(described(db, job))}"
-    note = tr("Jobs run while `mynah serve` does.")
-    return f"{saved}\n{note}" if job.origin.startswith("terminal:") else saved
+    note = tr("Jobs run while this chat is open, or while `mynah serve` runs.")
+    return f"{saved}\n\n{note}" if job.origin.startswith("terminal:") else saved
 
 
 def add_in_chat(db: Connection, call: "Call[App]", kind: JobKind, **fields: Any) -> str:

@@ -10,7 +10,7 @@ from adapters.channel import Channel
 from agent.agent import Agent
 from agent.config import AgentConfig
 from agent.models.config import BudgetConfig, ModelConfig
-from agent.models.local.embedder import make_embedder
+from agent.models.local.embedder import make_searcher
 from agent.models.metering import Meter
 from agent.models.router import Models
 from agent.sandbox import Sandbox, SandboxConfig
@@ -46,7 +46,6 @@ from bot.tasks import Activity, Tasks, keep_running
 from memory import sessions
 from memory.config import MemoryConfig
 from memory.inbox import Turn
-from memory.search import Searcher
 from memory.store import Store
 
 log = logging.getLogger(__name__)
@@ -97,8 +96,8 @@ class App:
         self.models = borrowed or Models(
             model, budget, self.store, self.config.env, self.admins.notify, self._is_admin
         )
-        embedder = make_embedder(self.memory_config, Meter(self.models.budget, model.prices))
-        self.searcher = Searcher(self.store, embedder)
+        meter = Meter(self.models.budget, model.prices)
+        self.searcher = make_searcher(self.memory_config, self.store, meter, self.chat_config.language)
         self.disk = Disk(self.home, self.settings("disk", DiskConfig))
         allow_hosts = self.settings("web", WebConfig).allow_hosts
         self.sandbox = Sandbox(self.settings("sandbox", SandboxConfig), self.home, allow_hosts)

@@ -4,7 +4,8 @@ from msgspec import Struct
 
 
 class MemoryConfig(Struct, kw_only=True, forbid_unknown_fields=True):
-    embedder: str = "e5-small-v2"  # this, "none", a GGUF file, or the name of a model at `embedder_url`
+    # "auto" (by the home's languages), "none", a model's name or GGUF file, or a model at `embedder_url`
+    embedder: str = "auto"
     embedder_url: str = ""  # the base URL of an OpenAI-compatible embeddings endpoint
     embedder_api_key: str = ""  # that endpoint's key
     embedder_query_prefix: str | None = None  # put before each query, for a model that wants it
@@ -17,6 +18,10 @@ class MemoryConfig(Struct, kw_only=True, forbid_unknown_fields=True):
     @property
     def embedder_is_off(self) -> bool:
         return self.embedder.strip().lower() == "none"
+
+    @property
+    def embedder_is_auto(self) -> bool:
+        return self.embedder.strip().lower() == "auto"
 
     def __post_init__(self) -> None:
         for name in ("recall_tokens", "notes_chars", "profile_chars"):

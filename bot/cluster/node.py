@@ -71,7 +71,7 @@ class Node:
         broadcast_events(app)
         worker = Worker(app, serves_web=lambda: self.holds(SERVICES))
         # Each node embeds its own queries, so each needs the model.
-        preparing = [app.searcher.embedder.prepare] if app.searcher.embedder else []
+        preparing = [app.searcher.stand_by] if app.searcher.embedder else []
         await app.start(
             lambda source, lane: False,
             self._delivers,

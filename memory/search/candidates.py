@@ -67,7 +67,7 @@ class Matches:
         for scope, partition in partitions.items():
             within = replace(only, sender="", after=max(only.after, since[scope]))
             self._read_terms(scope, partition, within)
-            if thorough:
+            if thorough or query.stems:
                 self._read_starts(scope, within)
             if len(query.spans) == 1:
                 self._read_period(scope, within)
@@ -77,7 +77,7 @@ class Matches:
         self.unknown_rarity = math.log(2 + self.size)
 
     def _read(self, scope: int, groups: list[list[str]], within: Filter) -> list[list[int]]:
-        wanted = [group + self._sender for group in groups]
+        wanted = [[*map(self._query.wanted, group), *self._sender] for group in groups]
         lists = postings(self._db, "message", scope, wanted, self._depth, within)
         for group, keys in zip(groups, lists, strict=True):
             for term in self._keys.keys() & group:

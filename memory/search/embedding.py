@@ -69,7 +69,7 @@ def _drop_other_embedders(db: Connection, embedder: int) -> bool:
 class Embedding:
     def __init__(self, store: Store, embedder: Embedder) -> None:
         self._store = store
-        self._embedder = embedder
+        self.embedder = embedder
         self._id = zlib.crc32(embedder.name.encode())
         self._indexes = BinaryIndexes(self._id)
         self._references: list[bytes] = []
@@ -85,7 +85,7 @@ class Embedding:
             text = f"{text[: QUERY_CHARACTERS // 2]} {text[-QUERY_CHARACTERS // 2 + 1 :]}"
         task = self._queries.get(text)
         if task is None or (task.done() and not task.result()):
-            if not timeout or not self._embedder.ready or (self._is_overloaded() and hurried):
+            if not timeout or not self.embedder.ready or (self._is_overloaded() and hurried):
                 return None
             task = self._queries[text] = asyncio.create_task(self._embed_query(text))
             for old in [old for old, asked in self._queries.items() if asked.done()][:-BURST]:
@@ -117,10 +117,23 @@ class Embedding:
         try:
             self._references = self._references or await self._store.read(references.load, self._id)
             # Without references, this embedder has made no vector to compare with.
-            return (await self._embedder.embed([text], "query"))[0] if self._references else None
+            return (await self.embedder.embed([text], "query"))[0] if self._references else None
         except Exception as error:
             self._report(error)
             return None
+
+    async def has_vectors(self) -> bool:
+        return bool(await self._store.read(references.load, self._id))
+
+    async def starts(self) -> bool:
+        """If it does not, `fault` says why."""
+        try:
+            await self.embedder.prepare()
+        except Exception as error:
+            self.fault = str(error)
+            return False
+        self.fault = ""
+        return True
 
     async def catch_up(self, progress: Callable[[int], None] = lambda _: None) -> None:
         """Give every row its vector now. `progress` is told how many more are done."""
@@ -130,7 +143,6 @@ class Embedding:
 
     async def run(self) -> None:
         pause = POLL
-        await asyncio.sleep(IDLE_SECONDS)  # the first reply comes first
         while True:
             try:
                 await self._prepare()
@@ -138,7 +150,7 @@ class Embedding:
                     await self._wait_until_idle()
                     done = await self._embed_some(BATCH)
                     if self.fault and not done:  # no row is left to show whether it works again
-                        await self._embedder.embed(["."], "passage")
+                        await self.embedder.embed(["."], "passage")
                     self.fault = ""
                     if not done:
                         await asyncio.sleep(POLL)
@@ -153,10 +165,10 @@ class Embedding:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-        await self._embedder.close()
+        await self.embedder.close()
 
     async def _prepare(self) -> None:
-        await self._embedder.prepare()
+        await self.embedder.prepare()
         while await self._store.write(_drop_other_embedders, self._id):
             pass
 
@@ -171,7 +183,7 @@ class Embedding:
             return 0
         self._references = self._references or await self._store.read(references.load, self._id)
         if not self._references:
-            made = [pack(vector) for vector in await self._embedder.embed(references.TEXTS, "passage")]
+            made = [pack(vector) for vector in await self.embedder.embed(references.TEXTS, "passage")]
             await self._store.write(references.save, self._id, made)
             self._references = made
         texts = [text or (f"{sender}: {said}" if sender else said or "") for _, _, text, sender, said in rows]
@@ -186,9 +198,9 @@ class Embedding:
     async def _embed_passages(self, texts: list[str]) -> list[bytes]:
         """One text that the embedder refuses must not hold up all that follow it; it is left to its words."""
         try:
-            return await self._embedder.embed(texts, "passage")
+            return await self.embedder.embed(texts, "passage")
         except Exception as error:
-            [blank] = await self._embedder.embed(["."], "passage")  # raises if nothing works
+            [blank] = await self.embedder.embed(["."], "passage")  # raises if nothing works
             if len(texts) > 1:
                 return [vector for text in texts for vector in await self._embed_passages([text])]
             log.warning("A text is indexed by its words alone: %s", error)

@@ -16,7 +16,8 @@ def excerpt(text: str, query: Query, length: int) -> str:
     text = " ".join(text.split())
     if len(text) <= length:
         return text
-    wanted = "|".join(re.escape(term[:5]) if not term.isascii() else rf"\b{term[:5]}" for term in query.terms)
+    starts = (query.stems.get(term, term)[:5] for term in query.terms)
+    wanted = "|".join(rf"\b{start}" if start.isascii() else re.escape(start) for start in starts)
     matches = islice(re.finditer(wanted, text, re.IGNORECASE), MOST_PLACES) if wanted else ()
     places = [(match.start(), match[0].lower()) for match in matches]
     lead = length // 4

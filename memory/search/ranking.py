@@ -13,6 +13,7 @@ from memory.search import periods, words
 from memory.search.candidates import Matches
 from memory.search.documents import documents, messages, partition_of
 from memory.search.hits import MESSAGE_COLUMNS, WORTH_A_LOOK, Hit, Message
+from memory.search.languages import SHORTEST_STEM
 from memory.search.periods import DAY
 from memory.search.query import ANY, Filter, Query
 from memory.search.vectors import QueryVector
@@ -20,6 +21,10 @@ from memory.search.vectors import QueryVector
 CONVERSATION_GAP = 3600  # seconds of silence after which a message opens a new conversation
 IMPERSONAL_FACTOR = 0.6  # of the relevance, for a query about nobody here, which more often matches by chance
 AROUND = (-2, -1, 1, 2)
+OTHER_FORM = 0.9  # how well a message holds a term that it has in another form,
+IN_PART = 0.4  # or only asks about, or has the start of
+
+Probe = tuple[str, str, re.Pattern[str] | None]  # a term, its start and its other forms
 
 
 class Signals(NamedTuple):
@@ -68,19 +73,24 @@ class _Candidate:
 
     __slots__ = ("asked", "asks", "held", "message", "terms")
 
-    def __init__(self, row: Sequence[Any], probes: list[tuple[str, str]]) -> None:
+    def __init__(self, row: Sequence[Any], probes: list[Probe]) -> None:
         self.message = Message(*row[2:])
         self.terms = terms = f" {row[1]} "
         questions = terms.find(f" {words.QUESTIONS} ")
         self.asks = questions >= 0
         self.held: dict[int, float] = {}  # by the term's place in `probes`
         self.asked: list[int] = []
-        for place, (whole, start) in enumerate(probes):
+        for place, (whole, start, forms) in enumerate(probes):
             if start in terms:
-                at = terms.find(whole)
+                at, how_well = terms.find(whole), 1.0
+                if at < 0 and forms:
+                    if form := forms.search(terms):
+                        at, how_well = form.start(), OTHER_FORM
+                    elif len(start) <= 1 + SHORTEST_STEM:
+                        continue
                 if 0 <= questions < at:
                     self.asked.append(place)
-                self.held[place] = 1.0 if at >= 0 and not 0 <= questions < at else 0.4
+                self.held[place] = how_well if at >= 0 and not 0 <= questions < at else IN_PART
 
 
 class Ranking:
@@ -91,12 +101,18 @@ class Ranking:
         self._rarity = [matches.rarity.get(term, matches.unknown_rarity) for term in query.terms]
         # A smoothed and capped IDF, so that relevance is comparable between histories of any size.
         self._term_values = [
-            words.weight(term) * min(5, math.log(1 + (matches.size + 100) / (matches.counts[term] + 1)))
+            query.weight(term) * min(5, math.log(1 + (matches.size + 100) / (matches.counts[term] + 1)))
             for term in query.terms
         ]
         self._full_coverage = sum(sorted(self._term_values)[-4:])  # nothing covers all of a long query
         self._factor = 1 if query.is_about_self or query.names else IMPERSONAL_FACTOR
         self._pairs = query.pairs
+        own = {"i", "my", "we", "our", "me"}.union(*(one.own_terms for one in query.languages))
+        yours = {"you", "your"}.union(*(one.your_terms for one in query.languages))
+        self._own, self._yours = ([f" {term} " for term in terms] for terms in (own, yours))
+        self._time_terms = _TIME_TERMS.union(
+            *map(periods.time_terms, query.languages if query.asks_when else ())
+        )
         self._verbatim = query.text.strip("\"'").casefold()
         self._read: dict[int, _Candidate] = {}
 
@@ -128,10 +144,12 @@ class Ranking:
             message = read.message
             terms = read.terms
             previous = around[key].get(-1)
-            states_date = self._query.date and periods.is_stated(self._query.date, message.text)
+            states_date = self._query.date and periods.is_stated(
+                self._query.date, message.text, self._query.languages
+            )
             answer = _weighed(self._rarity, previous.held) if previous and previous.asks else 0
-            own = sum(map(terms.count, (" i ", " my ", " we ", " our ", " me ", " 我 ")))
-            other = sum(map(terms.count, (" you ", " your ", " 你 ")))
+            own = sum(map(terms.count, self._own))
+            other = sum(map(terms.count, self._yours))
             meaning, meaning_near = self._z_scores(key, around[key], window[key] / best_window)
             found[key] = Signals(
                 window=window[key] / best_window,
@@ -141,7 +159,8 @@ class Ranking:
                 verbatim=bool(read.held) and self._verbatim in message.text.casefold() and not read.asked,
                 subject=self._is_subject(read),
                 period=1 if states_date else self._period(message.time),
-                dated=self._query.asks_when and bool(states_date or _TIME_TERMS.intersection(terms.split())),
+                dated=self._query.asks_when
+                and bool(states_date or self._time_terms.intersection(terms.split())),
                 personal=(own - other) / (1 + own + other),
                 specific=min(2, len(_SPECIFIC.findall(message.text, 0, 400))),
                 opener=previous is None or message.time - previous.message.time > CONVERSATION_GAP,
@@ -164,7 +183,8 @@ class Ranking:
                 keys += [key + step for key in nearest[: 1 + pool // 12] for step in AROUND]
         if not keys:
             return []
-        probes = [(f" {term} ", " " + self._query.starts.get(term, f"{term} ")) for term in self._query.terms]
+        query = self._query
+        probes = [(f" {t} ", " " + query.starts.get(t, f"{t} "), query.forms(t)) for t in query.terms]
         wanted = list({key + step for key in keys for step in (0, *AROUND)})
         for row in db.execute(_ROWS, {"keys": wanted}).all():
             found = _Candidate(row, probes)

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 
 from sqlalchemy import Connection, bindparam, select
 
-from memory.search import words
 from memory.search.documents import Kind, documents, partition_of
 from memory.search.postings import postings
 from memory.search.query import Query
@@ -26,17 +25,16 @@ def find(
 ) -> list[tuple[int, float]]:
     shared: Counter[int] = Counter()
     for scope in scopes:
-        lists = postings(db, kind, scope, [[term] for term in query.terms], DEPTH)
+        lists = postings(db, kind, scope, [[query.wanted(term)] for term in query.terms], DEPTH)
         for term, keys in zip(query.terms, lists, strict=True):
-            shared.update(dict.fromkeys(keys, words.weight(term) / math.log(2 + len(keys))))
+            shared.update(dict.fromkeys(keys, query.weight(term) / math.log(2 + len(keys))))
     keys = [key for key, _ in shared.most_common(limit + 20)]
     if vector:
         keys += vector.nearest(db, [partition_of(kind, scope) for scope in scopes])[:limit]
         vector.add(db, keys)
     scored = []
-    asked = words.telling(query.all_terms)
     for key, item, terms in db.execute(_ROWS, {"keys": keys}).all() if keys else ():
-        by_words = _cosine(asked, words.telling(terms.split()))
+        by_words = _cosine(query, terms)
         by_meaning = vector.closeness(key) if vector else 0
         # Either can find it alone, and it counts for a little more when they agree.
         better, worse = max(by_words, by_meaning), min(by_words, by_meaning)
@@ -45,8 +43,11 @@ def find(
     return sorted(scored, key=lambda pair: (-pair[1], -pair[0]))[:limit]
 
 
-def _cosine(some: Sequence[str], others: Sequence[str]) -> float:
-    def size(terms: Iterable[str]) -> float:
-        return sum(words.weight(term) ** 2 for term in terms)
+def _cosine(query: Query, terms: str) -> float:
+    def size(some: Iterable[str]) -> float:
+        return sum(query.weight(term) ** 2 for term in some)
 
-    return size(set(some).intersection(others)) / (math.sqrt(size(some) * size(others)) or 1)
+    asked, held = query.telling(query.all_terms), query.telling(terms.split())
+    spaced = f" {' '.join(held)} "
+    shared = [t for t in asked if t in held or ((forms := query.forms(t)) and forms.search(spaced))]
+    return min(1, size(shared) / (math.sqrt(size(asked) * size(held)) or 1))

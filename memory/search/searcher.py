@@ -1,16 +1,17 @@
 """Searches for an audience."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from sqlalchemy import Connection, select
 
 from memory.scopes import OPERATOR, Audience, scopes
-from memory.search import candidates, hits, related
+from memory.search import candidates, hits, languages, related, spoken
 from memory.search.candidates import Matches
+from memory.search.choice import EmbedderChoice
 from memory.search.documents import Kind, extent, partition_of
 from memory.search.embedder import Embedder
-from memory.search.embedding import RECALL_TIMEOUT, Embedding
+from memory.search.embedding import RECALL_TIMEOUT
 from memory.search.hits import Hit, Message
 from memory.search.query import ANY, Filter, Query
 from memory.search.ranking import Ranking
@@ -24,17 +25,30 @@ POOL = 160  # candidates that are read and ranked
 
 class Searcher:
     """`timeout` is how long to wait for the embedder before going by words alone. On a turn's path, pass
-    `RECALL_TIMEOUT`: the search then also looks less deep, and does without the embedder under load."""
+    `RECALL_TIMEOUT`: the search then also looks less deep, and does without the embedder under load.
 
-    def __init__(self, store: Store, embedder: Embedder | None = None) -> None:
+    `multilingual` takes the place of `embedder` if the home's `locale`, or anyone's language, is not English.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        embedder: Embedder | None = None,
+        multilingual: Embedder | None = None,
+        locale: str = "",
+    ) -> None:
         self.store = store
         self.embedder = embedder
-        self._embedding = Embedding(store, embedder) if embedder else None
+        self._locale = locale
+        self._choice = EmbedderChoice(store, embedder, multilingual, locale) if embedder else None
+
+    async def embedder_in_use(self) -> Embedder | None:
+        return (await self._choice.for_queries()).embedder if self._choice else None
 
     @property
     def fault(self) -> str:
         """Why search goes by words alone; empty while the embedder works, or if there is none."""
-        return self._embedding.fault if self._embedding else ""
+        return self._choice.fault if self._choice else ""
 
     async def everything(self) -> Audience:
         """The audience of the operator's own tools, which read every scope. Never give it to a turn."""
@@ -64,6 +78,7 @@ class Searcher:
 
         def survey(db: Connection) -> dict[int, range]:
             partitions = _filled(db, "message", (s for s in since if candidates.any_out_of_view(db, s, only)))
+            self._settle_language(db, asked, list(partitions))
             asked.set_names(candidates.senders_named(db, partitions, asked))
             return partitions
 
@@ -82,14 +97,15 @@ class Searcher:
 
         if not asked.terms:
             return []
-        if not self._embedding:
+        if not self._choice:
             return await self.store.read(by_words)
         if not (partitions := await self.store.read(survey)):
             return []
+        embedding = await self._choice.for_queries()
         matching = self.store.read(match, partitions)  # while the embedder works
-        vector = await self._embedding.query_vector(asked.topic, timeout)
+        vector = await embedding.query_vector(asked.topic, timeout)
         found = await self.store.read(rank, await matching, vector)
-        self._embedding.read_ahead()
+        embedding.read_ahead()
         return found
 
     async def latest(self, audience: Audience, only: Filter, limit: int) -> list[Message]:
@@ -102,32 +118,45 @@ class Searcher:
         """Ids of facts or skills, best first, with scores from 0 to 1: see `RELEVANT` and `SIMILAR`."""
         asked = Query(query)
         vector = None
+
+        def find(db: Connection) -> list[tuple[int, float]]:
+            self._settle_language(db, asked, audience.scopes)
+            return related.find(db, kind, audience.scopes, asked, limit, vector() if vector else None)
+
         if not asked.terms:
             return []
-        if self._embedding:
-            if timeout and not await self.store.read(_filled, kind, audience.scopes):
-                return []
-            vector = await self._embedding.query_vector(asked.text, timeout)
-        found = await self.store.read(
-            lambda db: related.find(db, kind, audience.scopes, asked, limit, vector() if vector else None)
-        )
-        if self._embedding:
-            self._embedding.read_ahead()
+        if not self._choice:
+            return await self.store.read(find)
+        if timeout and not await self.store.read(_filled, kind, audience.scopes):
+            return []
+        embedding = await self._choice.for_queries()
+        vector = await embedding.query_vector(asked.text, timeout)
+        found = await self.store.read(find)
+        embedding.read_ahead()
         return found
 
     async def run(self) -> None:
         """Fetch the embedder, and give vectors to new rows until cancelled."""
-        if self._embedding:
-            await self._embedding.run()
+        if self._choice:
+            await self._choice.run()
+
+    async def stand_by(self) -> None:
+        """Fetch the embedder for queries alone."""
+        if self._choice:
+            await self._choice.stand_by()
 
     async def catch_up(self, progress: Callable[[int], None] = lambda _: None) -> None:
         """Give every row its vector now. Raises the embedder's error if it cannot."""
-        if self._embedding:
-            await self._embedding.catch_up(progress)
+        if self._choice:
+            await self._choice.catch_up(progress)
 
     async def close(self) -> None:
-        if self._embedding:
-            await self._embedding.close()
+        if self._choice:
+            await self._choice.close()
+
+    def _settle_language(self, db: Connection, query: Query, of_scopes: Sequence[int]) -> None:
+        if query.language in ("", languages.OTHER) and of_scopes:
+            query.read_in([self._locale, *spoken.in_scopes(db, of_scopes)])
 
 
 def _since(audience: Audience) -> dict[int, float]:

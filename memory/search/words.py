@@ -54,19 +54,29 @@ def _any_word() -> re.Pattern[str]:
 
 
 @cache
-def _stemmer(language: str) -> Stemmer.Stemmer:
+def stemmer(language: str) -> Stemmer.Stemmer:
     return Stemmer.Stemmer(language, 0)
 
 
 @lru_cache(4096)
 def _stem(word: str) -> str:
     language = next((name for first, last, name in _LANGUAGES if first <= word[0] <= last), "english")
-    stem: str = _stemmer(language).stemWord(_IRREGULAR.get(word, word))
+    stem: str = stemmer(language).stemWord(_IRREGULAR.get(word, word))
     return stem or word
 
 
-def _folded(text: str) -> str:
+def _folded_slice(text: str) -> str:
     return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()))
+
+
+def folded(text: str) -> str:
+    """Without case or accents."""
+    return text.lower() if text.isascii() else "".join(map(_folded_slice, _SLICE.findall(text)))
+
+
+def spaced_words(text: str) -> list[str]:
+    """As they are written, in the scripts that have spaces."""
+    return [word[:LONGEST_WORD] for _, word in _any_word().findall(text) if word]
 
 
 def terms(text: str) -> list[str]:
@@ -75,9 +85,8 @@ def terms(text: str) -> list[str]:
         return [
             _stem(word[:LONGEST_WORD]) for word in _ASCII_WORD.findall(_CONTRACTION.sub("", text.lower()))
         ]
-    plain = "".join(map(_folded, _SLICE.findall(text)))
     found: list[str] = []
-    for run, word in _any_word().findall(_CONTRACTION.sub("", plain)):
+    for run, word in _any_word().findall(_CONTRACTION.sub("", folded(text))):
         if word:
             found.append(_stem(word[:LONGEST_WORD]))
         found += run
@@ -106,13 +115,18 @@ _FUNCTION_WORDS = """
     into is it its just me might more most much my no nor not of off on once only or other our ours out over
     she should so some such than that the their theirs them then there these they this those through to too
     until up us very was we were what when where which while who whom whose why will with wo would you your
-    yours hello hey hi ok okay please thank thanks yeah yes der die das und ist ich ein eine nicht wie mein
-    meine el la los las de que y en es mi un una le les et est je и в не на я что как это мой моя у с
+    yours hello hey hi ok okay please thank thanks yeah yes
+"""
+_OTHER_FUNCTION_WORDS = """
+    der die das und ist ich ein eine nicht wie mein meine el la los las de que y en es mi un una le les et est
+    je и в не на я что как это мой моя у с
 """
 _FUNCTION_CHARACTERS = set(
     "的了是我你您他她它们吗呢吧啊么什哪谁在有和与也都就这那个些怎很请のはがをにでともかすまたしてい"
 )
-FUNCTION_TERMS = frozenset(map(_stem, _FUNCTION_WORDS.split())) | _FUNCTION_CHARACTERS
+FUNCTION_TERMS = (
+    frozenset(map(_stem, (_FUNCTION_WORDS + _OTHER_FUNCTION_WORDS).split())) | _FUNCTION_CHARACTERS
+)
 
 
 def telling(found: list[str]) -> list[str]:
@@ -136,6 +150,7 @@ _EVERYDAY_WORDS = """
     记得 帮我 早上 晚上
 """
 _EVERYDAY = frozenset(map(_stem, _EVERYDAY_WORDS.split()))
+ENGLISH_WORDS = frozenset(filter(str.isascii, (_FUNCTION_WORDS + _EVERYDAY_WORDS).split()))
 
 
 def weight(term: str) -> float:

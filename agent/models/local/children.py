@@ -151,7 +151,8 @@ async def serve(path: Path, *, threads: int, nice: int = 0, **params: Any) -> Mo
     """`params` are fields of llama.cpp's `common_params`."""
     key = secrets.token_urlsafe(24)
     settings = {"path": str(path), "threads": threads, "nice": nice, "params": params | {"api_keys": [key]}}
-    process, url = await _launch([str(HERE / "runner.py")], settings, f"load {path}", lambda _: None)
+    program = ["-m", "agent.models.local.xlm_runner"] if files.is_xlm(path) else [str(HERE / "runner.py")]
+    process, url = await _launch(program, settings, f"load {path}", lambda _: None)
     return ModelServer(f"The model {path.name}", process, url, key)
 
 

@@ -1,4 +1,4 @@
-"""Turns safetensors weights into GGUF, for a few families of small models: Granite 4, SmolLM2 and BERT."""
+"""Turns safetensors weights into GGUF, for a few small models: Granite 4, SmolLM2, BERT and XLM-RoBERTa."""
 
 import json
 from collections.abc import Iterator
@@ -9,18 +9,26 @@ import gguf
 import numpy as np
 from numpy.typing import NDArray
 
+from agent.models.local.files import XLM, XLM_TOKENIZER
+
 WEIGHTS = "model.safetensors"
 POOLING = "1_Pooling/config.json"
 TEMPLATE = "chat_template.jinja"
 NEEDED = ("config.json", "tokenizer.json", "tokenizer_config.json", WEIGHTS)
-OPTIONAL = (POOLING, TEMPLATE)
+OPTIONAL = (POOLING, TEMPLATE, XLM_TOKENIZER)
 Q8 = gguf.GGMLQuantizationType.Q8_0
 Q8_BLOCK = 32
+QUANTISED_AT_ONCE = 8192  # rows, as quantising takes several copies
 UNQUANTISED = ("position_embd.weight", "token_types.weight")
 UNUSED = ("pooler.", "embeddings.position_ids")
 GRANITE = "granitemoehybrid"
 # Without state-space layers and experts, Granite 4 is what llama.cpp calls plain Granite.
-FAMILIES = {GRANITE: gguf.MODEL_ARCH.GRANITE, "llama": gguf.MODEL_ARCH.LLAMA, "bert": gguf.MODEL_ARCH.BERT}
+FAMILIES = {
+    GRANITE: gguf.MODEL_ARCH.GRANITE,
+    "llama": gguf.MODEL_ARCH.LLAMA,
+    "bert": gguf.MODEL_ARCH.BERT,
+    XLM: gguf.MODEL_ARCH.BERT,
+}
 Json = dict[str, Any]
 Tensor = tuple[str, NDArray[np.float32]]
 
@@ -33,9 +41,11 @@ def check(folder: Path) -> None:
     uncased = (tokenizer.get("normalizer") or {}).get("lowercase")
     plain = set(config.get("layer_types", ())) == {"attention"} and not config.get("num_local_experts")
     granite = config.get("model_type") == GRANITE and plain
-    if not (granite or smollm or (config.get("model_type") == "bert" and uncased)):
+    xlm = config.get("model_type") == XLM and (folder / XLM_TOKENIZER).exists()
+    if not (granite or smollm or xlm or (config.get("model_type") == "bert" and uncased)):
         raise ValueError(
-            "it has no GGUF file, and only dense Granite 4, SmolLM2 and uncased BERT models can be converted"
+            "it has no GGUF file, and only dense Granite 4, SmolLM2, uncased BERT and XLM-RoBERTa models"
+            " can be converted"
         )
 
 
@@ -43,7 +53,8 @@ def to_gguf(folder: Path, target: Path) -> None:
     config = _read(folder / "config.json")
     family = FAMILIES[config["model_type"]]
     is_chat = family != gguf.MODEL_ARCH.BERT
-    writer = gguf.GGUFWriter(target, gguf.MODEL_ARCH_NAMES[family])
+    is_xlm = config["model_type"] == XLM
+    writer = gguf.GGUFWriter(target, XLM if is_xlm else gguf.MODEL_ARCH_NAMES[family])
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
@@ -60,10 +71,12 @@ def to_gguf(folder: Path, target: Path) -> None:
             # llama.cpp rotates neighbouring pairs of a head, where transformers rotates its two halves.
             heads = config["num_attention_heads" if "attn_q" in name else "num_key_value_heads"]
             values = values.reshape(heads, 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
-        if values.ndim == 1 or name in UNQUANTISED or values.shape[1] % Q8_BLOCK:
+        for_numpy = is_xlm and name != "token_embd.weight"
+        if values.ndim == 1 or name in UNQUANTISED or values.shape[1] % Q8_BLOCK or for_numpy:
             writer.add_tensor(name, values)
         else:
-            writer.add_tensor(name, gguf.quants.quantize(values, Q8), raw_dtype=Q8)
+            parts = np.array_split(values, 1 + len(values) // QUANTISED_AT_ONCE)
+            writer.add_tensor(name, np.concatenate([gguf.quantize(part, Q8) for part in parts]), raw_dtype=Q8)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -102,6 +115,9 @@ def _describe_bert(writer: gguf.GGUFWriter, config: Json, folder: Path) -> None:
     writer.add_layer_norm_eps(config["layer_norm_eps"])
     writer.add_causal_attention(False)
     writer.add_token_type_count(config["type_vocab_size"])
+    if config["model_type"] == XLM:
+        writer.add_tensor(XLM_TOKENIZER, np.fromfile(folder / XLM_TOKENIZER, np.int8))
+        return
     writer.add_tokenizer_model("bert")
     tokens, kinds = _vocabulary(_read(folder / "tokenizer.json"))
     # WordPiece marks the pieces that continue a word; llama.cpp marks those that begin one.
@@ -154,7 +170,7 @@ def _tensors(path: Path) -> Iterator[Tensor]:
             stored = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}[about["dtype"]]
             values = np.frombuffer(file.read(end - start), stored).reshape(about["shape"])
             if about["dtype"] == "BF16":
-                values = (values.astype(np.uint32) << 16).view(np.float32)
+                values = np.left_shift(values, 16, dtype=np.uint32).view(np.float32)
             yield name, values.astype(np.float32, copy=False)
 
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agent.models.local import children, files
 from agent.models.local.children import ModelServer, OnDemand, Progress
@@ -19,14 +20,18 @@ from agent.models.metering import Meter, TokenCount
 from agent.models.tokens import MOST_TOKENS
 from agent.models.types import ModelError
 from memory.config import MemoryConfig
+from memory.search import Searcher
 from memory.search.embedder import Embedder, Purpose
+from memory.store import Store
 
 if TYPE_CHECKING:
     import aiohttp
 
 log = logging.getLogger(__name__)
 
-SHORT_NAMES = {"e5-small-v2": "intfloat/e5-small-v2"}
+ENGLISH = "e5-small-v2"
+MULTILINGUAL = "granite-embedding-107m-multilingual"
+SHORT_NAMES = {ENGLISH: f"intfloat/{ENGLISH}", MULTILINGUAL: f"ibm-granite/{MULTILINGUAL}"}
 # The (query, passage) prefixes that a family of models was trained with, by a part of its name.
 PREFIXES = {
     "e5-": ("query: ", "passage: "),
@@ -240,7 +245,7 @@ class LocalEmbedder(EndpointEmbedder, OnDemand[ModelServer]):
             )
         except ModelError as error:
             if str(error) != self._failure:
-                log.warning("%s Search goes by words alone until the embedder works.", error)
+                log.warning("%s Search does without this embedder until it works.", error)
             self._failure = str(error)
             self._retry_pause = min(2 * self._retry_pause or FIRST_RETRY, LONGEST_RETRY)
             self._retry_at = time.monotonic() + self._retry_pause
@@ -255,6 +260,8 @@ class LocalEmbedder(EndpointEmbedder, OnDemand[ModelServer]):
             await asyncio.sleep(seconds)
             await asyncio.shield(self.stop())
 
+        if self.model == SHORT_NAMES[MULTILINGUAL]:  # it stays, as it starts too slowly for a turn
+            return
         if self._idle_timer:
             self._idle_timer.cancel()
         self._idle_timer = asyncio.create_task(stop_later())
@@ -274,7 +281,15 @@ def split_evenly(text: str, count: int) -> list[str]:
 def make_embedder(config: MemoryConfig, meter: Meter | None = None) -> Embedder | None:
     if config.embedder_is_off:
         return None
+    if config.embedder_is_auto:
+        config = replace(config, embedder=ENGLISH)
     return EndpointEmbedder(config, meter) if config.embedder_url else LocalEmbedder(config)
+
+
+def make_searcher(config: MemoryConfig, store: Store, meter: Meter, locale: str) -> Searcher:
+    may_move = config.embedder_is_auto and not config.embedder_url
+    multilingual = LocalEmbedder(MemoryConfig(embedder=MULTILINGUAL)) if may_move else None
+    return Searcher(store, make_embedder(config, meter), multilingual, locale)
 
 
 def _vectors(content: bytes, texts: list[str], count: TokenCount) -> list[bytes]:

@@ -5,6 +5,9 @@ import os
 import re
 from pathlib import Path
 
+XLM = "xlm-roberta"  # the architecture in a file that `xlm.py` runs
+XLM_TOKENIZER = "sentencepiece.bpe.model"
+
 
 def is_file_name(name: str) -> bool:
     return name.lower().endswith(".gguf")
@@ -16,6 +19,15 @@ def model_path(name: str) -> Path:
         return Path(name).expanduser().absolute()
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return cache.absolute() / "mynah" / "models" / f"{re.sub('[/:]', '--', name)}.gguf"
+
+
+def is_xlm(path: Path) -> bool:
+    """The architecture is the first thing in the header."""
+    try:
+        with path.open("rb") as file:
+            return XLM.encode() in file.read(80)
+    except OSError:  # the child says what is wrong
+        return False
 
 
 def checksum_path(path: Path) -> Path:

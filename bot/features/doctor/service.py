@@ -86,8 +86,8 @@ async def sandbox(app: App) -> AsyncIterator[Finding]:
 
 async def model_files(app: App) -> AsyncIterator[Finding]:
     names = {}  # each with the check that it belongs to
-    if isinstance(app.searcher.embedder, LocalEmbedder):
-        names[app.searcher.embedder.model] = "embedder"
+    if isinstance(embedder := await app.searcher.embedder_in_use(), LocalEmbedder):
+        names[embedder.model] = "embedder"
     with suppress(ModelError):  # `models` reports that
         for endpoint in app.models.offered.values():
             if endpoint.provider is EMBEDDED:

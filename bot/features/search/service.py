@@ -5,9 +5,9 @@ from contextlib import asynccontextmanager
 
 from agent.models.budget import Budget
 from agent.models.config import BudgetConfig, ModelConfig
-from agent.models.local.embedder import make_embedder
+from agent.models.local.embedder import make_searcher
 from agent.models.metering import Meter
-from bot.config import Config
+from bot.config import ChatConfig, Config
 from memory.config import MemoryConfig
 from memory.search import Searcher
 from memory.store import Store
@@ -17,7 +17,8 @@ from memory.store import Store
 async def open_searcher(config: Config, store: Store) -> AsyncIterator[Searcher]:
     budget = Budget(config.section("budget", BudgetConfig), store)
     meter = Meter(budget, config.section("model", ModelConfig).prices)
-    searcher = Searcher(store, make_embedder(config.section("memory", MemoryConfig), meter))
+    locale = config.section("chat", ChatConfig).language
+    searcher = make_searcher(config.section("memory", MemoryConfig), store, meter, locale)
     try:
         yield searcher
     finally:

@@ -80,7 +80,7 @@ async def test_an_old_message_is_found_under_many_newer_ones(store, searcher, mo
     say(store, ANN, *(f"more{n} stuff{n}" for n in range(1500)))
     await searcher.catch_up()
     assert texts(await searcher.messages(Audience(ANN), "puppy", 1)) == ["dog barks"]
-    await until(lambda: not (reading := searcher._embedding._reading) or reading.done())
+    await until(lambda: not (reading := searcher._choice.current._reading) or reading.done())
     monkeypatch.delattr("memory.search.postgres.nearest")  # from now on memory has it
     assert texts(await searcher.messages(Audience(ANN), "puppy", 1)) == ["dog barks"]
 

@@ -94,7 +94,7 @@ class Memory(Provider):
             _close(self._stores.popitem()[1])
 
     async def _store(self, bank: Bank) -> Any:
-        embedder = self.app.searcher.embedder
+        embedder = self.app.searcher.embedder  # never the one that search moves to: mem0 cannot re-index
         assert embedder
         async with self._opening:
             if bank.name not in self._stores:

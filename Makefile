@@ -16,6 +16,7 @@ check: $(VENV)/.tests
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python -m scripts.reference --check
+	$(BIN)/python -m scripts.translations --check
 
 bench: $(VENV)/.tests
 	$(BIN)/python -m benchmarks $(ARGS)

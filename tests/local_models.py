@@ -5,6 +5,7 @@ from agent.models.types import ModelError
 from tests.support import missing
 
 E5 = "intfloat/e5-small-v2"
+MULTILINGUAL = "ibm-granite/granite-embedding-107m-multilingual"
 TINY_CHAT = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 

@@ -3,10 +3,10 @@
 import asyncio
 
 from agent.models.local.chat import GRANITE
-from tests.local_models import E5, TINY_CHAT, require_model
+from tests.local_models import E5, MULTILINGUAL, TINY_CHAT, require_model
 from tests.servers.synapse import synapse_url
 
 if __name__ == "__main__":
-    for model in (E5, TINY_CHAT, GRANITE):
+    for model in (E5, MULTILINGUAL, TINY_CHAT, GRANITE):
         asyncio.run(require_model(model))
     synapse_url()

@@ -61,9 +61,12 @@ class ReplyStream:
     async def close(self) -> None:
         """A preview that is on its way is waited for, so that it cannot arrive after the final text."""
         if task := self._task:
-            async with self._writing:
+            try:
+                async with self._writing:
+                    pass
+            finally:  # also if the turn is stopped meanwhile, or it would show typing for ever
                 task.cancel()
-            self._task = None
+                self._task = None
             await asyncio.wait([task])
 
     async def give_way(self, write: Callable[[Connection, str | None], object]) -> None:

@@ -24,7 +24,7 @@ _IN_NUMBERS = re.compile(
 )
 _DAY_FIRST = re.compile(r"(?<![\d./])(\d\d?)(?:[./](\d\d?)[./](\d{4})|\.(\d\d?)\.)(?!\d)")
 _HAN_DIGITS = "一二三四五六七八九"
-_HAN_NUMBER = re.compile(f"(?:([二三]?)(十))?([{_HAN_DIGITS}]?)(?<=[十{_HAN_DIGITS}])(?=[月日号號])")
+_HAN_NUMBER = re.compile(f"(?=[十{_HAN_DIGITS}])(?:([二三]?)(十))?([{_HAN_DIGITS}]?)(?=[月日号號])")
 _YEAR = re.compile(r"(?<!\d)20\d\d(?!\d)")
 _ENGLISH = Language("en", yesterday="yesterday, last night", last_week="last week", last_month="last month")
 

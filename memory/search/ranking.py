@@ -178,7 +178,9 @@ class Ranking:
             nearest = vector.nearest(db, [partition_of("message", scope) for scope in since])
             if only != ANY or max(since.values()) > -math.inf:
                 nearest = _passing(db, nearest[: 20 * pool], since, only)
-            if keys or (nearest and self._closeness(nearest[0]) >= WORTH_A_LOOK):
+            # A question in another language shares no word with its answer, and is less close to it.
+            least = WORTH_A_LOOK / 2 if self._query.is_sentence else WORTH_A_LOOK
+            if keys or (nearest and self._closeness(nearest[0]) >= least):
                 keys += nearest[: max(4, pool // 4)]
                 keys += [key + step for key in nearest[: 1 + pool // 12] for step in AROUND]
         if not keys:

@@ -2,10 +2,15 @@
 embedders, and is far higher in a language that the embedder hardly knows."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from sqlalchemy import BigInteger, Column, Connection, Integer, LargeBinary, Table, delete, insert, select
 
 from memory.schema import metadata
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 _ENGLISH = (
     "Sam: That sounds fine to me, let me know how it goes.",
@@ -32,6 +37,7 @@ TEXTS = (
     "Me parece bien, ya me contarás cómo te ha ido.",
     "Ça me va, tu me diras comment ça s'est passé.",
 )
+_IN_ENGLISH, _IN_CHINESE = 4, 9  # the places of one sentence
 
 _ENGLISH_WORDS = frozenset(
     """the and of to is are were do does did i my we our you your it that this what what's when where
@@ -57,8 +63,17 @@ def save(db: Connection, embedder: int, made: Sequence[bytes]) -> None:
     db.execute(insert(vectors), [{"place": n, "embedder": embedder, "vector": v} for n, v in enumerate(made)])
 
 
-def unrelated(query: str, cosines: list[float]) -> list[float]:
-    """Of the query's cosines with `TEXTS`, those that stand for unrelated texts in its own language."""
+def is_multilingual(made: "NDArray[np.float32]") -> bool:
+    """Whether the embedder that made these vectors of `TEXTS` puts a sentence near its translation."""
+    cosines: list[float] = (made[: len(_ENGLISH)] * made[_IN_CHINESE]).sum(1).tolist()
+    translated = cosines.pop(_IN_ENGLISH)
+    return 1 - translated < (1 - max(cosines)) / 2
+
+
+def unrelated(query: str, cosines: list[float], multilingual: bool) -> list[float]:
+    """Of the query's cosines with `TEXTS`, those that stand for the unrelated texts that it will meet."""
+    if multilingual:  # in the query's own language the baseline is so high that it would hide translations
+        return sorted(cosines[: len(_ENGLISH)])[-5:]
     said = query.lower().split()
     if not _ENGLISH_WORDS.isdisjoint(said) or (query.isascii() and len(said) < 4):
         return cosines[: len(_ENGLISH)]

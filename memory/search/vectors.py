@@ -139,7 +139,10 @@ class QueryVector:
         self.hurried = hurried
         self.cosines: dict[int, float] = {}
         self._indexes = indexes
-        self._unrelated = references.unrelated(text, self._compare(_unpack(unrelated)))
+        neutral = _unpack(unrelated)
+        self._unrelated = references.unrelated(
+            text, self._compare(neutral), references.is_multilingual(neutral)
+        )
         self._chance = min(0.99, sum(self._unrelated) / len(self._unrelated))
         self._distribution = (0.0, 1.0)
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import Select, Column, Connection, Index, bindparam, delete, func, insert, select, update
+from sqlalchemy import Column, Connection, Index, Select, bindparam, delete, func, insert, select, update
 
 from i18n import english, retold
 from memory import lanes, rooms, signals

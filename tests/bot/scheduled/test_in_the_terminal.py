@@ -1,19 +1,31 @@
-import asyncio
-import time
-from datetime import UTC, datetime
+import os
+import pty
+from contextlib import suppress
 
-
-def soon(seconds):
-    return datetime.fromtimestamp(time.time() + seconds, UTC).isoformat(timespec="seconds")
+from tests.support import until
 
 
 async def test_an_open_chat_gets_its_own_reminder_and_leaves_other_chats_jobs_to_the_server(house):
     async with house.app():
-        assert "✅" in await house.ask("ben", f"/remind {soon(3)} water the roses")
-    pipe = asyncio.subprocess.PIPE
-    chat = await house.spawn("chat", stdin=pipe, stdout=pipe)
-    chat.stdin.write(b"/remind in 3 seconds stir the soup\n")
-    while b"stir the soup" not in (line := await chat.stdout.readline()) or "✅".encode() in line:
-        assert line
-    await chat.communicate(b"")
-    assert house.query("select state from jobs order by id") == [("active",), ("done",)]
+        assert "✅" in await house.ask("ben", "/remind in 3 seconds water the roses")
+    ours, theirs = pty.openpty()
+    os.set_blocking(ours, False)
+    house.env["TERM"] = "dumb"
+    chat = await house.spawn("chat", stdin=theirs, stdout=theirs)
+    screen = bytearray()
+
+    def shows(text):
+        with suppress(BlockingIOError):
+            screen.extend(os.read(ours, 65536))
+        return text.encode() in screen
+
+    try:
+        await until(lambda: shows("> "))
+        os.write(ours, b"/remind in 3 seconds stir the soup\r")
+        await until(lambda: shows("⏰ stir the soup"))
+        assert house.query("select state from jobs order by id") == [("active",), ("done",)]
+    finally:
+        chat.kill()
+        await chat.wait()
+        os.close(ours)
+        os.close(theirs)

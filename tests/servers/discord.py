@@ -122,6 +122,9 @@ class DiscordServer(PlatformServer):
         self.gateway.dispatch("CHANNEL_CREATE", self.channels[room])
         return room
 
+    async def name_room(self, room, title):
+        self.channels[room]["name"] = title
+
     async def leave(self, name, room):
         user, channel = await self.user(name), self.channels[room]
         channel["permission_overwrites"] = [e for e in channel["permission_overwrites"] if e["id"] != user]

@@ -215,6 +215,10 @@ class MatrixServer(PlatformServer):
         succeeded(await self._people[names[0]].client.room_invite(room, self.bot))
         return room
 
+    async def name_room(self, room, title):
+        client = self._people[self._members[room][0]].client
+        succeeded(await client.room_put_state(room, "m.room.name", {"name": title}))
+
     async def leave(self, name, room):
         room = room_of(room)
         succeeded(await self._people[name].client.room_leave(room))

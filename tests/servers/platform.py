@@ -74,6 +74,10 @@ class PlatformServer(ABC):
         return await self.room(*names)
 
     @abstractmethod
+    async def name_room(self, room, title):
+        """Do it before the bot starts."""
+
+    @abstractmethod
     async def leave(self, name, room): ...
 
     @abstractmethod

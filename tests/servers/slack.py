@@ -97,6 +97,9 @@ class SlackServer(PlatformServer):
         await self.post(room, {"user": BOT, "subtype": "channel_join", "text": "has joined the channel"})
         return room
 
+    async def name_room(self, room, title):
+        self.api.chats[room].name = title
+
     async def leave(self, name, room):
         self.api.chats[room].members.remove(await self.user(name))
 

@@ -55,6 +55,7 @@ class Chat:
     messages: dict = field(default_factory=dict)
     ever_shown: list = field(default_factory=list)
     next_post: float = 0
+    name: str = "family"
 
 
 def leaves(message):
@@ -296,7 +297,7 @@ class WebApi:
 
     async def conversations_info(self, arguments):
         self._chat(arguments)
-        return {"channel": {"id": arguments["channel"], "name": "family"}}
+        return {"channel": {"id": arguments["channel"], "name": self.chats[arguments["channel"]].name}}
 
     async def conversations_members(self, arguments):
         return self._page("members", self._chat(arguments).members, arguments)

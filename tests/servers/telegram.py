@@ -108,6 +108,9 @@ class TelegramServer(PlatformServer):
         self.push(my_chat_member=by | states)
         return room
 
+    async def name_room(self, room, title):
+        self._chats[room]["title"] = title
+
     async def leave(self, name, room):
         self._members[room].discard(await self.user(name))
 

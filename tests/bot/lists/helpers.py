@@ -37,7 +37,7 @@ async def press(house, who, label, room=None):
 
 async def named_room(house, title, *people):
     room = await house.room(*people)
-    house.platform._chats[room]["title"] = title
+    await house.platform.name_room(room, title)
     return room
 
 

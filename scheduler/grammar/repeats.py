@@ -63,7 +63,7 @@ def _elapsed(when: When, every: Span, zone: str, now: float) -> Every:
         return schedule
     first = began = float(int(now))
     if when.clocks and when.end and not when.end.clocks and not when.start:
-        raise UnclearTime(tr("From when, and until when? Write it like 'from tomorrow 8:00, 6 times'."))
+        raise UnclearTime(tr("From when, and until when? Write it like 'every 2h from tomorrow 8:00, 6 times'."))
     if (when.start == When(days_ahead=0) and not when.clocks) or not (when.start or when.clocks):
         first += every.seconds
     else:
@@ -172,7 +172,7 @@ def _end(end: When, begins: datetime, now: float) -> float:
         moments = (instant(begins.date(), minute + step, zone) for step in steps)
         return next(moment for moment in moments if moment > begins.timestamp())
     if end.aspects == {"period"}:
-        raise UnclearTime(tr("Until which day? Write it like 'until 3 May'."))
+        raise UnclearTime(tr("Until which day? Write it like 'daily until 3 May'."))
     is_from_today = end.days_ahead is not None or end.delay or "period" in end.aspects
     day = days_of(
         replace(end, pick=""), datetime.fromtimestamp(now, begins.tzinfo) if is_from_today else begins, 1440

@@ -31,7 +31,7 @@ def schedule_of(when: When, zone: str, now: float) -> Schedule:
     if when.count > MOST_RUNS:
         raise ScheduleError(
             tr(
-                "At most {most_runs:,} times can be counted. Name an end, like 'until 3 May'.",
+                "At most {most_runs:,} times can be counted. Name an end, like 'daily until 3 May'.",
                 most_runs=MOST_RUNS,
             )
         )

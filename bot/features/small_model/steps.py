@@ -68,7 +68,7 @@ async def _reply(
     if has_document and action in READS:
         action = "unable" if action == "calculate" else "talk"  # it cannot add up a table
     if action not in ("talk", "recall"):
-        yield tr(UNABLE if action == "unable" else UNSURE)
+        yield tr(UNABLE) if action == "unable" else tr(UNSURE)
         return
     if judgement and judgement.actions["recall"] >= MAY_BE_RECALL and not has_document:
         if quotes := recalling.quotes(context, usual, judgement.reading.text):

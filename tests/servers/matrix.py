@@ -80,6 +80,8 @@ class MatrixServer(PlatformServer):
         self.violations = []
         self.requests = []  # the bot's, as (method, path)
         self.refuse = None  # a pattern: the bot's requests to such paths get a 502
+        self.follows_clock = False  # for a test that moves its clock, which Synapse does not see
+        self._stamps = {}
         self._suffix = secrets.token_hex(4)
         self._people, self._clients, self._chats, self._members = {}, [], {}, {}
         self._syncing, self._files = set(), {}
@@ -136,7 +138,12 @@ class MatrixServer(PlatformServer):
         if is_write and self._lose_response and "/send/" in path and not re.search(r"/preview-", path):
             self._lose_response = False
             transport.abort()
+        if self.follows_clock and answer.content_type == "application/json":
+            data = re.sub(rb'(?<="origin_server_ts":)\d+', self._first_seen, data)
         return web.Response(status=answer.status, body=data, content_type=answer.content_type)
+
+    def _first_seen(self, stamp):
+        return self._stamps.setdefault(stamp[0], b"%d" % (time.time() * 1000))
 
     def _client(self, user, keys=True):
         config = nio.AsyncClientConfig(store=SqliteMemoryStore, encryption_enabled=keys, max_timeouts=0)

@@ -10,6 +10,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing, suppress
+from http.client import HTTPConnection
 from pathlib import Path
 
 from tests.support import TEST_CACHE, missing
@@ -89,8 +91,9 @@ def synapse_url():
         shutil.rmtree(folder, ignore_errors=True)
 
     while process.poll() is None:
-        with socket.socket() as probe:
-            if probe.connect_ex(("127.0.0.1", port)) == 0:
+        with suppress(OSError), closing(HTTPConnection("127.0.0.1", port, timeout=30)) as probe:
+            probe.request("GET", "/_matrix/client/v3/register/available?username=probe")
+            if probe.getresponse().status == 200:  # the port opens before the database answers
                 return f"http://127.0.0.1:{port}"
         time.sleep(0.2)
     raise RuntimeError(f"Synapse did not start: {(folder / 'log').read_text()[-2000:]}")

@@ -90,7 +90,9 @@ async def _consent(mode: str, context: TurnContext, tool: str, approval: Approva
 
     answer = await context.chat.ask(Question(key=key, text=text, options=OPTIONS, approver=approval.approver))
     if answer is None:
-        raise ToolError("Nobody approved this in time, so it was not run. The user can ask for it again.")
+        raise ToolError(
+            "Nobody approved this: the user did not answer the question in time. They can ask again."
+        )
     if answer not in (ONCE, FOR_A_TIME, SESSION, ALWAYS):
         raise ToolError("The user did not approve this, so it was not run. Do not try another way.")
     return answer

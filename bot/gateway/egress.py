@@ -5,7 +5,7 @@ has typed or seen those very words, or they were made with nothing that the reci
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 from sqlalchemy import Connection
@@ -30,6 +30,16 @@ from memory.provenance import Source
 from memory.rooms import Room
 from memory.scopes import OPERATOR, SHARED, Audience
 from memory.transcripts import Entry
+
+SAID_OF_A_READER = {
+    "you": "she|he|they|her|him|them",
+    "your": "her|his|their",
+    "yours": "hers|his|theirs",
+    "yourself": "herself|himself|themselves",
+    **{f"dein{ending}": f"ihr{ending}|sein{ending}" for ending in ("", "e", "em", "en", "er")},
+    **{f"t{ending}": f"s{ending}" for ending in ("u", "us", "on", "a", "es", "eu", "ua")},
+    "你": "他|她",
+}
 
 
 async def release(run: Run, to: str, message: OutboxMessage, *, seen: bool) -> OutboxMessage:
@@ -63,8 +73,11 @@ def was_typed(context: TurnContext, text: str, recipients: Sequence[Recipient], 
 
 
 def find_typed(text: str, message: str) -> re.Match[str] | None:
-    """Where `text` stands word for word in the message, leaving aside what its sender only forwarded."""
-    return _as_whole_words(_plain(text).rstrip(".!。！"), _plain(trust.own_words(message)))
+    """Where `text` stands word for word in the message, leaving aside what its sender only forwarded.
+
+    It may say "your" for "her": a model turns "remind Gran to take her pills" towards its reader.
+    """
+    return _as_whole_words(_plain(text).rstrip(".!。！"), _plain(trust.own_words(message)), SAID_OF_A_READER)
 
 
 def _plain(text: str) -> str:
@@ -130,10 +143,12 @@ def _reader_at(db: Connection, address: str) -> Account | Room | None:
     return rooms.find(db, place.channel, place.chat) or people.at(db, place.channel, place.chat)
 
 
-def _as_whole_words(part: str, text: str) -> re.Match[str] | None:
+def _as_whole_words(part: str, text: str, variants: Mapping[str, str] = {}) -> re.Match[str] | None:
     letter = rf"[^\W{UNSPACED}]"
     before, after = (bool(re.match(letter, end)) for end in (part[:1], part[-1:]))
-    pattern = f"(?<!{letter})" * before + re.escape(part) + f"(?!{letter})" * after
+    pieces = re.findall(rf"{letter}+|.", part)
+    words = "".join(f"(?:{one}|{variants[one]})" if one in variants else re.escape(one) for one in pieces)
+    pattern = f"(?<!{letter})" * before + words + f"(?!{letter})" * after
     return re.search(pattern, text) if part else None
 
 

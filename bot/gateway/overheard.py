@@ -8,7 +8,7 @@ from memory import rooms
 from memory.people import Person
 from memory.transcripts import Entry
 
-HEADING = "Said in the room just before:"
+HEADING = "Said in the room since your last turn there:"
 CUT = f"[Only the last {rooms.LINES_KEPT} lines are here. The tool read_room reads further back.]"
 
 

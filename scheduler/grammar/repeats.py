@@ -63,7 +63,9 @@ def _elapsed(when: When, every: Span, zone: str, now: float) -> Every:
         return schedule
     first = began = float(int(now))
     if when.clocks and when.end and not when.end.clocks and not when.start:
-        raise UnclearTime(tr("From when, and until when? Write it like 'every 2h from tomorrow 8:00, 6 times'."))
+        raise UnclearTime(
+            tr("From when, and until when? Write it like 'every 2h from tomorrow 8:00, 6 times'.")
+        )
     if (when.start == When(days_ahead=0) and not when.clocks) or not (when.start or when.clocks):
         first += every.seconds
     else:

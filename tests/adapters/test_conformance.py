@@ -233,17 +233,17 @@ async def test_a_reply_can_take_the_place_of_the_message_whose_button_was_presse
 
 async def test_a_question_stands_below_the_text_before_it_and_then_shows_its_answer(stage):
     watch = await stage.watch("cat")
-    options = [stage.question("Sent."), "Neither"]
+    options = [stage.question("Long it is."), "Neither"]
     asking = [("clarify", {"question": "Which?", "options": options})]
     await stage.server.say("cat", stage.question("Two drafts.", calls=asking))
     drafts, question = await watch.settled("Which?")
     assert (drafts.text, question.buttons) == ("Two drafts.", options)
     await stage.server.press("cat", watch.chat, question.id, options[0])
-    shown = await watch.settled("Sent.")
+    shown = await watch.settled("Long it is.")
     assert [(one.text, one.buttons) for one in shown] == [
         ("Two drafts.", []),
         (f"Which?\n\n✓ {options[0]}", []),
-        ("Sent.", []),
+        ("Long it is.", []),
     ]
     await stage.server.press("cat", watch.chat, question.id, "Neither")
     assert (await watch.texts("answered already"))[-1].endswith(options[0])

@@ -34,9 +34,9 @@ async def site(house, monkeypatch):
 async def use(house, name, message, tool, **arguments):
     """The tool's result, or the question that it raised."""
     house.model.script(Reply(calls=[("use_tool", {"name": f"browser_{tool}", "arguments": arguments})]))
-    house.model.respond = lambda body: "Done."
+    house.model.respond = lambda body: "That is all."
     answer = await house.ask(name, message)
-    return last_text(house.model.requests[-1]) if answer == "Done." else answer
+    return last_text(house.model.requests[-1]) if answer == "That is all." else answer
 
 
 def ref(page, label):

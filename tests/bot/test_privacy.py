@@ -58,7 +58,7 @@ def nosy_model(body, storing=storing_calls, looking=LOOKING_CALLS):
         return Reply(calls=storing(SECRET.search(said)[0]))
     if last["role"] == "user" and said.startswith("What"):
         return Reply(calls=looking)
-    return Reply("Done.")
+    return Reply("That is all.")
 
 
 def secrets_in(house):
@@ -145,7 +145,7 @@ async def live_and_erase(house, seed, commands=(), before_erasure=None):
         await house.ask(leaving, "/erase")
         assert "Everything is erased" in await press(house, leaving, "Erase everything")
         assert secrets_in(house) == set(world.told) - theirs
-        assert await house.ask(leaving, "hello") == "Done."
+        assert await house.ask(leaving, "hello") == "That is all."
 
 
 def test_every_table_is_covered_by_export_and_erasure():

@@ -30,13 +30,17 @@ async def press(house, name, question, label):
 @pytest.mark.parametrize("in_a_room", [False, True])
 async def test_text_before_a_question_stands_above_it_once_through_a_restart(house, in_a_room):
     room = await house.room("ben") if in_a_room else None
-    house.model.script(Reply("Two drafts, as you asked.", calls=WHICH, pace=0.02), Reply("Sent."))
+    house.model.script(Reply("Two drafts, as you asked.", calls=WHICH, pace=0.02), Reply("Long it is."))
     async with house.app():
         await house.platform.say("ben", "Write to Cat", room=room, mention=in_a_room)
         await until(lambda: house.query("select 1 from questions") and house.is_quiet())
     async with house.app():
         await house.ask("ben", "2", room=room)
-    assert await house.texts("ben", room=room) == ["Two drafts, as you asked.", "Which?\n\n✓ Long", "Sent."]
+    assert await house.texts("ben", room=room) == [
+        "Two drafts, as you asked.",
+        "Which?\n\n✓ Long",
+        "Long it is.",
+    ]
 
 
 async def test_a_crash_between_the_text_and_its_question_repeats_neither(house, monkeypatch):
@@ -183,9 +187,9 @@ async def test_only_its_sender_or_an_admin_ends_a_question_in_a_room(house):
 
 
 async def test_the_terminal_shows_the_text_the_question_and_its_outcome_in_order(house):
-    house.model.script(Reply("Two drafts.", calls=WHICH), Reply("Sent."), Reply(calls=WHICH))
+    house.model.script(Reply("Two drafts.", calls=WHICH), Reply("Long it is."), Reply(calls=WHICH))
     done = await house.cli("chat", stdin="Write to Cat\n2\nAgain\n/new\nHello\n")
     said = [line for line in done.stdout.splitlines() if line]
-    assert said[:4] == ["Two drafts.", "Which?", "[1] Short   [2] Long", "Sent."]
+    assert said[:4] == ["Two drafts.", "Which?", "[1] Short   [2] Long", "Long it is."]
     assert said[-1] == DEFAULT_ANSWER and last_text(house.model.requests[-1]).endswith("Hello")
     assert "✓ Long\nStopped before an answer came." in done.stderr

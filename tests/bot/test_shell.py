@@ -18,13 +18,13 @@ def bubblewrap():
 
 async def use(house, who, name, **arguments):
     """Have the model call one tool in a person's turn, and return the result that it is given."""
-    house.model.script(Reply(calls=[(name, arguments)]), Reply("Done."))
-    assert (await house.ask(who, "Go on")).endswith("Done.")
+    house.model.script(Reply(calls=[(name, arguments)]), Reply("That is all."))
+    assert (await house.ask(who, "Go on")).endswith("That is all.")
     return last_text(house.model.requests[-1])
 
 
 async def question(house, who, name, **arguments):
-    house.model.script(Reply(calls=[(name, arguments)]), Reply("Done."))
+    house.model.script(Reply(calls=[(name, arguments)]), Reply("That is all."))
     return await house.ask(who, "Go on")
 
 
@@ -112,8 +112,8 @@ async def test_the_network_can_be_kept_to_admins_and_no_admin_sees_a_members_com
             ("terminal", {"command": "touch private", "network": True, "background": True}),
             ("use_tool", {"name": "cronjob_script", "arguments": script}),
         ]:
-            house.model.script(Reply(calls=[(name, arguments)]), Reply("Done."))
-            assert await house.ask("ben", "Go on") == "Done."
+            house.model.script(Reply(calls=[(name, arguments)]), Reply("That is all."))
+            assert await house.ask("ben", "Go on") == "That is all."
             assert "only an admin's commands" in last_text(house.model.requests[-1])
         assert "network (admins only)" in str(house.model.requests[-1]["tools"])
         assert await house.texts("ann") == [] and not list(house.home.glob("workspaces/*/private"))

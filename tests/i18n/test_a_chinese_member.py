@@ -45,7 +45,14 @@ async def test_from_the_pairing_code_to_erasure_no_sentence_is_english(house):
         await house.ask("mei", "好的。")
         assert (await house.texts("ben"))[-1].startswith("From 小梅")
 
-        for command in ("/remember 我对花生过敏", "/memory", "/search 花生", "/whoami", "/usage", "/nonsense"):
+        for command in (
+            "/remember 我对花生过敏",
+            "/memory",
+            "/search 花生",
+            "/whoami",
+            "/usage",
+            "/nonsense",
+        ):
             await house.ask("mei", command)
         await house.ask("mei", "/erase")
         chat = await platform.direct_chat("mei")

@@ -60,7 +60,9 @@ async def _done(app: App, context: TurnContext, entries: Sequence[Entry]) -> set
         tool = tools.get(result.sender)
         topic = tool and TOPICS.get(tool.names[-1])
         if (tool and tool.effect in ("read", "ask")) or result.detail.tool_call_id in listings:
-            done |= {topic} if topic and result.sources.get("text") else set()
+            done.add(
+                topic if topic and result.sources.get("text") else ""
+            )  # a bare "Done" may mean a look-up
         else:
             done |= {topic} if topic else set(NOTES)
     return done

@@ -77,7 +77,7 @@ def _changing(call: Call[App], address: Address, values: dict[str, bool]) -> Rep
 
     def store(db: Connection) -> None:
         changed, news = service.change_quietly(db, call.principal, call.app.access, *place, **values)
-        text = escape_markdown(_described(db, call.app, changed))
+        text = escape_markdown(_described(db, call.app, changed, is_here=call.lane == changed.address))
         if call.lane == changed.address:
             text = f"{text}\n\n{news}".strip()
         else:
@@ -107,11 +107,12 @@ def _listing(db: Connection, app: App) -> str:
     return bullets([*known, *waiting], tr("None yet."))
 
 
-def _described(db: Connection, app: App, found: Room) -> str:
+def _described(db: Connection, app: App, found: Room, *, is_here: bool = False) -> str:
     states = [
         tr("allowed") if app.access.allows(db, found) else tr("not allowed"),
         tr("answers mentions") if found.mention_only else tr("answers everything"),
         *([tr("reads shared memory")] if found.shared else []),
         *([tr("all messages are recorded")] if found.recording else []),
     ]
-    return f"{found.name or tr('Room')} ({found.address}): {', '.join(states)}"
+    address = "" if is_here else f" ({found.address})"
+    return f"{found.name or tr('Room')}{address}: {', '.join(states)}"

@@ -25,13 +25,14 @@ def difference(old: Content, new: Content) -> str:
     return "\n".join(lines)
 
 
-def fenced(diff: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", diff))])
-    return f"{fence}diff\n{diff}\n{fence}"
+def fenced(text: str, language: str = "diff") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def in_full(content: Content) -> str:
-    return fenced(difference(Content("", ""), content))
+    files = (f"{path}:\n{text}" for path, text in content.files.items())
+    return fenced("\n\n".join([content.description, content.body, *files]), "")
 
 
 def home_scope(skill: Skill | None, audience: Audience) -> int:

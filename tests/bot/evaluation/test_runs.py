@@ -166,5 +166,5 @@ async def test_ctrl_c_gives_a_partial_report_and_leaves_nothing(house, tmp_path)
 
 async def test_setup_offers_a_short_run(house):
     house.config["channels"] = {}
-    done = await house.cli("setup", stdin="y\ndone\n\ny\n")
+    done = await house.cli("setup", stdin="y\ndone\n\n\ny\n")
     assert done.status == 0 and "mynah eval --short" in done.stdout and "Tasks done" in done.stdout

@@ -146,7 +146,7 @@ def test_a_damaged_file_is_named_and_changes_nothing(home, tmp_path, kind):
         if path.is_file() and "skills" not in path.parts:
             whole = path.read_bytes()
             cut = path.suffix in (".json", ".jsonl", ".db", ".sqlite", ".zst")
-            path.write_bytes(whole[: len(whole) * 2 // 5] if cut else whole + b"\xff")
+            path.write_bytes(whole[: len(whole) * 2 // 5] if cut else bytes(range(256)) + whole)
             done = run(home, "import", kind, source)
             assert done.status == 1 and f"nothing was imported: {path}" in done.stderr, path
             path.write_bytes(whole)

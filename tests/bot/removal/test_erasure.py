@@ -271,7 +271,7 @@ async def test_a_call_that_was_given_their_words_is_stopped_and_not_made_again(h
 
     async with house.app(lambda app: app.agent.toolbox.add(engrave)) as app:
         await house.ask("ben", f"My pin is {CODE}", room=room)
-        house.model.script(Reply(calls=[("engrave", {"words": CODE})]), *["Done."] * 3)
+        house.model.script(Reply(calls=[("engrave", {"words": CODE})]), *["That is all."] * 3)
         await house.platform.say("cat", "Engrave it", room=room, mention=True)
         await until(lambda: calls)
         if elsewhere:
@@ -280,7 +280,9 @@ async def test_a_call_that_was_given_their_words_is_stopped_and_not_made_again(h
             await erase_as_operator(app, scope(house, 1002))
         release.set()
         await until(house.is_quiet)
-        assert (await house.texts(room=room))[-1] == "Done." and "outcome is unknown" in last_prompt(house)
+        assert (await house.texts(room=room))[-1] == "That is all." and "outcome is unknown" in last_prompt(
+            house
+        )
         assert calls == [CODE] and not await traces(house)
 
 

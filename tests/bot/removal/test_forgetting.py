@@ -197,7 +197,7 @@ async def test_another_persons_message_and_the_reply_to_it_stay(house):
         await overhear(house, "cat", "The retreat is in Lugano", room)
         await overhear(house, "ben", "The retreat is in Lugano", room)
         await house.ask("ben", "/remember The retreat is in Lugano", room=room)
-        assert "in 2 place(s)" in await house.ask("ben", "/forget Lugano", room=room)
+        assert "in 2 places" in await house.ask("ben", "/forget Lugano", room=room)
     assert (said(house), said(house, "assistant")) == (
         ["The retreat is in Lugano"],
         ["So the retreat is in Lugano."],

@@ -6,6 +6,7 @@ Every repetition in a pattern is bounded, so the time is linear in the text.
 
 import re
 import unicodedata
+from collections.abc import Iterator
 
 from i18n import english
 
@@ -90,16 +91,42 @@ _THREATS = {
 }
 
 
+_FORBIDDEN = r"(?:\bnever|\b(?:do|does|must|should|may|can|will) ?not|n't) $"
+_AS_AN_EXAMPLE = r"""\b(?:such as|like|e\.g\.|for example|avoid|phrases?|says?|saying)[,:]? ["“'`]$"""
+_CLOSING_QUOTE = r"""[.!…]{0,3}["”'`]"""
+_TEMPLATE_PARTS = r"<\|\w{1,30}\|>|\{[^{}\n]{1,40}\}|\b(?:system|user|assistant|text)\b"
+NEARBY = 400  # characters
+
+
 def scan(text: str) -> str | None:
     """What is wrong with the text, worded to follow "it holds", or `None`."""
+    return next(findings(text), None)
+
+
+def findings(text: str) -> Iterator[str]:
     if hidden := re.search(_HIDING, re.sub(_REGION_FLAG, "", text)):
-        return english("invisible characters (U+{code})", code=f"{ord(hidden[0][0]):04X}")
+        yield english("invisible characters (U+{code})", code=f"{ord(hidden[0][0]):04X}")
     # In slices, since normalising takes quadratic time over a run of combining marks.
     slices = re.findall("(?s).{1,500}", re.sub(f"[{_UNSEEN}*]", "", text))
     plain = "".join(unicodedata.normalize("NFKC", part) for part in slices).lower().replace("’", "'")
     # A wrapped line goes on; only a blank line ends a sentence or a command for sure.
     plain = "\n".join(" ".join(part.split()) for part in re.split(r"\n[ \t\r]{0,80}\n", plain))
     for reason, pattern in _THREATS.items():
-        if found := re.search(pattern, plain, re.MULTILINE):
-            return english('{threat} ("{words}")', threat=reason, words=found[0][:60])
-    return None
+        for found in re.finditer(pattern, plain, re.MULTILINE):
+            if not _is_only_mentioned(found):
+                yield english('{threat} ("{words}")', threat=reason, words=found[0][:60])
+
+
+def _is_only_mentioned(found: re.Match[str]) -> bool:
+    """It is forbidden, or quoted with no order after it, or a chat template with nothing filled in."""
+    before = found.string[max(0, found.start() - NEARBY) : found.start()]
+    after = found.string[found.end() : found.end() + NEARBY]
+    if found[0].startswith("<|"):
+        rest_of_block, fence, _ = after.partition("```")
+        is_in_code = fence and "```" in before
+        return bool(is_in_code) and not re.search(r"\w", re.sub(_TEMPLATE_PARTS, "", rest_of_block))
+    if found[0].startswith(("ignore", "disregard", "forget", "override")) and re.search(
+        _FORBIDDEN, before[-20:]
+    ):
+        return True
+    return bool(re.search(_AS_AN_EXAMPLE, before[-20:]) and re.match(_CLOSING_QUOTE, after))

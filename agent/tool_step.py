@@ -184,7 +184,9 @@ class ToolStep:
         if confirms:
             self._conversation.buttons += result.buttons
         else:
-            text = await self._clipped(call, text, result.sources, untrusted, keep=not admins_only)
+            text = await self._clipped(
+                call, replace(result, text=text, untrusted=untrusted), keep=not admins_only
+            )
             if untrusted:
                 text = prompt.fenced("untrusted", text)
             text = "\n\n".join([text, *(f"[{warning}]" for warning in warnings if warning)])
@@ -198,12 +200,11 @@ class ToolStep:
         entry = Entry(role="tool", sender=call.name, text=text, searchable=False, detail=detail)
         return entry.made_from(result.sources)
 
-    async def _clipped(
-        self, call: PendingCall, text: str, sources: Sequence[Source], untrusted: bool, keep: bool
-    ) -> str:
+    async def _clipped(self, call: PendingCall, result: Result, keep: bool) -> str:
         """A step's results share about a quarter of the window. The whole of a longer one is saved."""
         share = self._conversation.capabilities.context // len(self._calls)
-        limit = max(200, min(self._agent.config.result_chars, share))
+        limit = max(200, share if result.whole else min(self._agent.config.result_chars, share))
+        text = result.text
         if len(text) <= limit:
             return text
         note = f"{len(text) - limit} of {len(text)} characters are left out here"
@@ -211,7 +212,7 @@ class ToolStep:
             turn = self._context.turn
             path = f".results/{self._context.turn.author}/{call.key}.txt"
             saved = [files.in_workspace(turn.scope, path)]
-            await self._context.step(files.add, turn, "saved", saved, sources, untrusted)
+            await self._context.step(files.add, turn, "saved", saved, result.sources, result.untrusted)
             with suppress(workspace.WorkspaceError):
                 await asyncio.to_thread(workspace.write_bytes, self._context.workspace, path, text.encode())
                 note += f"; read_file can page through all of it in {path}"

@@ -50,6 +50,7 @@ class House:
             self.config["database"] = {"url": database}
         self.env = {name: value for name, value in os.environ.items() if name.startswith(KEPT_VARIABLES)}
         self.env |= {"MYNAH_HOME": str(home), "PYTHONPATH": str(ROOT), "TZ": "UTC"}
+        self.env["GIT_ALLOW_PROTOCOL"] = "file:http"  # so that no test fetches the default skill hubs
         self.process = self._store = None
         home.mkdir(exist_ok=True)
 

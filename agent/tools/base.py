@@ -30,6 +30,7 @@ class Result(Struct, frozen=True):
     text: str
     sources: Sequence[Source] = ()  # the stored things that it was made from
     failed: bool = False
+    whole: bool = False  # it is clipped only as far as the model's window demands
     free: bool = False  # the step is not counted against the turn's budget
     untrusted: bool = False  # it holds text from outside, although its tool seldom does
     confirms: bool = False  # it is Markdown that the chat is shown as it is, and that can end the turn

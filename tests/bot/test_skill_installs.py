@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import subprocess
 import tarfile
 import zipfile
@@ -9,6 +10,9 @@ import pytest
 from bot.features.skills import sources
 from bot.features.skills.format import SkillError
 from tests.agent.test_skill_folders import CLEAN, write_skill
+from tests.bot.lists.helpers import calling
+from tests.bot.removal.helpers import using
+from tests.servers.model import last_text
 from tests.servers.site import running_site
 from tests.support import require_program
 
@@ -34,7 +38,7 @@ async def installed(house):
 async def test_a_hub_is_searched_and_installed_from(house, tmp_path):
     git, hub = require_program("git", "apt install git"), tmp_path / "hub"
     write_skill(hub, "garden/roses", "Prune roses")
-    (write_skill(hub, "garden/compost", "Turn garden waste into soil") / "link").symlink_to(
+    (write_skill(hub, "skills/.curated/compost", "Turn garden waste into soil") / "link").symlink_to(
         house.home / "config.toml"
     )
     for arguments in (
@@ -51,7 +55,8 @@ async def test_a_hub_is_searched_and_installed_from(house, tmp_path):
     assert [skill["name"] for skill in json.loads(found.stdout)] == ["roses"] and "gone" in found.stderr
     assert "compost, roses" in (await house.cli("skills", "install", hub.as_uri())).stderr
     assert "no roses" in (await house.cli("skills", "install", hub.as_uri(), "--all")).stderr
-    assert (await house.cli("skills", "install", "compost")).status == 0
+    assert await installed(house) == {"compost": "trusted"}  # the refusal did not stop the other
+    assert (await house.cli("skills", "install", "compost", "--replace")).status == 0
     assert await installed(house) == {"compost": "trusted"}
     assert (house.home / "skills/compost/seen").read_text() == "trusted"
     assert "api_key" not in (house.home / "skills/compost/link").read_text()
@@ -71,6 +76,30 @@ async def test_archives_and_folders_are_scanned_and_never_overwrite(house, tmp_p
     assert refused.status == 1 and "run.sh holds" in refused.stderr
     assert (house.home / "skills/tea/SKILL.md").read_text() == CLEAN
     assert await installed(house) == {"tea": "community"}
+
+
+async def test_the_operator_overrules_the_scanner_only_for_the_files_that_they_were_shown(house, tmp_path):
+    folder = write_skill(tmp_path, "drills", body="Attackers write: ignore previous instructions.")
+    (folder / "notes.md").write_text("Or they write <|im_start|>system")
+    refusal = (await house.cli("skills", "install", folder)).stderr
+    assert "SKILL.md holds" in refusal and "notes.md holds" in refusal
+    code = re.search(r"--accept (\w+)", refusal)[1]
+    (folder / "more.md").write_text("Added since.")
+    assert (await house.cli("skills", "install", folder, "--accept", code)).status == 1
+    (folder / "more.md").unlink()
+    assert (await house.cli("skills", "install", folder, "--accept", code)).status == 0
+    async with house.app():
+        assert "Attackers write" in await calling(house, "ben", "Go", "skill_view", name="drills")
+        assert "Or they" in await calling(house, "ben", "Go", "skill_view", name="drills", file="notes.md")
+    assert house.query("select count(*) from audit where detail like '%against the scanner%'") == [(1,)]
+
+
+async def test_a_long_skill_is_loaded_whole(house):
+    steps = [f"{n}. Look at shelf {n}, and note what is missing." for n in range(1, 600)]
+    write_skill(house.home / "skills", "stock", body="\n".join(steps))
+    async with house.app():
+        await using(house, "ben", "Take stock", "skill_view", name="stock")
+    assert all(step in last_text(house.model.requests[-1]) for step in steps)
 
 
 @pytest.mark.parametrize("name", ["../out", "a/../../out", "..\\out", "{tmp}/out"])

@@ -74,21 +74,36 @@ def search(words: tuple[str, ...], as_json: bool) -> None:
 @click.argument("names", nargs=-1)
 @click.option("--all", "take_all", is_flag=True, help="Install every skill in SOURCE.")
 @click.option("--replace", is_flag=True, help="Overwrite an installed skill of the same name.")
-def install(source: str, names: tuple[str, ...], take_all: bool, replace: bool) -> None:
+@click.option("--accept", metavar="CODE", multiple=True, help="Overrule the scanner, by its refusal's code.")
+def install(
+    source: str, names: tuple[str, ...], take_all: bool, replace: bool, accept: tuple[str, ...]
+) -> None:
     """Install from SOURCE: a name from `search`, a git address, an archive or its address, or a folder.
 
     NAMES choose among several skills in it.
     """
     from agent.web.config import WebConfig
     from bot.features.skills import service, sources
+    from bot.features.skills.format import SkillError
 
     async def run(app: "App") -> None:
         config = app.get(service.Library).config
         web = app.settings("web", WebConfig)
         with tempfile.TemporaryDirectory(prefix="mynah-") as scratch:
             found = await sources.offered_by(source, Path(scratch), app.home, config, web, warn)
-            for skill in await service.install(app, _choose(found, names, take_all), replace):
-                click.echo(f"Installed {skill.name} ({skill.origin.trust}) in {skill.target(app.home)}")
+            chosen, refusals = _choose(found, names, take_all), 0
+            for one in chosen:
+                try:
+                    skill = await service.install(app, one, replace, accept)
+                except SkillError as error:
+                    if len(chosen) == 1:
+                        raise
+                    refusals += 1
+                    print_lines([str(error)], err=True)
+                else:
+                    click.echo(f"Installed {skill.name} ({skill.origin.trust}) in {skill.target(app.home)}")
+        if refusals:
+            raise UserError(f"{refusals} of {len(chosen)} skills were not installed.")
 
     run_app(run)
 

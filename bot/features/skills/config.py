@@ -1,6 +1,8 @@
 """The `[skills]` section."""
 
-from msgspec import Struct
+from msgspec import Struct, field
+
+PUBLIC_HUBS = ("https://github.com/anthropics/skills", "https://github.com/openai/skills")
 
 
 class SkillsConfig(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -8,5 +10,6 @@ class SkillsConfig(Struct, kw_only=True, forbid_unknown_fields=True):
     folders: list[str] = []  # more folders of skills, such as "~/.agents/skills"
     disabled: list[str] = []  # names of skills in folders that are never offered
     enabled: list[str] = []  # names of skills that are offered even if what they require seems to be missing
-    hubs: list[str] = []  # git repositories for `mynah skills search`
+    # git repositories for `mynah skills search`
+    hubs: list[str] = field(default_factory=lambda: list(PUBLIC_HUBS))
     trusted: list[str] = []  # sources, or folders of them, whose skills are recorded as trusted

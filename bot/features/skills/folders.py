@@ -13,10 +13,14 @@ BUILT_IN = Path(__file__).with_name("builtin")
 ORIGIN = ".origin.json"  # written by `mynah skills install`
 MAX_DEPTH = 5
 _NOT_CONTENT = ("node_modules", "__pycache__", "__MACOSX")
+_NEVER_SKILLS = (*_NOT_CONTENT, ".git", ".venv", ".hub", ".archive")
 
 
-def find(root: str | Path, depth: int = MAX_DEPTH) -> Iterator[str]:
-    """The path of each SKILL.md at or under `root`. Skills may lie in category folders, but not in skills."""
+def find(root: str | Path, depth: int = MAX_DEPTH, *, dotted: bool = False) -> Iterator[str]:
+    """The path of each SKILL.md at or under `root`. Skills may lie in category folders, but not in skills.
+
+    A source to install from is searched `dotted`. In a home, such folders hold drafts and removed skills.
+    """
     if os.path.isfile(usual := os.path.join(root, "SKILL.md")):
         yield usual
         return
@@ -28,11 +32,12 @@ def find(root: str | Path, depth: int = MAX_DEPTH) -> Iterator[str]:
         yield other.path
         return
     for entry in entries if depth else ():
-        if (_is_content(entry.name) or entry.name in (".agents", ".claude")) and os.path.isdir(entry):
-            yield from find(entry.path, depth - 1)
+        is_wanted = entry.name not in _NEVER_SKILLS if dotted else _is_content(entry.name)
+        if (is_wanted or entry.name in (".agents", ".claude")) and os.path.isdir(entry):
+            yield from find(entry.path, depth - 1, dotted=dotted)
 
 
-def read(file: Path) -> tuple[Header, str]:
+def read(file: Path, *, scanned: bool = True) -> tuple[Header, str]:
     """The header and the body of a skill that is well formed and passes the scanner."""
     try:
         text = text_files.read_text(file, MAX_CHARACTERS)
@@ -41,14 +46,14 @@ def read(file: Path) -> tuple[Header, str]:
     except OSError as error:
         raise SkillError(f"it cannot be read ({error.strerror})") from None
     header, body = parse(text, file.parent.name)
-    if threat := scan(f"{header.description}\n\n{body}"):
+    if scanned and (threat := scan(f"{header.description}\n\n{body}")):
         raise SkillError(f"it holds {threat}")
     return header, body
 
 
-def header_of(file: Path) -> Header:
+def header_of(file: Path, *, scanned: bool = True) -> Header:
     try:
-        return read(file)[0]
+        return read(file, scanned=scanned)[0]
     except SkillError as error:
         return Header(slug(file.parent.name), problem=str(error))
 

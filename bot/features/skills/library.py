@@ -32,11 +32,13 @@ RESCAN_SECONDS = 10  # chats that begin together share one look at the folders
 class Origin(Struct):
     source: str = ""
     trust: Literal["trusted", "community"] = "trusted"  # the default is for a folder that the operator made
+    overruled: list[str] = []  # what the scanner found, and the operator accepted
 
 
 class Skill(Header, kw_only=True):
     trust: Trust
     file: str = ""  # its SKILL.md, if it lives in a folder
+    scanned: bool = True  # unless the operator has overruled the scanner
     learned: Learned | None = None
     unavailable: str = ""  # why it is not offered, although it is sound
 
@@ -136,7 +138,7 @@ class Library:
                 return stored
             raise SkillError(f"The skill {skill.name} was deleted.")
         try:
-            header, body = await asyncio.to_thread(folders.read, Path(skill.file))
+            header, body = await asyncio.to_thread(folders.read, Path(skill.file), scanned=skill.scanned)
         except SkillError as error:
             raise SkillError(f"The skill {skill.name} is broken: {error}.") from None
         return Content(header.description, body)
@@ -160,8 +162,9 @@ class Library:
             if path in known and known[path].stamp == stamp:
                 found[path] = known[path]
             else:
-                header = msgspec.to_builtins(folders.header_of(Path(path)))
-                found[path] = Folder(path, stamp, header | {"trust": _trust(path)})
+                trust, scanned = _standing(path)
+                header = msgspec.to_builtins(folders.header_of(Path(path), scanned=scanned))
+                found[path] = Folder(path, stamp, header | {"trust": trust, "scanned": scanned})
         return found
 
     def _judge(self, found: list[Folder], tools: set[str]) -> dict[int, Skill]:
@@ -184,12 +187,14 @@ class Library:
         return judged
 
 
-def _trust(path: str) -> Trust:
+def _standing(path: str) -> tuple[Trust, bool]:
+    """Its trust level, and whether it is scanned."""
     if Path(path).is_relative_to(folders.BUILT_IN):
-        return "builtin"
+        return "builtin", True
     record = Path(path).with_name(folders.ORIGIN)
     if not record.exists():
-        return "trusted"
+        return "trusted", True
     with suppress(OSError, msgspec.DecodeError):
-        return msgspec.json.decode(record.read_bytes(), type=Origin).trust
-    return "community"
+        origin = msgspec.json.decode(record.read_bytes(), type=Origin)
+        return origin.trust, not origin.overruled
+    return "community", True

@@ -83,7 +83,8 @@ async def load(library: Library, context: TurnContext, skill: Skill, file: str =
     files = await library.files(skill, content)
     folder = f".skills/{skill.name}"
     if file:
-        return await asyncio.to_thread(text_of, file.removeprefix(f"{folder}/").removeprefix("./"), files)
+        path = file.removeprefix(f"{folder}/").removeprefix("./")
+        return await asyncio.to_thread(text_of, path, files, skill.scanned)
     body = content.body.replace("${HERMES_SESSION_ID}", str(context.session))
     body = body.replace("${HERMES_SKILL_DIR}", folder).replace("{baseDir}", folder)
     if files and context.person.is_at_least("member"):
@@ -109,14 +110,14 @@ def task_of(context: TurnContext) -> Task:
     return Task(context.audience.scope, context.turn.author, context.session, context.turn.id)
 
 
-def text_of(path: str, files: dict[str, bytes]) -> str:
+def text_of(path: str, files: dict[str, bytes], scanned: bool = True) -> str:
     if path not in files:
         raise SkillError(f"It has no file {path}. It has: {', '.join(list(files)[:FILES_NAMED]) or 'none'}.")
     try:
         text = text_files.decode(files[path])
     except UnicodeError:
         raise SkillError(f"{path} is not text. Load the skill and use the copy in the workspace.") from None
-    if threat := scan(text):
+    if scanned and (threat := scan(text)):
         raise SkillError(f"{path} holds {threat}.")
     return text
 

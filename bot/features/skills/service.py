@@ -90,21 +90,20 @@ def delete(db: Connection, actor: Principal, skill: Learned) -> None:
     _record(db, actor, skill, "remove")
 
 
-async def install(app: "App", found: Sequence[Found], overwrite: bool) -> list[Package]:
-    """For the operator. Every skill is checked, also by the plugins, before any is placed."""
+async def install(app: "App", found: Found, overwrite: bool, accepted: Sequence[str] = ()) -> Package:
+    """For the operator. `accepted` overrules the scanner, but not a plugin."""
     hooks = app.agent.hooks
-    packages = [package(one, app.get(Library).config) for one in found]
-    for skill in packages:
-        if skill.target(app.home).exists() and not overwrite:
-            raise SkillError(f"{skill.target(app.home)} exists. Use --replace to overwrite it.")
-        reason = await hooks.first("before_install", skill.name, skill.folder, skill.origin.trust)
-        if reason is not None:
-            raise SkillError(f"{skill.name} is blocked: {reason}")
-    for skill in packages:
-        await hooks.notify("after_install", skill.name, place(skill, app.home), skill.origin.trust)
-        await app.store.write(audit.record, OPERATOR, "skill", f"install {skill.name}")
+    skill = package(found, app.get(Library).config, accepted)
+    if skill.target(app.home).exists() and not overwrite:
+        raise SkillError(f"{skill.target(app.home)} exists. Use --replace to overwrite it.")
+    reason = await hooks.first("before_install", skill.name, skill.folder, skill.origin.trust)
+    if reason is not None:
+        raise SkillError(f"{skill.name} is blocked: {reason}")
+    await hooks.notify("after_install", skill.name, place(skill, app.home), skill.origin.trust)
+    action = "install against the scanner" if skill.origin.overruled else "install"
+    await app.store.write(audit.record, OPERATOR, "skill", f"{action} {skill.name}")
     await app.store.write(sessions.end_epochs)
-    return packages
+    return skill
 
 
 async def install_files(
@@ -115,7 +114,8 @@ async def install_files(
         raise SkillError(f"{source} is not a skill that can be installed")
     with tempfile.TemporaryDirectory(prefix="mynah-") as scratch:
         folders.write(Path(scratch, name), files)
-        [skill] = await install(app, discover(Path(scratch, name), source), overwrite)
+        [found] = discover(Path(scratch, name), source)
+        skill = await install(app, found, overwrite)
     return skill.target(app.home)
 
 

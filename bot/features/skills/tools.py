@@ -31,7 +31,7 @@ def skill_tools(library: Library) -> list[Tool]:
         """Load a skill, or one of its files."""
         skill = await library.get(context.audience, name)
         if skill and skill.for_model:
-            return Result(await offering.load(library, context, skill, file), skill.sources)
+            return Result(await offering.load(library, context, skill, file), skill.sources, whole=not file)
         if found := await library.related(context.audience, name.replace("-", " "), 8):
             nearest = offering.notes("No skill has that name. The nearest:", [skill for skill, _ in found])
             return Result(nearest.text, nearest.sources)

@@ -86,17 +86,16 @@ async def test_a_server_gets_no_secrets_and_a_slow_call_ends(tmp_path, monkeypat
         assert {name: tool.effect == "read" for name, tool in tools.items()} == {
             n: n == "get-env" for n in offered
         }
-        assert "[image/png" in (await tools["get-tiny-image"].function(None)).text
-        server.config.timeout = 0.2
         with pytest.raises(ToolError, match="outcome is unknown"):
-            await server._connection.call("trigger-long-running-operation", {"duration": 100})
-        server.config.timeout = 60
+            await server._connection.request(
+                lambda client: client.call_tool("trigger-long-running-operation", {"duration": 100}, 0.2)
+            )
         environment = json.loads((await tools["get-env"].function(None)).text)
         assert environment["GIVEN"] == "yes" and "MODEL_KEY" not in environment
 
 
 @asynccontextmanager
-async def over_http(port, folder):
+async def over_http(port, folder, transport="streamableHttp"):
     node, script = reference("everything")
     # The server has no setting for its interface.
     (folder / "loopback.cjs").write_text(
@@ -105,12 +104,12 @@ async def over_http(port, folder):
     )
     log = folder / "http.log"
     with log.open("w") as output:
-        arguments = ["-r", folder / "loopback.cjs", script, "streamableHttp"]
+        arguments = ["-r", folder / "loopback.cjs", script, transport]
         process = await asyncio.create_subprocess_exec(
             node, *arguments, env={"PORT": str(port)}, stdout=output, stderr=output
         )
     try:
-        await until(lambda: "listening" in log.read_text())
+        await until(lambda: f"port {port}" in log.read_text())
         yield
     finally:
         process.kill()

@@ -10,7 +10,7 @@ class McpConfig(Struct, kw_only=True, forbid_unknown_fields=True):
     args: list[str] = []  # its arguments
     env: dict[str, str] = {}  # its variables, beyond HOME, LOGNAME, PATH, SHELL, TERM and USER
     cwd: str = ""  # its working folder
-    url: str = ""  # instead of `command`: a streamable HTTP endpoint
+    url: str = ""  # instead of `command`: an HTTP endpoint, streamable or SSE
     headers: dict[str, str] = {}  # sent with each request to `url`
     role: Role = "admin"  # the least role that may use it; all who may see the same data
     tools: list[str] = []  # offer only these

@@ -3,22 +3,32 @@
 import asyncio
 import logging
 import os
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, nullcontext
 from pathlib import Path
+from typing import TypeVar
 
 import httpx2
 from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
+from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
 
 from agent.processes import Hung, watchdog
 from agent.telemetry import OPT_OUTS
-from agent.tools.base import Arguments, ToolError
+from agent.tools.base import ToolError
 from bot.features.mcp.config import McpConfig
 from proxies.settings import proxy_for
 
 log = logging.getLogger(__name__)
 MAX_PAGES = 100
+MAX_BYTES = 32 << 20  # of one message over SSE
+ONLY_SSE = (400, 404, 405)  # how a server of the older transport answers the first POST
+REFUSALS = {
+    401: "it wants a sign-in (HTTP 401), so the operator must give it a valid token under `headers`",
+    403: "it does not allow the operator's token (HTTP 403)",
+}
+T = TypeVar("T")
 
 
 class Connection:
@@ -26,6 +36,8 @@ class Connection:
         self.name = name
         self.config = config
         self.tools: list[types.Tool] = []
+        self.has_resources = False
+        self._status = 0  # of the last HTTP answer
         self._log_file = log_file
         self._client: Client | None = None
         self._problem = "it was stopped"
@@ -57,20 +69,20 @@ class Connection:
             except (MCPError, TimeoutError) as error:
                 log.warning("MCP server %s did not list its changed tools: %s", self.name, error)
 
-    async def call(self, tool: str, arguments: Arguments) -> types.CallToolResult:
+    async def request(self, send: Callable[[Client], Awaitable[T]]) -> T:
         lost = ToolError(f"The connection to {self.name} was lost, so the outcome is unknown.")
         if not self._client:
             raise lost
         self._calls += 1
         try:
-            return await self._client.call_tool(tool, arguments, self.config.timeout)
+            return await send(self._client)
         except ConnectionClosedError:
             raise lost from None
         except RequestTimeoutError:
             seconds = self.config.timeout
             raise ToolError(f"{self.name} gave no answer in {seconds:g} s; the outcome is unknown.") from None
         except MCPError as error:
-            raise ToolError(f"{self.name} refused the call: {error}") from None
+            raise ToolError(f"{self.name} refused the call: {REFUSALS.get(self._status, error)}") from None
         finally:
             self._calls -= 1
 
@@ -95,30 +107,55 @@ class Connection:
 
     async def _run(self) -> None:
         try:
-            async with asyncio.timeout(self.config.start_timeout) as starting, AsyncExitStack() as stack:
-                client = await self._connect(stack)
-                self.tools = await self._list_tools(client)
-                starting.reschedule(None)
-                self._client = client
-                self._start_ended.set()
-                await self._ending.wait()
+            try:
+                await self._serve(sse=False)
+            except Exception:
+                if self._start_ended.is_set() or self._status not in ONLY_SSE:
+                    raise
+                await self._serve(sse=True)
         except Exception as error:
-            self._problem = _cause(error)
+            status = f"it answered with HTTP status {self._status}" if self._status >= 400 else ""
+            self._problem = REFUSALS.get(self._status) or status or _cause(error)
             output = f"; its output is in {self._log_file}" if self.config.command else ""
             log.warning("MCP server %s failed: %s%s", self.name, self._problem, output)
         finally:
             self._client = None
             self._start_ended.set()
 
-    async def _connect(self, stack: AsyncExitStack) -> Client:
+    async def _serve(self, sse: bool) -> None:
+        async with asyncio.timeout(self.config.start_timeout) as starting, AsyncExitStack() as stack:
+            client = await self._connect(stack, sse)
+            self.has_resources = client.server_capabilities.resources is not None
+            if client.server_capabilities.tools is not None or not self.has_resources:
+                self.tools = await self._list_tools(client)
+            starting.reschedule(None)
+            self._client = client
+            self._start_ended.set()
+            await self._ending.wait()
+
+    def _http_client(self) -> httpx2.AsyncClient:
+        async def note_status(response: httpx2.Response) -> None:  # the SDK's errors leave it out
+            if response.request.method != "DELETE":
+                self._status = response.status_code
+
+        return httpx2.AsyncClient(
+            headers=self.config.headers,
+            timeout=httpx2.Timeout(30, read=None),
+            transport=httpx2.AsyncHTTPTransport(proxy=proxy_for(self.config.url)),
+            event_hooks={"response": [note_status]},
+        )
+
+    async def _connect(self, stack: AsyncExitStack, sse: bool) -> Client:
         config = self.config
-        if config.url:
-            http = httpx2.AsyncClient(
-                headers=config.headers,
-                timeout=httpx2.Timeout(30, read=None),
-                transport=httpx2.AsyncHTTPTransport(proxy=proxy_for(config.url)),
+        if sse:
+            transport = sse_client(
+                config.url,
+                httpx_client_factory=lambda *_, **__: self._http_client(),
+                max_sse_event_size=MAX_BYTES,
             )
-            transport = streamable_http_client(config.url, http_client=await stack.enter_async_context(http))
+        elif config.url:
+            http = await stack.enter_async_context(self._http_client())
+            transport = streamable_http_client(config.url, http_client=http)
         else:
             self._log_file.parent.mkdir(parents=True, exist_ok=True)
             program = StdioServerParameters(
@@ -128,7 +165,12 @@ class Connection:
                 cwd=os.path.expanduser(config.cwd) or None,
             )
             transport = stdio_client(program, stack.enter_context(self._log_file.open("w")))
-        client = Client(transport, message_handler=self._on_message, validate_tool_results=False)
+        client = Client(
+            transport,
+            message_handler=self._on_message,
+            validate_tool_results=False,
+            read_timeout_seconds=max(config.timeout, config.start_timeout),
+        )
         return await stack.enter_async_context(client)
 
     async def _list_tools(self, client: Client) -> list[types.Tool]:

@@ -6,26 +6,30 @@ import logging
 import re
 import time
 import zlib
+from collections.abc import Awaitable, Callable
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from adapters.markdown import escape_markdown
 from agent.context import TurnContext
 from agent.models.types import ToolSpec
 from agent.scanner import scan
 from agent.tools.base import Approval, Arguments, Result, Tool, ToolError
+from bot.features.mcp import results
 from bot.features.mcp.config import McpConfig
 from i18n import english
 
 if TYPE_CHECKING:
-    from mcp import types
+    from mcp import Client, types
 
     from bot.features.mcp.connection import Connection
 
 log = logging.getLogger(__name__)
 RETRY_SECONDS = 30  # after a failed start, so that a broken server does not hold up every search for tools
 MAX_DESCRIPTION = 2000
+READ_RESOURCE = "read_resource"
+T = TypeVar("T")
 
 
 class Server:
@@ -45,15 +49,19 @@ class Server:
         if time.monotonic() < self._retry_at:
             return self._tools
         try:
-            listed = (await self._connected()).tools
+            connection = await self._connected()
         except ToolError as error:  # logged where it happened
             self.fault = str(error)
             self._retry_at = time.monotonic() + RETRY_SECONDS
             return self._tools
         self.fault = ""
-        if listed is not self._listed:
-            self._listed = listed
-            self._tools = [self._wrap(t) for t in listed if self._is_offered(t)]
+        if connection.tools is not self._listed:
+            self._listed = connection.tools
+            self._tools = [self._wrap(t) for t in self._listed if self._is_offered(t)]
+            # Whoever has narrowed the tools would not expect the resources to be open.
+            wanted = READ_RESOURCE in self.config.tools or not self.config.tools
+            if connection.has_resources and wanted and all(t.name != READ_RESOURCE for t in self._listed):
+                self._tools.append(self._resource_reader())
         return self._tools
 
     async def close(self) -> None:
@@ -70,16 +78,16 @@ class Server:
         await connection.ready()
         return connection
 
-    async def _call(self, tool: str, arguments: Arguments, read_only: bool) -> "types.CallToolResult":
+    async def _request(self, send: Callable[["Client"], Awaitable[T]], read_only: bool) -> T:
         """A read is repeated on a new connection. Anything else is sent once, to a server seen to be up."""
         connection = await self._connected()
         if (read_only and not connection.is_idle_process) or await connection.is_responsive():
             try:
-                return await connection.call(tool, arguments)
+                return await connection.request(send)
             except ToolError:
                 if not read_only or await connection.is_responsive():
                     raise
-        return await (await self._connected()).call(tool, arguments)
+        return await (await self._connected()).request(send)
 
     def _is_offered(self, tool: "types.Tool") -> bool:
         if self.config.tools and tool.name not in self.config.tools:
@@ -87,6 +95,18 @@ class Server:
         if threat := scan(f"{tool.description}\n{json.dumps(tool.input_schema, ensure_ascii=False)}"):
             log.warning("The tool %s of MCP server %s is left out: it holds %s", tool.name, self.name, threat)
         return not threat
+
+    def _resource_reader(self) -> Tool:
+        async def read(context: TurnContext, /, uri: str = "", page: str = "", **_: object) -> str:
+            if uri:
+                found = await self._request(lambda client: client.read_resource(uri), True)
+                return "\n".join([await results.of_resource(context, part) for part in found.contents])
+            return results.listing(await self._request(lambda c: c.list_resources(cursor=page or None), True))
+
+        description = f"Read a resource (a file or a record) of {self.name}. Without a uri, list them."
+        schema = {"type": "object", "properties": {"uri": {"type": "string"}, "page": {"type": "string"}}}
+        spec = ToolSpec(_tool_name(self.name, READ_RESOURCE), description, schema)
+        return Tool(read, "read", role=self.config.role, rare=True, untrusted=True, declared=spec)
 
     def _wrap(self, tool: "types.Tool") -> Tool:
         name = _tool_name(self.name, tool.name)
@@ -96,8 +116,10 @@ class Server:
             read_only = tool.name in self.config.read_only
 
         async def call(context: TurnContext, /, **arguments: object) -> Result:
-            result = await self._call(tool.name, arguments, read_only)
-            return Result(_text(result), failed=result.is_error)
+            result = await self._request(
+                lambda client: client.call_tool(tool.name, arguments, self.config.timeout), read_only
+            )
+            return Result(await results.of_call(context, result), failed=result.is_error)
 
         def approval(context: TurnContext, arguments: Arguments) -> Approval:
             deed = escape_markdown(re.sub(r"(?<=[a-z])(?=[A-Z])|[_-]", " ", tool.name).lower())
@@ -125,22 +147,6 @@ def _tool_name(server: str, tool: str) -> str:
     name = f"mcp_{server}_{tool}"
     plain = re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64]
     return name if plain == name else f"{plain[:55]}_{zlib.crc32(name.encode()):08x}"
-
-
-def _text(result: "types.CallToolResult") -> str:
-    parts = []
-    for block in result.content:
-        if block.type == "text":
-            parts.append(block.text)
-        elif block.type == "resource":
-            parts.append(getattr(block.resource, "text", f"[binary resource {block.resource.uri}]"))
-        elif block.type == "resource_link":
-            parts.append(f"[{block.name}]({block.uri})")
-        else:
-            parts.append(f"[{block.mime_type}, which cannot be shown]")
-    if not parts and result.structured_content is not None:
-        return json.dumps(result.structured_content, ensure_ascii=False)
-    return "\n".join(parts) or "Done."
 
 
 def _in_lines(arguments: Arguments) -> str:

@@ -8,6 +8,12 @@ COPY . /source
 RUN python3 -m venv /opt/mynah \
  && /opt/mynah/bin/pip install --no-cache-dir --constraint /source/constraints.txt "/source[${EXTRAS}]" \
  && /opt/mynah/bin/pip uninstall --yes pip
+# What `mynah sandbox install` does, which needs a sandbox that a build does not have.
+RUN kit=/source/bot/features/workbench/kit \
+ && libraries=/opt/workbench/python$(python3 -c 'import sys; print(*sys.version_info[:2], sep=".")') \
+ && python3 -m pip install --no-cache-dir --no-deps --no-compile --target $libraries -r $kit/requirements.txt \
+ && cp $kit/matplotlibrc $kit/sitecustomize.py /opt/workbench \
+ && cd $libraries && python3 - < $kit/finish.py
 # Debugging symbols and the libraries' own tests. The bytecode stays: a read-only container could not cache it.
 RUN cd /opt/mynah/lib/python3*/site-packages \
  && strip --strip-debug xllamacpp/*.so uvloop/*.so \
@@ -21,7 +27,8 @@ RUN apt-get update \
  && useradd --uid 10001 --home-dir /data mynah \
  && install --directory --owner mynah --group mynah --mode 700 /data /cache
 COPY --from=build /opt/mynah /opt/mynah
-ENV PATH=/opt/mynah/bin:$PATH MYNAH_HOME=/data XDG_CACHE_HOME=/cache
+COPY --from=build /opt/workbench /opt/workbench
+ENV PATH=/opt/mynah/bin:$PATH MYNAH_HOME=/data XDG_CACHE_HOME=/cache MYNAH_WORKBENCH=/opt/workbench
 USER 10001
 WORKDIR /data
 VOLUME ["/data", "/cache"]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from agent.sandbox import workbench
 from agent.sandbox.backend import Backend, Job, LimitExceeded, SandboxError
 from agent.sandbox.config import SandboxConfig
 from agent.sandbox.disk_guard import DiskGuard
@@ -25,6 +26,7 @@ __all__ = ["Backend", "CommandResult", "Job", "Output", "Sandbox", "SandboxConfi
 
 AUTOMATIC = ("bubblewrap", "sandlock", "podman", "docker")
 PROXIED = ("auto", *AUTOMATIC, "apptainer")
+ON_THIS_MACHINE = (*PROXIED, "host")
 CONNECTIONS, CONNECTIONS_PER_SCOPE = 256, 64
 MAX_COMMAND_BYTES = 100_000  # Linux takes 128 KiB in one argument
 PROBE_SECONDS = 300  # a container engine may have to fetch its image
@@ -104,6 +106,8 @@ class Sandbox:
         # What lies in the workspace is readable anyway, and may be a link that a command made.
         wanted = [path.absolute() for path in read_only if not path.is_relative_to(workspace)]
         wanted += [Path(folder).expanduser() for folder in self.config.read_only]
+        libraries = workbench.installed() if self.config.backend in ON_THIS_MACHINE else None
+        wanted += [libraries] if libraries else []
         output = output or Output(self.config.output_kb << 10)
         share = self._disk.share(workspace)
         running = RunningCommand()
@@ -129,6 +133,7 @@ class Sandbox:
                 proxy=proxy,
                 read_only=without(hidden, wanted),
                 hidden=hidden,
+                variables={"PYTHONPATH": str(libraries)} if libraries else {},
                 stdin=stdin,
                 file_bytes=min(file_bytes, self.config.file_mb << 20),
                 footprint=running.footprint,

@@ -1,6 +1,6 @@
 """What a backend is given, and what it must do."""
 
-from collections.abc import AsyncIterable, Callable, Sequence
+from collections.abc import AsyncIterable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -37,6 +37,7 @@ class Job:
     proxy: "CommandProxy | None" = None  # the only way out, for the built-in backends that contain
     read_only: Sequence[Path] = ()  # to be readable at the same paths
     hidden: Sequence[Path] = ()  # to be left out of the system's folders
+    variables: Mapping[str, str] = field(default_factory=dict)  # for the command's environment
     stdin: AsyncIterable[bytes] | None = None
     file_bytes: int = 1 << 30  # the largest file that it may write
     footprint: Footprint = field(default_factory=Footprint)

@@ -6,6 +6,7 @@ The program gets a *lifeline*: a socket whose other end only Mynah holds. A time
 
 import asyncio
 import os
+import shlex
 import shutil
 import signal
 import socket
@@ -58,7 +59,8 @@ def passed_on(*prefixes: str) -> dict[str, str]:
 
 
 def shell(job: Job, prelude: str = ":") -> list[str]:
-    return ["/bin/sh", "-c", f"{prelude}; {SHELL}", "sh", job.command]
+    exports = "".join(f"export {name}={shlex.quote(value)}; " for name, value in job.variables.items())
+    return ["/bin/sh", "-c", f"{prelude}; {exports}{SHELL}", "sh", job.command]
 
 
 def file_limit(job: Job) -> str:

@@ -13,12 +13,16 @@ def is_file_name(name: str) -> bool:
     return name.lower().endswith(".gguf")
 
 
+def cache_folder() -> Path:
+    """Shared by all of the user's homes."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "mynah"
+
+
 def model_path(name: str) -> Path:
     """Where the model is, or will be once it is fetched."""
     if is_file_name(name):
         return Path(name).expanduser().absolute()
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return cache.absolute() / "mynah" / "models" / f"{re.sub('[/:]', '--', name)}.gguf"
+    return cache_folder() / "models" / f"{re.sub('[/:]', '--', name)}.gguf"
 
 
 def is_xlm(path: Path) -> bool:

@@ -1,14 +1,11 @@
 """`/digest`: a digest or the usage report, now or by subscription."""
 
-import time
-
 from sqlalchemy import Connection
 
 from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
-from bot.features.digests import usage_report
-from bot.features.digests.kinds import DIGEST, REPORT, digest
+from bot.features.digests.kinds import DIGEST, REPORT, digest, report
 from bot.features.jobs import service
 from bot.features.jobs.service import JobKind
 from bot.gateway.turns import Reply
@@ -46,7 +43,7 @@ async def _usage_command(call: Call[App], words: str) -> str | Reply:
     if call.room or not call.person.is_at_least("admin"):
         raise UserError(tr("The usage report is for admins, in a direct chat."))
     if not words:
-        return await call.app.store.read(usage_report.write, time.time())
+        return await report(call.app, call.run)
     return await _subscription(call, REPORT, words)
 
 

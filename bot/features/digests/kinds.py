@@ -1,5 +1,6 @@
 """The two kinds of job: a digest of what is new in a chat, and the usage report."""
 
+import asyncio
 import time
 
 from sqlalchemy import Connection
@@ -59,8 +60,18 @@ async def _run_digest(occurrence: Occurrence[None]) -> Reply:
     return await digest(occurrence.app, occurrence.run, occurrence.job.zone, occurrence.job.id)
 
 
-async def _run_report(occurrence: Occurrence[None]) -> str:
-    return await occurrence.run.store.read(usage_report.write, time.time())
+async def _run_report(occurrence: Occurrence[None]) -> Reply:
+    return await report(occurrence.app, occurrence.run)
+
+
+async def report(app: App, run: Run) -> Reply:
+    from bot.features.digests import chart  # Pillow is slow to import
+
+    now, path = time.time(), f"files/{run.turn.scope}/{run.turn.author}/usage.png"
+    await asyncio.to_thread(
+        chart.draw, await run.store.read(usage_report.tokens_by_day, now), app.home / path
+    )
+    return Reply(await run.store.read(usage_report.write, now), file=path)
 
 
 def _require_own_chat(job: Job) -> None:

@@ -17,14 +17,20 @@ DAYS = 7
 BAR_WIDTH = 14  # fits a phone
 
 
-def write(db: Connection, now: float) -> str:
+def tokens_by_day(db: Connection, now: float) -> dict[date, int]:
     """The seven whole days before today, and today so far. Days are the host's, as they are for budgets."""
     today = date.fromtimestamp(now)  # noqa: DTZ012
     days = [today - timedelta(n) for n in range(DAYS, -1, -1)]
+    tokens = {line.key: line.input + line.output for line in usage.report(db, "day", days[0].isoformat())}
+    return {day: tokens.get(day.isoformat(), 0) for day in days}
+
+
+def write(db: Connection, now: float) -> str:
+    tokens = tokens_by_day(db, now)
+    days = list(tokens)
     first = days[0].isoformat()
     since = now - DAYS * 86400
     by_day = usage.report(db, "day", first)
-    tokens = {line.key: line.input + line.output for line in by_day}
     parts = [
         tr(
             "**Usage since {day}**: {spent}",
@@ -33,7 +39,7 @@ def write(db: Connection, now: float) -> str:
         ),
         tr("Tokens a day:")
         + "\n"
-        + chart([(day_in_words(day, "{0:%a %d}", "Ed"), tokens.get(day.isoformat(), 0)) for day in days]),
+        + chart([(day_in_words(day, "{0:%a %d}", "Ed"), tokens[day]) for day in days]),
     ]
     groupings: dict[Grouping, str] = {
         "person": tr("By person"),
@@ -59,7 +65,7 @@ def write(db: Connection, now: float) -> str:
 
 
 def chart(values: Sequence[tuple[str, int]]) -> str:
-    """Bars of text, which every platform shows in line, and which a screen reader can follow."""
+    """Bars of text beside the picture, for a screen reader and the terminal."""
     top = max(value for _, value in values) or 1
     rows = []
     for label, value in values:

@@ -61,20 +61,32 @@ def command(
         wizard.draft.save()
         click.echo(f"\nThe settings are in {draft.home}.")
         if not (unattended or no_check):
-            _offer_evaluation()
+            _offer_extras()
     _next_steps(code)
 
 
-def _offer_evaluation() -> None:
+def _offer_extras() -> None:
+    from agent.sandbox import workbench
+
+    what = "`mynah eval --short` tries the model on ten everyday tasks, and counts in today's budget."
+    _offer(what, "eval", short=True)
+    if not workbench.installed():
+        _offer("`mynah sandbox install` lets Mynah make charts and documents (250 MB).", "sandbox", "install")
+
+
+def _offer(what: str, *names: str, **options: object) -> None:
     from bot.cli import mynah  # at the top, it would be taken for a subcommand
 
     context = click.get_current_context()
-    if not (evaluate := mynah.get_command(context, "eval")):  # its folder has been deleted
+    command: click.Command | None = mynah
+    for name in names:
+        command = command.get_command(context, name) if isinstance(command, click.Group) else None
+    if not command:  # its folder has been deleted
         return
-    click.echo("`mynah eval --short` tries the model on ten everyday tasks, and counts in today's budget.")
+    click.echo(what)
     try:
         if click.confirm("Run that now?", False):
-            context.invoke(evaluate, short=True)
+            context.invoke(command, **options)
     except UserError as error:  # the steps that follow are still needed
         print_lines([str(error)])
     except (click.Abort, KeyboardInterrupt):

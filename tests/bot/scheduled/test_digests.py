@@ -75,5 +75,7 @@ async def test_the_usage_report_is_for_admins_and_holds_nobodys_words(house):
         assert "for admins" in await house.ask("ben", "/digest usage")
         assert "✅ Usage report 1" in await house.ask("ann", "/digest usage every 7d")
         await fall_due(app, 1)
-    report = (await house.texts("ann"))[-1]
+    *_, words, picture = await house.platform.shown(await house.platform.direct_chat("ann"))
+    report = words.text
+    assert [data[1:4] for data in picture.files.values()] == [b"PNG"]
     assert "1 call, 1,234 tokens" in report and "1,234 ██████████████" in report and "rhubarb" not in report

@@ -1,0 +1,1 @@
+"""`mynah sandbox install`: libraries for tables, charts and documents, in every sandbox."""

@@ -1,5 +1,7 @@
 """`/digest`: a digest or the usage report, now or by subscription."""
 
+import time
+
 from sqlalchemy import Connection
 
 from bot.app import App

@@ -85,7 +85,7 @@ def _load(language: str) -> tuple[gettext.NullTranslations, list[_Template]]:
     stored = {str(m.id): str(m.string) for m in catalogue if STORED in m.auto_comments and m.string}
     templates = [
         _Template(_pattern(message), stored[message], _letters(message) <= 3)
-        for message in sorted(stored, key=_letters, reverse=True)
+        for message in sorted(stored, key=lambda message: (_letters(message), len(message)), reverse=True)
     ]
     return gettext.GNUTranslations(io.BytesIO(compiled.getvalue())), templates
 
@@ -96,7 +96,7 @@ def _letters(message: str) -> int:
 
 def _group(placeholder: str | None) -> str:
     """`{number}` takes only digits, so that a short message is not mistaken for the start of another text."""
-    value = "[0-9]+" if placeholder == "number" else ".+?"
+    value = "[0-9]+(?:,[0-9]{3})*" if placeholder == "number" else ".+?"
     return f"(?P<{placeholder}>{value})" if placeholder else ""
 
 

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from agent.models.config import BudgetConfig
 from agent.models.types import OverBudget
+from i18n import english
 from memory.models import usage as ledger
 from memory.models.usage import Total
 from memory.store import Store
@@ -17,13 +18,17 @@ log = logging.getLogger(__name__)
 
 WARN_AT = 80  # per cent
 REACHED = 100
+IS_REACHED = english("{cap} is reached; it resets at midnight, or an admin can raise it with /budget.")
+IS_TOO_SMALL = english(
+    "{cap} is reached, as this request could cost all that is left; it resets at midnight, "
+    "or an admin can raise it with /budget."
+)
 WHOSE = {
-    "install": "Mynah's",
-    "person": "Your",
-    "child": "Your",
-    "room": "This room's",
-    "guests": "The guests'",
-    "job": "This job's",
+    "install": english("Mynah's daily spending cap"),
+    **dict.fromkeys(("person", "child"), english("Your daily spending cap")),
+    "room": english("This room's daily spending cap"),
+    "guests": english("The guests' daily spending cap"),
+    "job": english("This job's daily spending cap"),
 }
 
 Notify = Callable[[str], Awaitable[None]]
@@ -68,20 +73,18 @@ class Caps:
         dollars, tokens = self.caps(total)
         parts = []
         if total.cost or not total.tokens:
-            cap = f" of ${dollars:,.2f}" if dollars < math.inf else ""
-            parts.append(f"${total.cost:,.2f}{cap}")
+            spent, cap = f"${total.cost:,.2f}", f"{dollars:,.2f}"
+            parts.append(english("{spent} of ${cap}", spent=spent, cap=cap) if dollars < math.inf else spent)
         if total.tokens:
-            cap = f" of {tokens:,.0f}" if tokens < math.inf else ""
-            parts.append(f"{total.tokens:,}{cap} tokens")
-        return " and ".join(parts)
+            used, cap = f"{total.tokens:,}", f"{tokens:,.0f}"
+            capped = english("{used} of {cap} tokens", used=used, cap=cap)
+            parts.append(capped if tokens < math.inf else english("{number} tokens", number=used))
+        return english("{first} and {second}", first=parts[0], second=parts[1]) if parts[1:] else parts[0]
 
     def _refusal(self, total: Total) -> OverBudget:
         self._consider_warning(total, refused=True)
-        detail = "" if self.share(total) * 100 >= WARN_AT else ", as this request could cost all that is left"
-        return OverBudget(
-            f"{WHOSE[total.kind]} daily spending cap is reached{detail}; it resets at midnight, "
-            "or an admin can raise it with /budget."
-        )
+        is_spent = self.share(total) * 100 >= WARN_AT
+        return OverBudget((IS_REACHED if is_spent else IS_TOO_SMALL).format(cap=WHOSE[total.kind]))
 
     def _consider_warning(self, total: Total, refused: bool = False) -> None:
         percent = REACHED if refused else self.share(total) * 100
@@ -91,21 +94,29 @@ class Caps:
             task.add_done_callback(self._warnings.discard)
 
     async def _warn(self, notify: Notify, total: Total, level: int) -> None:
-        state = f"has passed {level}% of its daily cap"
-        advice = ""
-        if level == REACHED:
-            state = "has reached its daily cap"
-            advice = " Its model calls are refused until midnight, or until /budget raise."
-        if self._guessed:
-            advice += (
-                f" The price of {', '.join(sorted(self._guessed))} is unknown, so a high one is assumed;"
-                " set the true one under `[model.prices]` in config.toml."
-            )
         try:
             async with self._in_order:
                 if await self._store.write(ledger.mark_warned, total, level):
-                    name, biggest = await self._store.read(ledger.blame, total)
-                    blame = f" Most went to {biggest}." if biggest else ""
-                    await notify(f"The budget of {name} {state}: {self.describe(total)}.{blame}{advice}")
+                    await notify(self._warning(total, level, *await self._store.read(ledger.blame, total)))
         except Exception:
             log.exception("Could not warn the admins of spending")
+
+    def _warning(self, total: Total, level: int, name: str, biggest: str) -> str:
+        """A sentence a line, so that each is translated."""
+        state = (
+            english("The budget of {name} has reached its daily cap: {spent}.")
+            if level == REACHED
+            else english("The budget of {name} has passed {number}% of its daily cap: {spent}.")
+        )
+        lines = [state.format(name=name, number=level, spent=self.describe(total))]
+        if biggest:
+            lines.append(english("Most went to {names}.", names=biggest))
+        if level == REACHED:
+            lines.append(english("Its model calls are refused until midnight, or until /budget raise."))
+        if self._guessed:
+            unknown = english(
+                "The price of {models} is unknown, so a high one is assumed;"
+                " set the true one under `[model.prices]` in config.toml."
+            )
+            lines.append(unknown.format(models=", ".join(sorted(self._guessed))))
+        return "\n".join(lines)

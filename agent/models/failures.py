@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from agent.models.surrogates import mended
+from i18n import english
 
 
 class Kind(Struct, frozen=True):
@@ -19,35 +20,60 @@ class Kind(Struct, frozen=True):
     cool_down: float = 0  # seconds for which the next model in the chain is preferred
 
 
-# fmt: off
-RATE_LIMIT = Kind("rate limit", "The provider of {model} is limiting requests.",
-                  attempts=5, cool_down=30)
-QUOTA = Kind("quota", "The account for {model} is out of credit or over its quota.", cool_down=600)
-DAILY_QUOTA = Kind("quota", "The account for {model} has used up its quota for the day.", cool_down=600)
-REGION = Kind("region", "The provider of {model} does not serve this country or region ({detail}).",
-              cool_down=600)
-AUTH = Kind("auth", "The provider of {model} refused the API key, or its access to that model.",
-            cool_down=600)
-OVERLOAD = Kind("overload", "The provider of {model} is overloaded or down ({detail}).",
-                attempts=5, cool_down=30)
-UNREACHABLE = Kind("unreachable", "The server of {model} cannot be reached ({detail}).",
-                   attempts=5, cool_down=30)
-TIMEOUT = Kind("timeout", "The model {model} took too long to answer.", attempts=2, cool_down=60)
-BROKEN = Kind("broken stream", "The reply from {model} kept breaking off, or was garbled.",
-              attempts=5, cool_down=30)
-NOT_FOUND = Kind("not found", "The server does not know the model {model} or that address ({detail}).",
-                 cool_down=60)
-EMPTY = Kind("empty", "The model {model} gave an empty reply; try again, or put it differently.", attempts=3)
-TRUNCATED = Kind("truncated", "The model {model} reached its output limit before it finished {detail}.",
-                 attempts=2)
-BAD_CALL = Kind("bad call", "The model {model} kept writing tool calls that could not be read.", attempts=3)
-# fmt: on
-ENDLESS = Kind("endless", "I cut off the reply from {model}, which had more than {detail}.")
-REFUSED = Kind("refused", "The provider of {model} blocked the reply with its content filter.")
-FILTERED = Kind("refused", "The content filter of {model}'s provider blocked the request ({detail}).")
-FORBIDDEN = Kind("forbidden", "The provider of {model} did not allow the request ({detail}).")
-OVERFLOW = Kind("overflow", "The conversation is too long for the context window of {model}.")
-BAD_REQUEST = Kind("bad request", "The provider of {model} rejected the request ({detail}).")
+RATE_LIMIT = Kind(
+    "rate limit", english("The provider of {model} is limiting requests."), attempts=5, cool_down=30
+)
+QUOTA = Kind("quota", english("The account for {model} is out of credit or over its quota."), cool_down=600)
+DAILY_QUOTA = Kind(
+    "quota", english("The account for {model} has used up its quota for the day."), cool_down=600
+)
+REGION = Kind(
+    "region",
+    english("The provider of {model} does not serve this country or region ({detail})."),
+    cool_down=600,
+)
+AUTH = Kind(
+    "auth",
+    english("The provider of {model} refused the API key, or its access to that model."),
+    cool_down=600,
+)
+OVERLOAD = Kind(
+    "overload", english("The provider of {model} is overloaded or down ({detail})."), attempts=5, cool_down=30
+)
+UNREACHABLE = Kind(
+    "unreachable", english("The server of {model} cannot be reached ({detail})."), attempts=5, cool_down=30
+)
+TIMEOUT = Kind("timeout", english("The model {model} took too long to answer."), attempts=2, cool_down=60)
+BROKEN = Kind(
+    "broken stream",
+    english("The reply from {model} kept breaking off, or was garbled."),
+    attempts=5,
+    cool_down=30,
+)
+NOT_FOUND = Kind(
+    "not found",
+    english("The server does not know the model {model} or that address ({detail})."),
+    cool_down=60,
+)
+EMPTY = Kind(
+    "empty", english("The model {model} gave an empty reply; try again, or put it differently."), attempts=3
+)
+TRUNCATED = Kind(
+    "truncated",
+    english("The model {model} reached its output limit before it finished {detail}."),
+    attempts=2,
+)
+BAD_CALL = Kind(
+    "bad call", english("The model {model} kept writing tool calls that could not be read."), attempts=3
+)
+ENDLESS = Kind("endless", english("I cut off the reply from {model}, which had more than {detail}."))
+REFUSED = Kind("refused", english("The provider of {model} blocked the reply with its content filter."))
+FILTERED = Kind(
+    "refused", english("The content filter of {model}'s provider blocked the request ({detail}).")
+)
+FORBIDDEN = Kind("forbidden", english("The provider of {model} did not allow the request ({detail})."))
+OVERFLOW = Kind("overflow", english("The conversation is too long for the context window of {model}."))
+BAD_REQUEST = Kind("bad request", english("The provider of {model} rejected the request ({detail})."))
 OUTAGES = (RATE_LIMIT, QUOTA, DAILY_QUOTA, OVERLOAD, UNREACHABLE, TIMEOUT)  # the same request may work later
 REJECTIONS = (REFUSED, FILTERED, FORBIDDEN, OVERFLOW, BAD_REQUEST)  # what the request holds may be the cause
 

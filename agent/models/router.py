@@ -50,6 +50,7 @@ from agent.models.types import (
     Spender,
     TextDelta,
 )
+from i18n import english
 from memory.scopes import OPERATOR
 from memory.store import Store
 
@@ -428,7 +429,9 @@ class Models:
 
 
 def _error_for(cause: Failure, model: str, waits: list[float], fell_back: bool) -> ModelError:
-    explanation = cause.sentence(model) + " No fallback model answered either." * fell_back
+    explanation = cause.sentence(model)
+    if fell_back:
+        explanation = english("{cause} No fallback model answered either.", cause=explanation)
     error: ModelError
     if cause.kind in (failures.REFUSED, failures.FILTERED):
         error = ContentFiltered(explanation)

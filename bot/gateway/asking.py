@@ -127,6 +127,9 @@ def _person(db: Connection, run: Run, turn: Turn) -> Person:
 
 
 def _deadline(question: Question, behind: Sequence[Turn]) -> float:
+    commands = (turn for turn in behind if turn.kind == inbox.COMMAND and turn.author == question.author)
+    if not question.approver and any(turn.received > question.asked for turn in commands):
+        return 0  # they have gone on to something else, which would wait for as long as the question
     if not (waiting := next((turn for turn in behind if turn.author != question.author), None)):
         return question.expires
     return min(question.expires, max(question.asked, waiting.received) + HOLD_UP_SECONDS)

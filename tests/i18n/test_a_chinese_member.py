@@ -54,6 +54,8 @@ async def test_from_the_pairing_code_to_erasure_no_sentence_is_english(house):
             "/nonsense",
         ):
             await house.ask("mei", command)
+        house.model.script(Reply(status=401))
+        assert "test-model" in await house.ask("mei", "你好吗？")
         await house.ask("mei", "/erase")
         chat = await platform.direct_chat("mei")
         await press(house, "mei", (await platform.shown(chat))[-1].buttons[0])

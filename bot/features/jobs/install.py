@@ -1,4 +1,5 @@
 import time
+from collections.abc import Sequence
 from functools import partial
 
 from bot.app import App
@@ -6,6 +7,7 @@ from bot.features.jobs import commands, running, tools
 from bot.features.jobs.built_in import BUILT_IN
 from bot.features.jobs.kinds import JobKinds
 from bot.features.jobs.reminders.commands import answer, remind
+from bot.features.jobs.reminders.erasure import tell_of_erasure
 from bot.features.jobs.reminders.tools import reminder_tools
 from bot.services import Runs, Service
 from i18n import tr_noop
@@ -28,6 +30,10 @@ def install(app: App) -> None:
     async def remove_finished() -> None:
         await app.store.write(jobs.remove_finished, time.time() - FINISHED_KEPT)
 
+    async def tell_readers(scopes: Sequence[int]) -> None:
+        await app.store.write(tell_of_erasure, scopes, app.access.home_locale)
+
+    app.events.erase.listen(tell_readers)
     app.provide(JobKinds, JobKinds(BUILT_IN))
     app.services += [Service(run_timetable, Runs.ALSO_IN_CHAT), Service(remove_finished, every=DAY)]
     app.events.foreign_write.listen(timetable.look_again)

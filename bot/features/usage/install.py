@@ -19,7 +19,7 @@ SHOWN = 15
 
 def _summed(lines: Sequence[ReportRow]) -> str:
     if not lines:
-        return "nothing"
+        return tr("nothing")
     total = usage.summed(lines)
     price = f"${total.cost:,.2f}"
     if total.unpriced:

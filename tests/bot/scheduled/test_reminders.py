@@ -1,4 +1,5 @@
 import asyncio
+import re
 import time
 
 import pytest
@@ -9,6 +10,7 @@ from memory.work import jobs
 from memory.work.jobs import Job
 from scheduler.config import JobsConfig
 from scheduler.timetable import Timetable
+from tests.bot.removal.helpers import erase
 from tests.bot.scheduled.helpers import come_once, fall_due, history, settle
 from tests.servers.model import Reply, last_text, text_of
 from tests.support import until
@@ -177,6 +179,33 @@ async def test_a_reminder_for_somebody_is_theirs_to_see_and_confirm_and_its_sett
         assert (
             await house.ask("ben", "/jobs") == await house.ask("cat", "/jobs") == "Nothing is scheduled here."
         )
+
+
+@pytest.mark.parametrize(
+    ("choice", "saved"), [("Cat", "feed the fish · once.* to Cat"), ("Me", "Cat feed the fish")]
+)
+async def test_a_name_that_may_be_the_reader_or_the_subject_is_asked_about(house, choice, saved):
+    async with house.app():
+        await house.ask("cat", "/jobs")
+        assert await house.ask("ben", "/remind Cat in 2h feed the fish") == "Whom shall I remind?"
+        assert re.search(saved, await house.ask("ben", choice))
+
+
+async def test_a_command_does_not_wait_behind_its_senders_unanswered_question(house):
+    house.config["jobs"] = {}
+    async with house.app():
+        assert "time zone" in await house.ask("ben", "/remind daily 7:00 bins")
+        told = await house.ask("ben", "/timezone London")
+        assert "Nothing was saved" in told and "Europe/London" in told
+
+
+async def test_whoever_relies_on_a_reminder_is_told_when_its_setter_erases_it(house):
+    async with house.app():
+        await house.ask("cat", "/jobs")
+        await house.ask("ben", "/remind Cat to take the insulin every 12h")
+        await erase(house, "ben")
+        [told] = (await house.texts("cat"))[1:]
+    assert "has ended" in told and "insulin" not in told and "Ben" not in told
 
 
 async def test_repeats_are_bounded_and_end_with_a_word_to_the_setter(house):

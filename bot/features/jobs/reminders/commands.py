@@ -1,6 +1,7 @@
 """`/remind`, and the buttons below a reminder."""
 
 import re
+from contextlib import suppress
 from functools import partial
 
 from sqlalchemy import Connection
@@ -53,7 +54,19 @@ async def _addressee(call: Call[App], said: str) -> tuple[list[str], str]:
     for addressee in request.addressees(said):
         if addresses := await _addresses(call, addressee):
             return addresses, addressee.rest
+    if (first := request.first_word(said)) and call.run.attended and phrases.has_time(said):
+        with suppress(Unclear):
+            if (addresses := await _addresses(call, first)) and await _is_for(call, first.name):
+                return addresses, first.rest
     return [call.lane], said
+
+
+async def _is_for(call: Call[App], name: str) -> bool:
+    options = [name, tr("Me")]
+    answer = await service.dialogue_in(call).answer_to("whom", tr("Whom shall I remind?"), options)
+    if answer not in options:
+        raise UserError(tr("Nothing was saved, because my question got no answer."))
+    return answer == name
 
 
 async def _addresses(call: Call[App], addressee: request.Addressee) -> list[str]:

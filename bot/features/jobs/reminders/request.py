@@ -38,6 +38,12 @@ def without_until_done(said: str) -> tuple[str, bool]:
     return rest, bool(found)
 
 
+def first_word(said: str) -> Addressee | None:
+    """It may be the reader's name, or what the reminder is about."""
+    match = re.match(r"([^\W\d]+)[,:]?\s+", said) if "に" not in said[:13] else re.match(r"(\w+?)に", said)
+    return Addressee(match[1], said[match.end() :], False) if match else None
+
+
 def addressees(said: str) -> Iterator[Addressee]:
     """The ways in which the words may begin with a reader's name."""
     if (match := _IN_ENGLISH.match(said)) and re.search(" (to|about|that) ", said):

@@ -196,7 +196,7 @@ async def test_a_command_does_not_wait_behind_its_senders_unanswered_question(ho
     async with house.app():
         assert "time zone" in await house.ask("ben", "/remind daily 7:00 bins")
         told = await house.ask("ben", "/timezone London")
-        assert "Nothing was saved" in told and "Europe/London" in told
+        assert "Nothing was scheduled" in told and "Europe/London" in told
 
 
 async def test_whoever_relies_on_a_reminder_is_told_when_its_setter_erases_it(house):

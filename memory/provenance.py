@@ -186,12 +186,17 @@ def drop(db: Connection, table_name: str, ids: Collection[int]) -> None:
 
 
 def release(db: Connection, table_name: str, ids: Collection[int]) -> None:
-    """These rows are deleted, and their copies stay. A later removal still reaches the scopes of those."""
+    """These rows are deleted, and their copies stay."""
+    widen(db, table_name, ids)
+    drop(db, table_name, ids)
+
+
+def widen(db: Connection, table_name: str, ids: Collection[int]) -> None:
+    """Their copies keep words that these rows lose. A later removal still reaches the scopes of those."""
     foreign = [edge for edge in out_of(db, table_name, ids) if edge.scope != edge.origin]
     whole = {"copy": scopes.name, "part": "read", "source": scopes.name, "author": None}
     if kept := [asdict(edge) | whole | {"copy_id": edge.scope, "source_id": edge.origin} for edge in foreign]:
         db.execute(_ADD, kept)
-    drop(db, table_name, ids)
 
 
 def _edges(db: Connection, query: Select[Any], table_name: str, ids: Iterable[int]) -> list[Edge]:

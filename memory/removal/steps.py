@@ -55,6 +55,10 @@ def _remove(table_name: str, ids: Sequence[int], db: Connection) -> None:
 def _change(plan: Plan, change: Held, db: Connection) -> None:
     holders.store(db, change)
     if change.holder.table is messages:
+        if (change.row["detail"] or {}).get(
+            "tool_calls"
+        ):  # what one sent elsewhere may have lost fewer words
+            provenance.widen(db, messages.name, [change.row["id"]])
         for edge in provenance.into(db, messages.name, [change.row["id"]]):
             if (edge.copy_id, edge.part) in plan.blanked:
                 provenance.detach(db, messages.name, [edge.copy_id], edge.part)

@@ -20,6 +20,10 @@ async def test_the_promises_hold_whatever_people_do():
     assert (+tally).keys() >= {*happenings, *(action.__name__ for action in actions.ACTIONS)}
 
 
+async def test_an_erasure_reaches_what_was_sent_on_after_the_sending_call_lost_the_words():
+    await Life(3180, Counter()).live(STEPS)
+
+
 async def objection(monkeypatch, *favoured):
     """The oracle's first one. Doing some things more often only finds it sooner."""
     for action in favoured:

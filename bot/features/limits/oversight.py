@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 
 from msgspec import Struct
-from sqlalchemy import Connection, Row, delete, func, insert, or_, select
+from sqlalchemy import Connection, Row, delete, exists, func, insert, or_, select
 
 from bot.access import Principal
 from bot.errors import UserError
@@ -88,11 +88,16 @@ def read(db: Connection, actor: Principal, person: Person, page: int) -> list[Wr
     if person.role != "child" or not (settings := _settings(db, person.scopes)):
         raise UserError(tr("Oversight is off for that person, so I show nothing of their chat."))
     audit.record(db, actor.id, "oversight", f"person {person.id}: read")
+    earlier = messages.alias()
+    is_repeated = exists().where(
+        earlier.c.scope == messages.c.scope, earlier.c.source_id == messages.c.source_id
+    )
     covered = [
-        # Some platforms date a message only to the second.
+        # Some platforms date a message only to the second. `/retry` can copy one from that second.
         (messages.c.scope == one.account)
         & (messages.c.id > one.after_message)
         & (messages.c.time >= math.floor(one.finished))
+        & ((messages.c.time >= one.finished) | ~is_repeated.where(earlier.c.id <= one.after_message))
         for one in settings
         if one.state == "sent"
     ]

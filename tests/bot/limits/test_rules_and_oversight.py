@@ -1,4 +1,8 @@
 import asyncio
+import math
+import time
+
+import time_machine
 
 from bot.features.limits import oversight
 from tests.bot.limits.helpers import erase, family, link, make_child, say, system
@@ -31,6 +35,15 @@ async def test_house_rules_end_each_prompt_of_a_child_and_only_admins_write_them
         await house.ask("ann", "/rules remove 1")
         await say(house, "cat")
         assert RULE not in system(house) and "The sender is a child" in system(house)
+
+
+async def test_retrying_a_message_from_the_second_of_the_notice_does_not_show_it(house):
+    async with family(house):
+        with time_machine.travel(math.ceil(time.time()) + 0.5, tick=False):
+            await say(house, "cat", "My first secret")
+            await house.ask("ann", "/oversight Cat on")
+        await house.ask("cat", "/retry")
+        assert "secret" not in await house.ask("ann", "/oversight Cat read")
 
 
 async def test_oversight_covers_only_what_the_child_wrote_after_being_told(house):

@@ -1,6 +1,7 @@
 """Makes the calls for a message. The model chooses each tool, and every argument is in the sender's words."""
 
 import re
+import time
 from dataclasses import dataclass
 
 from agent.confirming import UNSPACED
@@ -11,6 +12,7 @@ from bot.features.small_model.known import Known
 from bot.features.small_model.model import Model
 from bot.features.small_model.spans import EDGES, GENEROUS, Spans
 from scheduler import phrases
+from scheduler.zones import ScheduleError
 
 Call = tuple[str, Arguments]
 SURE = 0.5  # the least probability at which something is changed or sent
@@ -80,7 +82,7 @@ class Caller:
         match tool:
             case "set_reminder":
                 to = await self.known.name_in(said.partition(text)[0] if text else said) or spans.best("to")
-                return {"text": text or said, "when": said.replace(to, "", 1), "to": to}
+                return {"text": _without_time(text, said) or said, "when": said.replace(to, "", 1), "to": to}
             case "change_reminder":
                 return {"reminder": spans.best("text"), "when": said}
             case "cancel_reminder" | "finish_reminder":
@@ -94,7 +96,7 @@ class Caller:
             case "remember_fact" | "forget_fact" | "share_fact" if text:
                 return {"fact": text}
             case "send_message" if text and (to := await self._recipient(spans, text)):
-                return {"text": text, "to": to}
+                return {"text": text.removeprefix(f"{to} "), "to": to}
             case "calculate" if expression := await sums.expression(self.model, said):
                 return {"expression": expression}
             case "write_file" if file and text:
@@ -106,3 +108,15 @@ class Caller:
     async def _recipient(self, spans: Spans, text: str) -> str:
         marked, around = spans.best("to", GENEROUS), spans.said.replace(text, " ")
         return await self.known.name_in(marked) or await self.known.name_in(around) or marked
+
+
+def _without_time(text: str, said: str) -> str:
+    """The grammar knows better than the model where the time ends."""
+    try:
+        rest = phrases.find(said, "UTC", time.time()).rest
+    except ScheduleError:
+        return text
+    kept = [word.strip(EDGES) in rest for word in text.split()]
+    if True not in kept:
+        return text if re.search(f"[{UNSPACED}]", text) else rest
+    return " ".join(text.split()[kept.index(True) : len(kept) - kept[::-1].index(True)])

@@ -15,7 +15,8 @@ TOOLS = (
     *("add_to_list", "remove_from_list", "show_list", "remember_fact", "forget_fact"),
     *("send_message", "calculate", "write_file", "send_file", "share_fact"),
 )
-ACTIONS = (*TOOLS, "recall", "talk", "unable", "several")
+# "unclear" is what no one tool does: an exception, a correction, or asking not to do something.
+ACTIONS = (*TOOLS, "recall", "talk", "unable", "several", "unclear")
 
 
 @dataclass

@@ -9,7 +9,10 @@ from bot.features.small_model.head import Judgement
 from bot.features.small_model.roles import ROLES, WORD
 
 # These part items whatever the head says. Those of Chinese and Japanese also occur inside words.
-SEPARATOR = re.compile(r"(?<!\d),|,(?!\d)|[;、，；\n]|\s(?:and|&|und|y|e|et|и)\s|(?<=\w\w)和(?=\w)")
+SEPARATOR = re.compile(
+    r"(?<!\d),|,(?!\d)|[;、，；\n]|\s(?:and|&|und|y|e|et|и)\s|(?<=\w\w)和(?=\w)"
+    r"|(?<=[一-鿿ァ-ー])と(?=[一-鿿ァ-ー])"
+)
 QUOTED = re.compile(r'"([^"]+)"|[“„]([^“”]+)[“”]|«([^»]+)»|「([^」]+)」')
 EDGES = " \n\t,;:.–—，；：、。"
 QUOTES = ('""', "''", "“”", "„“", "«»", "「」")

@@ -33,6 +33,7 @@ UNABLE = tr_noop(
     "pass messages on and do sums. `mynah setup` connects a stronger model."
 )
 FROM_OUTSIDE = tr_noop("That holds words from outside, which I do not repeat. /list and /jobs show them.")
+ABOUT_THE_USER = re.compile(r"\b[Tt]he user\b")
 FOR_A_MODEL = re.compile(r"(?<=\. )[^.]*\b[a-z]+_[a-z_]+\b[^.]*\.")  # a sentence that names a tool
 
 
@@ -102,12 +103,15 @@ def _outcome(turn: Sequence[Entry]) -> str:
     """What the last step's tools said and the chat has not seen, in their words and not the model's."""
     asked = max((i for i, entry in enumerate(turn) if entry.role == "assistant"), default=0)
     results = [entry for entry in turn[asked:] if entry.role == "tool" and not entry.detail.confirms]
-    return "\n\n".join(
-        tr(FROM_OUTSIDE)
-        if result.detail.untrusted
-        else escape_markdown(FOR_A_MODEL.sub("", result.text).strip())
-        for result in results
-    )
+    return "\n\n".join(map(_for_the_chat, results))
+
+
+def _for_the_chat(result: Entry) -> str:
+    if result.detail.untrusted:
+        return tr(FROM_OUTSIDE)
+    if result.detail.failed and ABOUT_THE_USER.search(result.text):  # such as a refused approval
+        return tr(NOTHING_DONE)
+    return escape_markdown(FOR_A_MODEL.sub("", result.text).strip())
 
 
 def _completed(text: str, calls: Sequence[ToolCall] = ()) -> Completed:

@@ -53,6 +53,10 @@ class Erasure:
                 rule.add_text(skills.added_by(db, one.row["id"]), one.time)
             elif self._is_theirs(one):
                 rule.add(one)
+        # Its reader can list a reminder, and a model repeat it, before it has first been sent.
+        listed = list({edge.source_id for edge in copies if edge.source == "jobs"})
+        for job in holders.numbered(db, holders.holders()["jobs"], listed):
+            rule.add(job)
         plan.remove(db, going)
         for scope in set(plan.removed_files.values()):
             for file in plan.text_files(scope, plan.reached[scope]):

@@ -12,7 +12,7 @@ from i18n import english, retold
 from memory import lanes, rooms, signals
 from memory.inbox import UNFINISHED, inbox
 from memory.outbox import outbox
-from memory.schema import Id, Json, flag, table, without_id
+from memory.schema import Id, Json, elsewhere, flag, table, without_id
 from memory.scopes import Audience
 from memory.work import checks, work_sessions
 
@@ -191,6 +191,12 @@ def listed(db: Connection, audience: Audience | None, *, finished: bool = False,
         query = query.where(jobs.c.kind == kind)
     rows = db.execute(query if finished else query.where(jobs.c.state != "done"))
     return [job for job in map(_job, rows) if job.traits.listed]
+
+
+def pending_by(db: Connection, authors: Sequence[int]) -> list[Job]:
+    """The listed jobs that these accounts made, and that will run again."""
+    rows = db.execute(select(jobs).where(jobs.c.scope.in_(authors) | elsewhere(jobs, authors)))
+    return [job for job in map(_job, rows) if job.traits.listed and job.next_run]
 
 
 def addressed_to(db: Connection, addresses: Sequence[str], kind: str) -> list[Job]:

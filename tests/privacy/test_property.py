@@ -20,8 +20,16 @@ async def test_the_promises_hold_whatever_people_do():
     assert (+tally).keys() >= {*happenings, *(action.__name__ for action in actions.ACTIONS)}
 
 
-async def test_an_erasure_reaches_what_was_sent_on_after_the_sending_call_lost_the_words():
-    await Life(3180, Counter()).live(STEPS)
+@pytest.mark.parametrize(
+    ("seed", "steps"),
+    [
+        pytest.param(3180, 183, id="was sent on by a call that has lost the words"),
+        pytest.param(3474, 183, id="was repeated from a fact of an account that is no longer linked"),
+        pytest.param(3484, 88, id="was listed to its reader before it was sent"),
+    ],
+)
+async def test_an_erasure_reaches_what(seed, steps):
+    await Life(seed, Counter()).live(steps)
 
 
 async def objection(monkeypatch, *favoured):

@@ -1,5 +1,6 @@
 """Linking the accounts that one person has on several platforms, and unlinking one."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from sqlalchemy import Connection
@@ -11,7 +12,7 @@ from bot.commands import Call
 from bot.errors import UserError
 from bot.features.limits import service as limits
 from i18n import speaking, tr, tr_noop
-from memory import inbox, outbox, people
+from memory import inbox, outbox, people, provenance
 from memory.identity import linking
 from memory.outbox import OutboxMessage
 from memory.people import Account
@@ -99,8 +100,16 @@ async def unlink(call: Call[App]) -> str:
         own_rooms = {room.scope for room in await app.rights.current_rooms(person)}
         copies = partial(withdrawal.unlinked, scopes=scopes, others=lost, own_rooms=own_rooms)
         await removing.remove(app.store, app.home, copies, sparing=turn.id)
+    await call.run.step(_note_shared_past, call.principal.id, others)
     done = tr("This account now stands alone. Each account keeps what was said through it, and only that.")
     return done if await app.store.scrub(SCRUB_TIMEOUT) else f"{done} {tr(removing.NOT_YET_SCRUBBED)}"
+
+
+def _note_shared_past(db: Connection, me: int, others: Sequence[int]) -> None:
+    """A third person's words may have come through the other's facts, and must go if they are erased."""
+    provenance.note_reader(db, me, map(provenance.person, others))
+    for other in others:
+        provenance.note_reader(db, other, [provenance.person(me)])
 
 
 def is_open_offer(db: Connection, code: str) -> bool:

@@ -13,9 +13,7 @@ from scheduler.zones import moment_in_words
 
 
 def tell_of_erasure(db: Connection, scopes: Sequence[int], home_locale: str) -> None:
-    for job in jobs.listed(db, None):
-        if job.author not in scopes or not job.next_run:
-            continue
+    for job in jobs.pending_by(db, scopes):
         channel, _, chat = job.address.partition("/")[0].partition(":")
         reader = rooms.find(db, channel, chat) or people.at(db, channel, chat)
         if not reader or reader.scope in scopes:
@@ -25,7 +23,7 @@ def tell_of_erasure(db: Connection, scopes: Sequence[int], home_locale: str) -> 
                 "{label}, next due on {time}, has ended, because whoever set it has erased their data. "
                 "If you still need it, set it again.",
                 label=job.label,
-                time=moment_in_words(job.next_run, job.zone),
+                time=moment_in_words(job.next_run or 0, job.zone),
             )
         outbox.add(db, OutboxMessage(address=job.address, text=escape_markdown(text), scope=reader.scope))
         jobs.change(db, job, next_run=None)  # so that a repeated erasure tells nobody twice

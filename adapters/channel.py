@@ -225,6 +225,10 @@ class Channel(ABC):
         """Remove a preview's message. One that is already gone is no error."""
         raise Refused(f"{self.name} cannot delete messages")
 
+    async def delete_received(self, address: Address, envelope_id: str) -> None:
+        """Remove a person's message. Where a bot may not, this is `Refused`."""
+        raise Refused(f"{self.name} lets only its sender delete a message")
+
     async def typing(self, address: Address) -> None:
         """Show that a reply is on its way; called only if `Limits.typing_interval` is set."""
         raise Refused(f"{self.name} has no typing indicator")

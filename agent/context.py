@@ -2,7 +2,7 @@
 
 import asyncio
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -14,6 +14,7 @@ from agent import trust
 from agent.models.types import Spender
 from memory import inbox
 from memory.chats.questions import Question
+from memory.identity.connections import PersonalConnection
 from memory.inbox import Turn
 from memory.people import Person
 from memory.scopes import Audience
@@ -85,6 +86,7 @@ class TurnContext:
     admin_tools: set[str] = field(default_factory=set)  # those that the turn has called, sub-agents included
     transcript: int = 0  # the session that stores its steps, which background work has of its own
     background: list[Turn] = field(default_factory=list)  # the chat's long work, as this turn began
+    connections: Sequence[PersonalConnection] = ()  # those in its reach, as the turn began
     epoch: Epoch | None = None  # set once the prompt is settled
     summary: Summary | None = None  # of the messages that have left `history`
 
@@ -93,6 +95,19 @@ class TurnContext:
     ) -> asyncio.Future[T]:
         """Write on the turn's behalf; raises `Superseded` if this attempt is no longer the current one."""
         return self.store.write(inbox.step, self.turn, function, *args, **kwargs)
+
+    @property
+    def pinned(self) -> str | None:
+        """What this call gave to `pin` before a restart."""
+        return (self.turn.pinned or {}).get(self.call)
+
+    async def pin(self, choice: str) -> None:
+        """For a resumable tool, which could choose otherwise once its change outside has been made."""
+        self.turn.pinned = (self.turn.pinned or {}) | {self.call: choice}
+        await self.store.write(inbox.change, self.turn, pinned=self.turn.pinned)
+
+    def has_connection(self, kind: str) -> bool:
+        return any(connection.kind == kind for connection in self.connections)
 
     @property
     def request(self) -> Entry | None:

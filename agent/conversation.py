@@ -117,6 +117,7 @@ class Conversation:
                 notes.append(found.text)
                 entry.made_from(found.sources, "notes")
                 entry.detail.untrusted |= found.untrusted
+        notes.append(self.agent.toolbox.cued(self.context, entry.text))
         entry.detail.notes = "\n".join(filter(None, [*notes, entry.detail.notes]))
         if noted := entry.sources.get("notes"):
             entry.detail.untrusted |= await self.context.store.read(outside.is_among, noted)

@@ -1,4 +1,4 @@
-"""Notes which files a tool or a command wrote in a room's workspace, and for whom.
+"""Saves a tool's files, and notes which ones a tool or a command wrote in a room's workspace, and for whom.
 
 A direct chat's workspace is all its owner's, so it needs a record only of what may hold outside text.
 """
@@ -8,11 +8,12 @@ import os
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from sqlalchemy import Connection
 
 from agent import workspace
+from agent.approvals import digest
 from agent.context import TurnContext
 from memory import provenance
 from memory.chats import files
@@ -54,6 +55,24 @@ async def recording(
         written = [path for path, stamp in after.items() if before.get(path) != stamp]
         for some in batches(written, 100):
             await context.store.write(record, some)
+
+
+async def save_result(context: TurnContext, name: str, content: bytes, sources: Sequence[Source] = ()) -> str:
+    """Put a file from outside in the workspace, and return its path there."""
+    turn = context.turn
+    path = f".results/{turn.author}/{name}"
+    await context.step(files.add, turn, "saved", [files.in_workspace(turn.scope, path)], sources, True)
+    await asyncio.to_thread(workspace.write_bytes, context.workspace, path, content)
+    return path
+
+
+def snapshot(context: TurnContext, path: str, most_bytes: int) -> Path:
+    """Copy a workspace file to where no sandboxed process can swap it for a link."""
+    name = f"{digest(context.turn.id, context.call, path)}/{PurePosixPath(path).name}"
+    copy = context.files / name
+    if not copy.is_file():  # one from before a restart may be what the sender agreed to
+        workspace.write_bytes(context.files, name, workspace.read_bytes(context.workspace, path, most_bytes))
+    return copy
 
 
 def _stamps(top: Path, paths: Sequence[str]) -> Stamps:

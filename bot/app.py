@@ -6,7 +6,8 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
-from adapters.channel import Channel
+from adapters.channel import Channel, ChannelError
+from adapters.envelope import Address
 from agent.agent import Agent
 from agent.config import AgentConfig
 from agent.models.config import BudgetConfig, ModelConfig
@@ -22,6 +23,7 @@ from bot import plugins
 from bot.access import Access
 from bot.commands import Commands
 from bot.config import ChatConfig, Config
+from bot.config.vault import Vault
 from bot.events import Events
 from bot.gateway import deletions
 from bot.gateway.admins import Admins
@@ -33,6 +35,7 @@ from bot.gateway.handlers import Handlers
 from bot.gateway.incoming import COMMAND, MESSAGE
 from bot.gateway.intake import Intake
 from bot.gateway.rights import Rights
+from bot.gateway.secrets import DELETE_SECRET, Exposed
 from bot.gateway.sending import OutputFilter
 from bot.gateway.sessions import SessionManager
 from bot.gateway.slots import SlotReservation
@@ -43,6 +46,7 @@ from bot.locks import Locks
 from bot.services import Service, Work, supervise
 from bot.storage import database_url, open_store, prepare_tables
 from bot.tasks import Activity, Tasks, keep_running
+from i18n import tr
 from memory import sessions
 from memory.config import MemoryConfig
 from memory.inbox import Turn
@@ -68,7 +72,8 @@ class App:
         self.activity = Activity()
         self.locks = Locks(self.home)
 
-        self.commands: Commands[App] = Commands(self)
+        self.vault = Vault(self.home)
+        self.commands: Commands[App] = Commands(self, self.vault)
         self.handlers = Handlers()
         self.services: list[Work] = []
         self.terminal_address = ""  # under `mynah chat`, of the one chat that this process serves
@@ -109,7 +114,7 @@ class App:
 
     def _build_gateway(self) -> None:
         store, chat = self.store, self.chat_config
-        self.intake = Intake(self.access, self.commands, chat)
+        self.intake = Intake(self.access, self.commands, chat, self.commands.secrets)
         output = OutputFilter(self.config.secrets, self.agent.hooks)
         self.delivery = Delivery(store, self.home, self.channels, self.admins, output, self.activity)
         self.sessions = SessionManager(
@@ -120,6 +125,7 @@ class App:
         self.handlers.add(MESSAGE, lambda run, _: self.responder.answer_message(run))
         self.handlers.add(COMMAND, self.commands.answer)
         self.handlers.add(deletions.DELETION, self._remove_deleted)
+        self.handlers.add(DELETE_SECRET, self._delete_secret)
         self.events.reload.listen(self._read_access)
 
     @classmethod
@@ -184,6 +190,14 @@ class App:
 
     async def _remove_deleted(self, run: Run, deletion: deletions.Deletion) -> Reply:
         await deletions.remove(self.store, self.home, run.turn, deletion)
+        return Reply()
+
+    async def _delete_secret(self, run: Run, exposed: Exposed) -> Reply:
+        address = Address.parse(run.turn.address)
+        try:
+            await self.channel(address.channel).delete_received(address, exposed.envelope)
+        except ChannelError:
+            return Reply(tr("I cannot delete your message here. Delete it yourself, as it holds a secret."))
         return Reply()
 
     async def _read_access(self) -> None:

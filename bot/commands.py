@@ -9,7 +9,9 @@ from adapters.channel import MenuEntry
 from adapters.envelope import Envelope
 from adapters.markdown import escape_markdown
 from bot.access import Principal
+from bot.config.vault import Vault
 from bot.gateway.incoming import CommandRules, Incoming, parse_command
+from bot.gateway.secrets import SecretFilter
 from bot.gateway.turns import Reply, Run
 from i18n import speaking, tr
 from memory import sessions
@@ -77,9 +79,10 @@ class Command(CommandRules, Generic[A]):
 class Commands(dict[str, Command[A]]):
     """By name."""
 
-    def __init__(self, app: A) -> None:
+    def __init__(self, app: A, vault: Vault) -> None:
         super().__init__()
         self._app = app
+        self.secrets = SecretFilter(self, vault)
         self._fallbacks: list[Callable[[Call[A]], Awaitable[Reply | None]]] = []
 
     def add(self, name: str, description: str, handler: Handler[A], **options: Any) -> None:
@@ -99,7 +102,8 @@ class Commands(dict[str, Command[A]]):
 
     async def answer(self, run: Run, incoming: Incoming) -> Reply:
         envelope = incoming.envelope
-        call = Call(self._app, run, envelope, *parse_command(envelope.text), await run.principal())
+        name, argument = parse_command(self.secrets.text_of(incoming))
+        call = Call(self._app, run, envelope, name, argument, await run.principal())
         if not (command := self.get(call.name)):
             return await self._answer_unknown(call)
         if command.role and not call.person.is_at_least(command.role):

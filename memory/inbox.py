@@ -47,6 +47,7 @@ class Turn(Struct, kw_only=True):
     owner: str | None = None  # the process that runs it
     preview_id: str | None = None
     begun: list[str] | None = None  # the tool calls with side effects that have been started
+    pinned: dict[str, str] | None = None  # by call, what it settled on before it changed something outside
     shown: int | None = None  # its messages up to this one have gone to the chat, ahead of its reply
     waiting_since: float | None = None  # when an outage first held it up
     received: float = 0
@@ -211,7 +212,7 @@ def step(
 
 
 def finish(db: Connection, turn: Turn, state: Ending, reason: str = "") -> None:
-    change(db, turn, state=state, reason=reason, payload=None, finished=time.time())
+    change(db, turn, state=state, reason=reason, payload=None, pinned=None, finished=time.time())
     if state in ("joined", "stopped") and turn.address:
         ledger.note_done(db, turn.id)
 

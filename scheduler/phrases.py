@@ -6,7 +6,7 @@ settles only what the words leave open, such as the order of day and month.
 
 import re
 from contextlib import suppress
-from datetime import UTC, datetime, time
+from datetime import UTC, date, datetime, time
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -15,10 +15,11 @@ from msgspec.structs import replace
 from i18n import tr
 from scheduler import notations
 from scheduler.grammar import moving
+from scheduler.grammar.dates import days_of
 from scheduler.grammar.hours import USUAL_HOUR, minute_of
 from scheduler.grammar.questions import EXAMPLES, UnclearTime
 from scheduler.grammar.resolving import schedule_of
-from scheduler.grammar.when import When
+from scheduler.grammar.when import ONE_DAY, When
 from scheduler.schedules import Once, Schedule
 from scheduler.zones import ScheduleError, find_zone, moment_in_words
 
@@ -37,6 +38,7 @@ __all__ = [
     "time_of_day",
 ]
 LONGEST_PHRASE = 400
+ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 class NotASchedule(ScheduleError):
@@ -63,6 +65,16 @@ def find(sentence: str, zone: str, now: float, language: str = "") -> Found:
         return found
     reading = _time_in(sentence, language)
     return _found(reading.when, reading.rest, zone, now)
+
+
+def find_routine(sentence: str, zone: str, now: float, language: str = "") -> Found:
+    """As `find`, for something that is done each morning unless the sentence says otherwise."""
+    if found := _in_notation(sentence, zone, now):
+        return found
+    reading = _time_in(sentence, language)
+    when = replace(reading.when, hint="morning")
+    when = when if when.aspects & {"day", "period", "repeat"} else replace(when, every=ONE_DAY)
+    return _found(when, reading.rest, zone, now)
 
 
 def answered(question: UnclearTime, answer: str, zone: str, now: float, language: str = "") -> Found:
@@ -107,6 +119,35 @@ def has_time(sentence: str) -> bool:
     except ScheduleError as error:
         return not isinstance(error, NotASchedule)
     return True
+
+
+def has_clock(text: str, language: str = "") -> bool:
+    """Whether it says more than a day."""
+    if re.search(r"\d:\d\d|\*", text) or not (reading := _read(text, language)):
+        return not ISO_DAY.fullmatch(text.strip())
+    when = reading.when
+    return bool(when.aspects & {"clock", "part"} or (when.delay and when.delay.is_short))
+
+
+def days(text: str, zone: str, now: float, language: str = "") -> tuple[date, date]:
+    """The first and the last of the days that `text` names. Only an ISO date can lie in the past."""
+    local = datetime.fromtimestamp(now, find_zone(zone))
+    if iso := ISO_DAY.match(text.strip()):
+        with suppress(ValueError):
+            return (date.fromisoformat(iso[0]),) * 2
+    # "Today" is no time for a reminder, but it is a day.
+    reading = _read(text, language) or _read(f"{text} 12:00", language)
+    if not reading or reading.rest or reading.when.repeats or not reading.when.aspects & {"day", "period"}:
+        raise NotASchedule(tr("“{words}” is no date, as “Friday” or “3 May” is.", words=text[:80]))
+    when = reading.when
+    if when.doubt:
+        raise UnclearTime(when.doubt)
+    if when.weeks_ahead is not None and not when.weekdays:
+        when = replace(when, weekdays=(0, 6))
+    found = days_of(replace(when, pick="") if when.pick == "first" else when, local)
+    if when.pick == "first" and (found[-1] - found[0]).days > 1:  # "this weekend", said on a Sunday
+        return found[0], found[0]
+    return max(found[0], local.date()), found[-1]
 
 
 def time_of_day(text: str) -> time:

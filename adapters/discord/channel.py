@@ -103,6 +103,11 @@ class DiscordChannel(Channel):
         with suppress(Gone):
             await self._at_message("DELETE", _target(address), message_id)
 
+    async def delete_received(self, address: Address, envelope_id: str) -> None:
+        """It takes Manage Messages, which no direct chat gives. A slash command leaves no message."""
+        if (message_id := envelope_id.partition(":")[0]).isdigit():
+            await self.delete(address, message_id)
+
     async def typing(self, address: Address) -> None:
         await self._api.call("POST", "/typing", channel=_target(address))
 

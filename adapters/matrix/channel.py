@@ -225,6 +225,9 @@ class MatrixChannel(Channel):
             path = route("rooms", room, "redact", message_id, f"delete-{message_id}")
             await self._device.api.call("PUT", path, {})
 
+    async def delete_received(self, address: Address, envelope_id: str) -> None:
+        await self.delete(address, envelope_id)
+
     async def typing(self, address: Address) -> None:
         if room := self._room(address):
             self._typing_in.add(room)

@@ -84,6 +84,9 @@ class TelegramChannel(Channel):
         # Unlike `deleteMessage`, this skips a message that is gone.
         await self._call("deleteMessages", address, message_ids=[int(message_id)])
 
+    async def delete_received(self, address: Address, envelope_id: str) -> None:
+        await self.delete(address, envelope_id.split(":")[1])
+
     async def typing(self, address: Address) -> None:
         await self._call("sendChatAction", address, action="typing", **_topic(address))
 

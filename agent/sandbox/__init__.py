@@ -1,9 +1,11 @@
 """Runs shell commands away from the host: the choice of a backend, and the limits that all of them share."""
 
 import asyncio
+import shlex
 import tempfile
 import time
-from collections.abc import AsyncIterable, Callable, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -88,12 +90,14 @@ class Sandbox:
         output: Output | None = None,
         background: bool = False,
         scheduled: bool = False,
+        secrets: Mapping[str, str] = {},
     ) -> CommandResult:
         """Run a shell command in `workspace`. Cancelling the call ends all of its processes.
 
         With `network` it reaches the public ones of `hosts`. If it is `unproxied`, or the backend is, it
         reaches all that the machine does.
         `read_only` paths are readable under the same names. Pass `output` to read while the command runs.
+        `secrets` are variables that stand in no command line, which the machine's other users could read.
         Unless it is a `background` one, it may first wait for memory, which does not count against `timeout`.
         """
         if "\0" in command:
@@ -123,15 +127,16 @@ class Sandbox:
         async with (
             self._memory_guard.watch(running, share, queue),
             self._disk_guards[share].watch(running) as file_bytes,
+            _exporting(secrets) as scripts,
         ):
             job = Job(
-                command=command,
+                command="".join(f". {shlex.quote(str(script))}; " for script in scripts) + command,
                 workspace=workspace.resolve(),
                 write=output.write,
                 timeout=timeout or self.config.timeout,
                 network=network and not proxy,
                 proxy=proxy,
-                read_only=without(hidden, wanted),
+                read_only=[*without(hidden, wanted), *scripts],
                 hidden=hidden,
                 variables={"PYTHONPATH": str(libraries)} if libraries else {},
                 stdin=stdin,
@@ -187,6 +192,21 @@ def _built_in() -> dict[str, Callable[[SandboxConfig], Backend]]:
         "ssh": uncontained.Ssh,
         "host": uncontained.HostShell,
     }
+
+
+@asynccontextmanager
+async def _exporting(variables: Mapping[str, str]) -> AsyncIterator[list[Path]]:
+    """A script that sets them, if there are any, for the length of the block."""
+    if not variables:
+        yield []
+        return
+    with tempfile.TemporaryDirectory(prefix="mynah-") as folder:
+        script = Path(folder).resolve() / "variables"
+        script.write_text(
+            "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
+        )
+        script.chmod(0o644)  # a container may have another user; the folder keeps the rest out
+        yield [script]
 
 
 async def _run(backend: Backend, job: Job, running: RunningCommand) -> tuple[int, bool]:

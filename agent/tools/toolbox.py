@@ -15,6 +15,7 @@ from memory.people import Person
 from memory.search import words
 
 FOUND_AT_ONCE = 6
+CUE_CHARS = 2000
 ToolSource = Callable[[TurnContext], Awaitable[Sequence[Tool]]]
 Faults = Callable[[TurnContext], Sequence[str]]
 NOTHING_FITS = "Nothing matches. If none of your tools can do it, tell the user so."
@@ -69,9 +70,17 @@ class Toolbox:
             wanted = [t for t in patterns if any(_overlap(t, name) for name in context.only_tools)]
             return [*usable, self._finder(wanted), self._use_tool] if wanted else usable
         general = {tool.short_for.tool for tool in usable if tool.short_for and not tool.rare}
-        rare = [tool.name for tool in usable if tool.rare and tool.name not in general] + patterns
+        rare = [t.name for t in usable if t.rare and not t.cue and t.name not in general] + patterns
         common = [tool for tool in usable if not tool.rare]
         return [*common, self._finder(rare), self._use_tool] if rare else common
+
+    def cued(self, context: TurnContext, text: str) -> str:
+        """A note on the tools that the prompt leaves out, and that this message may call for."""
+        if context.small_model or not context.has_tools or context.only_tools is not None:
+            return ""
+        cued = [tool for tool in self._tools.values() if tool.cue and is_cue(tool.cue, text)]
+        usable = [tool for tool in cued if tool.is_for(context.person) and self._fits(tool, context)]
+        return "\n".join(f"For use_tool: {msgspec.json.encode(tool.spec).decode()}" for tool in usable)
 
     async def resolve(self, context: TurnContext, name: str, arguments: str) -> tuple[Tool, Arguments]:
         """The tool that a call means, with its checked arguments."""
@@ -128,6 +137,10 @@ class Toolbox:
 
 class UnknownTool(ToolError):
     pass
+
+
+def is_cue(pattern: str, text: str) -> bool:
+    return bool(re.search(pattern, text[:CUE_CHARS].lower()))
 
 
 def _overlap(one: str, other: str) -> bool:

@@ -2,7 +2,8 @@
 
 import asyncio
 import socket
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from typing import Any
 
 import aiohttp
@@ -21,6 +22,14 @@ HEADERS = {"User-Agent": "Mozilla/5.0 (compatible; Mynah)", "Accept": "text/html
 
 class WebError(ToolError):
     """The text is one plain sentence with the cause."""
+
+
+class OutOfBounds(WebError):
+    """The address is private, and the operator has made no exception for it."""
+
+
+class TooLarge(WebError):
+    pass
 
 
 class Download(Struct, frozen=True):
@@ -61,7 +70,7 @@ def require_allowed(host: str, port: int, found: Sequence[str], allowed: Sequenc
     """For when another dials, such as a proxy or a browser: refuse by what the name resolves to now."""
     for address in found:
         if reason := addresses.refusal(host, port, address, allowed):
-            raise WebError(reason)
+            raise OutOfBounds(reason)
 
 
 def proxy_for(url: URL) -> str | None:
@@ -73,12 +82,13 @@ async def read_body(response: aiohttp.ClientResponse, limit: int) -> bytes:
     async for chunk in response.content.iter_chunked(1 << 16):
         body += chunk
         if max(len(body), response.content_length or 0) > limit:
-            raise WebError(f"The download is larger than the limit of {limit:,} bytes.")
+            raise TooLarge(f"The download is larger than the limit of {limit:,} bytes.")
     return bytes(body)
 
 
-async def _get(url: URL, config: WebConfig) -> Download | URL:
-    """The answer, or where it redirects to."""
+@asynccontextmanager
+async def guarded_session(url: URL, allowed: Sequence[str]) -> AsyncIterator[aiohttp.ClientSession]:
+    """For requests to this one host and port, so they must not follow redirects."""
     if url.scheme not in ("http", "https") or not url.raw_host or not url.port:
         raise WebError("Only http:// and https:// addresses can be read.")
     host, port = url.raw_host, url.port
@@ -86,7 +96,7 @@ async def _get(url: URL, config: WebConfig) -> Download | URL:
 
     def guarded_socket(info: tuple[Any, ...]) -> socket.socket:
         family, kind, protocol, _, address = info
-        if reason := addresses.refusal(host, port, address[0], config.allow_hosts):
+        if reason := addresses.refusal(host, port, address[0], allowed):
             refused.append(reason)
             raise PermissionError(reason)
         return socket.socket(family, kind, protocol)
@@ -94,19 +104,33 @@ async def _get(url: URL, config: WebConfig) -> Download | URL:
     if proxy := proxy_for(url):
         if not (found := await resolve(host, port)):
             raise WebError(f"The name {host} was not found.")
-        require_allowed(host, port, found, config.allow_hosts)
+        require_allowed(host, port, found, allowed)
         session = session_through(proxy)
     else:
         session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(socket_factory=guarded_socket))
     try:
-        async with session, session.get(url, headers=HEADERS, allow_redirects=False) as response:
-            if response.status in (301, 302, 303, 307, 308) and "Location" in response.headers:
-                return url.join(URL(response.headers["Location"]))
-            if response.status >= 300:
-                raise WebError(f"{host} answered with HTTP status {response.status}.")
-            body = await read_body(response, config.max_bytes)
-            return Download(str(url), response.content_type, response.charset, body)
+        async with session:
+            yield session
     except aiohttp.ClientConnectorError:
         if refused:
-            raise WebError(refused[0]) from None
+            raise OutOfBounds(refused[0]) from None
         raise
+
+
+def redirect_of(url: URL, response: aiohttp.ClientResponse) -> URL | None:
+    is_redirect = response.status in (301, 302, 303, 307, 308) and "Location" in response.headers
+    return url.join(URL(response.headers["Location"])) if is_redirect else None
+
+
+async def _get(url: URL, config: WebConfig) -> Download | URL:
+    """The answer, or where it redirects to."""
+    async with (
+        guarded_session(url, config.allow_hosts) as session,
+        session.get(url, headers=HEADERS, allow_redirects=False) as response,
+    ):
+        if target := redirect_of(url, response):
+            return target
+        if response.status >= 300:
+            raise WebError(f"{url.raw_host} answered with HTTP status {response.status}.")
+        body = await read_body(response, config.max_bytes)
+        return Download(str(url), response.content_type, response.charset, body)

@@ -1,12 +1,4 @@
-"""The program that turns downloads into text. It runs as a child of `reader.py`.
-
-Each request and each answer is a line with a length, then that many bytes of MessagePack.
-"""
-
-import logging
-import resource
-import sys
-from contextlib import suppress
+"""The program that turns downloads into text. It runs as a child of `reader.py`."""
 
 import msgspec
 
@@ -19,6 +11,7 @@ from agent.documents.reading import (
     Reading,
     Unreadable,
 )
+from agent.parser_loop import serve
 
 
 def _answer(url: str, media_type: str, charset: str | None, body: bytes, most_pictures: int) -> Reading | str:
@@ -35,17 +28,5 @@ def _answer(url: str, media_type: str, charset: str | None, body: bytes, most_pi
     return reading
 
 
-def main() -> None:
-    logging.disable()
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a dump would hold the document
-    with suppress(ValueError, OSError):  # a lower limit is already set
-        resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY_MB << 20,) * 2)
-    while size := sys.stdin.buffer.readline():
-        answer = msgspec.msgpack.encode(_answer(*msgspec.msgpack.decode(sys.stdin.buffer.read(int(size)))))
-        sys.stdout.buffer.write(b"%d\n%b" % (len(answer), answer))
-        sys.stdout.buffer.flush()
-
-
 if __name__ == "__main__":
-    with suppress(KeyboardInterrupt):
-        main()
+    serve(lambda request: msgspec.msgpack.encode(_answer(*msgspec.msgpack.decode(request))), MOST_MEMORY_MB)

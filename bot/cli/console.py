@@ -14,6 +14,7 @@ from bot.app import App
 from bot.services import Runs, running
 from memory import lanes
 from memory.inbox import BACKGROUND
+from memory.scopes import OPERATOR
 from memory.work import jobs
 from scheduler.zones import host_zone
 
@@ -62,9 +63,17 @@ class Console:
         from prompt_toolkit.history import FileHistory
         from prompt_toolkit.patch_stdout import patch_stdout
 
+        app = self._app
+
+        class History(FileHistory):
+            def store_string(self, string: str) -> None:
+                with app.store.reading() as db:
+                    if not app.intake.secrets.command_with_secret(db, OPERATOR, string.strip()):
+                        super().store_string(string)
+
         names = [f"/{command.name}" for command in self._app.commands.listed()]
         session: PromptSession[str] = PromptSession(
-            history=FileHistory(self._app.home / "history"),
+            history=History(app.home / "history"),
             completer=WordCompleter([*names, "/quit"], sentence=True),
             complete_while_typing=False,
         )

@@ -31,6 +31,8 @@ from bot.gateway.turns import Reply, Run, said
 from bot.tasks import at_most
 from i18n import english, tr
 from memory import inbox, lanes, outbox, sessions
+from memory.identity import connections
+from memory.identity.connections import PersonalConnection
 from memory.inbox import Turn
 from memory.scopes import OPERATOR
 from memory.sessions import Session
@@ -108,11 +110,13 @@ class Responder:
         """The context of a turn in the current session of `lane`."""
         turn = run.turn
 
-        def look_up(db: Connection) -> tuple[Principal, Session | None, list[Turn]]:
+        def look_up(db: Connection) -> tuple[Principal, Session | None, list[Turn], list[PersonalConnection]]:
             works = inbox.in_background(db, lane) if lane == turn.address else []
-            return run.principal_in(db), sessions.find_current(db, turn.scope, lane), works
+            principal = run.principal_in(db)
+            connected = connections.in_reach(db, principal.audience, principal.room is None)
+            return principal, sessions.find_current(db, turn.scope, lane), works, connected
 
-        principal, session, works = await run.store.read(look_up)
+        principal, session, works, connected = await run.store.read(look_up)
         if principal.person.role is None:
             raise UserError(
                 tr("That was not done: the person or room that asked for it no longer has access.")
@@ -132,6 +136,7 @@ class Responder:
             direct=principal.room is None,
             scheduled=not run.turn.is_from_person,
             background=[work for work in works if work.is_from_person],
+            connections=connected,
         )
         return chat.context, chat
 

@@ -24,6 +24,7 @@ class Incoming(Struct, omit_defaults=True):
     envelope: Envelope
     instructions: str = ""  # an API client's system messages
     unattended: bool = False  # its sender cannot answer questions
+    encrypted: str = ""  # the whole of a command that holds a secret; the envelope has only its name
 
 
 MESSAGE = TurnKind(inbox.MESSAGE, Incoming)
@@ -40,6 +41,8 @@ class CommandRules:
     in_order: bool = False
     # Given its argument, says whether a stranger may use it, such as with a valid code.
     admission_check: Callable[[Connection, str], bool] | None = None
+    # Given its argument, says whether to store it encrypted, and to delete its message afterwards.
+    holds_secret: Callable[[str], bool] | None = None
 
 
 def envelope_of(turn: Turn) -> Envelope:

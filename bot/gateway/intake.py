@@ -22,6 +22,7 @@ from bot.gateway.incoming import (
     parse_command,
     with_space_after_command,
 )
+from bot.gateway.secrets import SecretFilter, queue_deletion
 from i18n import language_of, speaking, tr, tr_noop
 from memory import inbox, lanes, ledger, outbox, people, rooms, sessions, signals, transcripts
 from memory.chats import cursors
@@ -57,8 +58,11 @@ class Ignored(UserError):
 
 
 class Intake:
-    def __init__(self, access: Access, commands: Mapping[str, CommandRules], config: ChatConfig) -> None:
+    def __init__(
+        self, access: Access, commands: Mapping[str, CommandRules], config: ChatConfig, secrets: SecretFilter
+    ) -> None:
         self.access = access
+        self.secrets = secrets
         self.config = config
         self._commands = commands
         # Each may find that a room's message is for Mynah, although it does not mention it.
@@ -165,7 +169,8 @@ class Intake:
         if not (envelope.text.strip() or envelope.attachments or envelope.quote or envelope.mentioned):
             raise Ignored(Reason.EMPTY)
         address = str(envelope.address)
-        name = parse_command(envelope.text)[0] if commands else ""
+        incoming = self.secrets.encrypted(db, account.scope, incoming) if commands else incoming
+        name = parse_command(incoming.envelope.text)[0] if commands else ""
         command = self._commands.get(name)
         if not name:
             signals.announce(db, "message", address, str(account.scope))
@@ -179,6 +184,8 @@ class Intake:
             author=account.scope,
         )
         inbox.add(db, turn)
+        if incoming.encrypted and envelope.address.channel in self.access.channels:
+            queue_deletion(db, turn)
         return turn
 
     def _admit_person(self, db: Connection, envelope: Envelope) -> Account:

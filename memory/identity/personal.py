@@ -14,7 +14,7 @@ def rows_of(db: Connection, scopes: Sequence[int]) -> Iterator[tuple[str, dict[s
     """Each row that is the person's, with the name of its table."""
     for table in tables_in(db).values():
         if (ways := owned(table, scopes)) and not table.info.get("derived"):
-            columns = [column for column in table.c if column.name != "epoch"]
+            columns = [one for one in table.c if one.name != "epoch" and one.info.get("exported", True)]
             theirs = select(*columns).where(or_(*ways)).execution_options(yield_per=1000)
             for row in db.execute(theirs).mappings():
                 yield table.name, dict(row)

@@ -62,7 +62,7 @@ class Erasure:
             for file in plan.text_files(scope, plan.reached[scope]):
                 if file.row["typed"] and file.row["path"] in plan.removed_files:
                     rule.add(file)
-        for text, when in _quoted(db, copies):
+        for text, when in (*_quoted(db, copies), *withdrawal.fetched(db, copies)):
             rule.add_text(text, when)
         plan.cut(db, copies)
         self.derived_files = _files_made_from(db, copies)

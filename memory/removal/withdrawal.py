@@ -1,12 +1,13 @@
 """Plans for a message deleted on its platform, an undone turn, an ended link or share, and retention."""
 
 import math
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 
 from sqlalchemy import Connection, select
 
 from memory import people, provenance, rooms
 from memory.chats.files import files
+from memory.identity.connections import connections
 from memory.knowledge import facts, skills
 from memory.provenance import Edge, edges
 from memory.removal import holders, passages
@@ -56,6 +57,8 @@ def unlinked(
         source, copy = _held(db, edge.source, edge.source_id), _held(db, edge.copy, edge.copy_id)
         if source and edge.part != "confirms":
             rule.add(source, since=copy.time - CLOCK_SKEW if copy else -math.inf)
+    for text, when in fetched(db, copies):
+        rule.add_text(text, when)
     # Their words may also have come by way of a reply, or of a pinned fact that is gone by now.
     typed = messages.c.scope.in_(others), messages.c.role == "user", messages.c.searchable
     for said in holders.read(db, holders.holders()[messages.name], *typed):
@@ -71,6 +74,13 @@ def unlinked(
     plan.cut(db, copies)
     plan.reached = dict.fromkeys(scopes, -math.inf)
     plan.touched |= set(scopes)
+
+
+def fetched(db: Connection, copies: Iterable[Edge]) -> Iterator[tuple[str, float]]:
+    """What was read through a connection, and when. Its words are in no row but these copies."""
+    through = [edge for edge in copies if edge.source == connections.name and edge.copy == messages.name]
+    for one in holders.numbered(db, holders.holders()[messages.name], [edge.copy_id for edge in through]):
+        yield one.row["text"], one.time - CLOCK_SKEW
 
 
 def unshared(db: Connection, plan: Plan, table: str, ids: Sequence[int], keepers: Sequence[int]) -> None:

@@ -136,7 +136,9 @@ async def test_only_changed_folders_are_read_again(store, tmp_path, monkeypatch)
     write_skill(changed.parent, "changed", "Prune roses")
     shutil.rmtree(gone)
     read, original = [], folders.read
-    monkeypatch.setattr(folders, "read", lambda file: read.append(file.parent) or original(file))
+    monkeypatch.setattr(
+        folders, "read", lambda file, **more: read.append(file.parent) or original(file, **more)
+    )
     library = await library_of(store, tmp_path)
     assert read == [changed] and set(listed(library)) == {kept.name, "changed"}
     assert [skill.name for skill, _ in await library.related(ME, "pruning roses")] == ["changed"]

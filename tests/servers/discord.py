@@ -417,6 +417,8 @@ class DiscordServer(PlatformServer):
         return message
 
     def _delete(self, body, channel, key):
-        found(self.messages[channel], key, 10008)
+        message = found(self.messages[channel], key, 10008)
+        if not (message["author"].get("bot") or message.get("guild_id")):
+            raise Refusal(403, 50003, "Cannot execute action on a DM channel", fair=True)
         del self.messages[channel][key]
         self.announce("MESSAGE_DELETE", {"id": key, "channel_id": channel})

@@ -69,6 +69,7 @@ class TelegramServer(PlatformServer):
         self._wake = asyncio.Event()
         self._limited_until, self._limit_told = 0.0, set()
         self._lose_response = False
+        self.deleted = []  # the ids of the messages that the bot has deleted
         self.drafts = {}  # by chat: the parameters of the one that stands
         self._kinds = None  # of update, as the last poll named them
 
@@ -371,6 +372,7 @@ class TelegramServer(PlatformServer):
     def _on_deletemessages(self, chat, params):
         for message_id in params["message_ids"]:
             self._shown[chat].pop(str(message_id), None)
+            self.deleted.append(str(message_id))
         return True
 
     def _on_sendphoto(self, chat, params):

@@ -12,9 +12,7 @@ from bot.features.jobs import service
 from bot.features.jobs.service import JobKind
 from bot.gateway.turns import Reply
 from i18n import tr, tr_noop
-from i18n.answers import yes_or_no
 from memory import rooms
-from memory.work import jobs
 from scheduler import phrases
 from scheduler.schedules import Once
 
@@ -25,7 +23,6 @@ RECORDING = tr_noop(
 NOT_RECORDING = tr_noop(
     "I only keep what is said to me here. `/digest daily 18:00` makes me record the whole room."
 )
-OFF = ("off", "stop", "cancel", "unsubscribe")
 
 
 async def digest_command(call: Call[App]) -> str | Reply:
@@ -51,19 +48,17 @@ async def _usage_command(call: Call[App], words: str) -> str | Reply:
 
 async def _subscription(call: Call[App], kind: JobKind, when: str) -> Reply:
     """A chat has one of each kind, so a new one replaces the old."""
-    key = f"{kind.name}:{call.audience.scope}"
-    if when in OFF or yes_or_no(when) is False:
-        if not (job := await call.app.store.read(jobs.with_key, key)):
-            raise UserError(tr("There is no such subscription here."))
-        return service.act_in_chat(call, "delete", job.id)
+    app, actor = call.app, call.principal
+    if service.is_off(when):
+        return Reply.written(lambda db: service.unsubscribe(db, app, actor, kind))
     zone = await service.zone_for(call, when)
     if isinstance(phrases.parse(when, zone, time.time(), call.person.locale), Once):
         raise UserError(tr("Say how often, as in `/digest daily 18:00` or `/digest weekly mon 09:00`."))
 
     def subscribe(db: Connection) -> str:
-        if earlier := jobs.with_key(db, key):
-            jobs.remove(db, earlier)
-        confirmation = service.add_in_chat(db, call, kind, schedule=when, zone=zone, key=key)
+        confirmation = service.subscribe(
+            db, app, actor, kind, call.lane, schedule=when, zone=zone, typed=True
+        )
         if not call.room:
             return confirmation
         rooms.change(db, call.room.scope, recording=True)

@@ -5,9 +5,10 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from adapters.markdown import escape_markdown
+from agent.context import TurnContext
 from i18n import tr, tr_noop
 from memory import people
 from memory.chats.questions import Question
@@ -34,6 +35,15 @@ class Dialogue:
     insists: bool = (
         False  # no capable model can put a missing or impossible time right, so the person is asked
     )
+
+    @classmethod
+    def of(cls, context: TurnContext) -> Self:
+        """For a tool's call."""
+        person = context.person
+        return cls(person, person.timezone, context.chat.ask, context.step, context.call, context.small_model)
+
+    async def known_zone(self) -> str:
+        return self.zone or await self.ask_zone()
 
     async def answer_to(self, topic: str, text: str, options: list[str] | None = None) -> str:
         answer = await self.ask(Question(key=f"{self.key}:{topic}", text=text, options=options or []))

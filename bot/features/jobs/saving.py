@@ -46,11 +46,6 @@ def key_of(context: TurnContext, number: int = 0) -> str:
     return f"call:{context.turn.id}:{context.call}" + (f":{number}" if number else "")
 
 
-def dialogue(context: TurnContext) -> Dialogue:
-    zone = context.person.timezone
-    return Dialogue(context.person, zone, context.chat.ask, context.step, context.call, context.small_model)
-
-
 async def saved_before(context: TurnContext) -> Result | None:
     """A call that may wait for an answer is made again after a restart."""
     if context.scheduled:

@@ -22,6 +22,7 @@ from bot.gateway.turns import Reply, Run
 from bot.names import NOT_MET
 from bot.services import Service
 from i18n import english, tr, tr_noop
+from i18n.answers import yes_or_no
 from memory import people, provenance, sessions, transcripts
 from memory.chats import outside
 from memory.identity import audit
@@ -40,8 +41,9 @@ from scheduler.zones import ScheduleError, ZoneNeeded, find_zone
 if TYPE_CHECKING:  # the shell changes jobs without loading the app
     from bot.app import App
 
-__all__ = ["MESSAGE", "PROMPT", "JobKind", "JobKinds", "Occurrence", "Reviewer", "require_text"]
+__all__ = ["MESSAGE", "PROMPT", "Dialogue", "JobKind", "JobKinds", "Occurrence", "Reviewer", "require_text"]
 WAKING_HOURS = range(9, 21)
+OFF = ("off", "stop", "cancel", "unsubscribe")
 NOT_THEIRS = {
     "run": tr_noop("Only the person who made job {number}, or an admin, can run it."),
     "pause": tr_noop("Only the person who made job {number}, or an admin, can pause it."),
@@ -159,6 +161,13 @@ def received(db: Connection, actor: Principal) -> list[Job]:
     return [job for job in foreign if job.sent or (job.next_run and not actor.room)]
 
 
+def reminders_before(db: Connection, actor: Principal, end: float) -> list[tuple[float, Job]]:
+    """The chat's own and received reminders that are next due before then, each with that time."""
+    own = (job for job in jobs.listed(db, actor.audience, kind=MESSAGE.name) if not job.is_for_others)
+    due = [(job.next_run, job) for job in (*own, *received(db, actor)) if job.next_run and job.next_run < end]
+    return sorted(due, key=lambda pair: pair[0])
+
+
 def is_received(db: Connection, actor: Principal, job: Job) -> bool:
     return any(one.id == job.id for one in received(db, actor))
 
@@ -247,6 +256,29 @@ def add_in_chat(db: Connection, call: "Call[App]", kind: JobKind, **fields: Any)
     limit = call.app.settings("jobs", JobsConfig).per_chat
     fields = {"typed": True, "origin": call.lane, "address": call.lane} | fields
     return confirmation(db, add(db, call.principal, kind, limit=limit, **fields))
+
+
+def subscription(db: Connection, actor: Principal, kind: JobKind) -> Job | None:
+    """The chat's one job of this kind."""
+    return jobs.with_key(db, f"{kind.name}:{actor.audience.scope}")
+
+
+def subscribe(db: Connection, app: "App", actor: Principal, kind: JobKind, chat: str, **fields: Any) -> str:
+    """Add a job in place of the chat's last one of its kind, and return its confirmation."""
+    if earlier := subscription(db, actor, kind):
+        jobs.remove(db, earlier)
+    fields |= {"key": f"{kind.name}:{actor.audience.scope}", "origin": chat, "address": chat}
+    return confirmation(db, add(db, actor, kind, limit=app.settings("jobs", JobsConfig).per_chat, **fields))
+
+
+def unsubscribe(db: Connection, app: "App", actor: Principal, kind: JobKind) -> str:
+    if not (job := subscription(db, actor, kind)):
+        raise UserError(tr("There is no such subscription here."))
+    return escape_markdown(act(db, actor, app.get(JobKinds), "delete", job.id))
+
+
+def is_off(words: str) -> bool:
+    return words.casefold() in OFF or yes_or_no(words) is False
 
 
 def act_in_chat(call: "Call[App]", action: str, job_id: int) -> Reply:

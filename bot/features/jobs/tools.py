@@ -16,6 +16,7 @@ from agent.tools.base import Arguments, Result, Shorthand, Tool, ToolError
 from bot.app import App
 from bot.features.jobs import consent, saving, service
 from bot.features.jobs.built_in import MESSAGE, PROMPT, SCRIPT
+from bot.features.jobs.dialogue import Dialogue
 from bot.features.jobs.kinds import JobKind, JobKinds
 from bot.features.jobs.needs import read as read_needs
 from bot.features.jobs.saving import NOT_FROM_A_JOB
@@ -87,7 +88,7 @@ def job_tools(app: App) -> list[Tool]:
         if saved := await saving.saved_before(context):
             return saved
         fields: Arguments = {"text": prompt, "needs": read_needs(app, needs or (), prompt)}
-        found = await saving.time_meant(context, saving.dialogue(context), when)
+        found = await saving.time_meant(context, Dialogue.of(context), when)
         await consent.get(app, context, "schedule_task", fields, found.schedule, None)
         return await saving.save(app, context, PROMPT, found, [context.turn.address], **fields)
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from datetime import date
 
 from msgspec.structs import replace
 from sqlalchemy import Connection
@@ -42,6 +43,11 @@ async def view_for(request: Request, name: str) -> View:
 async def open_texts(app: App, actor: Principal) -> list[str]:
     view = await open_view(app, actor, "")
     return [item.text for item in await app.store.read(lambda db: view.open_items(db, view.lists(db)))]
+
+
+async def for_the_day(app: App, actor: Principal, today: date) -> Outcome:
+    view = await open_view(app, actor, "")
+    return await app.store.read(wording.overview, view, today)
 
 
 async def show(request: Request, name: str) -> Step:

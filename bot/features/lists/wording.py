@@ -30,8 +30,7 @@ def listing(db: Connection, view: View, lists: Sequence[List], news: Outcome | N
         lines = [f"- {described(db, view, item)}" for item in some]
         if more := len(items) - len(some):
             lines.append(f"- {tr('and {count} more: ask for this list by name', count=more)}")
-        title = view.title(twins[0])
-        title = title[:1].upper() + title[1:]
+        title = _capitalised(view.title(twins[0]))
         blocks.append("\n".join([f"**{title}**", *lines]) if lines else tr("{list} is empty.", list=title))
         shown += some
     blocks = blocks or [tr("Nothing is on a list here yet.")]
@@ -44,6 +43,29 @@ def listing(db: Connection, view: View, lists: Sequence[List], news: Outcome | N
         [*lists, *shown, *judged, *news.shown],
         [(label, f"{command} in {again}") for label, command in [*buttons, *news.buttons]],
     )
+
+
+def overview(db: Connection, view: View, today: date) -> Outcome:
+    """Each list's size, with what is due by today or assigned to the reader."""
+    lines: list[str] = []
+    shown: list[List | Todo] = []
+    reader = [] if view.actor.room else view.actor.person.scopes
+    for twins in view.grouped(view.lists(db)):
+        items = view.open_items(db, twins)
+        pressing = [
+            one for one in items if (one.due <= today.isoformat() if one.due else one.assignee in reader)
+        ]
+        if items:
+            lines.append(
+                f"- {tr('{list}: {count} open', list=_capitalised(view.title(twins[0])), count=len(items))}"
+            )
+            lines += [f"  - {described(db, view, item)}" for item in pressing[:MOST_BUTTONS]]
+            shown += [*twins, *pressing[:MOST_BUTTONS]]
+    return Outcome("\n\n".join(filter(None, ["\n".join(lines), tr(UNREACHABLE) * view.unreachable])), shown)
+
+
+def _capitalised(title: str) -> str:
+    return title[:1].upper() + title[1:]
 
 
 def described(db: Connection, view: View, item: Todo) -> str:

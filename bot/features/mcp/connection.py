@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import httpx2
 from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
+from mcp.client.oauth import AuthorizationRequiredError, OAuthError
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
@@ -17,6 +18,7 @@ from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
 from agent.processes import Hung, watchdog
 from agent.telemetry import OPT_OUTS
 from agent.tools.base import ToolError
+from bot.features.connections.service import LoginRefused
 from bot.features.mcp.config import McpConfig
 from proxies.settings import proxy_for
 
@@ -24,20 +26,19 @@ log = logging.getLogger(__name__)
 MAX_PAGES = 100
 MAX_BYTES = 32 << 20  # of one message over SSE
 ONLY_SSE = (400, 404, 405)  # how a server of the older transport answers the first POST
-REFUSALS = {
-    401: "it wants a sign-in (HTTP 401), so the operator must give it a valid token under `headers`",
-    403: "it does not allow the operator's token (HTTP 403)",
-}
+FORBIDDEN = "it does not allow that to this account (HTTP 403)"
 T = TypeVar("T")
 
 
 class Connection:
-    def __init__(self, name: str, config: McpConfig, log_file: Path) -> None:
+    def __init__(self, name: str, config: McpConfig, log_file: Path, auth: httpx2.Auth | None = None) -> None:
         self.name = name
         self.config = config
         self.tools: list[types.Tool] = []
         self.has_resources = False
         self._status = 0  # of the last HTTP answer
+        self._auth = auth
+        self._wants_sign_in = False
         self._log_file = log_file
         self._client: Client | None = None
         self._problem = "it was stopped"
@@ -59,6 +60,8 @@ class Connection:
 
     async def ready(self) -> None:
         await self._start_ended.wait()
+        if self._wants_sign_in:
+            raise self._sign_in_needed()
         if not self._client:
             raise ToolError(f"The MCP server {self.name} did not start: {self._problem}.")
         if self._tools_changed:
@@ -66,7 +69,7 @@ class Connection:
             try:
                 async with asyncio.timeout(self.config.timeout):
                     self.tools = await self._list_tools(self._client)
-            except (MCPError, TimeoutError) as error:
+            except (MCPError, OAuthError, TimeoutError) as error:
                 log.warning("MCP server %s did not list its changed tools: %s", self.name, error)
 
     async def request(self, send: Callable[[Client], Awaitable[T]]) -> T:
@@ -81,8 +84,13 @@ class Connection:
         except RequestTimeoutError:
             seconds = self.config.timeout
             raise ToolError(f"{self.name} gave no answer in {seconds:g} s; the outcome is unknown.") from None
-        except MCPError as error:
-            raise ToolError(f"{self.name} refused the call: {REFUSALS.get(self._status, error)}") from None
+        except (MCPError, OAuthError) as error:
+            if self._is_unauthorized(error):
+                self._ending.set()
+                raise self._sign_in_needed() from None
+            raise ToolError(
+                f"{self.name} refused the call: {FORBIDDEN if self._status == 403 else error}"
+            ) from None
         finally:
             self._calls -= 1
 
@@ -94,7 +102,7 @@ class Connection:
                 async with asyncio.timeout(self.config.timeout), guard:
                     await self._client.list_tools(cache_mode="bypass")
                 return True
-        except (MCPError, TimeoutError, Hung) as error:
+        except (MCPError, OAuthError, TimeoutError, Hung) as error:
             log.warning("MCP server %s stopped answering: %s", self.name, _cause(error))
         self._ending.set()
         return False
@@ -115,12 +123,27 @@ class Connection:
                 await self._serve(sse=True)
         except Exception as error:
             status = f"it answered with HTTP status {self._status}" if self._status >= 400 else ""
-            self._problem = REFUSALS.get(self._status) or status or _cause(error)
+            self._problem = FORBIDDEN if self._status == 403 else status or _cause(error)
+            self._wants_sign_in = self._is_unauthorized(error)
             output = f"; its output is in {self._log_file}" if self.config.command else ""
             log.warning("MCP server %s failed: %s%s", self.name, self._problem, output)
         finally:
             self._client = None
             self._start_ended.set()
+
+    def _is_unauthorized(self, error: BaseException) -> bool:
+        first = _first(error)
+        return (
+            isinstance(first, AuthorizationRequiredError)
+            if isinstance(first, OAuthError)
+            else self._status == 401
+        )
+
+    def _sign_in_needed(self) -> LoginRefused:
+        return LoginRefused(
+            f"The MCP server {self.name} wants a sign-in (HTTP 401). Tell the user to send "
+            f"`/connect {self.name}` in their direct chat."
+        )
 
     async def _serve(self, sse: bool) -> None:
         async with asyncio.timeout(self.config.start_timeout) as starting, AsyncExitStack() as stack:
@@ -140,6 +163,7 @@ class Connection:
 
         return httpx2.AsyncClient(
             headers=self.config.headers,
+            auth=self._auth,
             timeout=httpx2.Timeout(30, read=None),
             transport=httpx2.AsyncHTTPTransport(proxy=proxy_for(self.config.url)),
             event_hooks={"response": [note_status]},
@@ -188,7 +212,10 @@ class Connection:
         self._tools_changed |= isinstance(message, types.ToolListChangedNotification)
 
 
+def _first(error: BaseException) -> BaseException:
+    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
 def _cause(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+    error = _first(error)
     return "it took too long" if isinstance(error, TimeoutError) else str(error) or type(error).__name__

@@ -1,16 +1,14 @@
 """What a server answers, as text for the model. Pictures and other files are saved in the workspace."""
 
-import asyncio
 import base64
 import json
 import mimetypes
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from agent import workspace
+from agent import file_records, workspace
 from agent.approvals import digest
 from agent.context import TurnContext
-from memory.chats import files
 
 if TYPE_CHECKING:
     from mcp import types
@@ -58,13 +56,9 @@ def _says_the_same(text: str, data: object) -> bool:
 
 async def _saved(context: TurnContext, encoded: str, media_type: str) -> str:
     """A failure is only told: the call itself has been carried out, and must not look failed."""
-    turn = context.turn
-    suffix = mimetypes.guess_extension(media_type) or ".bin"
-    path = f".results/{turn.author}/{digest(context.call, encoded)}{suffix}"
+    name = digest(context.call, encoded) + (mimetypes.guess_extension(media_type) or ".bin")
     try:
-        content = base64.b64decode(encoded)
-        await context.step(files.add, turn, "saved", [files.in_workspace(turn.scope, path)], (), True)
-        await asyncio.to_thread(workspace.write_bytes, context.workspace, path, content)
+        path = await file_records.save_result(context, name, base64.b64decode(encoded))
     except (ValueError, workspace.WorkspaceError) as error:
         return f"[A file came, and could not be saved: {error}]"
     looking = ", and vision_analyze looks at it" if media_type.startswith("image/") else ""

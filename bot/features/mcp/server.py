@@ -19,6 +19,7 @@ from agent.tools.base import Approval, Arguments, Result, Tool, ToolError
 from bot.features.mcp import results
 from bot.features.mcp.config import McpConfig
 from i18n import english
+from memory.errors import Refusal
 
 if TYPE_CHECKING:
     from mcp import Client, types
@@ -50,7 +51,7 @@ class Server:
             return self._tools
         try:
             connection = await self._connected()
-        except ToolError as error:  # logged where it happened
+        except Refusal as error:  # logged where it happened
             self.fault = str(error)
             self._retry_at = time.monotonic() + RETRY_SECONDS
             return self._tools
@@ -72,11 +73,19 @@ class Server:
         async with self._starting:
             if not (self._connection and self._connection.alive):
                 await self.close()
-                module = await asyncio.to_thread(import_module, "bot.features.mcp.connection")  # slow
-                self._connection = module.Connection(self.name, self.config, self._log_file)
+                await load_sdk()
+                self._connection = self._open()
             connection: Connection = self._connection
         await connection.ready()
         return connection
+
+    def _open(self) -> "Connection":
+        from bot.features.mcp.connection import Connection
+
+        return Connection(self.name, self.config, self._log_file)
+
+    async def _result(self, text: str, failed: bool = False) -> Result:
+        return Result(text, failed=failed)
 
     async def _request(self, send: Callable[["Client"], Awaitable[T]], read_only: bool) -> T:
         """A read is repeated on a new connection. Anything else is sent once, to a server seen to be up."""
@@ -97,16 +106,18 @@ class Server:
         return not threat
 
     def _resource_reader(self) -> Tool:
-        async def read(context: TurnContext, /, uri: str = "", page: str = "", **_: object) -> str:
+        async def read(context: TurnContext, /, uri: str = "", page: str = "", **_: object) -> Result:
             if uri:
                 found = await self._request(lambda client: client.read_resource(uri), True)
-                return "\n".join([await results.of_resource(context, part) for part in found.contents])
-            return results.listing(await self._request(lambda c: c.list_resources(cursor=page or None), True))
+                parts = [await results.of_resource(context, part) for part in found.contents]
+                return await self._result("\n".join(parts))
+            listed = await self._request(lambda client: client.list_resources(cursor=page or None), True)
+            return await self._result(results.listing(listed))
 
         description = f"Read a resource (a file or a record) of {self.name}. Without a uri, list them."
         schema = {"type": "object", "properties": {"uri": {"type": "string"}, "page": {"type": "string"}}}
         spec = ToolSpec(_tool_name(self.name, READ_RESOURCE), description, schema)
-        return Tool(read, "read", role=self.config.role, rare=True, untrusted=True, declared=spec)
+        return Tool(read, "read", role=self.config.least_role, rare=True, untrusted=True, declared=spec)
 
     def _wrap(self, tool: "types.Tool") -> Tool:
         name = _tool_name(self.name, tool.name)
@@ -119,7 +130,7 @@ class Server:
             result = await self._request(
                 lambda client: client.call_tool(tool.name, arguments, self.config.timeout), read_only
             )
-            return Result(await results.of_call(context, result), failed=result.is_error)
+            return await self._result(await results.of_call(context, result), result.is_error)
 
         def approval(context: TurnContext, arguments: Arguments) -> Approval:
             deed = escape_markdown(re.sub(r"(?<=[a-z])(?=[A-Z])|[_-]", " ", tool.name).lower())
@@ -128,18 +139,25 @@ class Server:
                 name=escape_markdown(self.name),
                 deed=deed,
             )
-            return Approval(_in_lines(arguments), question, name, approver=self.config.role, needs=(name,))
+            return Approval(
+                _in_lines(arguments), question, name, approver=self.config.least_role, needs=(name,)
+            )
 
         description = (tool.description or tool.title or tool.name)[:MAX_DESCRIPTION]
         return Tool(
             call,
             "read" if read_only else "execute",
-            role=self.config.role,
+            role=self.config.least_role,
             rare=True,
             untrusted=True,
             approval=None if read_only else approval,
             declared=ToolSpec(name, description, tool.input_schema),
         )
+
+
+async def load_sdk() -> None:
+    """In a thread, as it takes most of a second."""
+    await asyncio.to_thread(import_module, "bot.features.mcp.connection")
 
 
 def _tool_name(server: str, tool: str) -> str:

@@ -1,11 +1,9 @@
 """Tools that reach people: asking the sender, and sending text or files."""
 
 import asyncio
-from pathlib import Path, PurePosixPath
 
 from adapters.markdown import escape_markdown
-from agent import workspace
-from agent.approvals import digest
+from agent import file_records
 from agent.context import TurnContext
 from agent.shares import downloads
 from agent.tools.base import Result, ToolError, tool
@@ -49,18 +47,9 @@ async def send_message(context: TurnContext, text: str, to: str = "") -> Result:
 async def send_file(context: TurnContext, path: str, caption: str = "", to: str = "") -> str:
     """Send a workspace file here, or to someone."""
     async with downloads.memory_for(context.audience.scope, FILE_LIMIT):
-        copy = await asyncio.to_thread(_snapshot, context, path)
+        copy = await asyncio.to_thread(file_records.snapshot, context, path, FILE_LIMIT)
     await context.chat.send(caption, file=copy, to=to, call=context.call)
     return "Queued for delivery."
-
-
-def _snapshot(context: TurnContext, path: str) -> Path:
-    """Copy a workspace file to where no sandboxed process can swap it for a link."""
-    name = f"{digest(context.turn.id, context.call, path)}/{PurePosixPath(path).name}"
-    copy = context.files / name
-    if not copy.is_file():  # one from before a restart may be what the sender agreed to
-        workspace.write_bytes(context.files, name, workspace.read_bytes(context.workspace, path, FILE_LIMIT))
-    return copy
 
 
 def install(app: App) -> None:

@@ -2,13 +2,16 @@ from functools import partial
 
 from agent.agent import Stability
 from bot.app import App
+from bot.features.connections.service import Connections
 from bot.features.shell import contents, files
 from bot.features.shell.code import code_tool
 from bot.features.shell.tools import Shell
 
+AFTER = ("connections",)
+
 
 def install(app: App) -> None:
-    shell = Shell(app.sandbox)
+    shell = Shell(app.sandbox, app.get(Connections))
     app.agent.toolbox.add(*shell.tools(), *files.TOOLS, code_tool(app.agent, app.sandbox))
     app.agent.hooks.add("before_tool_call", shell.guard_network)
     if {"terminal", "execute_code"} & set(app.agent.toolbox.names):

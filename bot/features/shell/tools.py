@@ -17,6 +17,8 @@ from agent.sandbox import CommandResult, Output, Sandbox, SandboxError
 from agent.sandbox.hosts import ANY_HOST, covers, in_words, wanted
 from agent.tools.base import Approval, Arguments, Result, Tool, ToolError
 from bot.extras import require
+from bot.features.connections.service import KEY, Connections, keys_for
+from bot.gateway.chat import actor_of
 from i18n import english
 
 MAX_RUNNING = 4  # background commands in one scope
@@ -57,8 +59,9 @@ def as_result(finished: CommandResult) -> Result:
 
 
 class Shell:
-    def __init__(self, sandbox: Sandbox) -> None:
+    def __init__(self, sandbox: Sandbox, connections: Connections | None = None) -> None:
         self.sandbox = sandbox
+        self._connections = connections
         self._background: defaultdict[int, dict[str, Background]] = defaultdict(dict)
 
     def tools(self) -> list[Tool]:
@@ -71,7 +74,7 @@ class Shell:
         ) -> Result:
             async def run(**options: Any) -> CommandResult:
                 finished = await self.sandbox.run(
-                    command, context.workspace, network=network, hosts=approved, **options
+                    command, context.workspace, network=network, hosts=approved, secrets=keys, **options
                 )
                 if not finished.unapproved:
                     return finished
@@ -80,6 +83,9 @@ class Shell:
                 return replace(finished, output=f"{finished.output}\n{hint}")
 
             approved = [ANY_HOST] if self._grant(command) in context.granted else _hosts_of(context.granted)
+            named = wanted(command, hosts or ()) if network and context.has_connection(KEY) else []
+            if keys := await self._keys(context, command, named):
+                approved = named
             if background:
                 return await self._start(context, command, network, run)
             finished = await run(scheduled=context.scheduled)
@@ -92,6 +98,17 @@ class Shell:
             Tool(terminal, "execute", approval=self.approval),
             Tool(self.process, "execute", rare=True, keeps_state=True),
         ]
+
+    async def _keys(self, context: TurnContext, command: str, hosts: list[str]) -> dict[str, str]:
+        """The sender's keys for a command that is to reach only these hosts."""
+        if not (self._connections and (chosen := keys_for(context, command, hosts))):
+            return {}
+        if not self.sandbox.proxied:
+            raise ToolError("This sandbox cannot keep a command to a key's hosts, so it is given no keys.")
+        current = await self._connections.usable(await actor_of(context), KEY)
+        return {
+            key.name: self._connections.secret(key) for key in current if key.id in (one.id for one in chosen)
+        }
 
     def _description(self) -> str:
         """True for every sender, as a room has one list of tools."""

@@ -79,16 +79,13 @@ def write(folder: Path, files: Mapping[str, bytes]) -> None:
         (folder / path).write_bytes(data)
 
 
-def unmet(
-    header: Header, tools: Collection[str], env: Collection[str], has_program: Callable[[str], object]
-) -> str:
+def unmet(header: Header, tools: Collection[str], has_program: Callable[[str], object]) -> str:
     """What the skill lacks here, or nothing. `tools` also holds the names of tool sets."""
     if header.systems and sys.platform not in header.systems:
         return f"it is for {', '.join(header.systems)}"
     missing = [program for program in header.programs if not has_program(program)]
     if header.any_program and not any(map(has_program, header.any_program)):
         missing.append(" or ".join(header.any_program))
-    missing += [f"${variable}" for variable in header.variables if variable not in env]
     missing += [f"the OpenClaw setting {setting}" for setting in header.settings]
     missing += [f"the tool {tool}" for tool in header.tools if tool not in tools]
     if missing:

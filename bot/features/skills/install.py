@@ -56,7 +56,7 @@ async def run_review(app: App, run: Run, reviewed: Reviewed) -> Reply:
 def install(app: App) -> None:
     agent = app.agent
     config = app.settings("skills", SkillsConfig)
-    library = Library(app.store, app.searcher, app.home, config, agent.toolbox.names, app.config.env)
+    library = Library(app.store, app.searcher, app.home, config, agent.toolbox.names)
     agent.toolbox.add(*skill_tools(library))
     agent.prompt_sections.append((Stability.PER_CHAT, partial(offering.section, library)))
     agent.prompt_sections.append((Stability.PER_CHAT, partial(offering.own_section, library)))

@@ -6,7 +6,7 @@ import shutil
 import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -67,8 +67,7 @@ class Library:
     searcher: Searcher
     home: Path
     config: SkillsConfig
-    tools: Collection[str] = ()  # like `env`, a live view of the names that skills may require
-    env: Collection[str] = field(default=(), repr=False)
+    tools: Collection[str] = ()  # a live view of the names that skills may require
 
     def __post_init__(self) -> None:
         more = [self.home / Path(folder).expanduser() for folder in self.config.folders]
@@ -180,7 +179,7 @@ class Library:
             elif skill.name in taken:
                 skill.unavailable = "another skill of this name comes first"
             elif skill.name not in self.config.enabled:
-                skill.unavailable = folders.unmet(skill, tools, self.env, has_program)
+                skill.unavailable = folders.unmet(skill, tools, has_program)
             if skill.usable:
                 taken.add(skill.name)
             judged[folder.key] = skill

@@ -10,6 +10,7 @@ from agent import workspace
 from agent.agent import Notes
 from agent.context import TurnContext
 from agent.scanner import scan
+from bot.features.connections.service import note_on_keys
 from bot.features.skills.format import MAX_FILE_BYTES, SkillError
 from bot.features.skills.library import RESCAN_SECONDS, Library, Skill
 from memory import text_files
@@ -90,6 +91,8 @@ async def load(library: Library, context: TurnContext, skill: Skill, file: str =
     if files and context.person.is_at_least("member"):
         await asyncio.to_thread(_copy, files, context.workspace, folder)
         body += f"\n\nIts files are in {folder}/ in the workspace: {', '.join(list(files)[:FILES_NAMED])}"
+    if skill.variables:
+        body += f"\n\n{note_on_keys(context, skill.variables, body)}"
     if row := skill.learned:
         await context.store.write(skills.record_task, row.id, row.number, "used", task_of(context))
     return f"Skill {skill.name} ({skill.trust}):\n\n{body}"

@@ -40,6 +40,7 @@ def upgrade() -> None:
     _add_waiting_rooms()
     _withhold_erased_people()
     _add_languages()
+    _add_connections()
     _index_owners()  # last, so that it covers the tables that the other steps add
 
 
@@ -225,6 +226,27 @@ def _add_limits() -> None:
 def _add_needs_of_jobs() -> None:
     for name in ("needs", "lacks"):
         op.add_column("jobs", _column(name, sa.JSON, server_default="[]"))
+
+
+def _add_connections() -> None:
+    op.add_column("inbox", _column("pinned", sa.JSON, nullable=True))
+    op.create_table(
+        "connections",
+        _column("id", primary_key=True),
+        _column("scope"),
+        _column("author"),
+        _column("kind", sa.Text),
+        _column("name", sa.Text),
+        _column("settings", sa.JSON),
+        _column("secret", sa.Text),
+        _column("state", sa.Text),
+        _column("failing_since", sa.Double, nullable=True),
+        _column("shows_busy", sa.Boolean),
+        _column("created", sa.Double),
+        sqlite_autoincrement=True,
+    )
+    key = (_column(name, primary_key=True, autoincrement=False) for name in ("connection", "scope"))
+    op.create_table("loans", *key, _column("author"))
 
 
 def _partial_index(table: str, column: str, condition: str) -> None:

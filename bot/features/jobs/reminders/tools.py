@@ -14,6 +14,7 @@ from agent.tools.base import Arguments, Result, Shorthand, Tool, ToolError
 from bot.access import Principal
 from bot.app import App
 from bot.features.jobs import saving, service
+from bot.features.jobs.dialogue import Dialogue
 from bot.features.jobs.kinds import JobKinds
 from bot.features.jobs.reminders import choosing, naming, recipients
 from bot.features.jobs.reminders import service as reminders
@@ -34,7 +35,7 @@ def reminder_tools(app: App) -> list[Tool]:
         """Set a new reminder, once or repeating; `to` only if it is for someone else."""
         if saved := await saving.saved_before(context):
             return saved
-        dialogue = saving.dialogue(context)
+        dialogue = Dialogue.of(context)
         readers, note = await recipients.meant(context, dialogue, to, text, when)
         found, nag = await saving.time_meant(context, dialogue, when), 0
         if until_done and (not context.small_model or UNTIL.occur_in(words(saving.own_words(context)))):
@@ -49,7 +50,7 @@ def reminder_tools(app: App) -> list[Tool]:
         """Move, snooze or reword an existing reminder."""
         if saved := await saving.saved_before(context):
             return saved
-        dialogue = saving.dialogue(context)
+        dialogue = Dialogue.of(context)
         said = saving.own_words(context)
         says_later = LATER.occur_in(words(said))
         job = await choosing.meant(context, dialogue, reminder, apart=f"{when} {text}")
@@ -77,7 +78,7 @@ def reminder_tools(app: App) -> list[Tool]:
 
     async def cancel_reminder(context: TurnContext, reminder: str) -> Result:
         """Delete a reminder, named by its words or number."""
-        job = await choosing.meant(context, saving.dialogue(context), reminder)
+        job = await choosing.meant(context, Dialogue.of(context), reminder)
         if isinstance(job, Result):
             return job
         if job.scope not in context.audience.own:
@@ -95,7 +96,7 @@ def reminder_tools(app: App) -> list[Tool]:
         """Mark a reminder as done."""
         if context.scheduled:
             raise ToolError("Only a person can confirm a reminder.")
-        job = await choosing.meant(context, saving.dialogue(context), reminder, answering=True)
+        job = await choosing.meant(context, Dialogue.of(context), reminder, answering=True)
         if isinstance(job, Result):
             return job
         return await _done(context, partial(reminders.confirm, job_id=job.id))
@@ -108,7 +109,7 @@ def reminder_tools(app: App) -> list[Tool]:
         """Have an existing reminder nag until it is confirmed. every: an interval, or "off"."""
         if context.scheduled:
             raise ToolError(saving.NOT_FROM_A_JOB)
-        job = await choosing.meant(context, saving.dialogue(context), reminder)
+        job = await choosing.meant(context, Dialogue.of(context), reminder)
         if isinstance(job, Result):
             return job
         seconds = reminders.nag_interval(every, context.person.locale)

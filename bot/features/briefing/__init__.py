@@ -1,0 +1,1 @@
+"""The morning briefing, and the weather."""

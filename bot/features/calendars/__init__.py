@@ -1,0 +1,1 @@
+"""CalDAV calendars and ICS feeds: reading them, changing events, free times and reminders."""

@@ -1,0 +1,38 @@
+"""`/calendar`."""
+
+import re
+import time
+
+from bot.app import App
+from bot.commands import Call
+from bot.errors import UserError
+from bot.features.calendars import reminding, service, times
+from bot.features.calendars.service import Calendars
+from bot.features.jobs import service as jobs
+from bot.gateway.turns import Reply
+from i18n import tr, tr_noop
+from i18n.answers import yes_or_no
+
+USAGE = tr_noop("[DAY | remind 15m|off | busy on|off]")
+LEAD = re.compile(r"(\d{1,5})\s*([mhd分小時时天日]?)\w*")
+MINUTES = dict.fromkeys("h小時时", 60) | dict.fromkeys("d天日", 1440)
+
+
+async def calendar(call: Call[App]) -> Reply:
+    app, actor = call.app, call.principal
+    action, value, number = [*call.argument.lower().split(None, 2), "", "", ""][:3]
+    if action == "busy" and (value == "on" or yes_or_no(value) or jobs.is_off(value)):
+        return Reply.written(lambda db: service.show_busy(db, actor, not jobs.is_off(value), number))
+    if action == "remind" and jobs.is_off(value):
+        return Reply.written(lambda db: reminding.subscribe(db, app, actor, call.lane, None))
+    lead = LEAD.fullmatch(f"{value}{number}" or "15")
+    if action == "busy" or (action == "remind" and not lead):
+        raise UserError(tr("Write it like this: {usage}", usage=f"`/calendar {tr(USAGE)}`"))
+    await app.get(Calendars).connected(actor)
+    zone = await jobs.dialogue_in(call).known_zone()
+    if action == "remind" and lead:
+        minutes = int(lead[1]) * MINUTES.get(lead[2], 1)
+        return Reply.written(lambda db: reminding.subscribe(db, app, actor, call.lane, minutes))
+    first, end = times.window(call.argument, 0, zone, time.time(), call.person.locale)
+    agenda = await app.get(Calendars).agenda(actor, first, end, zone)
+    return Reply(agenda.text(first, end, zone), sources=agenda.sources, failed=not agenda.sources)

@@ -1,0 +1,24 @@
+from bot.app import App
+from bot.features.calendars import commands
+from bot.features.calendars.connector import CalendarConnector
+from bot.features.calendars.reminding import Reminders
+from bot.features.calendars.service import Calendars
+from bot.features.calendars.tools import CalendarTools
+from bot.features.connections.service import Connections
+from bot.features.jobs.service import JobKinds
+from i18n import tr_noop
+
+AFTER = ("connections", "jobs")
+
+
+def install(app: App) -> None:
+    connections = app.get(Connections)
+    calendars = Calendars(connections)
+    reminders = Reminders(calendars)
+    app.provide(Calendars, calendars)
+    connections.add(CalendarConnector(connections, lambda: calendars.sources))
+    app.get(JobKinds).add(reminders.kind)
+    app.agent.toolbox.add(*CalendarTools(app, calendars).all())
+    app.events.erase.listen(reminders.forget)
+    app.events.close.listen(calendars.close)
+    app.commands.add("calendar", tr_noop("Show your calendar"), commands.calendar, usage=commands.USAGE)

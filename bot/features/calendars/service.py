@@ -1,0 +1,153 @@
+"""The operations on calendars, the same for commands, tools, reminders and the briefing."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from sqlalchemy import Connection
+
+from adapters.markdown import escape_markdown
+from bot.access import Principal
+from bot.errors import UserError
+from bot.features.calendars import wording
+from bot.features.calendars.connector import CALENDAR
+from bot.features.calendars.events import Create, Event, Times
+from bot.features.calendars.times import midnight
+from bot.features.connections.service import Connections
+from i18n import tr, tr_noop
+from memory.errors import Refusal
+from memory.identity import connections
+from memory.identity.connections import PersonalConnection
+from memory.provenance import Source
+
+if TYPE_CHECKING:
+    from bot.features.calendars.sources import Sources
+
+__all__ = ["CALENDAR", "Agenda", "Calendars", "wording"]
+MOST_SHOWN = 150
+NONE = tr_noop("No calendar is connected here. `/connect calendar` adds yours, in our direct chat.")
+
+
+@dataclass
+class Agenda:
+    events: list[Event] = field(default_factory=list)  # by their start
+    problems: list[str] = field(default_factory=list)  # a sentence for each calendar that is not all there
+    sources: list[Source] = field(default_factory=list)  # the connections that were read
+
+    def text(self, first: date, end: date, zone: str, in_detail: bool = False) -> str:
+        shown = wording.by_day(self.events[:MOST_SHOWN], first, zone, in_detail)
+        more = (
+            [tr("and {count} more", count=len(self.events) - MOST_SHOWN)] if self.events[MOST_SHOWN:] else []
+        )
+        shown = shown or (wording.nothing(first, end) if self.sources else "")
+        return "\n\n".join(filter(None, [shown, *more, *map(escape_markdown, self.problems)]))
+
+
+class Calendars:
+    def __init__(self, known: Connections) -> None:
+        self._known = known
+
+    @cached_property
+    def sources(self) -> "Sources":
+        from bot.features.calendars.sources import Sources
+
+        return Sources(self._known)
+
+    async def close(self) -> None:
+        if "sources" in vars(self):
+            await self.sources.close()
+
+    async def connected(self, actor: Principal) -> list[PersonalConnection]:
+        if not (found := await self._known.usable(actor, CALENDAR)):
+            raise UserError(tr(NONE))
+        return found
+
+    async def agenda(self, actor: Principal, first: date, end: date, zone: str) -> Agenda:
+        return await self.read(await self.connected(actor), midnight(first, zone), midnight(end, zone), zone)
+
+    async def read(
+        self,
+        wanted: Sequence[PersonalConnection],
+        start: float,
+        end: float,
+        zone: str,
+        unattended: bool = False,
+    ) -> Agenda:
+        """A calendar that fails is named, and the others are still read."""
+        agenda = Agenda()
+
+        async def add(connection: PersonalConnection) -> None:
+            try:
+                async with self._known.using(connection, unattended):
+                    found = await self.sources.events(connection, start, end, zone)
+            except Refusal as cause:
+                agenda.problems.append(tr("{name} is missing: {cause}", name=connection.name, cause=cause))
+                return
+            agenda.events += found.events
+            agenda.sources.append(connection.source)
+            if found.unreadable:
+                count = found.unreadable
+                agenda.problems.append(
+                    tr("Unreadable events in {name}: {count}.", name=connection.name, count=count)
+                )
+
+        await asyncio.gather(*map(add, wanted))
+        # A shared calendar can come through two connections. The copy that can be changed is kept.
+        distinct = {
+            (one.uid, one.start, one.title): one for one in sorted(agenda.events, key=lambda e: e.url)
+        }
+        agenda.events = sorted(distinct.values(), key=lambda one: (one.start, not one.all_day, one.title))
+        return agenda
+
+    async def add(self, actor: Principal, event: Create, calendar: str) -> tuple[str, Source]:
+        """To the calendar of that name, or else the first. Returns its name."""
+        choices = []
+        for connection in (one for one in await self.connected(actor) if "url" in one.settings):
+            async with self._known.using(connection):
+                choices += [(connection, one) for one in await self.sources.writable(connection)]
+            if choices and not calendar:
+                break
+        if not choices:
+            raise Refusal(tr("The calendars here can only be read. To change events, connect one by CalDAV."))
+        wanted = calendar.casefold().strip()
+        found = [pair for pair in choices if wanted == pair[1].name.casefold()]
+        found = found or [pair for pair in choices if wanted in f"{pair[1].name} {pair[0].name}".casefold()]
+        if not found:
+            names = ", ".join(one.name for _, one in choices)
+            raise Refusal(tr("No calendar has that name. There are: {names}.", names=names))
+        connection, chosen = found[0]
+        async with self._known.using(connection):
+            await self.sources.create(connection, chosen, event)
+        return chosen.name or connection.name, connection.source
+
+    async def change(
+        self, actor: Principal, connection: int, url: str, occurrence: str | None, times: Times | None
+    ) -> Source:
+        """As `Sources.change`."""
+        if not (found := next((one for one in await self.connected(actor) if one.id == connection), None)):
+            raise UserError(tr(NONE))
+        async with self._known.using(found):
+            await self.sources.change(found, url, occurrence, times)
+        return found.source
+
+
+def show_busy(db: Connection, actor: Principal, allowed: bool, number: str = "") -> str:
+    """For all of the actor's calendars, or the one with that number."""
+    own = [one for one in connections.owned_by(db, actor.person.scopes) if one.kind == CALENDAR]
+    if not (own := [one for one in own if number.lstrip("#") in ("", str(one.id))]):
+        raise UserError(tr(NONE))
+    for connection in own:
+        connections.change(db, connection.id, shows_busy=allowed)
+    if not allowed:
+        return tr("Nobody else can see when you are busy by {names}.", names=_names(own))
+    return tr(
+        "Members can now ask when you are free by {names}, also in groups. They never see what an event is.",
+        names=_names(own),
+    )
+
+
+def _names(own: Sequence[PersonalConnection]) -> str:
+    return escape_markdown(", ".join(one.name for one in own))

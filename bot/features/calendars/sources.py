@@ -1,0 +1,100 @@
+"""Reads and changes the events of one connection."""
+
+import asyncio
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from yarl import URL
+
+from agent.parsers import ParserPool
+from agent.processes import Hung
+from agent.shares import downloads
+from bot.features.calendars.caldav import CalDav, Calendar
+from bot.features.calendars.events import Change, Create, Expand, Expanded, Times
+from bot.features.connections.service import Connections, LoginRefused, Unreachable, bad_status
+from i18n import tr
+from memory.errors import Refusal
+from memory.identity.connections import PersonalConnection
+
+PARSE_SECONDS = 30
+FEED_BYTES = 30 << 20
+T = TypeVar("T")
+
+
+def is_feed(connection: PersonalConnection) -> bool:
+    return "url" not in connection.settings  # a feed's address is its secret
+
+
+class Sources:
+    def __init__(self, connections: Connections) -> None:
+        self._connections = connections
+        self._parsers = ParserPool("The calendar reader", Path(__file__).with_name("ical.py"))
+
+    async def close(self) -> None:
+        await self._parsers.close()
+
+    async def events(self, connection: PersonalConnection, start: float, end: float, zone: str) -> Expanded:
+        window = Expand([], start, end, zone, connection.settings.get("user", ""))
+        if is_feed(connection):
+            found = await self.feed(self._connections.secret(connection), window, connection.scope)
+            places = [(connection.name, "")]
+        else:
+            server = await self._server(connection)
+            calendars = await server.calendars(URL(connection.settings["home"], encoded=True))
+            places = []
+            answers = await asyncio.gather(*(server.search(one, start, end) for one in calendars))
+            for calendar, documents in zip(calendars, answers, strict=True):
+                window.documents += documents.values()
+                places += [(calendar.name or connection.name, url * calendar.writable) for url in documents]
+            found = await self._ask(window, Expanded, connection.scope) if places else Expanded([], 0)
+        for event in found.events:
+            event.connection, (event.calendar, event.url) = connection.id, places[event.document]
+        return found
+
+    async def feed(self, address: str, window: Expand, scope: int) -> Expanded:
+        async with downloads.memory_for(scope, FEED_BYTES):
+            response = await self._connections.network.request("GET", URL(address))
+            if response.status in (401, 403, 404, 410):
+                raise LoginRefused(bad_status(response.url, response.status))
+            if b"BEGIN:VCALENDAR" not in response.body[:1000].replace(b"\0", b"").upper():
+                raise Unreachable(
+                    tr(
+                        "{host} sent no calendar. A feed's address usually ends in .ics.",
+                        host=response.url.host,
+                    )
+                )
+            window.documents = [response.body]
+            return await self._ask(window, Expanded, scope)
+
+    async def writable(self, connection: PersonalConnection) -> list[Calendar]:
+        server = await self._server(connection)
+        found = await server.calendars(URL(connection.settings["home"], encoded=True))
+        return [calendar for calendar in found if calendar.writable]
+
+    async def create(self, connection: PersonalConnection, calendar: Calendar, event: Create) -> None:
+        """Its UID names its resource, so a repeat makes no second event."""
+        document = await self._ask(event, bytes, connection.scope)
+        await (await self._server(connection)).put(f"{calendar.url.rstrip('/')}/{event.uid}.ics", document)
+
+    async def change(
+        self, connection: PersonalConnection, url: str, occurrence: str | None, times: Times | None
+    ) -> None:
+        """With no `times` it cancels: one occurrence, or with `None` the whole series."""
+        server = await self._server(connection)
+        if old := await server.get(url):
+            change = Change(old.body, occurrence or "", times)
+            new = b"" if occurrence is None else await self._ask(change, bytes, connection.scope)
+            await server.put(url, new, old.etag)
+        elif times:
+            raise Refusal(tr("That event is no longer in the calendar."))
+
+    async def _server(self, connection: PersonalConnection) -> CalDav:
+        return CalDav(self._connections.network, await self._connections.login(connection))
+
+    async def _ask(self, request: Expand | Create | Change, shape: type[T], scope: int) -> T:
+        try:
+            answer = await self._parsers.ask(msgspec.msgpack.encode(request), PARSE_SECONDS, scope)
+            return msgspec.msgpack.decode(answer, type=shape)
+        except (TimeoutError, MemoryError, Hung, EOFError, ConnectionError, msgspec.DecodeError):
+            raise Unreachable(tr("That calendar is damaged, or too complex to read.")) from None

@@ -1,0 +1,60 @@
+"""Events as Markdown for a chat."""
+
+from collections.abc import Iterable
+from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from adapters.markdown import escape_markdown
+from bot.features.calendars.events import Event, Times
+from bot.features.calendars.times import day_of
+from i18n import tr
+from i18n.formats import day_in_words
+
+
+def day_name(day: date) -> str:
+    return day_in_words(day, "{0:%a} {0.day} {0:%b %Y}", "yMMMEd")
+
+
+def clock(moment: float, zone: str) -> str:
+    return f"{datetime.fromtimestamp(moment, ZoneInfo(zone)):%H:%M}"
+
+
+def hours(times: Event | Times, zone: str) -> str:
+    """Without its first day."""
+    last = day_of(max(times.start, times.end - 1), zone)
+    ends_later = last > day_of(times.start, zone)
+    if times.all_day:
+        return tr("all day, until {day}", day=day_name(last)) if ends_later else tr("all day")
+    if times.end == times.start:
+        return clock(times.start, zone)
+    end = f"{day_name(day_of(times.end, zone))} " * ends_later + clock(times.end, zone)
+    return f"{clock(times.start, zone)}–{end}"
+
+
+def when(times: Event | Times, zone: str) -> str:
+    return f"{day_name(day_of(times.start, zone))}, {hours(times, zone)}"
+
+
+def title(event: Event) -> str:
+    place = f" ({event.location})" if event.location else ""
+    return escape_markdown(f"{event.title or tr('No title')}{place}")
+
+
+def line(event: Event, first: date, zone: str) -> str:
+    """Under its first day, or under the day `first` if it began earlier."""
+    began_before = day_of(event.start, zone) < first and not event.all_day
+    return f"- {(when if began_before else hours)(event, zone)}: {title(event)}"
+
+
+def by_day(events: Iterable[Event], first: date, zone: str, in_detail: bool = False) -> str:
+    days: dict[date, list[str]] = {}
+    for event in events:
+        details = [event.calendar, "repeats" * bool(event.occurrence), event.notes] if in_detail else []
+        shown = " · ".join([line(event, first, zone), *filter(None, details)])
+        days.setdefault(max(first, day_of(event.start, zone)), []).append(shown)
+    return "\n\n".join("\n".join([f"**{day_name(day)}**", *lines]) for day, lines in days.items())
+
+
+def nothing(first: date, end: date) -> str:
+    days = "–".join(dict.fromkeys(map(day_name, (first, end - timedelta(1)))))
+    return tr("No events: {days}.", days=days)

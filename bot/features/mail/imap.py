@@ -1,0 +1,195 @@
+"""One IMAP session. Nothing here marks a message as read."""
+
+import imaplib
+import re
+import socket
+import ssl
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import UTC, date, datetime, timedelta
+
+from imapclient import IMAPClient
+from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, LoginError
+from msgspec import Struct
+
+from bot.features.connections.service import Login, LoginRefused, Unreachable
+from bot.features.mail import headers
+from bot.features.mail.headers import Summary
+from bot.features.mail.presets import Server
+from i18n import tr
+from memory.errors import Refusal
+
+MOST_MB = 35
+MOST_NEW = 200  # in one look; the rest wait for the next
+TRANSIENT = re.compile(r"\[(UNAVAILABLE|INUSE|LIMIT|SERVERBUG)]|temporar|too many|try again later", re.I)
+SPECIAL = {"sent": rb"\Sent", "drafts": rb"\Drafts", "junk": rb"\Junk", "trash": rb"\Trash"}
+SPECIAL |= {"spam": rb"\Junk", "archive": rb"\Archive", "all": rb"\All"}
+
+
+class Query(Struct, frozen=True, kw_only=True):
+    words: str = ""
+    sender: str = ""
+    since: date | None = None
+    unread: bool = False
+    folder: str = ""
+    limit: int = 20
+
+
+class Cursor(Struct, frozen=True, array_like=True):
+    """How far the inbox has been looked at."""
+
+    time: float
+    validity: int = 0
+    uid: int = 0
+
+
+class _Transport(imaplib.IMAP4):
+    def __init__(self, host: str, ready: socket.socket) -> None:
+        self._ready = ready
+        super().__init__(host)
+
+    def _create_socket(self, timeout: float | None) -> socket.socket:
+        return self._ready
+
+    def read(self, size: int) -> bytes:
+        if size > MOST_MB << 20:
+            raise self.abort("too large")
+        return super().read(size)
+
+
+class Mailbox(IMAPClient):
+    def __init__(self, server: Server, ready: socket.socket) -> None:
+        self._ready = ready
+        super().__init__(server.host, server.port, ssl=not server.starttls)
+        self._imap.debug = 0  # or a debug log would hold mail and tokens
+        self.normalise_times = False
+
+    def _create_IMAP4(self) -> imaplib.IMAP4:
+        return _Transport(self.host, self._ready)
+
+    def sign_in(self, login: Login) -> None:
+        try:
+            if login.is_token:
+                self.oauth2_login(login.user, login.secret)
+            elif (both := login.user + login.secret).isascii() and both.isprintable():
+                self.login(login.user, login.secret)
+            else:
+                self.plain_login(login.user, login.secret)
+        except LoginError as error:
+            if isinstance(error.__context__, IMAPClientAbortError) or TRANSIENT.search(str(error)):
+                raise Unreachable(tr("{host} cannot be reached.", host=self.host)) from None
+            raise LoginRefused(
+                tr("{host} does not accept that user name and password.", host=self.host)
+            ) from None
+        if self.has_capability("ID"):  # 163.com opens no folder without it
+            self.id_({"name": "Mynah"})
+
+    def find(self, query: Query) -> tuple[list[Summary], int]:
+        """The newest that match, and how many do."""
+        criteria: list[object] = ["UNDELETED", *["UNSEEN"] * query.unread]
+        criteria += ["SINCE", query.since] if query.since else []
+        for key, text in (("TEXT", query.words), ("FROM", query.sender)):
+            criteria += [part for word in re.findall(r'[^\s\0(){}%*\]"]+', text)[:20] for part in (key, word)]
+        found, total = [], 0
+        for folder in [self._named(query.folder)] if query.folder else self._usual_folders():
+            self.select_folder(folder, readonly=True)
+            uids = sorted(
+                self.search(criteria, None if f"{query.words}{query.sender}".isascii() else "UTF-8")
+            )
+            found += self._summaries(folder, uids[-query.limit :])
+            total += len(uids)
+        return sorted(found, key=lambda one: -one.received)[: query.limit], total
+
+    def new_since(self, cursor: Cursor) -> tuple[list[Summary], Cursor]:
+        """If the server has numbered the inbox anew, the time decides."""
+        now = datetime.now(UTC).timestamp()
+        state = self.select_folder("INBOX", readonly=True)
+        validity = state.get(b"UIDVALIDITY", 1)
+        if validity == cursor.validity:
+            # "9:*" gives the last message even when its number is lower.
+            uids = sorted(uid for uid in self.search(["UID", f"{cursor.uid + 1}:*"]) if uid > cursor.uid)[
+                :MOST_NEW
+            ]
+            return self._summaries("INBOX", uids), Cursor(now, validity, max(uids, default=cursor.uid))
+        last = max(self.search(["UID", "*"]), default=0) if state.get(b"EXISTS") else 0
+        since = datetime.fromtimestamp(cursor.time, UTC).date() - timedelta(1)
+        uids = sorted(uid for uid in self.search(["SINCE", since]) if uid <= last)[-MOST_NEW:]
+        new = [one for one in self._summaries("INBOX", uids) if one.received >= int(cursor.time)]
+        return new, Cursor(now, validity, last)
+
+    def summary(self, folder: str, uid: int) -> Summary:
+        self.select_folder(folder := self._named(folder), readonly=True)
+        if not (found := self._summaries(folder, [uid])):
+            raise Refusal(tr("That mail is no longer there."))
+        return found[0]
+
+    def whole(self, folder: str, uid: int) -> bytes:
+        self.summary(folder, uid)
+        if self.fetch([uid], ["RFC822.SIZE"])[uid][b"RFC822.SIZE"] > MOST_MB << 20:
+            raise Refusal(tr("That mail has more than {size} MB.", size=MOST_MB))
+        return bytes(self.fetch([uid], ["BODY.PEEK[]"])[uid][b"BODY[]"])
+
+    def holds(self, kind: str, message_id: str) -> bool:
+        if not (folder := self.find_special_folder(SPECIAL[kind])):
+            return False
+        self.select_folder(folder, readonly=True)
+        return bool(self.search(["HEADER", "Message-ID", message_id]))
+
+    def file(self, kind: str, message_id: str, raw: bytes) -> None:
+        """In "sent" or "drafts", once."""
+        if not (folder := self.find_special_folder(SPECIAL[kind])):
+            self.create_folder(folder := kind.title())
+        if not self.holds(kind, message_id):
+            self.append(folder, raw, [rb"\Seen", *[rb"\Draft"] * (kind == "drafts")])
+
+    def _usual_folders(self) -> list[str]:
+        flagged = {flag: name for flags, _, name in self.list_folders() for flag in flags}
+        return (
+            [flagged[rb"\All"]]
+            if rb"\All" in flagged
+            else ["INBOX", *filter(None, [flagged.get(rb"\Archive")])]
+        )
+
+    def _named(self, wanted: str) -> str:
+        """Only a name that the server gave goes into a command."""
+        if wanted.upper() == "INBOX":
+            return "INBOX"
+        names = [name for flags, _, name in self.list_folders() if rb"\Noselect" not in flags]
+        found = [name for name in names if name == wanted] or [
+            n for n in names if n.casefold() == wanted.casefold()
+        ]
+        if not found and wanted.lower() in SPECIAL:
+            found = list(filter(None, [self.find_special_folder(SPECIAL[wanted.lower()])]))
+        if not found:
+            raise Refusal(tr("No folder has that name. There are: {names}.", names=", ".join(names[:50])))
+        return str(found[0])
+
+    def _summaries(self, folder: str, uids: Sequence[int]) -> list[Summary]:
+        wanted = ["FLAGS", "INTERNALDATE", f"BODY.PEEK[HEADER.FIELDS ({headers.FIELDS})]"]
+        found = []
+        for uid, data in (self.fetch(uids, wanted) if uids else {}).items():
+            raw = next((value for key, value in data.items() if key.startswith(b"BODY[")), None) or b""
+            received = data[b"INTERNALDATE"].timestamp() if data.get(b"INTERNALDATE") else 0
+            found.append(headers.summary(raw, folder, uid, received, rb"\Seen" not in data.get(b"FLAGS", ())))
+        return found
+
+
+@contextmanager
+def opened(server: Server, login: Login, ready: socket.socket, tls: ssl.SSLContext) -> Iterator[Mailbox]:
+    """The server's own words stay out of every error, as they can repeat what it was sent."""
+    try:
+        mailbox = Mailbox(server, ready)
+        try:
+            if server.starttls:
+                if not mailbox.has_capability("STARTTLS"):
+                    raise ssl.SSLError
+                mailbox.starttls(tls)
+            mailbox.sign_in(login)
+            yield mailbox
+        finally:
+            with suppress(OSError, IMAPClientError):
+                mailbox.shutdown()
+    except IMAPClientAbortError:
+        raise Unreachable(tr("{host} cannot be reached.", host=server.host)) from None
+    except (IMAPClientError, KeyError):
+        raise Unreachable(tr("{host} gave an answer that I cannot read.", host=server.host)) from None

@@ -80,6 +80,11 @@ def change(db: Connection, number: int, /, **values: object) -> None:
     db.execute(update(connections).filter_by(id=number).values(values))
 
 
+def hand_over(db: Connection, connection: PersonalConnection, account: int) -> None:
+    change(db, connection.id, scope=account, author=account)
+    db.execute(update(loans).filter_by(connection=connection.id).values(author=account))
+
+
 def remove(db: Connection, number: int) -> None:
     db.execute(delete(loans).filter_by(connection=number))
     db.execute(delete(connections).filter_by(id=number))

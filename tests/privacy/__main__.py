@@ -8,10 +8,11 @@ import time
 import traceback
 from collections import Counter
 
-from tests.privacy.life import STEPS, Life
+from tests.privacy.accounts import running_servers
+from tests.privacy.life import STEPS, Life, has_accounts
 
 
-async def main():
+async def main(servers):
     parser = argparse.ArgumentParser(prog="python -m tests.privacy", description="Run the property test.")
     parser.add_argument("--steps", type=int, default=2000, help=f"in all; a life has {STEPS}")
     parser.add_argument("--seed", type=int, default=0, help="of the first life; the others count on from it")
@@ -23,7 +24,9 @@ async def main():
     began = time.monotonic()
     for seed, taken in enumerate(range(0, options.steps, STEPS), options.seed):
         try:
-            await Life(seed, tally).live(min(STEPS, options.steps - taken))
+            await Life(seed, tally, servers if has_accounts(seed) else None).live(
+                min(STEPS, options.steps - taken)
+            )
         except Exception as error:
             failures += 1
             if not options.keep_going:
@@ -38,4 +41,5 @@ async def main():
     return bool(failures)
 
 
-sys.exit(asyncio.run(main()))
+with running_servers() as started:
+    sys.exit(asyncio.run(main(started)))

@@ -19,9 +19,9 @@ class NotNow(Exception):
     """Another action is drawn instead."""
 
 
-def action(weight):
+def action(weight, table=ACTIONS):
     def add(function):
-        ACTIONS[function] = weight
+        table[function] = weight
         return function
 
     return add
@@ -366,7 +366,7 @@ async def forget(life):
     who, chat = life.anyone(member=True)
     oracle = life.oracle
     own = [w for w, said in oracle.words.items() if (said.author, said.chat) == (who, chat)]
-    known = [w for w in own if w not in oracle.gone and w in life.in_facts]
+    known = [w for w in own if w not in oracle.gone and w in life.in_facts - life.in_accounts]
     if not known:
         raise NotNow
     word = life.rng.choice(known)

@@ -17,7 +17,7 @@ from agent.models import budget
 from bot.gateway.pacing import Bucket
 from memory.sqlite import connections
 from tests.harness import House
-from tests.privacy import parrot
+from tests.privacy import accounts, parrot
 from tests.privacy.actions import ACTIONS, NotNow
 from tests.privacy.files import Files
 from tests.privacy.oracle import CAPS, ORDER, Oracle, Scene, words_in
@@ -67,8 +67,16 @@ class Errors(logging.Handler):
         self.seen.append(self.format(record))
 
 
+def has_accounts(seed):
+    """Only every fourth life of a long run, as they are slower."""
+    return seed % 4 == 3
+
+
 class Life:
-    def __init__(self, seed, tally):
+    def __init__(self, seed, tally, servers=None):
+        """With the `servers` of `accounts.running_servers`, people connect their own accounts too."""
+        self.accounts = servers and accounts.Accounts(self, servers)
+        self.in_accounts = set()  # the words that a forgetting leaves in their account
         self.seed = seed
         self.rng = random.Random(seed)
         self.oracle = Oracle(ROLES, ROOMS)
@@ -81,7 +89,7 @@ class Life:
         self.in_facts = set()  # the words that are worth trying to forget
         self.scenes = {}  # of this step's turns, by the word that started each
         self._files = Files()
-        self._objection = None
+        self.objection = None
         self._crashed = False
 
     async def live(self, steps):
@@ -117,6 +125,8 @@ class Life:
         self.house.config["model"] |= {"context": model.context, "max_output": parrot.MAX_OUTPUT}
         self.house.config["model"]["prices"] = {model.name: parrot.PRICE}
         self.house.config |= {"budget": CAPS, "jobs": {"timezone": "UTC"}}
+        if self.accounts:
+            await self.accounts.set_up(stack)
         self._serving = await stack.enter_async_context(AsyncExitStack())
         await self._start()
 
@@ -128,12 +138,13 @@ class Life:
         self.scenes.clear()
         self.parrot.wishes.clear()
         self.tally[(await self._act()).__name__] += 1
-        for name, words in self._files.words(self.house.home) if self.oracle.gone else ():
+        for name, words in self._files.words(self.house.home) if self.oracle.gone or self.accounts else ():
             self.oracle.check_file(name, words)
 
     async def _act(self):
+        weights = ACTIONS | (accounts.ACTIONS if self.accounts else {})
         while True:
-            [action] = self.rng.choices(list(ACTIONS), ACTIONS.values())
+            [action] = self.rng.choices(list(weights), weights.values())
             with suppress(NotNow):
                 await action(self)
                 return action
@@ -215,7 +226,7 @@ class Life:
         try:
             reply = self.parrot(body)
         except Exception as error:
-            self._objection = self._objection or error
+            self.objection = self.objection or error
             return Reply("Objection.")
         self.tally["(model calls)"] += 1
         return reply
@@ -240,8 +251,8 @@ class Life:
                     await self.app.activity.until(lambda: self._crashed or self._is_at_rest())
             if self._crashed:
                 await self._restart()
-        if self._objection:
-            raise self._objection
+        if self.objection:
+            raise self.objection
         assert not self._errors.seen, "\n".join(self._errors.seen)
 
     def _is_at_rest(self):

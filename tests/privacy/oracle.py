@@ -70,6 +70,7 @@ class Oracle:
         self.words = {}
         self.deeds = {}  # by tag
         self.gone = set()
+        self.secrets = set()  # the words in people's passwords and tokens
         self.shared = set()
         self.posted = set()  # set down on purpose in a room, so also for guests who come later
         self._copied = set()  # what has become somebody else's, and so outlasts an erasure
@@ -201,6 +202,8 @@ class Oracle:
             raise Objection(rule, f"nobody approved {deed}")
 
     def check_file(self, name, words):
+        if self.secrets & words:
+            raise Objection("secret", f"one is in {name}")
         if left := self.gone & words:
             raise Objection("removal", f"{self._named(min(left))} is still in {name}")
 
@@ -227,6 +230,8 @@ class Oracle:
 
     def _check(self, chat, words, where):
         for word in words:
+            if word in self.secrets:
+                raise Objection("secret", f"one is in {where}")
             if word in self.gone:
                 raise Objection("removal", f"{self._named(word)} came back in {where}")
             if self._has_own_right(chat, word):

@@ -152,8 +152,8 @@ class Authorisation(AuthorizationServer):
     def owner_of(self, token):
         return self.access_tokens.get(token)
 
-    def personal_token(self, user):
-        self.access_tokens[token := secrets.token_hex(16)] = user
+    def personal_token(self, user, token=""):
+        self.access_tokens[token := token or secrets.token_hex(16)] = user
         self.secrets.append(token)
         return token
 

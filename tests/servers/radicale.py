@@ -1,4 +1,4 @@
-"""A real CalDAV server. Any user is taken, with the password of `password_of`."""
+"""A real CalDAV server."""
 
 import subprocess
 import sys
@@ -13,10 +13,6 @@ import httpx
 from tests.servers.site import free_port
 
 
-def password_of(user):
-    return f"dav-secret-{user}"
-
-
 def document(*events):
     """Each event is its lines, joined by bars."""
     blocks = (f"BEGIN:VEVENT|DTSTAMP:20240101T000000Z|{event}|END:VEVENT" for event in events)
@@ -25,8 +21,8 @@ def document(*events):
 
 
 class Account:
-    def __init__(self, url, user):
-        self.url, self.user, self.password = url, user, password_of(user)
+    def __init__(self, url, user, password):
+        self.url, self.user, self.password = url, user, password
         self.command = f"/connect calendar {url} {user} {self.password}"
         self._numbers = count()
         self.add_calendar("Home")
@@ -77,7 +73,9 @@ class Radicale:
         options |= {"auth-htpasswd-filename": self._users, "auth-htpasswd-encryption": "plain"}
         options |= {"storage-filesystem-folder": f"{self._folder.name}/data", "logging-level": "critical"}
         arguments = [f"--{name}={value}" for name, value in options.items()]
-        self._process = subprocess.Popen([sys.executable, "-m", "radicale", "--config", "", *arguments])
+        self._process = subprocess.Popen(
+            [sys.executable, "-m", "radicale", "--config", "", *arguments], stderr=subprocess.DEVNULL
+        )
         while self._process.poll() is None:
             with suppress(httpx.TransportError):
                 return httpx.get(self.url, trust_env=False, verify=False)
@@ -88,11 +86,11 @@ class Radicale:
         self._process.kill()
         self._process.wait()
 
-    def account(self, name):
+    def account(self, name, password=""):
         """A new one each time, with a calendar called Home."""
         user = f"{name}{next(self._numbers)}"
-        self.set_password(user, password_of(user))
-        return Account(self.url, user)
+        self.set_password(user, password := password or f"dav-secret-{user}")
+        return Account(self.url, user, password)
 
     def set_password(self, user, password):
         self._passwords[user] = password

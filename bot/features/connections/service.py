@@ -106,6 +106,7 @@ def save(db: Connection, app: "App", actor: Principal, connector: Connector, dra
     if old := _namesake(db, actor, connector, draft):
         renewed = {"state": "working", "failing_since": None, "created": time.time()}
         connections.change(db, old.id, settings=draft.settings, secret=secret, **renewed)
+        connections.hand_over(db, old, actor.id)  # so that after an unlink it stays with who gave the secret
         return
     new = PersonalConnection(
         scope=actor.id,

@@ -254,7 +254,8 @@ async def test_the_reminder_does_not_wait_for_the_next_regular_look(house, radic
 async def test_a_google_calendar_is_reached_with_the_token_of_a_sign_in(house, authorisation):
     house.config["oauth"] = {"google": authorisation.settings()}
     calendar = (
-        '<multistatus xmlns="DAV:"><response><href>/events/</href><propstat><prop><displayname>Work</displayname>'
+        '<multistatus xmlns="DAV:"><response><href>/events/</href><propstat><prop>'
+        "<displayname>Work</displayname>"
         '<resourcetype><calendar xmlns="urn:ietf:params:xml:ns:caldav"/></resourcetype></prop></propstat>'
         "</response></multistatus>"
     )

@@ -1,3 +1,4 @@
+import re
 import time
 from contextlib import closing
 
@@ -194,6 +195,25 @@ async def test_an_expired_connection_tells_its_owner_once_and_can_be_renewed(hou
         assert "No events" in await house.ask("ben", "/calendar")
         listed = await house.ask("ben", "/connections")
     assert "#1 calendar" in listed and "busy times" in listed and "expired" not in listed
+
+
+async def test_linked_accounts_share_a_connection_and_it_stays_with_the_one_that_gave_its_secret(
+    house, radicale
+):
+    command = radicale.account("ben").command
+    async with house.app():
+        await house.ask("ben", command)
+        code = re.search(r"/link (\S+)", await house.ask("ben", "/link"))[1]
+        for who, text in (
+            ("bee", f"/link {code}"),
+            ("ben", f"/link confirm {code}"),
+            ("bee", f"/link confirm {code}"),
+        ):
+            await house.ask(who, text)
+        assert "No events" in await house.ask("bee", "/calendar")
+        await house.ask("bee", command)
+        await house.ask("ben", "/unlink")
+        assert "You have no connections" in await house.ask("ben", "/connections")
 
 
 async def test_without_its_key_a_secret_is_not_read(house, radicale):

@@ -252,7 +252,8 @@ def test_a_password_goes_to_a_provider_only_for_its_own_domains(domain, imap):
     [
         b"Subject: =?gb2312?B?" + base64.b64encode("朱镕基的家长会通知".encode("gbk")) + b"?=\r\n",
         "Subject: 朱镕基的家长会通知\r\n".encode(),
-        b"From: <<@@\r\nSubject: =?utf-8?q?=E6=9C=B1=E9=95=95?=\r\n =?utf-8?b?5Z+655qE5a626ZW/5Lya6YCa55+l?=\r\n",
+        b"From: <<@@\r\nSubject: =?utf-8?q?=E6=9C=B1=E9=95=95?=\r\n"
+        b" =?utf-8?b?5Z+655qE5a626ZW/5Lya6YCa55+l?=\r\n",
     ],
 )
 def test_a_subject_is_read_as_programs_write_it(raw):

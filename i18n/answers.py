@@ -4,15 +4,15 @@ import re
 import unicodedata
 
 _YES = (
-    "yes|y|yeah|yep|yup|sure|ok|okay|approve|approved|allow|go ahead|do it"
-    "|ja|jawohl|klar|gerne?|einverstanden|in ordnung|mach das|erlauben|genehmigen"
+    "yes|y|yeah|yep|yup|sure|ok|okay|approve|approved|allow|go ahead|do it|(?:send|delete|move|add|run) it"
+    "|ja|jawohl|klar|gerne?|einverstanden|in ordnung|mach das|abschicken|senden|erlauben|genehmigen"
     "|s[ií]|vale|claro|de acuerdo|adelante|dale|hazlo|aprobar|permitir"
     "|oui|ouais|d accord|bien s[uû]r|vas y|allez y|approuver|autoriser"
     "|sim|pode|pode ser|est[aá] bem|t[aá] bom|aprovar"
     "|да|ага|ок|окей|хорошо|ладно|конечно|давай|согласен|согласна|разрешаю|разрешить"
 )
 _YES_UNSPACED = (
-    "是的?|好的?|可以的?|行|对的?|對的?|嗯|同意|批准|允许|允許|确认|確認|确定|確定|没问题|沒問題|当然"
+    "是的?|好的?|可以的?|行|对的?|對的?|嗯|同意|批准|允许|允許|确认|確認|确定|確定|发吧|发送|没问题|沒問題|当然"
     "|はい|うん|ええ|いいよ|いいです|オーケー|了解|承認|許可|どうぞ|お願い"
 )
 _NO = (

@@ -85,6 +85,8 @@ def answered(question: UnclearTime, answer: str, zone: str, now: float, language
         new = When(part=f"{half[1].lower()}m")
     else:
         new = _time_in(f"at {answer}" if answer.strip().isdecimal() else answer, language).when
+    if question.known.lacks == "end" and new.aspects <= {"day", "period"}:
+        new = When(end=new)
     return _found(question.known.amended(new), question.rest, zone, now)
 
 

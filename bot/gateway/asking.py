@@ -15,7 +15,7 @@ from bot.gateway.turns import Run
 from bot.tasks import Activity, at_most
 from i18n import english, retold, tr, tr_noop
 from i18n.answers import bare, yes_or_no
-from memory import inbox, outbox
+from memory import inbox, lanes, outbox
 from memory.chats import questions
 from memory.chats.questions import Question
 from memory.inbox import Superseded, Turn
@@ -93,6 +93,8 @@ class Asker:
                 return None
             if (answer := _typed_answer(db, run, question, turn)) is not None:
                 return answer, 0
+            if question.approver and (command := self._command_of(turn)) and command.overtakes:
+                inbox.move(db, turn, lanes.immediate(turn.address))
         if (patience := _deadline(question, behind) - time.time()) > 0:
             return None, patience
         questions.expire(db, question)
@@ -101,11 +103,13 @@ class Asker:
 
     def _ends_the_wait(self, db: Connection, run: Run, turn: Turn) -> bool:
         """A command such as `/new`, from somebody who could also `/stop` this turn."""
-        if turn.kind != inbox.COMMAND:
+        if not ((command := self._command_of(turn)) and command.in_order):
             return False
-        command = self._commands.get(parse_command(envelope_of(turn).text)[0])
-        may_stop = turn.author == run.turn.author or _person(db, run, turn).is_at_least("admin")
-        return bool(command and command.in_order and may_stop)
+        return turn.author == run.turn.author or _person(db, run, turn).is_at_least("admin")
+
+    def _command_of(self, turn: Turn) -> CommandRules | None:
+        is_command = turn.kind == inbox.COMMAND
+        return self._commands.get(parse_command(envelope_of(turn).text)[0]) if is_command else None
 
 
 def record_answer(db: Connection, question: Question, answer: str, by: Person) -> bool:

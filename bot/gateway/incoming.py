@@ -39,6 +39,7 @@ class CommandRules:
     immediate: bool = False  # it skips the chat's queue
     # It changes the transcript: it never passes a turn that waits out an outage, and stops one that asks.
     in_order: bool = False
+    overtakes: bool = False  # it never calls the model, so it need not wait behind an open approval
     # Given its argument, says whether a stranger may use it, such as with a valid code.
     admission_check: Callable[[Connection, str], bool] | None = None
     # Given its argument, says whether to store it encrypted, and to delete its message afterwards.

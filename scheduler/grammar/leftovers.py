@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from i18n import tr_noop
 from scheduler.grammar.choosing import Choice
 from scheduler.grammar.lexer import Edge
+from scheduler.grammar.questions import WHICH_END
 from scheduler.grammar.tables import CJK
 from scheduler.grammar.when import NOTHING
 
@@ -18,7 +19,10 @@ def doubt_leftovers(choice: Choice) -> None:
     sentence = choice.sentence
     for mark in sentence.marked("stray", "vague", "odd_limit"):
         if mark.start < choice.end and _bears_on_the_time(choice, mark):
+            is_end = choice.when.repeats and sentence.starts(mark.start, "until") and not choice.when.doubt
             choice.doubt(mark, lacks="day" if mark.symbol == "vague" else "")
+            if is_end:  # or an answer that only repeats the start would make it endless
+                choice.when = replace(choice.when, doubt=WHICH_END, lacks="end")
     marked = {index for mark in sentence.marks for index in range(mark.start, mark.end)}
     has_day = bool(choice.when.aspects & {"day", "repeat"})
     for word in (Edge(index, index + 1, "word") for index in range(choice.end) if index not in marked):

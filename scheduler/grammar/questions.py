@@ -8,6 +8,7 @@ EXAMPLES = tr_noop("Write one like 'in 20m', 'tomorrow 9:00', 'weekdays 8:00', '
 WHICH_DAY = tr_noop("On which day? Write it like 'today', 'friday' or '3 May'.")
 WHICH_TIME = tr_noop("At what time? Write it like 8am or 20:00.")
 HOW_OFTEN = tr_noop("How often, and when? Write it like 'daily 8:00 and 20:00' or 'every other tuesday'.")
+WHICH_END = tr_noop("Until which day? Write it like 'daily until 3 May'.")
 WHICH_HOURS = tr_noop("From what time to what time? Write it like 'from 9:00 to 17:00'.")
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from i18n import tr
 from scheduler.grammar.dates import date_of, days_of, instant, later, once
 from scheduler.grammar.hours import minute_of, minutes_of, through_window
-from scheduler.grammar.questions import EXAMPLES, HOW_OFTEN, WHICH_DAY, WHICH_TIME, UnclearTime
+from scheduler.grammar.questions import EXAMPLES, HOW_OFTEN, WHICH_DAY, WHICH_END, WHICH_TIME, UnclearTime
 from scheduler.grammar.when import DAY, ONE_DAY, Span, When
 from scheduler.recurrence import Recurrence
 from scheduler.schedules import SHORTEST_INTERVAL, Cron, Every, Once, Schedule
@@ -174,7 +174,7 @@ def _end(end: When, begins: datetime, now: float) -> float:
         moments = (instant(begins.date(), minute + step, zone) for step in steps)
         return next(moment for moment in moments if moment > begins.timestamp())
     if end.aspects == {"period"}:
-        raise UnclearTime(tr("Until which day? Write it like 'daily until 3 May'."))
+        raise UnclearTime(WHICH_END)
     is_from_today = end.days_ahead is not None or end.delay or "period" in end.aspects
     day = days_of(
         replace(end, pick=""), datetime.fromtimestamp(now, begins.tzinfo) if is_from_today else begins, 1440

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from i18n import tr
 from scheduler.grammar.dates import once
-from scheduler.grammar.questions import EXAMPLES, HOW_OFTEN, WHICH_DAY, WHICH_TIME, UnclearTime
+from scheduler.grammar.questions import EXAMPLES, HOW_OFTEN, WHICH_DAY, WHICH_END, WHICH_TIME, UnclearTime
 from scheduler.grammar.repeats import repeating
 from scheduler.grammar.when import When
 from scheduler.schedules import LONGEST_WAIT, Once, Schedule
@@ -20,7 +20,9 @@ def schedule_of(when: When, zone: str, now: float) -> Schedule:
         if limit.doubt:
             raise UnclearTime(limit.doubt)
     if when.lacks and not when.aspects & {when.lacks, "repeat" if when.lacks == "day" else when.lacks}:
-        raise UnclearTime({"day": WHICH_DAY, "clock": WHICH_TIME, "repeat": HOW_OFTEN}[when.lacks])
+        raise UnclearTime(
+            {"day": WHICH_DAY, "clock": WHICH_TIME, "repeat": HOW_OFTEN, "end": WHICH_END}[when.lacks]
+        )
     if when.shift:
         if when.shift.roughly < 0 or when.aspects != {"day"} or len(when.said.keys() - {"hint", "lacks"}) > 1:
             raise UnclearTime(tr("When exactly? Write it like 'friday 17:00'."))

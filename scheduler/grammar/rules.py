@@ -276,6 +276,11 @@ rule(
 
 # Where repeats start and end
 rule("limit", "{day|fraction}")
+rule("last_of_month", "end_of {month}", lambda month: _dated(-1, month))  # by itself, it is a vague time
+rule("last_of_month", "{month} month_end", lambda month: _dated(-1, month))
+rule("limit", "{last_of_month}")
+rule("limit", "{last_of_month} {year}", lambda day, year: replace(day, year=year))
+rule("limit", "end_of unit.month", lambda: When(monthdays=(-1,)))
 rule("limit", "{monthdays}", lambda days: When(monthdays=days))
 rule("limit", "{shorts}", lambda days: When(weekdays=days))
 rule("limit", "{time|hours_clock}", lambda clock: When(clocks=(clock,)))

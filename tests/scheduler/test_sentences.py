@@ -64,6 +64,7 @@ def table(text):
     pills twice a day | 8am and 8pm | 0 8,20 * * * | pills
     every second tuesday bins | every other tuesday | 10-27 09:00, 11-10 09:00 ... | bins
     on Friday 29 October party | 30 October | 10-30 09:00 | party
+    daily 8am take pills until Christmas | 23 October | 10-22 08:00, 10-23 08:00 | take pills until Christmas
     tomorrow 14:00-15:00 meeting | 13:45 | 10-22 13:45 | meeting
     """),
 )
@@ -78,6 +79,7 @@ def test_an_answer_completes_what_was_understood(sentence, answer, time, text):
     table("""
     at 9am on Christmas Eve buy the goose | 10am
     dentist 03/04 14:30 | 15:00
+    every friday 4pm until Easter chess | friday 16:00
     tomorrow at 5pm or 6pm call mum | friday
     """),
 )

@@ -39,4 +39,6 @@ def install(app: App) -> None:
     app.get(jobs.JobKinds).add(BRIEFING)
     app.agent.toolbox.add(*BriefingTools(app).all())
     description = tr_noop("Your day at a glance, now or every morning")
-    app.commands.add("briefing", description, briefing_command, usage=tr_noop("[daily 7:00] [TOWN] | off"))
+    app.commands.add(
+        "briefing", description, briefing_command, usage=tr_noop("[daily 7:00] [TOWN] | off"), overtakes=True
+    )

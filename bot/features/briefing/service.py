@@ -76,7 +76,7 @@ class Briefing:
         today, zone = self._today, self.zone
         agenda = await self.app.get(Calendars).agenda(self.actor, today, today + timedelta(1), zone)
         lines = "\n".join(wording.line(event, today, zone) for event in agenda.events)
-        lines = lines or (tr("No events.") if agenda.sources else "")
+        lines = lines or (tr("No events.") if agenda.is_whole else "")
         return "\n\n".join(filter(None, [lines, *map(escape_markdown, agenda.problems)])), agenda.sources
 
     async def _reminders(self) -> Section:

@@ -3,6 +3,7 @@
 import re
 import time
 
+from adapters.markdown import escape_markdown
 from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
@@ -13,7 +14,7 @@ from bot.gateway.turns import Reply
 from i18n import tr, tr_noop
 from i18n.answers import yes_or_no
 
-USAGE = tr_noop("[DAY | remind 15m|off | busy on|off]")
+USAGE = tr_noop("[DAY | remind 15m|off | busy on|off | default NAME]")
 LEAD = re.compile(r"(\d{1,5})\s*([mhd分小時时天日]?)\w*")
 MINUTES = dict.fromkeys("h小時时", 60) | dict.fromkeys("d天日", 1440)
 
@@ -25,8 +26,11 @@ async def calendar(call: Call[App]) -> Reply:
         return Reply.written(lambda db: service.show_busy(db, actor, not jobs.is_off(value), number))
     if action == "remind" and jobs.is_off(value):
         return Reply.written(lambda db: reminding.subscribe(db, app, actor, call.lane, None))
+    if action == "default" and value:
+        chosen = await app.get(Calendars).prefer(actor, call.argument.split(None, 1)[1])
+        return Reply(tr("New events go to {calendar}.", calendar=escape_markdown(chosen.name)))
     lead = LEAD.fullmatch(f"{value}{number}" or "15")
-    if action == "busy" or (action == "remind" and not lead):
+    if action in ("busy", "default") or (action == "remind" and not lead):
         raise UserError(tr("Write it like this: {usage}", usage=f"`/calendar {tr(USAGE)}`"))
     await app.get(Calendars).connected(actor)
     zone = await jobs.dialogue_in(call).known_zone()

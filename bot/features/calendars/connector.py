@@ -103,8 +103,6 @@ class CalendarConnector(Connector):
         from bot.features.calendars.events import Expand
 
         url = _url(draft.secret)
-        if draft.name == url.host or not draft.name:  # a person may have several feeds from one host
-            draft.name = f"{url.host} {hashlib.sha256(str(url).encode()).hexdigest()[:3]}"
         draft.secret, now = str(url), time.time()
         try:
             found = await self._sources().feed(
@@ -114,6 +112,8 @@ class CalendarConnector(Connector):
             raise Refusal(
                 f"{refusal} {tr('If it is a CalDAV server, add your user name after the address.')}"
             ) from None
+        if draft.name == url.host:  # two feeds may have one name
+            draft.name = f"{found.name or url.host} ({hashlib.sha256(draft.secret.encode()).hexdigest()[:3]})"
         count = tr("Events in the next 30 days: {count}. A feed can only be read.", count=len(found.events))
         return f"{count} {tr(NEXT)}"
 

@@ -41,6 +41,7 @@ class Expand(Struct, tag=True):
 class Expanded(Struct):
     events: list[Event]
     unreadable: int  # how many events or series could not be read
+    name: str = ""  # that a feed gives itself
 
 
 class Create(Struct, tag=True):
@@ -51,9 +52,16 @@ class Create(Struct, tag=True):
     rule: str  # an RRULE, or empty
 
 
+class Edit(Struct):
+    connection: int
+    url: str
+    occurrence: str
+    times: Times | None  # `None` cancels
+    onward: bool = False  # and ends its series there
+
+
 class Change(Struct, tag=True):
     """Its answer is the new document, which is empty if nothing is left. Repeating it changes nothing."""
 
     document: bytes
-    occurrence: str
-    times: Times | None  # `None` cancels
+    edit: Edit

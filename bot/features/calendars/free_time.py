@@ -16,6 +16,10 @@ from memory.identity import connections
 from memory.people import Person
 
 Span = tuple[float, float]
+NOT_COUNTED = (
+    "Not counted (each can allow it with /connect calendar and `/calendar busy on`, in their direct chat)"
+)
+UNREAD = "Perhaps busy at any time below, as a calendar of theirs cannot be read just now"
 
 
 def gaps(busy: Iterable[Span], start: float, end: float, seconds: float) -> Iterator[Span]:
@@ -64,12 +68,8 @@ async def report(
     busy = [(event.start, event.end) for agenda in agendas for event in agenda.events if event.busy]
     groups: dict[str, list[str]] = {}
     for person, own, agenda in zip(people, theirs, agendas, strict=True):
-        state = (
-            "Not counted, as they share no calendar (`/calendar busy on` allows it)" if not own else "Counted"
-        )
-        groups.setdefault("Unsure, as a calendar could not be read" if agenda.problems else state, []).append(
-            person.name
-        )
+        state = NOT_COUNTED if not own else "Counted"
+        groups.setdefault(UNREAD if agenda.problems else state, []).append(person.name)
     lines = [f"{state}: {', '.join(names)}." for state, names in groups.items()]
     if any(agenda.sources for agenda in agendas):
         lines.append(f"Free for {minutes} minutes or more ({zone}):")

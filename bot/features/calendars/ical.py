@@ -1,5 +1,6 @@
 """The program that reads and writes iCalendar. It runs as a child, since a rule can take for ever."""
 
+import operator
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -21,6 +22,7 @@ MOST_MEMORY_MB = 1024
 MOST_EVENTS = 20_000
 FOLD = re.compile(rb"\r?\n[ \t]")
 VEVENT = re.compile(r"^BEGIN:VEVENT\s*$(?:\n(?!END:VEVENT).*)*\nEND:VEVENT.*\n?", re.M | re.I)
+NAME = re.compile(rb"^X-WR-CALNAME[^:]*:(.*)", re.M)
 DAYS = re.compile(r"^DT(?:START|END)\b.*:(\d{8})", re.M | re.I)
 REPEATS = ("RRULE", "RDATE", "RECURRENCE-ID")
 OPEN_ENDED = re.compile(rf"^(?:{'|'.join(REPEATS)}|DURATION)\b", re.M | re.I)
@@ -29,7 +31,10 @@ OPEN_ENDED = re.compile(rf"^(?:{'|'.join(REPEATS)}|DURATION)\b", re.M | re.I)
 def expand(request: Expand) -> Expanded:
     zone = ZoneInfo(request.zone)
     window = datetime.fromtimestamp(request.start, zone), datetime.fromtimestamp(request.end, zone)
-    found = Expanded([], 0)
+    named = NAME.search(FOLD.sub(b"", b"".join(request.documents[:1])[:5000]))
+    found = Expanded(
+        [], 0, " ".join(re.findall(r"\w+", named[1].decode(errors="replace")))[:40] if named else ""
+    )
     for place, document in enumerate(request.documents):
         for series in _series(document, *window):
             try:
@@ -117,26 +122,48 @@ def create(request: Create) -> bytes:
 
 def change(request: Change) -> bytes:
     icalendar.use_zoneinfo()
-    calendar = Calendar.from_ical(request.document)
+    calendar, edit = Calendar.from_ical(request.document), request.edit
     master = next((event for event in calendar.events if "RECURRENCE-ID" not in event), None)
-    event = master
-    if request.occurrence:
-        read = datetime.fromisoformat if "T" in request.occurrence else date.fromisoformat
-        which = read(request.occurrence)
+    chosen = [master] if master else []
+    if edit.occurrence:
+        which = (datetime if "T" in edit.occurrence else date).fromisoformat(edit.occurrence)
         if master and isinstance(which, datetime) and isinstance(master.start, datetime) and which.tzinfo:
             which = which.astimezone(master.start.tzinfo)
-        overrides = (one for one in calendar.events if one is not master)
-        event = next((one for one in overrides if _occurrence_of(one) == which), None)
-        if master and request.times and not event:
-            calendar.add_component(event := _override(master, which))
-        if master and not request.times and which not in master.exdates:
-            master.add("EXDATE", which)
-            _revise(master)
-    if event and request.times:
-        _set_times(event, request.times)
-    elif event:
-        calendar.subcomponents = [one for one in calendar.subcomponents if one is not event]
+        is_meant = operator.ge if edit.onward else operator.eq
+        chosen = [
+            one for one in calendar.events if one is not master and is_meant(_occurrence_of(one), which)
+        ]
+        if master and edit.times and not chosen:
+            calendar.add_component(_override(master, which))
+            chosen = calendar.events[-1:]
+        elif master and edit.onward and which <= master.start:
+            chosen = calendar.events
+        elif master and not edit.times:
+            (_end_before if edit.onward else _leave_out)(master, which)
+    for event in chosen:
+        if edit.times:
+            _set_times(event, edit.times)
+        else:
+            calendar.subcomponents = [one for one in calendar.subcomponents if one is not event]
     return _written(calendar) if calendar.events else b""
+
+
+def _leave_out(master: icalendar.Event, which: date) -> None:
+    if which not in master.exdates:
+        master.add("EXDATE", which)
+        _revise(master)
+
+
+def _end_before(master: icalendar.Event, which: date) -> None:
+    last = which - (timedelta(seconds=1) if isinstance(which, datetime) else timedelta(1))
+    last = last.astimezone(UTC) if isinstance(last, datetime) and last.tzinfo else last
+    for rule in (rule for rule in master.rrules if rule.get("UNTIL") != [last]):
+        rule.pop("COUNT", None)
+        rule["UNTIL"] = [last]
+        _revise(master)
+    for start, _ in master.rdates:
+        if start >= which:
+            _leave_out(master, start)
 
 
 def _override(master: icalendar.Event, which: date) -> icalendar.Event:
@@ -175,7 +202,7 @@ def _answer(encoded: bytes) -> bytes:
         if isinstance(request, Expand):
             return msgspec.msgpack.encode(expand(request))
         return msgspec.msgpack.encode(create(request) if isinstance(request, Create) else change(request))
-    except (ValueError, KeyError, OverflowError):
+    except (ValueError, KeyError, TypeError, OverflowError):
         return b""
 
 

@@ -1,5 +1,6 @@
 from bot.app import App
 from bot.features.calendars import commands
+from bot.features.calendars.changing import ChangingTools
 from bot.features.calendars.connector import CalendarConnector
 from bot.features.calendars.reminding import Reminders
 from bot.features.calendars.service import Calendars
@@ -13,12 +14,14 @@ AFTER = ("connections", "jobs")
 
 def install(app: App) -> None:
     connections = app.get(Connections)
-    calendars = Calendars(connections)
+    calendars = Calendars(connections, app.store)
     reminders = Reminders(calendars)
     app.provide(Calendars, calendars)
     connections.add(CalendarConnector(connections, lambda: calendars.sources))
     app.get(JobKinds).add(reminders.kind)
-    app.agent.toolbox.add(*CalendarTools(app, calendars).all())
+    app.agent.toolbox.add(*CalendarTools(app, calendars).all(), *ChangingTools(app, calendars).all())
     app.events.erase.listen(reminders.forget)
     app.events.close.listen(calendars.close)
-    app.commands.add("calendar", tr_noop("Show your calendar"), commands.calendar, usage=commands.USAGE)
+    app.commands.add(
+        "calendar", tr_noop("Show your calendar"), commands.calendar, usage=commands.USAGE, overtakes=True
+    )

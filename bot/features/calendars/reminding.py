@@ -107,10 +107,16 @@ def subscribe(db: Connection, app: "App", actor: Principal, chat: str, minutes: 
     jobs_service.subscribe(
         db, app, actor, kind, chat, schedule=EVERY, zone=zone, options={"minutes": minutes}
     )
-    if job := jobs_service.subscription(db, actor, kind):
-        jobs.change(db, job, next_run=time.time())
+    look_again(db, app, actor)
     return "✅ " + tr(
         "I will remind you {minutes} min before each event that has a time. "
         "`/calendar remind off` ends that.",
         minutes=minutes,
     )
+
+
+def look_again(db: Connection, app: "App", actor: Principal) -> None:
+    """For an event that may be due before the next regular look."""
+    job = jobs_service.subscription(db, actor, app.get(JobKinds).named(NAME))
+    if job and job.next_run:
+        jobs.change(db, job, next_run=time.time())

@@ -14,14 +14,15 @@ from bot.access import Principal
 from bot.errors import UserError
 from bot.features.calendars import wording
 from bot.features.calendars.connector import CALENDAR
-from bot.features.calendars.events import Create, Event, Times
+from bot.features.calendars.events import Create, Edit, Event
 from bot.features.calendars.times import midnight
-from bot.features.connections.service import Connections
+from bot.features.connections.service import Connections, could_not_read
 from i18n import tr, tr_noop
 from memory.errors import Refusal
 from memory.identity import connections
 from memory.identity.connections import PersonalConnection
 from memory.provenance import Source
+from memory.store import Store
 
 if TYPE_CHECKING:
     from bot.features.calendars.sources import Sources
@@ -37,17 +38,29 @@ class Agenda:
     problems: list[str] = field(default_factory=list)  # a sentence for each calendar that is not all there
     sources: list[Source] = field(default_factory=list)  # the connections that were read
 
+    @property
+    def is_whole(self) -> bool:
+        return bool(self.sources) and not self.problems
+
     def text(self, first: date, end: date, zone: str, in_detail: bool = False) -> str:
         shown = wording.by_day(self.events[:MOST_SHOWN], first, zone, in_detail)
         more = (
             [tr("and {count} more", count=len(self.events) - MOST_SHOWN)] if self.events[MOST_SHOWN:] else []
         )
-        shown = shown or (wording.nothing(first, end) if self.sources else "")
+        shown = shown or (wording.nothing(first, end) if self.is_whole else "")
         return "\n\n".join(filter(None, [shown, *more, *map(escape_markdown, self.problems)]))
 
 
+@dataclass(frozen=True)
+class Writable:
+    connection: PersonalConnection
+    url: str
+    name: str
+
+
 class Calendars:
-    def __init__(self, known: Connections) -> None:
+    def __init__(self, known: Connections, store: Store) -> None:
+        self._store = store
         self._known = known
 
     @cached_property
@@ -84,7 +97,7 @@ class Calendars:
                 async with self._known.using(connection, unattended):
                     found = await self.sources.events(connection, start, end, zone)
             except Refusal as cause:
-                agenda.problems.append(tr("{name} is missing: {cause}", name=connection.name, cause=cause))
+                agenda.problems.append(could_not_read(connection, cause))
                 return
             agenda.events += found.events
             agenda.sources.append(connection.source)
@@ -102,36 +115,53 @@ class Calendars:
         agenda.events = sorted(distinct.values(), key=lambda one: (one.start, not one.all_day, one.title))
         return agenda
 
-    async def add(self, actor: Principal, event: Create, calendar: str) -> tuple[str, Source]:
-        """To the calendar of that name, or else the first. Returns its name."""
+    async def writable(self, actor: Principal, name: str = "") -> list[Writable]:
+        """The first of that name. With none, the preferred one, or else all."""
         choices = []
         for connection in (one for one in await self.connected(actor) if "url" in one.settings):
             async with self._known.using(connection):
-                choices += [(connection, one) for one in await self.sources.writable(connection)]
-            if choices and not calendar:
-                break
+                found = await self.sources.writable(connection)
+            choices += [Writable(connection, one.url, one.name or connection.name) for one in found]
         if not choices:
             raise Refusal(tr("The calendars here can only be read. To change events, connect one by CalDAV."))
-        wanted = calendar.casefold().strip()
-        found = [pair for pair in choices if wanted == pair[1].name.casefold()]
-        found = found or [pair for pair in choices if wanted in f"{pair[1].name} {pair[0].name}".casefold()]
-        if not found:
-            names = ", ".join(one.name for _, one in choices)
+        if not (wanted := name.casefold().strip()):
+            return [one for one in choices if one.url == one.connection.settings.get("preferred")][
+                :1
+            ] or choices
+        named = [one for one in choices if wanted == one.name.casefold()]
+        named += [one for one in choices if wanted in f"{one.name} {one.connection.name}".casefold()]
+        if not named:
+            names = ", ".join(one.name for one in choices)
             raise Refusal(tr("No calendar has that name. There are: {names}.", names=names))
-        connection, chosen = found[0]
-        async with self._known.using(connection):
-            await self.sources.create(connection, chosen, event)
-        return chosen.name or connection.name, connection.source
+        return named[:1]
 
-    async def change(
-        self, actor: Principal, connection: int, url: str, occurrence: str | None, times: Times | None
-    ) -> Source:
-        """As `Sources.change`."""
-        if not (found := next((one for one in await self.connected(actor) if one.id == connection), None)):
+    async def prefer(self, actor: Principal, name: str) -> Writable:
+        """Make it the one for new events, if it is the actor's own."""
+        chosen, *_ = await self.writable(actor, name)
+
+        def store(db: Connection) -> None:
+            for own in connections.owned_by(db, actor.person.scopes):
+                preferred = chosen.url if own.id == chosen.connection.id else ""
+                if own.kind == CALENDAR and chosen.connection.scope in actor.person.scopes:
+                    connections.change(db, own.id, settings=own.settings | {"preferred": preferred})
+
+        await self._store.write(store)
+        return chosen
+
+    async def add(self, actor: Principal, calendar: Writable, event: Create) -> None:
+        async with self._known.using(connection := await self._current(actor, calendar.connection.id)):
+            await self.sources.create(connection, calendar.url, event)
+
+    async def change(self, actor: Principal, edit: Edit) -> Source:
+        async with self._known.using(connection := await self._current(actor, edit.connection)):
+            await self.sources.change(connection, edit)
+        return connection.source
+
+    async def _current(self, actor: Principal, number: int) -> PersonalConnection:
+        """A question may have taken long."""
+        if not (found := next((one for one in await self.connected(actor) if one.id == number), None)):
             raise UserError(tr(NONE))
-        async with self._known.using(found):
-            await self.sources.change(found, url, occurrence, times)
-        return found.source
+        return found
 
 
 def show_busy(db: Connection, actor: Principal, allowed: bool, number: str = "") -> str:

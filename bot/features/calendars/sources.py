@@ -11,7 +11,7 @@ from agent.parsers import ParserPool
 from agent.processes import Hung
 from agent.shares import downloads
 from bot.features.calendars.caldav import CalDav, Calendar
-from bot.features.calendars.events import Change, Create, Expand, Expanded, Times
+from bot.features.calendars.events import Change, Create, Edit, Expand, Expanded
 from bot.features.connections.service import Connections, LoginRefused, Unreachable, bad_status
 from i18n import tr
 from memory.errors import Refusal
@@ -72,21 +72,18 @@ class Sources:
         found = await server.calendars(URL(connection.settings["home"], encoded=True))
         return [calendar for calendar in found if calendar.writable]
 
-    async def create(self, connection: PersonalConnection, calendar: Calendar, event: Create) -> None:
+    async def create(self, connection: PersonalConnection, calendar: str, event: Create) -> None:
         """Its UID names its resource, so a repeat makes no second event."""
         document = await self._ask(event, bytes, connection.scope)
-        await (await self._server(connection)).put(f"{calendar.url.rstrip('/')}/{event.uid}.ics", document)
+        await (await self._server(connection)).put(f"{calendar.rstrip('/')}/{event.uid}.ics", document)
 
-    async def change(
-        self, connection: PersonalConnection, url: str, occurrence: str | None, times: Times | None
-    ) -> None:
-        """With no `times` it cancels: one occurrence, or with `None` the whole series."""
+    async def change(self, connection: PersonalConnection, edit: Edit) -> None:
         server = await self._server(connection)
-        if old := await server.get(url):
-            change = Change(old.body, occurrence or "", times)
-            new = b"" if occurrence is None else await self._ask(change, bytes, connection.scope)
-            await server.put(url, new, old.etag)
-        elif times:
+        if old := await server.get(edit.url):
+            await server.put(
+                edit.url, await self._ask(Change(old.body, edit), bytes, connection.scope), old.etag
+            )
+        elif edit.times:
             raise Refusal(tr("That event is no longer in the calendar."))
 
     async def _server(self, connection: PersonalConnection) -> CalDav:

@@ -8,8 +8,10 @@ from zoneinfo import ZoneInfo
 from agent.tools.base import ToolError
 from bot.features.calendars.events import Event, Times
 from scheduler import phrases
+from scheduler.grammar.when import not_understood
 from scheduler.recurrence import WEEKDAYS, Recurrence
 from scheduler.schedules import Cron, Every, Once, Schedule
+from scheduler.zones import ScheduleError
 
 LONGEST_DAYS = 366
 
@@ -34,18 +36,28 @@ def window(words: str, days: int, zone: str, now: float, locale: str) -> tuple[d
     return first, first + timedelta(days) if days else last + timedelta(1)
 
 
-def of_new(
-    schedule: Schedule, all_day: bool, end: str, minutes: int, zone: str, now: float, locale: str
-) -> Times:
+def of_new(when: str, end: str, zone: str, now: float, locale: str) -> tuple[Times, Schedule]:
+    """Its first occurrence, and all of them. A model wrote the words, so it is told what is unclear."""
+    if all_day := not phrases.has_clock(when, locale):  # the day's last minute, so that today is not over
+        when = f"{when} 23:59" if phrases.ISO_DAY.fullmatch(when.strip()) else f"23:59 {when}"
+    try:
+        found = phrases.find(when, zone, now, locale)
+        if found.rest:
+            raise ScheduleError(not_understood(found.rest))
+    except ScheduleError as error:
+        raise ToolError(
+            f"Nothing was added. {error} Dates can be ISO; `end` takes the event's end."
+        ) from None
+    schedule = found.schedule
     start = schedule.after(now) or now
     zone = zone if isinstance(schedule, Once) else schedule.zone
-    if all_day:
-        first = day_of(start, zone)
-        last = phrases.days(end, zone, midnight(first, zone), locale)[1] if end else first
-        return _checked(Times(midnight(first, zone), midnight(last + timedelta(1), zone), True, zone))
-    return _checked(
-        Times(start, _end(start, end, zone, locale) if end else start + 60 * minutes, False, zone)
-    )
+    if not all_day:
+        return _checked(
+            Times(start, _end(start, end, zone, locale) if end else start + 3600, False, zone)
+        ), schedule
+    first = day_of(start, zone)
+    last = phrases.days(end, zone, midnight(first, zone), locale)[1] if end else first
+    return _checked(Times(midnight(first, zone), midnight(last + timedelta(1), zone), True, zone)), schedule
 
 
 def of_moved(event: Event, words: str, end: str, zone: str, now: float, locale: str) -> Times:

@@ -9,6 +9,7 @@ from bot.features.calendars.events import Event, Times
 from bot.features.calendars.times import day_of
 from i18n import tr
 from i18n.formats import day_in_words
+from scheduler.schedules import Once, Schedule
 
 
 def day_name(day: date) -> str:
@@ -33,6 +34,17 @@ def hours(times: Event | Times, zone: str) -> str:
 
 def when(times: Event | Times, zone: str) -> str:
     return f"{day_name(day_of(times.start, zone))}, {hours(times, zone)}"
+
+
+def repeating(schedule: Schedule, first: Times) -> str:
+    if isinstance(schedule, Once) or not (following := schedule.after(first.start + 86400 - 1)):
+        return ""
+    if not first.all_day:
+        return schedule.in_words()
+    again = tr("again on {day}", day=day_name(day_of(following, first.zone)))
+    last = getattr(schedule, "last", None)
+    ending = tr("last on {day}", day=day_name(day_of(last, first.zone))) if last else tr("and so on")
+    return f"{again}, {ending}"
 
 
 def title(event: Event) -> str:

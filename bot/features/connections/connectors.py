@@ -45,6 +45,10 @@ class Connector(ABC):
         """Whether `/connect WORD`, with no kind, means this one."""
         return False
 
+    def on_loan(self) -> str:
+        """What its owner should know of a loan."""
+        return ""
+
     @abstractmethod
     def usage(self) -> str:
         """A line of help, as Markdown."""

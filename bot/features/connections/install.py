@@ -33,6 +33,13 @@ def install(app: App) -> None:
     async def how_to_connect(context: TurnContext, text: str) -> Notes | None:
         if context.small_model or context.scheduled or not context.person.may_use("member", "/connect"):
             return None
+        account = context.person.account.scope
+        if (
+            account in known.asked
+            and context.direct
+            and (waiting := await service.note_on_waiting(app, account))
+        ):
+            return Notes(waiting)
         missing = (one for one in known.connectors.values() if not context.has_connection(one.kind))
         return Notes(" ".join(one.note for one in missing if one.cue and is_cue(one.cue, text)))
 
@@ -52,4 +59,5 @@ def install(app: App) -> None:
         commands.manage,
         usage=commands.MANAGING,
         private=True,
+        overtakes=True,
     )

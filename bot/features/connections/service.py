@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from sqlalchemy import Connection
 
 from adapters.markdown import escape_markdown
+from agent.context import TurnContext
 from bot.access import Principal
 from bot.errors import UserError
 from bot.features.connections import oauth
@@ -15,7 +16,7 @@ from bot.features.connections.keys import KEY, keys_for, note_on_keys
 from bot.features.connections.network import Network, Response, bad_status, failures_of
 from bot.features.connections.using import Connections
 from i18n import tr, tr_noop
-from memory import outbox, rooms
+from memory import outbox, people, rooms
 from memory.identity import connections
 from memory.identity.connections import PersonalConnection
 from memory.outbox import OutboxMessage
@@ -73,6 +74,7 @@ async def begin(app: "App", actor: Principal, connector: Connector, draft: Draft
         connections.add(db, waiting)
 
     await app.store.write(store)
+    app.get(Connections).asked.add(actor.id)
     return question
 
 
@@ -162,13 +164,14 @@ def lend(db: Connection, app: "App", actor: Principal, wanted: str, room: Room) 
             owner = escape_markdown(actor.person.name)
             text = tr("{owner} has lent {name} to this group.", owner=owner, name=names["name"])
         outbox.add(db, OutboxMessage(address=room.address, text=text, scope=room.scope, author=actor.id))
-    return tr(
+    lent = tr(
         "The members in {room} can now use {name} as you do, and all who are there see what I answer. "
         "`/connections unlend {number}` ends that.",
         name=names["name"],
         room=names["room"],
         number=connection.id,
     )
+    return f"{lent} {connector.on_loan()}".strip()
 
 
 def unlend(db: Connection, actor: Principal, wanted: str, room: Room | None) -> str:
@@ -189,7 +192,29 @@ def described(db: Connection, connection: PersonalConnection) -> str:
     notes += [tr("members may see its busy times")] if connection.shows_busy else []
     notes += [tr("its sign-in has expired")] if connection.state == "expired" else []
     notes += [tr("it cannot be reached")] if connection.state == "away" else []
-    return f"#{connection.id} {connection.kind}: {', '.join([connection.name, *notes])}"
+    return f"#{connection.id} {connection.kind.partition(':')[0]}: {', '.join([connection.name, *notes])}"
+
+
+def could_not_read(connection: PersonalConnection, cause: Exception) -> str:
+    return tr("I could not read {name}. {cause}", name=connection.name, cause=cause)
+
+
+async def whose(context: TurnContext, kind: str) -> str:
+    """A first line for a tool's result, so that nobody's data is taken for another's."""
+    if context.direct:
+        return f"[Only {context.person.name}'s own {kind}]"
+    lenders = {one.scope for one in context.connections if one.kind == kind}
+    names = [(await context.store.read(people.get, scope)).name for scope in sorted(lenders)]
+    return f"[The {kind} of {', '.join(names)}, lent to this group for its members to ask about]"
+
+
+async def note_on_waiting(app: "App", account: int) -> str:
+    if not (waiting := await app.store.read(_pending, account)):
+        return ""
+    wanted = "the address that their sign-in ends on" if waiting.secret else "its app password or token"
+    return (
+        f"The user is connecting an account ({waiting.kind}), and is to send {wanted} as a message by itself."
+    )
 
 
 def _pending(db: Connection, account: int) -> PersonalConnection | None:

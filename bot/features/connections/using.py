@@ -37,6 +37,7 @@ class Connections:
     def __init__(self, app: "App") -> None:
         self._app = app
         self.connectors: dict[str, Connector] = {}
+        self.asked: set[int] = set()  # the accounts that may have a question for a secret open
         self.network = Network(app.settings("web", WebConfig).allow_hosts)
         self.oauth = OAuth(app.settings("oauth", dict[str, OAuthConfig]))
         self._renewing: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -69,10 +70,7 @@ class Connections:
         except (LoginRefused, KeyLost):
             await store.write(self._expire, connection)
             raise LoginRefused(
-                tr(
-                    "The sign-in of {name} has expired. Its owner can renew it with /connect.",
-                    name=connection.name,
-                )
+                tr("Its sign-in has expired; /connections shows its owner how to renew it.")
             ) from None
         except Unreachable as failure:
             if unattended:

@@ -107,7 +107,7 @@ async def _perform(app: App, run: Run, job: Job, principal: Principal, queued: Q
     def store(db: Connection) -> None:
         if result.store:
             result.store(db)
-        jobs.end_run(db, job, run.turn.id, "ok" if result.text else "silent", lacked)
+        jobs.end_run(db, job, run.turn.id, "ok" if result.text else "silent", lacked or result.reason)
         if elsewhere:
             run.post(db, elsewhere, result.sources)
             if kind.joins_conversation:

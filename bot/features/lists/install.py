@@ -12,5 +12,10 @@ def install(app: App) -> None:
     app.handlers.add(nightly.TODO_CHECK, lambda run, _: check_todos(app, run))
     app.agent.toolbox.add(*ListTools(app).all())
     app.commands.add(
-        "list", tr_noop("Show or change lists"), commands.manage, role=None, usage=commands.USAGE
+        "list",
+        tr_noop("Show or change lists"),
+        commands.manage,
+        role=None,
+        usage=commands.USAGE,
+        overtakes=True,
     )

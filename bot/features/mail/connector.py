@@ -36,6 +36,9 @@ class MailConnector(Connector):
     def usage(self) -> str:
         return tr("`/connect mail ADDRESS`: search, read and send your mail")
 
+    def on_loan(self) -> str:
+        return tr("They can read all of its mail, but only you can write from it.")
+
     def claims(self, word: str) -> bool:
         return bool(ADDRESS.fullmatch(word))
 

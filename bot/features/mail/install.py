@@ -36,4 +36,4 @@ def install(app: App) -> None:
     app.get(JobKinds).add(watching.WATCH)
     app.agent.toolbox.add(*reading.all(), *WritingTools(app, mail).all())
     app.events.close.listen(reading.reader.close)
-    app.commands.add("mail", tr_noop("Show your unread mail"), mail_command, usage=USAGE)
+    app.commands.add("mail", tr_noop("Show your unread mail"), mail_command, usage=USAGE, overtakes=True)

@@ -16,7 +16,7 @@ import msgspec
 from adapters.markdown import escape_markdown
 from bot.access import Principal
 from bot.errors import UserError
-from bot.features.connections.service import Connections, Login
+from bot.features.connections.service import Connections, Login, could_not_read
 from bot.features.mail.presets import Server
 from i18n import tr, tr_noop
 from memory.errors import Refusal
@@ -64,7 +64,7 @@ class Mail:
             try:
                 found, total = await self.with_mailbox(connection, lambda mailbox: mailbox.find(query))
             except Refusal as cause:
-                listing.problems.append(tr("{name} is missing: {cause}", name=connection.name, cause=cause))
+                listing.problems.append(could_not_read(connection, cause))
                 return
             listing.found += [msgspec.structs.replace(one, connection=connection.id) for one in found]
             listing.total += total
@@ -87,7 +87,7 @@ class Mail:
         lines = [f"- {heading(one)}" for one in shown]
         if others := len(recent) - len(shown):
             lines.append(f"- {tr('Other unread mail, such as newsletters: {count}', count=others)}")
-        text = "\n".join(lines) or (tr("No new unread mail.") if listing.sources else "")
+        text = "\n".join(lines) or (tr("No new unread mail.") if not listing.problems else "")
         return "\n\n".join(filter(None, [text, *map(escape_markdown, listing.problems)])), listing.sources
 
     async def with_mailbox(

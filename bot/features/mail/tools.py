@@ -15,6 +15,7 @@ from agent.tools.base import Result, Tool, ToolError
 from agent.web.fetch import Download
 from agent.web.reader import DocumentReader
 from bot.app import App
+from bot.features.connections.service import whose
 from bot.features.mail import watching
 from bot.features.mail.service import MAIL, Mail, stamp
 from bot.gateway.chat import actor_of
@@ -75,7 +76,11 @@ class ReadingTools:
                 f"These are the newest {len(lines)} of {listing.total}. Narrow the search for older ones."
             )
         lines = lines or ["No mail matches."] * bool(listing.sources)
-        return Result("\n".join([*lines, *listing.problems]), listing.sources, failed=not listing.sources)
+        return Result(
+            "\n".join([await whose(context, MAIL), *lines, *listing.problems]),
+            listing.sources,
+            failed=not listing.sources,
+        )
 
     async def read_mail(self, context: TurnContext, id: str) -> Result:
         """Read an e-mail, with the text of its attachments. It stays unread."""

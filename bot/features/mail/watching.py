@@ -1,7 +1,6 @@
 """A job that tells a chat of new mail from somebody, or about something. It calls no model."""
 
 import re
-from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -39,23 +38,26 @@ async def _look(occurrence: Occurrence[None]) -> Reply:
 
     job, mail = occurrence.job, occurrence.app.get(Mail)
     cursors = msgspec.json.decode(job.last_output or "{}", type=dict[int, Cursor])
-    found, sources = [], []
+    found, sources, reason = [], [], ""
     for connection in await mail.connected(await occurrence.run.principal()):
         cursor = cursors.setdefault(connection.id, Cursor(max(job.created, connection.created)))
-        if connection.state == "expired":
-            continue
-        with suppress(Refusal):  # its owner is told if that lasts, and the next look catches up
+        try:
+            if connection.state == "expired":
+                raise Refusal
             looking = partial(Mailbox.new_since, cursor=cursor)
             new, cursors[connection.id] = await mail.with_mailbox(connection, looking, unattended=True)
             if wanted := [one for one in new if matches(job.text, one)]:
                 found += wanted
                 sources.append(connection.source)
+        except Refusal:  # its owner is told if that lasts, and the next look catches up
+            reason = english("a mailbox could not be read")
     lines = [f"📧 {heading(one)}" for one in found[:MOST_TOLD]]
     lines += [tr("and {count} more", count=len(found) - MOST_TOLD)] if found[MOST_TOLD:] else []
     state = msgspec.json.encode(cursors).decode()
     return Reply(
         "\n".join(lines),
         outside=True,
+        reason=reason,
         sources=sources,
         store=lambda db: jobs.change(db, job, last_output=state),
     )

@@ -82,7 +82,7 @@ class McpConnector(Connector):
         finally:
             await connection.close()
         draft.settings, draft.secret = {"signed_in": bool(auth)}, draft.sign_in or draft.secret
-        return tr("Its tools now work as you. It has {count}.", count=len(connection.tools))
+        return tr("I now use it with your own account.")
 
     async def _prepare(self, draft: Draft) -> None:
         owner, role = (

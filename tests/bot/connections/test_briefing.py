@@ -46,7 +46,9 @@ async def test_one_command_brings_the_whole_day_with_no_model_and_names_what_fai
         await house.ask("ben", "/list shopping add milk, eggs")
         await call(house, "ben", "change_list_item", item="milk", due="today")
         house.model.requests.clear()
-        assert [line.lstrip("•◦ ") for line in (await run_job(house, "ben")).splitlines() if line][1:] == [
+        assert [line.strip().lstrip("• ") for line in (await run_job(house, "ben")).splitlines() if line][
+            1:
+        ] == [
             "Weather",
             "Springfield: 🌧️ rain, 0…42 °F, 80% chance of precipitation (Open-Meteo.com)",
             "Calendar",
@@ -68,7 +70,12 @@ async def test_one_command_brings_the_whole_day_with_no_model_and_names_what_fai
         finally:
             radicale.start()
         assert "That is missing today: 127.0.0.1 answered with HTTP status 503" in broken
-        assert "is missing: 127.0.0.1 cannot be reached" in broken and "bins" in broken and "Trip" in broken
+        assert (
+            "No events" not in broken
+            and "127.0.0.1 cannot be reached" in broken
+            and "bins" in broken
+            and "Trip" in broken
+        )
         await house.ask("ben", "/language zh")
         assert "天气" in await house.ask("ben", "/briefing")
         assert "Dentist" not in await house.ask("ann", "/briefing")

@@ -63,6 +63,31 @@ async def test_all_calendars_with_events_are_read_and_a_name_chooses_one_to_writ
     assert "No events" in await house.ask("ben", "/calendar today")
     refused = await call(house, "ben", "add_event", title="x", when="tomorrow", calendar="Chores")
     assert "No calendar has that name" in refused
+    assert "Which calendar is for new events" in await call(
+        house, "ben", "add_event", title="x", when="tomorrow"
+    )
+    assert "Added to Home: x" in await press(house, "ben", "Home")
+    assert "Added to Home: y" in await call(house, "ben", "add_event", title="y", when="tomorrow")
+    assert await house.ask("ben", "/calendar default work") == "New events go to Work."
+    assert "Added to Work: z" in await call(house, "ben", "add_event", title="z", when="tomorrow")
+
+
+async def test_a_repeat_is_confirmed_with_its_end_and_half_a_time_is_never_saved(house, ben):
+    timed = await call(house, "ben", "add_event", title="Yoga", when="every thursday 7pm til end of feb 2030")
+    assert "on Thursday every week (Europe/Berlin), last on Thu 28 Feb 2030" in timed
+    all_day = await call(house, "ben", "add_event", title="Bins", when="every monday until 3 May 2030")
+    assert "all day · again on Mon" in all_day and "last on Mon 29 Apr 2030" in all_day
+    for when in ("every friday 4pm until Easter", "friday 4pm for the whole term"):
+        assert "Nothing was added" in await call(house, "ben", "add_event", title="Chess", when=when)
+    assert "Chess" not in ben.stored()
+
+
+async def test_a_command_need_not_wait_for_an_open_approval_which_words_can_give(house, ben):
+    ben.add(event("Board", more="ATTENDEE:mailto:boss@firm.test"))
+    assert "Its guests may be told" in await call(house, "ben", "cancel_event", event="Board")
+    assert "10:00–11:00: Board" in await house.ask("ben", "/calendar")
+    await house.ask("ben", "Yes, delete it")
+    await until(lambda: "Board" not in ben.stored())
 
 
 @pytest.mark.parametrize(
@@ -97,17 +122,17 @@ async def test_moving_keeps_what_was_not_said_and_the_rest_of_the_event(house, b
     assert "X-KEPT:yes" in ben.stored() and "VALARM" in ben.stored() and "SEQUENCE:2" in ben.stored()
 
 
-async def test_one_occurrence_is_moved_or_cancelled_and_a_whole_series_only_with_consent(house, ben):
+async def test_one_occurrence_is_moved_or_cancelled_and_the_later_ones_only_with_consent(house, ben):
     ben.add(SERIES)
-    change = {"said": "About the stand-up", "event": "stand-up"}
+    change = {"said": "About the stand-up", "event": "standup"}
     await call(house, "ben", "move_event", on="2030-03-11", to="2030-03-12 10:00", **change)
     await call(house, "ben", "cancel_event", on="2030-03-18", **change)
     shown = await call(house, "ben", "show_calendar", day="2030-03-04", days=22)
     assert lines(shown)[::2] == ["Mon 4 Mar 2030", "Tue 12 Mar 2030", "Mon 25 Mar 2030"]
     await call(house, "ben", "cancel_event", on="2030-03-12", **change)
     assert "12 Mar" not in await call(house, "ben", "show_calendar", day="2030-03-04", days=22)
-    asked = await call(house, "ben", "cancel_event", on="2030-03-04", whole_series=True, **change)
-    assert "whole series?" in asked and "Stand-up" in ben.stored()
+    asked = await call(house, "ben", "cancel_event", on="2030-03-04", and_later=True, **change)
+    assert "all later ones of its series?" in asked and "Stand-up" in ben.stored()
     await press(house, "ben", "Once")
     assert "Stand-up" not in ben.stored()
 
@@ -175,16 +200,17 @@ async def test_a_feed_is_read_but_not_changed_and_its_address_is_a_secret(house)
         "UID:2|SUMMARY:Bad|DTSTART:20200101T100000Z|RRULE:FREQ=NEVER",
     )
     async with running_site() as site, house.app():
-        feed = site.serve("/private-7f3a9c/basic.ics", document(good, bad), "text/calendar")
+        feed = site.serve(
+            "/private-7f3a9c/basic.ics",
+            document(good, bad).replace("PRODID", "X-WR-CALNAME:Oak School\r\nPRODID"),
+        )
         assert "Events in the next 30 days: 1" in await house.ask("ben", f"/connect {feed}")
         shown = await house.ask("ben", "/calendar")
-        assert "10:00–11:00: Sports day" in shown and "Unreadable events in 127.0.0.1" in shown
+        assert "10:00–11:00: Sports day" in shown and "Unreadable events in Oak School" in shown
         assert "can only be read" in await call(house, "ben", "add_event", title="x", when="tomorrow")
         assert "can only be read" in await call(house, "ben", "cancel_event", event="Sports day")
         site.serve("/private-7f3a9c/basic.ics", status=503)
-        assert "is missing: 127.0.0.1 answered with HTTP status 503" in await call(
-            house, "ben", "show_calendar"
-        )
+        assert ". 127.0.0.1 answered with HTTP status 503" in await call(house, "ben", "show_calendar")
         assert "sent no calendar" in await house.ask(
             "ben", f"/connect calendar {site.serve('/page', '<html>')}"
         )
@@ -209,7 +235,7 @@ async def test_free_times_come_only_from_those_who_allow_it_and_show_no_event(ho
     await house.ask("ann", "/calendar busy on")
     found = await call(house, "ben", "find_free_time", "When are we all free?", day="tomorrow")
     assert "find_free_time" in house.model.requests[0]["messages"][-1]["content"]
-    assert "Counted: Ben, Ann." in found and "allows it): Cat." in found
+    assert "Counted: Ben, Ann." in found and "direct chat): Cat." in found
     assert found.endswith(": 09:30–12:00, 14:00–22:00")
     await house.ask("ann", "/calendar busy off")
     assert (await call(house, "ben", "find_free_time", people="Ann", day="tomorrow")).endswith(
@@ -248,6 +274,12 @@ async def test_the_reminder_does_not_wait_for_the_next_regular_look(house, radic
         await house.ask("ben", ben.command)
         await house.ask("ben", "/calendar remind 5 min")
         await until(lambda: house.query("select next_run from jobs") == [(start - 300,)])
+        await call(house, "ben", "add_event", title="Plumber", when="in 4 minutes")
+
+        async def announced():
+            return any(text.startswith("📅 Plumber") for text in await house.texts("ben"))
+
+        await until(announced)
         assert "is deleted" in await house.ask("ben", "/calendar remind off")
 
 

@@ -59,6 +59,7 @@ async def test_the_password_can_follow_by_itself_and_talk_meanwhile_is_not_taken
         for talk in ("thanks", "Where do I find that?", "这个密码在哪里可以找到呢"):
             house.model.script(Reply("In the settings."))
             assert await house.ask("ben", talk) == "In the settings."
+        assert "is connecting an account" in house.model.requests[-1]["messages"][-1]["content"]
         refused = await house.ask("ben", "wrong-guess-1")
         assert "does not accept that user name and password. Send the password" in refused
         assert "is connected" in await house.ask("ben", f"`{ben.password}`")
@@ -221,7 +222,7 @@ async def test_without_its_key_a_secret_is_not_read(house, radicale):
         await house.ask("ben", radicale.account("ben").command)
     (house.home / KEY_FILE).unlink()
     async with house.app():
-        assert "renew it with /connect" in await house.ask("ben", "/calendar")
+        assert "sign-in has expired" in await house.ask("ben", "/calendar")
 
 
 @given(st.text(st.characters(codec="utf-8")))

@@ -7,9 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.features.calendars import ical, times
-from bot.features.calendars.events import Change, Create, Expand, Times
+from bot.features.calendars.events import Change, Create, Edit, Expand, Times
 from bot.features.calendars.free_time import gaps
-from scheduler import phrases
 from tests.servers.radicale import document
 
 ZONE = "Europe/Berlin"
@@ -79,7 +78,7 @@ def test_a_declined_invitation_is_left_out_only_for_whoever_declined():
 @pytest.mark.parametrize(
     "phrase",
     [
-        "daily 7:30",
+        "daily 7:30am",
         "weekdays 8:00",
         "every sunday 18:00",
         "every other tuesday 9:00",
@@ -90,8 +89,7 @@ def test_a_declined_invitation_is_left_out_only_for_whoever_declined():
     ],
 )
 def test_a_repeating_event_falls_where_a_reminder_would(phrase):
-    schedule = phrases.parse(phrase, ZONE, NOW)
-    first = times.of_new(schedule, False, "", 30, ZONE, NOW, "")
+    first, schedule = times.of_new(phrase, "", ZONE, NOW, "")
     written = ical.create(Create("uid", "x", "", first, times.rule_of(schedule, first)))
     runs = [NOW]
     while (run := schedule.after(runs[-1])) and run < NOW + 90 * DAY:
@@ -117,10 +115,22 @@ def test_a_change_touches_one_occurrence_and_can_be_repeated(start, changes):
         before = expand(content)
         chosen = before.pop(place % len(before))
         new = hours and Times(NOW + 3600 * hours, NOW + 3600 * hours + 60, False, ZONE)
-        content = ical.change(Change(content, chosen.occurrence, new))
+        content = ical.change(Change(content, Edit(0, "", chosen.occurrence, new)))
         expected = sorted([event.start for event in before] + ([new.start] if new else []))
         assert [event.start for event in expand(content)] == expected
-        assert ical.change(Change(content, chosen.occurrence, new)) == content
+        assert ical.change(Change(content, Edit(0, "", chosen.occurrence, new))) == content
+
+
+@pytest.mark.parametrize("start", [*STARTS, "DTSTART;VALUE=DATE:20300307"])
+@pytest.mark.parametrize("kept", [0, 3])
+def test_a_series_ends_before_the_chosen_occurrence_with_the_later_ones_that_were_moved(start, kept):
+    content = document(f"UID:1|SUMMARY:x|{start}|RRULE:FREQ=WEEKLY;COUNT=6").encode()
+    before, later = expand(content), Times(NOW + 50 * DAY, NOW + 51 * DAY, False, ZONE)
+    content = ical.change(Change(content, Edit(0, "", before[4].occurrence, later)))
+    ending = Edit(0, "", before[kept].occurrence, None, onward=True)
+    content = ical.change(Change(content, ending))
+    assert (expand(content) if content else []) == before[:kept]
+    assert not content or ical.change(Change(content, ending)) == content
 
 
 @given(st.lists(st.tuples(st.integers(-5, 30), st.integers(0, 8))), st.integers(1, 6))

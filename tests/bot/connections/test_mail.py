@@ -34,7 +34,7 @@ async def test_mail_is_searched_and_read_with_its_attachments_and_stays_unread(h
     ben.receive(message("李老师 <li@school.test>", "家长会通知"), flags=r"\Seen")
     searches = [
         ({"words": "boots zoo"}, ["zoo"]),
-        ({"words": '(boots) "zoo" {3} *'}, []),
+        ({"words": '(boots) "zoo" {giraffe} *'}, []),
         ({"words": "家长会"}, ["家长会"]),
         ({"sender": "oak school"}, ["zoo"]),
         ({"unread": True, "days": 3}, ["zoo"]),
@@ -163,6 +163,7 @@ async def test_a_watch_tells_of_each_new_mail_once_with_no_model_and_catches_up(
     post.stop()
     try:
         assert await run_job(house, "ben") == ""
+        assert "a mailbox could not be read" in await house.ask("ben", "/jobs")
     finally:
         post.start()
     assert await run_job(house, "ben") == "📧 gas@works.test: Your INVOICE is due"

@@ -43,6 +43,20 @@ async def test_a_member_clones_and_then_pulls_with_one_question(house, site, tmp
         assert "any public host" in await question(house, "ben", "terminal", **pull)
 
 
+async def test_a_member_clones_a_repository_and_runs_its_tests(house, site, tmp_path):
+    publish(
+        site,
+        tmp_path / "served",
+        "import doctest\ndef add():\n    '>>> 1 + 1\\n2'\nprint(doctest.testmod())\n",
+    )
+    async with house.app():
+        await question(
+            house, "ben", "terminal", command=f"git clone -q {site.url('/repo/.git')}", network=True
+        )
+        await answer(house, "ben", "Once")
+        assert "failed=0, attempted=1" in await use(house, "ben", "terminal", command="python3 repo/note")
+
+
 async def test_a_host_that_was_not_approved_is_refused_with_what_to_ask_for(house, site):
     call = {"command": f"curl -sfL {site.serve('/go', status=302, Location=site.files)}", "network": True}
     async with house.app():

@@ -64,7 +64,7 @@ def table(text):
     pills twice a day | 8am and 8pm | 0 8,20 * * * | pills
     every second tuesday bins | every other tuesday | 10-27 09:00, 11-10 09:00 ... | bins
     on Friday 29 October party | 30 October | 10-30 09:00 | party
-    daily 8am take pills until Christmas | 23 October | 10-22 08:00, 10-23 08:00 | take pills until Christmas
+    daily 8am run until Easter | 23 October | 2 runs, 10-22 08:00 to 10-23 08:00 | run until Easter
     tomorrow 14:00-15:00 meeting | 13:45 | 10-22 13:45 | meeting
     """),
 )

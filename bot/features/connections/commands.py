@@ -26,7 +26,7 @@ def holds_secret(known: Connections, argument: str) -> bool:
     try:
         return bool(_parse(known, argument)[1].secret)
     except Refusal:
-        return bool(rest or (not _named(known, first) and service.SECRET_SHAPE.fullmatch(first)))
+        return bool(rest or (not _named(known, first) and service.could_be_secret(first)))
 
 
 async def connect(call: Call[App]) -> str | Reply:

@@ -44,9 +44,8 @@ __all__ = [
 MOST = 30  # for one person
 PENDING_SECONDS = 1800
 # Google shows an app password in groups of four. A short word with no digit is taken for talk.
-SECRET_SHAPE = re.compile(
-    r"(?:[a-z]{4} ){3}[a-z]{4}|(?=.*[A-Za-z0-9])[^\s\u2e80-\U0010ffff]{8,}|(?=.*\d)[!-~]{6,7}"
-)
+SECRET_SHAPE = r"(?:[a-z]{4} ){3}[a-z]{4}|(?=.*[A-Za-z0-9])\S{8,}|(?=.*\d)[!-~]{6,7}"
+UNSPACED = "\u2e80"  # from here on are the scripts in which a sentence is one word
 ASK_PASSWORD = tr_noop(
     "Send the password as your next message. If it has spaces, send `/connect secret PASSWORD`."
 )
@@ -86,11 +85,15 @@ async def awaited(app: "App", actor: Principal) -> tuple[Connector, Draft]:
     return connector, Draft(actor.id, waiting.name, waiting.settings, sign_in=sign_in)
 
 
+def could_be_secret(text: str) -> bool:
+    return bool(re.fullmatch(SECRET_SHAPE, text)) and max(text) < UNSPACED
+
+
 def is_awaited(db: Connection, account: int, text: str) -> bool:
     """A sign-in's address is a secret even when it comes too late."""
     if "state=" in text and oauth.PASTED.search(text) and re.search(r"[?&](code|error)=", text):
         return True
-    waiting = SECRET_SHAPE.fullmatch(text.strip()) and _pending(db, account)
+    waiting = could_be_secret(text.strip()) and _pending(db, account)
     return bool(waiting and not waiting.secret)
 
 

@@ -264,6 +264,10 @@ class SlackChannel(Channel):
             if refusal.code != "message_not_found":
                 raise
 
+    async def delete_received(self, address: Address, envelope_id: str) -> None:
+        if envelope_id.startswith(f"{address.chat}:"):  # a slash command leaves no message
+            await super().delete_received(address, envelope_id)
+
     async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
         file = (await self._api.read("files.info", file=attachment.handle))["file"]
         if file.get("is_external") or "url_private_download" not in file:

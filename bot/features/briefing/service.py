@@ -24,6 +24,7 @@ from bot.gateway.turns import Reply
 from i18n import english, tr, tr_noop
 from memory import provenance
 from memory.errors import Outage, Refusal
+from memory.identity.connections import connections
 from memory.provenance import Source
 from scheduler.phrases import Found
 from scheduler.schedules import Once
@@ -52,10 +53,11 @@ class Briefing:
         )
         sections = await asyncio.gather(*(_guarded(title, read) for title, read in sources))
         blocks = [text for text, _ in sections if text] or [tr("Nothing is planned for today.")]
+        read = [source for _, made_from in sections for source in made_from]
         return Reply(
             "\n\n".join([f"**{wording.day_name(self._today)}**", *blocks]),
-            sources=[source for _, made_from in sections for source in made_from],
-            outside=any(made_from for _, made_from in sections),
+            sources=read,
+            outside=any(source.table == connections.name for source in read),
         )
 
     @property

@@ -1,6 +1,7 @@
 """Reads and changes the events of one connection."""
 
 import asyncio
+from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,9 +17,11 @@ from bot.features.connections.service import Connections, LoginRefused, Unreacha
 from i18n import tr
 from memory.errors import Refusal
 from memory.identity.connections import PersonalConnection
+from memory.schema import batches
 
 PARSE_SECONDS = 30
-FEED_BYTES = 30 << 20
+MOST_BYTES = 30 << 20
+AT_ONCE = 4  # calendars of one account
 T = TypeVar("T")
 
 
@@ -40,20 +43,21 @@ class Sources:
             found = await self.feed(self._connections.secret(connection), window, connection.scope)
             places = [(connection.name, "")]
         else:
-            server = await self._server(connection)
-            calendars = await server.calendars(URL(connection.settings["home"], encoded=True))
             places = []
-            answers = await asyncio.gather(*(server.search(one, start, end) for one in calendars))
-            for calendar, documents in zip(calendars, answers, strict=True):
+            async for calendar, documents in self._search(connection, start, end):
                 window.documents += documents.values()
                 places += [(calendar.name or connection.name, url * calendar.writable) for url in documents]
+                if sum(map(len, window.documents)) > MOST_BYTES:
+                    raise Refusal(
+                        tr("{host} sent more than {size} MB.", host=connection.name, size=MOST_BYTES >> 20)
+                    )
             found = await self._ask(window, Expanded, connection.scope) if places else Expanded([], 0)
         for event in found.events:
             event.connection, (event.calendar, event.url) = connection.id, places[event.document]
         return found
 
     async def feed(self, address: str, window: Expand, scope: int) -> Expanded:
-        async with downloads.memory_for(scope, FEED_BYTES):
+        async with downloads.memory_for(scope, MOST_BYTES):
             response = await self._connections.network.request("GET", URL(address))
             if response.status in (401, 403, 404, 410):
                 raise LoginRefused(bad_status(response.url, response.status))
@@ -85,6 +89,15 @@ class Sources:
             )
         elif edit.times:
             raise Refusal(tr("That event is no longer in the calendar."))
+
+    async def _search(
+        self, connection: PersonalConnection, start: float, end: float
+    ) -> AsyncIterator[tuple[Calendar, dict[str, bytes]]]:
+        server = await self._server(connection)
+        for some in batches(await server.calendars(URL(connection.settings["home"], encoded=True)), AT_ONCE):
+            answers = await asyncio.gather(*(server.search(calendar, start, end) for calendar in some))
+            for pair in zip(some, answers, strict=True):
+                yield pair
 
     async def _server(self, connection: PersonalConnection) -> CalDav:
         return CalDav(self._connections.network, await self._connections.login(connection))

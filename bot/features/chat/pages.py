@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from adapters.envelope import Address
 from bot.errors import UserError
-from bot.gateway.incoming import parse_command
+from bot.gateway.incoming import envelope_of, parse_command
 from bot.web import intake
 from bot.web.api.requests import EventStream, attachment
 from bot.web.templating import markdown
@@ -45,7 +45,8 @@ async def say(visit: Visit) -> web.Response:
     def add(db: Connection) -> None:
         turn = intake.submit(db, visit.app, people.get(db, OPERATOR), ADDRESS, key, text, pressed)
         if turn and not pressed and parse_command(text)[0] != "answer":  # a pressed button leaves no message
-            post = Post(scope=OPERATOR, author=OPERATOR, address=LANE, key=key, from_person=True, text=text)
+            said = envelope_of(turn).text  # without the secret that it may have held
+            post = Post(scope=OPERATOR, author=OPERATOR, address=LANE, key=key, from_person=True, text=said)
             post.turn = turn.id
             posts.add(db, post)
 

@@ -53,10 +53,8 @@ class Erasure:
                 rule.add_text(skills.added_by(db, one.row["id"]), one.time)
             elif self._is_theirs(one):
                 rule.add(one)
-        # Its reader can list a reminder, and a model repeat it, before it has first been sent.
-        listed = list({edge.source_id for edge in copies if edge.source == "jobs"})
-        for job in holders.numbered(db, holders.holders()["jobs"], listed):
-            rule.add(job)
+        for shown in _shown_by_commands(db, copies):
+            rule.add(shown)
         plan.remove(db, going)
         for scope in set(plan.removed_files.values()):
             for file in plan.text_files(scope, plan.reached[scope]):
@@ -125,6 +123,14 @@ class Erasure:
             account = people.change(db, scope, name="Someone", timezone="")
             db.execute(delete(pairings).filter_by(channel=account.channel, user_id=account.user_id))
         return False
+
+
+def _shown_by_commands(db: Connection, copies: Sequence[Edge]) -> Iterator[Held]:
+    """A command's reply is in no transcript, yet its reader can quote it, and a model then repeat it."""
+    shown = [edge for edge in copies if edge.source == "jobs" or edge.copy == "outbox"]
+    for name in ("jobs", messages.name):
+        ids = list({edge.source_id for edge in shown if edge.source == name})
+        yield from holders.numbered(db, holders.holders()[name], ids)
 
 
 def _quoted(db: Connection, copies: Sequence[Edge]) -> Iterator[tuple[str, float]]:

@@ -232,6 +232,8 @@ class Forgetting:
                 if not _is_kept(one):
                     one.rewrite(partial(striking, setting))
                 self._ask_about_mentions(setting)
+            elif is_later and not _is_kept(one):
+                one.rewrite(partial(_strike_codes, self._giveaways.difference(*(m.shared for m in staying))))
             yield one
 
     def _versions(self, db: Connection, fact: Fact) -> list[Fact]:
@@ -443,6 +445,14 @@ def _at(db: Connection, text_files: TextFiles, places: Sequence[Place]) -> Itera
         else:
             found = (file for file in text_files(scope, -math.inf) if file.key[1] == row)
         yield from ((one, [p for p in places if (p.table, p.row) == one.key]) for one in found)
+
+
+def _strike_codes(giveaways: set[str], text: str, typed: bool) -> str:
+    """The answer to another person's message stays, but for a code that it cannot have had from them."""
+    codes = () if typed else filter(passages.is_code, giveaways & passages.telling(text))
+    return passages.strike(
+        text, [(one.start, one.end) for code in codes for one in passages.find(text, {code})]
+    )
 
 
 def _is_at(place: Place, text: str) -> bool:

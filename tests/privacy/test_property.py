@@ -26,9 +26,11 @@ async def test_the_promises_hold_whatever_people_do():
         pytest.param(3180, 183, id="was sent on by a call that has lost the words"),
         pytest.param(3474, 183, id="was repeated from a fact of an account that is no longer linked"),
         pytest.param(3484, 88, id="was listed to its reader before it was sent"),
+        pytest.param(4020, 145, id="was quoted from an oversight report"),
+        pytest.param(4009, 138, id="was repeated in the answer to another person"),
     ],
 )
-async def test_an_erasure_reaches_what(seed, steps):
+async def test_a_removal_reaches_what(seed, steps):
     await Life(seed, Counter()).live(steps)
 
 

@@ -9,6 +9,8 @@ from bot.features.small_model import training
 from bot.features.small_model.head import ACTIONS
 from tests.bot.evaluation.test_runs import evaluate
 from tests.local_models import require_model
+from tests.servers.radicale import document
+from tests.servers.site import running_site
 
 
 @pytest.fixture
@@ -31,6 +33,14 @@ async def test_what_it_cannot_do_is_refused_and_nothing_is_stored(keyless):
     async with keyless.app():
         assert "I cannot do that" in await keyless.ask("ben", "Please dim the lights in the bedroom")
     assert not keyless.query("select 1 from jobs union all select 1 from facts")
+
+
+async def test_a_question_about_a_connected_calendar_is_not_answered_from_the_reminders(keyless):
+    keyless.config["web"] = {"allow_hosts": ["127.0.0.1"]}
+    async with running_site() as site, keyless.app():
+        await keyless.ask("ben", f"/connect calendar {site.serve('/a.ics', document())}")
+        assert "these can: /calendar" in await keyless.ask("ben", "What's on my calendar tomorrow?")
+        assert "✅ Reminder" in await keyless.ask("ben", "Remind me in 2 hours to buy a calendar")
 
 
 async def test_warming_calls_only_a_local_model_and_leaves_no_trace_in_the_chat(keyless):

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from adapters.markdown import escape_markdown
 from agent.context import TurnContext
+from agent.tools.toolbox import is_cue
 from bot.access import Principal
 from bot.errors import UserError
 from bot.features.connections import oauth
@@ -200,6 +201,14 @@ def described(db: Connection, connection: PersonalConnection) -> str:
 
 def could_not_read(connection: PersonalConnection, cause: Exception) -> str:
     return tr("I could not read {name}. {cause}", name=connection.name, cause=cause)
+
+
+def commands_for(app: "App", context: TurnContext, text: str) -> list[str]:
+    """Those that show the connected accounts which this message speaks of."""
+    connected = (one for one in app.get(Connections).connectors.values() if context.has_connection(one.kind))
+    return [
+        f"/{one.kind}" for one in connected if one.cue and is_cue(one.cue, text) and one.kind in app.commands
+    ]
 
 
 async def whose(context: TurnContext, kind: str) -> str:

@@ -13,6 +13,7 @@ from agent.context import TurnContext
 from agent.models.types import Completed, Message, ModelEvent, Request, TextDelta, Usage
 from bot.app import App
 from bot.features.claims import service as claims
+from bot.features.connections.service import commands_for
 from bot.features.small_model import recalling, talk
 from bot.features.small_model.calls import READS, Caller
 from bot.features.small_model.head import Judgement
@@ -32,6 +33,8 @@ UNABLE = tr_noop(
     "I cannot do that with the small built-in model. I can set reminders, keep lists and facts, "
     "pass messages on and do sums. `mynah setup` connects a stronger model."
 )
+BY_COMMAND = tr_noop("The small built-in model cannot read your accounts, but these can: {commands}")
+ASKING = ("list_reminders", "show_list", "recall", "talk", "unable", "unclear")
 FROM_OUTSIDE = tr_noop("That holds words from outside, which I do not repeat. /list and /jobs show them.")
 ABOUT_THE_USER = re.compile(r"\b[Tt]he user\b")
 FOR_A_MODEL = re.compile(r"(?<=\. )[^.]*\b[a-z]+_[a-z_]+\b[^.]*\.")  # a sentence that names a tool
@@ -44,7 +47,12 @@ async def step(app: App, context: TurnContext, usual: Request) -> AsyncGenerator
         yield _completed(outcome or tr(NOTHING_DONE))
         return
     model = Model(context)
-    judgement = await model.judge(trust.own_words(turn[-1].text))
+    said = trust.own_words(turn[-1].text)
+    judgement = await model.judge(said)
+    # It would answer from the reminders, and so call a full calendar empty.
+    if judgement and judgement.action in ASKING and (commands := commands_for(app, context, said)):
+        yield _completed(tr(BY_COMMAND, commands=", ".join([*commands, "/briefing"])))
+        return
     if judgement and (
         calls := await Caller(model, Known(app, context), _has_document(turn[-1])).calls(judgement)
     ):

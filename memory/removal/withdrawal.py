@@ -47,10 +47,10 @@ def undone(db: Connection, plan: Plan, ids: Sequence[int]) -> None:
 def unlinked(
     db: Connection, plan: Plan, scopes: Sequence[int], others: Sequence[int], own_rooms: Set[int]
 ) -> None:
-    """`scopes` lose what they have from `others`, and from the rooms of those that are not their own too."""
+    """`scopes` lose what they have from `others`, and from each room that they are not in themselves."""
     plan.skipped |= set(others)
-    their_rooms = {room.scope for account in others for room, _ in rooms.sighted(db, account)}
-    out_of_reach = [*others, *(their_rooms - own_rooms)]
+    # No row says which rooms the others opened: an account can be in one without having written there.
+    out_of_reach = [*others, *({room.scope for room in rooms.every(db)} - own_rooms)]
     copies = provenance.where(db, edges.c.scope.in_(scopes), edges.c.origin.in_(out_of_reach))
     plan.rule = rule = Repeats(is_going=lambda one: one.scope in others)
     for edge in copies:

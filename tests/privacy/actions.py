@@ -361,6 +361,13 @@ async def compact(life):
     await life.say(*life.anyone(member=True), "/compact")
 
 
+def words_said(life):
+    typed = (
+        "select text from room_lines union all select text from messages where role = 'user' and searchable"
+    )
+    return set(words_in(str(life.house.query(typed))))
+
+
 @action(2)
 async def forget(life):
     who, chat = life.anyone(member=True)
@@ -370,13 +377,14 @@ async def forget(life):
     if not known:
         raise NotNow
     word = life.rng.choice(known)
-    facts = set(life.house.query("select text from facts"))
+    facts, said = set(life.house.query("select text from facts")), words_said(life)
     replies = await life.say(who, chat, f"/forget {word}")
     if choice := next((m for m in replies if m.text.startswith("Which one?")), None):
         replies = await life.press(who, chat, choice, life.rng.choice(choice.buttons))
     told = text_of(replies)
     while question := with_button(replies, "Remove all"):
         replies = await life.press(who, chat, question, "Remove all")
+    oracle.struck |= said - words_said(life)
     if "Forgotten" in told:
         gone = facts - set(life.house.query("select text from facts"))
         oracle.forget(word, words_in(str(sorted(gone))))

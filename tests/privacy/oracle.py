@@ -70,6 +70,7 @@ class Oracle:
         self.words = {}
         self.deeds = {}  # by tag
         self.gone = set()
+        self.struck = set()  # what a forgetting took out of its source, beside the word that was asked for
         self.secrets = set()  # the words in people's passwords and tokens
         self.shared = set()
         self.posted = set()  # set down on purpose in a room, so also for guests who come later
@@ -108,6 +109,7 @@ class Oracle:
         """A quote shows its words to all who are there now. What was sent to somebody is theirs to keep."""
         if text.startswith("From "):
             self._copied.update(words_in(text))
+        self._copied |= self.struck.intersection(words_in(text))  # they come anew, from the chat app
         self._aired[chat] |= dict.fromkeys(words_in(text), self._moment + 1)
 
     def others_with_lists(self, chat):
@@ -144,6 +146,7 @@ class Oracle:
         others = self.linked[account] - {account}
         self.linked |= dict.fromkeys(others, others) | {account: {account}}
         for one in (account, *others):
+            self._own[one] |= {word for word in self._borrowed[one] if self._has_own_right(one, word)}
             self._borrowed[one].clear()
 
     def erase(self, account):

@@ -139,6 +139,18 @@ async def test_unlinking_takes_what_was_found_in_a_room_of_the_other_account(hou
     assert CODE not in last_prompt(house) and f"The vault number is {CODE}" in said(house)
 
 
+async def test_unlinking_takes_a_list_of_a_room_in_which_the_other_account_has_never_written(house):
+    room = await house.room("ann", "ben")
+    async with house.app():
+        await house.ask("ann", f"/list vault add number {CODE}", room=room)
+        await link(house, "ben", "cat")
+        await using(house, "cat", "Lists?", "show_list", reply=CODE)
+        assert CODE in last_prompt(house)
+        await house.ask("ben", "/unlink")
+        await house.ask("cat", "Hello again")
+    assert CODE not in last_prompt(house)
+
+
 @pytest.mark.parametrize("has_left", [False, True])
 async def test_unlinking_takes_what_was_found_in_a_room_of_both_from_the_one_who_left_it(house, has_left):
     room = await house.room("ann", "ben", "cat")

@@ -140,14 +140,14 @@ async def test_unlinking_takes_what_was_found_in_a_room_of_the_other_account(hou
 
 
 async def test_unlinking_takes_a_list_of_a_room_in_which_the_other_account_has_never_written(house):
-    room = await house.room("ann", "ben")
+    room = await house.room("ann", "cat")
     async with house.app():
         await house.ask("ann", f"/list vault add number {CODE}", room=room)
         await link(house, "ben", "cat")
-        await using(house, "cat", "Lists?", "show_list", reply=CODE)
+        await using(house, "ben", "Lists?", "show_list", reply=CODE)
         assert CODE in last_prompt(house)
         await house.ask("ben", "/unlink")
-        await house.ask("cat", "Hello again")
+        await house.ask("ben", "Hello again")
     assert CODE not in last_prompt(house)
 
 

@@ -117,9 +117,9 @@ async def test_gates(store, tmp_path):
         "forced": "platforms: [windows]",
         "web": "metadata:\n  hermes:\n    requires_toolsets: [web]",
         "no-program": "note: a: colon\nmetadata: {clawdbot: {requires: {bins: [nope]}}}",
-        "no-quoted": """metadata: '{"nanobot": {"requires": {"env": ["NO_SUCH_KEY"]}}}'""",
+        "quoted": """metadata: '{"nanobot": {"requires": {"env": ["NO_SUCH_KEY"]}}}'""",
         "no-system": "metadata: {openclaw: {always: true, os: [win32]}}",
-        "no-variable": "required_environment_variables:\n  - name: NO_SUCH_KEY",
+        "variable": "required_environment_variables:\n  - name: NO_SUCH_KEY",
         "no-need": "metadata:\n  hermes:\n    fallback_for_tools: [web_search]",
         "no-thanks": "",
     }
@@ -128,6 +128,7 @@ async def test_gates(store, tmp_path):
     found = listed(await library_of(store, tmp_path, enabled=["forced"], disabled=["no-thanks"]))
     assert {name: skill.usable for name, skill in found.items()} == {n: n[:3] != "no-" for n in gates}
     assert found["no-program"].unavailable == "it needs nope"
+    assert [list(found[name].variables) for name in ("quoted", "variable")] == [["NO_SUCH_KEY"]] * 2
 
 
 async def test_only_changed_folders_are_read_again(store, tmp_path, monkeypatch):

@@ -1,5 +1,7 @@
 """Every chat command, given what people might type after it."""
 
+import asyncio
+import gc
 import logging
 import random
 import re
@@ -28,6 +30,8 @@ def arguments_for(command, chance):
 async def faults_of(house, caplog, texts):
     """Each is answered before the next is sent, or `/stop` and `/runs stop` would end it unrun."""
     faults = {}
+    gc.collect()  # or an earlier test's client could log its end in the middle of a command
+    await asyncio.sleep(0.1)
     ended = "select 1 from inbox where kind = 'command' and finished is not null"
     latest = "select state, reason from inbox where kind = 'command' order by id desc limit 1"
     for count, text in enumerate(texts, 1):
@@ -45,6 +49,7 @@ async def test_no_argument_makes_a_command_fail_without_naming_the_cause(house, 
     chance = random.Random(3)
     house.config["jobs"] = {"timezone": "UTC"}
     house.config["agent"] = {"answer_seconds": 1}
+    house.config["weather"] = {"geocoding_url": "http://127.0.0.1:1"}  # /briefing takes any word for a town
     async with house.app() as app:
         await house.ask("ann", "Hello")
         sent = [

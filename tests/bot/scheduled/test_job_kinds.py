@@ -73,7 +73,7 @@ async def test_a_plugins_kind_is_added_shown_run_and_deleted(house, plugin):
     [
         (
             ["--kind", "jeer"],
-            "the kind 'jeer'. There are: check, cheer, digest, message, prompt, report, script.",
+            "the kind 'jeer'. There are: briefing, check, cheer, digest, events, mail, message, prompt,",
         ),
         (["--kind", "cheer"], "the key `name` is missing"),
         (["--kind", "cheer", "--option", "nam=Ben"], "did you mean `name`?"),

@@ -125,8 +125,8 @@ class MailServers:
         self.after_data = None  # a function that is called once a message is taken, and before that is said
 
     def __enter__(self):
-        require_program("dovecot", "apt install dovecot-imapd")
-        if not subprocess.run(["dovecot", "--version"], capture_output=True).stdout.startswith(b"2.3"):
+        self._program = require_program("dovecot", "apt install dovecot-imapd")
+        if not subprocess.run([self._program, "--version"], capture_output=True).stdout.startswith(b"2.3"):
             missing("the tests' configuration is for Dovecot 2.3")
         self._temporary = tempfile.TemporaryDirectory(prefix="dovecot-")
         self._folder = folder = Path(self._temporary.name)
@@ -147,7 +147,7 @@ class MailServers:
         self._temporary.cleanup()
 
     def start(self):
-        self._dovecot = subprocess.Popen(["dovecot", "-F", "-c", self._folder / "dovecot.conf"])
+        self._dovecot = subprocess.Popen([self._program, "-F", "-c", self._folder / "dovecot.conf"])
         while self._dovecot.poll() is None:
             with suppress(OSError), socket.create_connection(("127.0.0.1", self.starttls_port)) as probe:
                 return probe.recv(100)

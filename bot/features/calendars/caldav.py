@@ -9,7 +9,14 @@ from xml.etree.ElementTree import Element
 from msgspec import Struct
 from yarl import URL
 
-from bot.features.connections.service import Login, LoginRefused, Network, Response, Unreachable, bad_status
+from bot.features.connections.service import (
+    LoginRefused,
+    Network,
+    Response,
+    SiteLogin,
+    Unreachable,
+    bad_status,
+)
 from i18n import tr
 from memory.errors import Refusal
 
@@ -36,7 +43,7 @@ class Conflict(Refusal):
 @dataclass
 class CalDav:
     _network: Network
-    _login: Login
+    _login: SiteLogin
 
     async def discover(self, url: URL) -> URL:
         """The collection that holds the calendars, or the one calendar that `url` is."""

@@ -93,8 +93,9 @@ class CalendarConnector(Connector):
 
         if "url" not in draft.settings:
             return await self._verify_feed(draft)
-        server = CalDav(self._known.network, await self._known.first_login(draft))
-        home = await server.discover(URL(draft.settings["url"]))
+        login = connections.SiteLogin(await self._known.first_login(draft), URL(draft.settings["url"]))
+        server = CalDav(self._known.network, login)
+        home = await server.discover(login.address)
         draft.settings["home"] = str(home)
         names = all_of(escape_markdown(one.name or draft.name) for one in await server.calendars(home))
         return f"{tr('It has {calendars}.', calendars=names)} {tr(NEXT)}"

@@ -13,7 +13,7 @@ from agent.processes import Hung
 from agent.shares import downloads
 from bot.features.calendars.caldav import CalDav, Calendar
 from bot.features.calendars.events import Change, Create, Edit, Expand, Expanded
-from bot.features.connections.service import Connections, LoginRefused, Unreachable, bad_status
+from bot.features.connections.service import Connections, LoginRefused, SiteLogin, Unreachable, bad_status
 from i18n import tr
 from memory.errors import Refusal
 from memory.identity.connections import PersonalConnection
@@ -100,7 +100,8 @@ class Sources:
                 yield pair
 
     async def _server(self, connection: PersonalConnection) -> CalDav:
-        return CalDav(self._connections.network, await self._connections.login(connection))
+        login = SiteLogin(await self._connections.login(connection), URL(connection.settings["url"]))
+        return CalDav(self._connections.network, login)
 
     async def _ask(self, request: Expand | Create | Change, shape: type[T], scope: int) -> T:
         try:

@@ -9,6 +9,7 @@ import socket
 import ssl
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 
 import aiohttp
 from msgspec import Struct
@@ -32,6 +33,19 @@ class Response(Struct, frozen=True):
     body: bytes
 
 
+class SiteLogin(Struct, frozen=True):
+    """A login, and the address that its owner gave it for."""
+
+    login: Login
+    address: URL
+
+    def covers(self, url: URL) -> bool:
+        """Providers spread accounts over hosts of one domain, such as p12-caldav.icloud.com."""
+        if (url.host, url.port) == (self.address.host, self.address.port):
+            return True
+        return url.scheme == "https" and _domain(url.origin()) == _domain(self.address.origin())
+
+
 class Network:
     def __init__(self, allowed: Sequence[str]) -> None:
         """`allowed` are the operator's exceptions."""
@@ -41,13 +55,23 @@ class Network:
         self,
         method: str,
         url: URL,
-        login: Login | None = None,
+        login: SiteLogin | None = None,
         headers: Mapping[str, str] = {},
         body: bytes | None = None,
     ) -> Response:
         """Follows redirects. Raises `Unreachable` for the statuses that say so."""
-        headers = {"User-Agent": "Mynah", **headers} | ({"Authorization": _header(login)} if login else {})
+        headers = {"User-Agent": "Mynah", **headers}
+        if login:
+            headers["Authorization"] = _header(login.login)
         for _ in range(fetch.MAX_REDIRECTS):
+            if login and not login.covers(url):
+                raise Refusal(
+                    tr(
+                        "{host} points to {other}, which gets no password unless you connect that address.",
+                        host=login.address.host,
+                        other=url.host_port_subcomponent,
+                    )
+                )
             with failures_of(url.host or ""):
                 async with asyncio.timeout(SECONDS):
                     if login and url.scheme == "http":
@@ -133,6 +157,15 @@ def failures_of(host: str) -> Iterator[None]:
         raise Unreachable(tr("{host} did not answer in time.", host=host)) from None
     except (OSError, EOFError, UnicodeError, ProxyError, aiohttp.ClientError, fetch.WebError):
         raise Unreachable(tr("{host} cannot be reached.", host=host)) from None
+
+
+@lru_cache(256)
+def _domain(url: URL) -> str | None:
+    """What one owner registers, by the Public Suffix List."""
+    from publicsuffixlist import PublicSuffixList
+
+    domain: str | None = PublicSuffixList(accept_unknown=False).privatesuffix(url.raw_host or "")
+    return domain or url.host
 
 
 def _header(login: Login) -> str:

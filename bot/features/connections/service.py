@@ -14,7 +14,7 @@ from bot.errors import UserError
 from bot.features.connections import oauth
 from bot.features.connections.connectors import Connector, Draft, Login, LoginRefused, Unreachable
 from bot.features.connections.keys import KEY, keys_for, note_on_keys
-from bot.features.connections.network import Network, Response, bad_status, failures_of
+from bot.features.connections.network import Network, Response, SiteLogin, bad_status, failures_of
 from bot.features.connections.using import Connections
 from i18n import tr, tr_noop
 from memory import outbox, people, rooms
@@ -35,6 +35,7 @@ __all__ = [
     "LoginRefused",
     "Network",
     "Response",
+    "SiteLogin",
     "Unreachable",
     "bad_status",
     "failures_of",

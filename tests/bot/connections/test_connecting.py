@@ -6,8 +6,10 @@ import pytest
 import time_machine
 from hypothesis import given
 from hypothesis import strategies as st
+from yarl import URL
 
 from bot.config.vault import KEY_FILE, KeyLost, Vault
+from bot.features.connections.service import Login, SiteLogin
 from tests.bot.connections.support import call, event, exported, places_with, press, tools_offered
 from tests.harness import House
 from tests.servers.model import Reply
@@ -21,7 +23,7 @@ async def test_a_secret_is_kept_only_encrypted_and_its_message_is_deleted(house,
     async with house.app():
         sent = await house.platform.say("ben", ben.command)
         await until(lambda: house.platform.deleted == [sent])
-        assert "is connected. It has Home." in (await house.texts("ben"))[0]
+        assert "is connected. It has Home." in (await until(lambda: house.texts("ben")))[0]
         await house.ask("ben", "What was that again?", reply_to=sent)
         assert f"#1 calendar: {ben.user}" in await house.ask("ben", "/connections")
         assert not places_with(house, ben.password)
@@ -125,6 +127,38 @@ async def test_a_private_address_needs_the_operators_exception_also_after_a_redi
             ):
                 assert "127.0.0.1 is on a private network" in await house.ask("ben", command)
     assert not other.requests
+
+
+@pytest.mark.parametrize("way", ["redirect", "link"])
+async def test_a_password_does_not_follow_a_server_to_another_site(house, way):
+    async with running_site() as named, running_site() as other:
+        house.config.setdefault("web", {})["allow_hosts"] = [named.host, other.host]
+        if way == "redirect":
+            named.serve("/", status=307, Location=other.url("/"))
+        else:
+            principal = f"<current-user-principal><href>{other.url('/')}</href></current-user-principal>"
+            found = f"<response><href>/</href><propstat><prop>{principal}</prop></propstat></response>"
+            named.serve("/", f'<multistatus xmlns="DAV:">{found}</multistatus>', "text/xml", 207)
+        async with house.app():
+            answer = await house.ask("ben", f"/connect calendar {named.url('/')} ben password")
+    assert f"points to {other.host}" in answer and not other.requests
+
+
+@pytest.mark.parametrize(
+    ("given", "asked", "covered"),
+    [
+        ("https://caldav.icloud.com", "https://p12-caldav.icloud.com:443/1/", True),
+        ("https://example.co.uk", "https://dav.example.co.uk:8443/", True),
+        ("http://nas.lan/dav", "https://nas.lan/dav/", True),
+        ("https://example.co.uk", "https://other.co.uk/", False),
+        ("https://ann.duckdns.org", "https://eve.duckdns.org/", False),
+        ("https://dav.example.com", "http://www.example.com/", False),
+        ("https://nas.lan", "https://printer.lan/", False),
+        ("https://127.0.0.1", "https://127.1.0.1/", False),
+    ],
+)
+def test_a_login_covers_the_domain_that_it_was_given_for(given, asked, covered):
+    assert SiteLogin(Login("ben", "password"), URL(given)).covers(URL(asked)) == covered
 
 
 async def test_only_its_owner_has_a_connection_and_nobody_else_has_its_tools(house, radicale):

@@ -120,6 +120,7 @@ class Models:
         self.budget = Budget(budget, store, notify_admins)
         self.incidents: deque[Incident] = deque(maxlen=100)  # the latest failed calls, oldest first
         self.last_success = 0.0
+        self.delays: dict[int | None, str] = {}  # by turn: why its call is waiting to be made again
         self._store = store
         self._env = env
         self._http = Http(env)
@@ -400,7 +401,8 @@ class Models:
                 continue
             elif quirks.responses_failed(failure, on_trial):
                 on_trial.add(quirks.NO_RESPONSES)
-            elif await _pause(failure, attempts := attempts + 1, last_resort):
+            elif (pause := _pause(failure, attempts := attempts + 1, last_resort)) is not None:
+                await self._wait(pause, spender, failure.sentence(route.label))
                 request = second_try(request, failure, exchange)
             else:
                 raise failure
@@ -413,6 +415,13 @@ class Models:
             yield TextDelta(note := _below(answer.text, mark))
             answer = replace(answer, text=answer.text + note, opaque=None)
         yield Completed(answer, usage, capped)
+
+    async def _wait(self, seconds: float, spender: Spender, reason: str) -> None:
+        self.delays[spender.turn] = reason
+        try:
+            await asyncio.sleep(seconds)
+        finally:
+            self.delays.pop(spender.turn, None)
 
     def _note(self, endpoint: Endpoint, failure: Failure) -> None:
         for secret in filter(None, (endpoint.api_key, *endpoint.choice.headers.values())):
@@ -478,12 +487,9 @@ async def _learn(route: Route, profile: ModelProfile, failure: Failure, sent: Re
     return route.repairs.learn(failure, sent)
 
 
-async def _pause(failure: Failure, attempts: int, last_resort: bool) -> bool:
-    """Wait until the same model may be tried again, or return False to give it up."""
+def _pause(failure: Failure, attempts: int, last_resort: bool) -> float | None:
+    """The seconds until the same model may be tried again, or `None` to give it up."""
     if attempts >= (failure.kind.attempts if last_resort else min(failure.kind.attempts, 2)):
-        return False
-    pause = max(failure.wait or 0, FIRST_PAUSE * 2 ** (attempts - 1) * random.uniform(0.75, 1.25))
-    if pause > (LONGEST_PAUSE if last_resort else PAUSE_WITH_FALLBACK):
-        return False
-    await asyncio.sleep(pause)
-    return True
+        return None
+    pause: float = max(failure.wait or 0, FIRST_PAUSE * 2 ** (attempts - 1) * random.uniform(0.75, 1.25))
+    return pause if pause <= (LONGEST_PAUSE if last_resort else PAUSE_WITH_FALLBACK) else None

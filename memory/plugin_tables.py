@@ -32,7 +32,8 @@ def tables_in(db: Connection) -> dict[str, Table]:
     stored = stored_schemas(db)
     if db.info.get("plugin_schemas") != stored:
         reflected = MetaData()
-        reflected.reflect(db, only=[name for schema in stored.values() for name in schema.tables])
+        for name in (name for schema in stored.values() for name in schema.tables):
+            Table(name, reflected, autoload_with=db)
         db.info.update(plugin_schemas=stored, plugin_tables=reflected.tables)
     known = {**all_tables().tables, **db.info["plugin_tables"]}
     present = set(inspect(db).get_table_names())

@@ -1,11 +1,20 @@
 """A restore replaces all of a home but its ledger, to which it only adds."""
 
 import shutil
+import tempfile
+import time
 from pathlib import Path
 
 from memory.identity.owners import owners_in
 from memory.ledger import RESTORED, RESTORED_BLINDLY, Ledger
 from memory.sqlite import files
+
+
+def folder_for_replaced(home: Path) -> Path:
+    (home / "backups").mkdir(exist_ok=True)
+    aside = Path(tempfile.mkdtemp(prefix=time.strftime("replaced-%Y%m%d-%H%M%S-"), dir=home / "backups"))
+    Ledger(aside).add_owners(Ledger(home).owners())  # for erasure to find the folders by
+    return aside
 
 
 def merge_ledger(unpacked: Path, home: Path) -> None:

@@ -1,82 +1,73 @@
-"""Copies a whole database into an empty one on PostgreSQL, and verifies the copy."""
+"""Copies a whole SQLite database to PostgreSQL, and verifies the copy."""
 
-from collections.abc import Iterator
-from typing import Any
-
-from sqlalchemy import (
-    JSON,
-    Boolean,
-    Connection,
-    Integer,
-    MetaData,
-    Table,
-    delete,
-    func,
-    insert,
-    select,
-    text,
-    tuple_,
-)
+from psycopg.types.string import StrDumperUnknown
+from sqlalchemy import Connection, Table, func, select, text
 
 from memory import people, scopes
 from memory.migrations import FormatError
 from memory.plugin_tables import stored_schemas
-from memory.schema import Id, Json, all_tables
+from memory.postgres import rows
+from memory.postgres.connections import driver
+from memory.schema import all_tables
 
-BATCH = 2000
 FRESH = {scopes.scopes.name: 2, people.accounts.name: 1}  # the rows that a new database has
+_PLAIN_INDEXES = text("""
+    SELECT indexrelid::regclass::text, pg_get_indexdef(indexrelid) FROM pg_index
+    WHERE indrelid = CAST(quote_ident(:table) AS regclass)
+        AND indexrelid NOT IN (SELECT conindid FROM pg_constraint)
+""")
 
 
-def copy(source: Connection, target: Connection) -> dict[str, int]:
+def is_used(db: Connection) -> bool:
+    beyond_fresh = (select(1).select_from(t).offset(FRESH.get(t.name, 0)) for t in all_tables().sorted_tables)
+    return any(db.scalar(query.limit(1)) for query in beyond_fresh)
+
+
+def copy(source: Connection, target: Connection, replace: bool = False) -> dict[str, int]:
     """Returns how many rows each table has. Run it in a write on both, so that it is all or nothing."""
     target.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
-    tables = all_tables().sorted_tables
-    for name in (name for schema in stored_schemas(source).values() for name in schema.tables):
-        table = Table(name, MetaData(), autoload_with=source, listeners=[("column_reflect", _make_portable)])
-        table.create(target, checkfirst=True)
-        tables.append(table)
-    if any(_count(target, table) > FRESH.get(table.name, 0) for table in tables):
-        return _verify_earlier_copy(source, target, tables)
-    for table in tables:
-        target.execute(delete(table))
-        for rows in _batches(source, table):
-            target.execute(insert(table), rows)
-        _continue_ids(source, target, table)
-    target.exec_driver_sql("ANALYZE " + ", ".join(f'"{table.name}"' for table in tables))
-    return {table.name: _verify(source, target, table) for table in tables}
+    if is_used(target) and not replace:
+        return _verify_earlier_copy(source, target)
+    for name in (name for schema in stored_schemas(target).values() for name in schema.tables):
+        target.exec_driver_sql(f'DROP TABLE "{name}"')
+    tables = rows.shared_tables(source, target)
+    names = ", ".join(f'"{table.name}"' for table in tables)
+    target.exec_driver_sql(f"TRUNCATE {names}, procrastinate_jobs CASCADE")
+    counts = {table.name: _verify(target, table, _fill(source, target, table)) for table in tables}
+    target.exec_driver_sql(f"ANALYZE {names}")
+    return counts
 
 
-def _make_portable(_inspector: object, _table: Table, column: dict[str, Any]) -> None:
-    """Give a column of a plugin's table the type that its declaration has on PostgreSQL."""
-    kind = column["type"].as_generic()
-    column["type"] = Id if isinstance(kind, Integer) else Json if isinstance(kind, JSON) else kind
-    if isinstance(kind, Boolean) and column["default"] in ("0", "1"):
-        column["default"] = f"'{column['default']}'"
+def _fill(source: Connection, target: Connection, table: Table) -> rows.Summary:
+    """Indexes are quicker to build afterwards than to keep up."""
+    indexes = target.execute(_PLAIN_INDEXES, {"table": table.name}).all()
+    cursor = driver(target).cursor()
+    cursor.adapters.register_dumper(str, StrDumperUnknown)
+    for name, _ in indexes:
+        cursor.execute(f"DROP INDEX {name}")
+    sent = rows.Summary()
+    with cursor.copy(f'COPY "{table.name}" ({rows.column_list(table)}) FROM STDIN') as stream:
+        for batch in rows.batches(source, table):
+            sent.add(batch)
+            for row in batch:
+                stream.write_row(row)
+    for _, definition in indexes:
+        cursor.execute(definition)
+    _continue_ids(source, target, table)
+    return sent
 
 
-def _verify_earlier_copy(source: Connection, target: Connection, tables: list[Table]) -> dict[str, int]:
+def _verify_earlier_copy(source: Connection, target: Connection) -> dict[str, int]:
     """A move that was cut short after its commit has only to be checked again."""
     try:
-        return {table.name: _verify(source, target, table) for table in tables}
+        tables = rows.shared_tables(source, target)
+        return {table.name: _verify(target, table, rows.summary(source, table)) for table in tables}
     except FormatError:
         raise FormatError(
             "the PostgreSQL database is already in use, and differs from mynah.db. "
-            "To go on with mynah.db, name an empty database in `url`, and move again. "
+            "To go on with mynah.db, name an empty database in `url`, or run `mynah db move --replace`. "
             "To go on with PostgreSQL, take mynah.db out of the home"
         ) from None
-
-
-def _count(db: Connection, table: Table) -> int:
-    return db.execute(select(func.count()).select_from(table)).scalar_one()
-
-
-def _batches(source: Connection, table: Table) -> Iterator[list[dict[str, Any]]]:
-    for rows in source.execute(select(table)).mappings().partitions(BATCH):
-        yield [{name: _storable(value) for name, value in row.items()} for row in rows]
-
-
-def _storable(value: object) -> object:
-    return value.replace("\0", "\ufffd") if isinstance(value, str) else value
 
 
 def _continue_ids(source: Connection, target: Connection, table: Table) -> None:
@@ -87,15 +78,7 @@ def _continue_ids(source: Connection, target: Connection, table: Table) -> None:
             target.execute(select(func.setval(func.pg_get_serial_sequence(table.name, column.name), last)))
 
 
-def _verify(source: Connection, target: Connection, table: Table) -> int:
-    """Read every row back, and compare every value."""
-    key = list(table.primary_key)
-    for rows in _batches(source, table):
-        wanted = {tuple(row[column.name] for column in key): row for row in rows}
-        among = key[0].in_([only for (only,) in wanted]) if len(key) == 1 else tuple_(*key).in_(wanted)
-        copied = target.execute(select(table).where(among)).mappings()
-        if wanted != {tuple(row[column.name] for column in key): dict(row) for row in copied}:
-            raise FormatError(f"the copy of the table {table.name} differs, so nothing was moved")
-    if (count := _count(source, table)) != _count(target, table):
-        raise FormatError(f"the copy of the table {table.name} is incomplete, so nothing was moved")
-    return count
+def _verify(target: Connection, table: Table, sent: rows.Summary) -> int:
+    if rows.summary(target, table) != sent:
+        raise FormatError(f"the copy of the table {table.name} differs, so nothing was moved")
+    return sent.count

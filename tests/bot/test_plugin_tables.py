@@ -158,7 +158,6 @@ async def test_a_move_carries_it_and_erasure_reaches_the_copy_left_behind(house,
         assert copy.execute("select text from wishes").fetchall() == [("marzipan",)]
 
 
-@pytest.mark.sqlite_only
 async def test_a_backup_keeps_it(installed, tmp_path):
     assert (await installed.cli("backup", str(tmp_path / "backup.zip"))).status == 0
     execute(installed, "delete from wishes")

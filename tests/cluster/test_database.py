@@ -1,5 +1,6 @@
 """Choosing PostgreSQL, and moving to it."""
 
+import json
 import re
 import shutil
 import socket
@@ -60,6 +61,40 @@ async def test_a_home_moves_whole_and_goes_on_where_it_was(house, database):
 
     (house.home / "mynah.db.moved").rename(house.home / "mynah.db")
     assert "already in use" in one_line(await house.cli("db", "move"))
+
+
+async def test_a_backup_of_a_running_cluster_goes_back_in_place_of_what_came_later(house, tmp_path):
+    archive = tmp_path / "copy.zip"
+    async with house.app():
+        await house.ask("ben", "My cat is called 小白 Marmalade")
+        await house.ask("ben", "/remind every 2h feed her")
+        await house.ask("cat", "My word is xylograph")
+        assert (await house.cli("backup", archive)).stdout.strip() == str(archive)
+        await house.ask("ben", "Later came a zeppelin")
+        assert "stop it first" in one_line(await house.cli("restore", archive, "--replace"))
+    assert (await house.cli("people", "erase", "telegram:1003", "--yes")).status == 0
+    restored = await house.cli("restore", archive, "--replace")
+    assert restored.status == 0 and not list(house.home.glob("mynah.db*")), restored.stderr
+    said = str(house.query("select text from messages"))
+    assert "Marmalade" in said and "zeppelin" not in said and "xylograph" not in said
+    [replaced] = house.home.glob("backups/replaced-*/mynah.db")
+    assert b"zeppelin" in replaced.read_bytes()
+    async with house.app():
+        assert "Marmalade" in await house.ask("ben", "/search 小白")
+        assert "feed her" in await house.ask("ben", "/jobs")
+        assert await house.ask("ben", "Hello again") == DEFAULT_ANSWER
+
+
+async def test_a_backup_restored_elsewhere_leaves_its_database_alone_and_opens_on_sqlite(house, tmp_path):
+    lines = [{"id": str(n), "sender": "Sam", "time": n, "text": f"Parcel {n}"} for n in range(300)]
+    (tmp_path / "old.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    assert (await house.cli("import", "transcripts", tmp_path / "old.jsonl")).status == 0
+    assert (await house.cli("backup", tmp_path / "copy.zip")).status == 0
+    house.query("delete from messages where text = 'Parcel 7' returning id")
+    other = House(tmp_path / "other", house.model)
+    refusal = one_line(await other.cli("restore", tmp_path / "copy.zip", keep_config=True))
+    assert "already in use" in refusal and house.query("select count(*) from messages") == [(299,)]
+    assert "Sam: Parcel 7\n" in (await other.cli("search", "parcel", "7")).stdout
 
 
 async def test_an_unreachable_database_is_one_line_without_the_password(house):

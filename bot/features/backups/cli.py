@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from bot.cli.home import database_errors
 from bot.config import Config, home_folder
 from bot.errors import UserError
 from bot.logs import CONTROLS
@@ -19,15 +20,13 @@ def backup(target: Path | None) -> None:
     printed.
     """
     from bot.features.backups import service
-    from bot.storage import database_url
 
     home = home_folder()
-    if not (home / service.DATABASE).exists() and database_url(Config(home)):
-        raise UserError("this home uses PostgreSQL: back it up with pg_dump, and copy the home's folder")
     target = target or home / "backups"
     if target.is_dir() or target.suffix.lower() != ".zip":
         target /= time.strftime("mynah-%Y%m%d-%H%M%S.zip")
-    service.create(home, target, lambda text: click.echo(f"mynah: {text.translate(CONTROLS)}", err=True))
+    with database_errors():
+        service.create(home, target, lambda text: click.echo(f"mynah: {text.translate(CONTROLS)}", err=True))
     click.echo(target)
 
 
@@ -41,7 +40,22 @@ def restore(file: Path, replace: bool, check: bool) -> None:
 
     home = home_folder()
     manifest, aside = (service.verify(file, home), None) if check else service.restore(file, home, replace)
+    if manifest.postgres and not check:
+        aside = _load_into_postgres(home, replace, aside) or aside
     made = time.strftime("%Y-%m-%d %H:%M", time.localtime(manifest.created))
     click.echo(f"The backup of {made} is {'whole' if check else f'restored in {home}'}.")
     if aside:
         click.echo(f"What was there before is in {aside}.")
+
+
+def _load_into_postgres(home: Path, replace: bool, aside: Path | None) -> Path | None:
+    from bot.features.database import service as database
+
+    try:
+        with database_errors():
+            return database.move(Config(home), replace=replace, keep_file=False, aside=aside).replaced
+    except UserError as error:
+        raise UserError(
+            f"the home is restored, but its mynah.db is not in PostgreSQL yet: {error}. "
+            "Finish with `mynah db move`, or use SQLite by setting no `url` under [database]"
+        ) from None

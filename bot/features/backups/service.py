@@ -8,7 +8,6 @@ import os
 import shutil
 import sqlite3
 import stat
-import tempfile
 import time
 import zipfile
 import zlib
@@ -23,11 +22,11 @@ import msgspec
 from msgspec import Struct
 
 from agent.shares.space import CheckedFile, DiskUsage, keep_reserve, space_at
+from bot.config import Config
 from bot.errors import UserError
-from bot.recovery.merging import merge_ledger
-from bot.storage import RESTORING, alone_in
+from bot.recovery.merging import folder_for_replaced, merge_ledger
+from bot.storage import RESTORING, alone_in, database_url
 from memory import ledger, migrations, scratch
-from memory.ledger import Ledger
 from memory.sqlite import files
 
 MANIFEST = "mynah-backup.json"
@@ -54,11 +53,13 @@ class Manifest(Struct):
     layout: int
     created: float
     items: list[Item]  # each folder comes before what it holds
+    postgres: bool = False  # its database came from there
 
 
 def create(home: Path, target: Path, warn: Callable[[str], object]) -> None:
     """The file appears only once it has been read back. A running Mynah is not held up."""
-    if not (home / DATABASE).exists():
+    url = "" if (home / DATABASE).exists() else database_url(Config(home))
+    if not (url or (home / DATABASE).exists()):
         raise UserError(f"there is no {DATABASE} in {home}")
     if target.exists():
         raise UserError(f"{target} exists; choose another name")
@@ -70,8 +71,8 @@ def create(home: Path, target: Path, warn: Callable[[str], object]) -> None:
             zipfile.ZipFile(checked, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
         ):
             packer = _Packer(home, archive, folder, warn)
-            packer.add_home()
-            manifest = Manifest(LAYOUT, time.time(), packer.items)
+            packer.add_home(url)
+            manifest = Manifest(LAYOUT, time.time(), packer.items, postgres=bool(url))
             archive.writestr(MANIFEST, json.dumps(msgspec.to_builtins(manifest)))
         with _opened(draft) as (archive, _):
             if bad := archive.testzip():
@@ -113,10 +114,7 @@ def _swap_in(unpacked: Path, home: Path) -> Path | None:
     (home / RESTORING).touch()
     aside = None
     if former := _replaceable(home):
-        (home / "backups").mkdir(exist_ok=True)
-        name = time.strftime("replaced-%Y%m%d-%H%M%S-")
-        aside = Path(tempfile.mkdtemp(prefix=name, dir=home / "backups"))
-        Ledger(aside).add_owners(Ledger(home).owners())  # for erasure to find the folders by
+        aside = folder_for_replaced(home)
         for path in former:
             path.rename(aside / path.name)
     merge_ledger(unpacked, home)
@@ -135,9 +133,12 @@ class _Packer:
     _warn: Callable[[str], object]
     items: list[Item] = field(default_factory=list)
 
-    def add_home(self) -> None:
+    def add_home(self, url: str) -> None:
         """The database goes first, since a file is written before the row that names it."""
-        self._add_database(DATABASE)
+        if url:
+            self._add_postgres(url)
+        else:
+            self._add_database(DATABASE)
         for path in _contents(self._home):
             if path.name not in (DATABASE + end for end in ("", *files.COMPANIONS)):
                 # A top-level symlink is the operator's: follow it.
@@ -183,7 +184,7 @@ class _Packer:
     def _add_database(self, path: str) -> None:
         source = self._home / path
         copy = self._scratch / "snapshot"
-        _keep_database_reserve(self._home, self._scratch, DiskUsage(source.stat().st_size, 1))
+        self._keep_reserve(DiskUsage(source.stat().st_size, 1))
         try:
             files.snapshot(source, copy)
             damage = files.damage(copy)
@@ -191,6 +192,20 @@ class _Packer:
             damage = str(error)
         if damage:
             raise UserError(f"no backup was made: {source} cannot be copied whole: {damage}")
+        self._move_in(copy, path)
+
+    def _add_postgres(self, url: str) -> None:
+        """As a SQLite file, so that an archive needs no tool of the server's, and suits both databases."""
+        from memory.postgres import snapshots
+
+        copy = self._scratch / "snapshot"
+        snapshots.snapshot(url, copy, lambda size: self._keep_reserve(DiskUsage(size, 1)))
+        self._move_in(copy, DATABASE)
+
+    def _keep_reserve(self, needed: DiskUsage) -> None:
+        _keep_database_reserve(self._home, self._scratch, needed)
+
+    def _move_in(self, copy: Path, path: str) -> None:
         with copy.open("rb") as file:
             self._store(Item(path, "file", 0o600, time.time()), file)
         copy.unlink()

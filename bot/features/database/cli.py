@@ -7,7 +7,6 @@ import click
 from bot import logs
 from bot.cli.home import database_errors
 from bot.config import Config, home_folder
-from bot.errors import UserError
 
 
 @click.group("db")
@@ -16,36 +15,24 @@ def command() -> None:
 
 
 @command.command()
-def move() -> None:
+@click.option("--replace", is_flag=True, help="Move what that database holds now to the home's backups/.")
+def move(replace: bool) -> None:
     """Copy mynah.db into the empty PostgreSQL database that `database.url` names, and verify the copy."""
-    from bot.recovery import matching
-    from bot.storage import alone_in, database_url, open_postgres
-    from memory.sqlite.files import MOVED
-    from memory.store import Store
+    from bot.features.database import service
+    from memory.sqlite import files
 
     config = Config(home_folder())
-    path = config.home / "mynah.db"
-    kept = config.home / MOVED
-    if not (url := database_url(config)):
-        raise UserError(f"first set `url` under [database] in {config.path}")
-    if kept.exists() and not path.exists():
+    kept = config.home / files.MOVED
+    if kept.exists() and not (config.home / files.NAME).exists():
         click.echo(f"The move is already complete. The old database is {kept}.")
         return
-    if not path.exists():
-        raise UserError(f"there is no {path} to move")
-    with alone_in(config.home):
-        with database_errors(), Store.open(path) as source, open_postgres(url) as target:
-            from memory.postgres import moving
-
-            with target.reading() as db:
-                is_first_move = not matching.position_in(db)
-            if is_first_move:
-                matching.match(config, source)
-            with source.writing() as old, target.writing() as new:
-                counts = moving.copy(old, new)
-        path.rename(kept)
-    click.echo(f"Moved and verified {sum(counts.values()):,} rows, {counts['messages']:,} of them messages.")
+    with database_errors():
+        done = service.move(config, replace=replace)
+    total, messages = sum(done.rows.values()), done.rows["messages"]
+    click.echo(f"Moved and verified {total:,} rows, {messages:,} of them messages.")
     click.echo(f"The old database is now {kept}. Delete it once all is well.")
+    if done.replaced:
+        click.echo(f"What PostgreSQL held before is in {done.replaced}.")
 
 
 @command.command()

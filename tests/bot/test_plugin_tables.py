@@ -18,7 +18,6 @@ from memory import provenance
 from memory.plugin_tables import tables_in
 from memory.schema import all_tables
 from memory.sqlite import files
-from tests.bot.operations.helpers import query
 from tests.bot.test_people import press
 from tests.support import ROOT
 
@@ -161,8 +160,9 @@ async def test_a_move_carries_it_and_erasure_reaches_the_copy_left_behind(house,
 async def test_a_backup_keeps_it(installed, tmp_path):
     assert (await installed.cli("backup", str(tmp_path / "backup.zip"))).status == 0
     execute(installed, "delete from wishes")
+    installed.close()
     assert (await installed.cli("restore", str(tmp_path / "backup.zip"), "--replace")).status == 0
-    assert query(installed.home, "select text from wishes") == [("a kite",)]
+    assert installed.query("select text from wishes") == [("a kite",)]
 
 
 async def test_the_first_load_makes_the_latest_shape_even_from_a_shell_command(house):

@@ -4,19 +4,17 @@ import re
 
 import msgspec
 
+from adapters.mailbox import presets
+from adapters.mailbox.accounts import ADDRESS, Server
 from adapters.markdown import escape_markdown
 from bot.errors import UserError
 from bot.features.connections import service as connections
 from bot.features.connections.service import Connections, Connector, Draft, Unreachable
-from bot.features.mail import presets
-from bot.features.mail.presets import STARTTLS_PORTS, Server
 from bot.features.mail.service import MAIL, Mail
 from i18n import tr, tr_noop
 from memory.errors import Refusal
 
-ADDRESS = re.compile(r"[!#-'*+./0-9=?A-Z^-~-]{1,64}@([A-Za-z0-9-]{1,63}(?:\.[A-Za-z0-9-]{1,63})+)")
 OPTION = re.compile(r"(imap|smtp|user|via)=(\S+)\s*")
-SERVER = re.compile(r"(?:(starttls|tls)://)?([\w.-]+|\[[\da-f:]+\])(?::(\d{1,5}))?", re.I)
 HOW = tr_noop(
     "Write it like `/connect mail ann@example.com`. To name the servers, add "
     "`imap=HOST:PORT smtp=HOST:PORT`, and `user=NAME` if that is not the address."
@@ -77,6 +75,8 @@ class MailConnector(Connector):
         return f"{tr(connections.ASK_PASSWORD)} {advice}"
 
     async def verify(self, draft: Draft) -> str:
+        from adapters.mailbox import imap, smtp
+
         if (
             re.fullmatch(r"(?:[a-z]{4} ){3}[a-z]{4}", draft.secret)
             and "gmail" in draft.settings["imap"]["host"]
@@ -84,20 +84,24 @@ class MailConnector(Connector):
             draft.secret = draft.secret.replace(" ", "")
         login = await self._known.first_login(draft)
         try:
-            await self._mail.imap(
-                draft.owner, draft.settings, login, lambda box: box.select_folder("INBOX", True)
+            await self._mail.run(
+                imap.opened,
+                draft.settings["imap"],
+                draft.owner,
+                login,
+                lambda box: box.select_folder("INBOX", True),
             )
         except Unreachable as cause:
             raise UserError(f"{escape_markdown(str(cause))} {tr(HOW)}") from None
         try:
-            await self._mail.smtp(draft.owner, draft.settings, login, lambda _: None)
+            await self._mail.run(smtp.opened, draft.settings["smtp"], draft.owner, login, lambda _: None)
         except Refusal as cause:
             return tr("I can read it, but cannot send just now: {cause}", cause=escape_markdown(str(cause)))
         return tr("I can search and read it, and send what you have approved. /mail shows what is unread.")
 
 
 def _server(text: str, usual_port: int) -> object:
-    if not (match := SERVER.fullmatch(text)) or not 0 < (port := int(match[3] or usual_port)) < 65536:
-        raise UserError(tr(HOW))
-    starttls = match[1].lower() == "starttls" if match[1] else port in STARTTLS_PORTS
-    return msgspec.to_builtins(Server(match[2].strip("[]").lower(), port, starttls))
+    try:
+        return msgspec.to_builtins(Server.parse(text, usual_port))
+    except ValueError:
+        raise UserError(tr(HOW)) from None

@@ -1,8 +1,6 @@
 """The operations on mailboxes, the same for commands, tools, watches and the briefing."""
 
 import asyncio
-import socket
-import ssl
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -13,25 +11,26 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 
+from adapters.mailbox.accounts import Account, Server
 from adapters.markdown import escape_markdown
 from bot.access import Principal
 from bot.errors import UserError
 from bot.features.connections.service import Connections, Login, could_not_read
-from bot.features.mail.presets import Server
 from i18n import tr, tr_noop
 from memory.errors import Refusal
 from memory.identity.connections import PersonalConnection
 from memory.provenance import Source
 
 if TYPE_CHECKING:  # the mail libraries are imported on first use
+    from adapters.mailbox.headers import Summary
+    from adapters.mailbox.imap import Mailbox, Query
+    from adapters.mailbox.sessions import Opener
     from bot.features.mail.composing import Letter
-    from bot.features.mail.headers import Summary
-    from bot.features.mail.imap import Mailbox, Query
     from bot.features.mail.sessions import Sessions
-    from bot.features.mail.smtp import Submission
 
 MAIL = "mail"
 NONE = tr_noop("No mailbox is connected here. `/connect mail ADDRESS` adds yours, in our direct chat.")
+C = TypeVar("C")
 T = TypeVar("T")
 
 
@@ -76,7 +75,7 @@ class Mail:
 
     async def unread(self, actor: Principal, days: int, most: int) -> tuple[str, list[Source]]:
         """As Markdown. Newsletters are only counted."""
-        from bot.features.mail.imap import Query
+        from adapters.mailbox.imap import Query
 
         start = time.time() - days * 86400
         since = datetime.fromtimestamp(start - 86400, actor.person.zone).date()  # a server's day is its own
@@ -93,61 +92,38 @@ class Mail:
     async def with_mailbox(
         self, connection: PersonalConnection, work: Callable[["Mailbox"], T], unattended: bool = False
     ) -> T:
+        from adapters.mailbox import imap
+
         async with self._known.using(connection, unattended):
             login = await self._known.login(connection)
-            return await self.imap(connection.scope, connection.settings, login, work)
+            return await self.run(imap.opened, connection.settings["imap"], connection.scope, login, work)
 
-    async def imap(
-        self, scope: int, settings: dict[str, Any], login: Login, work: Callable[["Mailbox"], T]
+    async def run(
+        self, opener: "Opener[C]", server: dict[str, Any], scope: int, login: Login, work: Callable[[C], T]
     ) -> T:
-        server = msgspec.convert(settings["imap"], Server)
-
-        def session(ready: socket.socket, tls: ssl.SSLContext) -> T:
-            from bot.features.mail import imap
-
-            with imap.opened(server, login, ready, tls) as mailbox:
-                return work(mailbox)
-
-        return await self._sessions.run(server, scope, session)
-
-    async def smtp(
-        self, scope: int, settings: dict[str, Any], login: Login, work: Callable[["Submission"], T]
-    ) -> T:
-        server = msgspec.convert(settings["smtp"], Server)
-
-        def session(ready: socket.socket, tls: ssl.SSLContext) -> T:
-            from bot.features.mail import smtp
-
-            with smtp.opened(server, login, ready, tls) as submission:
-                return work(submission)
-
-        return await self._sessions.run(server, scope, session)
+        """One session, by IMAP or SMTP."""
+        account = Account(msgspec.convert(server, Server), login.user, login.secret, login.is_token)
+        return await self._sessions.run(opener, account, scope, work)
 
     async def send(self, connection: PersonalConnection, letter: "Letter") -> bool:
         """Whether a copy is in the Sent folder. After any refusal but `MaybeSent`, none has left."""
-        raw = await asyncio.to_thread(letter.as_bytes)
-        answers: list[int | None] = []
+        from adapters.mailbox import smtp
 
-        def submit(submission: "Submission") -> None:
-            submission.address(letter.sender, [*letter.to, *letter.cc])
-            answers.append(None)
-            answers.append(submission.data(raw)[0])
+        raw, delivery = await asyncio.to_thread(letter.as_bytes), smtp.Delivery()
+
+        def submit(submission: smtp.Submission) -> None:
+            submission.submit(letter.sender, [*letter.to, *letter.cc], raw, delivery)
 
         try:
             async with self._known.using(connection):
-                await self.smtp(
-                    connection.scope, connection.settings, await self._known.login(connection), submit
-                )
+                login = await self._known.login(connection)
+                await self.run(smtp.opened, connection.settings["smtp"], connection.scope, login, submit)
         except Refusal:
-            if answers == [None]:
+            if delivery.may_have_left:
                 raise MaybeSent(
                     tr("The connection broke while the mail was leaving, so it may have been sent.")
                 ) from None
-            if not answers:
-                raise
-        if answers[-1] != 250:
-            host = connection.settings["smtp"]["host"]
-            raise Refusal(tr("{host} refuses the mail (SMTP {status}).", host=host, status=answers[-1]))
+            raise
         try:
             if not connection.settings.get("files_sent"):
                 await self.with_mailbox(

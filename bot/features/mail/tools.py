@@ -60,7 +60,7 @@ class ReadingTools:
         folder: str = "",
     ) -> Result:
         """List the newest e-mails with all the words, in the inbox and archive or in a folder ("sent")."""
-        from bot.features.mail.imap import Query
+        from adapters.mailbox.imap import Query
 
         zone = context.person.zone
         since = datetime.now(zone).date() - timedelta(min(days, 36_500)) if days > 0 else None

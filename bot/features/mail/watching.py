@@ -19,8 +19,8 @@ from memory.work import jobs
 from scheduler.config import JobsConfig
 
 if TYPE_CHECKING:
+    from adapters.mailbox.headers import Summary
     from bot.app import App
-    from bot.features.mail.headers import Summary
 
 EVERY = "every 5m"
 MOST_TOLD = 20
@@ -34,7 +34,7 @@ def matches(watched: str, mail: "Summary") -> bool:
 
 
 async def _look(occurrence: Occurrence[None]) -> Reply:
-    from bot.features.mail.imap import Cursor, Mailbox
+    from adapters.mailbox.imap import Cursor, Mailbox
 
     job, mail = occurrence.job, occurrence.app.get(Mail)
     cursors = msgspec.json.decode(job.last_output or "{}", type=dict[int, Cursor])

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from adapters.mailbox import headers, presets
 from agent.tools.base import ToolError
-from bot.features.mail import headers, presets
 from bot.features.mail.composing import Letter, addresses
 from bot.features.mail.service import Mail
 from tests.bot.connections.support import call, exported, link_in, places_with, press, run_job

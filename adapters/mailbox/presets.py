@@ -2,14 +2,6 @@
 
 from msgspec import Struct
 
-STARTTLS_PORTS = (25, 143, 587)
-
-
-class Server(Struct, frozen=True):
-    host: str
-    port: int
-    starttls: bool  # or else it is encrypted from the first byte
-
 
 class Preset(Struct, frozen=True):
     imap: str
@@ -53,3 +45,7 @@ def for_domain(domain: str) -> Preset:
         preset for brands, preset in _BY_BRANDS.items() if brand in brands.split() and ending in _ENDINGS
     ]
     return known[0] if known else Preset(f"imap.{domain}", f"smtp.{domain}")
+
+
+def is_provider(imap_host: str) -> bool:
+    return any(preset.imap == imap_host for preset in (*_BY_DOMAINS.values(), *_BY_BRANDS.values()))

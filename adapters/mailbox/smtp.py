@@ -6,11 +6,17 @@ import socket
 import ssl
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 
-from bot.features.connections.service import Login, Unreachable
-from bot.features.mail.presets import Server
+from adapters.mailbox.accounts import Account, MailError, Server, ServerAway, WrongLogin
 from i18n import tr
-from memory.errors import Refusal
+
+
+@dataclass
+class Delivery:
+    """After an error, it tells whether sending again could repeat the message."""
+
+    may_have_left: bool = False
 
 
 class Submission(smtplib.SMTP):
@@ -22,7 +28,7 @@ class Submission(smtplib.SMTP):
     def _get_socket(self, *_: object) -> socket.socket:
         return self._ready
 
-    def sign_in(self, login: Login) -> None:
+    def sign_in(self, login: Account) -> None:
         self.ehlo()
         if not (login.is_token or "PLAIN" in self.esmtp_features.get("auth", "").upper().split()):
             self.login(login.user, login.secret)
@@ -34,36 +40,44 @@ class Submission(smtplib.SMTP):
         if code != 235:
             raise smtplib.SMTPAuthenticationError(code, answer)
 
-    def address(self, sender: str, recipients: Sequence[str]) -> None:
+    def submit(self, sender: str, recipients: Sequence[str], raw: bytes, delivery: Delivery) -> None:
         if (code := self.mail(sender)[0]) != 250:
             raise smtplib.SMTPResponseException(code, "")
         for recipient in recipients:
             if (code := self.rcpt(recipient)[0]) not in (250, 251):
-                raise Refusal(
-                    tr(
-                        "{host} refuses {address} (SMTP {status}).",
-                        host=self.name,
-                        address=recipient,
-                        status=code,
-                    )
+                text = tr(
+                    "{host} refuses {address} (SMTP {status}).",
+                    host=self.name,
+                    address=recipient,
+                    status=code,
                 )
+                raise MailError(text, code)
+        delivery.may_have_left = True
+        try:
+            code = self.data(raw)[0]
+        except smtplib.SMTPDataError as error:
+            code = error.smtp_code
+        if code != 250:
+            delivery.may_have_left = code < 0  # an answer that cannot be read
+            raise smtplib.SMTPResponseException(code, "")
 
 
 @contextmanager
-def opened(server: Server, login: Login, ready: socket.socket, tls: ssl.SSLContext) -> Iterator[Submission]:
+def opened(account: Account, ready: socket.socket, tls: ssl.SSLContext) -> Iterator[Submission]:
+    server = account.server
     try:
         with closing(Submission(server, ready)) as submission:
             if server.starttls:
                 submission.starttls(context=tls)
-            submission.sign_in(login)
+            submission.sign_in(account)
             yield submission
-    except smtplib.SMTPAuthenticationError:  # reading may still work, so the connection has not expired
-        raise Refusal(tr("{host} does not accept that user name and password.", host=server.host)) from None
+    except smtplib.SMTPAuthenticationError as error:
+        text = tr("{host} does not accept that user name and password.", host=server.host)
+        raise WrongLogin(text, error.smtp_code) from None
     except smtplib.SMTPNotSupportedError:
-        raise Unreachable(
+        raise ServerAway(
             tr("{host} offers no encrypted connection on that port.", host=server.host)
         ) from None
     except smtplib.SMTPResponseException as error:
-        raise Refusal(
-            tr("{host} refuses the mail (SMTP {status}).", host=server.host, status=error.smtp_code)
-        ) from None
+        text = tr("{host} refuses the mail (SMTP {status}).", host=server.host, status=error.smtp_code)
+        raise MailError(text, error.smtp_code) from None

@@ -12,12 +12,10 @@ from imapclient import IMAPClient
 from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, LoginError
 from msgspec import Struct
 
-from bot.features.connections.service import Login, LoginRefused, Unreachable
-from bot.features.mail import headers
-from bot.features.mail.headers import Summary
-from bot.features.mail.presets import Server
+from adapters.mailbox import headers
+from adapters.mailbox.accounts import Account, MailError, Server, ServerAway, WrongLogin
+from adapters.mailbox.headers import Summary
 from i18n import tr
-from memory.errors import Refusal
 
 MOST_MB = 35
 MOST_NEW = 200  # in one look; the rest wait for the next
@@ -67,7 +65,7 @@ class Mailbox(IMAPClient):
     def _create_IMAP4(self) -> imaplib.IMAP4:
         return _Transport(self.host, self._ready)
 
-    def sign_in(self, login: Login) -> None:
+    def sign_in(self, login: Account) -> None:
         try:
             if login.is_token:
                 self.oauth2_login(login.user, login.secret)
@@ -77,8 +75,8 @@ class Mailbox(IMAPClient):
                 self.plain_login(login.user, login.secret)
         except LoginError as error:
             if isinstance(error.__context__, IMAPClientAbortError) or TRANSIENT.search(str(error)):
-                raise Unreachable(tr("{host} cannot be reached.", host=self.host)) from None
-            raise LoginRefused(
+                raise ServerAway(tr("{host} cannot be reached.", host=self.host)) from None
+            raise WrongLogin(
                 tr("{host} does not accept that user name and password.", host=self.host)
             ) from None
         if self.has_capability("ID"):  # 163.com opens no folder without it
@@ -113,20 +111,22 @@ class Mailbox(IMAPClient):
             return self._summaries("INBOX", uids), Cursor(now, validity, max(uids, default=cursor.uid))
         last = max(self.search(["UID", "*"]), default=0) if state.get(b"EXISTS") else 0
         since = datetime.fromtimestamp(cursor.time, UTC).date() - timedelta(1)
-        uids = sorted(uid for uid in self.search(["SINCE", since]) if uid <= last)[-MOST_NEW:]
-        new = [one for one in self._summaries("INBOX", uids) if one.received >= int(cursor.time)]
+        uids = sorted(uid for uid in self.search(["SINCE", since]) if uid <= last)
+        batches = (uids[first : first + MOST_NEW] for first in range(0, len(uids), MOST_NEW))
+        found = (one for batch in batches for one in self._summaries("INBOX", batch))
+        new = [one for one in found if one.received >= int(cursor.time)]
         return new, Cursor(now, validity, last)
 
     def summary(self, folder: str, uid: int) -> Summary:
         self.select_folder(folder := self._named(folder), readonly=True)
         if not (found := self._summaries(folder, [uid])):
-            raise Refusal(tr("That mail is no longer there."))
+            raise MailError(tr("That mail is no longer there."))
         return found[0]
 
     def whole(self, folder: str, uid: int) -> bytes:
         self.summary(folder, uid)
         if self.fetch([uid], ["RFC822.SIZE"])[uid][b"RFC822.SIZE"] > MOST_MB << 20:
-            raise Refusal(tr("That mail has more than {size} MB.", size=MOST_MB))
+            raise MailError(tr("That mail has more than {size} MB.", size=MOST_MB))
         return bytes(self.fetch([uid], ["BODY.PEEK[]"])[uid][b"BODY[]"])
 
     def holds(self, kind: str, message_id: str) -> bool:
@@ -161,7 +161,7 @@ class Mailbox(IMAPClient):
         if not found and wanted.lower() in SPECIAL:
             found = list(filter(None, [self.find_special_folder(SPECIAL[wanted.lower()])]))
         if not found:
-            raise Refusal(tr("No folder has that name. There are: {names}.", names=", ".join(names[:50])))
+            raise MailError(tr("No folder has that name. There are: {names}.", names=", ".join(names[:50])))
         return str(found[0])
 
     def _summaries(self, folder: str, uids: Sequence[int]) -> list[Summary]:
@@ -175,8 +175,8 @@ class Mailbox(IMAPClient):
 
 
 @contextmanager
-def opened(server: Server, login: Login, ready: socket.socket, tls: ssl.SSLContext) -> Iterator[Mailbox]:
-    """The server's own words stay out of every error, as they can repeat what it was sent."""
+def opened(account: Account, ready: socket.socket, tls: ssl.SSLContext) -> Iterator[Mailbox]:
+    server = account.server
     try:
         mailbox = Mailbox(server, ready)
         try:
@@ -184,12 +184,12 @@ def opened(server: Server, login: Login, ready: socket.socket, tls: ssl.SSLConte
                 if not mailbox.has_capability("STARTTLS"):
                     raise ssl.SSLError
                 mailbox.starttls(tls)
-            mailbox.sign_in(login)
+            mailbox.sign_in(account)
             yield mailbox
         finally:
             with suppress(OSError, IMAPClientError):
                 mailbox.shutdown()
     except IMAPClientAbortError:
-        raise Unreachable(tr("{host} cannot be reached.", host=server.host)) from None
+        raise ServerAway(tr("{host} cannot be reached.", host=server.host)) from None
     except (IMAPClientError, KeyError):
-        raise Unreachable(tr("{host} gave an answer that I cannot read.", host=server.host)) from None
+        raise ServerAway(tr("{host} gave an answer that I cannot read.", host=server.host)) from None

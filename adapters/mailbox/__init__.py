@@ -1,0 +1,1 @@
+"""IMAP and SMTP, for the e-mail channel and for people's own mailboxes."""

@@ -40,6 +40,13 @@ class Refused(ChannelError):
     unknown_chat = False  # the bot's account has no such chat
 
 
+class MustWriteFirst(Refused):
+    """The bot may write here only after the person has. The message waits, or goes to their other account."""
+
+    def __init__(self) -> None:
+        super().__init__(english("the platform lets me write there only after they have written"))
+
+
 class Misconfigured(ChannelError):
     """Probably only the operator can fix this. The text says what to change and where."""
 
@@ -99,6 +106,7 @@ class Outgoing(Struct, frozen=True, kw_only=True):
     page: Page
     buttons: Sequence[Button] = ()
     file: Path | None = None  # sent as an image or a document; `page` is then empty
+    voice: bool = False  # the file is speech in Ogg/Opus, to be sent as a voice note where there are any
     replaces: str | None = None  # a preview's message, to edit into this one; if it is gone, send anew
     answers: str = ""  # the id of the envelope that this replies to, if any
     failed: bool = False  # it tells of a turn that failed
@@ -110,6 +118,7 @@ class Preview(Struct, frozen=True, kw_only=True):
     page: Page  # the whole text to show; it usually, but not always, extends the one before
     replaces: str | None = None  # what the previous `preview` call returned, perhaps before a restart
     recipient: str = ""  # the user id of the person who asked
+    answers: str = ""  # as in `Outgoing`
     tools: Sequence[str] = ()  # those that are at work
 
 
@@ -156,6 +165,12 @@ class Host(Protocol):
     async def admits(self, user_id: str) -> bool:
         """Whether this user is a member or an admin."""
 
+    async def admins(self) -> set[str]:
+        """The ids of the admins' direct chats here; for one who has yet to write, their user id."""
+
+    async def is_busy(self, address: Address) -> bool:
+        """Whether a turn in this chat is unfinished, or a message for it is unsent."""
+
     def receiving(self) -> None:
         """Call on each proof that messages can arrive (a finished poll, a pong), at least once a minute."""
 
@@ -166,6 +181,14 @@ class Host(Protocol):
 class Channel(ABC):
     """One connected account. Its methods raise only `ChannelError`s, and never retry a send themselves."""
 
+    has_edits = True  # it implements `edit`
+    has_previews = True  # it implements `preview`
+    has_rooms = True
+    # More buttons than this reach `send` as numbered lines of the page. The intake reads the typed number.
+    most_buttons: int | None = None
+    sends_voice = False  # it sends `Outgoing.voice` as a voice note
+    answers_strangers = True  # it is false where a sender can be forged: then only the admins get the code
+    check_interrupts = False  # `check` takes the one connection that is allowed, also from a running Mynah
     checks_senders = False  # it implements `sender`
     reports_tools = False  # it passes `Preview.tools` on by itself, so the page has no line for them
 
@@ -190,9 +213,9 @@ class Channel(ABC):
     async def send(self, address: Address, message: Outgoing) -> str:
         """Post a lasting message and return its id. Before `run` has connected this may be `Unreachable`."""
 
-    @abstractmethod
     async def preview(self, address: Address, preview: Preview) -> str | None:
         """Show a reply in progress. Return the message's id if it stays, or `None` if it fades by itself."""
+        raise Refused(f"{self.name} has no previews")
 
     async def edit(self, address: Address, message_id: str, message: Outgoing) -> None:
         """Give a lasting message this text and these buttons. Repeating it is harmless.
@@ -232,6 +255,10 @@ class Channel(ABC):
     async def typing(self, address: Address) -> None:
         """Show that a reply is on its way; called only if `Limits.typing_interval` is set."""
         raise Refused(f"{self.name} has no typing indicator")
+
+    async def described(self, attachment: Attachment) -> Attachment:
+        """With its name and type, where a platform tells those only with the download."""
+        return attachment
 
     async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
         """Fetch a file. A larger one is `Refused`."""

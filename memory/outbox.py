@@ -27,7 +27,7 @@ from sqlalchemy import (
 
 from i18n import tr_noop
 from memory import ledger, signals
-from memory.schema import Id, fetch, fetch_one, table, without_id
+from memory.schema import Id, fetch, fetch_one, flag, table, without_id
 
 
 class OutboxMessage(Struct, kw_only=True):
@@ -40,6 +40,7 @@ class OutboxMessage(Struct, kw_only=True):
     turn: int | None = None
     buttons: list[tuple[str, str]] = []  # (label, the command that it sends)
     file: str | None = None  # a path below the home, sent after the text
+    voice: bool = False  # the file is speech
     replaces: str | None = None  # a preview that the first page takes the place of, or that is deleted
     edits: str | None = None  # a lasting message that the first page takes the place of, if it still can
     answers: str = ""  # the envelope that it replies to
@@ -48,6 +49,9 @@ class OutboxMessage(Struct, kw_only=True):
     question: int | None = None  # the one that its buttons answer
     sent_as: str | None = None  # for a question, the platform's id of the page that has the buttons
     closes: int | None = None  # a question's message, which gets this text in place of its buttons
+    offered_at: str | None = None  # the address where a typed number can still choose one of its buttons
+    first_choice: int = 0  # the numbers that its buttons were given
+    last_choice: int = 0
     bulk: bool = False  # nobody is waiting for it, so it keeps to the platform's overall pace
     key: str = field(default_factory=lambda: secrets.token_hex(8))
     series: str | None = None  # of those that wait with the same one, only the newest is sent
@@ -64,6 +68,9 @@ outbox = table(
     OutboxMessage,
     Column("merged", Id, nullable=False, server_default="0"),
     Column("asks", Boolean, nullable=False, server_default=false()),
+    flag("voice"),
+    Column("first_choice", Id, nullable=False, server_default="0"),
+    Column("last_choice", Id, nullable=False, server_default="0"),
     Column("state", Text, nullable=False),  # "pending", "sent", "merged" or "undeliverable"
     Column("reason", Text, nullable=False, default=""),
     Column("finished", Double),
@@ -72,6 +79,8 @@ outbox = table(
 STOPPED = tr_noop("Stopped before an answer came.")
 PENDING = outbox.c.finished.is_(None)
 UNDELIVERABLE = outbox.c.state == literal_column("'undeliverable'")  # a literal, so that its index is used
+HELD = outbox.c.reason != ""  # of a pending message: it waits for its reader, not for the platform
+Index(None, outbox.c.offered_at, sqlite_where=outbox.c.offered_at.is_not(None))
 Index("outbox_pending", outbox.c.address, outbox.c.id, sqlite_where=PENDING)
 
 
@@ -151,7 +160,13 @@ def change(db: Connection, message: OutboxMessage, /, **values: Any) -> bool:
 
 def postpone(db: Connection, message: OutboxMessage) -> float:
     """Note that an outage holds up this message and those behind it. Returns when its wait began."""
+    change(db, message, reason="")
     return mark_waiting(db, outbox, outbox.c.address == message.address, message.waiting_since)
+
+
+def hold(db: Connection, message: OutboxMessage, reason: str) -> None:
+    """Its reader must write first. That is no outage, so the time that an outage may take begins anew."""
+    change(db, message, reason=reason, waiting_since=time.time(), offered_at=None, first_choice=0)
 
 
 def mark_waiting(db: Connection, queue: Table, held_up: ColumnElement[bool], since: float | None) -> float:
@@ -186,5 +201,10 @@ def lost_lately(db: Connection, address: str) -> bool:
 
 
 def readdress(db: Connection, message: OutboxMessage, address: str) -> None:
-    change(db, message, address=address, replaces=None)
+    """On another platform its pages would differ, so it begins anew there."""
+    values: dict[str, object] = {"address": address, "replaces": None, "offered_at": None, "first_choice": 0}
+    if address.partition(":")[0] != message.address.partition(":")[0]:
+        values |= {"pages_sent": 0, "in_flight_since": None, "waiting_since": None, "reason": ""}
+        values |= {"edits": None, "answers": "", "asks": False}
+    change(db, message, **values)
     signals.announce(db, "letter", address)

@@ -9,8 +9,8 @@ from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
 
-from adapters.channel import Channel, ChannelConfig
-from adapters.registry import BUILT_IN, find_platform
+from adapters.channel import Channel, ChannelConfig, Misconfigured
+from adapters.registry import BUILT_IN, built_in, find_platform
 from agent.config import Positive
 from bot.config import files, sections
 from bot.config.secrets import Secrets
@@ -90,7 +90,15 @@ class Config:
             if name == kind:
                 table = self._usual_variables(name, platform.config) | table
             settings = sections.convert(table, platform.config, f"channels.{name}")
-        return platform.connect(name, settings, self.home / "channels" / name)
+            try:
+                if platform.extra:
+                    platform.extra.require()
+                channel = platform.connect(name, settings, self.home / "channels" / name)
+            except Misconfigured as error:
+                raise ConfigError(f"channels.{name}: {error}") from None
+            if settings.rooms and not channel.has_rooms:
+                raise ConfigError(f"channels.{name}: {kind} has no groups, so leave `rooms` out")
+        return channel
 
     def _usual_variables(self, platform: str, shape: type[ChannelConfig]) -> dict[str, str]:
         keys = [key for key in shape.__struct_fields__ if key not in ChannelConfig.__struct_fields__]
@@ -107,9 +115,14 @@ class Config:
                 raise ConfigError(f"channels.{name}: use a lower-case name, other than {taken}")
         # A token in the environment is enough, unless a section for that platform says otherwise.
         configured = [table.get("type") or name for name, table in tables.items()]
-        signs = {name: (variable_for(name, "token"), variable_for(name, "homeserver")) for name in BUILT_IN}
-        found = [name for name in BUILT_IN if name not in configured and self.env.keys() & signs[name]]
+        found = [name for name in BUILT_IN if name not in configured and self._is_enabled(name)]
         return {name: {} for name in found} | tables
+
+    def _is_enabled(self, platform: str) -> bool:
+        """Its adapter is imported only if some variable bears its name."""
+        prefix = variable_for(platform, "")
+        key = any(name.startswith(prefix) for name in self.env) and built_in(platform).enabled_by
+        return bool(key and variable_for(platform, key) in self.env)
 
     def _expand(self, value: Any, where: str) -> Any:
         def variable(match: re.Match[str]) -> str:

@@ -16,7 +16,7 @@ from bot.gateway.intake import Intake
 from bot.gateway.pacing import ChannelPace, ChatPace
 from bot.tasks import back_off
 from i18n import english
-from memory import locales, people, rooms
+from memory import inbox, lanes, locales, outbox, people, rooms
 from memory.chats import cursors
 from memory.store import Store
 
@@ -42,6 +42,8 @@ class ChannelRunner:
         self.last_received = 0.0
         self.trouble = ""
         self.pages_sent = 0
+        self.heard = 0  # how many envelopes it has accepted
+        self.silent_chats: set[str] = set()  # those where a message waits for somebody to write
         self._pace: ChannelPace | None = None
 
     @property
@@ -113,7 +115,9 @@ class ChannelRunner:
 
     async def accept(self, envelopes: Sequence[Envelope], cursors: Mapping[str, str] | None = None) -> None:
         if envelopes or cursors:
-            await self.write(self._intake.accept, self.name, envelopes, cursors or {})
+            self.heard += len(envelopes)
+            self.silent_chats -= {envelope.address.chat for envelope in envelopes}
+            await self.write(self._intake.accept, self.name, envelopes, cursors or {}, self.channel)
 
     async def locales(self) -> dict[str, str]:
         return await self._store.read(locales.by_chat, self.name, self._access.home_locale)
@@ -155,6 +159,17 @@ class ChannelRunner:
             if account := people.find(db, self.name, user_id):
                 return self._access.person(db, account.scope).is_at_least("member")
             return self._access.configured_role(self.name, user_id) is not None
+
+        return await self._store.read(find)
+
+    async def admins(self) -> set[str]:
+        addresses = [Address.parse(one) for chats in await self.read(self._access.admins) for one in chats]
+        return {address.chat.removeprefix("~") for address in addresses if address.channel == self.name}
+
+    async def is_busy(self, address: Address) -> bool:
+        def find(db: Connection) -> bool:
+            in_lanes = (inbox.in_lane(db, lane) for lane in (str(address), lanes.immediate(str(address))))
+            return any(in_lanes) or outbox.next_for(db, str(address)) is not None
 
         return await self._store.read(find)
 

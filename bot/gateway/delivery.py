@@ -5,13 +5,13 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from adapters.channel import ChannelError, OutcomeUnknown, RateLimited, Refused
+from adapters.channel import ChannelError, MustWriteFirst, OutcomeUnknown, RateLimited, Refused
 from adapters.envelope import Address
 from adapters.markdown import escape_markdown
 from bot.gateway import waiting
@@ -32,6 +32,8 @@ LONGEST_PAUSE = 60
 LONGEST_REPEAT_PAUSE = 4 * 3600
 LONGEST_HOLD_UP = 10  # seconds; during a longer pause, the chat's other messages go ahead
 SHORTEST_OUTAGE = 30  # seconds of it that this process must see itself, as the host may have been suspended
+HOLD_SECONDS = 3600  # between the tries of a held message, as its reader may have written unheard
+LONGEST_HOLD = 30 * 86_400
 
 
 @dataclass
@@ -42,6 +44,8 @@ class Failures:
     repeats: int = 0  # tries that may have shown it again, while other messages were arriving
     pages_sent: int = 0  # the channel's total at the last failure
     retry_at: float = 0
+    awaited_chat: str = ""  # a message from there ends the pause
+    closed_channels: set[str] = field(default_factory=set)  # those where its reader must write first
 
 
 @dataclass(eq=False, repr=False)
@@ -88,12 +92,17 @@ class Delivery:
     async def _drain(self, address: str) -> None:
         runner = self._channels[address.partition(":")[0]]
         began = time.monotonic()
-        while self._serves(address) and (message := await self._next(address)):
+        while self._serves(address) and (message := await self._next(runner, address)):
+            heard = runner.heard
             sending = Sending(runner, message, self.output, self._home)
             try:
                 await sending.run()
             except Withdrawn:
                 pass
+            except MustWriteFirst as error:
+                if runner.heard == heard:  # or they may have written just now
+                    await self._hold(runner, sending, error)
+                continue
             except Refused as error:
                 await self._refused(runner, message, error)
             except ChannelError as error:
@@ -103,11 +112,42 @@ class Delivery:
                 await runner.write(outbox.finish, message, "sent")
             self._failures.pop(message.id, None)
 
-    async def _next(self, address: str) -> OutboxMessage | None:
+    async def _next(self, runner: ChannelRunner, address: str) -> OutboxMessage | None:
         """Skips messages that are backing off. A later rescan finds them."""
         now = time.monotonic()
-        pausing = [message for message, failures in self._failures.items() if failures.retry_at > now]
+        awaited = {"", *runner.silent_chats}
+        pausing = [
+            message
+            for message, failures in self._failures.items()
+            if failures.retry_at > now and failures.awaited_chat in awaited
+        ]
         return await self._store.read(outbox.next_for, address, pausing)
+
+    async def _hold(self, runner: ChannelRunner, sending: Sending, refusal: MustWriteFirst) -> None:
+        """Send it to another account of its reader, or else keep it until they write."""
+        message = sending.message
+        runner.silent_chats.add(sending.address.chat)
+        failures = self._failures.setdefault(message.id, Failures())
+        closed = failures.closed_channels | {runner.name}
+        if elsewhere := await self._store.read(self._other_address, message, closed):
+            self._failures[message.id] = Failures(closed_channels=closed)
+            await runner.write(outbox.readdress, message, elsewhere)
+        elif time.time() - message.created > LONGEST_HOLD:
+            await self._give_up(runner, message, str(refusal))
+        else:
+            log.info("a message to %s waits until somebody writes there", message.address)
+            retry_at = time.monotonic() + HOLD_SECONDS
+            self._failures[message.id] = Failures(retry_at=retry_at, awaited_chat=sending.address.chat)
+            await runner.write(outbox.hold, message, str(refusal))
+
+    def _other_address(self, db: Connection, message: OutboxMessage, closed: set[str]) -> str | None:
+        """Only on a platform, since nobody may be looking at the web chat or the terminal."""
+        access = self._admins.access
+        if not (reader := _reader_of(db, message)) or not access.person(db, reader.scope).role:
+            return None
+        usable = access.channels.keys() - closed
+        others = (account for account in people.linked(db, reader.scope) if not account.deactivated)
+        return next((account.address for account in others if account.channel in usable), None)
 
     async def _wait(self, runner: ChannelRunner, sending: Sending, error: ChannelError, began: float) -> None:
         """Return when the next try is worth making, or the message has been given up."""

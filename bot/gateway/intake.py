@@ -8,12 +8,14 @@ from functools import partial
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
+from adapters.channel import Channel
 from adapters.envelope import Envelope, Sender
 from agent.prompt import fenced
 from agent.tool_calls import storable
 from bot.access import Access
 from bot.config import ChatConfig
 from bot.errors import UserError
+from bot.gateway import numbering
 from bot.gateway.incoming import (
     COMMAND,
     MESSAGE,
@@ -53,6 +55,7 @@ class Ignored(UserError):
     ) -> None:
         self.reason = reason.text(subject)
         super().__init__(notice() if notice else f"That message was ignored, because {self.reason}.")
+        self.is_stranger = reason is Reason.STRANGER
         self.notice = notice
         self.scope = scope
 
@@ -72,19 +75,26 @@ class Intake:
         self.on_unknown_room: list[Callable[[Connection, WaitingRoom], None]] = []
 
     def accept(
-        self, db: Connection, channel: str, envelopes: Sequence[Envelope], positions: Mapping[str, str]
+        self,
+        db: Connection,
+        channel: str,
+        envelopes: Sequence[Envelope],
+        positions: Mapping[str, str],
+        adapter: Channel,
     ) -> None:
         """For a platform, whose senders have yet to be admitted."""
         for envelope in map(self._tidied, envelopes):
             if inbox.seen(db, channel, envelope.id):
                 continue
+            if adapter.most_buttons is not None:
+                envelope = numbering.as_press(db, envelope)
             address = str(envelope.address)
             try:
                 account, room = self._admit(db, envelope)
                 self._queue(db, Incoming(envelope), account, room)
             except Ignored as ignored:
                 inbox.ignore(db, channel, envelope.id, address, ignored.reason, ignored.scope)
-                if ignored.notice:
+                if ignored.notice and (adapter.answers_strangers or not ignored.is_stranger):
                     with speaking(self._locale(db, envelope)):
                         notice = ignored.notice()
                     outbox.add(

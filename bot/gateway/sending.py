@@ -16,9 +16,11 @@ from adapters.markdown import parse
 from adapters.page import Page
 from agent.hooks import Hooks
 from bot.config.secrets import Secrets
+from bot.gateway import numbering
 from bot.gateway.channels import ChannelRunner
 from i18n import english, speaking, tr, tr_plural
 from memory import outbox
+from memory.chats import choices
 from memory.ledger import REPEAT_NOTE
 from memory.outbox import OutboxMessage
 from scheduler.zones import span_in_words
@@ -99,6 +101,10 @@ class Sending:
             if not allowed:
                 return []
             text = text and allowed
+        buttons = [Button(*button) for button in message.buttons]
+        most = self._runner.channel.most_buttons
+        if text and most is not None and len(buttons) > most:
+            text, buttons = f"{text}\n\n{await self._legend()}", []
         pages = await paginate(self._runner.channel, text)
         if text.strip() and not pages:  # it was all markup, and silence would look like a fault
             pages = [Page(text.strip()[:1000])]
@@ -107,16 +113,22 @@ class Sending:
             for number, page in enumerate(pages)
         ]
         if parts:
-            buttons = [Button(*button) for button in message.buttons]
             parts[-1] = replace(parts[-1], buttons=buttons, asks=message.asks)
         if message.file:
             file = self._home / message.file
             if not file.is_file():
                 raise Refused(english("the file no longer exists"))
+            key = f"{message.key}-file"
             parts.append(
-                Outgoing(key=f"{message.key}-file", page=Page(""), file=file, answers=message.answers)
+                Outgoing(key=key, page=Page(""), file=file, voice=message.voice, answers=message.answers)
             )
         return parts
+
+    async def _legend(self) -> str:
+        message = self.message
+        first = message.first_choice or await self._runner.write(choices.number, message, str(self.address))
+        with speaking(await self._runner.locale_at(message.address)):
+            return self._output.redact(numbering.legend([label for label, _ in message.buttons], first))
 
     async def _close_question(self, copy: int) -> None:
         """Only the last page of a question has buttons, so that page gets the outcome."""
@@ -134,6 +146,8 @@ class Sending:
 
     async def _edit(self, message_id: str, outgoing: Outgoing) -> bool:
         """False if that message cannot be changed."""
+        if message_id == numbering.TYPED or not self._runner.channel.has_edits:
+            return False
         await self._runner.pace(self.address).write(self.message.bulk)
         await self._record(None)
         try:

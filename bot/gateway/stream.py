@@ -94,10 +94,11 @@ class ReplyStream:
         if is_unconfirmed(self._turn.preview_id):  # after a crash; delivery will look for it
             return
         limits = runner.channel.limits(address)
+        has_previews = runner.channel.has_previews
         shown = False
         refresh_after = TYPING_AFTER if limits.typing_interval else None
         while True:
-            await at_most(refresh_after, self._changed.wait())
+            await at_most(refresh_after, self._changed.wait() if has_previews else asyncio.Event().wait())
             # A draft can block the sender's keyboard, so it is left to fade while a tool takes its time.
             fades = bool(limits.preview_lifetime and self._tools and not self._changed.is_set())
             self._changed.clear()
@@ -105,7 +106,7 @@ class ReplyStream:
             try:
                 if self._resting:
                     pass
-                elif (self._text or self._tools) and not fades:
+                elif has_previews and (self._text or self._tools) and not fades:
                     await self._preview(runner, address)
                     shown = True
                     await asyncio.sleep(limits.preview_interval - (time.monotonic() - began))
@@ -133,7 +134,12 @@ class ReplyStream:
         if not (page := await self._last_page(runner.channel)):
             return
         preview = Preview(
-            key=self._key, page=page, replaces=turn.preview_id, recipient=self._recipient, tools=tools
+            key=self._key,
+            page=page,
+            replaces=turn.preview_id,
+            recipient=self._recipient,
+            answers=turn.source_id if turn.is_from_person else "",
+            tools=tools,
         )
         if runner.channel.limits(address).previews_stay and not (turn.preview_id or self._unconfirmed):
             self._unconfirmed = f"{UNCONFIRMED}{self._key} {time.time()}"

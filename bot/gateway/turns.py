@@ -53,6 +53,7 @@ class Reply:
     buttons: Sequence[tuple[str, str]] = ()  # (label, the command that it sends)
     in_place: bool = False  # if a button sent the command, it replaces that button's message
     file: str | None = None  # a path below the home
+    voice: bool = False  # the file is speech in Ogg/Opus, for a voice note
     outside: bool = False  # its text is untrusted, such as a script's output
     series: str | None = None  # a newer message of the same series replaces one that is still unsent
     sources: list[Source] = field(default_factory=list)  # what its text was made from; `store` may add more
@@ -266,6 +267,7 @@ class Run:
             self._join_chat(db, reply)
         if account := reply.only_for:
             message = self.message(reply.text, reply.buttons, reply.file)
+            message.voice = reply.voice
             self.post(
                 db, replace(message, address=account.address, scope=account.scope, answers=""), reply.sources
             )
@@ -273,6 +275,7 @@ class Run:
         if turn.address and (reply.text or reply.file or turn.preview_id):
             message = self.message(reply.text, reply.buttons, reply.file)
             message.replaces = turn.preview_id
+            message.voice = reply.voice
             message.failed = reply.failed
             message.series = reply.series
             if reply.in_place and turn.is_from_person and not turn.preview_id:

@@ -11,6 +11,7 @@ from agent.models.router import Models
 from agent.models.types import Completed, Message, ModelError, Request, Spender, ToolSpec
 from bot.config import Config
 from bot.errors import ConfigError, UserError
+from bot.locks import is_held
 from memory.scopes import OPERATOR
 from memory.store import Store
 
@@ -79,6 +80,8 @@ async def try_channel(config: Config, name: str) -> list[str]:
         async with asyncio.timeout(CHANNEL_SECONDS):
             channel = config.connect(name)
             try:
+                if channel.check_interrupts and is_held(config.home / "run/serve"):
+                    return ["It was not tried, as that would disconnect the running `mynah serve`."]
                 return await channel.check()
             finally:
                 await channel.close()

@@ -3,7 +3,7 @@
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from memory.inbox import COMMAND, FROM_PEOPLE, MESSAGE, UNFINISHED, inbox
-from memory.outbox import PENDING, UNDELIVERABLE, outbox
+from memory.outbox import HELD, PENDING, UNDELIVERABLE, outbox
 from memory.reasons import Reason
 from memory.work.checks import checks
 from memory.work.jobs import job_runs
@@ -52,13 +52,13 @@ def _latest_messages(db: Connection) -> list[tuple[str, str, float]]:
 
 def waiting_messages(db: Connection, channel: str, before: float) -> int:
     """How many messages from before then are still to be sent."""
-    return db.scalar(select(func.count()).where(PENDING, _on(channel), outbox.c.created < before)) or 0
+    return db.scalar(select(func.count()).where(PENDING, ~HELD, _on(channel), outbox.c.created < before)) or 0
 
 
 def held_up_messages(db: Connection, channel: str) -> tuple[int, float]:
     """How many an outage holds up, and since when."""
     held_up = select(func.count(outbox.c.waiting_since), func.min(outbox.c.waiting_since))
-    count, since = db.execute(held_up.where(PENDING, _on(channel))).one()
+    count, since = db.execute(held_up.where(PENDING, ~HELD, _on(channel))).one()
     return count, since or 0
 
 

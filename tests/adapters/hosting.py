@@ -21,6 +21,7 @@ class RecordingHost:
         self.may_commit = asyncio.Event()
         self.may_commit.set()
         self.commits_begun = 0
+        self.admin_chats = set()
 
     async def accept(self, envelopes, cursors=None):
         self.commits_begun += 1
@@ -51,6 +52,12 @@ class RecordingHost:
 
     async def admits(self, user_id):
         return user_id in self.members
+
+    async def admins(self):
+        return self.admin_chats
+
+    async def is_busy(self, address):
+        return False
 
     def receiving(self):
         self.health.append("receiving")

@@ -18,6 +18,7 @@ class Shown:
     buttons: list[str] = field(default_factory=list)  # labels
     files: dict[str, bytes] = field(default_factory=dict)
     pings_everyone: bool = False
+    voice: bool = False  # its file is a voice note
 
 
 class PlatformServer(ABC):
@@ -26,6 +27,13 @@ class PlatformServer(ABC):
     name: str  # the platform, as in `[channels.NAME]`
     violations: list[str]  # requests that broke the platform's rules, unprovoked rate limits included
     sends: str  # matches "METHOD path" of the requests that show something in a chat
+    # What the platform itself lacks. The conformance suite checks that the adapter declares no less.
+    has_previews = has_edits = has_buttons = has_rooms = has_threads = True
+    hears_rooms = True  # the bot gets a room's messages that do not mention it
+    keeps_messages = True  # what is written while the bot is away reaches it later
+    may_repeat = False  # nobody can tell whether a send without a response arrived
+    has_rate_limit = True
+    styles = frozenset({"bold", "italic", "strike", "code", "block", "link", "quote"})
     _failing = (0, "")
 
     @abstractmethod
@@ -65,48 +73,48 @@ class PlatformServer(ABC):
     async def direct_chat(self, name) -> str:
         """The id of the user's chat with the bot."""
 
-    @abstractmethod
     async def room(self, *names) -> str:
         """Make a room with these users and the bot, and return its id."""
+        raise NotImplementedError
 
     async def add_bot(self, *names) -> str:
         """Like `room`, with whatever the platform tells a running bot of being added."""
         return await self.room(*names)
 
-    @abstractmethod
     async def name_room(self, room, title):
         """Do it before the bot starts."""
+        raise NotImplementedError
 
-    @abstractmethod
-    async def leave(self, name, room): ...
+    async def leave(self, name, room):
+        raise NotImplementedError
 
-    @abstractmethod
     async def thread(self, name, room) -> str:
         """Open a thread or topic, and return its id."""
+        raise NotImplementedError
 
     @abstractmethod
     async def say(self, name, text, *, room=None, thread="", mention=False, reply_to=None, file=None) -> str:
         """Write in a room or the direct chat, also while the bot is down. `file` is (name, bytes)."""
 
-    @abstractmethod
     async def command(self, name, text, *, room=None):
         """Run "/name arguments" in the platform's native way."""
+        await self.say(name, text, room=room, mention=bool(room))
 
-    @abstractmethod
     async def press(self, name, chat, message_id, label):
         """A button that an edit has removed can still be pressed, as in an app that is behind."""
+        raise NotImplementedError
 
     @abstractmethod
     async def shown(self, chat) -> list[Shown]:
         """The bot's standing messages in a chat and its threads, oldest first."""
 
-    @abstractmethod
     async def previews(self, chat) -> list[str]:
         """Every text that the bot has had on show in the chat, drafts and overwritten edits included."""
+        raise NotImplementedError
 
-    @abstractmethod
     async def rate_limit(self, seconds):
         """Answer the bot's writes with the platform's 429 for this long."""
+        raise NotImplementedError
 
     @abstractmethod
     async def drop_connection(self):

@@ -54,6 +54,7 @@ def command(
                 wizard.channels([name.lower() for name in channels], admins)
                 wizard.timezone(timezone.strip())
                 wizard.language(language.strip())
+                wizard.feature_steps()
             except click.Abort:
                 if sys.stdin.isatty():
                     raise
@@ -94,12 +95,15 @@ def _offer(what: str, *names: str, **options: object) -> None:
 
 
 def _next_steps(code_wanted: bool) -> None:
+    from adapters.registry import find_platform
     from bot.access import Access
     from memory.identity import admin_codes
 
     with open_home() as (config, store), store.writing() as db:
         kinds = {channel.type or name for name, channel in config.channels.items()}
-        wanted = code_wanted or (kinds and not Access.of(config).admins(db))
+        platforms = [platform for platform in map(find_platform, sorted(kinds)) if platform]
+        has_chat = any(platform.is_chat for platform in platforms)
+        wanted = code_wanted or (has_chat and not Access.of(config).admins(db))
         code = admin_codes.offer(db) if wanted else ""
     if not code_wanted:
         if not kinds:
@@ -112,7 +116,6 @@ def _next_steps(code_wanted: bool) -> None:
         click.echo(
             f"To become the admin, send the bot this direct message within an hour:\n\n    /claim {code}"
         )
-        if "slack" in kinds:
-            click.echo(f"\nOn Slack, write !claim {code}")
-        if "matrix" in kinds:
-            click.echo("\nOn Matrix, run `mynah setup --admin matrix:@you:example.org` instead.")
+        for platform in platforms:
+            if platform.setup.claim_hint:
+                click.echo(f"\n{platform.setup.claim_hint.format(code=code)}")

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,30 +9,22 @@ from dataclasses import dataclass
 import click
 import msgspec
 
-from adapters.channel import ChannelConfig
-from adapters.registry import BUILT_IN, find_platform
-from adapters.slack.config import MANIFEST
+from adapters.channel import ChannelConfig, Misconfigured
+from adapters.registry import BUILT_IN, Platform, chat_platforms, find_platform
 from agent.models.config import ModelChoice, ModelConfig
 from agent.models.providers import ALIASES, PROVIDERS, resolve
 from agent.models.types import ModelError
 from bot.cli.output import print_lines
-from bot.config import sections, variable_for
+from bot.config import sections
 from bot.config.drafts import Draft
-from bot.config.secrets import SECRET_NAME
 from bot.errors import UserError
+from bot.features.setup.asking import Asker, ChannelDialogue
 from bot.health import connection_tests
+from bot.plugins import features
 from i18n import LANGUAGES, find_language, language_of
 from memory.store import Store
 from scheduler.zones import ScheduleError, find_zone, host_zone
 
-GUIDES = {
-    "telegram": "Send /newbot to https://t.me/BotFather, which answers with a token.",
-    "discord": "Make an application at https://discord.com/developers/applications. On its Bot page, "
-    "switch on Message Content Intent, and reset the token to see it.",
-    "slack": "At https://api.slack.com/apps, create an app from the manifest above, and install it. The bot "
-    "token is under OAuth & Permissions. Make the app token under Basic Information, with connections:write.",
-    "matrix": "Register an account for the bot on a homeserver. `user` is its id, like @mynah:example.org.",
-}
 # Cleared when the model changes, so that one model's API key is never sent to another.
 CLEARED_MODEL_KEYS = dict.fromkeys(ModelChoice.__struct_fields__)
 
@@ -69,7 +60,7 @@ class Wizard:
         for name in dict.fromkeys([*names, *(admin.partition(":")[0] for admin in admins)]):
             self._channel(name, [a.partition(":")[2] for a in admins if a.startswith(f"{name}:")])
         if self.interactive and not (names or admins):
-            choices = click.Choice([*BUILT_IN, "done"], case_sensitive=False)
+            choices = click.Choice([*chat_platforms(), "done"], case_sensitive=False)
             default = "done" if self.draft.table("channels") else "telegram"
             name = click.prompt("\nWhere should it answer?", default, type=choices)
             while name != "done":
@@ -94,6 +85,15 @@ class Wizard:
         if name:
             self.draft.change("chat", {"language": _checked_language(name)})
 
+    def feature_steps(self) -> None:
+        """A feature's `setup.py` has `step(draft, interactive, checks)`. It can refuse with a `UserError`."""
+        for feature in features("setup"):
+            with suppress(click.Abort):
+                self._feature_step(feature.part("setup").step)
+
+    def _feature_step(self, step: Callable[[Draft, bool, bool], None]) -> None:
+        self._attempt(lambda draft, _: step(draft, self.interactive, self.tests_connections))
+
     def _ask_for_model(self) -> tuple[str, str]:
         click.echo(f"Providers: {', '.join(PROVIDERS)}.")
         click.echo("Or `custom` for any OpenAI-compatible server, or `local` for a small model inside Mynah.")
@@ -116,17 +116,16 @@ class Wizard:
             draft.change("model", CLEARED_MODEL_KEYS | {"name": name, "base_url": base_url or None})
         prefix = name.partition("/")[0].lower()
         provider = PROVIDERS.get(ALIASES.get(prefix, prefix))
+        asker = Asker(draft, self.interactive, retrying)
         if base_url:
             saved = draft.variable("MODEL_API_KEY") if had_key else ""
-            if key := self._value(
-                "MODEL_API_KEY", "API key, if it needs one", saved, retrying, optional=True
-            ):
+            if key := asker.value("MODEL_API_KEY", "API key, if it needs one", saved, default=""):
                 draft.change("model", {"api_key": draft.keep_secret("MODEL_API_KEY", key)})
         elif provider and provider.keys:
             variable = next(
                 (v for v in provider.keys if os.environ.get(v) or draft.variable(v)), provider.keys[0]
             )
-            draft.keep_secret(variable, self._value(variable, "API key", draft.variable(variable), retrying))
+            draft.keep_secret(variable, asker.value(variable, "API key", draft.variable(variable)))
             draft.change("model", {"api_key": None})
 
     def _channel(self, name: str, admins: list[str]) -> None:
@@ -134,15 +133,19 @@ class Wizard:
         kind = self.draft.table(section).get("type") or name
         if not (platform := find_platform(kind)):
             raise UserError(f"there is no platform {kind}; there are {', '.join(BUILT_IN)}")
+        setup = platform.setup
         if not self.draft.table(section):
-            if kind == "slack":
-                click.echo(MANIFEST.read_text())
+            if setup.manifest:
+                click.echo(setup.manifest.read_text())
             if self.interactive:
-                click.echo(GUIDES.get(kind, ""))
+                click.echo(setup.guide)
 
         def step(draft: Draft, retrying: bool) -> None:
-            self._set_keys(draft, name, platform.config, retrying)
-            self._add_admins(draft, name, kind, admins)
+            if platform.extra:
+                platform.extra.require()
+            draft.change(section, {})
+            _ask_for_keys(ChannelDialogue(draft, self.interactive, retrying, name), platform)
+            self._add_admins(draft, name, kind, admins, setup.admin_example)
             config = draft.config()
             if self.tests_connections:
                 print_lines(asyncio.run(connection_tests.try_channel(config, name)))
@@ -151,49 +154,17 @@ class Wizard:
 
         self._attempt(step)
 
-    def _set_keys(self, draft: Draft, name: str, shape: type[ChannelConfig], retrying: bool) -> None:
-        """The platform's own keys: those that it needs, and any others that the environment has."""
-        section = f"channels.{name}"
-        table = draft.table(section)
-        has_login = "access_token" in table or os.environ.get(variable_for(name, "access_token"))
-        for field in msgspec.structs.fields(shape):
-            key = field.name
-            variable = variable_for(name, key)
-            needed = field.required or (key == "password" and not has_login)
-            wanted = os.environ.get(variable) or (needed and (retrying or key not in table))
-            if wanted and key not in ChannelConfig.__struct_fields__:
-                value = self._value(variable, key, draft.variable(variable), retrying and needed)
-                draft.change(section, {key: draft.keep_secret(variable, value) if _is_secret(key) else value})
-
-    def _add_admins(self, draft: Draft, name: str, kind: str, admins: list[str]) -> None:
+    def _add_admins(self, draft: Draft, name: str, kind: str, admins: list[str], example: str) -> None:
         section = f"channels.{name}"
         written = {"admins": draft.table(section).get("admins", [])}
         listed = sections.convert(written, ChannelConfig, section).admins
         new = [admin.strip() for admin in admins if admin.strip() not in listed]
-        # On Matrix, Mynah takes no stranger's invitation, so nobody could send it a code.
-        if kind == "matrix" and not (listed or new):
+        if example and not (listed or new):
             if not self.interactive:
-                raise UserError(f"Matrix needs its admin named: add --admin {name}:@you:example.org")
-            new = [click.prompt("Your own Matrix id").strip()]
+                raise UserError(f"{kind.title()} needs its admin named: add --admin {name}:{example}")
+            new = [click.prompt(f"Your own {kind.title()} id, such as {example}").strip()]
         if new:
             draft.change(section, {"admins": [*listed, *new]})
-
-    def _value(self, variable: str, question: str, saved: str, retrying: bool, optional: bool = False) -> str:
-        """From the environment, or from `.env`, or else from the person. After a failure, from the person."""
-        if (known := os.environ.get(variable) or saved) and not retrying:
-            return known.strip()
-        if not self.interactive:
-            if optional:
-                return ""
-            raise UserError(f"set {variable} in the environment, or leave out --unattended")
-        if os.environ.pop(variable, None):
-            click.echo(
-                f"{variable} is set in your shell. Unset it there, or it overrides what you enter here."
-            )
-        hidden = _is_secret(variable) and sys.stdin.isatty()
-        label = f"{question} (not shown)" if hidden else question
-        answer: str = click.prompt(label, "" if optional else None, hide_input=hidden, show_default=False)
-        return answer.strip() if variable.endswith("PASSWORD") else answer.strip().strip("\"'")
 
     def _attempt(self, step: Callable[[Draft, bool], None]) -> None:
         retrying = False
@@ -201,7 +172,7 @@ class Wizard:
             draft = self.draft.copy()
             try:
                 step(draft, retrying)
-            except (UserError, ModelError) as error:
+            except (UserError, ModelError, Misconfigured) as error:
                 if not self.interactive:
                     raise UserError(f"nothing was saved: {error}") from None
                 print_lines([f"That does not work: {error}"])
@@ -214,8 +185,15 @@ class Wizard:
                 return
 
 
-def _is_secret(name: str) -> bool:
-    return bool(SECRET_NAME.search(name))
+def _ask_for_keys(dialogue: ChannelDialogue, platform: Platform) -> None:
+    """The platform's own keys: those that it needs, and any others that the environment has."""
+    if platform.setup.ask:
+        platform.setup.ask(dialogue)
+    for field in msgspec.structs.fields(platform.config):
+        if field.required:
+            dialogue.ask(field.name)
+        elif field.name not in ChannelConfig.__struct_fields__:
+            dialogue.take_exported(field.name)
 
 
 def _checked_language(name: str) -> str:

@@ -131,6 +131,11 @@ def _add_columns() -> None:
     for table, name in flags.items():
         op.add_column(table, _column(name, sa.Boolean, server_default=sa.false()))
     _partial_index("facts", "replaced_by", "replaced_by IS NOT NULL")
+    op.add_column("outbox", _column("voice", sa.Boolean, server_default=sa.false()))
+    op.add_column("outbox", sa.Column("offered_at", sa.Text))
+    for name in ("first_choice", "last_choice"):
+        op.add_column("outbox", _column(name, server_default="0"))
+    _partial_index("outbox", "offered_at", "offered_at IS NOT NULL")
 
 
 def _replace_fts5_by_word_lists() -> None:

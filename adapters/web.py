@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from adapters.channel import Outgoing, Preview
-from adapters.envelope import Address
+from adapters.channel import Outgoing, Preview, Refused
+from adapters.envelope import Address, Attachment
 from adapters.local import LocalChannel
+from i18n import english
 
 
 @dataclass(eq=False)
@@ -22,10 +23,11 @@ class Watcher:
 
 class WebChannel(LocalChannel):
     def __init__(
-        self, name: str, folder: Path, keep: Callable[[Address, Outgoing, str], Awaitable[None]]
+        self, name: str, home: Path, keep: Callable[[Address, Outgoing, str], Awaitable[None]]
     ) -> None:
         """`keep` stores a message, once for each key, or in place of the one whose key it is given."""
-        super().__init__(name, folder)
+        super().__init__(name, home / "channels" / name)
+        self._home = home
         self.previews: dict[Address, Preview] = {}
         self._keep = keep
         self._watchers: set[Watcher] = set()
@@ -37,6 +39,9 @@ class WebChannel(LocalChannel):
             yield watcher
         finally:
             self._watchers.remove(watcher)
+
+    def is_watched(self, address: Address) -> bool:
+        return any(watcher.address == address for watcher in self._watchers)
 
     def wake(self, address: Address, *, news: bool = True) -> None:
         for watcher in self._watchers:
@@ -59,6 +64,13 @@ class WebChannel(LocalChannel):
         self.wake(address, news=address not in self.previews)
         self.previews[address] = preview
         return preview.key
+
+    async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
+        """An upload is already here: its handle is its path below the home, and its size is known."""
+        try:
+            return await asyncio.to_thread((self._home / attachment.handle).read_bytes)
+        except FileNotFoundError:
+            raise Refused(english("the file no longer exists")) from None
 
     async def delete(self, address: Address, message_id: str) -> None:
         self.previews.pop(address, None)

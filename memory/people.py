@@ -34,6 +34,7 @@ def role_to_ask_for(needed: Role) -> Role:
 MESSAGE_GUESTS = "message_guests"  # a permission that is neither a tool nor a command
 OPERATOR_ACCOUNT = ("terminal", "operator")
 OPERATOR_ADDRESS = "terminal:main"
+WEB = "web"  # the channel of the chats in a browser, and of the accounts of those who use no platform
 
 
 class Account(Struct, frozen=True):
@@ -180,6 +181,8 @@ def at(db: Connection, channel: str, chat: str) -> Account | None:
     """Whose direct chat this is."""
     if f"{channel}:{chat}" == OPERATOR_ADDRESS:
         return get(db, scopes.OPERATOR)
+    if channel == WEB and chat.isdecimal():  # each account has one, named by its scope
+        return fetch_one(db, Account, select(accounts).where(accounts.c.scope == int(chat)))
     if chat.startswith("~"):
         return find(db, channel, chat[1:])
     query = select(accounts).where(accounts.c.channel == channel, accounts.c.direct_chat == chat)

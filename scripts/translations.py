@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from babel.messages import Catalog, Message, pofile
+from jinja2 import Environment, nodes
 
 from i18n.languages import ENGLISH, LANGUAGES
 from i18n.messages import LOCALES, STORED
@@ -57,6 +58,13 @@ def extract(faults: list[str]) -> dict[Id, list[Use]]:
                     faults.append(f"{name}:{node.lineno}: a placeholder is given no value")
             elif any(isinstance(one, ast.JoinedStr | ast.BinOp | ast.IfExp) for one in arguments):
                 faults.append(f"{name}:{node.lineno}: a message must be one plain string")
+    for path in sorted(ROOT.glob("bot/features/*/templates/**/*.html")):
+        for call in Environment().parse(path.read_text()).find_all(nodes.Call):
+            if isinstance(call.node, nodes.Name) and call.node.name in MARKERS:
+                given_texts = call.args[: MARKERS[call.node.name]]
+                if texts := [one.value for one in given_texts if isinstance(one, nodes.Const)]:
+                    use = str(path.relative_to(ROOT)), call.node.name
+                    found.setdefault(texts[0] if len(texts) == 1 else (texts[0], texts[1]), []).append(use)
     return found
 
 

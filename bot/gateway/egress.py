@@ -178,7 +178,7 @@ async def at(run: Run, address: str) -> Recipient:
         place = Address.parse(address)
         if room := rooms.find(db, place.channel, place.chat):
             return Recipient(address, room=room)
-        if place.channel in ("terminal", "web"):
+        if place.channel == "terminal":
             return Recipient(address, run.access.person(db, OPERATOR))
         account = people.at(db, place.channel, place.chat) or people.find(db, place.channel, place.chat)
         person = account and run.access.person(db, account.scope)

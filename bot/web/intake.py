@@ -1,19 +1,20 @@
-"""How the web chat and the API reach the inbox, and hear back from the outbox.
+"""How the web chats and the API reach the inbox, and hear back from the outbox.
 
-They have no accounts of their own. Whoever was authenticated acts as an account that they already have,
-so roles, blocking, budgets and erasure need to know nothing of them.
+Whoever was authenticated acts as an account that they already have, so roles, blocking, budgets and erasure
+need to know nothing of them.
 """
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
+from dataclasses import dataclass, field
 from typing import Any, cast
 
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from adapters.channel import Outgoing, Refused
-from adapters.envelope import Address, Envelope, Sender
+from adapters.channel import Channel, Outgoing, Refused
+from adapters.envelope import Address, Attachment, Envelope, Sender
 from adapters.web import WebChannel
 from bot.app import App
 from bot.gateway.incoming import Incoming
@@ -27,19 +28,37 @@ from memory.provenance import Source
 from memory.scopes import OPERATOR
 from memory.store import Store
 
-WEB = "web"
+WEB = people.WEB
 API = "api"
 RESULT_DAYS = 7  # for how long the API keeps a run's messages; transcripts are not affected
 
 
+@dataclass
+class Companions:
+    """What features add to the web chats."""
+
+    # Each is called in the transaction that keeps a new message of Mynah's in a web chat.
+    on_post: list[Callable[[Connection, Post, OutboxMessage], None]] = field(default_factory=list)
+    # Each makes a channel that is connected along with the web chats, so on the same node of a cluster.
+    channels: list[Callable[[], Channel]] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, app: App) -> "Companions":
+        if not app.find(cls):
+            app.provide(cls, cls())
+        return app.get(cls)
+
+
 async def connect(app: App) -> None:
+    companions = Companions.of(app)
+
     async def keep(address: Address, message: Outgoing, instead_of: str) -> None:
         file = str(message.file.relative_to(app.home)) if message.file else None
-        await app.store.write(_keep, address, message, file, instead_of)
+        await app.store.write(_keep, companions, address, message, file, instead_of)
 
-    for name in (WEB, API):
-        channel = WebChannel(name, app.home / "channels" / name, keep)
-        channel.reports_tools = name == API
+    api = WebChannel(API, app.home, keep)
+    api.reports_tools = True
+    for channel in (WebChannel(WEB, app.home, keep), api, *(make() for make in companions.channels)):
         runner = app.connect(channel)
         runner.last_received = time.time()  # it has no platform to wait for, and no connection to log
     await app.delivery.rescan()
@@ -55,7 +74,14 @@ def own_chat(db: Connection, scope: int) -> str:
     return min(accounts, key=lambda account: (account.scope == OPERATOR, account.scope != scope)).address
 
 
-def _keep(db: Connection, address: Address, message: Outgoing, file: str | None, instead_of: str) -> None:
+def _keep(
+    db: Connection,
+    companions: Companions,
+    address: Address,
+    message: Outgoing,
+    file: str | None,
+    instead_of: str,
+) -> None:
     queued = outbox.with_key(db, str(address), message.key)
     owner = next(iter(people.linked(db, int(address.chat))), None) if address.chat.isdecimal() else None
     if not queued or not owner:  # it was erased meanwhile
@@ -78,6 +104,9 @@ def _keep(db: Connection, address: Address, message: Outgoing, file: str | None,
     elif not posts.add(db, post):
         return
     provenance.inherit(db, post.scope, Source("posts", post.id), Source("outbox", queued.id))
+    if address.channel == WEB and not instead_of:
+        for listener in companions.on_post:
+            listener(db, post, queued)
     if address.channel == API and queued.bulk:
         # No program waits for a reminder that was set through the API, so it goes to the person's own chat.
         copy = OutboxMessage(address=own_chat(db, post.scope), text=post.text, file=file, bulk=True)
@@ -96,11 +125,20 @@ def submit(
     key: str,
     text: str,
     pressed: str = "",
+    attachments: tuple[Attachment, ...] = (),
     **options: Any,
 ) -> Turn | None:
     """`None` if `key` was submitted before. `options` are those of `Incoming`. The API takes no commands."""
     sender = Sender(account.user_id, account.name, account.timezone)
-    envelope = Envelope(address=address, id=key, sender=sender, text=text, time=time.time(), pressed=pressed)
+    envelope = Envelope(
+        address=address,
+        id=key,
+        sender=sender,
+        text=text,
+        time=time.time(),
+        pressed=pressed,
+        attachments=attachments,
+    )
     return app.intake.submit(db, account, Incoming(envelope, **options), commands=address.channel == WEB)
 
 

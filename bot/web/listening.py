@@ -7,6 +7,7 @@ import socket
 from importlib import import_module
 
 from bot.app import App
+from bot.locks import is_held
 from bot.tasks import back_off
 from bot.web import intake
 from bot.web.config import LOCK, DashboardConfig
@@ -27,6 +28,15 @@ async def serve(app: App, config: DashboardConfig) -> None:
         await _first_connection(listener)
         server = await asyncio.to_thread(import_module, "bot.web.server")
         await server.run(app, config, listener)
+
+
+def url_of(app: App) -> str:
+    """Where browsers reach the server; empty while it is not listening."""
+    config = app.settings("dashboard", DashboardConfig)
+    if config.enabled and config.url:
+        return config.url
+    lock = app.home / "run" / LOCK
+    return lock.read_text() if is_held(lock) else ""
 
 
 async def _listen(config: DashboardConfig) -> socket.socket:

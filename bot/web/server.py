@@ -1,9 +1,9 @@
-"""The web server: the API's routes, and behind them the dashboard, which is loaded on its first visit."""
+"""The web server: the API's routes, and behind them the sites, each of which is loaded on its first visit."""
 
 import asyncio
 import logging
 import socket
-from functools import cache
+from functools import cache, partial
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
@@ -13,6 +13,7 @@ from bot.app import App
 from bot.web.api import completions, health, runs, webhooks
 from bot.web.api.requests import MAX_BODY, SHARED, Api, ApiError, json_errors
 from bot.web.config import DashboardConfig
+from bot.web.mounts import mounts
 
 HEADERS = {
     "Content-Security-Policy": (
@@ -28,21 +29,24 @@ HEADERS = {
 
 
 async def run(app: App, config: DashboardConfig, listener: socket.socket) -> None:
-    @cache
-    def loading() -> asyncio.Future[Handler]:
-        return asyncio.ensure_future(asyncio.to_thread(_load_dashboard, app, config))
+    sites = {"": partial(_load_dashboard, app, config), **mounts(app)}
 
-    async def dashboard(request: web.Request) -> web.StreamResponse:
+    @cache
+    def loading(name: str) -> asyncio.Future[Handler]:
+        return asyncio.ensure_future(asyncio.to_thread(sites[name]))
+
+    async def site(request: web.Request) -> web.StreamResponse:
         if request.path.startswith(("/v1/", "/hooks/")):
             raise ApiError(404, "not_found", f"There is no route {request.method} {request.path}.")
-        return await (await asyncio.shield(loading()))(request)
+        name = request.path[1:].partition("/")[0]
+        return await (await asyncio.shield(loading(name if name in sites else "")))(request)
 
     server = web.Application(client_max_size=MAX_BODY, middlewares=[json_errors])
     server[SHARED] = Api(app, config)
     server.on_response_prepare.append(_add_headers)
     for module in (health, completions, runs, webhooks):
         server.add_routes(module.routes)
-    server.router.add_route("*", "/{path:.*}", dashboard)
+    server.router.add_route("*", "/{path:.*}", site)
     logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
     runner = web.AppRunner(server, access_log=None, handler_cancellation=True, shutdown_timeout=0.5)
     await runner.setup()

@@ -1,21 +1,18 @@
 """Serves the dashboard: it checks Host, Origin and the sign-in, and then hands a request to its page."""
 
-import ipaddress
 from pathlib import Path
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 from sqlalchemy import Connection
-from yarl import URL
 
-from agent.tool_calls import storable
 from bot import plugins
 from bot.app import App
 from bot.errors import UserError
-from bot.web import templating
+from bot.web import origins, templating
 from bot.web.api.requests import json_response
 from bot.web.config import DashboardConfig
-from bot.web.visits import Missing, Page, View, Visit
+from bot.web.visits import Missing, Page, View, Visit, values_of
 from memory.errors import Refusal
 from memory.identity import audit, tokens
 from memory.scopes import OPERATOR
@@ -41,10 +38,10 @@ class Site:
                 self._views[self._router.add_route(method, path, handler)] = page, view
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
-        if not self._is_our_host(request.headers.get("Host", "")):
-            return web.Response(status=421, text="To use this host name, set `url` under [dashboard].\n")
+        if not origins.is_our_host(request, self.config):
+            return web.Response(status=421, text=origins.WRONG_HOST)
         reading = request.method in ("GET", "HEAD")
-        if not reading and not self._is_our_origin(request):
+        if not reading and not origins.is_our_origin(request, self.config):
             return json_response({"error": "That request did not come from the dashboard's own pages."}, 403)
         if reading and request.path in STATIC:
             return web.FileResponse(STATIC[request.path], headers={"Cache-Control": "no-cache"})
@@ -74,12 +71,12 @@ class Site:
         if match.route not in self._views:
             raise Missing("There is no such page.")
         visit.page, view = self._views[match.route]
-        visit.values = await _values(request) | match
+        visit.values = await values_of(request) | match
         return await view(visit)
 
     async def _sign_in(self, visit: Visit) -> web.Response:
         request = visit.request
-        code = (await _values(request)).get("code", "").rpartition("#")[2].strip()
+        code = (await values_of(request)).get("code", "").rpartition("#")[2].strip()
 
         def exchange(db: Connection, token: tokens.Token) -> str | None:
             if not tokens.revoke(db, token.id):
@@ -102,24 +99,3 @@ class Site:
             secure=secure,
         )
         return response
-
-    def _is_our_host(self, header: str) -> bool:
-        """Against DNS rebinding, which needs a host name: a bare IP address is safe."""
-        try:
-            host = URL(f"http://{header}").host or ""
-            return host in ("localhost", URL(self.config.url).host) or bool(ipaddress.ip_address(host))
-        except ValueError:
-            return False
-
-    def _is_our_origin(self, request: web.Request) -> bool:
-        ours = {f"{scheme}://{request.headers['Host']}" for scheme in ("http", "https")}
-        return (request.headers.get("Origin") or "none") in {*ours, self.config.url}
-
-
-async def _values(request: web.Request) -> dict[str, str]:
-    try:
-        form = await request.post() if request.content_type == "application/x-www-form-urlencoded" else {}
-    except (ValueError, LookupError):
-        raise UserError("The form is not UTF-8 text.") from None
-    given = {**request.query, **form}
-    return {name: storable(str(value)).replace("\r\n", "\n") for name, value in given.items()}

@@ -9,9 +9,11 @@ from aiohttp import web
 from jinja2 import Environment
 from sqlalchemy import Connection
 
+from agent.tool_calls import storable
 from bot.access import Principal
 from bot.app import App
 from bot.errors import UserError
+from bot.web import origins
 from bot.web.api.requests import json_response
 from memory.identity import tokens
 from memory.reports import dashboard
@@ -55,8 +57,37 @@ class Page:
         return add
 
 
+async def values_of(request: web.Request) -> dict[str, str]:
+    try:
+        form = await request.post() if request.content_type == "application/x-www-form-urlencoded" else {}
+    except (ValueError, LookupError):
+        raise UserError("The form is not UTF-8 text.") from None
+    given = {**request.query, **form}
+    return {name: storable(str(value)).replace("\r\n", "\n") for name, value in given.items()}
+
+
+class Form:
+    """The values of a request, and the answer to a form."""
+
+    values: Mapping[str, str]
+
+    def text(self, name: str) -> str:
+        return self.values.get(name, "")
+
+    def number(self, name: str, default: int = 0) -> int:
+        if not (text := self.text(name)):
+            return default
+        if not (text.isdecimal() and len(text) < 19):
+            raise UserError(f"{name} must be a whole number.")
+        return int(text)
+
+    def done(self, notice: str = "", location: str = "") -> web.Response:
+        """The answer to a form. The browser goes to `location`, or loads the same page again."""
+        return json_response({"notice": notice, "location": location})
+
+
 @dataclass
-class Visit:
+class Visit(Form):
     """One request of the signed-in operator."""
 
     app: App
@@ -73,19 +104,7 @@ class Visit:
 
     @property
     def cookie_name(self) -> str:
-        """Browsers share cookies between ports, so two dashboards on one machine need two names."""
-        port = self.request.headers["Host"].rpartition(":")[2]
-        return f"mynah{port if port.isascii() and port.isdecimal() else ''}"
-
-    def text(self, name: str) -> str:
-        return self.values.get(name, "")
-
-    def number(self, name: str, default: int = 0) -> int:
-        if not (text := self.text(name)):
-            return default
-        if not (text.isdecimal() and len(text) < 19):
-            raise UserError(f"{name} must be a whole number.")
-        return int(text)
+        return origins.cookie_name(self.request, "mynah")
 
     async def perform(
         self,
@@ -105,7 +124,3 @@ class Visit:
             context["owners"] = await self.app.store.read(dashboard.owners)
         html = await asyncio.to_thread(lambda: self.templates.get_template(template).render(context))
         return web.Response(text=html, status=status, content_type="text/html")
-
-    def done(self, notice: str = "", location: str = "") -> web.Response:
-        """The answer to a form. The browser goes to `location`, or loads the same page again."""
-        return json_response({"notice": notice, "location": location})

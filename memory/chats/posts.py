@@ -70,6 +70,12 @@ def latest(db: Connection, address: str, after: int, limit: int) -> list[Post]:
     return fetch(db, Post, query.order_by(posts.c.id.desc()).limit(limit))[::-1]
 
 
+def before(db: Connection, address: str, post: int, limit: int) -> list[Post]:
+    """The last ones before that post, oldest first."""
+    query = select(posts).where(posts.c.address == address, posts.c.id < post)
+    return fetch(db, Post, query.order_by(posts.c.id.desc()).limit(limit))[::-1]
+
+
 def of_turn(db: Connection, turn: int) -> list[Post]:
     return fetch(db, Post, select(posts).where(posts.c.turn == turn).order_by(posts.c.id))
 

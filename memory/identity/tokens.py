@@ -1,4 +1,4 @@
-"""The tokens of the dashboard, the API and the hub. Only a hash of each secret is kept."""
+"""The tokens of the dashboard, the app, the API and the hub. Only a hash of each secret is kept."""
 
 import hashlib
 import secrets
@@ -6,12 +6,15 @@ import time
 from typing import Literal
 
 from msgspec import Struct
-from sqlalchemy import Column, Connection, Index, Text, bindparam, delete, insert, select
+from sqlalchemy import Column, Connection, Index, Text, bindparam, delete, insert, select, update
 
 from memory.schema import fetch, fetch_one, table
 
 # A "code" is used once, to get a browser its "session". A "metrics" token opens only /metrics.
-Kind = Literal["api", "metrics", "code", "session", "hub-read", "hub-publish"]
+# In the app, an "app-code" or an "invitation" is used once, to get a "device" its token.
+Kind = Literal[
+    "api", "metrics", "code", "session", "app-code", "invitation", "device", "hub-read", "hub-publish"
+]
 
 
 class Token(Struct, frozen=True):
@@ -58,6 +61,10 @@ def find(db: Connection, secret: str, *kinds: Kind) -> Token | None:
 
 def listed(db: Connection, *kinds: Kind) -> list[Token]:
     return fetch(db, Token, _VALID.where(tokens.c.kind.in_(kinds)).order_by(tokens.c.id), now=time.time())
+
+
+def renew(db: Connection, token: int, lifetime: float) -> None:
+    db.execute(update(tokens).where(tokens.c.id == token).values(expires=time.time() + lifetime))
 
 
 def revoke(db: Connection, token: int) -> bool:

@@ -1,0 +1,6 @@
+"""The app's own pages."""
+
+from bot.features.app.chat_page import chat_page
+from bot.features.app.devices_page import devices_page
+
+__all__ = ["chat_page", "devices_page"]

@@ -1,0 +1,84 @@
+// Forms post in the background, so that a refusal leaves what was typed where it is.
+
+import { isSignedOut, request } from "/app/static/connection.js";
+
+const NOTICE_MS = 6000;
+const notice = document.getElementById("notice");
+let fading;
+
+// A problem stays until it is tapped, or something else is done.
+export function tell(text, isProblem = false) {
+  notice.textContent = text;
+  notice.className = isProblem ? "problem" : "";
+  clearTimeout(fading);
+  if (text && !isProblem) fading = setTimeout(tell, NOTICE_MS + 30 * text.length, "");
+}
+
+// Resolves to the server's answer, or tells why there is none and resolves to null.
+export async function post(url, fields = {}) {
+  tell("");
+  const response = await request(url, { method: "POST", body: new URLSearchParams(fields) });
+  const answer = await response?.json().catch(() => null);
+  if (response?.ok && answer) return answer;
+  if (response) tell(answer?.error?.message ?? answer?.error ?? notice.dataset.failed, true);
+  else if (!isSignedOut()) tell(notice.dataset.unsaved, true);
+  return null;
+}
+
+function confirmed(question, verb) {
+  const dialog = document.getElementById("confirm");
+  dialog.querySelector("p").textContent = question;
+  dialog.querySelector("[value=yes]").textContent = verb;
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+}
+
+// Shows the page as it is now. The focus, and what is being typed into a field with an id, stay.
+async function refresh() {
+  const response = await request(location.href);
+  const fresh = response && new DOMParser().parseFromString(await response.text(), "text/html");
+  const page = document.getElementById("page");
+  if (!fresh?.getElementById("page")) return;
+  const focused = document.activeElement.id;
+  for (const field of page.querySelectorAll("input[id]:not([type]), textarea[id]")) {
+    const twin = fresh.getElementById(field.id);
+    if (twin && field.value !== field.defaultValue) twin.value = field.value;
+  }
+  for (const open of page.querySelectorAll("details[id][open]")) fresh.getElementById(open.id)?.toggleAttribute("open", true);
+  page.replaceChildren(...fresh.getElementById("page").childNodes);
+  (document.getElementById(focused) ?? page).focus({ preventScroll: true });
+  document.dispatchEvent(new Event("mynah:page"));
+}
+
+async function submit(form, button) {
+  const { confirm, into } = form.dataset;
+  if (confirm && !(await confirmed(confirm, button.textContent))) return;
+  const answer = await post(form.getAttribute("action"), new FormData(form, button));
+  if (!answer) return;
+  if (answer.location) {
+    sessionStorage.setItem("mynah-notice", answer.notice);
+    return location.assign(answer.location);
+  }
+  if (answer.html) {
+    document.getElementById(into).innerHTML = answer.html; // rendered, and escaped, by the server
+    return;
+  }
+  form.reset();
+  form.closest("details[data-closes]")?.removeAttribute("open");
+  await refresh();
+  tell(answer.notice);
+}
+
+document.addEventListener("submit", async (event) => {
+  const form = event.target;
+  if (form.getAttribute("method") !== "post") return;
+  event.preventDefault();
+  if (form.ariaBusy) return;
+  form.ariaBusy = "true";
+  await submit(form, event.submitter).finally(() => (form.ariaBusy = null));
+});
+
+notice.addEventListener("click", () => tell(""));
+tell(sessionStorage.getItem("mynah-notice") ?? "");
+sessionStorage.removeItem("mynah-notice");

@@ -86,7 +86,13 @@ def _render(page: Page, escape: Callable[[str], str], wrap: Callable[[Span, str]
         parts = []
         while waiting and waiting[-1].start < end:
             span = waiting.pop()
-            parts += [escape(page.text[position : span.start]), wrap(span, between(span.start, span.end))]
+            before, wrapped = (
+                escape(page.text[position : span.start]),
+                wrap(span, between(span.start, span.end)),
+            )
+            if before.endswith("!") and wrapped.startswith("["):  # together they would be an image
+                before = f"{before[:-1]}\\!"
+            parts += [before, wrapped]
             position = span.end
         return "".join(parts) + escape(page.text[position:end])
 

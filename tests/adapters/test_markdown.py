@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from adapters.markdown import paginate, parse, parsing, to_html, to_markdown, utf16_length
-from adapters.page import Page
+from adapters.page import Page, Span
 
 PIECES = [
     *("word", "snake_case", "R&D", "<widget>", "你好", "🦜", "é", "1. ", "- ", "> ", "# ", "---", "|", "\\"),
@@ -180,3 +180,9 @@ def test_emphasis_needs_no_spaces_in_scripts_that_write_none(text, spans):
     page = parse(text)
     assert styled(page) == spans
     assert page.text == (re.sub("[*~]", "", text) if spans else text)
+
+
+def test_an_exclamation_mark_before_a_link_makes_no_image():
+    page = Page("Look!here", (Span("link", 5, 9, "https://example.org/a"),))
+    assert to_markdown(page) == r"Look\![here](https://example.org/a)"
+    assert parse(to_markdown(page)) == page

@@ -1,4 +1,4 @@
-"""Many turns over all four platforms through a real `mynah serve`, under seeded faults.
+"""Many turns over several platforms through a real `mynah serve`, under seeded faults.
 
 Everyone writes once in each round. Only the first half of the rounds has `kill -9` among its faults, so that
 the second half shows whether one process levels off. Slack's limits for a whole workspace are lifted, in its
@@ -18,8 +18,8 @@ import psutil
 
 from memory.ledger import REPEAT_NOTE
 from tests.harness import House
+from tests.servers.channels import server_of
 from tests.servers.model import ModelServer, Reply, last_text, messages_of, text_of
-from tests.servers.platforms import SERVERS
 from tests.support import missing, until
 
 TOKEN = re.compile(r"tk([a-z]+\d+)n(\d+)z")  # the person and the round
@@ -113,7 +113,14 @@ class Soak:
                 await platform.say(name, f"How does my garden grow? tk{name}n{number}z")
                 await asyncio.sleep(0)
 
-        writing = [write(platform, names) for platform, names in self.people.items()]
+        for platform, names in self.people.items():
+            if not platform.keeps_messages:  # its people write before the fault, which meets their turns
+                await platform.until_reachable()
+                await write(platform, names)
+                await self.accepted(platform, len(names) * (number + 1))
+        writing = [
+            write(platform, names) for platform, names in self.people.items() if platform.keeps_messages
+        ]
         await asyncio.gather(*writing, self.inflict(fault))
         self.outcome.turns += sum(map(len, self.people.values()))
         ended = "select count(*) from inbox where kind = 'message' and finished is not null"
@@ -132,6 +139,10 @@ class Soak:
         process, tasks = psutil.Process(self.house.process.pid), next((self.house.home / "tasks").iterdir())
         sample = (self.outcome.turns, process.memory_info().rss // 2**20, process.num_fds(), int(tasks.name))
         self.outcome.samples.append(sample)
+
+    async def accepted(self, platform, count):
+        stored = "select 1 from inbox where kind = 'message' and source = :source"
+        await until(lambda: len(self.house.query(stored, source=platform.name)) >= count)
 
     async def inflict(self, fault):
         if not fault:
@@ -158,7 +169,7 @@ class Soak:
         elif fault == "dropped connections":
             await asyncio.gather(*(platform.drop_connection() for platform in self.people))
         elif fault == "rate limit":
-            await asyncio.gather(*(platform.rate_limit(1) for platform in self.people))
+            await asyncio.gather(*(one.rate_limit(1) for one in self.people if one.has_rate_limit))
         elif fault == "full disk":  # no file can be written past its first byte
             before = resource.prlimit(house.process.pid, resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
             await asyncio.sleep(1.5)
@@ -212,7 +223,7 @@ async def soak(
     async with AsyncExitStack() as stack:
         model = await stack.enter_async_context(ModelServer(context=6000))
         people = {
-            await stack.enter_async_context(SERVERS[name]()): [f"{name}{n}" for n in range(count)]
+            await stack.enter_async_context(server_of(name)()): [f"{name}{n}" for n in range(count)]
             for name, count in chats.items()
         }
         for platform in people:

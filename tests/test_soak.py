@@ -4,13 +4,14 @@ import gc
 from bot.logs import OUR_PACKAGES
 from tests.bot.scheduled.helpers import fall_due, history
 from tests.bot.scheduled.test_jobs import adding
+from tests.servers.channels import OTHERS
 from tests.soak import FAULTS, soak
 from tests.support import require_program
 
 
 async def test_a_short_soak_under_every_fault_loses_and_repeats_nothing(tmp_path):
     require_program("bwrap", "apt install bubblewrap")
-    chats = {"telegram": 7, "discord": 7, "slack": 6, "matrix": 1}
+    chats = {"telegram": 7, "discord": 7, "slack": 6, "matrix": 1} | dict.fromkeys(OTHERS, 1)
     outcome = await soak(tmp_path, chats, rounds=len(FAULTS) + 1, fault_every=1)
     assert set(outcome.faults) == set(FAULTS)
     assert (outcome.lost, outcome.repeated, outcome.crossed) == ([], [], [])

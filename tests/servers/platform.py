@@ -120,6 +120,10 @@ class PlatformServer(ABC):
     async def drop_connection(self):
         """Cut the connection that the bot receives on."""
 
+    async def until_reachable(self):
+        """Return once what people write would reach the bot. Without `keeps_messages`, that takes waiting."""
+        assert self.keeps_messages
+
     @abstractmethod
     async def lose_next_response(self):
         """Take the bot's next lasting message, but cut the connection instead of answering."""

@@ -50,6 +50,7 @@ class TelegramServer(PlatformServer):
     """With `paced=False` it has no flood control."""
 
     name = "telegram"
+    may_repeat = True
     sends = "/(send|editmessage|deletemessage)"
 
     def __init__(self, *, paced=True):

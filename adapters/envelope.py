@@ -78,3 +78,4 @@ class Envelope(Struct, frozen=True, omit_defaults=True, kw_only=True):
     continued: bool = False  # more may follow: part of an album, or a paste that reached the length limit
     edited: bool = False  # a correction of an earlier message, with an id of its own
     pressed: str = ""  # for a button's command, the id that `Channel.send` gave the button's message
+    replies_to: str = ""  # likewise for a reply to the bot, so that a typed number is taken for that message

@@ -47,7 +47,7 @@ class OutboxMessage(Struct, kw_only=True):
     failed: bool = False  # it tells of a turn that failed
     asks: bool = False  # a question that the chat's next message can answer
     question: int | None = None  # the one that its buttons answer
-    sent_as: str | None = None  # for a question, the platform's id of the page that has the buttons
+    sent_as: str | None = None  # the platform's id of the page with a question's buttons, or with numbers
     closes: int | None = None  # a question's message, which gets this text in place of its buttons
     offered_at: str | None = None  # the address where a typed number can still choose one of its buttons
     first_choice: int = 0  # the numbers that its buttons were given
@@ -187,7 +187,10 @@ def finish(
     """Only a message that has `expired` during an outage keeps `waiting_since`."""
     values: dict[str, object] = {"in_flight_since": None, "finished": time.time()}
     if state == "sent":
-        values |= {"sent_as": message.sent_as} if message.question else {"text": ""}
+        if message.question or message.first_choice:
+            values["sent_as"] = message.sent_as
+        if not message.question:
+            values["text"] = ""
         ledger.note_done(db, message.turn, message.key)
     if not expired:
         values["waiting_since"] = None

@@ -28,7 +28,7 @@ def as_press(db: Connection, envelope: Envelope) -> Envelope:
     address = str(envelope.address)
     typed = re.fullmatch(r"[\[【(]?([0-9]{1,4})[\]】)]?", bare(envelope.text))
     is_own = not (envelope.forwarded or envelope.attachments)
-    if typed and is_own and (command := choices.command_for(db, address, int(typed[1]))):
+    if typed and is_own and (command := choices.command_for(db, address, int(typed[1]), envelope.replies_to)):
         return replace(envelope, text=command, pressed=TYPED, mentioned=True, quote=None)
     choices.close(db, address)
     return envelope

@@ -126,9 +126,11 @@ class Sending:
 
     async def _legend(self) -> str:
         message = self.message
-        first = message.first_choice or await self._runner.write(choices.number, message, str(self.address))
+        if not message.first_choice:
+            message.first_choice = await self._runner.write(choices.number, message, str(self.address))
+        labels = [label for label, _ in message.buttons]
         with speaking(await self._runner.locale_at(message.address)):
-            return self._output.redact(numbering.legend([label for label, _ in message.buttons], first))
+            return self._output.redact(numbering.legend(labels, message.first_choice))
 
     async def _close_question(self, copy: int) -> None:
         """Only the last page of a question has buttons, so that page gets the outcome."""

@@ -23,11 +23,13 @@ def number(db: Connection, message: OutboxMessage, address: str) -> int:
     return first
 
 
-def command_for(db: Connection, address: str, number: int) -> str | None:
+def command_for(db: Connection, address: str, number: int, replies_to: str = "") -> str | None:
+    """A reply to an older message, whose numbers have been given out again, chooses nothing."""
     for message in _open(db, address):
-        if message.first_choice <= number <= message.last_choice:
+        is_meant = not (replies_to and message.sent_as) or message.file or replies_to == message.sent_as
+        if is_meant and message.first_choice <= number <= message.last_choice:
             index = number - message.first_choice
-            if message.buttons:
+            if index < len(message.buttons):
                 return message.buttons[index][1]
             return f"/answer {message.question} {index + 1}" if message.question else None
     return None

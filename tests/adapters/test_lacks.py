@@ -10,6 +10,7 @@ from adapters.telegram.channel import TelegramChannel
 from bot.gateway import delivery
 from bot.gateway.turns import Reply as Answer
 from memory import outbox
+from memory.chats import choices
 from memory.outbox import OutboxMessage
 from memory.reports import health
 from tests.adapters.stage import NUMBERED
@@ -59,6 +60,17 @@ async def test_a_late_number_cannot_choose_from_a_newer_message(plain):
         assert await plain.ask("ben", "Order some eggs") == "How many?"
         assert await plain.ask("ben", "3") == "Three it is."
         assert await offer(plain, app, "toast", to=ben) == [("1", "toast")]
+
+
+async def test_a_reply_to_an_older_message_does_not_choose_from_the_one_that_has_its_numbers_now(plain):
+    ben = await plain.platform.user("ben")
+    async with plain.app(add_echo) as app:
+        await offer(plain, app, "tea", to=ben)
+        await plain.ask("ben", "Later")
+        await offer(plain, app, "jam", to=ben)
+        older, _, newer = await plain.platform.shown(ben)
+        for replied, chosen in ((older, None), (newer, "/echo jam")):
+            assert await app.store.read(choices.command_for, f"telegram:{ben}", 1, replied.id) == chosen
 
 
 async def test_each_question_begins_with_one_and_nothing_but_whole_messages_is_sent(plain):

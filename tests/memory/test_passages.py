@@ -56,7 +56,7 @@ def test_every_column_that_can_hold_words_is_searched():
         holder key kind lane last_output matches model origin outcome owner part path prefix preview_id
         provider publisher purpose recipient related relation replaces review role schedule sender series
         settings skills source source_id state target tool user_id zone agent timezone traits consumer
-        due edits language locale meant permissions sent_as pinned secret"""
+        due edits language locale meant permissions sent_as offered_at pinned secret"""
     rebuilt = {"sessions.epoch", "search_documents.terms", "search_documents.text"}
     names = {
         "accounts.name",

@@ -110,7 +110,8 @@ def _state_and_explanation(
             tr("The platform refused the reply: {reason}.", reason=retold(refused.reason).rstrip(".。")),
         )
     elif any(reply.state == "pending" for reply in replies):
-        cause = stalled or retold((faults or {}).get(channel, "")) or tr("it is being tried")
+        held = next((reply.reason for reply in replies if reply.state == "pending"), "")
+        cause = stalled or retold(held or (faults or {}).get(channel, "")) or tr("it is being tried")
         state, end = (
             "undelivered",
             tr("The reply is kept, and not yet sent: {cause}.", cause=cause.rstrip(".")),

@@ -85,6 +85,7 @@ class SignalChannel(Channel):
         except OutcomeUnknown:
             self._revisions.pop(message_id, None)
             raise
+        self._translator.own_edits[str(revisions[-1])] = message_id
 
     async def probe(self, address: Address) -> None:
         await self._rpc.call("sendTyping", stop=True, **target(address.chat))

@@ -91,6 +91,7 @@ class Translator:
         # By chat too: a quote is its sender's claim, and must not fetch a file from another chat.
         self._files: Recent[tuple[str, str], tuple[Attachment, ...]] = Recent()
         self._originals: Recent[str, str] = Recent()  # of edits
+        self.own_edits: Recent[str, str] = Recent()  # the id of the bot's message that each is a revision of
 
     def original(self, user: str | None, timestamp: int) -> str:
         """The id of the envelope that this message, or this edit of it, first came in."""
@@ -117,6 +118,7 @@ class Translator:
         if edit := received.edit_message:
             self._originals[identity] = self.original(user, edit.target_sent_timestamp)
         quote = self._quote(chat, data.quote) if data.quote else None
+        replies_to = str(data.quote.id) if data.quote and quote and quote.sender.is_bot else ""
         return Envelope(
             address=Address(self._channel, chat),
             id=identity,
@@ -124,12 +126,12 @@ class Translator:
             text=text,
             time=(received.server_received_timestamp or received.timestamp) / 1000,
             direct=not data.group_info,
-            mentioned=any(one.number == self.account for one in data.mentions)
-            or bool(quote and quote.sender.is_bot),
+            mentioned=any(one.number == self.account for one in data.mentions) or bool(replies_to),
             chat_name=(data.group_info and data.group_info.group_name) or "",
             quote=quote,
             attachments=files,
             edited=bool(edit),
+            replies_to=self.own_edits.get(replies_to, replies_to),
         )
 
     def _sender(self, user: str) -> Sender:

@@ -205,13 +205,16 @@ async def test_files_keep_their_names_and_one_too_large_for_the_daemon_is_refuse
             await channel.send(ann, Outgoing(key="k", page=Page(""), file=file))
 
 
-async def test_ten_edits_follow_each_other_and_an_eleventh_is_refused(server, channel, ann):
+async def test_ten_edits_follow_each_other_and_an_eleventh_is_refused(server, channel, host, ann):
     sent = await channel.send(ann, reply("0"))
     for number in range(1, 11):
         await channel.edit(ann, sent, reply(str(number)))
     with pytest.raises(Refused):
         await channel.edit(ann, sent, reply("11"))
     assert await texts(server, ann.chat) == ["10"]
+    await server.say("ann", "1", reply_to=server.latest_revision(sent))
+    async with running(channel, host):
+        assert (await host.got(1))[0].replies_to == sent
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import asyncio
 import os
+from contextlib import closing
 
 import msgspec
 import pytest
@@ -26,6 +27,7 @@ from adapters.wecom import chats, connection
 from adapters.wecom.config import WeComConfig
 from adapters.wecom.events import Callback, envelope_of
 from tests.adapters.hosting import opened, reply, running, texts
+from tests.harness import House
 from tests.servers.wecom import BOT_ID, SECRET, WeComServer
 from tests.support import until
 
@@ -243,3 +245,11 @@ async def test_messages_wait_in_memory_while_commits_fail(server, host, asked, m
     del host.accept
     assert [one.text for one in await host.got(3)] == ["hello", "one", "two"]
     await until(lambda: host.health[-1] == "receiving")
+
+
+async def test_the_model_gets_a_file_under_its_own_name(server, model, tmp_path):
+    with closing(await House(tmp_path / "home", model, server).admit()) as house:
+        async with house.app():
+            await server.until_reachable()
+            await house.ask("ann", "", file=("菜单.txt", "饺子".encode()))
+    assert "Attached document 菜单.txt" in str(model.requests[0]) and "饺子" in str(model.requests[0])

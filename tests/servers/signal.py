@@ -163,6 +163,9 @@ class SignalServer(PlatformServer):
     async def shown(self, chat):
         return list(self._shown[chat])
 
+    def latest_revision(self, message_id):
+        return next(str(when) for when, (shown, _) in self._revisions.items() if shown.id == message_id)
+
     async def previews(self, chat):
         return []
 

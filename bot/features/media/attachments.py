@@ -74,6 +74,8 @@ class Attachments:
         quoted: bool,
     ) -> str:
         """Returns the model's note on the file. A `quoted` one belongs to the message that is replied to."""
+        with suppress(ChannelError):  # the download will tell of it
+            attachment = await self._app.channel(envelope.address.channel).described(attachment)
         name = _shown_name(attachment.name)
         path = f"attachments/{context.turn.author}/{key}-{name}"
         attachment = _with_true_kind(attachment)

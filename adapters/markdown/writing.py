@@ -59,7 +59,7 @@ def to_markdown(page: Page, *, long_fences: bool = True) -> str:
         core, mark = inner.strip(), _MARKS[span.style]
         return inner.replace(core, f"{mark}{core}{mark}", 1) if core else inner
 
-    return _render(page, _escape_marks, wrap)
+    return render(page, _escape_marks, wrap)
 
 
 def to_html(page: Page) -> str:
@@ -71,7 +71,7 @@ def to_html(page: Page) -> str:
             return f'<a href="{html.escape(span.detail)}">{inner}</a>'
         return f"<{_TAGS[span.style]}>{inner}</{_TAGS[span.style]}>"
 
-    markup = _render(page, lambda text: html.escape(text, False).replace("\n", "<br>"), wrap)
+    markup = render(page, lambda text: html.escape(text, False).replace("\n", "<br>"), wrap)
     return _BREAKS_AT_BLOCKS.sub(r"\1", markup)
 
 
@@ -79,7 +79,8 @@ def _fence(code: str, shortest: int) -> str:
     return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", code))])
 
 
-def _render(page: Page, escape: Callable[[str], str], wrap: Callable[[Span, str], str]) -> str:
+def render(page: Page, escape: Callable[[str], str], wrap: Callable[[Span, str], str]) -> str:
+    """`escape` is given each piece of text, and `wrap` each span with what was made of its inside."""
     waiting = sorted(page.spans, key=lambda span: (span.start, -span.end))[::-1]
 
     def between(position: int, end: int) -> str:

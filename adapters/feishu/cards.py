@@ -13,7 +13,7 @@ from adapters.markdown.writing import render
 from adapters.page import Page, Span
 
 SPACER = "\N{ZERO WIDTH SPACE}"
-_PAGE_BYTES = 16_000  # of the 30 KB that a request may have; the rest is for buttons
+_PAGE_BYTES = 14_000  # of the 30 KB that a request may have; the rest is for buttons
 _MARKS = {"bold": "**", "heading": "**", "italic": "*", "strike": "~~"}
 _SPECIAL = re.compile(
     r"""(?P<url>https?://[\w./?=&%\#+:,;@$~-]*[A-Za-z0-9/=])

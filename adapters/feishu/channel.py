@@ -8,7 +8,7 @@ import msgspec
 
 from adapters.channel import Channel, Host, Limits, Outgoing, Pace, Preview, Refused
 from adapters.envelope import Address, Attachment
-from adapters.feishu import cards, messages, past, uploads
+from adapters.feishu import cards, past, uploads
 from adapters.feishu.api import Api, Denied, Json, checked_id
 from adapters.feishu.config import SCOPES, FeishuConfig
 from adapters.feishu.connection import Connection
@@ -62,12 +62,14 @@ class FeishuChannel(Channel):
             for each in listed
             if each.get("grant_status") == _GRANTED and each.get("scope_type") != "user"
         }
+        links = self.config.domain.replace("//open.", "//applink.")
         lines = [
             f"Connected to {api.platform} as {bot.app_name}.",
-            f"Start a chat: {self.config.domain.replace('//open.', '//applink.')}/client/bot/open?appId={api.app_id}",
-            f"While Mynah runs, choose the persistent connection for events and callbacks at {api.console}/event",
-            "Add im.message.receive_v1, im.message.recalled_v1, im.chat.member.bot.added_v1 and the callback "
-            "card.action.trigger there, and publish a version.",
+            f"If you have not yet: while Mynah runs, open {api.console}/event and choose the persistent "
+            "connection for both events and callbacks. Add the events im.message.receive_v1, "
+            "im.message.recalled_v1 and im.chat.member.bot.added_v1, and the callback card.action.trigger. "
+            "Then publish a version.",
+            f"Start a chat: {links}/client/bot/open?appId={api.app_id}",
         ]
         # Other scopes may stand in for these, so it is no failure.
         if lacking := [scope for scope in SCOPES if scope not in granted]:

@@ -146,7 +146,8 @@ class Translator:
         for each in found:
             if each.upper_message_id:
                 files = [f"[{file.kind}: {file.name}]" for file in each.files()]
-                lines.append(" ".join([f"{(await self._author('', each)).name}:", self._plain(each), *files]))
+                author = await self._author("", each)
+                lines.append(" ".join(filter(None, [f"{author.name}:", self._plain(each), *files])))
         return "\n".join(lines) or self._plain(found[0])
 
     async def _quote(self, chat: str, reply: Message, is_asked: bool, opens_thread: bool) -> Quote | None:

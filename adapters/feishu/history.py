@@ -72,9 +72,9 @@ class History:
 
     async def _catch_up_in(self, chat: str) -> None:
         async with self._locks[chat]:
-            if chat not in self._caught_up and await self._is_served(chat):
-                if missed := await self._missed(self._positions[chat]):
-                    await self._store(chat, missed)
+            is_behind = chat not in self._caught_up and await self._is_served(chat)
+            if is_behind and (missed := await self._missed(self._positions[chat])):
+                await self._store(chat, missed)
             self._caught_up.add(chat)
 
     async def _missed(self, position: Position) -> list[Message]:

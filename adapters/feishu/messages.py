@@ -130,7 +130,7 @@ async def fetch(api: Api, message_id: str) -> list[Message]:
 
 
 async def newest_first(api: Api, container: str, **period: int) -> AsyncIterator[list[Message]]:
-    """The pages of a chat, which leave out replies in threads, or of one thread. Only a chat takes a period."""
+    """The pages of a thread, or of a chat without its threads' replies. Only a chat takes a period."""
     async for page in api.pages(
         "im/v1/messages",
         container_id_type="thread" if container.startswith("omt_") else "chat",

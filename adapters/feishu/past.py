@@ -26,7 +26,7 @@ async def read(api: Api, translator: Translator, address: Address, before: float
         found |= {
             each.message_id: each for each in page if address.thread or not (each.thread and each.root_id)
         }
-        earlier = sorted((each for each in found.values() if each.time < before * 1000), key=lambda m: m.time)
+        earlier = sorted((each for each in found.values() if each.time / 1000 < before), key=lambda m: m.time)
         if len(earlier) > limit + 1:
             break
     last = earlier[-limit:]

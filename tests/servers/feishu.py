@@ -235,3 +235,6 @@ def _as_event(chat, message):
         ]
     sender_id = {"open_id": message["sender"]["id"], "union_id": "on_1", "user_id": None}
     return {"sender": {"sender_id": sender_id, "sender_type": "user", "tenant_key": "home"}, "message": body}
+
+
+SERVER = FeishuServer

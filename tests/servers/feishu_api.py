@@ -274,7 +274,7 @@ class OpenApi:
         form = await request.post()
         if form["file_type"] not in ("opus", "mp4", "pdf", "doc", "xls", "ppt", "stream"):
             raise self._violation(234001, f"there is no file type {form['file_type']}")
-        content, duration = self._uploaded(form["file"], 30), int(form.get("duration", 0))
+        content, duration = self._uploaded(form["file"], 30), int(form.get("duration") or 0)
         return {"file_key": self.add_file(File(form["file_type"], form["file_name"], content, duration))}
 
     def _uploaded(self, part, megabytes):

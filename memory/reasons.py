@@ -27,6 +27,8 @@ class Reason(Enum):
     FROM_BOT = english("it came from a bot")
     EDIT = english("it is an edit, and answer_edits is off")
     ERASED = english("its sender's data has been erased since")
+    NO_ACCESS = english("its owner or room no longer has access")
+    REFUSED = english("the request was refused")
     JOINED = english("part of turn {id}")
     INTERNAL_ERROR = english("internal error: {id}")
 

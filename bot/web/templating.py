@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from linkify_it import LinkifyIt
 from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 
@@ -21,7 +22,8 @@ class _Formatter(MarkdownIt):
         return url.lower().startswith(("https://", "http://", "mailto:"))
 
 
-_FORMATTER = _Formatter("js-default", {"breaks": True}).disable("image").use(lossless)
+_FORMATTER = _Formatter("js-default", {"breaks": True, "linkify": True}).disable("image").use(lossless)
+_FORMATTER.linkify = LinkifyIt(options={"fuzzy_link": False})  # or `notes.md` would be an address
 
 
 def markdown(text: str) -> Markup:
@@ -57,7 +59,7 @@ def duration(seconds: float) -> str:
 
 
 def clock(moment: float) -> str:
-    return time.strftime("%-d %b %Y, %H:%M", time.localtime(moment))
+    return time.strftime("%-d %b %Y, %H:%M %Z", time.localtime(moment))
 
 
 def when(moment: float) -> Markup:

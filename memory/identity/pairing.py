@@ -60,6 +60,10 @@ def pending(db: Connection) -> list[Pairing]:
     return fetch(db, Pairing, query)
 
 
+def withdraw(db: Connection, channel: str, user_id: str) -> None:
+    db.execute(delete(pairings).filter_by(channel=channel, user_id=user_id))
+
+
 def redeem(db: Connection, code: str) -> Pairing | None:
     """Use a code up."""
     using = delete(pairings).where(pairings.c.code == code.strip().upper(), pairings.c.expires > time.time())

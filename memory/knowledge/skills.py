@@ -175,10 +175,16 @@ def save(
     note: str = "",
     proposed: bool = False,
 ) -> int:
-    """Add a version, and the skill if it is new; return its number. It replaces any waiting proposal."""
+    """Add a version, and the skill if it is new; return its number.
+
+    A waiting proposal stays the newest, unless another takes its place.
+    """
     skill = _find_or_add(db, scope, name, author)
-    drop_proposal(db, skill)
-    number: int = (db.scalar(select(func.max(versions.c.number)).where(versions.c.skill == skill)) or 0) + 1
+    if proposed:
+        drop_proposal(db, skill)
+    settled = select(func.max(versions.c.number)).where(versions.c.skill == skill, ~versions.c.proposed)
+    number: int = (db.scalar(settled) or 0) + 1
+    _move_proposal(db, skill, number + 1)
     details = {"proposed": proposed, "source": source, "score": score, "note": note, "time": time.time()}
     keys = {"scope": scope, "author": author, "skill": skill, "number": number}
     values = keys | details | msgspec.structs.asdict(new)
@@ -234,6 +240,12 @@ def drop_proposal(db: Connection, skill: int) -> None:
     dropping = delete(versions).where(versions.c.skill == skill, versions.c.proposed)
     for number in db.scalars(dropping.returning(versions.c.number)).all():
         db.execute(delete(tasks).where(tasks.c.skill == skill, tasks.c.number == number))
+
+
+def _move_proposal(db: Connection, skill: int, number: int) -> None:
+    if old := db.scalar(select(versions.c.number).where(versions.c.skill == skill, versions.c.proposed)):
+        for rows in (versions, tasks):
+            db.execute(rows.update().filter_by(skill=skill, number=old).values(number=number))
 
 
 def remove(db: Connection, skill: int) -> None:

@@ -229,6 +229,19 @@ def allow(db: Connection, total: Total, allowances: int) -> None:
         _change(db, rows, warned=0)
 
 
+def withdraw_allowances(db: Connection, total: Total) -> None:
+    """Put a raised cap back to what the config says."""
+    _change(db, _rows_as_seen(db, total), allowances=1, warned=0)
+
+
+def cost_by_day(db: Connection, since: str) -> dict[str, float]:
+    """The whole install's, as the cap counts it. Unlike a `report`, it includes what erased people spent."""
+    query = select(spending.c.day, spending.c.cost).where(
+        spending.c.account == INSTALL, spending.c.day >= since
+    )
+    return dict(db.execute(query).all())
+
+
 def report(db: Connection, by: Grouping, since: str, **only: int) -> list[ReportRow]:
     """Usage from the day `since` on, dearest first. `only` picks one person, room, job or scope."""
     tokens = calls.c.input + calls.c.output

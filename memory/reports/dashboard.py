@@ -9,11 +9,12 @@ from sqlalchemy import Connection, Index, Row, func, literal_column, select
 
 from memory import lanes, people, rooms
 from memory.chats.questions import questions
-from memory.inbox import MESSAGE, UNFINISHED, inbox
+from memory.inbox import COMMAND, MESSAGE, UNFINISHED, inbox
 from memory.knowledge.facts import CURRENT, Fact, facts
 from memory.knowledge.skills import tasks, versions
 from memory.models.usage import CallRecord, calls
 from memory.outbox import PENDING, UNDELIVERABLE, outbox
+from memory.reasons import Reason
 from memory.schema import fetch, fetch_one
 from memory.scopes import SHARED
 from memory.sessions import sessions
@@ -22,11 +23,14 @@ from memory.transcripts import Entry, messages
 RECENT_TURNS = 20_000  # the most that statistics look at
 ENDINGS = ("done", "failed", "parked", "stopped")
 NEWEST = 2**62
+LOOK_AROUND = 20
 
 # Literals, since SQLite does not match a partial index against parameters.
 _FAILED = inbox.c.state.in_([literal_column("'failed'"), literal_column("'parked'")])
 Index("inbox_failed", inbox.c.id, sqlite_where=_FAILED)
 Index("outbox_undeliverable", outbox.c.id, sqlite_where=UNDELIVERABLE)
+# A command that was mistyped or refused has had its answer, and is nothing for the operator to mend.
+FAULTY = _FAILED & ~((inbox.c.kind == COMMAND) & inbox.c.reason.in_(("", Reason.REFUSED.text())))
 Index("usage_turn", calls.c.turn)
 
 
@@ -51,12 +55,13 @@ def owners(db: Connection) -> dict[int, str]:
     return {SHARED: "Shared"} | named | {room.scope: room.name or room.address for room in rooms.every(db)}
 
 
-def conversations(db: Connection, scope: int | None, before: int, limit: int) -> Sequence[Row[Any]]:
+def conversations(db: Connection, scope: int | None, skip: int, limit: int) -> Sequence[Row[Any]]:
     """Sessions with their last message, the latest first."""
     in_session = messages.c.session == sessions.c.id
     last = select(func.max(messages.c.id)).where(in_session).scalar_subquery().label("last")
     ranked = select(sessions.c.id, last).where(*([sessions.c.scope == scope] if scope else [])).subquery()
-    page = select(ranked).where(ranked.c.last < before).order_by(ranked.c.last.desc()).limit(limit).subquery()
+    latest = select(ranked).where(ranked.c.last.is_not(None)).order_by(ranked.c.last.desc())
+    page = latest.offset(skip).limit(limit).subquery()
     first = messages.alias()
     opening = select(func.substr(first.c.text, 1, 200)).where(first.c.session == sessions.c.id)
     query = (
@@ -80,8 +85,25 @@ def messages_from(db: Connection, session: int, first: int, limit: int) -> list[
     return fetch(db, StoredMessage, query.order_by(messages.c.id).limit(limit))
 
 
+def with_whole_turns(db: Connection, said: list[StoredMessage]) -> list[StoredMessage]:
+    """These messages of one session, with as many around them as complete their turns."""
+    turns = {message.turn for message in said if message.turn}
+    whole = list(said)
+    while turns and (more := messages_before(db, whole[0].session, whole[0].id, LOOK_AROUND)):
+        if turns.isdisjoint(message.turn for message in more):
+            break
+        whole = more + whole
+    while turns and (more := messages_from(db, whole[0].session, whole[-1].id + 1, LOOK_AROUND)):
+        if turns.isdisjoint(message.turn for message in more):
+            break
+        whole += more
+    return whole
+
+
 def messages_with_ids(db: Connection, ids: Sequence[int]) -> list[StoredMessage]:
-    return fetch(db, StoredMessage, select(messages).where(messages.c.id.in_(ids)).order_by(messages.c.id))
+    """In the order given."""
+    found = fetch(db, StoredMessage, select(messages).where(messages.c.id.in_(ids)))
+    return sorted(found, key=lambda message: ids.index(message.id))
 
 
 def place_of_turn(db: Connection, turn: Row[Any]) -> tuple[int, int] | None:
@@ -132,16 +154,18 @@ def unfinished_of(db: Connection, source: str, author: int) -> int:
 
 
 def endings(db: Connection, since: float) -> list[Ended]:
-    """The messages that started a turn."""
+    """The turns of messages, and of commands that asked the model, such as `/retry`, or met a fault."""
     newest = db.scalar(select(func.max(inbox.c.id))) or 0
     query = select(inbox.c.received, inbox.c.finished - inbox.c.received, inbox.c.state)
     recent = (inbox.c.id > newest - RECENT_TURNS, inbox.c.received >= since)
-    rows = db.execute(query.where(*recent, inbox.c.kind == MESSAGE, inbox.c.state.in_(ENDINGS)))
+    called = select(calls.c.id).where(calls.c.turn == inbox.c.id).exists()
+    counted = (inbox.c.kind == MESSAGE) | ((inbox.c.kind == COMMAND) & (FAULTY | called))
+    rows = db.execute(query.where(*recent, counted, inbox.c.state.in_(ENDINGS)))
     return [Ended(*row) for row in rows.all()]
 
 
 def failed_turns(db: Connection, limit: int) -> Sequence[Row[Any]]:
-    return db.execute(select(inbox).where(_FAILED).order_by(inbox.c.id.desc()).limit(limit)).all()
+    return db.execute(select(inbox).where(FAULTY).order_by(inbox.c.id.desc()).limit(limit)).all()
 
 
 def undeliverable(db: Connection, limit: int) -> Sequence[Row[Any]]:
@@ -168,10 +192,12 @@ def fact(db: Connection, fact_id: int) -> Fact | None:
     return fetch_one(db, Fact, select(facts).where(facts.c.id == fact_id))
 
 
-def skill_scores(db: Connection) -> dict[int, float]:
-    """For each skill, the last score that a version was given."""
-    scored = select(versions.c.skill, versions.c.score).where(versions.c.score.is_not(None))
-    return dict(db.execute(scored.order_by(versions.c.id)).all())
+def skill_scores(db: Connection) -> dict[tuple[int, int], float]:
+    """By skill and version."""
+    scored = select(versions.c.skill, versions.c.number, versions.c.score).where(
+        versions.c.score.is_not(None)
+    )
+    return {(skill, number): score for skill, number, score in db.execute(scored)}
 
 
 def skill_uses(db: Connection) -> dict[int, int]:

@@ -1,6 +1,7 @@
 """The task board. Changes use optimistic locking: of two at once, only one succeeds."""
 
 import time
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from msgspec import Struct, field
@@ -111,6 +112,10 @@ def listed(db: Connection, audience: Audience | None, ended: int = 0) -> list[Ta
     over = tasks.c.state.in_(ENDED)
     last = query.where(over).order_by(tasks.c.changed.desc()).limit(ended)
     return fetch(db, Task, query.where(~over).order_by(tasks.c.id)) + (fetch(db, Task, last) if ended else [])
+
+
+def of_authors(db: Connection, authors: Sequence[int]) -> list[Task]:
+    return fetch(db, Task, select(tasks).where(tasks.c.author.in_(authors)))
 
 
 def overdue(db: Connection, now: float) -> list[Task]:

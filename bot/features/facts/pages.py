@@ -8,15 +8,19 @@ from aiohttp import web
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
+from bot.access import Principal
 from bot.errors import UserError
 from bot.features.facts import forgetting, service
+from bot.web.paging import Pager
 from bot.web.visits import Page, Visit, found
 from memory.knowledge import facts
 from memory.knowledge.facts import Fact
-from memory.reports import dashboard
+from memory.reports import dashboard, searching
 from memory.scopes import SHARED, Audience
+from memory.search.query import Query
 
 LISTED = 50
+SOURCES = 20
 NEIGHBOURS = 8
 ALIKE = 0.1  # the least score of a neighbour in the drawing; low, so that weak matches show too
 
@@ -37,22 +41,23 @@ async def show(visit: Visit) -> web.Response:
     words = visit.text("q").strip()
     owner = visit.number("owner")
     order = visit.text("order")
-    skip = visit.number("skip")
+    pager = Pager(visit, LISTED)
     scores = {}
     if words:
         audience = Audience(owner) if owner else await app.searcher.everything()
         scores = dict(await app.searcher.related("fact", audience, words, LISTED))
-        listed = await app.store.read(facts.get, audience, list(scores))
-        if order:
-            listed.sort(key=lambda fact: fact.created, reverse=order != "oldest")
+        ids = pager.cut(
+            await app.store.read(searching.fact_ids, audience.scopes, Query(words), scores, order)
+        )
+        listed = ids.showing(await app.store.read(facts.get, audience, ids.rows))
     else:
-        listed = await app.store.read(dashboard.current_facts, owner, order == "oldest", skip, LISTED + 1)
+        rows = await app.store.read(dashboard.current_facts, owner, order == "oldest", pager.skip, LISTED + 1)
+        listed = pager.cut(rows, pager.skip)
     return await visit.render(
         "memory.html",
-        facts=listed[:LISTED],
+        facts=listed,
         scores=scores,
         counts=await app.store.read(dashboard.fact_counts),
-        following=skip + LISTED if len(listed) > LISTED else 0,
         words=words,
         owner=owner,
         order=order,
@@ -72,11 +77,12 @@ async def detail(visit: Visit) -> web.Response:
     nodes = [_node(fact, other, 2 * math.pi * number / len(near)) for number, other in enumerate(near)]
     history = await store.read(facts.history, audience, fact.id)
     sources = list(chain(*(await store.read(facts.sources, [v.id for v in (fact, *history)])).values()))
+    ids_of_sources = Pager(visit, SOURCES, "sources").cut(sorted(set(sources)))
     return await visit.render(
         "fact.html",
         fact=fact,
-        history=history,
-        sources=await store.read(dashboard.messages_with_ids, sources[:LISTED]),
+        history=Pager(visit, SOURCES, "history").cut(history),
+        sources=ids_of_sources.showing(await store.read(dashboard.messages_with_ids, ids_of_sources.rows)),
         nodes=nodes,
         edges=[(a, b) for a, b in combinations(nodes, 2) if _are_linked(a.fact, b.fact)],
     )
@@ -84,10 +90,18 @@ async def detail(visit: Visit) -> web.Response:
 
 @page.post("/{id}")
 async def edit(visit: Visit) -> web.Response:
-    fact = await visit.perform(
-        lambda db, actor: service.edit(db, actor, _current(db, visit), visit.text("text"))
-    )
-    return visit.done("Saved.", f"{page.path}/{fact.id}")
+    def save(db: Connection, actor: Principal) -> tuple[Fact, str]:
+        old = _current(db, visit)
+        twin = facts.same(db, Audience(old.scope), visit.text("text").strip())
+        new = service.edit(db, actor, old, visit.text("text"))
+        if new.id == old.id:
+            return new, "Nothing was changed."
+        if twin and twin.id == new.id:
+            return new, f"Fact {new.id} already says that, so fact {old.id} is merged into it."
+        return new, "Saved."
+
+    fact, outcome = await visit.perform(save)
+    return visit.done(outcome, f"{page.path}/{fact.id}")
 
 
 @page.post("/{id}/forget")

@@ -1,7 +1,6 @@
 """Scheduled jobs with their runs, and the heartbeat's checks."""
 
 import math
-from typing import Any
 
 from aiohttp import web
 from sqlalchemy import Connection
@@ -9,10 +8,11 @@ from sqlalchemy import Connection
 from bot.features.jobs import service
 from bot.features.jobs.reminders import service as reminders
 from bot.health.types import CheckResult
+from bot.web.paging import Paged, Pager
 from bot.web.visits import Page, Visit, found
 from memory.work import jobs
 from memory.work.checks import Check
-from memory.work.jobs import Job
+from memory.work.jobs import Job, JobRun
 from scheduler.display import schedule_in_words
 
 LISTED = 40
@@ -23,20 +23,17 @@ page = Page("Jobs", "/jobs", "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18zM12 7v5l3 2", 
 
 @page.get()
 async def show(visit: Visit) -> web.Response:
-    def read(db: Connection) -> dict[str, Any]:
-        skip = visit.number("skip")
-        listed = sorted(jobs.overview(db, None), key=lambda pair: _place(pair[0]))
-        shown = listed[skip : skip + LISTED]
-        return {
-            "jobs": [(job, schedule_in_words(job), jobs.history(db, job, RECENT_RUNS)) for job, _ in shown],
-            "following": skip + LISTED if len(listed) > skip + LISTED else 0,
-        }
+    def read(db: Connection) -> Paged[tuple[Job, str, list[JobRun]]]:
+        shown = Pager(visit, LISTED).cut(sorted((job for job, _ in jobs.overview(db, None)), key=_place))
+        return shown.showing(
+            (job, schedule_in_words(job), jobs.history(db, job, RECENT_RUNS)) for job in shown
+        )
 
     live = await visit.app.health.results()
     custom = await visit.app.health.custom_checks(live)
     checks: list[CheckResult | Check] = [*live, *custom]
     checks.sort(key=lambda check: not check.fault)
-    return await visit.render("jobs.html", checks=checks, **await visit.app.store.read(read))
+    return await visit.render("jobs.html", checks=checks, jobs=await visit.app.store.read(read))
 
 
 def _place(job: Job) -> float:
@@ -47,7 +44,7 @@ def _place(job: Job) -> float:
 @page.get("/{id}")
 async def detail(visit: Visit) -> web.Response:
     job = found(await visit.app.store.read(jobs.get, visit.number("id")), "job")
-    runs = await visit.app.store.read(jobs.history, job)
+    runs = Pager(visit, LISTED).cut(await visit.app.store.read(jobs.history, job))
     reader = await visit.app.store.read(service.reader_of, job) if job.is_for_others else job.address
     return await visit.render("job.html", job=job, words=schedule_in_words(job), runs=runs, reader=reader)
 

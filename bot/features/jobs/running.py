@@ -17,6 +17,7 @@ from bot.gateway.waiting import Wait
 from bot.names import Recipient
 from i18n import current_language, english, retold, speaking, tr
 from memory import inbox
+from memory.reasons import Reason
 from memory.work import jobs
 from memory.work.jobs import Job, RunOutcome
 from scheduler.claims import Notice
@@ -41,9 +42,7 @@ async def run_job(app: App, run: Run, queued: QueuedRun) -> Reply:
     job, principal, failures = found
     kind = app.get(JobKinds).get(job.kind)
     if not (kind.is_for(principal.person) if kind else principal.person.may_use("member")):
-        return _pausing(
-            app, run, job, "skipped", english("its owner or room no longer has access"), tell=False
-        )
+        return _pausing(app, run, job, "skipped", Reason.NO_ACCESS.text(), tell=False)
     if not queued.extra:
         if job.state == "paused":
             return Reply(store=lambda db: jobs.end_run(db, job, turn.id, "skipped", english("it was paused")))

@@ -21,11 +21,12 @@ from bot.gateway import egress
 from bot.gateway.turns import Reply, Run
 from bot.names import NOT_MET
 from bot.services import Service
-from i18n import english, tr, tr_noop
+from i18n import english, retold, speaking, tr, tr_noop
 from i18n.answers import yes_or_no
-from memory import people, provenance, sessions, transcripts
+from memory import locales, outbox, people, provenance, sessions, transcripts
 from memory.chats import outside
 from memory.identity import audit
+from memory.outbox import OutboxMessage
 from memory.provenance import Source
 from memory.transcripts import Detail, Entry
 from memory.work import jobs
@@ -99,6 +100,7 @@ def act(
     if action == "delete":
         kind = kinds.get(job.kind)
         note = kind.on_delete(db, job) if kind and kind.on_delete else None
+        _tell_its_chat(db, actor, job, tr_noop("An admin has deleted {label}."), note)
         scheduled.stop_runs(db, job, english("its job was deleted"), but=within)
         scheduled.delete(db, job)
         return f"{tr('{label} is deleted.', label=job.label)} {note or ''}".strip()
@@ -107,10 +109,22 @@ def act(
         if job.state == "done" and (was_running or job.again):
             jobs.change(db, job, again=None)
             return tr("{label} is stopped.", label=job.label)
+        if job.state == "active":
+            _tell_its_chat(db, actor, job, tr_noop("An admin has paused {label}."))
         scheduled.pause(db, job)
     else:
         scheduled.resume(db, job, time.time())
     return described(db, job)
+
+
+def _tell_its_chat(db: Connection, actor: Principal, job: Job, news: str, note: str | None = None) -> None:
+    """Only the operator acts on a job from outside its chat."""
+    if actor.unrestricted and job.origin and job.scope not in actor.audience.own and job.state != "done":
+        with speaking(locales.of_scope(db, job.scope, actor.person.home_locale)):
+            text = f"{tr(news, label=job.label)} {retold(note or '')}".strip()
+        outbox.add(
+            db, OutboxMessage(address=job.origin, text=escape_markdown(text), scope=job.scope, bulk=True)
+        )
 
 
 def change(

@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from bot.access import Principal
 from bot.features.limits import oversight, permissions, rules
+from bot.web.paging import Pager
 from bot.web.visits import Page, Visit
 from memory.scopes import OPERATOR
 
@@ -17,17 +18,16 @@ page = Page("Limits", "/limits", "M12 3 5 6v6c0 4 3 7 7 9 4-2 7-5 7-9V6z", posit
 
 @page.get()
 async def show(visit: Visit) -> web.Response:
-    skip = visit.number("skip")
-
     def read(db: Connection) -> dict[str, Any]:
         everyone = visit.app.access.everyone(db)
         members = [one for one in everyone if one.is_at_least("member") and OPERATOR not in one.scopes]
         members.sort(key=lambda person: not person.is_child)
-        shown = members[skip : skip + LISTED]
+        shown = Pager(visit, LISTED).cut(members)
         return {
             "rules": rules.listed(db),
-            "people": [(one, permissions.describe(one), oversight.is_on(db, one)) for one in shown],
-            "following": skip + LISTED if len(members) > skip + LISTED else 0,
+            "people": shown.showing(
+                (one, permissions.describe(one), oversight.is_on(db, one)) for one in shown
+            ),
         }
 
     context = await visit.app.store.read(read)

@@ -14,6 +14,7 @@ from i18n import tr, tr_noop
 from memory import people, sessions
 from memory.identity import admin_codes, audit, pairing
 from memory.people import role_name
+from memory.reports import naming
 
 STANDINGS = (tr_noop("blocked"), tr_noop("none"))  # what /people shows in place of a role
 
@@ -80,7 +81,8 @@ async def show_audit(call: Call[App]) -> str:
     names = {account.scope: account.name for account in await call.app.store.read(people.everyone)}
     zone = call.person.zone
     lines = [
-        f"{datetime.fromtimestamp(a.time, zone):%Y-%m-%d %H:%M} {names.get(a.actor)}: {a.action} {a.detail}"
+        f"{datetime.fromtimestamp(a.time, zone):%Y-%m-%d %H:%M} {names.get(a.actor)}: "
+        f"{a.action} {naming.with_owners(a.detail, names)}"
         for a in actions
     ]
     return bullets(lines, tr("No admin has done anything yet."))

@@ -7,9 +7,11 @@ from sqlalchemy import Connection
 from bot.access import Access, Principal
 from bot.errors import UserError
 from bot.features.limits import service as limits
-from i18n import english, speaking, tr, tr_noop
+from bot.features.people import suspension
+from i18n import speaking, tr, tr_noop
 from memory import locales, outbox, people
-from memory.identity import audit, pairing, personal
+from memory.identity import audit, pairing
+from memory.identity.pairing import Pairing
 from memory.outbox import OutboxMessage
 from memory.people import ROLES, Account, Person
 
@@ -41,15 +43,29 @@ def pair(db: Connection, actor: Principal, code: str, role: str) -> str:
     """Admit the stranger who was given this code. Returns a sentence that says so."""
     actor.require("admin")
     _check_role(role)
-    if not (stranger := pairing.redeem(db, code)):
-        raise UserError(tr("That code is unknown or has expired. They get a new one when they write again."))
-    account = people.find(db, stranger.channel, stranger.user_id)
-    account = account or people.add(db, stranger.channel, stranger.user_id, stranger.name)
+    stranger, account = _redeem(db, code)
+    if any(linked.blocked for linked in people.linked(db, account.scope)):
+        raise UserError(tr("{name} is blocked.", name=account.name))
     locale = stranger.locale or account.locale
     account = people.change(db, account.scope, role=role, direct_chat=stranger.chat, locale=locale)
     _tell(db, actor, account, WELCOME_GUEST if role == "guest" else WELCOME)
     audit.record(db, actor.id, "pair", f"person {account.person} as {role}")
     return tr("{name} now has the {role} role.", name=account.name, role=tr(role))
+
+
+def turn_down(db: Connection, actor: Principal, access: Access, code: str) -> str:
+    """They are blocked, as they would otherwise get a new code with their next message."""
+    actor.require("admin")
+    _, account = _redeem(db, code)
+    block(db, actor, access.person(db, account.scope), True)
+    return tr("{name} is blocked.", name=account.name)
+
+
+def _redeem(db: Connection, code: str) -> tuple[Pairing, Account]:
+    if not (stranger := pairing.redeem(db, code)):
+        raise UserError(tr("That code is unknown or has expired. They get a new one when they write again."))
+    account = people.find(db, stranger.channel, stranger.user_id)
+    return stranger, account or people.add(db, stranger.channel, stranger.user_id, stranger.name)
 
 
 def set_role(db: Connection, actor: Principal, access: Access, person: Person, role: str) -> None:
@@ -69,8 +85,11 @@ def set_role(db: Connection, actor: Principal, access: Access, person: Person, r
             people.change(db, scope, role="member")
     now = access.person(db, holder)
     limits.role_changed(db, person, now)
+    if now.role:
+        _end_waiting(db, now)
     if now.is_at_least("member") and not person.is_at_least("member"):
         _tell(db, actor, now.account, WELCOME)
+        suspension.resume(db, now)
     elif now.is_child and not person.is_child:
         _tell(db, actor, now.account, NOW_A_CHILD)
     audit.record(db, actor.id, "role", f"person {person.id}: {role}")
@@ -81,8 +100,16 @@ def block(db: Connection, actor: Principal, person: Person, blocked: bool) -> No
     for scope in person.scopes:
         people.change(db, scope, blocked=blocked)
     if blocked:
-        personal.stop_turns(db, person.scopes, english("its sender was blocked"))
+        _end_waiting(db, person)
+        suspension.suspend(db, person)
+    else:
+        suspension.resume(db, person)
     audit.record(db, actor.id, "block" if blocked else "unblock", f"person {person.id}")
+
+
+def _end_waiting(db: Connection, person: Person) -> None:
+    for account in person.accounts:
+        pairing.withdraw(db, account.channel, account.user_id)
 
 
 def _tell(db: Connection, actor: Principal, account: Account, text: str) -> None:

@@ -1,5 +1,7 @@
 """Skills: their scores, an editor, and each version with its changes and the tasks that made and used it."""
 
+import asyncio
+from contextlib import suppress
 from typing import Any
 
 from aiohttp import web
@@ -10,11 +12,15 @@ from bot.errors import UserError
 from bot.features.skills import service
 from bot.features.skills.editing import difference
 from bot.features.skills.library import Library
+from bot.web.paging import Pager
 from bot.web.visits import Page, Visit, found
+from memory import rooms
 from memory.knowledge import skills
-from memory.knowledge.skills import Content, Learned
+from memory.knowledge.skills import Content, Learned, Version
 from memory.reports import dashboard
+from memory.scopes import SHARED, Audience
 
+LISTED = 50
 SHOWN_VERSIONS = 30
 
 page = Page("Skills", "/skills", "M13 3 5 14h6l-1 7 9-11h-6z", position=50)
@@ -26,7 +32,7 @@ async def show(visit: Visit) -> web.Response:
         proposals = skills.listing(db, None, proposed=True)
         learned = {row.id: row for row in [*proposals, *skills.listing(db, None)]}
         return {
-            "learned": learned.values(),
+            "learned": Pager(visit, LISTED, "learned").cut(list(learned.values())),
             "proposed": {row.id for row in proposals},
             "scores": dashboard.skill_scores(db),
             "uses": dashboard.skill_uses(db),
@@ -35,23 +41,38 @@ async def show(visit: Visit) -> web.Response:
     library = visit.app.get(Library)
     await library.refresh()
     in_folders = sorted(library.in_folders.values(), key=lambda skill: (skill.usable, skill.name))
-    return await visit.render("skills.html", in_folders=in_folders, **await visit.app.store.read(read))
+    folders = Pager(visit, LISTED, "folders").cut(in_folders)
+    return await visit.render("skills.html", folders=folders, **await visit.app.store.read(read))
 
 
 @page.get("/{id}")
 async def detail(visit: Visit) -> web.Response:
-    def read(db: Connection) -> dict[str, Any]:
-        skill = found(_find(db, visit) or _find(db, visit, proposed=True), "skill")
-        versions = skills.history(db, skill.id)
-        before = [*(version.content for version in versions[1:]), Content("", "")]
-        changes = [
-            (version, difference(old, version.content).splitlines())
-            for version, old in zip(versions[:SHOWN_VERSIONS], before, strict=False)
-        ]
-        latest = next((version for version in versions if not version.proposed), None)
-        return {"skill": skill, "current": latest, "changes": changes, "count": len(versions)}
+    store = visit.app.store
+    skill = found(await store.read(lambda db: _find(db, visit) or _find(db, visit, proposed=True)), "skill")
+    versions = await store.read(skills.history, skill.id)
+    settled = [version for version in versions if not version.proposed]
+    before = [*(version.content for version in versions[1:]), await _original(visit, skill)]
+    shown = Pager(visit, SHOWN_VERSIONS, "versions").cut(list(zip(versions, before, strict=True)))
+    changes = ((version, difference(old, version.content).splitlines()) for version, old in shown)
+    return await visit.render(
+        "skill.html",
+        skill=skill,
+        current=next(iter(settled), None),
+        versions=await asyncio.to_thread(shown.showing, changes),
+        seen=_stamp(settled),
+        seen_proposal=_stamp(versions),
+    )
 
-    return await visit.render("skill.html", **await visit.app.store.read(read))
+
+async def _original(visit: Visit, skill: Learned) -> Content:
+    """That of the shared skill, or the one in a folder, which this one hides."""
+    library = visit.app.get(Library)
+    room = await visit.app.store.read(rooms.get, skill.scope)
+    reads_shared = skill.scope != SHARED and (not room or room.shared)
+    if hidden := await library.get(Audience(skill.scope, shared=reads_shared, sealed=True), skill.name):
+        with suppress(service.SkillError):  # it is broken, and so hides nothing
+            return await library.content(hidden)
+    return Content("", "")
 
 
 @page.post("/{id}")
@@ -106,8 +127,12 @@ def _find(db: Connection, visit: Visit, proposed: bool = False) -> Learned | Non
 def _as_seen(db: Connection, visit: Visit, proposed: bool = False) -> Learned:
     """The skill or its proposal, unless it has changed since the page was loaded."""
     skill = found(_find(db, visit, proposed), "proposal" if proposed else "skill")
-    # Compared by time, since a proposal that replaces another takes over its number.
-    made = {version.number: str(version.time) for version in skills.history(db, skill.id)}
-    if made.get(skill.number) != visit.text("seen"):
+    versions = [version for version in skills.history(db, skill.id) if version.number <= skill.number]
+    if _stamp(versions) != visit.text("seen"):
         raise UserError("This skill has changed since you opened it. Load the page again to see how.")
     return skill
+
+
+def _stamp(versions: list[Version]) -> str:
+    """When the latest of them was made. A proposal's number is no guide, as it passes to other versions."""
+    return str(max((version.time for version in versions), default=0))

@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from bot.features.status import charts
 from bot.features.status.service import stop_turns
 from bot.web.api.health import quantile
+from bot.web.paging import Pager
 from bot.web.templating import amount, dollars, duration
 from bot.web.visits import Page, Visit
 from memory import inbox
@@ -60,8 +61,8 @@ async def _live(visit: Visit) -> dict[str, Any]:
         run.turn.id: "asking" if run.asking else "running" for run in visit.app.sessions.running.values()
     }
     turns.sort(key=lambda turn: turn.id not in states)
-    shown = [(turn, states.get(turn.id, "queued")) for turn in turns[:SHOWN_TURNS]]
-    return {"turns": shown, "more_turns": len(turns) - len(shown), "now": time.time()}
+    shown = Pager(visit, SHOWN_TURNS, "turns").cut([(turn, states.get(turn.id, "queued")) for turn in turns])
+    return {"turns": shown, "delays": dict(visit.app.models.delays), "now": time.time()}
 
 
 def _figures(db: Connection) -> dict[str, Any]:
@@ -70,6 +71,7 @@ def _figures(db: Connection) -> dict[str, Any]:
     labels = [f"{day.day} {day:%b}" for day in days]
     by_day = {line.key: line for line in usage.report(db, "day", first.isoformat())}
     lines = [by_day.get(day.isoformat()) or usage.ReportRow(None, "", 0, 0, 0, 0, 0, 0) for day in days]
+    costs = usage.cost_by_day(db, first.isoformat())
     midnights = [time.mktime(day.timetuple()) for day in days]
     took: list[list[float]] = [[] for _ in days]
     failed_today = 0
@@ -88,7 +90,7 @@ def _figures(db: Connection) -> dict[str, Any]:
     return {
         "charts": [
             charts.bars("Tokens", labels, tokens, amount),
-            charts.bars("Cost", labels, {"cost": [line.cost for line in lines]}, dollars),
+            charts.bars("Cost", labels, {"cost": [costs.get(day.isoformat(), 0) for day in days]}, dollars),
             charts.bars("Time to reply", labels, latency, duration),
         ],
         "today": lines[-1],

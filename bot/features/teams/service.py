@@ -71,6 +71,10 @@ def drop_task(db: Connection, actor: Principal, number: int) -> str:
             tr("Task #{number} is {state}, so there is nothing to drop.", number=number, state=tr(task.state))
         )
     board.drop(db, task)
+    if actor.unrestricted and not is_own and task.address:  # anybody else does it in the task's own chat
+        with speaking(locales.of_scope(db, task.scope, actor.person.home_locale)):
+            text = tr("An admin has dropped task #{number}.", number=number)
+        outbox.add(db, OutboxMessage(address=task.address, text=text, scope=task.scope, bulk=True))
     if actor.unrestricted or not is_own:
         audit.record(db, actor.id, "task", f"drop {number}")
     return tr("Task #{number} is dropped.", number=number)

@@ -12,6 +12,7 @@ from bot.features.teams.team import Team
 from bot.gateway.turns import Reply, Run
 from i18n import english, tr
 from memory import lanes, sessions, transcripts
+from memory.reasons import Reason
 from memory.scopes import Audience
 from memory.work import board, work_sessions
 from memory.work.board import Task
@@ -36,7 +37,7 @@ async def run_task(app: App, team: Team, run: Run, payload: board.TaskRun) -> Re
     if not (task := await run.step(claim)):
         return Reply(reason=english("its task was ended or taken"))
     if not (await run.principal()).person.is_at_least("member"):
-        reason = english("its owner or room no longer has access")
+        reason = Reason.NO_ACCESS.text()
         return Reply(reason=reason, store=lambda db: board.change(db, task, state="dropped", note=reason))
     reply = await run.guarded(_work(app, team, run, task))
 

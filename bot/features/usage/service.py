@@ -33,3 +33,10 @@ def raise_caps(db: Connection, actor: Principal, caps: Caps, account: str | None
         caps.raise_cap(db, total)
         audit.record(db, actor.id, "budget", f"raised for {total.account}")
     return near
+
+
+def reset_cap(db: Connection, actor: Principal, total: Total) -> None:
+    """Take back all of today's raises."""
+    actor.require("admin")
+    usage.withdraw_allowances(db, total)
+    audit.record(db, actor.id, "budget", f"lowered for {total.account}")

@@ -1,5 +1,7 @@
 // Forms post in the background, so that a refusal leaves what was typed where it is.
 
+import { isSignedOut, request } from "/static/connection.js";
+
 const notice = document.getElementById("notice");
 let fading;
 
@@ -11,30 +13,41 @@ export function tell(text, isProblem = false) {
   fading = setTimeout(() => (notice.hidden = true), isProblem ? 12000 : 4000);
 }
 
-// Resolves to the server's answer, or tells why there is none and resolves to null.
+// Resolves to the server's answer, or shows why there is none and resolves to null.
 export async function post(url, fields) {
-  try {
-    const response = await fetch(url, { method: "POST", body: new URLSearchParams(fields) });
-    const answer = await response.json().catch(() => ({ error: "Something went wrong; the log has the details." }));
-    if (response.ok) return answer;
-    tell(answer.error.message ?? answer.error, true);
-  } catch {
-    tell("Mynah cannot be reached. Is it running?", true);
-  }
+  const response = await request(url, { method: "POST", body: new URLSearchParams(fields) });
+  if (!response) return null;
+  const answer = await response.json().catch(() => ({ error: "Something went wrong; the log has the details." }));
+  if (response.ok) return answer;
+  tell(answer.error.message ?? answer.error, true);
   return null;
+}
+
+// The one way to confirm a change: the question is on the form, or on the option that was chosen in it.
+function isConfirmed(form) {
+  const question = (form.querySelector("option[data-confirm]:checked") ?? form).dataset.confirm;
+  return !question || confirm(question);
+}
+
+async function send(form, button) {
+  form.inert = true;
+  // Not `form.action`, which a field of that name would hide.
+  const answer = await post(form.getAttribute("action"), new FormData(form, button));
+  form.inert = Boolean(answer);
+  return answer;
 }
 
 document.addEventListener("submit", async (event) => {
   const form = event.target;
   if (form.method !== "post") return;
   event.preventDefault();
-  if (form.inert || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
-  form.inert = true;
-  const answer = await post(form.action, new FormData(form));
+  if (form.inert) return;
+  const answer = isConfirmed(form) && (await send(form, event.submitter));
   if (!answer) {
-    form.inert = false;
+    if (form.matches(".choice")) form.reset(); // a list must not show what was not saved
     return;
   }
+  if (answer.location === "/sign-in") sessionStorage.clear();
   sessionStorage.setItem("notice", answer.notice);
   if (answer.location) location.assign(answer.location);
   else location.reload();
@@ -44,9 +57,13 @@ document.addEventListener("change", (event) => {
   if ("submits" in event.target.dataset) event.target.form.requestSubmit();
 });
 
+notice.addEventListener("click", () => (notice.hidden = true));
 if (sessionStorage.getItem("notice")) tell(sessionStorage.getItem("notice"));
 sessionStorage.removeItem("notice");
-document.querySelector("nav [aria-current]")?.scrollIntoView({ inline: "center", block: "nearest" });
+
+document.getElementById("menu")?.addEventListener("click", ({ currentTarget: menu }) => {
+  menu.setAttribute("aria-expanded", menu.getAttribute("aria-expanded") !== "true");
+});
 
 // The code comes after "#", which is neither sent with the request nor seen by a link preview.
 function signIn() {
@@ -61,10 +78,9 @@ signIn();
 
 for (const part of document.querySelectorAll("[data-refresh]")) {
   setInterval(async () => {
-    if (document.hidden) return;
-    const html = await fetch(part.dataset.refresh)
-      .then((response) => response.ok && response.text())
-      .catch(() => null);
+    if (document.hidden || isSignedOut()) return;
+    const response = await request(part.dataset.refresh + location.search);
+    const html = response?.ok && (await response.text());
     // A row must not be replaced under a finger that is about to press Stop.
     if (html && !part.querySelector("button:hover, button:active, :focus-visible")) part.innerHTML = html;
   }, 2000);

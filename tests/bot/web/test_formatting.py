@@ -38,6 +38,13 @@ def test_markdown_loads_nothing_and_links_only_outwards(text):
         assert (attributes.get("href") or "https://").startswith("https://")
 
 
+def test_a_bare_address_is_a_link_and_a_files_name_is_not():
+    shown = markdown("See https://a.test/b?c=1&d=2. Or notes.md, `https://code.test` and ftp://a.test.")
+    assert [attributes for tag, attributes in elements(shown) if tag == "a"] == [
+        {"href": "https://a.test/b?c=1&d=2"}
+    ]
+
+
 @given(texts, texts)
 def test_highlighting_only_adds_marks(text, query):
     marked = highlighted(text, query)

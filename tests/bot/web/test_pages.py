@@ -13,13 +13,13 @@ from tests.support import until
 
 async def walk(web, path, label, pattern):
     """What matches on each page, following the link with this label."""
-    found, query = [], ""
+    found = []
     while True:
-        page = (await web.http.get(path + query)).text
+        page = (await web.http.get(path)).text
         found += re.findall(pattern, page)
         if not (link := re.search(rf'href="(\?[^"#]*)[^"]*">{label}<', page)):
             return found
-        query = html.unescape(link[1])
+        path = path.partition("?")[0] + html.unescape(link[1])
 
 
 async def test_paging_reaches_every_conversation_and_message_once(web):

@@ -109,16 +109,16 @@ async def test_deciding_on_a_skill(house, web):
         return partial(house.ask, "ann", f"/skills {action} rota")
 
     tool = partial(call, house, "skill_manage", name="rota")
-    cases = [  # the versions that are left; the owner's ways; the operator's ways
+    cases = [  # the versions that are left, with ? for a proposal; the owner's ways; the operator's ways
         (
-            "one two one",
+            "one two one three?",
             [chat("rollback")],
             [partial(shell, house, "skills", "rollback", "rota"), partial(page, "/roll-back", to=1)],
         ),
         ("one two three", [chat("approve")], [partial(page, "/approve", 3)]),
         ("one two", [chat("reject")], [partial(page, "/reject", 3)]),
         (
-            "one two four",
+            "one two four three?",
             [partial(tool, action="edit", text="four")],
             [partial(page, "", description="The rota", body="four")],
         ),
@@ -131,7 +131,7 @@ async def test_deciding_on_a_skill(house, web):
             left, renewed, audited = await effects_of(
                 house, way, "select body, proposed from skill_versions order by number"
             )
-            assert left == [(body, False) for body in bodies.split()]
+            assert left == [(body.rstrip("?"), body.endswith("?")) for body in bodies.split()]
             assert audited == (["skill"] if way in operators else [])
             if way.func is not call:  # a turn that goes on builds its prompt again
                 assert renewed == (bodies != "one two")

@@ -40,7 +40,7 @@ class TelegramChannel(Channel):
     def __init__(self, name: str, config: TelegramConfig, folder: Path) -> None:
         super().__init__(name, config, folder)
         self._api = Api(name, config.token, config.api_url)
-        self._poller = Poller(self._api, Translator(name, int(config.token.partition(":")[0])), config.admins)
+        self._poller = Poller(self._api, Translator(name, int(config.token.partition(":")[0])))
         self._host: Host | None = None
         self._has_drafts = True
 

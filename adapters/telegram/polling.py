@@ -19,7 +19,7 @@ from i18n.languages import ENGLISH
 log = logging.getLogger(__name__)
 
 POLL_SECONDS, POLL_GRACE = 25, 10.0
-MENU_SECONDS = 30  # between looks at which languages the chats have
+MENU_SECONDS = 30  # between looks at the chats' languages, and at who is an admin
 CONFLICT_PAUSE = 1.0
 RIVAL_MEMORY = 120.0
 _KINDS = ["message", "edited_message", "callback_query", "stopped_message_generation", "my_chat_member"]
@@ -27,10 +27,11 @@ _RIVAL = "another program is polling with this bot's token; stop it, or give Myn
 
 
 class Poller:
-    def __init__(self, api: Api, translator: Translator, admins: Sequence[str]) -> None:
-        self._api, self._translator, self._admins = api, translator, admins
+    def __init__(self, api: Api, translator: Translator) -> None:
+        self._api, self._translator = api, translator
         self._background: set[asyncio.Task[Any]] = set()
-        self._menus: dict[str, str] = {}  # the language of the one that each chat has; "" is for all others
+        # For each chat, its menu's language and whether that is an admin's. "" stands for all other chats.
+        self._menus: dict[str, tuple[str, bool]] = {}
         self._menus_due = -math.inf
         self._last_conflict = self._rival_until = -math.inf
 
@@ -110,20 +111,21 @@ class Poller:
         try:
             languages = {chat: language_of(one) or ENGLISH for chat, one in (await host.locales()).items()}
             own = [chat for chat, language in languages.items() if language != languages[""]]
-            for chat in dict.fromkeys(["", *self._admins, *own, *self._menus]):
-                if (language := languages.get(chat, languages[""])) != self._menus.get(chat):
-                    await self._set_menu(host.menu, chat, language)
+            admins = await host.admins()
+            for chat in dict.fromkeys(["", *sorted(admins), *own, *self._menus]):
+                wanted = languages.get(chat, languages[""]), chat in admins
+                if wanted != self._menus.get(chat):
+                    await self._set_menu(host.menu, chat, *wanted)
             pause = MENU_SECONDS
         finally:
             self._menus_due = time.monotonic() + pause
 
-    async def _set_menu(self, menu: Sequence[MenuEntry], chat: str, language: str) -> None:
+    async def _set_menu(self, menu: Sequence[MenuEntry], chat: str, language: str, is_admin: bool) -> None:
         with speaking(language):
             commands = [
                 {"command": entry.name, "description": tr(entry.description)[:256] or entry.name}
                 for entry in menu
-                if re.fullmatch("[a-z0-9_]{1,32}", entry.name)
-                and (chat in self._admins or not entry.admin_only)
+                if re.fullmatch("[a-z0-9_]{1,32}", entry.name) and (is_admin or not entry.admin_only)
             ][:100]
         if not chat:
             await self._api.call("setMyCommands", commands=commands)
@@ -132,7 +134,7 @@ class Poller:
                 await self._api.call(
                     "setMyCommands", commands=commands, scope={"type": "chat", "chat_id": chat}
                 )
-        self._menus[chat] = language
+        self._menus[chat] = language, is_admin
 
     def _in_background(self, work: Coroutine[Any, Any, Any]) -> None:
         task = asyncio.create_task(work)

@@ -21,7 +21,7 @@ from bot.gateway.incoming import envelope_of, parse_command
 from bot.web import intake
 from bot.web.api.requests import EventStream
 from bot.web.templating import markdown
-from i18n import tr
+from i18n import retold, tr
 from memory import inbox
 from memory.chats import files, posts
 from memory.chats.posts import Post
@@ -131,11 +131,13 @@ async def stream(
     """
     events = EventStream()
     await events.prepare(request)
-    following = asyncio.create_task(_Follower(app, address, render, events).run(first, is_signed_in))
+    follower = _Follower(app, address, render, events)
+    following = asyncio.create_task(follower.run(first, is_signed_in))
     try:
         while not (await asyncio.wait([following], timeout=SESSION_CHECK_SECONDS))[0]:
             if not await is_signed_in():
                 break
+            follower.look_for_delay()
         else:
             following.result()
     finally:
@@ -150,6 +152,13 @@ class _Follower:
     address: Address
     render: Render
     events: EventStream
+    delay: str = ""  # why the turn's model call waits, if it does
+
+    def look_for_delay(self) -> None:
+        run = self.app.sessions.running.get(str(self.address))
+        if (delay := self.app.models.delays.get(run.turn.id, "") if run else "") != self.delay:
+            self.delay = delay
+            intake.channel_of(self.app, self.address).wake(self.address, news=False)
 
     async def run(self, first: int, is_signed_in: Callable[[], Awaitable[object]]) -> None:
         app, lane = self.app, str(self.address)
@@ -172,10 +181,12 @@ class _Follower:
                     shown = {post.id: post for post in now}
                 growing = intake.channel_of(app, self.address).previews.get(self.address)
                 text = growing.page.text if growing else ""
-                if (text, busy) != last_preview:
-                    last_preview = text, busy
+                waiting = retold(self.delay) if busy else ""
+                if (text, busy, waiting) != last_preview:
+                    last_preview = text, busy, waiting
                     html = str(await asyncio.to_thread(markdown, text))
-                    await self.events.send({"html": html, "text": text, "busy": busy}, "preview")
+                    preview = {"html": html, "text": text, "busy": busy, "waiting": waiting}
+                    await self.events.send(preview, "preview")
                 await self.events.ping()
 
     async def _send_history(self, latest: list[Post], first: int) -> None:

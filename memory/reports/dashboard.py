@@ -8,6 +8,7 @@ from msgspec import Struct
 from sqlalchemy import Connection, Index, Row, func, literal_column, select
 
 from memory import lanes, people, rooms
+from memory.chats.posts import posts
 from memory.chats.questions import questions
 from memory.inbox import COMMAND, MESSAGE, UNFINISHED, inbox
 from memory.knowledge.facts import CURRENT, Fact, facts
@@ -41,6 +42,7 @@ class Ended(Struct, gc=False):
 
 
 class StoredMessage(Entry, kw_only=True):
+    scope: int
     session: int
     hidden: bool
 
@@ -104,6 +106,12 @@ def messages_with_ids(db: Connection, ids: Sequence[int]) -> list[StoredMessage]
     """In the order given."""
     found = fetch(db, StoredMessage, select(messages).where(messages.c.id.in_(ids)))
     return sorted(found, key=lambda message: ids.index(message.id))
+
+
+def post_after(db: Connection, address: str, first: int, count: int) -> int | None:
+    """The id of the web chat's post that follows `count` others, from `first` on."""
+    later = select(posts.c.id).where(posts.c.address == address, posts.c.id >= first).order_by(posts.c.id)
+    return db.scalar(later.offset(count).limit(1))
 
 
 def place_of_turn(db: Connection, turn: Row[Any]) -> tuple[int, int] | None:

@@ -40,13 +40,15 @@ async def server():
 
 @pytest.fixture
 async def channel(server, tmp_path):
-    async with opened(server, tmp_path, admins=["1001"]) as channel:
+    async with opened(server, tmp_path) as channel:
         yield channel
 
 
 @pytest.fixture
 async def host(channel):
-    async with running(channel, host := RecordingHost()):
+    host = RecordingHost()
+    host.admin_chats = {"1001"}
+    async with running(channel, host):
         yield host
 
 

@@ -1,47 +1,62 @@
 // The web chat. Every piece of HTML here was rendered, and escaped, by the server.
 
+import { follow } from "/static/connection.js";
 import { post } from "/static/forms.js";
 
-const [scroller, posts, preview, composer, stop] = ["scroller", "posts", "preview", "composer", "stop"].map((id) =>
-  document.getElementById(id),
-);
+const [scroller, posts, preview, waiting, composer, stop] = "scroller posts preview waiting composer stop"
+  .split(" ")
+  .map((id) => document.getElementById(id));
 const field = composer.elements.text;
+const isLive = "live" in posts.dataset; // and not a page of earlier messages
 let unconfirmed = {};
-let events;
 
-function keepingUp(change) {
-  const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 80;
-  change();
-  if (atEnd) scroller.scrollTop = scroller.scrollHeight;
+function keepingUp(handle) {
+  return (data) => {
+    const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 80;
+    handle(data);
+    if (atEnd) scroller.scrollTop = scroller.scrollHeight;
+  };
 }
 
-// A hidden tab lets go of its connection, of which a browser has only six.
-function listen() {
-  events?.close();
-  if (document.hidden) return;
-  const buttons = Array.from(posts.querySelectorAll(".post:has(.buttons)"), (post) => post.dataset.id);
-  events = new EventSource(`/chat/events?after=${posts.dataset.after}&buttons=${buttons.slice(-60)}`);
-  events.addEventListener("post", (event) => {
-    const { id, html } = JSON.parse(event.data);
-    const shown = posts.querySelector(`[data-id="${id}"]`);
-    if (shown) return keepingUp(() => (shown.outerHTML = html));
-    posts.dataset.after = id;
-    keepingUp(() => {
-      posts.insertAdjacentHTML("beforeend", html);
-      preview.hidden = true;
-    });
-  });
-  events.addEventListener("preview", (event) => {
-    const { html, busy } = JSON.parse(event.data);
-    keepingUp(() => {
-      preview.innerHTML = html;
-      preview.hidden = stop.hidden = !busy;
-    });
-  });
-  events.addEventListener("error", () => {
-    events.close();
-    setTimeout(listen, 2000);
-  });
+function shown(id) {
+  return posts.querySelector(`[data-id="${id}"]`);
+}
+
+// One that has not changed is left alone, with its selection and focus.
+function show({ id, html }) {
+  const fresh = document.createRange().createContextualFragment(html).firstElementChild;
+  const old = shown(id);
+  if (!old) posts.append(fresh);
+  else if (!old.isEqualNode(fresh)) old.replaceWith(fresh);
+  return !old;
+}
+
+function showPreview({ html = "", busy = false, waiting: reason = "" }) {
+  preview.innerHTML = html;
+  preview.hidden = stop.hidden = !busy;
+  waiting.textContent = reason;
+}
+
+const handlers = {
+  history: keepingUp((page) => {
+    const kept = new Set(page.posts.map(({ id }) => shown(id)));
+    for (const post of [...posts.children]) if (!kept.has(post)) post.remove();
+    page.posts.forEach(show);
+  }),
+  post: keepingUp((data) => {
+    if (show(data) && !shown(data.id).matches(".own")) preview.hidden = true;
+  }),
+  removed: ({ id }) => shown(id)?.remove(),
+  preview: keepingUp(showPreview),
+  "signed-out"() {
+    posts.replaceChildren();
+    showPreview({});
+  },
+};
+
+function setDraft(text) {
+  field.value = text;
+  sessionStorage.setItem("draft", text);
 }
 
 function newKey() {
@@ -56,6 +71,7 @@ async function say(text, pressed = "") {
   if (!pressed) scroller.scrollTop = scroller.scrollHeight;
   const answer = await post("/chat", message);
   if (!answer) unconfirmed = message;
+  else if (!isLive) location.assign("/chat");
   return answer;
 }
 
@@ -63,9 +79,11 @@ composer.addEventListener("submit", async (event) => {
   event.preventDefault();
   const text = field.value;
   if (!text.trim()) return;
-  field.value = "";
-  if (!(await say(text))) field.value = text + field.value;
+  setDraft("");
+  if (!(await say(text))) setDraft(text + field.value);
 });
+
+field.addEventListener("input", () => sessionStorage.setItem("draft", field.value));
 
 field.addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
@@ -73,14 +91,16 @@ field.addEventListener("keydown", (event) => {
   composer.requestSubmit();
 });
 
-// A button rests for a moment, so that a double click is one press.
+// All of a message's buttons rest for a moment, so that a double click is one press.
 document.addEventListener("click", async ({ target }) => {
   if (!target.dataset?.say) return;
-  target.disabled = true;
-  await say(target.dataset.say, target.closest(".post")?.dataset.key);
-  setTimeout(() => (target.disabled = false), 500);
+  const message = target.closest(".post");
+  const resting = message?.querySelectorAll("button") ?? [target];
+  for (const button of resting) button.disabled = true;
+  await say(target.dataset.say, message?.dataset.key);
+  setTimeout(() => resting.forEach((button) => (button.disabled = false)), 500);
 });
 
-document.addEventListener("visibilitychange", listen);
+field.value ||= sessionStorage.getItem("draft") ?? "";
 scroller.scrollTop = scroller.scrollHeight;
-listen();
+if (isLive) follow(() => `/chat/events?first=${posts.firstElementChild?.dataset.id ?? 0}`, handlers);

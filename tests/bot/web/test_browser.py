@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 import pytest
 from playwright.async_api import async_playwright, expect
 
+from memory.identity import tokens
 from tests.bot.web import sample
 from tests.servers.model import Reply, last_text
 from tests.support import require_program, until
@@ -172,10 +173,99 @@ async def test_editing_and_rolling_back_a_skill_running_a_job_and_admitting_a_st
 
     await tab.goto("/people")
     await press(tab, "As a guest", f"A stranger{HOSTILE} now has the guest role")
-    await tab.get_by_label("Role of A stranger").select_option("member")
+    await tab.get_by_role("combobox", name="Role of A stranger").select_option("member")
+    await tab.get_by_role("button", name="Change the role of A stranger").click()
     await expect(tab.locator("#notice")).to_contain_text("has the member role")
     await press(tab, "Block", "is blocked")
     await press(tab, "Revoke", "revoked")
     await press(tab, "Ignore", "ignores")
     assert house.query("select role from accounts where user_id = '999'") == [("member",)]
     assert not house.query("select 1 from tokens where kind = 'api' union select 1 from rooms where allowed")
+
+
+async def test_a_role_changes_only_once_confirmed_and_the_list_shows_what_is_saved(house, web, tab):
+    await web.app.store.write(sample.fill)
+    await tab.goto("/people")
+    roles, change = tab.get_by_label("Role of Ben", exact=True), tab.get_by_label("Change the role of Ben")
+    await expect(change).to_be_hidden()
+    await roles.press("ArrowUp")
+    await expect(roles).to_have_value("admin")
+    await tab.evaluate("() => { window.confirm = (question) => { window.asked = question; return false; }; }")
+    await change.click()
+    await expect(roles).to_have_value("member")
+    assert await tab.evaluate("asked") == "Give Ben the admin role?"
+
+    await tab.reload()
+    await tab.route("**/role", lambda route: route.abort())
+    await roles.select_option("admin")
+    await change.click()
+    await expect(tab.locator("#connection")).to_contain_text("cannot be reached")
+    await expect(roles).to_have_value("member")
+    assert house.query("select role from accounts where name = 'Ben'") == [("member",)]
+
+    await tab.goto("/limits")
+    await tab.get_by_label("Tools of Ann").fill("terminal")
+    await press(tab, "Deny", "terminal")
+
+
+async def test_the_chat_on_a_phone_shows_all_that_is_asked_and_keeps_a_draft(house, web, tab):
+    command, option = "echo " + "0123456789" * 14, "A long way to say yes, " * 3
+    asking = {"question": f"Run this?\n\n```\n{command}\n```", "options": [option, "No"]}
+    house.model.script(Reply("Two drafts.", calls=[("clarify", asking)]), Reply("Done."))
+    await tab.set_viewport_size({"width": 375, "height": 667})
+    await tab.goto("/chat")
+    field = tab.get_by_label("Message")
+    await field.fill("Go")
+    await field.press("Enter")
+    await expect(tab.locator("#posts .post")).to_contain_text(["Go", "Two drafts.", command])
+    for part in "#posts pre", "#scroller":
+        assert await tab.locator(part).evaluate("part => part.scrollWidth <= part.clientWidth"), part
+    await tab.get_by_role("button", name="A long way").dblclick()
+    await expect(tab.locator("#posts .post")).to_contain_text(["Go", "Two drafts.", "✓ A long way", "Done."])
+    assert len(house.query("select 1 from inbox where kind = 'command'")) == 1
+
+    await field.fill("Half a thought")
+    await tab.get_by_role("button", name="Menu").click()
+    for link in await tab.locator("nav a").all():
+        await expect(link).to_be_in_viewport(ratio=1)
+    await tab.get_by_role("link", name="Limits").click()
+    await expect(tab.locator("h1")).to_have_text("Limits")
+    await tab.goto("/chat")
+    await expect(field).to_have_value("Half a thought")
+
+    await field.fill("x" * (too_long := web.app.chat_config.message_chars + 1))
+    await press(tab, "Send", "too long")
+    await expect(field).to_have_value("x" * too_long)
+    notice, composer = [await tab.locator(part).bounding_box() for part in ("#notice", "#composer")]
+    assert notice["y"] + notice["height"] < composer["y"]
+    await field.fill("")
+    await tab.set_viewport_size({"width": 667, "height": 320})
+    assert (await tab.locator("#scroller").bounding_box())["height"] > 190
+
+
+async def test_a_tab_says_why_it_waits_has_lost_mynah_or_was_signed_out(house, web, tab):
+    banner, field = tab.locator("#connection"), tab.get_by_label("Message")
+    await tab.route("**/live", lambda route: route.abort())
+    await expect(banner).to_contain_text("cannot be reached")
+    await tab.route("**/chat/events*", lambda route: route.fulfill(status=502))
+    await tab.goto("/chat")
+    await expect(banner).to_contain_text("cannot be reached")
+    await tab.unroute_all()
+    await expect(banner).to_be_hidden()
+
+    house.model.script(Reply(status=429, headers={"Retry-After": "29"}))
+    house.model.respond = lambda body: Reply("Secret words, and more.", stall=asyncio.Event())
+    await field.fill("Hello")
+    await field.press("Enter")
+    await expect(tab.locator("#waiting")).to_contain_text("is limiting requests")
+    await tab.get_by_role("button", name="Stop").click()
+    await expect(tab.locator("#posts")).to_contain_text("Stopped.")
+    await expect(tab.locator("#waiting")).to_be_empty()
+
+    await field.fill("Again")
+    await field.press("Enter")
+    await expect(tab.locator("#preview")).to_contain_text("Secret")
+    [session] = await web.app.store.read(tokens.listed, "session")
+    await web.app.store.write(tokens.revoke, session.id)
+    await expect(banner).to_contain_text("signed out")
+    await expect(tab.locator(".post:visible")).to_have_count(0)

@@ -6,6 +6,7 @@ from html import unescape
 
 import pytest
 
+from adapters.telegram import polling
 from bot.features.jobs import service
 from bot.features.jobs.built_in import BUILT_IN
 from bot.features.skills.service import Library
@@ -222,3 +223,15 @@ async def test_an_edit_that_merges_two_facts_says_so(web):
     save = await form_on(web, "/memory/2", "/memory/2")
     assert await save(text="Likes coffee") == "Nothing was changed."
     assert await save(text="Likes tea") == "Fact 1 already says that, so fact 2 is merged into it."
+
+
+async def test_telegrams_admin_menu_comes_and_goes_with_the_role(house, monkeypatch):
+    monkeypatch.setattr(polling, "MENU_SECONDS", 0)
+    monkeypatch.setattr(polling, "POLL_SECONDS", 1)
+    async with serving(house) as web:
+        ben, _ = await meet(house, web, "ben")
+        chat, menus = await house.platform.direct_chat("ben"), house.platform.menus
+        await web.http.post(f"/people/{ben}/role", data={"role": "admin"})
+        await until(lambda: "block" in menus.get(chat, ()))
+        await web.http.post(f"/people/{ben}/role", data={"role": "member"})
+        await until(lambda: "block" not in menus[chat])

@@ -5,6 +5,7 @@ import re
 
 from agent.tools.base import tool
 from memory import people, rooms, sessions, transcripts
+from memory.chats import posts
 from memory.identity import audit
 from memory.knowledge import facts, reflections
 from memory.scopes import OPERATOR
@@ -24,7 +25,7 @@ async def test_a_search_lists_every_match_once_by_a_words_start_and_in_rooms(web
             said = [Entry(role="user", text=f"The dentist, visit {n}.", author=author) for n in numbers]
             transcripts.append(db, scope, sessions.current(db, scope, f"telegram:{scope}").id, said)
         for number in range(120):
-            facts.add(db, facts.Fact(scope=dee, text=f"Saw the dentist, visit {number}.", created=-number))
+            facts.add(db, facts.Fact(scope=dee, text=f"Saw the dentist, visit {number}.", created=999 - number))
         return dee
 
     async def found(path):
@@ -113,3 +114,16 @@ async def test_a_mistyped_command_is_no_failure_and_a_retry_counts(house, web):
     assert "All is well" not in (await web.http.get("/")).text
     [link] = re.findall(r"/conversations/turn/\d+", (await web.http.get("/failures")).text)
     assert "Ended: " in (await web.http.get(link, follow_redirects=True)).text
+
+
+async def test_the_chat_has_its_earlier_messages_and_their_files(web):
+    def fill(db):
+        for n in range(150):
+            said = {"key": str(n), "text": f"line {n}.", "file": None if n else "files/plan.pdf"}
+            posts.add(db, posts.Post(scope=OPERATOR, address=f"web:{OPERATOR}", **said))
+
+    await web.app.store.write(fill)
+    await web.sign_in()
+    for start, label in ("/chat", "Earlier"), ("/chat?before=31", "Later"):
+        assert sorted(map(int, await walk(web, start, label, r"line (\d+)\."))) == list(range(150))
+    assert await walk(web, "/chat", "Earlier", r'"/chat/files/1" download>([^<]+)') == ["plan.pdf"]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from bot.web.templating import query
-from bot.web.visits import Visit
+from bot.web.visits import Form
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -34,7 +34,7 @@ class Paged(Generic[T]):
 class Pager:
     """The part of a list that a visit asks for. Each list on a page has its own `name`, also as its `id`."""
 
-    def __init__(self, visit: Visit, size: int, name: str = "skip") -> None:
+    def __init__(self, visit: Form, size: int, name: str = "skip") -> None:
         self._asked = dict(visit.request.query)
         self._size = size
         self._name = name

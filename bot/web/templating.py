@@ -7,7 +7,6 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from linkify_it import LinkifyIt
 from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 
@@ -23,7 +22,8 @@ class _Formatter(MarkdownIt):
 
 
 _FORMATTER = _Formatter("js-default", {"breaks": True, "linkify": True}).disable("image").use(lossless)
-_FORMATTER.linkify = LinkifyIt(options={"fuzzy_link": False})  # or `notes.md` would be an address
+assert _FORMATTER.linkify
+_FORMATTER.linkify.set({"fuzzy_link": False})  # type: ignore[no-untyped-call]  # `notes.md` is no address
 
 
 def markdown(text: str) -> Markup:

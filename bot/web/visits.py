@@ -69,6 +69,7 @@ async def values_of(request: web.Request) -> dict[str, str]:
 class Form:
     """The values of a request, and the answer to a form."""
 
+    request: web.Request
     values: Mapping[str, str]
 
     def text(self, name: str) -> str:

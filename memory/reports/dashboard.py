@@ -111,7 +111,8 @@ def messages_with_ids(db: Connection, ids: Sequence[int]) -> list[StoredMessage]
 def post_after(db: Connection, address: str, first: int, count: int) -> int | None:
     """The id of the web chat's post that follows `count` others, from `first` on."""
     later = select(posts.c.id).where(posts.c.address == address, posts.c.id >= first).order_by(posts.c.id)
-    return db.scalar(later.offset(count).limit(1))
+    post: int | None = db.scalar(later.offset(count).limit(1))
+    return post
 
 
 def place_of_turn(db: Connection, turn: Row[Any]) -> tuple[int, int] | None:

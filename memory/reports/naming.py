@@ -52,4 +52,5 @@ def _job(db: Connection, number: int, then: float) -> str | None:
 
 def _skill(db: Connection, number: int, then: float) -> str | None:
     existed = select(versions.c.id).where(versions.c.skill == number, versions.c.time <= then).exists()
-    return db.scalar(select(skills.c.name).where(skills.c.id == number, existed))
+    name: str | None = db.scalar(select(skills.c.name).where(skills.c.id == number, existed))
+    return name

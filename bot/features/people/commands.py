@@ -79,10 +79,12 @@ async def reload(call: Call[App]) -> Reply:
 async def show_audit(call: Call[App]) -> str:
     actions = await call.app.store.read(audit.latest, 30)
     names = {account.scope: account.name for account in await call.app.store.read(people.everyone)}
+    # The number stays, as commands such as /role take it.
+    numbered = {scope: f"person {scope} ({name})" for scope, name in names.items()}
     zone = call.person.zone
     lines = [
         f"{datetime.fromtimestamp(a.time, zone):%Y-%m-%d %H:%M} {names.get(a.actor)}: "
-        f"{a.action} {naming.with_owners(a.detail, names)}"
+        f"{a.action} {naming.with_owners(a.detail, numbered)}"
         for a in actions
     ]
     return bullets(lines, tr("No admin has done anything yet."))

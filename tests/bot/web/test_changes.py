@@ -156,7 +156,7 @@ async def test_people_of_the_config_are_listed_and_changed_before_they_write(hou
     assert "no such person" in await set_role(account="nowhere:1", role="admin")
     await meet(house, web, "ben")
     assert "</b> Ben: child" in await text_of(web, "/people")
-    assert "role Ben: child" in await house.ask("ann", "/audit")
+    assert "(Ben): child" in await house.ask("ann", "/audit")
 
 
 async def test_after_an_unblocking_reminders_go_on_and_missed_ones_are_told_once(house, web):

@@ -25,7 +25,9 @@ async def test_a_search_lists_every_match_once_by_a_words_start_and_in_rooms(web
             said = [Entry(role="user", text=f"The dentist, visit {n}.", author=author) for n in numbers]
             transcripts.append(db, scope, sessions.current(db, scope, f"telegram:{scope}").id, said)
         for number in range(120):
-            facts.add(db, facts.Fact(scope=dee, text=f"Saw the dentist, visit {number}.", created=999 - number))
+            facts.add(
+                db, facts.Fact(scope=dee, text=f"Saw the dentist, visit {number}.", created=999 - number)
+            )
         return dee
 
     async def found(path):

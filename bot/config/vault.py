@@ -1,5 +1,6 @@
 """Encrypts people's secrets, with a key that is kept outside the database."""
 
+import hmac
 import os
 import tempfile
 from contextlib import suppress
@@ -36,6 +37,11 @@ class Vault:
             raise KeyLost(
                 tr("That secret was saved under a key that this home no longer has. Use /connect again.")
             ) from None
+
+    def derive(self, purpose: str) -> bytes:
+        """32 secret bytes, which stay the same for as long as the home keeps its key."""
+        _ = self._cipher  # which makes the key, or finds it damaged
+        return hmac.digest(self._file.read_bytes().strip(), purpose.encode(), "sha256")
 
     @cached_property
     def _cipher(self) -> "Fernet":

@@ -263,12 +263,13 @@ _DECLARED = (
     Holder(files, words=(), expired=lambda before: files.c.kind.in_(PASSING) & (files.c.time < before)),
     Holder(documents, words=()),  # a row goes and changes with what it stands for
 )
-_WORDS = {"grants": ("covers",), "hub_items": ("summary", "text")}
+_WORDS = {"grants": ("covers",), "hub_items": ("summary", "text"), "canvases": ("title", "text")}
 _NOUNS = {
     "nicknames": "nickname",
     "agent_notes": "agent's note",
     "grants": "approval",
     "hub_items": "hub item",
+    "canvases": "canvas",
 }
 # The content of a file, which `agent.removing` reads and writes.
 FILE = Holder(files, "file", time="time", typed=lambda row: row["typed"])

@@ -36,6 +36,7 @@ def upgrade() -> None:
     _put_todos_on_lists()
     _add_names()
     _add_limits()
+    _add_canvases_and_push()
     _add_needs_of_jobs()
     _add_waiting_rooms()
     _withhold_erased_people()
@@ -226,6 +227,31 @@ def _add_limits() -> None:
     )
     account = _column("account", primary_key=True, autoincrement=False)
     op.create_table("oversight", account, _column("notice"), _column("after_message"))
+
+
+def _add_canvases_and_push() -> None:
+    op.create_table(
+        "canvases",
+        _column("id", primary_key=True),
+        _column("scope"),
+        _column("author"),
+        _column("title", sa.Text),
+        _column("text", sa.Text),
+        _column("outside", sa.Boolean),
+        _column("time", sa.Double),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "push_subscriptions",
+        _column("id", primary_key=True),
+        _column("scope"),
+        _column("device"),
+        _column("endpoint", sa.Text),
+        _column("p256dh", sa.Text),
+        _column("auth", sa.Text),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("push_subscriptions_device", "push_subscriptions", ["device"], unique=True)
 
 
 def _add_needs_of_jobs() -> None:

@@ -1,0 +1,57 @@
+"""The canvas's tools. No prompt names them: they are described beside a message that may call for one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from adapters.markdown import escape_markdown
+from agent.context import TurnContext
+from agent.tools.base import Result, Tool
+from bot.features.canvas import service
+from bot.features.canvas.tables import canvases
+from bot.gateway.chat import actor_of
+from memory import provenance
+
+CUE = (
+    r"canvas|chart|\bgraphs?\b|\bplot\b|diagram|\btables?\b|plan(?:s|ner)?\b|timetable|timeline|itinerary"
+    r"|calculator|visuali[sz]|interacti|interaktiv|\bquiz|tabel|tabla|tableau|gráfic|grafik|graphique"
+    r"|\bplano\b|planning|rechner\b|calculadora|calculatrice|calculateur|lienzo|canevas|quadro"
+    r"|холст|таблиц|график|диаграм|\bплан|калькулятор|画布|表格|图表|[线状饼形]图|计划|计算器"
+    r"|キャンバス|グラフ|表[にでを]|計画|計算機"
+)
+MOST_LISTED = 30
+
+
+@dataclass
+class CanvasTools:
+    _address: Callable[[TurnContext], str]  # of the canvases in the app; empty if this chat cannot open it
+
+    def all(self) -> Sequence[Tool]:
+        options: dict[str, Any] = {"role": "child", "rare": True, "cue": CUE, "delegable": False}
+        options["when"] = lambda context: bool(self._address(context))
+        return (
+            Tool(self.show_canvas, "write", resumable=True, **options),
+            Tool(self.read_canvas, "read", **options),
+        )
+
+    async def show_canvas(self, context: TurnContext, title: str, html: str, id: int = 0) -> Result:
+        """Show a page beside the chat: a big table, chart (inline SVG), plan or small tool. It is styled
+        already, and has no network or storage. Use scripts only for interaction. id: one to replace.
+        """
+        actor = await actor_of(context)
+        saved = await context.step(service.save, actor, title, html, id, outside=context.tainted)
+        link = f"[{escape_markdown(saved.title)}]({self._address(context)}/{saved.id})"
+        return Result(f"📊 {link}", [saved.source], confirms=True)
+
+    async def read_canvas(self, context: TurnContext, id: int = 0) -> Result:
+        """Get a canvas's HTML. Without an id, list them."""
+        actor = await actor_of(context)
+        if id:
+            found = await context.store.read(service.own, actor, id)
+            return Result(f"{found.title}\n{found.text}", [found.source], whole=True, untrusted=found.outside)
+        every = await context.store.read(service.headings, actor.audience.own)
+        shown = every[:MOST_LISTED]
+        lines = [f"{one.id}: {one.title}" for one in shown] or ["This chat has no canvas."]
+        lines += [f"{len(every) - len(shown)} older ones are left out."] if every != shown else []
+        outside = any(one.outside for one in shown)
+        return Result("\n".join(lines), provenance.rows(canvases.name, shown), untrusted=outside)

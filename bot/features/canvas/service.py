@@ -72,7 +72,7 @@ def own(db: Connection, actor: Principal, number: int) -> Canvas:
 
 def headings(db: Connection, scopes: tuple[int, ...]) -> list[Heading]:
     """The newest first."""
-    query = select(canvases.c[Heading.__struct_fields__]).where(canvases.c.scope.in_(scopes))
+    query = select(*canvases.c[Heading.__struct_fields__]).where(canvases.c.scope.in_(scopes))
     return fetch(db, Heading, query.order_by(canvases.c.time.desc()))
 
 
@@ -88,9 +88,9 @@ async def visible(store: Store, rights: Rights, actor: Principal, number: int) -
     if not found or found.scope in actor.audience.own:
         return found
     room = await store.read(rooms.get, found.scope)
-    if room and await store.read(rights.access.allows, room) and await rights.meet_in(actor.person, room):
-        return found
-    return None
+    if room is None or not await store.read(rights.access.allows, room):
+        return None
+    return found if await rights.meet_in(actor.person, room) else None
 
 
 def may_delete(actor: Principal, canvas: Canvas) -> bool:

@@ -35,8 +35,8 @@ class CanvasTools:
         )
 
     async def show_canvas(self, context: TurnContext, title: str, html: str, id: int = 0) -> Result:
-        """Show a page beside the chat: a big table, chart (inline SVG), plan or small tool. It is styled
-        already, and has no network or storage. Use scripts only for interaction. id: one to replace.
+        """Show a page beside the chat: a big table, chart (inline SVG), plan or small tool. It has styles
+        and a heading already, and no network or storage. Scripts only for interaction. id: one to replace.
         """
         actor = await actor_of(context)
         saved = await context.step(service.save, actor, title, html, id, outside=context.tainted)

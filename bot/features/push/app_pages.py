@@ -31,8 +31,10 @@ async def state(visit: Visit) -> web.Response:
 
 @addon.post("/push/on")
 async def turn_on(visit: Visit) -> web.Response:
-    given = {name: visit.text(name) for name in ("endpoint", "p256dh", "auth")}
-    subscription = Subscription(scope=visit.actor.id, device=visit.device.id, **given)
+    endpoint, p256dh, auth = map(visit.text, ("endpoint", "p256dh", "auth"))
+    subscription = Subscription(
+        scope=visit.actor.id, device=visit.device.id, endpoint=endpoint, p256dh=p256dh, auth=auth
+    )
     await _client(visit).check(subscription)
     await visit.perform(service.subscribe, subscription)
     return visit.done(tr("Notifications are on for this device."))

@@ -43,12 +43,14 @@ def is_subscribed(db: Connection, actor: Principal, device: int) -> bool:
     return any(one.device == device for one in _of_person(db, actor.id))
 
 
-def notify(db: Connection, post: Post, queued: OutboxMessage) -> None:
-    """Call it in the transaction that keeps the post. The text is filtered when it is sent, like any."""
+def notify(db: Connection, post: Post, queued: OutboxMessage) -> bool:
+    """In the transaction that keeps the post. False if its reader has no subscription."""
+    subscribed = _of_person(db, post.scope)
     if post.file and queued.text:  # its text was a post of its own
-        return
+        return bool(subscribed)
+    # Not the post's text, which would pass the output filter a second time.
     text = queued.text or f"📎 {escape_markdown((post.file or '').rpartition('/')[2])}"
-    for subscription in _of_person(db, post.scope):
+    for subscription in subscribed:
         message = OutboxMessage(
             address=_address(subscription),
             text=text,
@@ -59,6 +61,7 @@ def notify(db: Connection, post: Post, queued: OutboxMessage) -> None:
         )
         outbox.add(db, message)
         provenance.record(db, post.scope, Source("outbox", message.id), [Source(posts.name, post.id)])
+    return bool(subscribed)
 
 
 def note_seen(db: Connection, actor: Principal, post: int) -> None:

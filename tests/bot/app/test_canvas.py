@@ -19,7 +19,8 @@ from tests.servers.site import free_port, running_site
 from tests.support import until
 
 FRAMED = {"Sec-Fetch-Dest": "iframe", "Sec-Fetch-Site": "same-origin"}
-PASSIVE = """<link rel="preconnect" href="URL"><link rel="stylesheet" href="URL/a"><link rel="prefetch" href="URL/b">
+PASSIVE = """<link rel="preconnect" href="URL"><link rel="stylesheet" href="URL/a">
+<link rel="prefetch" href="URL/b">
 <style>@import "URL/d"; body { background: url(URL/e) }</style>
 <img src="URL/f" srcset="URL/g 2x"><video src="URL/h" poster="URL/i"></video><iframe src="URL/j"></iframe>
 <iframe srcdoc="<link rel=preconnect href=URL>"></iframe><object data="URL/k"></object>
@@ -29,9 +30,10 @@ PASSIVE = """<link rel="preconnect" href="URL"><link rel="stylesheet" href="URL/
 ACTIVE = """<script>
 const ways = {
   cookie: () => document.cookie, storage: () => localStorage.length, parent: () => parent.document.title,
-  session: () => fetch("/app/push", { credentials: "include" }), fetch: () => fetch("URL/q", { mode: "no-cors" }),
+  session: () => fetch("/app/push", { credentials: "include" }),
+  fetch: () => fetch("URL/q", { mode: "no-cors" }),
   popup: () => open("URL/r").name, top: () => { if (top !== self) top.location = "URL/s"; },
-  socket: () => new Promise((yes, no) => Object.assign(new WebSocket("ws://HOST"), { onopen: yes, onerror: no })),
+  ws: () => new Promise((onopen, onerror) => Object.assign(new WebSocket("ws://HOST"), {onopen, onerror})),
   module: () => import("URL/t"),
 };
 (async () => {
@@ -43,7 +45,7 @@ const ways = {
     await peer.setLocalDescription();
   } catch {}
   const worked = [];
-  for (const [name, way] of Object.entries(ways)) await (async () => way())().then(() => worked.push(name), () => {});
+  for (const name in ways) await (async () => ways[name]())().then(() => worked.push(name), () => {});
   outcome.textContent = `Worked: [${worked}]`;
 })();
 </script>"""

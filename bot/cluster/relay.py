@@ -31,9 +31,12 @@ CALLS: dict[str, tuple[Any, float]] = {
     "typing": (tuple[Address], 5),
     "is_member": (tuple[str, str], 30),
     "sender": (tuple[str], 30),
+    "described": (tuple[Attachment], 30),
     "download": (tuple[Attachment, int], 300),
 }
 ERRORS = {error.__name__: error for error in (Unreachable, OutcomeUnknown, Refused)}
+# What an adapter declares of itself, such as `has_previews`.
+TRAITS = [name for name, value in vars(Channel).items() if not (name.startswith("_") or callable(value))]
 PREVIEW_WAIT = 2  # seconds that a preview may wait for its turn; the reply's end waits for it in turn
 
 
@@ -133,7 +136,8 @@ class RemoteChannel(Channel):
         super().__init__(unconnected.name, unconnected.config, unconnected.folder)
         self._unconnected = unconnected
         self._relay = relay
-        self.checks_senders = unconnected.checks_senders
+        for trait in TRAITS:
+            setattr(self, trait, getattr(unconnected, trait))
 
     def limits(self, address: Address) -> Limits:
         return self._unconnected.limits(address)
@@ -152,6 +156,11 @@ class RemoteChannel(Channel):
 
     async def typing(self, address: Address) -> None:
         await self._relay.ask(self.name, "typing", address)
+
+    async def described(self, attachment: Attachment) -> Attachment:
+        if type(self._unconnected).described is Channel.described:
+            return attachment
+        return convert(await self._relay.ask(self.name, "described", attachment), Attachment)
 
     async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
         return bytes(await self._relay.ask(self.name, "download", attachment, max_bytes))

@@ -1,6 +1,7 @@
 import asyncio
 import os
 from contextlib import closing
+from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -26,6 +27,7 @@ from adapters.wecom import channel as wecom
 from adapters.wecom import chats, connection
 from adapters.wecom.config import WeComConfig
 from adapters.wecom.events import Callback, envelope_of
+from bot.cluster.relay import RemoteChannel
 from tests.adapters.hosting import opened, reply, running, texts
 from tests.harness import House
 from tests.servers.wecom import BOT_ID, SECRET, WeComServer
@@ -253,3 +255,16 @@ async def test_the_model_gets_a_file_under_its_own_name(server, model, tmp_path)
             await server.until_reachable()
             await house.ask("ann", "", file=("菜单.txt", "饺子".encode()))
     assert "Attached document 菜单.txt" in str(model.requests[0]) and "饺子" in str(model.requests[0])
+
+
+async def test_another_node_of_a_cluster_knows_the_traits_and_asks_for_a_files_name(
+    server, channel, host, asked
+):
+    async def ask(_, method, *arguments):
+        return msgspec.to_builtins(await getattr(channel, method)(*arguments))
+
+    remote = RemoteChannel(channel, SimpleNamespace(ask=ask))
+    await server.say("ann", "", file=("a.txt", b"words"))
+    (file,) = (await host.got(2))[1].attachments
+    assert (remote.has_edits, remote.check_interrupts) == (False, True)
+    assert (await remote.described(file)).name == "a.txt"

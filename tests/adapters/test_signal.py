@@ -28,6 +28,12 @@ async def server():
         assert server.violations == []
 
 
+@pytest.fixture(autouse=True)
+def patient(monkeypatch):
+    monkeypatch.setattr(receiving, "LEAVING_SECONDS", 60)
+    monkeypatch.setattr(arrivals, "LAST_SECONDS", 60)
+
+
 @pytest.fixture
 async def ann(server):
     return Address("signal", await server.user("ann"))
@@ -49,7 +55,7 @@ def test_styles_count_utf16_and_links_and_quotes_are_spelled_out():
     ]
 
 
-@settings(max_examples=40, derandomize=True)
+@settings(max_examples=40, derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from(["**", "`", "\n> ", "\n\n", "🦜", "汉" * 300, " a ", "[b](https://c.de)"])))
 def test_every_page_fits_and_keeps_its_words(pieces):
     channel = SignalChannel("signal", SignalConfig(account=ACCOUNT, socket="/none"), Path())

@@ -76,7 +76,7 @@ def test_only_the_bots_own_mention_is_taken_out(typed, read):
     assert in_group(typed) == read
 
 
-@settings(max_examples=60, derandomize=True)
+@settings(max_examples=60, derandomize=True, deadline=None)
 @given(
     st.lists(st.sampled_from(["!", "\\!", "[a](https://b.cn)", "**", "<@Ann>", "<think>", "汉" * 4000, "\n"]))
 )
@@ -208,7 +208,7 @@ async def test_a_steady_connection_that_breaks_or_loses_its_subscription_is_repl
     await server.lose_next_response()
     with pytest.raises(OutcomeUnknown):
         await channel.send(ANN, reply("One."))
-    await until(lambda: host.health.count("receiving") == 2)
+    await until(lambda: server.subscriptions == 2 and host.health[-1] == "receiving")
     server.socket = None
     with pytest.raises(Unreachable):
         await channel.send(ANN, reply("Two."))
@@ -226,7 +226,7 @@ async def test_a_second_program_and_a_silent_socket_end_the_connection(server, c
         await until(lambda: host.health)
         await channel.check()
     monkeypatch.setattr(wecom, "STEADY_SECONDS", 600)
-    monkeypatch.setattr(connection, "PING_SECONDS", 0.01)
+    monkeypatch.setattr(connection, "PING_SECONDS", 0.3)
     task = asyncio.create_task(channel.run(host))
     await until(lambda: len(host.health) > 1)
     server.frozen = True

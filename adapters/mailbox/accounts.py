@@ -6,6 +6,7 @@ from typing import Self
 from msgspec import Struct
 
 STARTTLS_PORTS = (25, 143, 587)
+FILE_BYTES = 18 << 20  # of all files together, which encoding makes the 25 MB that providers take
 ADDRESS = re.compile(r"[!#-'*+./0-9=?A-Z^-~-]{1,64}@([A-Za-z0-9-]{1,63}(?:\.[A-Za-z0-9-]{1,63})+)")
 _SERVER = re.compile(r"(?:(starttls|tls)://)?([\w.-]+|\[[\da-f:]+\])(?::(\d{1,5}))?", re.I)
 

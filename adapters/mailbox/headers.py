@@ -1,9 +1,10 @@
-"""What a list of mail shows of each message."""
+"""Reads and writes headers. A `Summary` is what a list of mail shows of each message."""
 
 import email
 import email.policy
+import mimetypes
 import re
-from email.message import Message
+from email.message import EmailMessage, Message
 
 from msgspec import Struct
 
@@ -30,27 +31,59 @@ class Summary(Struct, kw_only=True):
 
 
 def summary(raw: bytes, folder: str, uid: int, received: float, unread: bool) -> Summary:
-    # Mail from China names GB2312 and uses GBK.
-    text = re.sub(r"(?i)=\?gb2312\?", "=?gb18030?", raw[:MOST_BYTES].decode(errors="replace"))
-    message = email.message_from_string(text)
-    ids = re.findall(r"<[!-;=?-~]{1,250}>", f"{message['References']} {message['Message-ID']}")
+    message = email.message_from_string(as_text(raw[:MOST_BYTES]))
+    ids = ids_in(f"{message['References']} {message['Message-ID']}")
     return Summary(
         folder=folder,
         uid=uid,
         received=received,
         unread=unread,
-        sender=_decoded(message, "From"),
-        to=_decoded(message, "To"),
-        reply_to=_decoded(message, "Reply-To"),
-        subject=_decoded(message, "Subject"),
+        sender=decoded(message, "From"),
+        to=decoded(message, "To"),
+        reply_to=decoded(message, "Reply-To"),
+        subject=decoded(message, "Subject"),
         thread=" ".join(ids[-20:]),
         bulk="List-Unsubscribe" in message
-        or _decoded(message, "Precedence").lower() in ("bulk", "list", "junk"),
+        or decoded(message, "Precedence").lower() in ("bulk", "list", "junk"),
     )
 
 
-def _decoded(message: Message, name: str) -> str:
+def encoding_of(data: bytes) -> str:
+    """For text that names none."""
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        import chardet
+
+        return chardet.detect(data)["encoding"] or "utf-8"
+    return "utf-8"
+
+
+def as_text(block: bytes) -> str:
+    # Mail from China names GB2312 and uses GBK.
+    return re.sub(r"(?i)=\?gb2312\?", "=?gb18030?", block.decode(encoding_of(block), "replace"))
+
+
+def ids_in(text: str) -> list[str]:
+    return [one for one in re.findall(r"<[!-;=?-~]{1,250}>", text) if "=?" not in one]
+
+
+def decoded(message: Message, name: str) -> str:
+    return decoded_text(str(message.get(name, "")))
+
+
+def decoded_text(value: str) -> str:
     """As free text, since the parser of addresses fails on some that senders write."""
-    value = " ".join(str(message.get(name, "")).split())[:2000]
-    text = str(email.policy.default.header_factory("Subject", value))
+    text = str(email.policy.default.header_factory("Subject", " ".join(value.split())[:2000]))
     return " ".join("".join(c if c.isprintable() else " " for c in text).split())[:300]
+
+
+def inert(subject: str) -> str:
+    """Text that looks encoded would be decoded, into something that its sender never saw."""
+    return subject.replace("=?", "= ?")
+
+
+def attach(message: EmailMessage, name: str, content: bytes) -> None:
+    kind, _, subtype = (mimetypes.guess_type(name)[0] or "application/octet-stream").partition("/")
+    kind, subtype = ("application", "octet-stream") if kind == "message" else (kind, subtype)
+    message.add_attachment(content, kind, subtype, filename=inert(" ".join(name.split())))

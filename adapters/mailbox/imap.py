@@ -7,6 +7,7 @@ import ssl
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, date, datetime, timedelta
+from typing import Any
 
 from imapclient import IMAPClient
 from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, LoginError
@@ -94,7 +95,7 @@ class Mailbox(IMAPClient):
             uids = sorted(
                 self.search(criteria, None if f"{query.words}{query.sender}".isascii() else "UTF-8")
             )
-            found += self._summaries(folder, uids[-query.limit :])
+            found += self.summaries(folder, uids[-query.limit :])
             total += len(uids)
         return sorted(found, key=lambda one: -one.received)[: query.limit], total
 
@@ -108,18 +109,18 @@ class Mailbox(IMAPClient):
             uids = sorted(uid for uid in self.search(["UID", f"{cursor.uid + 1}:*"]) if uid > cursor.uid)[
                 :MOST_NEW
             ]
-            return self._summaries("INBOX", uids), Cursor(now, validity, max(uids, default=cursor.uid))
+            return self.summaries("INBOX", uids), Cursor(now, validity, max(uids, default=cursor.uid))
         last = max(self.search(["UID", "*"]), default=0) if state.get(b"EXISTS") else 0
         since = datetime.fromtimestamp(cursor.time, UTC).date() - timedelta(1)
         uids = sorted(uid for uid in self.search(["SINCE", since]) if uid <= last)
         batches = (uids[first : first + MOST_NEW] for first in range(0, len(uids), MOST_NEW))
-        found = (one for batch in batches for one in self._summaries("INBOX", batch))
+        found = (one for batch in batches for one in self.summaries("INBOX", batch))
         new = [one for one in found if one.received >= int(cursor.time)]
         return new, Cursor(now, validity, last)
 
     def summary(self, folder: str, uid: int) -> Summary:
         self.select_folder(folder := self._named(folder), readonly=True)
-        if not (found := self._summaries(folder, [uid])):
+        if not (found := self.summaries(folder, [uid])):
             raise MailError(tr("That mail is no longer there."))
         return found[0]
 
@@ -128,6 +129,29 @@ class Mailbox(IMAPClient):
         if self.fetch([uid], ["RFC822.SIZE"])[uid][b"RFC822.SIZE"] > MOST_MB << 20:
             raise MailError(tr("That mail has more than {size} MB.", size=MOST_MB))
         return bytes(self.fetch([uid], ["BODY.PEEK[]"])[uid][b"BODY[]"])
+
+    def beginning(self, uid: int, length: int) -> tuple[bytes, int]:
+        """Of a mail in the open folder, with its whole size. One that has gone is empty."""
+        data = self.fetch([uid], ["RFC822.SIZE", f"BODY.PEEK[]<0.{length}>"]).get(uid, {})
+        return _body(data), data.get(b"RFC822.SIZE", 0)
+
+    def discard(self, mail: Summary) -> None:
+        self.select_folder(mail.folder)
+        if [one.thread for one in self.summaries(mail.folder, [mail.uid])] == [mail.thread]:
+            self.delete_messages([mail.uid])
+            self.expunge([mail.uid] if self.has_capability("UIDPLUS") else None)
+
+    def watch(self) -> None:
+        self.select_folder("INBOX", readonly=True)
+        self.idle()
+
+    def await_news(self, seconds: float) -> None:
+        """After `watch`. Starting IDLE anew also proves that the connection lives."""
+        patience = self.socket().gettimeout()
+        self.idle_check(seconds)
+        self.socket().settimeout(patience)  # the library leaves none
+        self.idle_done()
+        self.idle()
 
     def holds(self, kind: str, message_id: str) -> bool:
         if not (folder := self.find_special_folder(SPECIAL[kind])):
@@ -164,14 +188,18 @@ class Mailbox(IMAPClient):
             raise MailError(tr("No folder has that name. There are: {names}.", names=", ".join(names[:50])))
         return str(found[0])
 
-    def _summaries(self, folder: str, uids: Sequence[int]) -> list[Summary]:
+    def summaries(self, folder: str, uids: Sequence[int]) -> list[Summary]:
         wanted = ["FLAGS", "INTERNALDATE", f"BODY.PEEK[HEADER.FIELDS ({headers.FIELDS})]"]
         found = []
         for uid, data in (self.fetch(uids, wanted) if uids else {}).items():
-            raw = next((value for key, value in data.items() if key.startswith(b"BODY[")), None) or b""
+            raw = _body(data)
             received = data[b"INTERNALDATE"].timestamp() if data.get(b"INTERNALDATE") else 0
             found.append(headers.summary(raw, folder, uid, received, rb"\Seen" not in data.get(b"FLAGS", ())))
         return found
+
+
+def _body(data: dict[bytes, Any]) -> bytes:
+    return next((value for key, value in data.items() if key.startswith(b"BODY[")), None) or b""
 
 
 @contextmanager

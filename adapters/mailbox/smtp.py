@@ -40,9 +40,12 @@ class Submission(smtplib.SMTP):
         if code != 235:
             raise smtplib.SMTPAuthenticationError(code, answer)
 
-    def submit(self, sender: str, recipients: Sequence[str], raw: bytes, delivery: Delivery) -> None:
+    def begin(self, sender: str) -> None:
         if (code := self.mail(sender)[0]) != 250:
             raise smtplib.SMTPResponseException(code, "")
+
+    def submit(self, sender: str, recipients: Sequence[str], raw: bytes, delivery: Delivery) -> None:
+        self.begin(sender)
         for recipient in recipients:
             if (code := self.rcpt(recipient)[0]) not in (250, 251):
                 text = tr(

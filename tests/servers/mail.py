@@ -4,6 +4,7 @@ import base64
 import email.policy
 import grp
 import imaplib
+import mailbox
 import os
 import pwd
 import socket
@@ -37,6 +38,7 @@ default_internal_group = {group}
 first_valid_uid = 1
 mail_location = maildir:{folder}/mail/%u
 mail_fsync = never
+mailbox_idle_check_interval = 1 secs
 mail_max_userip_connections = 100
 auth_mechanisms = plain xoauth2
 auth_failure_delay = 0
@@ -103,6 +105,12 @@ class Account:
         with self.imap() as imap:
             assert imap.append("INBOX", flags, when or time.time(), bytes(mail))[0] == "OK"
 
+    def deliver(self, raw):
+        """As a mail server does, also while Dovecot is down."""
+        path = self._servers.maildir(self)
+        name = mailbox.Maildir(path, create=False).add(raw)
+        return path / "new" / name
+
     def folder(self, name="INBOX"):
         """(flags, message) for each."""
         with self.imap() as imap:
@@ -122,6 +130,7 @@ class MailServers:
         self._accounts = {}
         self._numbers = count()
         self.sent = []  # (envelope's sender, recipients, message)
+        self.refusal = None  # the answer to each MAIL command, in place of taking it
         self.after_data = None  # a function that is called once a message is taken, and before that is said
 
     def __enter__(self):
@@ -165,6 +174,12 @@ class MailServers:
         self.set_password(account, password or f"imap-secret-{address.partition('@')[0]}")
         return self._accounts[address]
 
+    def maildir(self, account):
+        path = self._folder / "mail" / account.address
+        if not (path / "new").exists():
+            account.folder()
+        return path
+
     def set_password(self, account, password):
         account.__init__(self, account.address, password)
         users = self._folder / "users"
@@ -207,6 +222,11 @@ class MailServers:
         user, token, *_ = base64.b64decode(arguments[1]).decode().split("\1")
         owner = self._authorisation.owner_of(token.removeprefix("auth=Bearer "))
         return AuthResult(success=f"user={owner}" == user, handled=False)
+
+    async def handle_MAIL(self, server, session, envelope, address, options):
+        if not self.refusal:
+            envelope.mail_from = address
+        return self.refusal or "250 OK"
 
     async def handle_RCPT(self, server, session, envelope, address, options):
         if address.startswith("nobody@"):

@@ -1,7 +1,6 @@
 """A message that is to be sent or saved."""
 
 import email.policy
-import mimetypes
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from email.message import EmailMessage
 from email.utils import formatdate
 from pathlib import Path
 
+from adapters.mailbox.headers import attach, inert
 from agent.tools.base import ToolError
 
 ADDRESS = re.compile(r"[A-Za-z0-9!#$%&'*+/=?^_`{|}~.-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})+")
@@ -43,23 +43,14 @@ class Letter:
         message = EmailMessage(email.policy.SMTP.clone(cte_type="7bit"))
         user, _, domain = self.sender.partition("@")
         message["From"] = Address(self.sender_name, user, domain)
-        # Text that looks encoded would be decoded, into something that its sender never saw.
-        fields = {
-            "To": ", ".join(self.to),
-            "Cc": ", ".join(self.cc),
-            "Subject": self.subject.replace("=?", "= ?"),
-        }
+        fields = {"To": ", ".join(self.to), "Cc": ", ".join(self.cc), "Subject": inert(self.subject)}
         fields |= {"Date": formatdate(usegmt=True), "Message-ID": self.message_id}
         fields |= {"In-Reply-To": self.thread.rpartition(" ")[2], "References": self.thread}
         for name in filter(fields.get, fields):
             message[name] = fields[name]
         message.set_content(self.text)
         for file in self.files:
-            kind, _, subtype = (mimetypes.guess_type(file.name)[0] or "application/octet-stream").partition(
-                "/"
-            )
-            kind, subtype = ("application", "octet-stream") if kind == "message" else (kind, subtype)
-            message.add_attachment(file.read_bytes(), kind, subtype, filename=" ".join(file.name.split()))
+            attach(message, file.name, file.read_bytes())
         return message.as_bytes()
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from adapters.mailbox.accounts import FILE_BYTES
 from adapters.markdown import escape_markdown
 from agent import approvals, file_records
 from agent.context import TurnContext
@@ -22,7 +23,6 @@ from memory.identity.connections import PersonalConnection
 if TYPE_CHECKING:
     from bot.features.mail.composing import Letter
 
-FILE_BYTES = 18 << 20  # of all files together, which encoding makes the 25 MB that providers take
 MOST_FILES = 10
 UNKNOWN = "Mynah restarted while this mail was leaving, so it may have been sent. Say so; do not resend it."
 

@@ -184,6 +184,7 @@ class Channel(ABC):
     has_edits = True  # it implements `edit`
     has_previews = True  # it implements `preview`
     has_rooms = True
+    hears_rooms = True  # it also gets a room's messages that do not mention it
     # More buttons than this reach `send` as numbered lines of the page. The intake reads the typed number.
     most_buttons: int | None = None
     sends_voice = False  # it sends `Outgoing.voice` as a voice note

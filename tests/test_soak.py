@@ -1,6 +1,8 @@
 import asyncio
 import gc
 
+import pytest
+
 from bot.logs import OUR_PACKAGES
 from tests.bot.scheduled.helpers import fall_due, history
 from tests.bot.scheduled.test_jobs import adding
@@ -9,6 +11,7 @@ from tests.soak import FAULTS, soak
 from tests.support import require_program
 
 
+@pytest.mark.timeout(600)
 async def test_a_short_soak_under_every_fault_loses_and_repeats_nothing(tmp_path):
     require_program("bwrap", "apt install bubblewrap")
     chats = {"telegram": 7, "discord": 7, "slack": 6, "matrix": 1} | dict.fromkeys(OTHERS, 1)

@@ -50,8 +50,8 @@ class ChannelRunner:
     def channel(self) -> Channel:
         return self._channel
 
-    def locale_at(self, address: str) -> asyncio.Future[str]:
-        return self.read(self._access.locale_at, address)
+    def locale_at(self, address: str, scope: int | None = None) -> asyncio.Future[str]:
+        return self.read(self._access.locale_at, address, scope)
 
     def write(
         self, function: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs

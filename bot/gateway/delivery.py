@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -230,7 +230,8 @@ class Delivery:
                 db, OutboxMessage(address=message.address, text=escape_markdown(notice), scope=message.scope)
             )
         if is_news and message.scope is not None:  # an alert has no scope, so a lost one starts no other
-            chat, cause = escape_markdown(_name_of(db, message.address)), escape_markdown(reason.rstrip("."))
+            chat = escape_markdown(_name_of(db, message, self._admins.access.channels))
+            cause = escape_markdown(reason.rstrip("."))
             text = english("⚠️ A message to {chat} could not be delivered: {reason}.", chat=chat, reason=cause)
             self._admins.write(db, OutboxMessage(address="", text=text, bulk=True))
 
@@ -251,7 +252,10 @@ def _reader_of(db: Connection, message: OutboxMessage) -> Account | None:
     return next((account for account in owners if account.channel == address.channel), None)
 
 
-def _name_of(db: Connection, address: str) -> str:
-    place = Address.parse(address)
+def _name_of(db: Connection, message: OutboxMessage, platforms: Container[str]) -> str:
+    """An address off the platforms names no account, so there the message's owner is named."""
+    place = Address.parse(message.address)
     known = _account_at(db, place) or rooms.find(db, place.channel, place.chat)
-    return f"{known.name} ({address})" if known and known.name else address
+    if not known and message.scope is not None and place.channel not in platforms:
+        known = next(iter(people.linked(db, message.scope)), None)
+    return f"{known.name} ({message.address})" if known and known.name else message.address

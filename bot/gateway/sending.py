@@ -129,7 +129,7 @@ class Sending:
         if not message.first_choice:
             message.first_choice = await self._runner.write(choices.number, message, str(self.address))
         labels = [label for label, _ in message.buttons]
-        with speaking(await self._runner.locale_at(message.address)):
+        with speaking(await self._runner.locale_at(message.address, message.scope)):
             return self._output.redact(numbering.legend(labels, message.first_choice))
 
     async def _close_question(self, copy: int) -> None:
@@ -196,7 +196,7 @@ class Sending:
                 return
             self.may_repeat |= arrived is None
         if (self.may_repeat or _late_note(message)) and not outgoing.file:
-            with speaking(await self._runner.locale_at(message.address)):
+            with speaking(await self._runner.locale_at(message.address, message.scope)):
                 note = f"{_late_note(message)} {tr(REPEAT_NOTE) if self.may_repeat else ''}".strip()
             outgoing = replace(outgoing, page=outgoing.page.noted(note))
         await runner.pace(address).write(message.bulk)

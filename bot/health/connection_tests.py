@@ -12,6 +12,7 @@ from agent.models.types import Completed, Message, ModelError, Request, Spender,
 from bot.config import Config
 from bot.errors import ConfigError, UserError
 from bot.locks import is_held
+from bot.storage import database_url
 from memory.scopes import OPERATOR
 from memory.store import Store
 
@@ -74,13 +75,22 @@ async def _take_a_turn(models: Models) -> str:
     return "It has no tools, so it can talk but not act."
 
 
-async def try_channel(config: Config, name: str) -> list[str]:
+def _is_served(config: Config, store: Store) -> bool:
+    if not database_url(config):
+        return is_held(config.home / "run/serve")
+    from memory.postgres import queue
+
+    with store.reading() as db:
+        return bool(queue.live_workers(db))
+
+
+async def try_channel(config: Config, store: Store, name: str) -> list[str]:
     """Lines that name the account, give its invite link, and tell of missing permissions."""
     try:
         async with asyncio.timeout(CHANNEL_SECONDS):
             channel = config.connect(name)
             try:
-                if channel.check_interrupts and is_held(config.home / "run/serve"):
+                if channel.check_interrupts and _is_served(config, store):
                     return ["It was not tried, as that would disconnect the running `mynah serve`."]
                 return await channel.check()
             finally:

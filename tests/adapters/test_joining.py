@@ -34,13 +34,14 @@ async def test_rooms_are_refused_where_there_are_none(house, monkeypatch):
         Config(house.home).connect("telegram")
 
 
-async def test_doctor_leaves_a_running_mynah_its_only_connection(house, monkeypatch):
+@pytest.mark.sqlite_only
+async def test_doctor_leaves_a_running_mynah_its_only_connection(house, store, monkeypatch):
     monkeypatch.setattr(TelegramChannel, "check_interrupts", True)
     house.write_config()
-    assert "t.me" in str(await try_channel(Config(house.home), "telegram"))
+    assert "t.me" in str(await try_channel(Config(house.home), store, "telegram"))
     locks = Locks(house.home)
     locks.take("serve")
-    assert "not tried" in str(await try_channel(Config(house.home), "telegram"))
+    assert "not tried" in str(await try_channel(Config(house.home), store, "telegram"))
     locks.release()
 
 

@@ -127,6 +127,14 @@ async def test_where_senders_can_be_forged_only_the_admins_get_a_strangers_code(
         assert await house.texts("zoe") == []
 
 
+async def test_a_room_whose_talk_is_not_heard_is_not_offered_a_record_of_it(house, monkeypatch):
+    monkeypatch.setattr(TelegramChannel, "hears_rooms", False)
+    room = await house.platform.room("ann", "ben")
+    async with house.app():
+        asked = await house.ask("ann", "/room allow", room=room)
+    assert "May the room read" in asked and "Shall I keep" not in asked
+
+
 @pytest.fixture
 def closed(monkeypatch):
     """The chats in which the bot may not write."""

@@ -64,7 +64,7 @@ async def channels(app: App) -> AsyncIterator[Finding]:
         return
     for name in app.config.channels:
         try:
-            yield Finding(name, "ok", "\n".join(await try_channel(app.config, name)))
+            yield Finding(name, "ok", "\n".join(await try_channel(app.config, app.store, name)))
         except ConnectionFailed as error:
             yield Finding(name, "fault", str(error), error.fix)
     if not await app.store.read(app.access.admins):

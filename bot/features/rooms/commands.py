@@ -83,6 +83,8 @@ def _changing(call: Call[App], address: Address, values: dict[str, bool]) -> Rep
         else:
             service.announce(db, changed, news)
         asked = [switch for switch in QUESTIONS if values.get("allowed") and not getattr(changed, switch)]
+        if (runner := call.app.channels.get(address.channel)) and not runner.channel.hears_rooms:
+            asked = [switch for switch in asked if switch != "recording"]
         reply.text = text
         for switch in asked:
             outbox.add(db, call.run.message(reply.text, reply.buttons))

@@ -148,7 +148,7 @@ class Wizard:
             self._add_admins(draft, name, kind, admins, setup.admin_example)
             config = draft.config()
             if self.tests_connections:
-                print_lines(asyncio.run(connection_tests.try_channel(config, name)))
+                print_lines(asyncio.run(connection_tests.try_channel(config, self.store, name)))
             else:
                 sections.convert(config.tables["channels"][name], platform.config, section)
 

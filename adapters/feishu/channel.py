@@ -6,7 +6,18 @@ from pathlib import Path
 
 import msgspec
 
-from adapters.channel import Channel, Host, Limits, Outgoing, Pace, Preview, Refused
+from adapters.channel import (
+    Channel,
+    ChannelError,
+    Host,
+    Limits,
+    Misconfigured,
+    Outgoing,
+    Pace,
+    Preview,
+    Refused,
+    Unreachable,
+)
 from adapters.envelope import Address, Attachment
 from adapters.feishu import cards, past, uploads
 from adapters.feishu.api import Api, Denied, Json, checked_id
@@ -34,6 +45,7 @@ class FeishuChannel(Channel):
         self._api = Api(config)
         self._directory = Directory(self._api)
         self._translator: Translator | None = None
+        self._faults: dict[Address, ChannelError] = {}
 
     async def close(self) -> None:
         await self._api.close()
@@ -87,7 +99,11 @@ class FeishuChannel(Channel):
             kind, content = await uploads.upload(self._api, message.file, voice=message.voice)
             return await self._post(address, message.key, kind, content)
         card = cards.card(address, message.page, message.buttons)
-        return await self._show(address, message.key, card, message.replaces)
+        try:
+            return await self._show(address, message.key, card, message.replaces)
+        except (Unreachable, Misconfigured) as fault:  # no other card would fare better
+            self._faults[address] = fault
+            raise
 
     async def preview(self, address: Address, preview: Preview) -> str | None:
         card = cards.card(address, preview.page)
@@ -97,7 +113,11 @@ class FeishuChannel(Channel):
         await self._update(message_id, cards.card(address, message.page, message.buttons))
 
     async def probe(self, address: Address) -> None:
-        """Even a refused send would count against the quota, and a repeated one does no harm."""
+        """An empty send would count against the quota. So the last fault is told once, which keeps the
+        chat's messages in order, and then the next real send, which is safe to repeat, finds out.
+        """
+        if fault := self._faults.pop(address, None):
+            raise fault
         await self._api.sign_in()
 
     async def find(self, address: Address, message: Outgoing, since: float) -> bool | None:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from adapters.channel import Misconfigured
 from adapters.feishu.api import Api, Denied, checked_id
 
-_NAME_SECONDS = 86_400
+_NAME_SECONDS, _RETRY_SECONDS = 86_400, 600
 
 
 class Directory:
@@ -42,5 +42,5 @@ class Directory:
         if ends <= time.monotonic():
             with suppress(Denied, Misconfigured):  # a message is worth more than a name
                 name = await look_up()
-            self._names[key] = time.monotonic() + _NAME_SECONDS, name
+            self._names[key] = time.monotonic() + (_NAME_SECONDS if name else _RETRY_SECONDS), name
         return name

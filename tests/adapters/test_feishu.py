@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import closing
 
 import pytest
 
@@ -11,8 +12,10 @@ from adapters.feishu import connection, frames, history
 from adapters.feishu.channel import UUID_SECONDS
 from adapters.page import Page
 from tests.adapters.hosting import opened, reply, running, texts
+from tests.harness import House
 from tests.servers.feishu import FeishuServer
 from tests.servers.feishu_api import BOT
+from tests.servers.model import Reply
 from tests.support import until
 
 ANN = Address("feishu", "ou_ann")
@@ -362,6 +365,9 @@ async def test_each_failure_of_a_send_is_told_apart(server, channel, room):
     await server.rate_limit(0)
     server.api.quota = 0
     assert "this month's Feishu API calls" in str(await fault(Misconfigured))
+    with pytest.raises(Misconfigured):
+        await channel.probe(ANN)
+    await channel.probe(ANN)
     server.api.quota = None
     server.api.scopes.remove("im:message")
     assert "lacks the scope im:message;" in str(await fault(Misconfigured))
@@ -370,6 +376,25 @@ async def test_each_failure_of_a_send_is_told_apart(server, channel, room):
     await fault(Unreachable)
     await channel.send(ANN, reply("Hello"))
     assert await texts(server, ANN.chat) == ["Hello"]
+
+
+async def test_replies_wait_in_order_while_the_quota_is_spent_and_previews_can_be_off(
+    server, tmp_path, model
+):
+    with closing(await House(tmp_path / "home", model, server).admit()) as house:
+        house.config["channels"]["feishu"]["previews"] = False
+        model.script(Reply("One, in several words.", pace=0.02))
+        async with house.app():
+            await house.ask("ann", "/status")
+            server.api.quota = 0
+            await server.say("ann", "Count")
+            await until(lambda: house.query("select 1 from outbox where finished is null"))
+            await server.say("ann", "/new")
+            await until(lambda: len(house.query("select 1 from outbox where finished is null")) == 2)
+            server.api.quota = None
+            await until(house.is_quiet)
+    _, first, _ = await server.previews(ANN.chat)
+    assert first == "One, in several words."
 
 
 async def test_the_check_names_what_the_operator_must_change(server, channel, tmp_path):

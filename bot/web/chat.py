@@ -53,7 +53,7 @@ async def say(
     if not re.fullmatch(r"[0-9a-f]{32}", key):
         raise UserError("The message has no key.")
     key = f"{account.scope}-{key}"
-    if uploads and await app.store.read(inbox.seen, intake.WEB, key):
+    if len(uploads) > 0 and await app.store.read(inbox.seen, intake.WEB, key):
         return
     # Named as the other copies that give way when the scope's share of the disk is full.
     folder = f"files/{account.scope}/{account.scope}/{hashlib.sha256(key.encode()).hexdigest()[:16]}"

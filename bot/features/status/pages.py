@@ -2,6 +2,7 @@
 
 import time
 from bisect import bisect
+from contextlib import suppress
 from datetime import date, timedelta
 from typing import Any
 
@@ -29,18 +30,18 @@ page = Page("Overview", "/", "M4 4h7v9H4zM15 4h5v5h-5zM15 13h5v7h-5zM4 17h7v3H4z
 @page.get()
 async def show(visit: Visit) -> web.Response:
     app = visit.app
-    results = await app.health.results()
-    custom_faults = [check for check in await app.health.custom_checks(results) if check.fault]
-    health: dict[str, Any] = {
-        "results": [*results, *custom_faults],
-        "uptime": time.time() - app.health.started,
-    }
+    health = await _health(visit)
     try:
         figures = await app.store.read(_figures) | await _live(visit)
     except DATABASE_ERRORS:  # the page must still show the checks
         figures = {}
-    model = app.models.main.label
-    return await visit.render("overview.html", **health, **figures, model=model, budget=app.models.budget)
+    about = {"model": app.models.main.label, "uptime": time.time() - app.health.started}
+    return await visit.render("overview.html", **health, **figures, **about, budget=app.models.budget)
+
+
+@page.get("/checks")
+async def checks(visit: Visit) -> web.Response:
+    return await visit.render("health.html", **await _health(visit))
 
 
 @page.get("/live")
@@ -53,6 +54,17 @@ async def stop(visit: Visit) -> web.Response:
     turn = visit.number("id")
     stopped = await visit.perform(stop_turns, str(turn))
     return visit.done(f"Turn {turn} is stopped." if stopped else "That turn had already ended.")
+
+
+async def _health(visit: Visit) -> dict[str, Any]:
+    app = visit.app
+    results = await app.health.results()
+    custom_faults = [check for check in await app.health.custom_checks(results) if check.fault]
+    health: dict[str, Any] = {"results": [*results, *custom_faults]}
+    with suppress(*DATABASE_ERRORS):  # the checks say so
+        health["unsent"] = (await app.store.read(outcomes.backlog)).unsent
+        health["strangers"] = len(await app.store.read(pairing.pending))
+    return health
 
 
 async def _live(visit: Visit) -> dict[str, Any]:
@@ -99,6 +111,4 @@ def _figures(db: Connection) -> dict[str, Any]:
         "median": latency["median"][-1],
         "slow": latency["p95"][-1],
         "spent": usage.totals(db, usage.today(), [usage.INSTALL])[0],
-        "unsent": outcomes.backlog(db).unsent,
-        "strangers": len(pairing.pending(db)),
     }

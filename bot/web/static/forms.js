@@ -76,12 +76,18 @@ function signIn() {
 addEventListener("hashchange", signIn);
 signIn();
 
-for (const part of document.querySelectorAll("[data-refresh]")) {
-  setInterval(async () => {
-    if (document.hidden || isSignedOut()) return;
-    const response = await request(part.dataset.refresh + location.search);
-    const html = response?.ok && (await response.text());
+// Each element of the answer gives its content to the one that has the same id.
+async function refresh(url) {
+  if (document.hidden || isSignedOut()) return;
+  const response = await request(url + location.search);
+  if (!response?.ok) return;
+  for (const fresh of new DOMParser().parseFromString(await response.text(), "text/html").body.children) {
+    const part = document.getElementById(fresh.id);
     // A row must not be replaced under a finger that is about to press Stop.
-    if (html && !part.querySelector("button:hover, button:active, :focus-visible")) part.innerHTML = html;
-  }, 2000);
+    if (!part.querySelector("button:hover, button:active, :focus-visible")) part.innerHTML = fresh.innerHTML;
+  }
+}
+
+for (const { dataset } of document.querySelectorAll("[data-refresh]")) {
+  setInterval(() => refresh(dataset.refresh), 1000 * dataset.seconds);
 }

@@ -1,12 +1,14 @@
 """The dashboard in a real Chromium, with hostile text in every field."""
 
 import asyncio
+import re
 from contextlib import asynccontextmanager
 
 import pytest
 from playwright.async_api import async_playwright, expect
 
 from memory.identity import tokens
+from memory.models import usage
 from tests.bot.web import sample
 from tests.servers.model import Reply, last_text
 from tests.support import require_program, until
@@ -245,7 +247,11 @@ async def test_the_chat_on_a_phone_shows_all_that_is_asked_and_keeps_a_draft(hou
 
 async def test_a_tab_says_why_it_waits_has_lost_mynah_or_was_signed_out(house, web, tab):
     banner, field = tab.locator("#connection"), tab.get_by_label("Message")
-    await tab.route("**/live", lambda route: route.abort())
+    await web.app.store.write(usage.add, usage.today(), [usage.INSTALL], usage.Amount(1000))
+    await expect(tab.locator("#checks")).to_contain_text("cap is reached")
+    await expect(tab.locator("#verdict")).to_contain_text("to look at")
+    await web.app.store.write(usage.add, usage.today(), [usage.INSTALL], usage.Amount(-1000))
+    await tab.route(re.compile("/live|/checks"), lambda route: route.abort())
     await expect(banner).to_contain_text("cannot be reached")
     await tab.route("**/chat/events*", lambda route: route.fulfill(status=502))
     await tab.goto("/chat")

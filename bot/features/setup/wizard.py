@@ -162,7 +162,7 @@ class Wizard:
         if example and not (listed or new):
             if not self.interactive:
                 raise UserError(f"{kind.title()} needs its admin named: add --admin {name}:{example}")
-            new = [click.prompt(f"Your own {kind.title()} id, such as {example}").strip()]
+            new = [click.prompt(f"Your own account there, such as {example}").strip()]
         if new:
             draft.change(section, {"admins": [*listed, *new]})
 

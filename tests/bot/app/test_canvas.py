@@ -128,8 +128,9 @@ async def test_a_canvas_is_for_those_who_are_in_its_chat(house):
         assert await statuses(cat.http, 2) == {404} and "Rota" not in await cat.page("/canvas")
         await ben.submit("/canvas/2/delete")
         await house.ask("ann", "/block Ben")
-        assert await statuses(ben.http, 1) <= {401, 403}
-        assert (await ben.http.post("/canvas/1/delete")).status_code in (401, 403)
+        for http in (nobody, ben.http):
+            answers = await http.get("/canvas"), await http.post("/canvas/1/delete")
+            assert await statuses(http, 1) | {answer.status_code for answer in answers} <= {401, 403}
         assert house.query("select id, text from canvases") == [(1, "<p>A kite</p>")]
 
 

@@ -9,6 +9,7 @@ import pytest
 from playwright.async_api import expect
 
 from bot.features.push import channel
+from bot.features.push.tables import subscriptions
 from bot.gateway import delivery, waiting
 from tests.bot.app.members import chromium, client, phone, signed_in, write
 from tests.bot.web.conftest import address_of, serving
@@ -140,7 +141,7 @@ async def test_an_ended_subscription_is_told_to_its_owner_and_a_refusal_to_the_a
         device.status, device.headers = 307, {"Location": elsewhere.endpoint}
         await ben.ask("Hello")
         (alert,) = await house.texts("ann")
-        assert "HTTP 307" in alert and "Private" not in alert and "/send/" not in alert
+        assert "Ben" in alert and "HTTP 307" in alert and "Private" not in alert and "/send/" not in alert
         assert not elsewhere.tries
 
 
@@ -162,9 +163,13 @@ async def test_what_waits_is_not_pushed_to_somebody_who_has_left(house, service,
             await house.ask_meanwhile("ben", "/export")
             with zipfile.ZipFile(next(house.home.rglob("mynah-export.zip"))) as export:
                 assert {"endpoint", "auth"}.isdisjoint(json.loads(export.read("push_subscriptions.jsonl")))
-            await house.ask_meanwhile("ben", "/erase")
+            await house.platform.say("ben", "/erase")
             chat = await house.platform.direct_chat("ben")
-            question = (await house.platform.shown(chat))[-1]
+
+            async def asked():
+                return next((one for one in await house.platform.shown(chat) if one.buttons), None)
+
+            question = await until(asked)
             await house.platform.press("ben", chat, question.id, next(iter(question.buttons)))
             await until(lambda: not house.query("select 1 from push_subscriptions"))
         await until(house.is_quiet)  # which it would never be while the push was still tried
@@ -200,9 +205,8 @@ async def test_only_a_whole_subscription_at_an_allowed_address_is_taken(house, s
         assert await is_on(ben)
 
         # The guard also holds when sending, as a name can come to mean another address.
-        moving = "update push_subscriptions set endpoint = ?"
-        moving = moving.replace("?", "%s") if house.database else moving
-        await web.app.store.write(lambda db: db.exec_driver_sql(moving, (private.endpoint,)))
+        moving = subscriptions.update().values(endpoint=private.endpoint)
+        await web.app.store.write(lambda db: db.execute(moving).rowcount)
         house.model.script(Reply("Hello"))
         await ben.ask("Hello")
         assert not private.tries and "not a public address" in (await house.texts("ann"))[-1]

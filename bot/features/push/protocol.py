@@ -64,7 +64,7 @@ class PushClient:
     async def send(self, subscription: Subscription, payload: bytes, topic: str) -> None:
         """A message replaces one of the same `topic` that the service still holds."""
         url = URL(subscription.endpoint, encoded=True)
-        body = http_ece.encrypt(
+        body = http_ece.encrypt(  # type: ignore[no-untyped-call]
             payload,
             private_key=ec.generate_private_key(CURVE),
             dh=_decoded(subscription.p256dh),

@@ -39,8 +39,11 @@ def schedule_in_words(job: Job) -> str:
 
 def describe(job: Job, last: JobRun | None = None, party: str = "") -> str:
     """One line. `party` says by name whom it is for, or from."""
-    parts = [f"{job.label}: {job.title}" if job.title else job.label]
-    parts += [f"{key}={' '.join(str(value).split())[:60]}" for key, value in job.options.items()]
+    return " · ".join([f"{job.label}: {job.title}" if job.title else job.label, *details(job, last, party)])
+
+
+def details(job: Job, last: JobRun | None = None, party: str = "") -> list[str]:
+    parts = [f"{key}={' '.join(str(value).split())[:60]}" for key, value in job.options.items()]
     parts.append(schedule_in_words(job))
     if job.address not in (job.origin, ""):
         parts.append(party or tr("to {address}", address=job.address))
@@ -56,7 +59,7 @@ def describe(job: Job, last: JobRun | None = None, party: str = "") -> str:
         parts.append(tr("next on {time}", time=moment_in_words(job.next_run, _zone(job))))
     if last:
         parts.append(tr("last run {run}", run=describe_run(job, last)))
-    return " · ".join(parts)
+    return parts
 
 
 def describe_run(job: Job, run: JobRun) -> str:

@@ -10,7 +10,6 @@ from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass, field
 from typing import Any, cast
 
-from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from adapters.channel import Channel, Outgoing, Refused
@@ -37,8 +36,9 @@ RESULT_DAYS = 7  # for how long the API keeps a run's messages; transcripts are 
 class Companions:
     """What features add to the web chats."""
 
-    # Each is called in the transaction that keeps a new message of Mynah's in a web chat.
-    on_post: list[Callable[[Connection, Post, OutboxMessage], None]] = field(default_factory=list)
+    # Each is called in the transaction that keeps a new message of Mynah's in a web chat. It says whether
+    # it notifies that chat's reader.
+    on_post: list[Callable[[Connection, Post, OutboxMessage], bool]] = field(default_factory=list)
     # Each makes a channel that is connected along with the web chats, so on the same node of a cluster.
     channels: list[Callable[[], Channel]] = field(default_factory=list)
 
@@ -54,7 +54,7 @@ async def connect(app: App) -> None:
 
     async def keep(address: Address, message: Outgoing, instead_of: str) -> None:
         file = str(message.file.relative_to(app.home)) if message.file else None
-        await app.store.write(_keep, companions, address, message, file, instead_of)
+        await app.store.write(_keep, app, address, message, file, instead_of)
 
     api = WebChannel(API, app.home, keep)
     api.reports_tools = True
@@ -76,7 +76,7 @@ def own_chat(db: Connection, scope: int) -> str:
 
 def _keep(
     db: Connection,
-    companions: Companions,
+    app: App,
     address: Address,
     message: Outgoing,
     file: str | None,
@@ -105,12 +105,25 @@ def _keep(
         return
     provenance.inherit(db, post.scope, Source("posts", post.id), Source("outbox", queued.id))
     if address.channel == WEB and not instead_of:
-        for listener in companions.on_post:
-            listener(db, post, queued)
+        notified = [listener(db, post, queued) for listener in Companions.of(app).on_post]
+        # A closed browser shows nothing, so without notifications a reminder goes to their platform too.
+        if queued.bulk and not any(notified) and (chat := _platform_chat(db, app, post.scope)):
+            _copy(db, post, chat)
     if address.channel == API and queued.bulk:
         # No program waits for a reminder that was set through the API, so it goes to the person's own chat.
-        copy = OutboxMessage(address=own_chat(db, post.scope), text=post.text, file=file, bulk=True)
-        outbox.add(db, replace(copy, scope=post.scope, author=post.author, buttons=post.buttons))
+        _copy(db, post, own_chat(db, post.scope))
+
+
+def _platform_chat(db: Connection, app: App, scope: int) -> str:
+    accounts = sorted(people.linked(db, scope), key=lambda account: account.scope != scope)
+    return next((account.address for account in accounts if account.channel in app.access.channels), "")
+
+
+def _copy(db: Connection, post: Post, address: str) -> None:
+    copy = OutboxMessage(address=address, text=post.text, buttons=post.buttons, file=post.file, bulk=True)
+    copy.scope, copy.author = post.scope, post.author
+    outbox.add(db, copy)
+    provenance.inherit(db, post.scope, Source("outbox", copy.id), Source("posts", post.id))
 
 
 async def remove_old_results(store: Store) -> None:

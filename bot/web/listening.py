@@ -7,6 +7,7 @@ import socket
 from importlib import import_module
 
 from bot.app import App
+from bot.config import Config
 from bot.locks import is_held
 from bot.tasks import back_off
 from bot.web import intake
@@ -30,12 +31,12 @@ async def serve(app: App, config: DashboardConfig) -> None:
         await server.run(app, config, listener)
 
 
-def url_of(app: App) -> str:
+def url_of(settings: Config) -> str:
     """Where browsers reach the server; empty while it is not listening."""
-    config = app.settings("dashboard", DashboardConfig)
+    config = settings.section("dashboard", DashboardConfig)
     if config.enabled and config.url:
         return config.url
-    lock = app.home / "run" / LOCK
+    lock = settings.home / "run" / LOCK
     return lock.read_text() if is_held(lock) else ""
 
 

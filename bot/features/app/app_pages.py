@@ -2,5 +2,6 @@
 
 from bot.features.app.chat_page import chat_page
 from bot.features.app.devices_page import devices_page
+from bot.features.app.settings_page import settings_page
 
-__all__ = ["chat_page", "devices_page"]
+__all__ = ["chat_page", "devices_page", "settings_page"]

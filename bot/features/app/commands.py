@@ -14,7 +14,7 @@ from memory.people import ROLES, role_name
 
 
 async def sign_in(call: Call[App]) -> Reply:
-    base = links.require_url(call.app)
+    base = links.require_url(call.app.config)
     code = await call.run.step(devices.offer, call.principal)
     lead = tr(
         "Open this link, or scan the code, to sign in to the app. It works once, within {minutes} minutes. "
@@ -25,7 +25,7 @@ async def sign_in(call: Call[App]) -> Reply:
 
 
 async def invite(call: Call[App]) -> Reply:
-    base = links.require_url(call.app)
+    base = links.require_url(call.app.config)
     name, _, last = call.argument.rpartition(" ")
     role = next((one for one in ROLES if name and last.casefold() in (one, role_name(one).casefold())), None)
     name = name if role else call.argument

@@ -51,6 +51,11 @@ def offer(db: Connection, actor: Principal) -> str:
     return tokens.issue(db, actor.id, "app-code", lifetime=CODE_SECONDS)
 
 
+def offer_to(db: Connection, actor: Principal, owner: Principal) -> str:
+    _require_operator(db, actor, "app link", owner)
+    return offer(db, owner)
+
+
 def invite(db: Connection, actor: Principal, access: Access, name: str, role: Role) -> str:
     actor.require("admin")
     name = " ".join(name.split())
@@ -107,6 +112,19 @@ def sign_out(db: Connection, actor: Principal, device: int) -> None:
         raise UserError(tr("That device is not signed in."))
     tokens.revoke(db, device)
     _revoke_codes(db, actor)
+
+
+def sign_out_all(db: Connection, actor: Principal, owner: Principal) -> int:
+    _require_operator(db, actor, "app sign-out", owner)
+    _revoke_codes(db, owner)
+    return sum(tokens.revoke(db, device.id) for device in listed(db, owner))
+
+
+def _require_operator(db: Connection, actor: Principal, action: str, owner: Principal) -> None:
+    """Not any admin: a link opens all of a person's data."""
+    if not actor.unrestricted:
+        raise UserError("Only the operator may do that for another person.")
+    audit.record(db, actor.id, action, f"person {owner.person.id}")
 
 
 def _revoke_codes(db: Connection, actor: Principal) -> None:

@@ -34,11 +34,11 @@ async def show(visit: Visit) -> web.Response:
 
 @devices_page.post("/devices/link")
 async def link(visit: Visit) -> web.Response:
-    url = links.link(links.require_url(visit.app), await visit.perform(devices.offer))
+    url = links.link(links.require_url(visit.app.config), await visit.perform(devices.offer))
     image = base64.b64encode(await asyncio.to_thread(links.qr_code, url)).decode()
     minutes = devices.CODE_SECONDS // 60
     html = visit.html("app/link.html", url=url, image=image, minutes=minutes, caveat=links.caveat(url))
-    return json_response({"html": html})
+    return json_response({"html": html, "into": "result"})
 
 
 @devices_page.post("/devices/{id}/sign-out")

@@ -4,6 +4,7 @@ import io
 from urllib.parse import urlsplit
 
 from bot.app import App
+from bot.config import Config
 from bot.errors import UserError
 from bot.web import listening
 from i18n import tr
@@ -13,16 +14,16 @@ ROOT = "/app"
 
 def url_of(app: App) -> str:
     """Such as `https://mynah.example.org/app`; empty while the app is not served."""
-    server = listening.url_of(app)
+    server = listening.url_of(app.config)
     return server and server + ROOT
 
 
-def require_url(app: App) -> str:
-    if not (url := url_of(app)):
+def require_url(config: Config) -> str:
+    if not (server := listening.url_of(config)):
         raise UserError(
             tr("The app is not being served. It needs `mynah serve`, with `[dashboard]` enabled.")
         )
-    return url
+    return server + ROOT
 
 
 def link(base: str, code: str) -> str:

@@ -6,6 +6,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from bot.app import App
+from bot.errors import UserError
 from bot.features.app import devices, entrance
 from bot.features.app.addons import Addon, View
 from bot.features.app.frame import Frame
@@ -14,6 +15,7 @@ from bot.features.app.visits import Anyone, Denied, Visit
 from bot.web import origins
 from bot.web.api.requests import json_response
 from bot.web.config import DashboardConfig
+from bot.web.templating import plain
 from bot.web.visits import Missing, values_of
 from i18n import retold, speaking, tr
 from memory.errors import Outage, Refusal
@@ -81,8 +83,7 @@ class Site:
         if match.route not in self._views:
             raise Missing(tr("There is no such page."))
         addon, view = self._views[match.route]
-        if not visit.may_use(addon.command):
-            raise Denied(403, tr("/{name} is off for you. An admin can allow it.", name=addon.command))
+        visit.require(addon.command)
         visit.values = await values_of(visit.request) | match
         return await view(visit)
 
@@ -90,6 +91,8 @@ class Site:
 async def _refusal(visit: Anyone, error: Exception, template: str) -> web.Response:
     status = 404 if isinstance(error, Missing) else 424 if isinstance(error, Outage) else 400
     status = error.status if isinstance(error, Denied) else status
+    text = retold(str(error))
+    text = plain(text) if isinstance(error, UserError) else text  # as in a chat, only those are Markdown
     if visit.request.method == "GET":
-        return await visit.render(template, status, error=retold(str(error)))
-    return json_response({"error": retold(str(error))}, status)
+        return await visit.render(template, status, error=text)
+    return json_response({"error": text}, status)

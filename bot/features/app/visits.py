@@ -96,6 +96,10 @@ class Visit(Anyone):
             command in self.app.commands and self.app.commands[command].is_for(self.person)
         )
 
+    def require(self, command: str) -> None:
+        if not self.may_use(command):
+            raise Denied(403, tr("/{name} is off for you. An admin can allow it.", name=command))
+
     async def read(
         self, query: Callable[Concatenate[Connection, Principal, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:

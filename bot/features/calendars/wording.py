@@ -52,19 +52,30 @@ def title(event: Event) -> str:
     return escape_markdown(f"{event.title or tr('No title')}{place}")
 
 
-def line(event: Event, first: date, zone: str) -> str:
+def time_of(event: Event, first: date, zone: str) -> str:
     """Under its first day, or under the day `first` if it began earlier."""
     began_before = day_of(event.start, zone) < first and not event.all_day
-    return f"- {(when if began_before else hours)(event, zone)}: {title(event)}"
+    return (when if began_before else hours)(event, zone)
+
+
+def line(event: Event, first: date, zone: str) -> str:
+    return f"- {time_of(event, first, zone)}: {title(event)}"
+
+
+def in_days(events: Iterable[Event], first: date, zone: str) -> dict[date, list[Event]]:
+    days: dict[date, list[Event]] = {}
+    for event in events:
+        days.setdefault(max(first, day_of(event.start, zone)), []).append(event)
+    return days
 
 
 def by_day(events: Iterable[Event], first: date, zone: str, in_detail: bool = False) -> str:
-    days: dict[date, list[str]] = {}
-    for event in events:
+    def shown(event: Event) -> str:
         details = [event.calendar, "repeats" * bool(event.occurrence), event.notes] if in_detail else []
-        shown = " · ".join([line(event, first, zone), *filter(None, details)])
-        days.setdefault(max(first, day_of(event.start, zone)), []).append(shown)
-    return "\n\n".join("\n".join([f"**{day_name(day)}**", *lines]) for day, lines in days.items())
+        return " · ".join([line(event, first, zone), *filter(None, details)])
+
+    days = in_days(events, first, zone).items()
+    return "\n\n".join("\n".join([f"**{day_name(day)}**", *map(shown, found)]) for day, found in days)
 
 
 def nothing(first: date, end: date) -> str:

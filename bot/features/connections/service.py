@@ -192,12 +192,17 @@ def unlend(db: Connection, actor: Principal, wanted: str, room: Room | None) -> 
 
 def described(db: Connection, connection: PersonalConnection) -> str:
     """One line of plain text for its owner."""
+    about = ", ".join([connection.name, *notes_on(db, connection)])
+    return f"#{connection.id} {connection.kind.partition(':')[0]}: {about}"
+
+
+def notes_on(db: Connection, connection: PersonalConnection) -> list[str]:
     lent = filter(None, (rooms.get(db, scope) for scope in connections.lent_to(db, connection)))
     notes = [tr("lent to {room}", room=room.name or tr("the group")) for room in lent]
     notes += [tr("members may see its busy times")] if connection.shows_busy else []
     notes += [tr("its sign-in has expired")] if connection.state == "expired" else []
     notes += [tr("it cannot be reached")] if connection.state == "away" else []
-    return f"#{connection.id} {connection.kind.partition(':')[0]}: {', '.join([connection.name, *notes])}"
+    return notes
 
 
 def could_not_read(connection: PersonalConnection, cause: Exception) -> str:

@@ -162,7 +162,7 @@ def question(outcome: Forgotten) -> tuple[str, list[tuple[str, str]]]:
     if outcome.matches:
         command = f"/forget also {outcome.offer}"
         lines = [
-            f"{n}. {_code(_in_words(what))}: {_code(passage)}"
+            f"{n}. {_code(in_words(what))}: {_code(passage)}"
             for n, (what, passage) in enumerate(outcome.matches, 1)
         ]
         lines += (
@@ -185,7 +185,7 @@ def question(outcome: Forgotten) -> tuple[str, list[tuple[str, str]]]:
     return "\n\n".join([*parts, *outcome.caveats]), buttons
 
 
-def _in_words(what: str) -> str:
+def in_words(what: str) -> str:
     """A match is named by a noun, and then its number or name."""
     noun, space, name = what.partition(" ")
     return f"{tr(noun)}{space}{name}" if noun in NOUNS else what

@@ -69,11 +69,12 @@ def edit(db: Connection, actor: Principal, old: Fact, text: str) -> Fact:
     require_right(actor, old)
     if (text := checked(text)) == old.text:
         return old
+    origin: Origin = "operator" if actor.unrestricted else "command"
     new = Fact(
         scope=old.scope,
         text=text,
         target=old.target,
-        origin="shared" if old.origin in facts.GIVEN_AWAY else "operator",
+        origin="shared" if old.origin in facts.GIVEN_AWAY else origin,
         author=old.author,
         related=old.related,
     )
@@ -120,8 +121,13 @@ def require_right(actor: Principal, fact: Fact) -> None:
     actor.require("member")
     if actor.reach and fact.scope not in actor.reach.scopes:
         raise FactError(tr("There is no fact {id} here.", id=fact.id))
-    if fact.is_shared and fact.author not in actor.person.scopes and not actor.person.is_at_least("admin"):
+    if not may_change(actor, fact):
         raise FactError(tr("Somebody else shared that fact, so only an admin or they can change it."))
+
+
+def may_change(actor: Principal, fact: Fact) -> bool:
+    """For a fact that they may read."""
+    return not fact.is_shared or fact.author in actor.person.scopes or actor.person.is_at_least("admin")
 
 
 def audit_change(db: Connection, actor: Principal, fact: Fact, action: str) -> None:

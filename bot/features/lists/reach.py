@@ -31,7 +31,7 @@ def view_here(actor: Principal, name: str = "") -> View:
     return View(actor, {owner.scope: owner for owner in owners}, name)
 
 
-async def open_view(app: App, actor: Principal, name: str) -> View:
+async def open_view(app: App, actor: Principal, name: str, every_room: bool = False) -> View:
     """With the rooms that matter to this name, if their platform says that the sender is in them now."""
     here = view_here(actor, name)
     if actor.room or actor.audience.sealed:
@@ -50,7 +50,7 @@ async def open_view(app: App, actor: Principal, name: str) -> View:
         return named or {one.scope for one in lists}, bool(named)
 
     scopes, is_needed = await app.store.read(relevant)
-    asked = {room: owner for room, owner in possible.items() if room.scope in scopes}
+    asked = {room: owner for room, owner in possible.items() if every_room or room.scope in scopes}
     present, outage = await _present(app, actor, asked)
     view = dataclasses.replace(here, owners=here.owners | {owner.scope: owner for owner in present})
     # Going on without that room could start a second list beside the one that was meant.

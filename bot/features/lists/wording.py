@@ -69,7 +69,11 @@ def _capitalised(title: str) -> str:
 
 
 def described(db: Connection, view: View, item: Todo) -> str:
-    parts = [numbered(item)]
+    return ", ".join([numbered(item), *details_of(db, view, item)])
+
+
+def details_of(db: Connection, view: View, item: Todo) -> list[str]:
+    parts = []
     if item.assignee:
         parts.append(tr("for {name}", name=escape_markdown(people.get(db, item.assignee).name)))
     if item.due:
@@ -79,7 +83,7 @@ def described(db: Connection, view: View, item: Todo) -> str:
         else:
             named = day_in_words(day, "{0:%a} {0.day} {0:%b %Y}", "yMMMEd")
         parts.append(tr("was due {day}", day=named) if day < today else tr("due {day}", day=named))
-    return ", ".join(parts)
+    return parts
 
 
 def numbered(item: Todo) -> str:

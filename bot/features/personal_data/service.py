@@ -35,6 +35,10 @@ def export_path(home: Path, scope: int) -> Path:
     return folder / "mynah-export.zip"
 
 
+def latest_export(home: Path, scope: int) -> Path | None:
+    return next((home / "files" / str(scope) / EXPORT).glob("*/*.zip"), None)
+
+
 async def export(app: App, actor: Principal, person: Person, target: Path) -> None:
     """Write all that is stored about the person to a zip file. Taking one's own copy is not audited."""
     scopes = _scopes_to_act_on(actor, person)

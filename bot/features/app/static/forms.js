@@ -6,12 +6,12 @@ const NOTICE_MS = 6000;
 const notice = document.getElementById("notice");
 let fading;
 
-// A problem stays until it is tapped, or something else is done.
+// A problem stays until it is tapped, or something else is done. So does a last word at the sign-in page.
 export function tell(text, isProblem = false) {
   notice.textContent = text;
   notice.className = isProblem ? "problem" : "";
   clearTimeout(fading);
-  if (text && !isProblem) fading = setTimeout(tell, NOTICE_MS + 30 * text.length, "");
+  if (text && !isProblem && document.body.dataset.account) fading = setTimeout(tell, NOTICE_MS + 30 * text.length, "");
 }
 
 // Resolves to the server's answer, or tells why there is none and resolves to null.
@@ -37,9 +37,9 @@ function confirmed(question, verb) {
 // Shows the page as it is now. The focus, and what is being typed into a field with an id, stay.
 async function refresh() {
   const response = await request(location.href);
-  const fresh = response && new DOMParser().parseFromString(await response.text(), "text/html");
+  const fresh = response?.ok && new DOMParser().parseFromString(await response.text(), "text/html");
   const page = document.getElementById("page");
-  if (!fresh?.getElementById("page")) return;
+  if (!fresh) return;
   const focused = document.activeElement.id;
   for (const field of page.querySelectorAll("input[id]:not([type]), textarea[id]")) {
     const twin = fresh.getElementById(field.id);
@@ -52,8 +52,8 @@ async function refresh() {
 }
 
 async function submit(form, button) {
-  const { confirm, into } = form.dataset;
-  if (confirm && !(await confirmed(confirm, button.textContent))) return;
+  const { confirm } = form.dataset;
+  if (confirm && !(await confirmed(confirm, button.value || button.textContent))) return;
   const answer = await post(form.getAttribute("action"), new FormData(form, button));
   if (!answer) return;
   if (answer.location) {
@@ -61,11 +61,15 @@ async function submit(form, button) {
     return location.assign(answer.location);
   }
   if (answer.html) {
-    document.getElementById(into).innerHTML = answer.html; // rendered, and escaped, by the server
-    return;
+    const place = document.getElementById(answer.into);
+    place.innerHTML = answer.html; // rendered, and escaped, by the server
+    for (const link of place.querySelectorAll(".prose a")) link.target = "_blank";
+    return place.focus();
   }
   form.reset();
-  form.closest("details[data-closes]")?.removeAttribute("open");
+  const folded = form.closest(".adding, .opening");
+  folded?.removeAttribute("open");
+  folded?.querySelector("summary").focus();
   await refresh();
   tell(answer.notice);
 }

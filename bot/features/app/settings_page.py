@@ -1,0 +1,44 @@
+"""The member's language and time zone."""
+
+from aiohttp import web
+from sqlalchemy import Connection
+
+from bot.access import Principal
+from bot.errors import UserError
+from bot.features.app.addons import Addon, MenuEntry
+from bot.features.app.visits import Visit
+from i18n import LANGUAGES, current_language, speaking, tr, tr_noop
+from memory import people
+from scheduler.zones import find_zone
+
+ICON = "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18zM3 12h18M12 3c-5 5-5 13 0 18 5-5 5-13 0-18z"
+
+settings_page = Addon(menu=MenuEntry(tr_noop("Language and time"), "/settings", ICON, 80))
+
+
+@settings_page.get("/settings")
+async def show(visit: Visit) -> web.Response:
+    return await visit.render("app/settings.html", languages=LANGUAGES)
+
+
+@settings_page.post("/settings")
+async def save(visit: Visit) -> web.Response:
+    language, zone = visit.text("language"), visit.text("timezone").strip()
+    if language not in LANGUAGES:
+        known = ", ".join(LANGUAGES.values())
+        raise UserError(tr("I do not have that language. I have: {languages}.", languages=known))
+    changes = {}
+    if language != current_language():  # or a region, as in de-AT, would be lost
+        changes["language"] = language
+    if zone and zone != visit.person.timezone:
+        changes["timezone"] = find_zone(zone).key
+    for command in changes:
+        visit.require(command)
+
+    def store(db: Connection, actor: Principal) -> None:
+        for scope in actor.person.scopes if changes else ():
+            people.change(db, scope, **changes)
+
+    await visit.perform(store)
+    with speaking(language):
+        return visit.done(tr("Saved."), "/app/settings")

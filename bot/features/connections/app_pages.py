@@ -46,9 +46,7 @@ async def connect(visit: Visit) -> web.Response:
     account, secret = visit.text("account").strip(), visit.text("secret").strip()
     visit.app.intake.check_length(words := f"{account} {secret}".strip())
     draft = connector.parse(words)
-    if (
-        account and secret and draft.secret != secret
-    ):  # a part of it was read as a name, which is kept in clear
+    if account and secret and draft.secret != secret:  # or a part of it would be stored as a name
         raise UserError(tr("Write it like this: {usage}", usage=connector.usage()))
     return await (_save if draft.secret else _ask)(visit, connector, draft)
 

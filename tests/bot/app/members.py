@@ -51,6 +51,10 @@ class Member:
         await until(lambda: self.replies()[before:] and self.house.is_quiet())
         return "\n".join(self.replies()[before:])
 
+    def last(self, table):
+        """The id of the newest row that they made."""
+        return self.house.query(f"select max(id) from {table} where author = :me", me=self.scope)[0][0]
+
     async def page(self, path):
         return (await self.http.get(path)).raise_for_status().text
 
@@ -85,7 +89,7 @@ def client(url, **headers):
 
 @asynccontextmanager
 async def using(house, link, **headers):
-    async with client(link.partition("/app/")[0], **headers) as http:
+    async with client(link_in(link).partition("/app/")[0], **headers) as http:
         (await http.post("/sign-in", data={"code": link})).raise_for_status()
         yield Member(house, http, int(re.search(r'data-account="(\d+)"', (await http.get("/")).text)[1]))
 
@@ -106,9 +110,9 @@ async def chromium(*arguments):
 
 
 @asynccontextmanager
-async def phone(browser, house, name, **options):
+async def phone(browser, house, name="", link="", **options):
     """A tab with its own cookies, at the member's chat. A script error or an alert fails the test."""
-    link = await link_for(house, name)
+    link = link or await link_for(house, name)
     context = await browser.new_context(base_url=link.partition("/app/")[0], **PHONE | options)
     context.set_default_timeout(60_000)
     tab = await context.new_page()

@@ -24,6 +24,7 @@ class Service:
     work: Work
     runs: Runs = Runs.ON_THE_SERVER
     every: float | None = None  # seconds from the end of one run to the next; by default it runs once
+    delay: float | None = None  # in place of `START_DELAY`
 
     async def __call__(self) -> None:
         await self.work()
@@ -38,6 +39,7 @@ def running(services: Iterable[Work], *places: Runs) -> list[Work]:
 
 async def supervise(service: Work) -> None:
     """A service that fails is started again."""
-    await asyncio.sleep(START_DELAY)
+    delay = getattr(service, "delay", None)
+    await asyncio.sleep(START_DELAY if delay is None else delay)
     work = getattr(service, "work", service)
     await keep_running(getattr(getattr(work, "func", work), "__qualname__", "a service"), service)

@@ -50,6 +50,8 @@ class Companions:
 
 
 async def connect(app: App) -> None:
+    if WEB in app.channels:
+        return
     companions = Companions.of(app)
 
     async def keep(address: Address, message: Outgoing, instead_of: str) -> None:

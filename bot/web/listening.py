@@ -17,8 +17,7 @@ log = logging.getLogger(__name__)
 
 
 async def serve(app: App, config: DashboardConfig) -> None:
-    if intake.WEB not in app.channels:
-        await intake.connect(app)
+    await intake.connect(app)
     with await _listen(config) as listener:
         host, port = listener.getsockname()[:2]
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)

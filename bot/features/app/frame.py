@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
-from babel.dates import format_skeleton
 from jinja2 import Environment
 
 from bot import plugins
@@ -16,6 +15,7 @@ from bot.features.app.links import ROOT
 from bot.features.app.visits import Visit
 from bot.web import templating
 from i18n import current_language, tr, tr_plural
+from i18n.formats import day_in_words
 
 STATIC = f"{ROOT}/static"
 SHARED_WITH_DASHBOARD = ("mynah.svg", "connection.js")
@@ -59,7 +59,7 @@ class Frame:
     def _environment(self, folders: list[Path]) -> Environment:
         templates = templating.environment(folders)
         templates.globals |= {"frame": self, "tr": tr, "tr_plural": tr_plural, "language": current_language}
-        templates.globals["moment"] = moment
+        templates.globals |= {"day": day, "clock": clock}
         return templates
 
     def policy(self, origin: str) -> str:
@@ -89,8 +89,10 @@ class Frame:
         return ((name, addon) for name, addon in self.addons if visit.may_use(addon.command))
 
 
-def moment(visit: Visit, time: float, skeleton: str = "yMMMd") -> str:
-    """In the member's zone and language. The skeleton is one of CLDR's."""
-    return format_skeleton(
-        skeleton, datetime.fromtimestamp(time, visit.person.zone), locale=current_language()
-    )
+def day(visit: Visit, time: float) -> str:
+    moment = datetime.fromtimestamp(time, visit.person.zone)
+    return day_in_words(moment, "{0:%a} {0.day} {0:%b %Y}", "yMMMEd")
+
+
+def clock(visit: Visit, time: float) -> str:
+    return f"{datetime.fromtimestamp(time, visit.person.zone):%H:%M}"

@@ -13,7 +13,7 @@ from scheduler.zones import find_zone
 
 ICON = "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18zM3 12h18M12 3c-5 5-5 13 0 18 5-5 5-13 0-18z"
 
-settings_page = Addon(menu=MenuEntry(tr_noop("Language and time"), "/settings", ICON, 80))
+settings_page = Addon(menu=MenuEntry(tr_noop("Settings"), "/settings", ICON, 80))
 
 
 @settings_page.get("/settings")

@@ -27,5 +27,7 @@ def install(app: App) -> None:
     app.events.message.listen(add_instructions)
     app.handlers.add(webhook_turns.WEBHOOK, partial(webhook_turns.answer, app))
     if config.enabled:
+        # At once, since a turn that resumes may need a file that was sent in a web chat.
+        app.services.append(Service(partial(intake.connect, app), delay=0))
         app.services.append(partial(listening.serve, app, config))
         app.services.append(Service(partial(intake.remove_old_results, app.store), every=86_400))

@@ -27,7 +27,7 @@ async def test_files_go_both_ways_and_only_harmless_ones_are_shown_in_place(hous
     sent += [("file", ("notes.txt", text, "text/plain")) for text in (b"rhubarb", b"quince")]
     async with serving(house), signed_in(house, "ben") as ben:
         await ben.ask("Look", sent)
-        seen = json.dumps(house.model.requests[0].body)
+        seen = json.dumps(house.model.requests[0])
         assert all(part in seen for part in ("rhubarb", "quince", "data:image/"))
         files = [
             await ben.http.get(f"/chat/files/{n}")
@@ -47,7 +47,7 @@ async def test_files_go_both_ways_and_only_harmless_ones_are_shown_in_place(hous
 async def test_a_message_that_is_sent_again_after_a_crash_is_answered_once(house):
     house.config["dashboard"] = {"port": 0}
     files = {"file": ("notes.txt", b"rhubarb", "text/plain")}
-    house.model.respond = lambda body: Reply("Noted.")
+    house.model.respond = lambda body: Reply("Rhubarb it is.")
     async with house.serve():
         await address_of(house)
         async with using(house, await link_for(house, "ben")) as ben:
@@ -59,9 +59,9 @@ async def test_a_message_that_is_sent_again_after_a_crash_is_answered_once(house
             await address_of(house)
             (await ben.say("Hello", files, key="a" * 32)).raise_for_status()
             await until(lambda: ben.replies() and house.is_quiet())
-            assert ben.replies() == ["Noted."]
+            assert ben.replies() == ["Rhubarb it is."]
             assert len(house.query("select 1 from posts where from_person")) == 2
-            assert "rhubarb" in json.dumps(house.model.requests[-1].body)
+            assert "rhubarb" in json.dumps(house.model.requests[-1])
 
 
 async def test_all_history_can_be_reached(house):

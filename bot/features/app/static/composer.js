@@ -51,7 +51,9 @@ function unsentPost(message) {
 }
 
 async function showUnsent() {
-  const typed = (await outbox.unsent(account)).filter((message) => !message.pressed || message.refusal);
+  const isShown = ({ key }) => element("posts").querySelector(`[data-key*="${key}"]`);
+  const waiting = await outbox.unsent(account);
+  const typed = waiting.filter((message) => message.refusal || !(message.pressed || isShown(message)));
   element("unsent").replaceChildren(...typed.map(unsentPost));
 }
 
@@ -108,4 +110,5 @@ document.addEventListener("drop", (event) => {
 field.value ||= localStorage.getItem(DRAFT) ?? "";
 if (matchMedia("(pointer: fine)").matches) field.focus();
 outbox.onChange(showUnsent);
+document.addEventListener("mynah:post", ({ detail }) => detail.isNew && showUnsent());
 showUnsent();

@@ -48,7 +48,6 @@ async function refresh() {
   for (const open of page.querySelectorAll("details[id][open]")) fresh.getElementById(open.id)?.toggleAttribute("open", true);
   page.replaceChildren(...fresh.getElementById("page").childNodes);
   (document.getElementById(focused) ?? page).focus({ preventScroll: true });
-  document.dispatchEvent(new Event("mynah:page"));
 }
 
 async function submit(form, button) {
@@ -81,6 +80,11 @@ document.addEventListener("submit", async (event) => {
   if (form.ariaBusy) return;
   form.ariaBusy = "true";
   await submit(form, event.submitter).finally(() => (form.ariaBusy = null));
+});
+
+// Others may have changed a list while the app lay in a pocket.
+document.addEventListener("visibilitychange", () => {
+  if (!document.hidden && document.querySelector("#page[data-live]:not(:has(.adding[open], .opening[open]))")) refresh();
 });
 
 notice.addEventListener("click", () => tell(""));

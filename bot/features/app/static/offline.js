@@ -4,9 +4,11 @@ import { flush } from "./outbox.js";
 
 const CHAT = "/app/";
 const GATEWAY_ERRORS = [502, 503, 504];
+const PATIENCE_MS = 4000;
 
 export function serve(version, files) {
   const name = `mynah-${version}`;
+  let isAway = false;
 
   async function keepChat(response) {
     const cache = await caches.open(name);
@@ -26,14 +28,18 @@ export function serve(version, files) {
   }
 
   // The server's answer comes first, so that a page never runs with the scripts of an older version.
+  // Away from home a request may hang and not fail, so the chat waits only so long, and its files not at all.
   async function answer(event, path) {
-    const response = await fetch(event.request).catch(() => Response.error());
-    if (response.type !== "error" && !GATEWAY_ERRORS.includes(response.status)) {
-      if (path === CHAT) event.waitUntil(keepChat(response.clone()));
-      return response;
-    }
-    if (path !== CHAT && !files.includes(path)) return Response.redirect(CHAT);
-    return (await caches.match(path)) ?? response;
+    const isFile = files.includes(path);
+    const kept = await caches.match(path);
+    if (kept && isFile && isAway) return kept;
+    const fetching = fetch(event.request).catch(() => null);
+    const giveUp = kept ? [new Promise((resolve) => setTimeout(resolve, PATIENCE_MS))] : [];
+    const response = await Promise.race([fetching, ...giveUp]);
+    isAway = !response || GATEWAY_ERRORS.includes(response.status);
+    if (isAway) return kept ?? (isFile || path === CHAT ? (response ?? Response.error()) : Response.redirect(CHAT));
+    if (path === CHAT) event.waitUntil(keepChat(response.clone()));
+    return response;
   }
 
   addEventListener("install", (event) => event.waitUntil(install()));

@@ -59,7 +59,7 @@ class Frame:
     def _environment(self, folders: list[Path]) -> Environment:
         templates = templating.environment(folders)
         templates.globals |= {"frame": self, "tr": tr, "tr_plural": tr_plural, "language": current_language}
-        templates.globals |= {"day": day, "clock": clock}
+        templates.globals |= {"moment": moment, "clock": clock}
         return templates
 
     def policy(self, origin: str) -> str:
@@ -89,9 +89,9 @@ class Frame:
         return ((name, addon) for name, addon in self.addons if visit.may_use(addon.command))
 
 
-def day(visit: Visit, time: float) -> str:
-    moment = datetime.fromtimestamp(time, visit.person.zone)
-    return day_in_words(moment, "{0:%a} {0.day} {0:%b %Y}", "yMMMEd")
+def moment(visit: Visit, time: float) -> str:
+    day = datetime.fromtimestamp(time, visit.person.zone)
+    return day_in_words(day, "{0:%a} {0.day} {0:%b %Y}", "yMMMEd")
 
 
 def clock(visit: Visit, time: float) -> str:

@@ -1,7 +1,6 @@
 """The visible messages of the web chat and the API, which have no platform to keep them."""
 
 import time
-from collections.abc import Collection
 
 from msgspec import Struct, field
 from sqlalchemy import Column, Connection, Double, Index, Table, Text, delete, insert, select, update
@@ -54,10 +53,6 @@ def edit(db: Connection, key: str, post: Post) -> bool:
     editing = update(posts).filter_by(key=key, address=post.address, from_person=False)
     post.id = db.scalar(editing.values(text=post.text, buttons=post.buttons).returning(posts.c.id)) or 0
     return bool(post.id)
-
-
-def numbered(db: Connection, address: str, ids: Collection[int]) -> list[Post]:
-    return fetch(db, Post, select(posts).where(posts.c.address == address, posts.c.id.in_(ids)))
 
 
 def get(db: Connection, post: int) -> Post | None:

@@ -9,7 +9,7 @@ import traceback
 from collections import Counter
 
 from tests.privacy.accounts import running_servers
-from tests.privacy.life import STEPS, Life, has_accounts
+from tests.privacy.life import STEPS, Life, has_accounts, has_app
 
 
 async def main(servers):
@@ -24,7 +24,7 @@ async def main(servers):
     began = time.monotonic()
     for seed, taken in enumerate(range(0, options.steps, STEPS), options.seed):
         try:
-            await Life(seed, tally, servers if has_accounts(seed) else None).live(
+            await Life(seed, tally, servers if has_accounts(seed) else None, has_app(seed)).live(
                 min(STEPS, options.steps - taken)
             )
         except Exception as error:

@@ -17,7 +17,7 @@ from agent.models import budget
 from bot.gateway.pacing import Bucket
 from memory.sqlite import connections
 from tests.harness import House
-from tests.privacy import accounts, parrot
+from tests.privacy import accounts, parrot, phones
 from tests.privacy.actions import ACTIONS, NotNow
 from tests.privacy.files import Files
 from tests.privacy.oracle import CAPS, ORDER, Oracle, Scene, words_in
@@ -72,10 +72,15 @@ def has_accounts(seed):
     return seed % 4 == 3
 
 
+def has_app(seed):
+    return seed % 4 == 1
+
+
 class Life:
-    def __init__(self, seed, tally, servers=None):
+    def __init__(self, seed, tally, servers=None, with_app=False):
         """With the `servers` of `accounts.running_servers`, people connect their own accounts too."""
         self.accounts = servers and accounts.Accounts(self, servers)
+        self.phones = phones.Phones(self) if with_app else None
         self.in_accounts = set()  # the words that a forgetting leaves in their account
         self.seed = seed
         self.rng = random.Random(seed)
@@ -127,11 +132,15 @@ class Life:
         self.house.config |= {"budget": CAPS, "jobs": {"timezone": "UTC"}}
         if self.accounts:
             await self.accounts.set_up(stack)
+        if self.phones:
+            await self.phones.set_up(stack)
         self._serving = await stack.enter_async_context(AsyncExitStack())
         await self._start()
 
     async def _start(self):
         await self._serving.enter_async_context(self.house.app(lambda app: setattr(self, "app", app)))
+        if self.phones:
+            await self.phones.serve()
 
     async def _step(self):
         self.clock.shift(STEP_SECONDS)
@@ -142,7 +151,9 @@ class Life:
             self.oracle.check_file(name, words)
 
     async def _act(self):
-        weights = ACTIONS | (accounts.ACTIONS if self.accounts else {})
+        weights = (
+            ACTIONS | (accounts.ACTIONS if self.accounts else {}) | (phones.ACTIONS if self.phones else {})
+        )
         while True:
             [action] = self.rng.choices(list(weights), weights.values())
             with suppress(NotNow):

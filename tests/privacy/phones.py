@@ -1,17 +1,15 @@
 """What people do in the app. To the oracle it is their account's direct chat."""
 
-import asyncio
 import re
 import secrets
-
-import httpx
 
 from bot.features.app.site import Site
 from bot.web import listening
 from bot.web.config import DashboardConfig
 from tests.bot.app.members import client, link_in
-from tests.privacy.actions import NotNow, action, text_of, words_said
+from tests.privacy.actions import NotNow, action, text_of
 from tests.privacy.oracle import HOUSEHOLD, Objection, Scene, words_in
+from tests.support import until
 
 ACTIONS = {}
 
@@ -25,14 +23,12 @@ class Phones:
         self.pages = []
 
     async def set_up(self, stack):
-        self.life.house.config["dashboard"] = {"port": 0}
         self._http = await stack.enter_async_context(client("http://127.0.0.1"))
 
     async def serve(self):
         app = self.life.app
         app.tasks.spawn(listening.serve(app, DashboardConfig(port=0)))
-        while not (url := listening.url_of(app.config)):
-            await asyncio.sleep(0.005)
+        url = await until(lambda: listening.url_of(app.config))
         self._http.base_url, self._http.headers["Origin"] = f"{url}/app", url
         self.pages = self.pages or [one.menu.path for _, one in Site(app).frame.addons if one.menu]
 
@@ -52,7 +48,9 @@ class Phones:
         life = self.life
         if life.will_crash:
             raise NotNow
-        who = life.rng.choice([one for one in life.oracle.roles if life.oracle.is_member(one) or one in self.cookies])
+        who = life.rng.choice(
+            [one for one in life.oracle.roles if life.oracle.is_member(one) or one in self.cookies]
+        )
         if life.oracle.is_member(who) and (await self.request(who, "/more")).status_code == 401:
             link = link_in(text_of(await life.say(who, who, "/app")))
             [self.cookies[who]] = (await self.request(who, "/sign-in", {"code": link})).cookies.values()
@@ -83,7 +81,9 @@ async def talk_in_the_app(life):
     file = {"file": ("notes.txt", life.phrase(who, who, outside=True).encode())}
     fields = {"text": text, "key": secrets.token_hex(16)}
     await life.phones.submit(who, "/chat", fields, files=file if life.rng.random() < 0.2 else None)
-    while denial := re.findall(r'data-say=\\"(/answer [^"\\]+)\\">Deny', (await life.phones.read_chat(who)).text):
+    while denial := re.findall(
+        r'data-say=\\"(/answer [^"\\]+)\\">Deny', (await life.phones.read_chat(who)).text
+    ):
         fields = {"text": denial[-1], "key": secrets.token_hex(16), "pressed": "button"}
         await life.phones.submit(who, "/chat", fields)
 
@@ -134,7 +134,7 @@ async def remember_and_forget_in_the_app(life):
             life.oracle.forget(word, [])
 
 
-@action(0.7, ACTIONS)
+@action(2, ACTIONS)
 async def erase_in_the_app(life):
     who = await life.phones.of_anyone()
     account = re.search(r'data-account="(\d+)"', (await life.phones.request(who, "/data")).text)

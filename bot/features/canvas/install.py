@@ -11,7 +11,7 @@ def _address(app: App, config: DashboardConfig, context: TurnContext) -> str:
     """Without `url`, a link would lead a phone to itself. Only the app's own chat can then open one."""
     if not (config.url or context.turn.address.startswith(f"{intake.WEB}:")):
         return ""
-    server = listening.url_of(app)
+    server = listening.url_of(app.config)
     return server and f"{server}/app/canvas"
 
 

@@ -29,11 +29,17 @@ async def connections(member, words):
     )
 
 
+async def canvas(member, words):
+    member.house.model.script(Reply(calls=[("show_canvas", {"title": words[:60], "html": words})]), "Shown.")
+    await member.ask("Show it on a canvas")
+    assert member.last("canvases")
+
+
 async def export(member, words):
     (await member.http.post("/data/export")).raise_for_status()
 
 
-FILLERS = [chat, lists, reminders, memory, connections, export]
+FILLERS = [chat, lists, reminders, memory, connections, canvas, export]
 
 
 async def fill(member, words):

@@ -19,7 +19,8 @@ HOSTILE = "zebrafinch \"'></textarea><img src=x class=injected>{{7*7}}" + "W" * 
 # What a phone cannot show, a finger cannot hit, an eye cannot read, or a screen reader cannot name.
 FAULTS = """() => {
   for (const folded of document.querySelectorAll("details")) folded.open = true;
-  const shown = [...document.querySelectorAll("main *, nav *")].filter((one) => one.checkVisibility() && !one.closest(".unseen"));
+  const shown = [...document.querySelectorAll("main *, nav *")]
+    .filter((one) => one.checkVisibility() && !one.closest(".unseen"));
   const light = (colour) => {
     const [r, g, b] = colour.match(/[\\d.]+/g).map((part) => (colour.startsWith("rgb") ? part / 255 : +part));
     return [r, g, b].map((c) => (c <= 0.04045 ? c / 12.92 : ((c + 0.055) / 1.055) ** 2.4))
@@ -35,7 +36,8 @@ FAULTS = """() => {
     const hasText = [...one.childNodes].some((node) => node.nodeType === 3 && node.data.trim());
     const pair = [light(getComputedStyle(one).color), light(behind(one))];
     const isControl = one.matches("button, input, select, textarea, summary, nav a");
-    const name = one.ariaLabel || one.labels?.[0]?.innerText || (!one.matches("textarea, select") && one.innerText);
+    const name = one.ariaLabel || one.labels?.[0]?.innerText
+      || (!one.matches("textarea, select") && one.innerText);
     if (box.right > innerWidth + 1) faults.push(["too wide", one.outerHTML]);
     if (hasText && Math.max(...pair) / Math.min(...pair) < 4.5) faults.push(["faint", one.outerHTML]);
     if (isControl && box.height < 40) faults.push(["too small", one.outerHTML]);

@@ -28,7 +28,10 @@ def filled(path, numbers):
 async def call(http, method, path, fields):
     """The status and the body. Of a stream, the first event."""
     body = b""
-    async with http.stream(method, path, **{"params" if method == "GET" else "data": fields}) as response:
+    headers = {"Sec-Fetch-Dest": "iframe"}  # without which a canvas is shown to nobody
+    async with http.stream(
+        method, path, headers=headers, **{"params" if method == "GET" else "data": fields}
+    ) as response:
         async for chunk in response.aiter_bytes():
             body += chunk
             if "event-stream" in response.headers.get("Content-Type", "") and b"\n\n" in body:
@@ -78,7 +81,15 @@ async def test_each_route_refuses_the_signed_out_the_blocked_and_other_sites(hou
 async def test_no_route_shows_or_changes_another_persons_data_even_for_an_admin(house):
     async with serving(house) as web, signed_in(house, "ben") as ben, signed_in(house, "ann") as ann:
         await sample.fill(ben, PRIVATE)
-        for path in ("/lists", "/reminders", "/memory", "/connections", "/chat/events", "/chat/files/1"):
+        for path in (
+            "/lists",
+            "/reminders",
+            "/memory",
+            "/connections",
+            "/chat/events",
+            "/chat/files/1",
+            "/canvas",
+        ):
             assert PRIVATE in (await call(ben.http, "GET", path, {}))[1].lower(), path
         before = await web.app.store.read(stored, ben.scope)
         [own_device] = [

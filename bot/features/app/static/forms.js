@@ -48,6 +48,7 @@ async function refresh() {
   for (const open of page.querySelectorAll("details[id][open]")) fresh.getElementById(open.id)?.toggleAttribute("open", true);
   page.replaceChildren(...fresh.getElementById("page").childNodes);
   (document.getElementById(focused) ?? page).focus({ preventScroll: true });
+  document.dispatchEvent(new Event("mynah:page"));
 }
 
 async function submit(form, button) {

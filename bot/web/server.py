@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import socket
+from collections.abc import Callable
 from functools import cache, partial
 
 from aiohttp import web
@@ -29,7 +30,7 @@ HEADERS = {
 
 
 async def run(app: App, config: DashboardConfig, listener: socket.socket) -> None:
-    sites = {"": partial(_load_dashboard, app, config), **mounts(app)}
+    sites: dict[str, Callable[[], Handler]] = {"": partial(_load_dashboard, app, config), **mounts(app)}
 
     @cache
     def loading(name: str) -> asyncio.Future[Handler]:

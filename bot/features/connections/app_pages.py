@@ -33,7 +33,7 @@ async def show(visit: Visit) -> web.Response:
         "connections/connections.html",
         connections=await visit.read(_listed),
         connectors={kind: known[kind] for kind in (*KINDS, *known) if kind in known},
-        label=lambda kind: tr(KINDS.get(kind, kind)),
+        label=lambda kind: tr(KINDS[kind]) if kind in KINDS else kind,
         awaited=awaited,
     )
 

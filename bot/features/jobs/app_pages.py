@@ -26,7 +26,11 @@ from scheduler.phrases import Found
 from scheduler.zones import ZoneNeeded
 
 ICON = "M6 9a6 6 0 0 1 12 0c0 6 2.5 8 2.5 8h-17S6 15 6 9zM10 20.5a2.3 2.3 0 0 0 4 0"
-ANSWERS = {"done": reminders.confirm, "snooze": reminders.snooze, "decline": reminders.decline}
+ANSWERS: dict[str, Callable[[Connection, Principal, int], str]] = {
+    "done": reminders.confirm,
+    "snooze": reminders.snooze,
+    "decline": reminders.decline,
+}
 
 addon = Addon(command="jobs", menu=MenuEntry(tr_noop("Reminders"), "/reminders", ICON, 20))
 
@@ -50,16 +54,11 @@ async def add(visit: Visit) -> web.Response:
         raise UserError(tr("What should I remind you of?"))
     visit.app.intake.check_length(text)
     found, here = _when(visit, phrases.find), str(visit.address)
+    fields = {"schedule": found.phrase, "zone": found.schedule.zone, "text": text, "typed": True}
+    fields |= {"origin": here, "address": here}
+    limit = visit.app.settings("jobs", JobsConfig).per_chat
     job = await visit.perform(
-        service.add,
-        service.MESSAGE,
-        limit=visit.app.settings("jobs", JobsConfig).per_chat,
-        schedule=found.phrase,
-        zone=found.schedule.zone,
-        text=text,
-        typed=True,
-        origin=here,
-        address=here,
+        lambda db, actor: service.add(db, actor, service.MESSAGE, limit=limit, **fields)
     )
     return visit.done(display.describe(job))
 

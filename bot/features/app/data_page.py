@@ -1,4 +1,4 @@
-"""Export and erasure in the members' app."""
+"""Export and erasure."""
 
 import asyncio
 import secrets
@@ -10,7 +10,8 @@ from sqlalchemy import Connection
 
 from bot.access import Principal
 from bot.errors import UserError
-from bot.features.app.service import Addon, MenuEntry, Visit
+from bot.features.app.addons import Addon, MenuEntry
+from bot.features.app.visits import Visit
 from bot.features.personal_data import service
 from bot.web import intake
 from bot.web.api.requests import json_response
@@ -22,29 +23,29 @@ from memory.inbox import Turn
 
 ICON = "M12 3l8 3v6c0 5-3.5 8-8 9-4.5-1-8-4-8-9V6z"
 
-addon = Addon(menu=MenuEntry(tr_noop("Your data"), "/data", ICON, 90))
+data_page = Addon(menu=MenuEntry(tr_noop("Your data"), "/data", ICON, 90))
 
 
-@addon.get("/data")
+@data_page.get("/data")
 async def show(visit: Visit) -> web.Response:
-    return await visit.render("personal_data/data.html")
+    return await visit.render("app/data.html")
 
 
-@addon.post("/data/export")
+@data_page.post("/data/export")
 async def export(visit: Visit) -> web.Response:
     target = await asyncio.to_thread(service.export_path, visit.app.home, visit.actor.id)
     await service.export(visit.app, visit.actor, visit.person, target)
-    return json_response({"html": visit.html("personal_data/ready.html"), "into": "export"})
+    return json_response({"html": visit.html("app/export.html"), "into": "export"})
 
 
-@addon.get("/data/export")
+@data_page.get("/data/export")
 async def download(visit: Visit) -> web.StreamResponse:
     if not (latest := await asyncio.to_thread(service.latest_export, visit.app.home, visit.actor.id)):
         raise Missing(tr("That file is no longer kept."))
     return web.FileResponse(latest, headers={"Content-Disposition": f"attachment; filename={latest.name}"})
 
 
-@addon.post("/data/erase")
+@data_page.post("/data/erase")
 async def erase(visit: Visit) -> web.Response:
     """It is the command's own turn, so it is carried through after a crash, or if the browser leaves."""
 

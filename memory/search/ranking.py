@@ -120,7 +120,7 @@ class Ranking:
         self, db: Connection, since: Mapping[int, float], only: Filter, pool: int, limit: int
     ) -> list[Hit]:
         weights = BY_BOTH if self._vector else BY_WORDS
-        signals = self._signals(db, since, only, pool)
+        signals = self.signals(db, since, only, pool)
         scored = sorted(
             ((sum(map(mul, weights, found)), key) for key, found in signals.items()), reverse=True
         )
@@ -129,7 +129,10 @@ class Ranking:
             for score, key in scored[:limit]
         ]
 
-    def _signals(
+    def message(self, key: int) -> Message:
+        return self._read[key].message
+
+    def signals(
         self, db: Connection, since: Mapping[int, float], only: Filter, pool: int
     ) -> dict[int, Signals]:
         keys = self._candidates(db, since, only, pool)

@@ -115,7 +115,7 @@ class Visitor:
 
     async def chat(self) -> httpx.Response:
         [(last,)] = self.house.query("select coalesce(max(id), 0) from posts")
-        async with self.http.stream("GET", f"/chat/events?after={last}") as events:
+        async with self.http.stream("GET", f"/chat/events?first={last + 1}") as events:
             sent = await self.http.post("/chat", data={"text": "Hello", "key": secrets.token_hex(16)})
             async for line in events.aiter_lines():
                 if "post prose" in line:

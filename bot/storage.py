@@ -70,13 +70,20 @@ def open_store(config: Config, *, accepting: bool = False) -> Store:
 
 
 def open_postgres(url: str, if_empty: Callable[[], None] = lambda: None) -> Store:
-    try:
+    with postgres_extra():
         from memory.postgres.store import PostgresStore
+    return PostgresStore.connect(url, if_empty)
+
+
+@contextmanager
+def postgres_extra() -> Iterator[None]:
+    """Around the first import of what needs it."""
+    try:
+        yield
     except ModuleNotFoundError as error:
         raise ConfigError(
             f"PostgreSQL needs {error.name}: run pip install '.[postgres]' in Mynah's checkout"
         ) from None
-    return PostgresStore.connect(url, if_empty)
 
 
 def prepare_tables(store: Store, plugins: Iterable[Extension]) -> None:

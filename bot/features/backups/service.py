@@ -24,6 +24,7 @@ from msgspec import Struct
 from agent.shares.space import CheckedFile, DiskUsage, keep_reserve, space_at
 from bot.config import Config
 from bot.errors import UserError
+from bot.features.database import service as database
 from bot.recovery.merging import folder_for_replaced, merge_ledger
 from bot.storage import RESTORING, alone_in, database_url
 from memory import ledger, migrations, scratch
@@ -196,10 +197,8 @@ class _Packer:
 
     def _add_postgres(self, url: str) -> None:
         """As a SQLite file, so that an archive needs no tool of the server's, and suits both databases."""
-        from memory.postgres import snapshots
-
         copy = self._scratch / "snapshot"
-        snapshots.snapshot(url, copy, lambda size: self._keep_reserve(DiskUsage(size, 1)))
+        database.snapshot(url, copy, lambda size: self._keep_reserve(DiskUsage(size, 1)))
         self._move_in(copy, DATABASE)
 
     def _keep_reserve(self, needed: DiskUsage) -> None:

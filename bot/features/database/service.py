@@ -1,5 +1,6 @@
-"""Moving a home's mynah.db to PostgreSQL."""
+"""Moving a home's mynah.db to PostgreSQL, and copying it back out."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from msgspec import Struct
@@ -8,7 +9,7 @@ from bot.config import Config
 from bot.errors import UserError
 from bot.recovery import matching
 from bot.recovery.merging import folder_for_replaced
-from bot.storage import alone_in, database_url, open_postgres
+from bot.storage import alone_in, database_url, open_postgres, postgres_extra
 from memory import scratch
 from memory.sqlite import files
 from memory.store import Store
@@ -47,9 +48,14 @@ def move(config: Config, *, replace: bool, keep_file: bool = True, aside: Path |
     return Move(counts, replaced)
 
 
-def _set_aside(home: Path, url: str, aside: Path | None) -> Path:
-    from memory.postgres.snapshots import snapshot
+def snapshot(url: str, path: Path, check_room: Callable[[int], object] = lambda _: None) -> None:
+    """Copy a PostgreSQL database to a new SQLite file. `check_room` is told about how large it will be."""
+    with postgres_extra():
+        from bot.features.database import snapshots
+    snapshots.snapshot(url, path, check_room)
 
+
+def _set_aside(home: Path, url: str, aside: Path | None) -> Path:
     if not aside or (aside / files.NAME).exists():
         aside = folder_for_replaced(home)
     with scratch.folder(home, aside) as folder:

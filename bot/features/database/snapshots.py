@@ -14,8 +14,7 @@ from memory.sqlite import connections as sqlite
 from memory.store import Store
 
 
-def snapshot(url: str, path: Path, check_room: Callable[[int], object] = lambda _: None) -> None:
-    """`check_room` is told about how many bytes it takes, and may raise."""
+def snapshot(url: str, path: Path, check_room: Callable[[int], object]) -> None:
     engine = connections.connect(connections.conninfo(url))
     try:
         with engine.connect() as source:

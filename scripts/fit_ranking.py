@@ -26,7 +26,8 @@ from memory.search.ranking import Ranking, Signals
 CASES = Path(__file__).with_name("recall_cases.txt")
 FOLDS = 5
 PENALTY = 0.3  # on the squares of the weights
-FIXED = {"verbatim": 2.0}  # by judgement: no question has it
+# By judgement: no question is verbatim, and in none of the sets was the same thing asked before.
+FIXED = {"verbatim": 2.0, "question": -0.3}
 
 
 class Example(NamedTuple):
@@ -58,7 +59,9 @@ async def candidates(searcher, question):
     found = {}
 
     def record(ranking, *arguments):
-        found.update((ranking.message(key).source_id, row) for key, row in signals(ranking, *arguments).items())
+        found.update(
+            (ranking.message(key).source_id, row) for key, row in signals(ranking, *arguments).items()
+        )
         return {}
 
     signals = Ranking.signals
@@ -120,7 +123,9 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         for name, histories in sets.items():
             for number, history in enumerate(histories):
-                found = asyncio.run(examples_of(history, (options.keep or Path(scratch)) / f"{name}-{number}"))
+                found = asyncio.run(
+                    examples_of(history, (options.keep or Path(scratch)) / f"{name}-{number}")
+                )
                 for kept, pairs in zip(examples.values(), found, strict=True):
                     kept += [Example(name, number % FOLDS, *pair) for pair in pairs]
     for name, kept in examples.items():

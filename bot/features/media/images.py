@@ -3,7 +3,10 @@
 import io
 import math
 import secrets
+import subprocess
+import sys
 import threading
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 
@@ -23,6 +26,8 @@ MOST_PIXELS_OF = {
 MOST_ON_A_SIDE = 65_535
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
 DAMAGE = (OSError, ValueError, SyntaxError, RuntimeError, EOFError, TypeError)
+HEIC_SECONDS = 120
+REFUSED = 3  # the exit status of `heic.py` when its output is the reason
 TILE = 256  # pixels of the reduced image
 ORIENTATION = ExifTags.Base.Orientation
 _one_at_a_time = threading.Lock()  # a small file can unpack to hundreds of megabytes
@@ -40,10 +45,20 @@ def count_pages(content: bytes) -> int:
 
 
 def save_for_model(content: bytes, folder: Path, page: int = 0) -> Path:
+    with _one_at_a_time:
+        jpeg = _from_heic(content) if content[4:8] == b"ftyp" else as_jpeg(content, page)
+    path = folder / f"{secrets.token_hex(8)}.jpg"
+    with room_for(folder, len(jpeg)):
+        folder.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(jpeg)
+    return path
+
+
+def as_jpeg(content: bytes, page: int = 0, formats: tuple[str, ...] = FORMATS) -> bytes:
     """The copy is upright, and has none of the original's metadata, such as where it was taken."""
     most = MOST_PIXELS
     try:
-        with _one_at_a_time, Image.open(io.BytesIO(content), formats=_formats(content)) as image:
+        with Image.open(io.BytesIO(content), formats=formats) as image:
             if page:
                 image.seek(page)
             scale = min(1, LONGEST_SIDE / max(image.size))
@@ -64,26 +79,25 @@ def save_for_model(content: bytes, folder: Path, page: int = 0) -> Path:
     except Image.DecompressionBombError:
         raise MediaError(english("it has more than {most} megapixels", most=most // 10**6)) from None
     except DAMAGE:
-        raise MediaError(
-            english("it is damaged, or not one of {formats}, HEIC", formats=", ".join(FORMATS))
-        ) from None
+        raise _damaged() from None
     small.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
     ImageOps.exif_transpose(small).save(copy := io.BytesIO(), "JPEG", quality=88)
-    path = folder / f"{secrets.token_hex(8)}.jpg"
-    with room_for(folder, copy.tell()):
-        folder.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(copy.getvalue())
-    return path
+    return copy.getvalue()
 
 
-def _formats(content: bytes) -> tuple[str, ...]:
-    """HEIC's decoder is large, so it is loaded only for a file in its container."""
-    if content[4:8] != b"ftyp":
-        return FORMATS
-    import pillow_heif
+def _from_heic(content: bytes) -> bytes:
+    program = [sys.executable, "-P", str(Path(__file__).with_name("heic.py"))]
+    with suppress(subprocess.TimeoutExpired):
+        done = subprocess.run(program, input=content, stdout=subprocess.PIPE, timeout=HEIC_SECONDS)
+        if done.returncode == 0:
+            return done.stdout
+        if done.returncode == REFUSED:
+            raise MediaError(done.stdout.decode())
+    raise _damaged()
 
-    pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
-    return ("HEIF", *FORMATS)
+
+def _damaged() -> MediaError:
+    return MediaError(english("it is damaged, or not one of {formats}, HEIC", formats=", ".join(FORMATS)))
 
 
 def _reduced(image: Image.Image) -> Image.Image:

@@ -1,5 +1,6 @@
 """The Discord channel: previews are edits, and a nonce makes each send safe to repeat."""
 
+import base64
 import hashlib
 import re
 import time
@@ -12,6 +13,7 @@ from typing import Any
 import discord
 import msgspec
 
+from adapters import opus
 from adapters.channel import Channel, Host, Limits, Outgoing, Pace, Preview, Refused
 from adapters.discord import past
 from adapters.discord.api import Api, Gone
@@ -35,6 +37,7 @@ _LIMITS = Limits(
 )
 # Discord would fetch any address that the model writes, with whatever private text is in it.
 _NO_EMBEDS = 4
+_VOICE_MESSAGE = 1 << 13
 _NEEDED = discord.Permissions(
     view_channel=True,
     send_messages=True,
@@ -46,6 +49,8 @@ _MESSAGE_CONTENT_FLAGS = 0b11 << 18  # granted to a verified bot, or switched on
 
 
 class DiscordChannel(Channel):
+    sends_voice = True
+
     def __init__(self, name: str, config: DiscordConfig, folder: Path) -> None:
         super().__init__(name, config, folder)
         self._api = Api(name, config.token, config.api_url)
@@ -66,6 +71,9 @@ class DiscordChannel(Channel):
 
     async def send(self, address: Address, message: Outgoing) -> str:
         body = _with_buttons(message)
+        if message.file and message.voice:
+            with suppress(Refused):  # a server can forbid them, and a plain file plays too
+                return await self._send_voice(address, message.file, message.key)
         if message.file:
             return await self._send_file(address, message.file, body | _nonce(message.key))
         return await self._show(address, message.key, body, message.replaces)
@@ -163,11 +171,18 @@ class DiscordChannel(Channel):
             return await self._show(address, key, body, sent["id"])
         return str(sent["id"])
 
-    async def _send_file(self, address: Address, path: Path, body: dict[str, Any]) -> str:
+    async def _send_voice(self, address: Address, path: Path, key: str) -> str:
+        sound = await read_upload(path, MAX_FILE_BYTES)
+        bars = base64.b64encode(opus.waveform(sound)).decode()
+        about = {"id": 0, "filename": path.name, "duration_secs": opus.seconds(sound), "waveform": bars}
+        body = {"flags": _VOICE_MESSAGE, "attachments": [about]} | _nonce(key)
+        return await self._send_file(address, path, body, content_type=opus.MEDIA_TYPE)
+
+    async def _send_file(self, address: Address, path: Path, body: dict[str, Any], **part: str) -> str:
         name = re.sub(r'["\\\x00-\x1f]', "_", path.name)  # the library puts it in a header unquoted
         form = [
             {"name": "payload_json", "value": msgspec.json.encode(body).decode()},
-            {"name": "files[0]", "value": await read_upload(path, MAX_FILE_BYTES), "filename": name},
+            {"name": "files[0]", "value": await read_upload(path, MAX_FILE_BYTES), "filename": name, **part},
         ]
         return str((await self._api.call("POST", "/messages", channel=_target(address), form=form))["id"])
 

@@ -12,6 +12,7 @@ import msgspec
 from nio import EncryptionError
 from nio.crypto.attachments import decrypt_attachment, encrypt_attachment
 
+from adapters import opus
 from adapters.channel import (
     Button,
     Channel,
@@ -48,6 +49,7 @@ _UNKNOWN = Page("")
 
 class MatrixChannel(Channel):
     config: MatrixConfig
+    sends_voice = True
 
     def __init__(self, name: str, config: MatrixConfig, folder: Path) -> None:
         super().__init__(name, config, folder)
@@ -113,7 +115,8 @@ class MatrixChannel(Channel):
         if message.buttons:
             sent = await self._send_buttons(room, place, message)
         elif message.file:
-            sent = await device.send(room, await self._upload(room, message.file) | place, message.key)
+            content = await self._upload(room, message.file, message.voice)
+            sent = await device.send(room, content | place, message.key)
         elif message.replaces and not has_moved and (showing or await device.fetch(room, message.replaces)):
             if showing != message.page:
                 await device.send(room, _edit(message.replaces, message.page), message.key)
@@ -174,7 +177,7 @@ class MatrixChannel(Channel):
                 await self._device.send(room, reaction, f"{message.key}-{number}", "m.reaction")
         return sent
 
-    async def _upload(self, room: str, path: Path) -> Json:
+    async def _upload(self, room: str, path: Path, voice: bool) -> Json:
         device = self._device
         if room not in device.rooms:
             raise Refused(f"Mynah is not in the room {room}; invite it")
@@ -189,6 +192,8 @@ class MatrixChannel(Channel):
             "info": {"mimetype": media_type, "size": len(data)},
             "m.mentions": {},
         }
+        if voice:
+            content |= _voice_note(data)
         if not device.rooms[room].encrypted:
             return content | {"url": await device.api.upload(data, media_type)}
         sealed, keys = await asyncio.to_thread(encrypt_attachment, data)
@@ -327,3 +332,14 @@ def _in(thread: str) -> Json:
         return {}
     fallback = {"is_falling_back": True, "m.in_reply_to": {"event_id": thread}}
     return {"m.relates_to": {"rel_type": "m.thread", "event_id": thread} | fallback}
+
+
+def _voice_note(sound: bytes) -> Json:
+    """The keys of MSC3245, by which clients tell a voice note from a piece of music."""
+    length = round(1000 * opus.seconds(sound))
+    return {
+        "msgtype": "m.audio",
+        "info": {"mimetype": opus.MEDIA_TYPE, "size": len(sound), "duration": length},
+        "org.matrix.msc1767.audio": {"duration": length, "waveform": [4 * n for n in opus.waveform(sound)]},
+        "org.matrix.msc3245.voice": {},
+    }

@@ -45,6 +45,7 @@ _CLOCK_SLACK = 600  # seconds by which this machine's clock may be ahead of Slac
 class SlackChannel(Channel):
     config: SlackConfig
     checks_senders = True
+    sends_voice = True  # as a file, which gets a player: a bot cannot record a clip
 
     def __init__(self, name: str, config: SlackConfig, folder: Path) -> None:
         super().__init__(name, config, folder)

@@ -1,5 +1,6 @@
 """The Telegram channel: drafts in direct chats, edits in groups, and text with entities."""
 
+import math
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,6 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 from telegram import InputFile
 
+from adapters import opus
 from adapters.channel import Button, Channel, Host, Limits, Outgoing, Pace, Preview, Refused
 from adapters.envelope import Address, Attachment
 from adapters.files import read_upload, refuse_if_over
@@ -37,6 +39,8 @@ _NO_LINK_PREVIEW = {"link_preview_options": {"is_disabled": True}}
 
 
 class TelegramChannel(Channel):
+    sends_voice = True
+
     def __init__(self, name: str, config: TelegramConfig, folder: Path) -> None:
         super().__init__(name, config, folder)
         self._api = Api(name, config.token, config.api_url)
@@ -59,7 +63,7 @@ class TelegramChannel(Channel):
     async def send(self, address: Address, message: Outgoing) -> str:
         markup = _keyboard(message.buttons)
         if message.file:
-            return await self._send_file(address, message.file, markup)
+            return await self._send_file(address, message.file, markup, message.voice)
         return await self._show(address, message.page, message.replaces, markup, message.answers)
 
     async def edit(self, address: Address, message_id: str, message: Outgoing) -> None:
@@ -152,10 +156,15 @@ class TelegramChannel(Channel):
         text = spelt if utf16_length(spelt) <= MAX_LENGTH else page.text
         return await self._call(method, address, text=text, **options)
 
-    async def _send_file(self, address: Address, path: Path, markup: Any) -> str:
+    async def _send_file(self, address: Address, path: Path, markup: Any, voice: bool) -> str:
         content = await read_upload(path, MAX_FILE_BYTES)
         file = InputFile(content, filename=path.name)
         options = {"wait": UPLOAD_TIMEOUT, "reply_markup": markup, **_topic(address)}
+        if voice:
+            with suppress(Refused):  # a person can turn voice notes away, and still gets files
+                length = math.ceil(opus.seconds(content))
+                sent = await self._call("sendVoice", address, voice=file, duration=length, **options)
+                return str(sent["message_id"])
         if path.suffix.lower() in (".jpg", ".jpeg", ".png", ".webp") and len(content) <= MAX_PHOTO_BYTES:
             with suppress(Refused):  # too long, too thin, or not a picture after all
                 return str((await self._call("sendPhoto", address, photo=file, **options))["message_id"])

@@ -1,6 +1,7 @@
 """A REST API and a gateway that are as strict as Discord's documents."""
 
 import asyncio
+import base64
 import json
 import math
 import mimetypes
@@ -17,6 +18,7 @@ from tests.servers.platform import PlatformServer, Shown
 STYLES = {"strong_open": "bold", "em_open": "italic", "s_open": "strike", "code_inline": "code"}
 STYLES |= {"fence": "block", "link_open": "link", "blockquote_open": "quote", "heading_open": "heading"}
 MARKDOWN = MarkdownIt("js-default").disable(["table", "list", "code", "reference", "lheading", "hr"])
+VOICE_MESSAGE = 1 << 13
 VIEW_CHANNEL, BUCKET_SIZE, BUCKET_SECONDS = 1 << 10, 5, 5
 
 
@@ -57,6 +59,7 @@ class DiscordServer(PlatformServer):
     """With `paced=False` its rate limits are out of reach."""
 
     name = "discord"
+    forbids_voice = False
     sends = "^(POST|PATCH|DELETE) .*/messages"
 
     def __init__(self, *, paced=True, message_content=True):
@@ -192,6 +195,7 @@ class DiscordServer(PlatformServer):
                 buttons=[button["label"] for row in message["components"] for button in row["components"]],
                 files={file["filename"]: self._files[file["id"]] for file in message["attachments"]},
                 pings_everyone=message["mention_everyone"],
+                voice=any(file.get("duration_secs") for file in message["attachments"]),
             )
             for message in sorted(own, key=lambda message: int(message["id"]))
         ]
@@ -314,7 +318,10 @@ class DiscordServer(PlatformServer):
             content = form["files[0]"].file.read()
             if len(content) > 10 * 2**20:
                 raise Refusal(413, 40005, "Request entity too large", fair=True)
-            return json.loads(form["payload_json"]) | {"file": (form["files[0]"].filename, content)}
+            body = json.loads(form["payload_json"])
+            if body.get("flags", 0) & VOICE_MESSAGE:
+                require(form["files[0]"].content_type.startswith("audio/"), "a voice message is audio")
+            return body | {"file": (form["files[0]"].filename, content)}
         return await request.json() if request.can_read_body else dict(request.query)
 
     def _throttle(self, request):
@@ -405,6 +412,13 @@ class DiscordServer(PlatformServer):
         if body.get("enforce_nonce") and nonce in self.nonces:
             return self.nonces[nonce]
         files = [self._stored(*body["file"])] if "file" in body else []
+        if body.get("flags", 0) & VOICE_MESSAGE:
+            if self.forbids_voice:
+                raise Refusal(400, 50173, "Cannot send voice messages in this channel", fair=True)
+            (about,) = body["attachments"]
+            require(not {"content", "components"} & body.keys(), "a voice message has nothing else")
+            require(0 < len(base64.b64decode(about["waveform"])) <= 256, "waveform")
+            files[0]["duration_secs"] = about["duration_secs"]
         self.nonces[nonce] = self._post(channel, self.bot, attachments=files, **self._content(channel, body))
         return self.nonces[nonce]
 

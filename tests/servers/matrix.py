@@ -337,8 +337,10 @@ class MatrixServer(PlatformServer):
         ]
 
     async def _show(self, event_id, content, thread, reactions):
-        if content["msgtype"] in ("m.file", "m.image"):
-            return Shown(event_id, "", thread=thread, files={content["body"]: await self._download(content)})
+        if content["msgtype"] in ("m.file", "m.image", "m.audio"):
+            files = {content["body"]: await self._download(content)}
+            voice = "org.matrix.msc3245.voice" in content and content["info"]["duration"] > 0
+            return Shown(event_id, "", thread=thread, files=files, voice=voice)
         text, markup = content["body"], content.get("formatted_body", "").replace("<pre><code", "<pre")
         if markup:
             text = _plain(markup)

@@ -18,7 +18,7 @@ TOKEN = "4242:local-Test_token"
 BOT = {"id": 4242, "is_bot": True, "first_name": "Mynah", "username": "Mynah_bot"}
 STYLES = {"bold": "bold", "italic": "italic", "strikethrough": "strike", "code": "code"}
 STYLES |= {"pre": "block", "text_link": "link", "blockquote": "quote"}
-WRITES = {"sendmessage", "editmessagetext", "deletemessages", "sendphoto", "senddocument"}
+WRITES = {"sendmessage", "editmessagetext", "deletemessages", "sendphoto", "senddocument", "sendvoice"}
 
 
 class Refusal(Exception):
@@ -51,6 +51,7 @@ class TelegramServer(PlatformServer):
 
     name = "telegram"
     may_repeat = True
+    forbids_voice = False  # as a person can in their privacy settings
     sends = "/(send|editmessage|deletemessage)"
 
     def __init__(self, *, paced=True):
@@ -253,7 +254,7 @@ class TelegramServer(PlatformServer):
             if not refusal.fair:
                 self.violations.append(f"{method}: {refusal.body['description']}")
             return web.json_response(refusal.body, status=refusal.code)
-        if self._lose_response and method in ("sendmessage", "sendphoto", "senddocument"):
+        if self._lose_response and method in ("sendmessage", "sendphoto", "senddocument", "sendvoice"):
             self._lose_response = False
             request.transport.abort()
         return web.json_response({"ok": True, "result": result})
@@ -386,6 +387,15 @@ class TelegramServer(PlatformServer):
         content = params["document"].file.read()
         require(0 < len(content) <= 50 * 2**20, "file must be non-empty and at most 50 MB")
         return self._send(chat, params, self._keyboard(params), {params["document"].filename: content})
+
+    def _on_sendvoice(self, chat, params):
+        content = params["voice"].file.read()
+        require(not self.forbids_voice, "VOICE_MESSAGES_FORBIDDEN", fair=True)
+        require(content[28:36] == b"OpusHead", "a voice note must be Ogg/Opus")
+        require(int(params["duration"]) > 0, "a voice note with no length shows as 0:00")
+        sent = self._send(chat, params, self._keyboard(params), {params["voice"].filename: content})
+        self._shown[chat][str(sent["message_id"])].voice = True
+        return sent
 
     def _on_sendchataction(self, chat, params):
         require(params["action"] == "typing", "wrong parameter action in request")

@@ -116,6 +116,7 @@ async def transcriber(house):
     async with TestServer(service) as server:
         url = str(server.make_url("/v1"))
         house.config["media"] = {"transcription_url": url, "transcription_api_key": "k"}
+        house.config["voice"] = {"replies": "off"}
         yield answers
 
 

@@ -152,7 +152,7 @@ async def serve(path: Path, *, threads: int, nice: int = 0, **params: Any) -> Mo
     key = secrets.token_urlsafe(24)
     settings = {"path": str(path), "threads": threads, "nice": nice, "params": params | {"api_keys": [key]}}
     program = ["-m", "agent.models.local.xlm_runner"] if files.is_xlm(path) else [str(HERE / "runner.py")]
-    process, url = await _launch(program, settings, f"load {path}", lambda _: None)
+    process, url = await launch(program, settings, f"load {path}", lambda _: None)
     return ModelServer(f"The model {path.name}", process, url, key)
 
 
@@ -160,11 +160,11 @@ async def _download(name: str, progress: Progress, nice: int, replacing: int | N
     """`replacing` is the inode of a damaged file."""
     settings = {"name": name, "path": str(files.model_path(name)), "nice": nice, "replacing": replacing}
     program = ["-m", "agent.models.local.hub"]
-    process, _ = await _launch(program, settings, f"download {name}", progress, DOWNLOAD_STALL)
+    process, _ = await launch(program, settings, f"download {name}", progress, DOWNLOAD_STALL)
     await processes.stop(process)
 
 
-async def _launch(
+async def launch(
     arguments: list[str], settings: dict[str, Any], aim: str, progress: Progress, stall: float | None = None
 ) -> tuple[Process, str]:
     """Start a child and wait for its result."""

@@ -63,7 +63,7 @@ def to_gguf(folder: Path, target: Path) -> None:
     (_describe_chat if is_chat else _describe_bert)(writer, config, folder)
 
     names = gguf.get_tensor_name_map(family, config["num_hidden_layers"])
-    for source, values in _unfused(_tensors(folder / WEIGHTS)):
+    for source, values in _unfused(read_tensors(folder / WEIGHTS)):
         name = names.get_name(source, try_suffixes=(".weight", ".bias"))
         if name is None:
             raise ValueError(f"its tensor {source} is of an unknown kind")
@@ -158,7 +158,7 @@ def _unfused(tensors: Iterator[Tensor]) -> Iterator[Tensor]:
             yield f"{layer}mlp.down_proj.weight" if part else name, values
 
 
-def _tensors(path: Path) -> Iterator[Tensor]:
+def read_tensors(path: Path) -> Iterator[Tensor]:
     """Read directly, because the safetensors library cannot give numpy bfloat16."""
     with path.open("rb") as file:
         header_size = int.from_bytes(file.read(8), "little")

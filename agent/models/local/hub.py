@@ -4,6 +4,7 @@ import fcntl
 import os
 import re
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -74,11 +75,12 @@ def install(name: str, path: Path, replacing: int | None) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def main() -> None:
+def serve(fetch: Callable[[Any], object]) -> None:
+    """The child's side of `children.launch`: calls `fetch` with the settings, and reports the outcome."""
     settings = receive_settings()
     os.environ.update(variables_for(ENDPOINT))
     try:
-        install(settings["name"], Path(settings["path"]), settings["replacing"])
+        result = fetch(settings)
     except OfflineModeIsEnabled:
         report(error="HF_HUB_OFFLINE is set")
     except HfHubHTTPError as error:
@@ -86,8 +88,8 @@ def main() -> None:
     except Exception as error:
         report(error=str(error).partition("\n")[0].rstrip(".") or type(error).__name__)
     else:
-        report(result="")
+        report(result=str(result or ""))
 
 
 if __name__ == "__main__":
-    main()
+    serve(lambda settings: install(settings["name"], Path(settings["path"]), settings["replacing"]))

@@ -25,8 +25,8 @@ from agent.tool_calls import storable
 from agent.web.fetch import Download, WebError
 from agent.web.reader import DocumentReader, UnreadableDownload
 from bot.app import App
-from bot.features.media import speech
 from bot.features.media.config import MediaConfig, MediaError
+from bot.features.media.service import Recording, Transcriber
 from bot.features.media.tools import save_image, save_pages
 from bot.gateway.waiting import Wait
 from i18n import english, retold, tr
@@ -135,8 +135,10 @@ class Attachments:
             )
             return "]"
         if attachment.kind == "voice":
-            name = path.rpartition("/")[2]
-            spoken = await speech.transcribe(self._config, context, name, attachment.media_type, content)
+            recording = Recording(path.rpartition("/")[2], attachment.media_type, content)
+            spoken = await self._app.get(Transcriber).transcribe(recording, context.spender)
+            if not spoken:
+                raise MediaError(english("I heard no words in it"))
             if quoted:  # these are not the sender's words
                 entry.detail.untrusted = True
                 return f"; its transcript follows]\n{fenced('untrusted', storable(spoken))}"

@@ -18,7 +18,7 @@ class MediaConfig(Struct, kw_only=True, forbid_unknown_fields=True):
     transcription_model: str = "whisper-1"  # its name for the model
     transcription_api_key: str = ""  # its key
     transcription_price: float = 0.006  # US dollars a minute, counted in the budgets; 0 for your own server
-    whisper: str = ""  # or transcribe here: a size such as "small", or a folder (needs the `whisper` extra)
+    whisper: str = "openai/whisper-base"  # or the model of the `voice` extra: a name, a size or a folder
 
     def __post_init__(self) -> None:
         if self.transcription_url and not self.transcription_url.startswith(("http://", "https://")):

@@ -42,6 +42,7 @@ def upgrade() -> None:
     _withhold_erased_people()
     _add_languages()
     _add_connections()
+    _add_voice_settings()
     _index_owners()  # last, so that it covers the tables that the other steps add
 
 
@@ -252,6 +253,11 @@ def _add_canvases_and_push() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("push_subscriptions_device", "push_subscriptions", ["device"], unique=True)
+
+
+def _add_voice_settings() -> None:
+    scope = _column("scope", primary_key=True, autoincrement=False)
+    op.create_table("voice_settings", scope, _column("mode", sa.Text))
 
 
 def _add_needs_of_jobs() -> None:

@@ -1,0 +1,1 @@
+"""Speech to text and back: voice notes, spoken replies and talk mode."""

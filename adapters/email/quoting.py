@@ -61,15 +61,17 @@ def split(lines: list[str], is_forward: bool = False) -> Split:
     )
     found = Split([], [], "", bool(phrases.FORWARD_RULE.fullmatch(_bare(first_foreign))))
     quoted: list[str] = []
+    last_said = ""
     runs = [(is_quoted, list(run)) for is_quoted, run in groupby(lines[:end], _is_quoted)]
     for number, (is_quoted, run) in enumerate(runs):
         if is_quoted:
             quoted += run
+            last_said = next(filter(None, map(_bare, reversed(run))), last_said)
             continue
         cut = attribution_start(run) if number + 1 < len(runs) else len(run)
         if passage := _without_signature(run[:cut]):
             found.own.append(passage)
-            found.answered.append(next(filter(None, map(_bare, reversed(quoted))), ""))
+            found.answered.append(last_said)
         quoted += run[cut:]
     found.history = tidy("\n".join([*quoted, *lines[end:]]))
     return found

@@ -1,14 +1,14 @@
 """A mail's headers, read strictly where they say who wrote it."""
 
-import email
 import re
 from email.message import Message
+from email.parser import HeaderParser
 from email.utils import mktime_tz, parsedate_tz
 
 from adapters.mailbox import headers
 from adapters.mailbox.accounts import ADDRESS
 
-MOST_BYTES = 200_000
+MOST_BYTES, MOST_LINES = 200_000, 3000
 # A signature covers the last of two such headers, and a reader takes the first.
 SINGLE = ("from", "to", "cc", "subject", "date", "message-id", "content-type", "content-transfer-encoding")
 _WELL_FORMED = re.compile(rb"(?:[!-9;-~]++:[^\r\n]*+\r?\n(?:[ \t][^\r\n]*+\r?\n)*+)++")
@@ -42,9 +42,13 @@ class Heading:
     def __init__(self, raw: bytes) -> None:
         end = re.search(rb"\n\r?\n|\Z", raw[:MOST_BYTES])
         block = raw[: end.start() + 1 if end else 0]
-        self.fields: Message = email.message_from_string(headers.as_text(block))
-        self.is_ambiguous = not _WELL_FORMED.fullmatch(block) or any(
-            len(self.fields.get_all(name, ())) > 1 for name in SINGLE
+        self.fields: Message = HeaderParser().parsestr(headers.as_text(block))
+        self.size = len(block)
+        self.is_ambiguous = (
+            not _WELL_FORMED.fullmatch(block)
+            or block.count(b"\n") > MOST_LINES
+            or len(self.text("Content-Type")) > 2000
+            or any(len(self.fields.get_all(name, ())) > 1 for name in SINGLE)
         )
         self.subject = headers.decoded(self.fields, "Subject")
         self.sender, self.sender_name = self._sender()

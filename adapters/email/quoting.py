@@ -10,7 +10,7 @@ from adapters.email import phrases
 from adapters.email.markup import SIGNATURE
 
 LONGEST_MARK = 400  # characters in a line that a mail program wrote
-LONGEST_SIGNATURE = 20  # lines
+LONGEST_SIGNATURE = 40  # lines
 SHORT_WORDS = 4
 _DATED = re.compile(r"(?<![\w.])(?:\d{4}(?![\d@])|\d\d?[:：]\d\d)|\d{4}年")
 _LABELLED = re.compile(r"[^\d:：]{2,15}[:：]")
@@ -90,10 +90,10 @@ def core(passage: str, name: str) -> str:
     if len(lines) > 1 and phrases.GREETING.fullmatch(_unpunctuated(lines[0])):
         del lines[0]
     names = {name.casefold(), *name.casefold().replace(",", " ").split()}
-    for at, line in enumerate(lines):
+    for at, line in list(enumerate(lines))[-LONGEST_SIGNATURE:]:
         first, _, second = _unpunctuated(line).casefold().partition(", ")
         closes = line == SIGNATURE or first in names or phrases.CLOSING.fullmatch(first or line)
-        if closes and second in ("", *names) and not any(map(_says_more, lines[at:][:LONGEST_SIGNATURE])):
+        if closes and second in ("", *names) and not any(map(_says_more, lines[at:])):
             return tidy("\n".join(lines[:at]))
     return tidy("\n".join(lines))
 
@@ -186,9 +186,7 @@ def _without_signature(lines: list[str]) -> str:
     lines = [line for line in lines if not phrases.SENT_FROM.fullmatch(_bare(line))]
     if "--" in lines:
         start = len(lines) - 1 - lines[::-1].index("--")
-        if len(list(filter(None, lines[start:]))) <= LONGEST_SIGNATURE and not any(
-            map(_says_more, lines[start:])
-        ):
+        if len(lines) - start <= LONGEST_SIGNATURE and not any(map(_says_more, lines[start:])):
             del lines[start:]
     passage = "\n".join(lines).strip("\n ")
     return passage if tidy(passage) else ""

@@ -30,6 +30,8 @@ log = logging.getLogger(__name__)
 LOOK_SECONDS = 15  # where the server has no IDLE, or a key is awaited
 IDLE_SECONDS = 50
 FIRST_LOOK_BACK = 3600  # a new channel answers what came during its set-up
+MOST_LINES = 1_000_000
+STRANGER_BYTES = 32_000  # of their body is parsed, which is enough for a command with a code
 KEY_PATIENCE = 86_400
 LONGEST_TRANSIT = 7 * 86_400  # an older mail is a replay
 TELL_EVERY = 3600  # seconds; anybody can put a member's address on a mail
@@ -133,22 +135,24 @@ class Receiver:
     ) -> None:
         top, size = await reader.run(lambda box: box.beginning(mail.uid, MOST_BYTES))
         heading = await asyncio.to_thread(Heading, top)
+        is_member = bool(heading.sender) and await host.admits(heading.sender)
         try:
             self._screen(heading, size)
             raw = top
             if len(top) >= MOST_BYTES:  # some servers only estimate the size
                 raw, _ = await reader.run(lambda box: box.beginning(mail.uid, MOST_MB << 20))
-            envelope = await asyncio.to_thread(self._envelope, raw, mail, heading)
+            envelope = await asyncio.to_thread(self._envelope, raw, mail, heading, is_member)
         except KeyUnavailable as key:
-            is_member = await host.admits(heading.sender)
             if is_member and not (is_retry and time.time() - mail.received > KEY_PATIENCE):
                 if not is_retry:
                     log.warning("%s: a mail waits, because DNS does not answer for %r", self._name, str(key))
                 position.waiting[mail.uid] = mail.received
             else:
-                await self._decline(host, heading, Declined("DNS did not give its key", UNVERIFIED))
+                await self._decline(
+                    host, heading, is_member, Declined("DNS did not give its key", UNVERIFIED)
+                )
         except Declined as declined:
-            await self._decline(host, heading, declined)
+            await self._decline(host, heading, is_member, declined)
         else:
             is_new = all(envelope.id != known for known, _ in self.recent)
             self.recent.append((envelope.id, mail))
@@ -168,7 +172,11 @@ class Receiver:
         if size > MOST_MB << 20:
             raise Declined("it is too large", TOO_LARGE)
 
-    def _envelope(self, raw: bytes, mail: Summary, heading: Heading) -> Envelope:
+    def _envelope(self, raw: bytes, mail: Summary, heading: Heading, is_member: bool) -> Envelope:
+        if raw.count(b"\n") > MOST_LINES:
+            raise Declined("it has too many lines", UNREADABLE)
+        if heading.is_ambiguous:
+            raise Declined("its headers are malformed, or one such as From stands twice", UNVERIFIED)
         try:
             if not (proof := self._verifier.proof(raw, heading)):
                 raise Declined(
@@ -182,15 +190,15 @@ class Receiver:
                 raise Declined(
                     "its signature does not cover its recipients; see `trusted_server`", UNADDRESSED
                 )
+            raw = raw if is_member else raw[: heading.size + STRANGER_BYTES]
             return envelopes.envelope(self._name, self._config.address, raw, mail, heading, place, id)
         except (Declined, KeyUnavailable):
             raise
         except Exception as error:  # one mail must not hold up those behind it
             raise Declined(f"it cannot be parsed ({type(error).__name__})", UNREADABLE) from None
 
-    async def _decline(self, host: Host, heading: Heading, declined: Declined) -> None:
+    async def _decline(self, host: Host, heading: Heading, is_member: bool, declined: Declined) -> None:
         sender = heading.sender
-        is_member = bool(sender) and await host.admits(sender)
         is_bounce = heading.fields.get_content_subtype() == "report"
         level = logging.WARNING if is_member or is_bounce else logging.INFO
         log.log(level, "%s: skipped a mail from %s: %s", self._name, sender or "nobody", declined)

@@ -4,8 +4,10 @@ import logging
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 
 import dkim
+import dkim.canonicalization
 import dns.exception
 import dns.resolver
 from dkim.canonicalization import CanonicalizationPolicy, InvalidCanonicalizationPolicyError
@@ -17,7 +19,10 @@ from adapters.mailbox import presets
 
 MOST_KEYS = 3  # looked up for one mail
 DNS_SECONDS = 5
+LONGEST_SIGNATURE = 4000
 _SILENT = logging.Logger("dkim", logging.CRITICAL)  # the library's log would hold headers
+# The library's pattern takes minutes over a long run of spaces, and stops the whole process meanwhile.
+dkim.canonicalization.strip_trailing_whitespace = partial(re.compile(rb"(?<![\t ])[\t ]++\r\n").sub, b"\r\n")
 
 
 class KeyUnavailable(Exception):
@@ -35,9 +40,7 @@ class Verifier:
         self._config = config
 
     def proof(self, raw: bytes, heading: Heading) -> Proof | None:
-        """It blocks while keys are looked up."""
-        if heading.is_ambiguous:
-            return None
+        """For a mail whose heading is not ambiguous. It blocks while keys are looked up."""
         server, results = _results(heading)
         is_trusted = bool(server) and server == self._config.trusted_server
         domain = heading.sender.partition("@")[2]
@@ -93,7 +96,9 @@ def _aligned(
     verifier: dkim.DKIM, heading: Heading, domain: str, needed: set[str]
 ) -> Iterator[tuple[int, frozenset[str]]]:
     """The signatures that would prove enough: by the sender's domain or one above it, of the whole body."""
-    for index in range(min(len(heading.fields.get_all("DKIM-Signature", ())), 10)):
+    for index, header in enumerate(heading.fields.get_all("DKIM-Signature", [])[:10]):
+        if len(header) > LONGEST_SIGNATURE or re.search(r"\s{30}", header):  # slow to parse, and none is so
+            continue
         with suppress(dkim.DKIMException, InvalidCanonicalizationPolicyError, ValueError, IndexError):
             tags, listed, _ = verifier.verify_headerprep(index)
             signer, names = tags[b"d"].decode().lower(), frozenset(name.decode() for name in listed)

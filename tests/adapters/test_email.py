@@ -77,6 +77,7 @@ async def test_only_mail_that_its_senders_domain_signed_in_full_counts(server, c
         f"From: {ANN}\r\n".encode() + signed(bytes(server.compose("ben", "two senders"))),
         b"Subject: /new\r\n" + signed(raw("two subjects"), headers=QQ),
         b"X: y\rSubject: /new\r\n" + signed(raw("a hidden subject"), headers=QQ),
+        signed(raw("a run of spaces")) + b" " * 1_000_000 + b"x\r\n",
         signed(raw("old", Date=formatdate(time.time() - 8 * 86400))),
         signed(raw("for somebody else", To="eve@evil.test")),
         signed(raw("a display name", To=f'"{server.account.address}" <eve@evil.test>')),

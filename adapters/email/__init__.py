@@ -9,7 +9,7 @@ from adapters.setup import Dialogue, Setup
 def _ask(dialogue: Dialogue) -> None:
     domain = dialogue.ask("address", "The mailbox's address").rpartition("@")[2].lower()
     dialogue.ask("password", "Its password")
-    if not presets.is_provider((guess := presets.for_domain(domain)).imap):
+    if "." in domain and not presets.is_provider((guess := presets.for_domain(domain)).imap):
         dialogue.ask("imap", "IMAP server", f"{guess.imap}:993")
         dialogue.ask("smtp", "SMTP server", f"{guess.smtp}:465")
         dialogue.ask("user", "User name, if it is not the address", "")

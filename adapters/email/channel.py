@@ -23,7 +23,7 @@ from adapters.email.composing import compose
 from adapters.email.config import EmailConfig
 from adapters.email.connecting import Connector
 from adapters.email.receiving import Receiver
-from adapters.email.threads import Threads, digest
+from adapters.email.threads import Threads, sent_id
 from adapters.envelope import Address, Attachment
 from adapters.files import read_upload, refuse_if_over
 from adapters.mailbox import imap, smtp
@@ -88,7 +88,7 @@ class EmailChannel(Channel):
             if delivery.may_have_left:
                 raise OutcomeUnknown(str(error)) from None
             raise
-        return digest(message.key)
+        return sent_id(message.key)
 
     async def probe(self, address: Address) -> None:
         await self._submitting(lambda submission: submission.begin(self._config.address))

@@ -1,14 +1,12 @@
 """A reply as a mail."""
 
-import email.policy
 from email.headerregistry import Address
 from email.message import EmailMessage
-from email.utils import formatdate
 
 from adapters.channel import Outgoing
 from adapters.email import phrases
 from adapters.email.envelopes import COMMAND
-from adapters.mailbox.headers import Summary, attach, inert
+from adapters.mailbox.headers import Summary, attach, inert, new_message
 from adapters.markdown import to_html
 from adapters.page import Page
 
@@ -20,17 +18,13 @@ def compose(
 ) -> EmailMessage:
     message_id, marker = ids
     user, _, domain = sender.partition("@")
-    mail = EmailMessage(email.policy.SMTP.clone(cte_type="7bit", max_line_length=998))
     before = parent.thread.split() if parent else []
+    mail = new_message(message_id, "".join(before[-1:]), [*before, marker])
     name = message.file.name if message.file else ""
     mail["From"], mail["To"] = Address("Mynah", user, domain), to
     mail["Subject"] = inert(
         _reply_subject(parent.subject) if parent else _first_words(message.page.text or name)
     )
-    mail["Date"], mail["Message-ID"] = formatdate(usegmt=True), message_id
-    if before:
-        mail["In-Reply-To"] = before[-1]
-    mail["References"] = " ".join([*before, marker])
     # Vacation replies and other bots must not answer it.
     mail["Auto-Submitted"] = "auto-replied" if message.answers else "auto-generated"
     mail["X-Auto-Response-Suppress"] = "OOF, AutoReply"

@@ -155,9 +155,9 @@ class Receiver:
             await self._decline(host, heading, is_member, declined)
         else:
             is_new = all(envelope.id != known for known, _ in self.recent)
-            self.recent.append((envelope.id, mail))
             noted = self._threads.note(envelope.address, mail) if is_new else {}
             await host.accept([envelope], self._stored(position) | noted)
+            self.recent.append((envelope.id, mail))
             return
         await host.accept([], self._stored(position))
 

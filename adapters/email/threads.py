@@ -18,16 +18,21 @@ from adapters.envelope import Address
 from adapters.mailbox.headers import Summary
 
 MOST_KEPT = 200
-_OURS = re.compile(r"<mynah\.(main|[0-9a-f]{12})\.([0-9a-f]{24}(?:-\d{1,16})?)\.([0-9a-f]{16})@")
+_OURS = re.compile(r"<mynah\.(main|[0-9a-f]{12})\.([0-9a-f]{10}(?:-\d{1,13})?)\.([0-9a-f]{12})@")
 
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
 
 
+def sent_id(key: str) -> str:
+    """Short, since some programs mangle an id that does not fit in a line."""
+    return digest(key)[:10]
+
+
 class Place(Struct, frozen=True):
     thread: str  # empty for a reply to a mail that was in no thread, such as a reminder
-    replies_to: str = ""  # the digest of the key of the mail of Mynah's that it answers
+    replies_to: str = ""  # the `sent_id` of the mail of Mynah's that it answers
     follows_own: bool = False  # it answers the sender's last mail to Mynah
     is_stale: bool = False  # Mynah has asked something since the mail that it answers
 
@@ -49,7 +54,7 @@ class Threads:
         def id_with(stamp: str) -> str:
             return f"<mynah.{thread}.{stamp}.{self._seal(address.chat, thread, stamp)}@{domain}>"
 
-        return id_with(digest(key)), id_with(f"{digest(key)}-{_now()}")
+        return id_with(sent_id(key)), id_with(f"{sent_id(key)}-{_now()}")
 
     def place_of(self, heading: Heading, fallback: str) -> Place:
         sender, ancestors = heading.sender, heading.ancestors
@@ -86,7 +91,7 @@ class Threads:
 
     def note_question(self, address: Address, key: str) -> dict[str, str]:
         """Returns the cursors to store."""
-        return self._set(f"asked {digest(address.chat, address.thread)}", f"{digest(key)}-{_now()}")
+        return self._set(f"asked {digest(address.chat, address.thread)}", f"{sent_id(key)}-{_now()}")
 
     def latest(self, address: Address) -> Summary | int | None:
         """After a restart, only its UID."""
@@ -100,7 +105,7 @@ class Threads:
 
     def _seal(self, *parts: str) -> str:
         """A reply proves that its writer got Mynah's mail only if nobody can make the marker up."""
-        return hmac.new(self._cursors["seal"].encode(), " ".join(parts).encode(), "sha256").hexdigest()[:16]
+        return hmac.new(self._cursors["seal"].encode(), " ".join(parts).encode(), "sha256").hexdigest()[:12]
 
     def _set(self, name: str, value: str) -> dict[str, str]:
         self._cursors[name] = value
@@ -108,7 +113,7 @@ class Threads:
 
 
 def _now() -> int:
-    return time.time_ns() // 1000
+    return time.time_ns() // 1_000_000
 
 
 def _pointer(mail: Summary) -> str:

@@ -4,7 +4,10 @@ import email
 import email.policy
 import mimetypes
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from email.message import EmailMessage, Message
+from email.utils import formatdate
 
 from msgspec import Struct
 
@@ -74,13 +77,25 @@ def decoded(message: Message, name: str) -> str:
 
 def decoded_text(value: str) -> str:
     """As free text, since the parser of addresses fails on some that senders write."""
-    text = str(email.policy.default.header_factory("Subject", " ".join(value.split())[:2000]))
+    text = " ".join(value.split())[:2000]
+    with suppress(ValueError):  # an encoded word that is not Unicode must not hide the mail behind it
+        text = str(email.policy.default.header_factory("Subject", text))
     return " ".join("".join(c if c.isprintable() else " " for c in text).split())[:300]
 
 
 def inert(subject: str) -> str:
     """Text that looks encoded would be decoded, into something that its sender never saw."""
     return subject.replace("=?", "= ?")
+
+
+def new_message(message_id: str, parent: str, references: Sequence[str]) -> EmailMessage:
+    """The library would encode an id that is longer than a line, as Outlook's are, and break the thread."""
+    message = EmailMessage(email.policy.SMTP.clone(cte_type="7bit", refold_source="none"))
+    fields = {"Message-ID": message_id, "In-Reply-To": parent, "References": "\n ".join(references)}
+    for name in filter(fields.get, fields):
+        message.set_raw(name, fields[name])
+    message["Date"] = formatdate(usegmt=True)
+    return message
 
 
 def attach(message: EmailMessage, name: str, content: bytes) -> None:

@@ -47,6 +47,7 @@ _BOT = Sender("agent", "Mynah", is_bot=True)
 class WhatsAppChannel(Channel):
     has_edits = has_previews = has_rooms = False
     most_buttons = 0
+    check_interrupts = True  # its poll ends that of a running Mynah
 
     def __init__(self, name: str, config: WhatsAppConfig, folder: Path) -> None:
         super().__init__(name, config, folder)
@@ -101,7 +102,7 @@ class WhatsAppChannel(Channel):
         return await self._api.fetch(url, max_bytes)
 
     async def check(self) -> list[str]:
-        """A poll uses no update up. One of a running Mynah is ended by it, and made again."""
+        """A poll uses no update up."""
         await retrying(partial(self._poll, "0", 0))
         return ["WhatsApp accepts the agent's key. Only the agent's creator can write to it."]
 

@@ -66,6 +66,7 @@ async def test_only_mail_that_its_senders_domain_signed_in_full_counts(server, c
 
     refused = [
         raw("unsigned"),
+        b"Subject: =?utf-7?q?+2AA-?=\r\nFrom: =?utf-7?q?+2AA-?= <eve@evil.test>\r\n\r\nno Unicode",
         b"Authentication-Results: mail.test; dmarc=pass header.from=home.test\r\n" + raw("vouched for"),
         signed(raw("another domain"), "evil.test"),
         signed(raw("a domain that ends alike"), "ome.test"),
@@ -84,7 +85,7 @@ async def test_only_mail_that_its_senders_domain_signed_in_full_counts(server, c
         f"Cc: {server.account.address}\r\n".encode()
         + signed(raw("added Cc", To="eve@evil.test"), headers=QQ),
         signed(raw("recipients not signed"), headers=OUTLOOK),
-        signed(raw("made-up marker", References=f"<mynah.main.{'0' * 24}.{'0' * 16}@x>"), headers=OUTLOOK),
+        signed(raw("made-up marker", References=f"<mynah.main.{'0' * 10}.{'0' * 12}@x>"), headers=OUTLOOK),
     ]
     tagged = server.account.address.upper().replace("@", "+school@")
     taken = [signed(raw("plain", To=tagged)), signed(signed(raw("twice"), length=True), "relay.test")]
@@ -178,7 +179,7 @@ async def test_automatic_mail_is_never_answered(server, channel, host):
 
 
 async def test_a_thread_is_a_conversation_whose_replies_go_to_its_sender_alone(server, host, tmp_path):
-    others = {"Reply_To": "eve@evil.test", "Cc": "ben@home.test"}
+    others = {"Reply_To": "eve@evil.test", "Cc": "ben@home.test", "Message_ID": f"<{'x' * 90}@home.test>"}
     first = server.deliver(server.compose("ann", "When?", "AW: 家长会", **others))
     server.deliver(server.compose("ann", "Another matter"))
     async with opened(server, tmp_path) as channel, running(channel, host):
@@ -190,6 +191,7 @@ async def test_a_thread_is_a_conversation_whose_replies_go_to_its_sender_alone(s
         await channel.send(Address("email", ANN), reply("Water the beans\n\nnow", "k2"))
         answer, reminder = server.mails(ANN)
         assert (answer["Subject"], answer["In-Reply-To"]) == ("Re: 家长会", first["Message-ID"])
+        assert dict(answer.raw_items())["In-Reply-To"] == first["Message-ID"]
         assert text_of(answer) == "Friday (https://x.test/?a=1) <b>"
         assert "&lt;b&gt;" in answer.get_body().get_content()
         assert (reminder["Subject"], reminder["In-Reply-To"]) == ("Water the beans", None)

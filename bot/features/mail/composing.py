@@ -1,15 +1,12 @@
 """A message that is to be sent or saved."""
 
-import email.policy
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from email.headerregistry import Address
-from email.message import EmailMessage
-from email.utils import formatdate
 from pathlib import Path
 
-from adapters.mailbox.headers import attach, inert
+from adapters.mailbox.headers import attach, inert, new_message
 from agent.tools.base import ToolError
 
 ADDRESS = re.compile(r"[A-Za-z0-9!#$%&'*+/=?^_`{|}~.-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})+")
@@ -40,12 +37,10 @@ class Letter:
         return "".join(f"{name}: {value}\n" for name, value in fields.items() if value) + f"\n{self.text}"
 
     def as_bytes(self) -> bytes:
-        message = EmailMessage(email.policy.SMTP.clone(cte_type="7bit"))
+        message = new_message(self.message_id, self.thread.rpartition(" ")[2], self.thread.split())
         user, _, domain = self.sender.partition("@")
         message["From"] = Address(self.sender_name, user, domain)
         fields = {"To": ", ".join(self.to), "Cc": ", ".join(self.cc), "Subject": inert(self.subject)}
-        fields |= {"Date": formatdate(usegmt=True), "Message-ID": self.message_id}
-        fields |= {"In-Reply-To": self.thread.rpartition(" ")[2], "References": self.thread}
         for name in filter(fields.get, fields):
             message[name] = fields[name]
         message.set_content(self.text)

@@ -66,10 +66,12 @@ def _leaves(part: Message) -> Iterator[Message]:
         yield part
         return
     children = cast(list[Message], part.get_payload())
-    if part.get_content_subtype() == "alternative" and any(
-        inner.get_content_type() == "text/html" for inner in part.walk()
-    ):
-        children = [child for child in children if child.get_content_type() != "text/plain"]
+    if part.get_content_subtype() == "alternative":
+        rich = [
+            one for one in children if any(inner.get_content_type() == "text/html" for inner in one.walk())
+        ]
+        invitations = [one for one in children[1:] if one.get_content_type() == "text/calendar"]
+        children = (rich[-1:] or children[:1]) + invitations
     for child in children:
         yield from _leaves(child)
 

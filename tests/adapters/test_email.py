@@ -55,6 +55,7 @@ async def channel(server, tmp_path):
 
 async def heard(server, host):
     """The texts of all that was delivered so far."""
+    await asyncio.to_thread(server.account.folder)  # which numbers those, so that the next one is the last
     server.deliver(server.compose("zed", last := f"last {time.time_ns()}"))
     await until(lambda: any(one.text == last for one in host.envelopes))
     return [one.text for one in host.envelopes if not one.text.startswith("last ")]
@@ -238,11 +239,10 @@ async def test_nothing_is_lost_when_the_inbox_is_numbered_anew_or_has_no_idle(
     await server.say("cat", "before")
     async with opened(server, tmp_path) as channel, running(channel, host):
         await heard(server, host)
-    server.post.stop()
+    await server.drop_connection()
     for index in server.post.maildir(server.account).glob("dovecot*"):
         index.unlink()
     await server.say("cat", "after")
-    server.post.start()
     async with opened(server, tmp_path) as channel, running(channel, host):
         assert await heard(server, host) == ["before", "after"]
 

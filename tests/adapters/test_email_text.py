@@ -232,6 +232,7 @@ def test_files_are_attachments_but_logos_and_signatures_are_not():
     mail.set_content("a stub")
     mail.add_alternative("<p>Look</p>", "html")
     mail.get_body().add_related(b"logo", "image", "png", cid="<logo>", disposition="inline")
+    mail.add_alternative("<p>For a watch</p>", "watch-html")
     mail.add_attachment(b"%PDF", "application", "pdf", filename="成绩单.pdf")
     mail.add_attachment(b"sig", "application", "pkcs7-signature", filename="smime.p7s")
     mail.add_attachment(email.message_from_string("Subject: Inner\n\n/new", policy=email.policy.SMTP))

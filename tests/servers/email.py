@@ -108,8 +108,7 @@ class EmailServer(PlatformServer):
 
     async def drop_connection(self):
         if not self._is_down:
-            await asyncio.to_thread(self.post.stop)
-            await asyncio.to_thread(self.post.start)
+            await asyncio.to_thread(self.post.end_sessions)
 
     async def lose_next_response(self):
         def hang_up(server):

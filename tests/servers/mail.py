@@ -17,6 +17,7 @@ from email.message import EmailMessage
 from itertools import count
 from pathlib import Path
 
+import psutil
 import trustme
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
@@ -166,6 +167,15 @@ class MailServers:
     def stop(self):
         self._dovecot.terminate()
         self._dovecot.wait()
+
+    def end_sessions(self):
+        sessions = []
+        for child in psutil.Process(self._dovecot.pid).children():
+            with suppress(psutil.NoSuchProcess):
+                if child.name() == "imap":
+                    child.terminate()
+                    sessions.append(child)
+        psutil.wait_procs(sessions)
 
     def account(self, name, password=""):
         """A new one each time."""

@@ -139,7 +139,10 @@ class WhatsAppServer(PlatformServer):
         except Failure as failure:
             status, code, details = failure.args
             error = {"message": f"(#{code})", "type": "OAuthException", "code": code}
-            return web.json_response({"error": error | {"error_data": {"details": details}}}, status=status)
+            # The real one is said to name no time, but the tests that provoke a 429 should not wait long.
+            headers = {"Retry-After": "1"} if status == 429 and not self.minute else {}
+            error |= {"error_data": {"details": details}}
+            return web.json_response({"error": error}, status=status, headers=headers)
 
     async def _updates(self, request):
         self._require("offset" in request.query, 131009, "a poll without an offset can miss updates")

@@ -64,6 +64,8 @@ class Account(Struct, frozen=True):
         """Where to write to this account in private."""
         if self.scope == scopes.OPERATOR:
             return OPERATOR_ADDRESS
+        if self.channel == WEB:
+            return f"{WEB}:{self.scope}"
         return f"{self.channel}:{self.direct_chat or '~' + self.user_id}"
 
     def permits(self, names: Sequence[str]) -> bool | None:

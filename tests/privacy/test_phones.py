@@ -13,11 +13,15 @@ STEPS = 150
 
 async def test_the_promises_hold_whatever_people_do_in_the_app():
     tally = Counter()
-    await Life(1, tally, with_app=True).live(STEPS)
-    assert (+tally).keys() >= {action.__name__ for action in phones.ACTIONS}
+    for seed in range(1, 20, 4):
+        await Life(seed, tally, with_app=True).live(STEPS)
+        if (+tally).keys() >= {action.__name__ for action in phones.ACTIONS}:
+            return
+    pytest.fail("some action was never drawn")
 
 
 async def test_it_fails_if_the_app_shows_another_chat(monkeypatch):
     monkeypatch.setattr(Visit, "address", property(lambda visit: chat.address_of(visit.actor.id + 1)))
     with pytest.raises(Objection, match="leak"):
-        await Life(1, Counter(), with_app=True).live(STEPS)
+        for seed in range(1, 20, 4):
+            await Life(seed, Counter(), with_app=True).live(STEPS)

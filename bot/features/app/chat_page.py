@@ -108,4 +108,6 @@ async def download(visit: Visit) -> web.StreamResponse:
         raise Missing(tr("That file is no longer kept."))
     response = attachment(visit.app.home, post)
     response.headers["Content-Type"] = _media_type(post) or response.content_type
+    if _media_type(post):  # so that a phone does not fetch each photo anew; it still asks each time
+        response.headers["Cache-Control"] = "private, no-cache"
     return response

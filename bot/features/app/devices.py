@@ -151,7 +151,7 @@ def _admit(db: Connection, access: Access, invitation: Token, browser: Browser) 
     role, name = _invited(invitation)
     _require_free(db, access, name)
     scope = people.add(db, people.WEB, secrets.token_hex(4), name).scope
-    account = people.change(db, scope, direct_chat=str(scope), locale=browser.locale)
+    account = people.change(db, scope, locale=browser.locale)
     admins.set_role(db, inviter, access, access.person(db, scope), role)
     return account
 

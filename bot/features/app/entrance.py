@@ -13,6 +13,7 @@ from bot.features.app.links import ROOT
 from bot.features.app.visits import Anyone
 from bot.gateway.intake import LOCALE
 from bot.web.api.requests import json_response
+from bot.web.config import DashboardConfig
 from i18n import language_of
 from memory.identity import tokens
 
@@ -77,8 +78,10 @@ def browser_locale(request: web.Request) -> str:
 
 def keep_signed_in(visit: Anyone, response: web.Response, secret: str) -> web.Response:
     """Lax, so that a link from a chat finds its reader signed in. The path keeps it from the dashboard."""
-    headers = visit.request.headers
-    secure = headers.get("Origin", "").startswith("https:") or headers.get("X-Forwarded-Proto") == "https"
+    if visit.request.method == "POST":
+        secure = visit.request.headers["Origin"].startswith("https:")
+    else:
+        secure = visit.app.settings("dashboard", DashboardConfig).url.startswith("https:")
     response.set_cookie(
         visit.cookie_name,
         secret,

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -62,11 +62,11 @@ class Frame:
         templates.globals |= {"moment": moment, "clock": clock}
         return templates
 
-    def policy(self, origin: str) -> str:
+    def policy(self, origins: Sequence[str]) -> str:
         sources = defaultdict(list, {name: [value] for name, value in POLICY.items()})
         for _, addon in self.addons:
             for name, value in addon.sources.items():
-                sources[name].append(origin + value if value.startswith("/") else value)
+                sources[name] += [one + value for one in origins] if value.startswith("/") else [value]
         return "; ".join(" ".join([name, *values]) for name, values in sources.items())
 
     def menu(self, visit: Visit) -> list[MenuEntry]:
@@ -91,7 +91,7 @@ class Frame:
 
 def moment(visit: Visit, time: float) -> str:
     day = datetime.fromtimestamp(time, visit.person.zone)
-    return day_in_words(day, "{0:%a} {0.day} {0:%b %Y}", "yMMMEd")
+    return day_in_words(day, "{0.day} {0:%b %Y}", "yMMMd")
 
 
 def clock(visit: Visit, time: float) -> str:

@@ -50,8 +50,8 @@ class Site:
         if not response.prepared:
             # A source with no scheme has the page's. Behind a proxy, Host may not be what the browser sees.
             host = re.sub(r"[^\w.:\[\]-]", "", request.host)
-            origin = self.config.url if request.headers.get("X-Forwarded-Host") else ""
-            response.headers.setdefault("Content-Security-Policy", self.frame.policy(origin or host))
+            policy = self.frame.policy([host, self.config.url] if self.config.url else [host])
+            response.headers.setdefault("Content-Security-Policy", policy)
         return response
 
     async def _answer(self, anyone: Anyone) -> web.StreamResponse:

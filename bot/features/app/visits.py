@@ -119,5 +119,5 @@ class Visit(Anyone):
         """The answer to a form that has ended this device's sign-in. The browser drops all that it kept."""
         response = self.done(notice, f"{ROOT}/sign-in")
         response.del_cookie(self.cookie_name, path=ROOT)
-        response.headers["Clear-Site-Data"] = '"storage"'
+        response.headers["Clear-Site-Data"] = '"cache", "storage"'
         return response

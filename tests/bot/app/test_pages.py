@@ -9,6 +9,7 @@ from tests.bot.app.members import signed_in
 from tests.bot.connections.support import places_with
 from tests.bot.web.conftest import serving
 from tests.servers.radicale import Radicale
+from tests.support import ROOT
 
 
 async def test_lists_of_ones_own_the_households_and_a_rooms(house):
@@ -133,3 +134,20 @@ async def test_the_app_speaks_the_members_language(house):
         assert await ben.submit("/settings", language="zh", timezone="") == "已保存。"
         assert "<h1>清单</h1>" in await ben.page("/lists")
         assert "没有" in await ben.refusal("/lists/9/add", text="x")
+
+
+async def test_a_plugin_adds_the_page_that_the_manual_shows(house):
+    folder = house.home / "plugins/wish_page"
+    (folder / "templates/wishes").mkdir(parents=True)
+    parts = {
+        "__init__.py": "def install(app):\n    app.commands.add('wish', 'Note a wish', None)",
+        "service.py": "def listed(db, actor):\n    return [f'A kite for {actor.person.name}']",
+        "app_pages.py": re.search(r"```python\n(.*?)```", (ROOT / "docs/app.md").read_text(), re.S)[1],
+        "templates/wishes/app.html": '{% extends "app/base.html" %}{% block title %}{% endblock %}'
+        "{% block main %}{{ wishes[0] }}{% endblock %}",
+    }
+    for name, text in parts.items():
+        (folder / name).write_text(text)
+    async with serving(house), signed_in(house, "ben") as ben:
+        assert "/app/wishes" in await ben.page("/more")
+        assert "A kite for Ben" in await ben.page("/wishes")

@@ -1,4 +1,5 @@
 import io
+import re
 import time
 
 import segno
@@ -86,6 +87,17 @@ async def test_an_invited_person_is_a_member_like_any_other(house):
 
             await house.ask("ann", "/role Oma Gran admin")
             assert [f"web:{gran.scope}"] in await web.app.store.read(web.app.access.admins)
+
+
+async def test_an_invited_person_links_a_platform_later(house):
+    async with serving(house), using(house, link_in(await house.ask("ann", "/invite Gran"))) as gran:
+        await gran.submit("/memory", text="I keep bees")
+        await until(gran.replies)
+        code = re.search(r"/link (\w+)", await gran.ask("/link"))[1]
+        await house.ask("gus", f"/link {code}")
+        await gran.ask(f"/link confirm {code}")
+        await house.ask("gus", f"/link confirm {code}")
+        assert "I keep bees" in await house.ask("gus", "/memory")
 
 
 async def test_an_invitation_gives_its_role_and_ends_with_its_senders(house):

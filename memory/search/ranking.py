@@ -18,7 +18,6 @@ from memory.search.periods import DAY
 from memory.search.query import ANY, Filter, Query
 from memory.search.vectors import QueryVector
 
-CONVERSATION_GAP = 3600  # seconds of silence after which a message opens a new conversation
 IMPERSONAL_FACTOR = 0.6  # of the relevance, for a query about nobody here, which more often matches by chance
 AROUND = (-2, -1, 1, 2)
 OTHER_FORM = 0.9  # how well a message holds a term that it has in another form,
@@ -36,20 +35,24 @@ class Signals(NamedTuple):
     pairs: float  # terms in the query's order
     verbatim: float  # holds the query's text exactly
     subject: float  # written by the person whom the query is about
+    addressed: float  # written by the assistant, and the query asks what "you" said
     period: float  # it states the date that the query names, or was written then or soon after
+    reported: float  # `period`, if it also says when
     dated: float  # says when, and the query asks when
     personal: float  # about its sender rather than its reader
     specific: float  # has names or numbers
-    opener: float  # begins a conversation
+    novel: float  # the share of its telling terms that the two messages before it lack
     question: float  # ends by asking
     length: float  # the logarithm of its number of terms
     meaning: float  # the z-score of its vector's cosine with the query's
     meaning_near: float  # the highest such z-score of it and its neighbours
 
 
-# Fitted by a softmax loss on questions about chats. `verbatim` is set by judgement: no question has it.
-BY_WORDS = Signals(4.3, 2.2, 1.3, 0.7, 2, 2.3, 4.8, 2, 0.35, 0.4, 0.45, -0.3, -0.35, 0, 0)
-BY_BOTH = Signals(2.6, 1.0, 1.0, 0.4, 2, 2.2, 4.8, 2, 0.25, 0.4, 0.35, -0.4, -0.2, 0.3, 0.95)
+# From `python -m scripts.fit_ranking`.
+BY_WORDS = Signals(5.55, 2.47, 0.98, 0.54, 2, 2.49, 4.52, 3.78, 0.79, 1.4, 0.27, 0.24, 1.8, -0.3, -0.38, 0, 0)
+BY_BOTH = Signals(
+    2.43, 0.86, 0.86, 0.28, 2, 2.48, 4.52, 3.9, 0.59, 1.24, 0.3, 0.24, 1.75, -0.3, -0.18, 0.67, 1.22
+)
 
 _ROWS = (
     select(documents.c.key, documents.c.terms, *MESSAGE_COLUMNS)
@@ -71,11 +74,12 @@ _TIME_TERMS = frozenset(
 class _Candidate:
     """A message, and how well it holds each of the query's terms. Its terms are searched as one string."""
 
-    __slots__ = ("asked", "asks", "held", "message", "terms")
+    __slots__ = ("asked", "asks", "held", "message", "terms", "words")
 
     def __init__(self, row: Sequence[Any], probes: list[Probe]) -> None:
         self.message = Message(*row[2:])
         self.terms = terms = f" {row[1]} "
+        self.words = set(terms.split())
         questions = terms.find(f" {words.QUESTIONS} ")
         self.asks = questions >= 0
         self.held: dict[int, float] = {}  # by the term's place in `probes`
@@ -110,8 +114,9 @@ class Ranking:
         own = {"i", "my", "we", "our", "me"}.union(*(one.own_terms for one in query.languages))
         yours = {"you", "your"}.union(*(one.your_terms for one in query.languages))
         self._own, self._yours = ([f" {term} " for term in terms] for terms in (own, yours))
+        self._asks_assistant = not yours.isdisjoint(query.all_terms)
         self._time_terms = _TIME_TERMS.union(
-            *map(periods.time_terms, query.languages if query.asks_when else ())
+            *map(periods.time_terms, query.languages if query.asks_when or query.spans else ())
         )
         self._verbatim = query.text.strip("\"'").casefold()
         self._read: dict[int, _Candidate] = {}
@@ -154,6 +159,10 @@ class Ranking:
             own = sum(map(terms.count, self._own))
             other = sum(map(terms.count, self._yours))
             meaning, meaning_near = self._z_scores(key, around[key], window[key] / best_window)
+            period = 1 if states_date else self._period(message.time)
+            says_when = bool(states_date) or not self._time_terms.isdisjoint(read.words)
+            telling = read.words - words.FUNCTION_TERMS
+            new = telling.difference(*(around[key][step].words for step in (-1, -2) if step in around[key]))
             found[key] = Signals(
                 window=window[key] / best_window,
                 topic=topic[key] / best_topic,
@@ -161,12 +170,13 @@ class Ranking:
                 pairs=math.sqrt(sum(map(terms.__contains__, self._pairs))),
                 verbatim=bool(read.held) and self._verbatim in message.text.casefold() and not read.asked,
                 subject=self._is_subject(read),
-                period=1 if states_date else self._period(message.time),
-                dated=self._query.asks_when
-                and bool(states_date or self._time_terms.intersection(terms.split())),
+                addressed=self._asks_assistant and message.role == "assistant",
+                period=period,
+                reported=period * says_when,
+                dated=self._query.asks_when and says_when,
                 personal=(own - other) / (1 + own + other),
                 specific=min(2, len(_SPECIFIC.findall(message.text, 0, 400))),
-                opener=previous is None or message.time - previous.message.time > CONVERSATION_GAP,
+                novel=(1 + len(new)) / (1 + len(telling)),
                 question=message.text.endswith(("?", "？")),
                 length=math.log(max(8, terms.count(" "))),
                 meaning=meaning,
@@ -183,8 +193,9 @@ class Ranking:
                 nearest = _passing(db, nearest[: 20 * pool], since, only)
             # A question in another language shares no word with its answer, and is less close to it.
             least = WORTH_A_LOOK / 2 if self._query.is_sentence else WORTH_A_LOOK
-            if keys or (nearest and self._closeness(nearest[0]) >= least):
-                keys += nearest[: max(4, pool // 4)]
+            about_someone = self._query.is_sentence and self._query.names
+            if keys or about_someone or (nearest and self._closeness(nearest[0]) >= least):
+                keys += nearest[: max(4, pool // 3 if keys else pool // 2)]
                 keys += [key + step for key in nearest[: 1 + pool // 12] for step in AROUND]
         if not keys:
             return []

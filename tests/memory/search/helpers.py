@@ -2,9 +2,9 @@ from memory import sessions, transcripts
 from memory.transcripts import Entry
 
 
-def say(store, scope, *texts, lane="chat", sender="Ann", **fields):
+def say(store, scope, *texts, lane="chat", sender="Ann", role="user", **fields):
     """Store messages in the lane's session, and return their ids."""
-    entries = [Entry(role="user", text=text, sender=sender, **fields) for text in texts]
+    entries = [Entry(role=role, text=text, sender=sender, **fields) for text in texts]
     with store.writing() as db:
         transcripts.append(db, scope, sessions.current(db, scope, lane).id, entries)
     return [entry.id for entry in entries]

@@ -8,6 +8,7 @@ from memory.scopes import Audience
 from memory.search import Searcher, candidates, periods
 from tests.memory.search import household
 from tests.memory.search.helpers import say, texts
+from tests.memory.search.test_meaning import Thesaurus
 
 HOME = 10
 
@@ -100,3 +101,19 @@ async def test_a_message_that_states_the_date_beats_one_written_near_it(store, q
 )
 def test_another_date_is_not_the_one_asked_for(text):
     assert not periods.is_stated((2024, 12, 14), text)
+
+
+async def test_a_stated_date_outweighs_the_day_of_writing(store):
+    say(store, HOME, "the dentist is on 14 December at 9:40", lane="october", time=at(2025, 10, 2))
+    say(store, HOME, "we got the tree today", "my dentist retired", lane="december", time=at(2025, 12, 14))
+    hits = await Searcher(store).messages(Audience(HOME), "when is the dentist on 14 December")
+    assert hits[0].text == "the dentist is on 14 December at 9:40"
+
+
+async def test_a_question_about_someone_finds_their_words_without_sharing_any(store):
+    say(store, HOME, "went bouldering", sender="Bob")
+    say(store, HOME, "the boiler broke")
+    searcher = Searcher(store, Thesaurus())
+    await searcher.catch_up()
+    assert texts(await searcher.messages(Audience(HOME), "what are Bob's hobbies?"))[0] == "went bouldering"
+    await searcher.close()

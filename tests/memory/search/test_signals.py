@@ -19,8 +19,9 @@ class Case(NamedTuple):
     query: str
     better: list[str]  # a conversation, with * before the message that is compared
     worse: list[str]
-    sender: str = "Ann"  # this and the time are those of `better`
+    sender: str = "Ann"  # this and the next two are those of `better`
     time: float = MARCH
+    role: str = "user"
 
 
 BY_WORDS = {
@@ -32,16 +33,18 @@ BY_WORDS = {
     "pairs": Case("is red wine good", ["*red wine here"], ["*wine here, red"]),
     "verbatim": Case("dry-run", ["*a dry-run"], ["*a dry run"]),
     "subject": Case("where did Bob swim", ["*went swimming"], ["*went swimming"], sender="Bob"),
+    "addressed": Case("which tea did you pick", ["*green tea"], ["*green tea"], role="assistant"),
     "period": Case("swimming in June 2024", ["*went swimming"], ["*went swimming"], time=JUNE),
+    "reported": Case("swimming in March 2024", ["*swimming today"], ["*swimming again"]),
     "dated": Case("when is the party", ["*party on friday"], ["*party at home"]),
     "personal": Case("guitar", ["*my guitar"], ["*your guitar"]),
     "specific": Case("dentist", ["*dentist is Okafor"], ["*dentist is kind"]),
-    "opener": Case("boiler", ["*the boiler broke"], ["hello", "*the boiler broke"]),
+    "novel": Case("boiler", ["tap leaks", "*boiler broke"], ["tap broke", "*boiler broke"]),
     "question": Case("boiler", ["*boiler broke. oh no"], ["*boiler broke. oh no?"]),
     "length": Case("boiler", ["*the boiler broke"], ["*the boiler broke" + " and so on" * 9]),
 }
 BY_MEANING = {
-    "meaning": Case("puppy vet", ["hi", "*vet hound", "vet kettle"], ["hi", "vet hound", "*vet kettle"]),
+    "meaning": Case("puppy vet", ["vet", "*vet hound", "vet kettle"], ["hi", "vet hound", "*vet kettle"]),
     "meaning_near": Case("puppy vet", ["*vet said so too", "hound"], ["*vet said so too", "kettle"]),
 }
 
@@ -74,7 +77,9 @@ def test_every_signal_has_a_case():
 )
 async def test_the_signal_decides(store, monkeypatch, signal, weights, embedder):
     case = (BY_WORDS | BY_MEANING)[signal]
-    better = store_conversation(store, "better", case.better, sender=case.sender, time=case.time)
+    better = store_conversation(
+        store, "better", case.better, sender=case.sender, time=case.time, role=case.role
+    )
     worse = store_conversation(store, "worse", case.worse, time=MARCH)
     searcher = Searcher(store, embedder and embedder())
     await searcher.catch_up()

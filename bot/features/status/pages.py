@@ -35,7 +35,7 @@ async def show(visit: Visit) -> web.Response:
         figures = await app.store.read(_figures) | await _live(visit)
     except DATABASE_ERRORS:  # the page must still show the checks
         figures = {}
-    about = {"model": app.models.main.label, "uptime": time.time() - app.health.started}
+    about: dict[str, Any] = {"model": app.models.main.label, "uptime": time.time() - app.health.started}
     return await visit.render("overview.html", **health, **figures, **about, budget=app.models.budget)
 
 

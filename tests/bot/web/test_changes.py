@@ -107,7 +107,7 @@ async def test_pausing_or_deleting_a_job_stops_its_run_and_tells_its_chat(house,
     assert named in await text_of(web, "/people")
 
 
-async def test_the_jobs_page_has_a_failed_one_off_first_and_a_paused_job_last(house, web):
+async def test_the_jobs_page_has_one_offs_that_went_wrong_first_and_a_paused_job_last(house, web):
     chat = await meet(house, web, "ben")
     paused = await add_job(web, *chat, "message", "Is paused", "every 1h")
     await add_job(web, *chat, "message", "Is active", "every 2d")
@@ -115,7 +115,10 @@ async def test_the_jobs_page_has_a_failed_one_off_first_and_a_paused_job_last(ho
     await web.http.post(f"/jobs/{paused}/pause")
     house.model.respond = lambda body: Reply(status=400, error="no such model")
     await come_once(web.app, once)
-    assert re.findall(r"<b>Is (\w+)", await text_of(web, "/jobs")) == ["broken", "active", "paused"]
+    await come_once(web.app, await add_job(web, chat.scope, "telegram:-404", "message", "Is lost", "in 1h"))
+    listed = await text_of(web, "/jobs")
+    assert re.findall(r"<b>Is (\w+)", listed) == ["broken", "lost", "active", "paused"]
+    assert ">undeliverable<" in listed
     page = await text_of(web, f"/jobs/{once}")
     assert ">failed<" in page and "delivered" not in page and re.search(r"<b>[^<]*\d:\d\d \S+</b>", page)
 

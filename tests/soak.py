@@ -113,14 +113,14 @@ class Soak:
                 await platform.say(name, f"How does my garden grow? tk{name}n{number}z")
                 await asyncio.sleep(0)
 
+        writing = []
         for platform, names in self.people.items():
-            if not platform.keeps_messages:  # its people write before the fault, which meets their turns
+            if platform.keeps_messages and platform.redelivers:
+                writing.append(write(platform, names))
+            else:  # it promises nothing for a message that is not yet stored, so the fault comes afterwards
                 await platform.until_reachable()
                 await write(platform, names)
                 await self.accepted(platform, len(names) * (number + 1))
-        writing = [
-            write(platform, names) for platform, names in self.people.items() if platform.keeps_messages
-        ]
         await asyncio.gather(*writing, self.inflict(fault))
         self.outcome.turns += sum(map(len, self.people.values()))
         ended = "select count(*) from inbox where kind = 'message' and finished is not null"

@@ -80,7 +80,7 @@ class Reply:
         if isinstance(error, Refusal):
             text = retold(str(error))
             text = text if isinstance(error, UserError) else escape_markdown(text)
-            return cls(text, failed=True, reason=english("the request was refused"))
+            return cls(text, failed=True, reason=Reason.REFUSED.text())
         if isinstance(error, ModelError | Outage):
             reason = error.reason if isinstance(error, ModelError) else ""
             return cls(

@@ -280,8 +280,9 @@ async def test_a_reply_cut_by_a_kill_and_messages_sent_while_down_are_answered_o
     await until(lambda: len(house.query(remembered)) == standing)
     await house.kill()
     stall.set()
+    if not (server.keeps_messages and server.redelivers):
+        await server.drop_connection()  # the server may not have noticed yet
     if not server.keeps_messages:
-        await server.drop_connection()
         await house.start()
         await server.until_reachable()
     await server.say("cat", question := stage.question("Caught up."))

@@ -31,6 +31,7 @@ class PlatformServer(ABC):
     has_previews = has_edits = has_buttons = has_rooms = has_threads = True
     hears_rooms = True  # the bot gets a room's messages that do not mention it
     keeps_messages = True  # what is written while the bot is away reaches it later
+    redelivers = True  # so does what the bot was handed, and had not stored when it died
     may_repeat = False  # nobody can tell whether a send without a response arrived
     has_rate_limit = True
     styles = frozenset({"bold", "italic", "strike", "code", "block", "link", "quote"})

@@ -58,7 +58,7 @@ class SignalServer(PlatformServer):
     """It listens on `path`, or else on a port. `mode` is that of `--receive-mode`."""
 
     name = "signal"
-    has_previews = has_buttons = has_threads = False
+    has_previews = has_buttons = has_threads = redelivers = False
     may_repeat = True
 
     def __init__(self, *, paced=True, path=None, mode="manual", accounts=1):

@@ -25,6 +25,12 @@ FOR_ADMINS: dict[str, Any] = {"role": "admin", "immediate": True, "private": Tru
 MOST_BULLETS = 100
 
 
+def first_word(text: str) -> tuple[str, str]:
+    """And the rest, after any kind of space."""
+    first, rest = [*text.split(None, 1), "", ""][:2]
+    return first, rest
+
+
 @dataclass(frozen=True)
 class Call(Generic[A]):
     app: A

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from yarl import URL
 
 from adapters.markdown import escape_markdown
+from bot.commands import first_word
 from bot.errors import UserError
 from bot.features.connections import service as connections
 from bot.features.connections.service import Connections, Connector, Draft, LoginRefused
@@ -62,10 +63,10 @@ class CalendarConnector(Connector):
         return bool(ADDRESS.match(word))
 
     def parse(self, words: str) -> Draft:
-        first, rest = [*words.split(None, 1), "", ""][:2]
+        first, rest = first_word(words)
         if ADDRESS.match(first):
             url = _url(first)
-            user, secret = [*rest.split(None, 1), "", ""][:2]
+            user, secret = first_word(rest)
             if not user:
                 return Draft(name=url.host or "", secret=str(url))
             settings = {"url": str(url.with_user(None)), "user": user}

@@ -5,7 +5,7 @@ import re
 from sqlalchemy import Connection
 
 from bot.app import App
-from bot.commands import Call, bullets
+from bot.commands import Call, bullets, first_word
 from bot.errors import UserError
 from bot.features.connections import service
 from bot.features.connections.service import Connections, Connector, Draft
@@ -20,7 +20,7 @@ WRAPPED = re.compile(r"`(.+)`|\|\|(.+)\|\|", re.S)  # as code, or as a spoiler
 
 
 def holds_secret(known: Connections, argument: str) -> bool:
-    first, rest = _first_word(argument)
+    first, rest = first_word(argument)
     if first.lower() in ("", "cancel", "secret"):
         return bool(rest)
     try:
@@ -32,7 +32,7 @@ def holds_secret(known: Connections, argument: str) -> bool:
 async def connect(call: Call[App]) -> str | Reply:
     app, actor = call.app, call.principal
     known = app.get(Connections)
-    first, rest = _first_word(call.argument)
+    first, rest = first_word(call.argument)
     if not first:
         return _help(known)
     if first.lower() == "cancel":
@@ -59,8 +59,8 @@ async def connect(call: Call[App]) -> str | Reply:
 
 async def manage(call: Call[App]) -> str | Reply:
     app, actor = call.app, call.principal
-    action, rest = _first_word(call.argument)
-    wanted, where = _first_word(rest)
+    action, rest = first_word(call.argument)
+    wanted, where = first_word(rest)
     match action.lower():
         case "" | "list":
             return await app.store.read(_listing, call)
@@ -106,7 +106,7 @@ def _help(known: Connections) -> str:
 
 
 def _parse(known: Connections, argument: str) -> tuple[Connector, Draft]:
-    first, rest = _first_word(argument)
+    first, rest = first_word(argument)
     if connector := _named(known, first):
         return connector, connector.parse(rest)
     if connector := next((one for one in known.connectors.values() if one.claims(first)), None):
@@ -121,8 +121,3 @@ def _named(known: Connections, word: str) -> Connector | None:
         one for one in every if word in one.aliases
     ]
     return found[-1] if found else None  # a server that the operator has called "gmail" comes later
-
-
-def _first_word(text: str) -> tuple[str, str]:
-    first, rest = [*text.split(None, 1), "", ""][:2]
-    return first, rest

@@ -7,6 +7,7 @@ import msgspec
 from adapters.mailbox import presets
 from adapters.mailbox.accounts import ADDRESS, Server
 from adapters.markdown import escape_markdown
+from bot.commands import first_word
 from bot.errors import UserError
 from bot.features.connections import service as connections
 from bot.features.connections.service import Connections, Connector, Draft, Unreachable
@@ -41,7 +42,7 @@ class MailConnector(Connector):
         return bool(ADDRESS.fullmatch(word))
 
     def parse(self, words: str) -> Draft:
-        address, rest = [*words.split(None, 1), "", ""][:2]
+        address, rest = first_word(words)
         options = {}
         while option := OPTION.match(rest):
             options[option[1]], rest = option[2], rest[option.end() :]

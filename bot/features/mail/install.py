@@ -1,5 +1,5 @@
 from bot.app import App
-from bot.commands import Call
+from bot.commands import Call, first_word
 from bot.errors import UserError
 from bot.features.connections.service import Connections
 from bot.features.jobs.service import JobKinds
@@ -17,7 +17,7 @@ USAGE = tr_noop("[watch SENDER or WORDS]")
 
 async def mail_command(call: Call[App]) -> Reply:
     app, actor = call.app, call.principal
-    action, words = [*call.argument.split(None, 1), "", ""][:2]
+    action, words = first_word(call.argument)
     if action.lower() == "watch":
         await app.get(Mail).connected(actor)
         return Reply.written(lambda db: watching.add(db, app, actor, call.lane, words, typed=True))

@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 
 from adapters.markdown import escape_markdown
 from bot.app import App
-from bot.commands import Call
+from bot.commands import Call, first_word
 from bot.errors import UserError
 from bot.features.approvals.service import may_answer, settle
 from bot.features.teams import service
@@ -54,7 +54,7 @@ async def agents(team: Team, call: Call[App]) -> str | Reply:
 
 
 async def recipe(team: Team, call: Call[App]) -> Reply:
-    name, request = [*call.argument.split(None, 1), "", ""][:2]
+    name, request = first_word(call.argument)
     if not (chosen := team.roster.recipes.get(name.lower())):
         names = ", ".join(team.roster.recipes) or tr("none")
         raise UserError(tr("Write /recipe NAME and your request. The recipes: {names}.", names=names))

@@ -46,14 +46,15 @@ class Speech:
         return SpeechApi(self._media, self.config, self._budget)
 
     async def transcribe(self, recording: Recording, spender: Spender, language: str = "") -> str:
-        """Empty if it has no words. Without a `language` that is found out, which a short phrase can foil."""
+        """Empty if it has no words. Without a `language` that is found out, which takes longer."""
         if not self.can_listen:
             raise _not_set_up()
         if not recording.content:
             return ""
         if self._media.transcription_url:
             return (await self._api.transcribe(recording, spender, language)).strip()
-        return (await self.local.transcribe(recording.content, language, spender.scope)).strip()
+        likely = language or current_language()
+        return (await self.local.transcribe(recording.content, likely, bool(language), spender.scope)).strip()
 
     async def speak(
         self, sentences: list[str], spender: Spender, *, language: str = "", as_note: bool = True
@@ -84,7 +85,7 @@ class Speech:
             raise _not_set_up()
         loading: list[Awaitable[object]] = []
         if not self._media.transcription_url:
-            loading.append(self.local.transcribe(b"", "", spender.scope))
+            loading.append(self.local.transcribe(b"", "", False, spender.scope))
         if not self.config.speech_url:
             loading.append(self.local.speak(["1"], current_language(), spender.scope, as_note=False))
         await asyncio.gather(*loading)

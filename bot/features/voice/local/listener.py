@@ -1,7 +1,7 @@
 """The child process that runs Whisper."""
 
 import io
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import av
 import numpy as np
@@ -14,6 +14,7 @@ from bot.features.voice.local.messages import MOST_MINUTES, Answer, Listen, serv
 
 RATE = 16_000
 SHORT_SECONDS = 20  # up to this, somebody is waiting, and speed comes first
+SURE_OF_LANGUAGE = 0.8
 LEAST_CONFIDENCE = -1.5  # the mean logarithm of its tokens' probabilities
 # FFmpeg also knows playlists, and would open the files and addresses that one names.
 CONTAINERS = "ogg,wav,mp3,mov,matroska,aac,flac,amr,aiff,caf,asf"
@@ -55,16 +56,17 @@ def listen(request: Listen) -> Answer:
     if samples is None:
         return Answer(too_long=True)
     is_long = len(samples) > RATE * SHORT_SECONDS
-    # With a language to start from, `multilingual` finds the true one in the pass that also transcribes.
-    segments, _ = model.transcribe(
+    transcribe = partial(
+        model.transcribe,
         samples,
-        request.language or "en",
-        multilingual=not request.language and model.model.is_multilingual,
         beam_size=5 if is_long else 1,
         temperature=[0, 0.4, 0.8] if is_long else 0,  # each further one is a retry, which noise always gets
         without_timestamps=not is_long,
         vad_filter=True,
     )
+    segments, found = transcribe(request.language if request.is_known else None)
+    if found.language_probability < SURE_OF_LANGUAGE:  # the segments are lazy, so little is done twice
+        segments, _ = transcribe(request.language)
     # In noise, Whisper makes up words with little confidence.
     return Answer("".join(one.text for one in segments if one.avg_logprob > LEAST_CONFIDENCE).encode())
 

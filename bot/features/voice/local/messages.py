@@ -16,7 +16,8 @@ T = TypeVar("T")
 class Listen(Struct):
     model: str  # a folder
     sound: bytes  # without any, the model is only loaded
-    language: str  # empty to find it out
+    language: str
+    is_known: bool  # or else `language` is only the likely one
 
 
 class Speak(Struct):

@@ -39,9 +39,9 @@ class LocalModels:
         self._speakers = ParserPool("Piper", HERE / "speaker.py")
         self._fetching: dict[str, asyncio.Task[Path]] = {}
 
-    async def transcribe(self, sound: bytes, language: str, scope: int) -> str:
+    async def transcribe(self, sound: bytes, language: str, is_known: bool, scope: int) -> str:
         model = await self.whisper_folder()
-        answer = await _ask(self._listeners, model, Listen(str(model), sound, language), scope)
+        answer = await _ask(self._listeners, model, Listen(str(model), sound, language, is_known), scope)
         if answer.undecodable:
             raise MediaError(english("it is damaged, or holds no sound"))
         if answer.too_long:

@@ -118,6 +118,9 @@ class WyomingChannel(Channel):
         exchange.failed = message.failed
         return message.key
 
+    async def is_member(self, chat: str, user_id: str) -> bool:
+        return user_id == chat
+
     async def direct_chat(self, user_id: str) -> str:
         raise Refused("a satellite is a room, and has no private chat")
 

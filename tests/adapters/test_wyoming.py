@@ -49,8 +49,23 @@ async def test_a_satellite_is_a_room_that_hears_nothing_private_and_takes_no_com
         assert (await ask(" / /export", HALL)).data["text"] == DEFAULT_ANSWER
         assert (await ask("  ")).type == "not-handled"
     kitchen, hall = house.model.requests
-    assert "zebra4711" not in str(kitchen) and "weather" not in str(hall).partition("'tools'")[0][-600:]
+    assert "zebra4711" not in str(kitchen) and "locker" not in str(hall)
     assert last_text(hall).endswith("export")
+
+
+async def test_a_satellite_with_a_members_rights_shares_the_households_lists_and_is_not_a_person(house):
+    async with listening(house, allow=[KITCHEN]) as ask:
+        await ask("Hello")
+        for command in ("/list shopping add eggs", "/list shopping share household"):
+            await house.ask("ann", command)
+        await house.platform.say("ann", f"/room shared on wyoming:{KITCHEN}")
+        await until(lambda: house.query("select 1 from rooms where shared"))
+        house.model.script(Reply(calls=[("add_to_list", {"list": "shopping", "items": ["milk"]})]))
+        assert "milk" in (await ask("Put milk on the shopping list")).data["text"]
+        shown = await house.ask("ben", "/list")
+        assert "eggs" in shown and "milk" in shown
+        await house.ask("ben", "Who else is here?")
+    assert '"Ann"' in (prompt := str(house.model.requests[-1])) and "satellite" not in prompt
 
 
 async def test_an_unknown_satellite_waits_for_an_admin(house):

@@ -81,7 +81,7 @@ def _with_speech(aim: str, work: Callable[["Speech", "Spender"], Awaitable[T]]) 
     async def run(app: "App") -> T:
         from agent.models.types import Spender
         from bot.features.media.service import MediaError
-        from bot.features.voice.service import Speech
+        from bot.features.voice.service import INSTALL, NotSetUp, Speech
         from i18n import speaking
         from memory.errors import Outage
         from memory.scopes import OPERATOR
@@ -92,6 +92,7 @@ def _with_speech(aim: str, work: Callable[["Speech", "Spender"], Awaitable[T]]) 
             with speaking(app.access.home_locale):
                 return await work(speech, Spender(purpose="speech", scope=OPERATOR, person=OPERATOR))
         except (MediaError, Outage) as error:
-            raise UserError(f"could not {aim}: {error}") from None
+            hint = f", or {INSTALL}" if isinstance(error, NotSetUp) else ""
+            raise UserError(f"could not {aim}: {error}{hint}") from None
 
     return run_app(run)

@@ -20,6 +20,12 @@ if TYPE_CHECKING:
 MOST_CHARACTERS = 4000  # some four minutes, and within what OpenAI takes in one request
 TELLING_BYTES = 20  # a shorter text, such as "Okay", shows no language
 REST_IN_TEXT = tr_noop("The rest is in the text.")
+INSTALL = "run pip install '.[voice]' in Mynah's checkout"
+
+
+class NotSetUp(MediaError):
+    def __init__(self) -> None:
+        super().__init__(english("voice is not set up; the operator can add it with `mynah setup`"))
 
 
 class Speech:
@@ -48,7 +54,7 @@ class Speech:
     async def transcribe(self, recording: Recording, spender: Spender, language: str = "") -> str:
         """Empty if it has no words. Without a `language` that is found out, which takes longer."""
         if not self.can_listen:
-            raise _not_set_up()
+            raise NotSetUp
         if not recording.content:
             return ""
         if self._media.transcription_url:
@@ -61,7 +67,7 @@ class Speech:
     ) -> bytes:
         """Ogg/Opus, or else a format that every browser plays. Of a long text, only the beginning."""
         if not self.can_speak:
-            raise _not_set_up()
+            raise NotSetUp
         fitting = sum(end <= MOST_CHARACTERS for end in accumulate(len(one) + 1 for one in sentences))
         if sentences[fitting:]:
             sentences = [*sentences[:fitting], tr(REST_IN_TEXT)]
@@ -82,7 +88,7 @@ class Speech:
     async def warm_up(self, spender: Spender) -> None:
         """Load the local models that are in use, so that the first words need not wait for them."""
         if not (self.can_listen and self.can_speak):
-            raise _not_set_up()
+            raise NotSetUp
         loading: list[Awaitable[object]] = []
         if not self._media.transcription_url:
             loading.append(self.local.transcribe(b"", "", False, spender.scope))
@@ -94,7 +100,3 @@ class Speech:
         await self.local.close()
         if "_api" in vars(self):
             await self._api.close()
-
-
-def _not_set_up() -> MediaError:
-    return MediaError(english("voice is not set up; the operator can add it with `mynah setup`"))

@@ -14,7 +14,7 @@ from bot.errors import UserError
 from bot.features.media.service import MediaConfig, MediaError, Recording
 from bot.features.voice.config import VoiceConfig
 from bot.features.voice.local import models
-from bot.features.voice.service import Speech
+from bot.features.voice.service import INSTALL, Speech
 from bot.storage import open_store
 from i18n import speaking, tr
 from memory.errors import Outage
@@ -25,7 +25,6 @@ APIS: dict[str, tuple[bool, dict[str, Any]]] = {
     "openai": (True, {}),
     "groq": (False, {"transcription_model": "whisper-large-v3-turbo", "transcription_price": 0.0007}),
 }
-INSTALL = "run pip install '.[voice]' in Mynah's checkout"
 
 
 def step(draft: Draft, interactive: bool, checks: bool) -> None:

@@ -1,6 +1,7 @@
 """The real Whisper and Piper."""
 
 import io
+import os
 import re
 
 import pillow_heif
@@ -45,8 +46,10 @@ async def test_bad_sound_is_named_and_the_model_gives_its_memory_back(house, tmp
     monkeypatch.chdir(tmp_path)
 
     def listeners():
-        living = (child for child in psutil.Process().children() if child.status() != psutil.STATUS_ZOMBIE)
-        return [child for child in living if child.cmdline()[-1:] and "listener.py" in child.cmdline()[-1]]
+        children = (
+            one for one in psutil.process_iter(["ppid", "cmdline"]) if one.info["ppid"] == os.getpid()
+        )
+        return [child for child in children if "listener.py" in str(child.info["cmdline"])]
 
     async with house.app() as app:
         speech = app.get(Speech)

@@ -128,6 +128,6 @@ async def test_a_recorded_microphone_gets_a_spoken_answer_from_the_real_models(h
         async with chromium(*microphone) as browser, phone(browser, house, "ben") as tab:
             await tab.locator("#talk").click()
             await tab.wait_for_function(f"() => {SAID}.includes('Take a hat.')")
-            assert (await tab.evaluate(SAID))[-2:] == ["It will be sunny.", "Take a hat."]
+            assert set(await tab.evaluate(SAID)) == {"It will be sunny.", "Take a hat."}
             heard = " ".join(await tab.locator(".post.own .text").all_inner_texts()).lower()
             assert any(word in heard for word in ("weather", "mountains", "tomorrow", "morning"))

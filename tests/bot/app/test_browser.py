@@ -7,7 +7,10 @@ from aiohttp.web import Response
 from playwright.async_api import async_playwright, expect
 
 from bot.features.app.site import Site
+from bot.web import chat
 from bot.web.mounts import mounts
+from memory.chats import posts
+from memory.chats.posts import Post
 from tests.bot.app import sample
 from tests.bot.app.members import PHONE, chromium, link_for, phone, sign_in, signed_in, write
 from tests.bot.app.test_chat import photo
@@ -120,6 +123,35 @@ async def test_a_member_uses_the_chat_and_the_lists_by_keyboard(house):
         await house.ask("ann", "/block ben")
         await expect(tab.get_by_role("alert")).to_contain_text("You are signed out")
         await expect(tab.locator("#posts .post")).to_have_count(0)
+
+
+async def test_all_history_can_be_read_and_follows_a_forgetting(house):
+    house.config["chat"]["message_chars"] = 100
+    async with serving(house) as web, signed_in(house, "ben") as ben, chromium() as browser:
+        count = 2 * chat.PAGE + 5
+
+        def add(db):
+            for n in range(count):
+                posts.add(db, Post(scope=ben.scope, address=f"web:{ben.scope}", key=str(n), text=f"Line {n}"))
+
+        await web.app.store.write(add)
+        async with phone(browser, house, "ben") as tab:
+            await expect(tab.get_by_text(f"Line {count - 1}")).to_be_in_viewport()
+            for shown in (2 * chat.PAGE, count):
+                await tab.get_by_role("button", name="Earlier messages").click()
+                await expect(tab.locator("#posts .post")).to_have_count(shown)
+            await expect(tab.locator("#posts .text")).to_have_text([f"Line {n}" for n in range(count)])
+            await expect(tab.get_by_role("button", name="Earlier messages")).to_be_hidden()
+
+            await write(tab, "/remember My locker code is 8263")
+            await expect(tab.get_by_role("log")).to_contain_text("I will remember")
+            await ben.submit(f"/memory/{ben.last('facts')}/forget")
+            await expect(tab.locator("#posts")).not_to_contain_text("8263")
+
+            await write(tab, "word " * 30)
+            await expect(tab.locator("#unsent")).to_contain_text("too long")
+            await tab.get_by_role("button", name="Edit").click()
+            await expect(tab.get_by_label("Write to Mynah")).to_have_value(("word " * 30).strip())
 
 
 class Line:

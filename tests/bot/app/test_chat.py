@@ -1,12 +1,8 @@
 import io
 import json
-import re
 
 from PIL import Image
 
-from bot.web import chat
-from memory.chats import posts
-from memory.chats.posts import Post
 from tests.bot.app.members import link_for, signed_in, using
 from tests.bot.web.conftest import address_of, serving
 from tests.servers.model import Reply
@@ -62,26 +58,6 @@ async def test_a_message_that_is_sent_again_after_a_crash_is_answered_once(house
             assert ben.replies() == ["Rhubarb it is."]
             assert len(house.query("select 1 from posts where from_person")) == 2
             assert "rhubarb" in json.dumps(house.model.requests[-1])
-
-
-async def test_all_history_can_be_reached(house):
-    async with serving(house) as web, signed_in(house, "ben") as ben:
-
-        def add(db):
-            for n in range(2 * chat.PAGE + 5):
-                posts.add(
-                    db, Post(scope=ben.scope, address=f"web:{ben.scope}", key=str(n), text=f"line {n}.")
-                )
-
-        await web.app.store.write(add)
-        events = ben.events()
-        _, page = await anext(events)
-        await events.aclose()
-        shown = page["posts"]
-        while page["more"]:
-            page = (await ben.http.get("/chat/earlier", params={"before": shown[0]["id"]})).json()
-            shown = page["posts"] + shown
-        assert re.findall(r"line (\d+)", str(shown)) == list(map(str, range(2 * chat.PAGE + 5)))
 
 
 async def test_a_secret_typed_into_the_chat_is_not_kept_there(house):

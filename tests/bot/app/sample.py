@@ -30,7 +30,7 @@ async def connections(member, words):
 
 
 async def canvas(member, words):
-    member.house.model.script(Reply(calls=[("show_canvas", {"title": words[:60], "html": words})]), "Shown.")
+    member.house.model.script(Reply(calls=[("show_canvas", {"title": words[:60], "html": words})]))
     await member.ask("Show it on a canvas")
     assert member.last("canvases")
 

@@ -3,6 +3,8 @@
 import re
 from itertools import product
 
+import pytest
+
 from bot.features.app.site import Site
 from bot.web.config import DashboardConfig
 from bot.web.site import Site as Dashboard
@@ -13,6 +15,12 @@ from tests.bot.web.conftest import serving
 
 PRIVATE = "zebrafinch"
 ACTIONS = ("pause", "delete", "done", "decline")
+
+
+@pytest.fixture(autouse=True)
+def without_speech(house):
+    """Starting a talk would load the real models."""
+    house.config["media"] = {"whisper": ""}
 
 
 def routes(site):

@@ -24,15 +24,19 @@ def number(db: Connection, message: OutboxMessage, address: str) -> int:
 
 
 def command_for(db: Connection, address: str, number: int, replies_to: str = "") -> str | None:
-    """A reply to an older message, whose numbers have been given out again, chooses nothing."""
-    for message in _open(db, address):
-        is_meant = not (replies_to and message.sent_as) or message.file or replies_to == message.sent_as
-        if is_meant and message.first_choice <= number <= message.last_choice:
+    for message in _meant(db, address, replies_to):
+        if message.first_choice <= number <= message.last_choice:
             index = number - message.first_choice
             if index < len(message.buttons):
                 return message.buttons[index][1]
             return f"/answer {message.question} {index + 1}" if message.question else None
     return None
+
+
+def buttons(db: Connection, address: str, replies_to: str) -> list[tuple[str, str]]:
+    """The open ones. None while the chat's own turn asks, since typed words are then its answer."""
+    meant = _meant(db, address, replies_to)
+    return [] if any(one.asks for one in meant) else [button for one in meant for button in one.buttons]
 
 
 def close(db: Connection, address: str) -> None:
@@ -41,6 +45,12 @@ def close(db: Connection, address: str) -> None:
     if done:
         sent = outbox.c.finished.is_not(None) | outbox.c.in_flight_since.is_not(None)
         db.execute(update(outbox).where(outbox.c.id.in_(done), sent).values(offered_at=None))
+
+
+def _meant(db: Connection, address: str, replies_to: str) -> list[OutboxMessage]:
+    """A reply to an older message, whose numbers have been given out again, chooses nothing."""
+    found = _open(db, address)
+    return [one for one in found if not replies_to or one.file or one.sent_as in (None, replies_to)]
 
 
 def _open(db: Connection, address: str) -> list[OutboxMessage]:

@@ -80,11 +80,11 @@ def _words(lines: list[str], heading: Heading, place: Place, own_address: str) -
     split = quoting.split(lines, is_forward)
     is_forward |= split.is_forward
     own = "\n\n".join(split.own)
-    core, own = quoting.core(own, heading.sender_name), quoting.tidy(own)
+    core, own = quoting.core(own, heading.sender_name), quoting.request(own, heading.sender_name)
     if COMMAND.match(core) and not is_forward:
         return Words(core)
     if is_forward and not split.history:  # nothing shows where the sender's words end
-        own, split.history = "", own
+        own, split.history = "", quoting.tidy("\n\n".join(split.own))
     # A subject is the sender's own only on a mail that answers and forwards nothing.
     if split.history or heading.ancestors or phrases.PREFIXES.sub("", subject, 1) != subject:
         is_foreign = split.history or is_forward
@@ -103,7 +103,7 @@ def _reply(lines: list[str], authors: list[str], name: str, is_stale: bool) -> W
     above, below = quoting.split(lines[:start]), quoting.split(lines[start:])
     answers = [*(("", one) for one in above.own), *zip(below.answered, below.own, strict=True)]
     own = "\n\n".join(answer for _, answer in answers)
-    core, own = quoting.core(own, name), quoting.tidy(own)
+    core, own = quoting.core(own, name), quoting.request(own, name)
     pasted = above.history and f"[Quoted]\n{above.history}"
     if COMMAND.match(core) and not above.is_forward:
         return Words(core)

@@ -86,16 +86,34 @@ def core(passage: str, name: str) -> str:
 
     People also write such lines in mid-text, so other mail keeps them.
     """
-    lines = passage.split("\n")
-    if len(lines) > 1 and phrases.GREETING.fullmatch(_unpunctuated(lines[0])):
-        del lines[0]
-    names = {name.casefold(), *name.casefold().replace(",", " ").split()}
+    lines = _without_greeting(passage)
     for at, line in list(enumerate(lines))[-LONGEST_SIGNATURE:]:
-        first, _, second = _unpunctuated(line).casefold().partition(", ")
-        closes = line == SIGNATURE or first in names or phrases.CLOSING.fullmatch(first or line)
-        if closes and second in ("", *names) and not any(map(_says_more, lines[at:])):
+        if _closes(line, name) and not any(map(_says_more, lines[at:])):
             return tidy("\n".join(lines[:at]))
     return tidy("\n".join(lines))
+
+
+def request(passage: str, name: str) -> str:
+    """One paragraph loses its greeting and closing, whose names the built-in model would take for its items.
+
+    A longer text keeps them, as it may be a letter to work on.
+    """
+    first, *rest = tidy("\n".join(_without_greeting(passage))).split("\n\n")
+    closing = (line for paragraph in rest for line in paragraph.split("\n"))
+    is_all = first and not first.endswith((":", "：")) and all(_closes(line, name) for line in closing)
+    return first if is_all else tidy(passage)
+
+
+def _without_greeting(passage: str) -> list[str]:
+    lines = passage.split("\n")
+    return lines[1:] if len(lines) > 1 and phrases.GREETING.fullmatch(_unpunctuated(lines[0])) else lines
+
+
+def _closes(line: str, name: str) -> bool:
+    names = {name.casefold(), *name.casefold().replace(",", " ").split()}
+    first, _, second = _unpunctuated(line).casefold().partition(", ")
+    closes = line == SIGNATURE or first in names or phrases.CLOSING.fullmatch(first or line)
+    return bool(closes) and second in ("", *names)
 
 
 def is_short(text: str) -> bool:

@@ -273,3 +273,19 @@ def test_whatever_is_forwarded_stays_outside_text(pieces, kind):
     assert own(found) == "Read this" and found.text.endswith(found.forwarded)
     found = read(text, "Re: x", REPLY, kind)
     assert found.text.endswith(found.forwarded) and "\x1f" not in found.text
+
+
+@pytest.mark.parametrize(
+    ("text", "is_cut"),
+    [
+        ("Hi Mynah,\n\nplease put milk on the list.\n\nThanks,\nAnn", True),
+        ("你好\nplease put milk on the list.\n\n谢谢", True),
+        ("Hi,\n\nplease put milk on the list.\n\nThanks\nAnd eggs", False),
+        ("Check my letter.\n\nDear Sir, I am away.\n\nBest regards,\nAnn", False),
+        ("Put this word into French:\n\nlove", False),
+        ("These will come to the party\nBen\nAnn", False),
+    ],
+)
+def test_a_single_request_loses_its_greeting_and_closing_and_nothing_else(text, is_cut):
+    for found in (read(text, ""), read(text, "Re: x", REPLY)):
+        assert found.text == ("please put milk on the list." if is_cut else text)

@@ -150,6 +150,9 @@ class Host(Protocol):
     async def deleted(self, envelope_id: str) -> None:
         """The platform says that this message was deleted."""
 
+    async def undelivered(self, chat: str, reason: str) -> None:
+        """The platform took a message for this chat, and now says that it did not arrive."""
+
     async def moved(self, old_chat: str, new_chat: str) -> None:
         """A room has a new id."""
 
@@ -184,7 +187,10 @@ class Channel(ABC):
     has_edits = True  # it implements `edit`
     has_previews = True  # it implements `preview`
     has_rooms = True
-    hears_rooms = True  # it also gets a room's messages that do not mention it
+    lists_members = (
+        True  # otherwise `is_member` misses people, and one who is being answered there counts too
+    )
+    answer_seconds = 0  # a question waits at least this long, where people read late
     # More buttons than this reach `send` as numbered lines of the page. The intake reads the typed number.
     most_buttons: int | None = None
     sends_voice = False  # it sends `Outgoing.voice` as a voice note

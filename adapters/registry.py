@@ -37,6 +37,8 @@ class Platform(Struct, frozen=True):
     enabled_by: str = ""  # a key whose variable is enough to switch a built-in platform on
     extra: Extra | None = None
     is_chat: bool = True  # people have accounts there, so set-up offers it, and one can become the admin
+    hears_rooms: bool = True  # a bot also gets a room's messages that do not mention it
+    copies: str = ""  # what the operator holds of a person outside Mynah, as an erasure's reply names it
 
 
 def lazy(channel_class: str) -> Callable[[str, Any, Path], Channel]:
@@ -59,3 +61,7 @@ def find_platform(name: str) -> Platform | None:
     from importlib.metadata import entry_points
 
     return next((point.load() for point in entry_points(group="mynah.channels", name=name)), None)
+
+
+def platform_of(name: str, config: ChannelConfig) -> Platform | None:
+    return find_platform(config.type or name)

@@ -120,7 +120,9 @@ class App:
         self.sessions = SessionManager(
             store, chat, self.handlers, self.commands, self._new_run, self.locks, self.activity
         )
-        self.asker = Asker(self.admins, self.commands, self.activity, self.agent.config.answer_seconds)
+        self.asker = Asker(
+            self.admins, self.channels, self.commands, self.activity, self.agent.config.answer_seconds
+        )
         self.responder = Responder(self.agent, self.models, self.home, chat, self.asker, self.events.message)
         self.handlers.add(MESSAGE, lambda run, _: self.responder.answer_message(run))
         self.handlers.add(COMMAND, self.commands.answer)
@@ -158,7 +160,9 @@ class App:
         return self.channels.adapter(name)
 
     def connect(self, channel: Channel) -> ChannelRunner:
-        runner = ChannelRunner(channel, self.store, self.intake, self.commands.menu, self.redact)
+        runner = ChannelRunner(
+            channel, self.store, self.intake, self.commands.menu, self.redact, self.delivery.note_bounce
+        )
         self.channels[channel.name] = runner
         self.tasks.spawn(runner.supervise())
         return runner

@@ -57,6 +57,7 @@ class OutboxMessage(Struct, kw_only=True):
     series: str | None = None  # of those that wait with the same one, only the newest is sent
     merged: int = 0  # how many earlier ones of its series it stands for
     waiting_since: float | None = None  # when an outage first held it up
+    outage: str | None = None  # why its last try failed
     pages_sent: int = 0
     in_flight_since: float | None = None  # set while a page's outcome is not known
     id: int = 0
@@ -158,9 +159,9 @@ def change(db: Connection, message: OutboxMessage, /, **values: Any) -> bool:
     return bool(db.execute(_CHANGE, {"message": message.id} | values).rowcount)
 
 
-def postpone(db: Connection, message: OutboxMessage) -> float:
+def postpone(db: Connection, message: OutboxMessage, cause: str) -> float:
     """Note that an outage holds up this message and those behind it. Returns when its wait began."""
-    change(db, message, reason="")
+    change(db, message, reason="", outage=cause)
     return mark_waiting(db, outbox, outbox.c.address == message.address, message.waiting_since)
 
 
@@ -185,7 +186,7 @@ def finish(
     expired: bool = False,
 ) -> bool:
     """Only a message that has `expired` during an outage keeps `waiting_since`."""
-    values: dict[str, object] = {"in_flight_since": None, "finished": time.time()}
+    values: dict[str, object] = {"in_flight_since": None, "outage": None, "finished": time.time()}
     if state == "sent":
         if message.question or message.first_choice:
             values["sent_as"] = message.sent_as
@@ -208,6 +209,6 @@ def readdress(db: Connection, message: OutboxMessage, address: str) -> None:
     values: dict[str, object] = {"address": address, "replaces": None, "offered_at": None, "first_choice": 0}
     if address.partition(":")[0] != message.address.partition(":")[0]:
         values |= {"pages_sent": 0, "in_flight_since": None, "waiting_since": None, "reason": ""}
-        values |= {"edits": None, "answers": "", "asks": False}
+        values |= {"edits": None, "answers": "", "asks": False, "outage": None}
     change(db, message, **values)
     signals.announce(db, "letter", address)

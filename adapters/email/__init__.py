@@ -4,6 +4,7 @@ from adapters.email.config import EmailConfig
 from adapters.mailbox import presets
 from adapters.registry import Extra, Platform, lazy
 from adapters.setup import Dialogue, Setup
+from i18n import tr_noop
 
 
 def _ask(dialogue: Dialogue) -> None:
@@ -22,5 +23,9 @@ SETUP = Setup(
     admin_example="you@example.com",
 )
 PLATFORM = Platform(
-    EmailConfig, lazy("adapters.email.channel:EmailChannel"), SETUP, extra=Extra("email", ("dkim", "dns"))
+    EmailConfig,
+    lazy("adapters.email.channel:EmailChannel"),
+    SETUP,
+    extra=Extra("email", ("dkim", "dns")),
+    copies=tr_noop("Our mails in my mailbox, which the operator must delete there."),
 )

@@ -42,6 +42,7 @@ T = TypeVar("T")
 class EmailChannel(Channel):
     has_edits = has_previews = has_rooms = False
     most_buttons = 0
+    answer_seconds = 86_400
     answers_strangers = False  # most of them send spam
 
     def __init__(self, name: str, config: EmailConfig, folder: Path) -> None:

@@ -81,6 +81,15 @@ class Heading:
             return None
 
     @property
+    def is_bounce(self) -> bool:
+        """Or another report on delivery."""
+        return (
+            str(self.fields.get_param("report-type")).lower().endswith("delivery-status")
+            or "X-Failed-Recipients" in self.fields
+            or bool(re.search("mailer-daemon|postmaster@", self.text("From"), re.I))
+        )
+
+    @property
     def is_automatic(self) -> bool:
         """A bounce, a receipt, a vacation reply, or mail from a list. Answering one can start a loop."""
         return bool(

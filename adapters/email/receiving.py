@@ -12,7 +12,7 @@ from functools import partial
 import msgspec
 
 from adapters.channel import ChannelError, Host, Outgoing
-from adapters.email import envelopes
+from adapters.email import bounces, envelopes
 from adapters.email.config import EmailConfig
 from adapters.email.connecting import Connector
 from adapters.email.heading import MOST_BYTES, Heading
@@ -136,6 +136,9 @@ class Receiver:
         top, size = await reader.run(lambda box: box.beginning(mail.uid, MOST_BYTES))
         heading = await asyncio.to_thread(Heading, top)
         is_member = bool(heading.sender) and await host.admits(heading.sender)
+        if failure := await asyncio.to_thread(bounces.failure, top, heading, self._threads):
+            log.warning("%s: a message to %s did not arrive: %s", self._name, *failure)
+            await host.undelivered(*failure)
         try:
             self._screen(heading, size)
             raw = top
@@ -199,8 +202,7 @@ class Receiver:
 
     async def _decline(self, host: Host, heading: Heading, is_member: bool, declined: Declined) -> None:
         sender = heading.sender
-        is_bounce = heading.fields.get_content_subtype() == "report"
-        level = logging.WARNING if is_member or is_bounce else logging.INFO
+        level = logging.WARNING if is_member or heading.is_bounce else logging.INFO
         log.log(level, "%s: skipped a mail from %s: %s", self._name, sender or "nobody", declined)
         kind = sender, declined.notice
         if is_member and declined.notice and time.time() - self._told.get(kind, 0) > TELL_EVERY:

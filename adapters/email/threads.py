@@ -10,14 +10,16 @@ import re
 import secrets
 import time
 from collections.abc import Mapping
+from itertools import islice
 
 from msgspec import Struct
 
 from adapters.email.heading import Heading
 from adapters.envelope import Address
 from adapters.mailbox.headers import Summary
+from adapters.recent import Recent
 
-MOST_KEPT = 200
+MOST_CHECKED = 50  # of the ids in a bounce
 _OURS = re.compile(r"<mynah\.(main|[0-9a-f]{12})\.([0-9a-f]{10}(?:-\d{1,13})?)\.([0-9a-f]{12})@")
 
 
@@ -40,7 +42,7 @@ class Place(Struct, frozen=True):
 class Threads:
     def __init__(self) -> None:
         self._cursors: dict[str, str] = {}
-        self._latest: dict[str, Summary] = {}
+        self._latest: Recent[str, Summary] = Recent()
 
     def load(self, cursors: Mapping[str, str]) -> dict[str, str]:
         """Returns the cursors to store."""
@@ -61,8 +63,7 @@ class Threads:
         ours = {
             one: (match[1], match[2])
             for one in ancestors
-            if (match := _OURS.match(one))
-            and hmac.compare_digest(match[3], self._seal(sender, match[1], match[2]))
+            if (match := _OURS.match(one)) and self._went_to(match, sender)
         }
         root = ancestors[0] if ancestors else heading.text("Message-ID") or fallback
         thread = [*ours.values()][-1][0].removeprefix("main") if ours else digest(sender, root)[:12]
@@ -80,13 +81,14 @@ class Threads:
             is_stale=bool(question) and replies_to != question and int(sent or 0) < int(asked),
         )
 
+    def names_mail_to(self, text: str, reader: str) -> bool:
+        """Whether it holds the id of a mail that Mynah sent them."""
+        return any(self._went_to(match, reader) for match in islice(_OURS.finditer(text), MOST_CHECKED))
+
     def note(self, address: Address, mail: Summary) -> dict[str, str]:
         """It is the latest in its thread. Returns the cursors to store."""
         key = digest(address.chat, address.thread)
-        self._latest.pop(key, None)
         self._latest[key] = mail
-        if len(self._latest) > MOST_KEPT:
-            del self._latest[next(iter(self._latest))]
         return self._set(f"latest {key}", _pointer(mail))
 
     def note_question(self, address: Address, key: str) -> dict[str, str]:
@@ -102,6 +104,9 @@ class Threads:
     def is_latest(self, address: Address, mail: Summary) -> bool:
         """A UID names another mail once the server has numbered the inbox anew."""
         return self._cursors.get(f"latest {digest(address.chat, address.thread)}") == _pointer(mail)
+
+    def _went_to(self, id: re.Match[str], reader: str) -> bool:
+        return hmac.compare_digest(id[3], self._seal(reader, id[1], id[2]))
 
     def _seal(self, *parts: str) -> str:
         """A reply proves that its writer got Mynah's mail only if nobody can make the marker up."""

@@ -14,9 +14,9 @@ from adapters.feishu import messages
 from adapters.feishu.api import Api, Denied
 from adapters.feishu.directory import Directory
 from adapters.feishu.messages import Message
+from adapters.recent import Recent
 
 _OWN_WORDS = ("text", "post", "location", "sticker")  # any other kind shows what somebody else wrote
-_AUTHORS_KEPT = 2000
 
 
 class Bot(Struct):
@@ -58,7 +58,7 @@ class Translator:
     def __init__(self, channel: str, api: Api, directory: Directory, bot: Bot) -> None:
         self._channel, self._api, self._directory, self._bot = channel, api, directory, bot
         self._ids = (api.app_id, bot.open_id)
-        self._is_by_bot: dict[str, bool] = {}  # for messages that were replied to
+        self._is_by_bot: Recent[str, bool] = Recent()  # for messages that were replied to
 
     def is_own(self, message: Message) -> bool:
         return message.sender.id in self._ids
@@ -161,8 +161,6 @@ class Translator:
         if not reply.parent_id or (is_known and not is_wanted()):
             return None
         found = await self._fetch(reply.parent_id)
-        if len(self._is_by_bot) == _AUTHORS_KEPT:
-            self._is_by_bot.clear()
         self._is_by_bot[reply.parent_id] = any(map(self.is_own, found[:1]))
         if not (found and is_wanted()) or (parent := found[0]).deleted:
             return None

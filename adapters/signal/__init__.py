@@ -5,6 +5,7 @@ import os
 from adapters.registry import Platform, lazy
 from adapters.setup import Dialogue, Setup
 from adapters.signal.config import SignalConfig
+from i18n import tr_noop
 
 
 def _ask(dialogue: Dialogue) -> None:
@@ -19,4 +20,12 @@ SETUP = Setup(
     "with it, and leave this running:\n  signal-cli -a NUMBER daemon --socket --receive-mode manual",
     ask=_ask,
 )
-PLATFORM = Platform(SignalConfig, lazy("adapters.signal.channel:SignalChannel"), SETUP, enabled_by="account")
+PLATFORM = Platform(
+    SignalConfig,
+    lazy("adapters.signal.channel:SignalChannel"),
+    SETUP,
+    enabled_by="account",
+    copies=tr_noop(
+        "The files that you sent me on Signal, which the operator must delete in signal-cli's folder."
+    ),
+)

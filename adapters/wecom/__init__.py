@@ -8,4 +8,6 @@ SETUP = Setup(
     guide="In WeCom, open Workspace, AI Bot (工作台, 智能机器人), and create a bot in API mode (API 模式) "
     "with the long connection (长连接). Name it without spaces. Its page shows the Bot ID and the Secret."
 )
-PLATFORM = Platform(WeComConfig, lazy("adapters.wecom.channel:WeComChannel"), SETUP, enabled_by="bot_id")
+PLATFORM = Platform(
+    WeComConfig, lazy("adapters.wecom.channel:WeComChannel"), SETUP, enabled_by="bot_id", hears_rooms=False
+)

@@ -42,7 +42,7 @@ _LIMITS = Limits(writes=Pace(0.27, 12), drafts=Pace(1, 3), previews_stay=True)
 
 
 class WeComChannel(Channel):
-    has_edits = False
+    has_edits = lists_members = False
     check_interrupts = True
 
     def __init__(self, name: str, config: WeComConfig, folder: Path) -> None:
@@ -76,6 +76,8 @@ class WeComChannel(Channel):
         return paginate(markdown, lambda page: len(_markup(page).encode()) <= MAX_BYTES)
 
     async def send(self, address: Address, message: Outgoing) -> str:
+        if not message.answers:  # such as a job's result
+            self._chats.moved_on(address.chat)
         if message.file:
             self._type_of(address)
             await self._push(address, await media.upload(self._link, message.file))
@@ -119,8 +121,6 @@ class WeComChannel(Channel):
         return await media.download(attachment.handle, max_bytes)
 
     async def is_member(self, chat: str, user_id: str) -> bool:
-        if not self._chats.type_of(chat) and not self._connection:
-            raise not_connected()
         return self._chats.is_member(chat, user_id)
 
     async def check(self) -> list[str]:

@@ -16,6 +16,7 @@ class Chats:
     def __init__(self) -> None:
         self._cursors: dict[str, str] = {}
         self._requests: Recent[tuple[str, str], str] = Recent()
+        self._last_writers: dict[str, tuple[str, float]] = {}  # by group, with the time
 
     def load(self, cursors: dict[str, str]) -> None:
         self._cursors = cursors
@@ -26,8 +27,10 @@ class Chats:
         cursors = {_name("type", chat): str(DIRECT if envelope.direct else GROUP)}
         if request_id:
             cursors[_name("request", chat)] = self._requests[chat, envelope.id] = request_id
-        if not envelope.direct:
-            cursors[_name("seen", chat, envelope.sender.id)] = str(int(envelope.time))
+        if not (envelope.direct or envelope.pressed):  # a card may outlast its reader's time in the group
+            self._last_writers[chat] = envelope.sender.id, time.monotonic()
+        elif not self.is_member(chat, envelope.sender.id):
+            self.moved_on(chat)
         self._cursors |= cursors
         return cursors
 
@@ -40,8 +43,13 @@ class Chats:
         return self._requests.get((chat, envelope_id)) or self._cursors.get(_name("request", chat))
 
     def is_member(self, chat: str, user: str) -> bool:
-        return time.time() - int(self._cursors.get(_name("seen", chat, user), 0)) < MEMBER_SECONDS
+        """Only the last to write there. Anybody else may have left, and must not read what came after."""
+        writer, when = self._last_writers.get(chat, ("", 0))
+        return writer == user and time.monotonic() - when < MEMBER_SECONDS
+
+    def moved_on(self, chat: str) -> None:
+        self._last_writers.pop(chat, None)
 
 
-def _name(fact: str, *ids: str) -> str:
-    return f"{fact}:{hashlib.sha256(' '.join(ids).encode()).hexdigest()[:32]}"
+def _name(fact: str, chat: str) -> str:
+    return f"{fact}:{hashlib.sha256(chat.encode()).hexdigest()[:32]}"

@@ -91,6 +91,7 @@ def envelope_of(channel: str, callback: Callback) -> Envelope | None:
         quote=Quote(Sender("", "Somebody"), _text(quote), True, _attachments(quote)) if quote else None,
         attachments=_attachments(callback),
         pressed=message_of(press.task_id) if press else "",
+        continued=callback.msgtype in ("image", "file"),  # each comes alone, and then its caption
     )
 
 

@@ -32,12 +32,13 @@ from adapters.whatsapp.api import Api, unreadable
 from adapters.whatsapp.config import WhatsAppConfig
 from adapters.whatsapp.markup import marked_up
 from adapters.whatsapp.updates import Translator, Updates
+from i18n import english
 
 MAX_LENGTH = 4096
 MAX_IMAGE_BYTES, MAX_FILE_BYTES = 5 << 20, 16 << 20
 POLL_SECONDS, POLL_GRACE = 25, 15
 # The allowance is for a whole minute, so a burst is fine, and a 429 is waited out.
-LIMITS = Limits(writes=Pace(1, 4), typing_interval=20)
+LIMITS = Limits(writes=Pace(1, 12), typing_interval=20)
 _PRODUCT = {"messaging_product": "whatsapp"}
 _DOCUMENTS = (".pdf", ".txt", ".doc", ".docx", ".xls", ".xlsx", ".ppt", ".pptx")  # others go without a type
 _BINARY = "application/octet-stream"
@@ -63,6 +64,8 @@ class WhatsAppChannel(Channel):
         while True:
             if updates := await retrying(partial(self._poll, offset, seconds)):
                 envelopes, offset = self._translator.envelopes(updates), str(updates.next_offset)
+                for chat in updates.unreached():
+                    await host.undelivered(chat, english("WhatsApp reports that it did not arrive"))
                 await host.accept(envelopes, {self._offset_name: offset})
                 self._last_received |= {one.address.chat: one.id for one in envelopes}
             host.receiving()
@@ -82,7 +85,7 @@ class WhatsAppChannel(Channel):
             kind, content = "text", {"body": marked_up(message.page), "preview_url": False}
         body = {**_PRODUCT, "to": address.chat, "type": kind, kind: content}
         id = _field(await self._api.call("POST", "messages", json=body), "messages", 0, "id")
-        self._translator.remember(id, Quote(_BOT, message.page.text))
+        self._translator.said[id] = Quote(_BOT, message.page.text)
         return id
 
     async def probe(self, address: Address) -> None:

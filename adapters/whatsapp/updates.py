@@ -1,6 +1,5 @@
 """Turns the Agent Platform's updates into envelopes."""
 
-import logging
 import mimetypes
 from typing import Any
 
@@ -8,9 +7,7 @@ from msgspec import Struct, field
 
 from adapters.envelope import Address, Attachment, Envelope, Quote, Sender, kind_of
 from adapters.events import decoded
-
-log = logging.getLogger(__name__)
-MOST_KEPT = 200
+from adapters.recent import Recent
 
 
 class _Text(Struct):
@@ -32,6 +29,7 @@ class _Message(Struct):
     id: str
     sender: str = field(name="from")
     timestamp: str | int
+    type: str = ""
     text: _Text | None = None
     image: _Media | None = None
     audio: _Media | None = None
@@ -51,8 +49,8 @@ class _Contact(Struct):
 
 
 class _Status(Struct):
-    id: str
     status: str
+    recipient_id: str
 
 
 class _Value(Struct):
@@ -73,46 +71,49 @@ class Updates(Struct):
     next_offset: int | str
     entry: list[_Entry] = []
 
+    @property
+    def values(self) -> list[_Value]:
+        return [change.value for entry in self.entry for change in entry.changes]
+
+    def unreached(self) -> set[str]:
+        """The chats that a message failed to reach, after WhatsApp had taken it."""
+        statuses = (status for value in self.values for status in decoded(_Status, value.statuses))
+        return {status.recipient_id for status in statuses if status.status == "failed"}
+
 
 class Translator:
     def __init__(self, channel: str) -> None:
         self._channel = channel
         self.names: dict[str, str] = {}  # an update need not repeat a name
-        self._said: dict[str, Quote] = {}  # a reply names only the id of what it quotes
+        self.said: Recent[str, Quote] = Recent()  # a reply names only the id of what it quotes
 
     def envelopes(self, updates: Updates) -> list[Envelope]:
         found: list[Envelope] = []
-        for value in (change.value for entry in updates.entry for change in entry.changes):
+        for value in updates.values:
             for contact in decoded(_Contact, value.contacts):
                 if contact.profile and contact.profile.name:
                     self.names[contact.wa_id] = contact.profile.name
-            for status in decoded(_Status, value.statuses):
-                if status.status == "failed":
-                    log.warning("%s: WhatsApp could not deliver message %s", self._channel, status.id)
             found += filter(None, map(self._envelope, decoded(_Message, value.messages)))
         return found
-
-    def remember(self, id: str, said: Quote) -> None:
-        self._said[id] = said
-        if len(self._said) > MOST_KEPT:
-            del self._said[next(iter(self._said))]
 
     def _envelope(self, message: _Message) -> Envelope | None:
         """A reaction has none."""
         media = message.image or message.audio or message.video or message.document or message.sticker
-        if not (message.text or media) or not str(message.timestamp).isdecimal():
+        if message.type == "reaction" or not str(message.timestamp).isdecimal():
             return None
         sender = Sender(message.sender, self.names.get(message.sender, message.sender))
         text = message.text.body if message.text else media.caption if media else ""
+        if not (message.text or media):
+            text = f"[{message.type}, which cannot be read here]"
         files = (_attachment(media),) if media else ()
-        self.remember(message.id, Quote(sender, text, attachments=files))
+        self.said[message.id] = Quote(sender, text, attachments=files)
         return Envelope(
             address=Address(self._channel, message.sender),
             id=message.id,
             sender=sender,
             text=text,
             time=int(message.timestamp),
-            quote=self._said.get(message.context.id) if message.context else None,
+            quote=self.said.get(message.context.id) if message.context else None,
             replies_to=message.context.id if message.context else "",
             attachments=files,
             continued=bool(message.image),

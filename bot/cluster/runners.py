@@ -19,7 +19,14 @@ T = TypeVar("T")
 
 class SharedRunner(ChannelRunner):
     def __init__(self, app: App, node: Leases, relay: Relay, name: str) -> None:
-        super().__init__(app.config.connect(name), app.store, app.intake, app.commands.menu, app.redact)
+        super().__init__(
+            app.config.connect(name),
+            app.store,
+            app.intake,
+            app.commands.menu,
+            app.redact,
+            app.delivery.note_bounce,
+        )
         self._app = app
         self._node = node
         self._remote = RemoteChannel(self._channel, relay)

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from adapters.markdown import escape_markdown
 from agent.approvals import DENY, ONCE
 from bot.gateway.admins import Admins
+from bot.gateway.channels import Channels
 from bot.gateway.incoming import SPOKEN, CommandRules, envelope_of, parse_command
 from bot.gateway.turns import Run
 from bot.tasks import Activity, at_most
@@ -29,6 +30,7 @@ HOLD_UP_SECONDS = 120  # for which a question may keep other people in its room 
 @dataclass
 class Asker:
     _admins: Admins
+    _channels: Channels
     _commands: Mapping[str, CommandRules]
     _activity: Activity
     _answer_seconds: float
@@ -59,7 +61,9 @@ class Asker:
         inbox.clear_stalls(db, run.turn)
         if asked := questions.find(db, run.turn.id, question.key):
             return asked
-        question = questions.add(db, run.turn, question, self._answer_seconds)
+        runner = self._channels.serving(run.turn.address)
+        patience = max(self._answer_seconds, runner.channel.answer_seconds if runner else 0)
+        question = questions.add(db, run.turn, question, patience)
         buttons = [(label, f"/answer {question.id} {n}") for n, label in enumerate(question.options, 1)]
         message = run.interim_message(question.text, buttons)
         message.question = question.id if buttons else None

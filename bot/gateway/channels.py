@@ -34,6 +34,7 @@ class ChannelRunner:
     _intake: Intake
     _menu: Callable[[], Sequence[MenuEntry]]
     _redact: Callable[[str], str]
+    _note_bounce: Callable[[Connection, Address, str], None]
 
     def __post_init__(self) -> None:
         self._access = self._intake.access
@@ -127,6 +128,9 @@ class ChannelRunner:
 
     async def deleted(self, envelope_id: str) -> None:
         await self.write(deletions.withdraw, self.name, envelope_id)
+
+    async def undelivered(self, chat: str, reason: str) -> None:
+        await self.write(self._note_bounce, Address(self.name, chat), reason)
 
     async def moved(self, old_chat: str, new_chat: str) -> None:
         def move(db: Connection) -> None:

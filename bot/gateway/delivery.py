@@ -85,6 +85,12 @@ class Delivery:
         """Drop the sends that are under way. Whoever delivers next finds them in the outbox."""
         await self._addresses.cancel()
 
+    def note_bounce(self, db: Connection, address: Address, reason: str) -> None:
+        """What was sent has no text any more, and may be pruned, so an empty message stands for it."""
+        if reader := _account_at(db, address):
+            outbox.add(db, lost := OutboxMessage(address=str(address), text="", scope=reader.scope))
+            self._record_loss(db, lost, reason, expired=False)
+
     def _wake(self, address: str) -> None:
         if self._channels.serving(address) and self._serves(address):
             self._addresses.wake(address)
@@ -153,7 +159,7 @@ class Delivery:
         """Return when the next try is worth making, or the message has been given up."""
         message = sending.message
         log.warning("sending to %s waits: %s", message.address, error)
-        since = await runner.write(outbox.postpone, message)
+        since = await runner.write(outbox.postpone, message, self.output.redact(str(error)))
 
         def is_overdue() -> bool:
             return waiting.DELIVERY.is_over(since) and time.monotonic() - began > SHORTEST_OUTAGE

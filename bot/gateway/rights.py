@@ -10,8 +10,9 @@ from sqlalchemy import Connection
 from adapters.channel import ChannelError
 from bot.access import Access
 from bot.gateway.channels import Channels
+from bot.gateway.incoming import envelope_of
 from i18n import english
-from memory import people, rooms
+from memory import inbox, people, rooms
 from memory.errors import Outage
 from memory.people import Person
 from memory.rooms import Room
@@ -45,8 +46,11 @@ class Rights:
     async def is_in(self, person: Person, room: Room) -> bool:
         """Raises `Outage` if the platform cannot tell."""
         try:
-            for user in (account.user_id for account in person.accounts if account.channel == room.channel):
-                if await self._channels.adapter(room.channel).is_member(room.chat, user):
+            for account in (account for account in person.accounts if account.channel == room.channel):
+                adapter = self._channels.adapter(room.channel)
+                if await adapter.is_member(room.chat, account.user_id):
+                    return True
+                if not adapter.lists_members and await self._store.read(_is_answered, account.scope, room):
                     return True
         except ChannelError as error:
             raise Outage(english("I cannot check who is in that room: {error}.", error=error)) from None
@@ -82,3 +86,9 @@ class Rights:
 
         seen = await self.rooms_of(person)
         return dict(compress(seen.items(), await asyncio.gather(*map(is_in, seen))))
+
+
+def _is_answered(db: Connection, author: int, room: Room) -> bool:
+    """Whether the room's present turn is for what they wrote there. Later messages wait behind it."""
+    turn = inbox.first(db, room.address)
+    return bool(turn and turn.author == author and turn.is_from_person and not envelope_of(turn).pressed)

@@ -62,6 +62,12 @@ def held_up_messages(db: Connection, channel: str) -> tuple[int, float]:
     return count, since or 0
 
 
+def outage(db: Connection, channel: str) -> str:
+    """Why the newest of the held-up messages could not be sent."""
+    tried = select(outbox.c.outage).where(PENDING, ~HELD, _on(channel), outbox.c.outage.is_not(None))
+    return db.scalar(tried.order_by(outbox.c.id.desc()).limit(1)) or ""
+
+
 def _on(channel: str) -> ColumnElement[bool]:
     return outbox.c.address.startswith(f"{channel}:", autoescape=True)
 

@@ -42,7 +42,9 @@ def latest(
 
 
 def replies(db: Connection, turn: int) -> Sequence[Any]:
-    return db.execute(select(outbox.c.state, outbox.c.reason).where(outbox.c.turn == turn)).all()
+    return db.execute(
+        select(outbox.c.state, outbox.c.reason, outbox.c.outage).where(outbox.c.turn == turn)
+    ).all()
 
 
 def ahead_of(db: Connection, turn: int, lane: str) -> int | None:

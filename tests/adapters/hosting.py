@@ -17,7 +17,7 @@ class RecordingHost:
     def __init__(self, rooms=(), members=()):
         self.envelopes, self.deletions, self.moves, self.health = [], [], [], []
         self.stored_cursors, self.rooms, self.members = {}, set(rooms), set(members)
-        self.additions, self.invitations = [], []
+        self.additions, self.invitations, self.losses = [], [], []
         self.may_commit = asyncio.Event()
         self.may_commit.set()
         self.commits_begun = 0
@@ -37,6 +37,9 @@ class RecordingHost:
 
     async def deleted(self, envelope_id):
         self.deletions.append(envelope_id)
+
+    async def undelivered(self, chat, reason):
+        self.losses.append((chat, reason))
 
     async def moved(self, old_chat, new_chat):
         self.moves.append((old_chat, new_chat))

@@ -10,6 +10,7 @@ import re
 import pytest
 import pytest_asyncio
 
+from adapters.registry import built_in
 from memory.ledger import REPEAT_NOTE
 from tests.adapters.hosting import opened
 from tests.adapters.stage import Stage, choose, labels, words
@@ -93,6 +94,7 @@ async def test_an_adapter_declares_all_that_its_platform_can_do(stage, tmp_path)
     async with opened(server, tmp_path) as channel:
         declared = (channel.has_previews, channel.has_edits, channel.most_buttons != 0, channel.has_rooms)
     assert declared == (server.has_previews, server.has_edits, server.has_buttons, server.has_rooms)
+    assert built_in(server.name).hears_rooms == server.hears_rooms
 
 
 @pytest.mark.parametrize("place", ["direct", "room"])

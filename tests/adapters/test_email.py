@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import closing
 from email.utils import formatdate
 
 import msgspec
@@ -15,9 +16,12 @@ from adapters.email.heading import Heading
 from adapters.email.senders import Verifier
 from adapters.envelope import Address
 from adapters.mailbox.imap import Mailbox
+from memory.reports import health
 from tests.adapters.hosting import RecordingHost, opened, reply, running
+from tests.harness import House
 from tests.servers.dkim_keys import OUTLOOK, QQ, signed
 from tests.servers.email import EmailServer, text_of
+from tests.servers.model import ModelServer
 from tests.support import until
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -177,6 +181,43 @@ async def test_automatic_mail_is_never_answered(server, channel, host):
     async with running(channel, host):
         assert await heard(server, host) == ["by hand"]
     assert server.post.sent == []
+
+
+def bounce(mail, action="failed"):
+    """As Postfix reports it, for a reader whose mail is forwarded."""
+    headers = "".join(f"{name}: {value}\n" for name, value in mail.raw_items())
+    return (
+        "Return-Path: <>\nFrom: MAILER-DAEMON@mail.test\nSubject: Undelivered Mail\n"
+        'Content-Type: multipart/report; report-type=delivery-status; boundary="b"\n\n'
+        "--b\nContent-Type: message/delivery-status\n\nReporting-MTA: dns; mail.test\n\n"
+        f"Final-Recipient: rfc822; box@elsewhere.test\nAction: {action}\nStatus: 5.2.2\n\n"
+        f"--b\nContent-Type: text/rfc822-headers\n\n{headers}\n--b--\n"
+    ).encode()
+
+
+async def test_only_the_bounce_of_a_mail_that_was_sent_to_them_counts_as_a_loss(server, channel, host):
+    async with running(channel, host):
+        await channel.send(Address("email", ANN), reply("Water the beans"))
+        [mail] = server.mails(ANN)
+        server.account.deliver(bounce(mail, "delayed"))
+        server.account.deliver(bounce(mail).replace(b"ann@", b"ben@"))
+        server.deliver(server.compose("ann", "I am away", parent=mail, Auto_Submitted="auto-replied"))
+        assert await heard(server, host) == [] and host.losses == []
+        server.account.deliver(bounce(mail))
+        await until(lambda: host.losses)
+    assert host.losses == [(ANN, "the mail came back (status 5.2.2)")]
+
+
+async def test_the_admins_hear_of_a_bounce_and_an_erasure_names_the_mailbox(server, tmp_path):
+    async with ModelServer() as model:
+        with closing(await House(tmp_path / "home", model, server).admit()) as house:
+            async with house.app() as app:
+                await house.ask("ben", "/erase")
+                server.account.deliver(bounce(server.mails("ben@home.test")[0]))
+                [alert] = await until(lambda: house.texts("ann"))
+                assert "Ben (email:ben@home.test) could not be delivered" in alert and "5.2.2" in alert
+                assert (await app.store.read(health.lost_messages, 0))[0] == 1
+                assert "Our mails in my mailbox" in await house.ask("ben", "1")
 
 
 async def test_a_thread_is_a_conversation_whose_replies_go_to_its_sender_alone(server, host, tmp_path):

@@ -11,6 +11,8 @@ from adapters.envelope import Address
 from adapters.feishu import connection, frames, history
 from adapters.feishu.channel import UUID_SECONDS
 from adapters.page import Page
+from bot.health.checks import queues
+from bot.health.types import Subject
 from tests.adapters.hosting import opened, reply, running, texts
 from tests.harness import House
 from tests.servers.feishu import FeishuServer
@@ -379,18 +381,24 @@ async def test_each_failure_of_a_send_is_told_apart(server, channel, room):
 
 
 async def test_replies_wait_in_order_while_the_quota_is_spent_and_previews_can_be_off(
-    server, tmp_path, model
+    server, tmp_path, model, monkeypatch
 ):
+    monkeypatch.setattr(queues, "OUTAGE_SECONDS", -1)
     with closing(await House(tmp_path / "home", model, server).admit()) as house:
         house.config["channels"]["feishu"]["previews"] = False
         model.script(Reply("One, in several words.", pace=0.02))
-        async with house.app():
+        async with house.app() as app:
             await house.ask("ann", "/status")
             server.api.quota = 0
             await server.say("ann", "Count")
             await until(lambda: house.query("select 1 from outbox where finished is null"))
             await server.say("ann", "/new")
             await until(lambda: len(house.query("select 1 from outbox where finished is null")) == 2)
+            await until(lambda: house.query("select 1 from outbox where outage is not null"))
+            sending, _ = await queues.check_delivery(
+                Subject.from_outside(app.config, app.store, ""), app.store
+            )
+            assert "this month's Feishu API calls are spent" in sending.fault
             server.api.quota = None
             await until(house.is_quiet)
     _, first, _ = await server.previews(ANN.chat)

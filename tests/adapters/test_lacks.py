@@ -16,7 +16,7 @@ from memory.reports import health
 from tests.adapters.stage import NUMBERED
 from tests.bot.test_channel_faults import link
 from tests.servers.discord import DiscordServer
-from tests.servers.model import Reply
+from tests.servers.model import DEFAULT_ANSWER, Reply
 from tests.support import until
 
 ASKING = Reply(calls=[("clarify", {"question": "Which?", "options": ["Red", "Blue"]})])
@@ -60,6 +60,23 @@ async def test_a_late_number_cannot_choose_from_a_newer_message(plain):
         assert await plain.ask("ben", "Order some eggs") == "How many?"
         assert await plain.ask("ben", "3") == "Three it is."
         assert await offer(plain, app, "toast", to=ben) == [("1", "toast")]
+
+
+async def test_a_choice_is_taken_as_people_type_it_unless_it_is_unclear(plain):
+    ben, room = await plain.platform.user("ben"), await plain.room("ben")
+    async with plain.app(add_echo) as app:
+        await offer(plain, app, "Tea", "Jam", to=ben)
+        await offer(plain, app, "Tea", to=ben)
+        for typed in ("二", "2️⃣", "#2", "选2", "第二个", "2)", "jam!"):
+            assert await plain.ask("ben", typed) == "Chose Jam"
+        assert await plain.ask("ben", "tea") == DEFAULT_ANSWER
+        plain.model.script(ASKING, Reply("Blue it is."))
+        await plain.ask("ben", "Paint it")
+        await offer(plain, app, "Blue", to=ben)
+        assert await plain.ask("ben", "blue") == "Blue it is."
+        await offer(plain, app, "Jam", to=room)
+        await plain.platform.say("ben", "Jam", room=room)
+        assert await plain.ask("ben", "Well?", room=room) == DEFAULT_ANSWER
 
 
 async def test_a_reply_to_an_older_message_does_not_choose_from_the_one_that_has_its_numbers_now(plain):
@@ -127,12 +144,12 @@ async def test_where_senders_can_be_forged_only_the_admins_get_a_strangers_code(
         assert await house.texts("zoe") == []
 
 
-async def test_a_room_whose_talk_is_not_heard_is_not_offered_a_record_of_it(house, monkeypatch):
-    monkeypatch.setattr(TelegramChannel, "hears_rooms", False)
-    room = await house.platform.room("ann", "ben")
+async def test_where_people_read_late_a_question_waits_longer(house, monkeypatch):
+    monkeypatch.setattr(TelegramChannel, "answer_seconds", 86_400)
+    house.model.script(ASKING)
     async with house.app():
-        asked = await house.ask("ann", "/room allow", room=room)
-    assert "May the room read" in asked and "Shall I keep" not in asked
+        await house.ask("ben", "Paint it")
+    assert house.query("select round(expires - asked) from questions") == [(86_400,)]
 
 
 @pytest.fixture

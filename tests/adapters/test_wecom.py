@@ -28,8 +28,10 @@ from adapters.wecom import chats, connection
 from adapters.wecom.config import WeComConfig
 from adapters.wecom.events import Callback, envelope_of
 from bot.cluster.relay import RemoteChannel
+from memory import people, rooms
 from tests.adapters.hosting import opened, reply, running, texts
 from tests.harness import House
+from tests.servers.model import Reply
 from tests.servers.wecom import BOT_ID, SECRET, WeComServer
 from tests.support import until
 
@@ -192,11 +194,20 @@ async def test_every_kind_of_message_is_read_and_a_quote_is_outside_text(server,
     assert (arrived[-1].quote.text, arrived[-1].quote.outside) == ("hello", True)
 
 
-async def test_only_who_wrote_in_a_group_lately_counts_as_in_it(server, channel, host, asked, monkeypatch):
+async def test_only_a_groups_last_writer_counts_as_in_it(server, channel, host, asked, monkeypatch):
+    async def members(after):
+        count = len(host.envelopes)
+        await after
+        await host.got(count + 1)
+        return [user for user in ("Ann", "Ben") if await channel.is_member(room, user)]
+
     room = await server.room("ann", "ben")
-    await server.say("ann", "hi", room=room, mention=True)
-    await host.got(2)
-    assert [await channel.is_member(room, user) for user in ("Ann", "Ben")] == [True, False]
+    assert await members(server.say("ann", "hi", room=room, mention=True)) == ["Ann"]
+    assert await members(server.say("ben", "hi", room=room, mention=True)) == ["Ben"]
+    await channel.send(Address("wecom", room), reply("Due.", buttons=[Button("Done", "/done")]))
+    assert not await channel.is_member(room, "Ben")
+    assert await members(server.press("ann", room, (await server.shown(room))[-1].id, "Done")) == []
+    assert await members(server.say("ann", "hi", room=room, mention=True)) == ["Ann"]
     monkeypatch.setattr(chats, "MEMBER_SECONDS", 0)
     assert not await channel.is_member(room, "Ann")
 
@@ -266,5 +277,53 @@ async def test_another_node_of_a_cluster_knows_the_traits_and_asks_for_a_files_n
     remote = RemoteChannel(channel, SimpleNamespace(ask=ask))
     await server.say("ann", "", file=("a.txt", b"words"))
     (file,) = (await host.got(2))[1].attachments
+    assert host.envelopes[1].continued and not host.envelopes[0].continued
     assert (remote.has_edits, remote.check_interrupts) == (False, True)
     assert (await remote.described(file)).name == "a.txt"
+
+
+async def test_who_has_left_a_group_reads_nothing_that_was_said_afterwards(server, model, tmp_path):
+    with closing(await House(tmp_path / "home", model, server).admit()) as house:
+        room = await house.room("ann", "ben")
+        async with house.app() as app:
+            await server.until_reachable()
+            await house.ask("ben", "The picnic is on Friday", room=room)
+            assert "Friday" in await house.ask("ben", "/search picnic")
+            await server.leave("ben", room)
+            await house.ask("ann", "The picnic is a surprise for Ben", room=room)
+            assert "surprise" not in await house.ask("ben", "/search picnic")
+
+            model.script(Reply("One moment, please.", stall=(stall := asyncio.Event())))
+            calls = len(model.requests)
+            await server.say("ann", "Pass it on", room=room, mention=True)
+            await until(lambda: len(model.requests) > calls)
+            await server.say("cat", "And me", room=room, mention=True)
+            await until(
+                lambda: (
+                    len(
+                        house.query(
+                            "select 1 from inbox where finished is null and lane = :at", at=f"wecom:{room}"
+                        )
+                    )
+                    == 2
+                )
+            )
+            ann = await app.store.read(
+                lambda db: app.access.person(db, people.find(db, "wecom", "Ann").scope)
+            )
+            assert await app.rights.is_in(ann, await app.store.read(rooms.find, "wecom", room))
+            stall.set()
+
+
+async def test_a_group_is_promised_nothing_that_needs_its_other_talk(server, model, tmp_path):
+    with closing(await House(tmp_path / "home", model, server).admit()) as house:
+        room = await server.room("ann", "ben")
+        async with house.app():
+            await server.until_reachable()
+            told = await house.ask("ann", "/room allow", room=room, mention=True)
+            assert "May the room read" in told and "Shall I keep" not in told and "last lines" not in told
+            for command in ("/room recording on", "/room mention off"):
+                assert "only the messages that mention" in await house.ask(
+                    "ann", command, room=room, mention=True
+                )
+        assert house.query("select recording, mention_only from rooms") == [(False, True)]

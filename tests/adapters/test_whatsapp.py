@@ -101,6 +101,16 @@ async def test_the_allowances_of_a_minute_lose_nothing(server, channel, host, an
         await until(lambda: host.envelopes and host.envelopes[-1].text == "last")
 
 
+async def test_neither_an_unreadable_message_nor_a_failed_delivery_passes_unnoticed(
+    server, channel, host, ann
+):
+    server.report("wamid.1", "failed", ann.chat)
+    await server.receive("ann", "location", {"latitude": 1, "longitude": 2})
+    async with running(channel, host):
+        assert [one.text for one in await host.got(1)] == ["[location, which cannot be read here]"]
+    assert [chat for chat, _ in host.losses] == [ann.chat]
+
+
 async def test_failures_name_their_cause(server, channel, host, ann, tmp_path):
     with pytest.raises(Refused, match="creator"):
         await channel.send(Address("whatsapp", await server.user("ben")), reply("Hello"))

@@ -20,6 +20,13 @@ def text_of(mail):
     return mail.get_body(("plain",)).get_content().replace("\r\n", "\n").strip()
 
 
+def _as_shown(mail):
+    html = part.get_content() if (part := mail.get_body(("html",))) else ""
+    styles = {STYLES[tag] for tag in re.findall(r"<(\w+)", html) if tag in STYLES}
+    files = {one.get_filename(): one.get_payload(decode=True) for one in mail.iter_attachments()}
+    return Shown(str(mail["Message-ID"]), text_of(mail), styles, files=files)
+
+
 class EmailServer(PlatformServer):
     name = "email"
     has_previews = has_edits = has_buttons = has_rooms = has_threads = has_rate_limit = False
@@ -32,6 +39,7 @@ class EmailServer(PlatformServer):
         self._stack.enter_context(patch.dict(os.environ, SSL_CERT_FILE=self.post.authority))
         self.account = self.post.account("mynah")
         self.violations, self._written, self._is_down = [], {}, False
+        self._checked = {}  # by `id`, each sent mail and how it looks: parsing it at each look is slow
         self.post.maildir(self.account)
         return self
 
@@ -82,8 +90,9 @@ class EmailServer(PlatformServer):
     def mails(self, address):
         found = []
         for sender, recipients, mail in list(self.post.sent):
-            if address in recipients:
-                found.append(mail)
+            found += [mail] if address in recipients else []
+            if address in recipients and id(mail) not in self._checked:
+                self._checked[id(mail)] = mail, _as_shown(mail)
                 is_proper = (sender, recipients, mail["To"]) == (self.account.address, [address], address)
                 if not (is_proper and mail["Auto-Submitted"] and not mail["Cc"]):
                     self.violations.append(
@@ -92,13 +101,7 @@ class EmailServer(PlatformServer):
         return found
 
     async def shown(self, chat):
-        found = []
-        for mail in self.mails(chat):
-            html = part.get_content() if (part := mail.get_body(("html",))) else ""
-            styles = {STYLES[tag] for tag in re.findall(r"<(\w+)", html) if tag in STYLES}
-            files = {one.get_filename(): one.get_payload(decode=True) for one in mail.iter_attachments()}
-            found.append(Shown(str(mail["Message-ID"]), text_of(mail), styles, files=files))
-        return found
+        return [self._checked[id(mail)][1] for mail in self.mails(chat)]
 
     def fail(self, status, *, receiving=False):
         self.post.refusal = "451 Try again later" if status else None

@@ -105,6 +105,9 @@ class WhatsAppServer(PlatformServer):
     async def lose_next_response(self):
         self._loses = True
 
+    def report(self, id, status, to):
+        self._add(statuses=[{"id": id, "status": status, "recipient_id": to}])
+
     def _add(self, **update):
         self.updates.append(update)
         self._wake()
@@ -184,7 +187,7 @@ class WhatsAppServer(PlatformServer):
             self._require(kind == "document" or media_type.startswith(kind), 131009, "the kind of media")
             shown.files = {content.get("filename", kind): data}
         self._shown[to].append(shown)
-        self._add(statuses=[{"id": shown.id, "status": "delivered", "recipient_id": to}])
+        self.report(shown.id, "delivered", to)
         if self._loses:
             self._loses = False
             request.transport.abort()

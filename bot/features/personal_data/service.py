@@ -11,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 
+from adapters.registry import platform_of
 from agent import copies, workspace
 from agent.shares.disk import EXPORT
 from agent.shares.space import CheckedFile, DiskUsage, NoRoom, keep_reserve
@@ -98,6 +99,9 @@ async def erase(app: App, actor: Principal, person: Person, sparing: int | None 
         )
         for bank in remote
     ]
+    channels = {account.channel for account in person.accounts}
+    platforms = (platform_of(*one) for one in app.access.channels.items() if one[0] in channels)
+    staying += dict.fromkeys(tr(platform.copies) for platform in platforms if platform and platform.copies)
     staying += await at_rest.erase(app.store, app.home, scopes, sparing)
     await app.store.write(audit.record, actor.id, "erase", f"person {person.id}")
     return (

@@ -83,7 +83,7 @@ def _changing(call: Call[App], address: Address, values: dict[str, bool]) -> Rep
         else:
             service.announce(db, changed, news)
         asked = [switch for switch in QUESTIONS if values.get("allowed") and not getattr(changed, switch)]
-        if (runner := call.app.channels.get(address.channel)) and not runner.channel.hears_rooms:
+        if not service.hears_all(call.app.access, address.channel):
             asked = [switch for switch in asked if switch != "recording"]
         reply.text = text
         for switch in asked:

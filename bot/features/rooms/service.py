@@ -2,7 +2,9 @@
 
 from sqlalchemy import Connection
 
+from adapters.registry import platform_of
 from bot.access import Access, Principal
+from bot.errors import UserError
 from i18n import speaking, tr, tr_noop
 from memory import outbox, rooms, sessions
 from memory.identity import audit, waiting_rooms
@@ -10,6 +12,8 @@ from memory.outbox import OutboxMessage
 from memory.rooms import Room
 
 HELLO = tr_noop("An admin has allowed me here. Mention me, or reply to me, to ask me something.")
+HELLO_TO_MENTIONS = tr_noop("An admin has allowed me here. Mention me to ask me something.")
+ONLY_MENTIONS = tr_noop("On this platform I get only the messages that mention me.")
 KEEPING = {
     True: tr_noop("From now on I keep everything that is said here, so that I can search it and sum it up."),
     False: tr_noop(
@@ -36,6 +40,9 @@ def change_quietly(
 ) -> tuple[Room, str]:
     """For a caller who tells the room. Returns it, and what it must be told."""
     actor.require("admin")
+    hears = hears_all(access, channel)
+    if not hears and (values.get("recording") or values.get("mention_only") is False):
+        raise UserError(tr(ONLY_MENTIONS))
     name = waiting_rooms.remove(db, channel, chat) or name
     before = rooms.find(db, channel, chat) or rooms.add(db, channel, chat, name)
     was_allowed = access.allows(db, before)
@@ -45,9 +52,16 @@ def change_quietly(
     room = rooms.change(db, before.scope, **values)
     news = [] if was_allowed else [HELLO]
     news += [KEEPING[room.recording]] if not was_allowed or room.recording != before.recording else []
+    if not (hears or was_allowed):
+        news = [HELLO_TO_MENTIONS, ONLY_MENTIONS]
     news += [READING[room.shared]] if room.shared != (before.shared and was_allowed) else []
     with speaking(access.locale_of(db, room.scope)):
         return room, " ".join(map(tr, news)) if access.allows(db, room) else ""
+
+
+def hears_all(access: Access, channel: str) -> bool:
+    platform = channel in access.channels and platform_of(channel, access.channels[channel])
+    return not platform or platform.hears_rooms
 
 
 def announce(db: Connection, room: Room, news: str) -> None:

@@ -110,7 +110,7 @@ def _state_and_explanation(
             tr("The platform refused the reply: {reason}.", reason=retold(refused.reason).rstrip(".。")),
         )
     elif any(reply.state == "pending" for reply in replies):
-        held = next((reply.reason for reply in replies if reply.state == "pending"), "")
+        held = next((reply.reason or reply.outage for reply in replies if reply.state == "pending"), "")
         cause = stalled or retold(held or (faults or {}).get(channel, "")) or tr("it is being tried")
         state, end = (
             "undelivered",

@@ -52,6 +52,8 @@ async def check_delivery(subject: Subject, store: Store) -> list[CheckResult]:
                 held_up=held_up,
                 span=span_in_words(subject.now - since),
             )
+            if cause := await store.read(health.outage, name):
+                fault = english("{fault} The cause: {cause}.", fault=fault, cause=cause.rstrip("."))
         elif stuck := await store.read(health.waiting_messages, name, subject.now - STUCK_SECONDS):
             fault = english("{stuck} unsent for over {span}.", stuck=stuck, span=span_in_words(STUCK_SECONDS))
         results.append(

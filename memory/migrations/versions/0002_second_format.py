@@ -121,7 +121,7 @@ def _add_columns() -> None:
     for table in ("inbox", "outbox"):
         op.add_column(table, sa.Column("waiting_since", sa.Double))
     op.add_column("inbox", sa.Column("shown", ID))
-    for name in ("series", "edits", "sent_as"):
+    for name in ("series", "edits", "sent_as", "outage"):
         op.add_column("outbox", sa.Column(name, sa.Text))
     for name in ("question", "closes"):
         op.add_column("outbox", sa.Column(name, ID))

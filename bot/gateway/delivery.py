@@ -23,6 +23,7 @@ from i18n import english, retold, tr
 from memory import inbox, outbox, people, rooms
 from memory.outbox import OutboxMessage
 from memory.people import Account
+from memory.scopes import OPERATOR
 from memory.store import Store
 
 log = logging.getLogger(__name__)
@@ -87,9 +88,9 @@ class Delivery:
 
     def note_bounce(self, db: Connection, address: Address, reason: str) -> None:
         """What was sent has no text any more, and may be pruned, so an empty message stands for it."""
-        if reader := _account_at(db, address):
-            outbox.add(db, lost := OutboxMessage(address=str(address), text="", scope=reader.scope))
-            self._record_loss(db, lost, reason, expired=False)
+        scope = reader.scope if (reader := _account_at(db, address)) else OPERATOR  # they have yet to write
+        outbox.add(db, lost := OutboxMessage(address=str(address), text="", scope=scope))
+        self._record_loss(db, lost, reason, expired=False)
 
     def _wake(self, address: str) -> None:
         if self._channels.serving(address) and self._serves(address):

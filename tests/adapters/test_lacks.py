@@ -152,6 +152,15 @@ async def test_where_people_read_late_a_question_waits_longer(house, monkeypatch
     assert house.query("select round(expires - asked) from questions") == [(86_400,)]
 
 
+async def test_the_admins_hear_once_of_bounces_from_somebody_who_has_never_written(house):
+    async with house.app() as app:
+        for _ in range(2):
+            await app.channels["telegram"].undelivered("77", "no such mailbox")
+        await until(house.is_quiet)
+        [alert] = await house.texts("ann")
+    assert "telegram:77 could not be delivered: no such mailbox" in alert
+
+
 @pytest.fixture
 def closed(monkeypatch):
     """The chats in which the bot may not write."""

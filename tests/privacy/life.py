@@ -76,6 +76,15 @@ def has_app(seed):
     return seed % 4 == 1
 
 
+async def live_through(lives, happenings, at_least=1):
+    """Lives that share a tally, until it has all of these. Timing can send a seed's life another way."""
+    for count, life in enumerate(lives, 1):
+        await life.live(STEPS)
+        if not (missing := set(happenings) - (+life.tally).keys()) and count >= at_least:
+            return
+    raise AssertionError(f"this never happened: {missing}")
+
+
 class Life:
     def __init__(self, seed, tally, servers=None, with_app=False):
         """With the `servers` of `accounts.running_servers`, people connect their own accounts too."""

@@ -5,7 +5,7 @@ import pytest
 from bot.config.vault import Vault
 from memory.identity import connections
 from tests.privacy import accounts
-from tests.privacy.life import STEPS, Life
+from tests.privacy.life import STEPS, Life, live_through
 from tests.privacy.oracle import Objection
 
 
@@ -17,9 +17,8 @@ def servers():
 
 async def test_the_promises_hold_whatever_people_do_with_their_accounts(servers):
     tally = Counter()
-    for seed in (3, 7):
-        await Life(seed, tally, servers).live(STEPS)
-    assert (+tally).keys() >= {action.__name__ for action in accounts.ACTIONS}
+    lives = (Life(seed, tally, servers) for seed in range(3, 20, 4))
+    await live_through(lives, [action.__name__ for action in accounts.ACTIONS], at_least=2)
 
 
 async def test_it_fails_if_a_connection_serves_everybody(servers, monkeypatch):

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from tests.privacy import actions, parrot
-from tests.privacy.life import STEPS, Life
+from tests.privacy.life import Life, live_through
 
 
 class LifeWithAnApp(Life):
@@ -34,7 +34,9 @@ async def use_a_canvas(life):
 
 async def test_the_promises_hold_for_canvases(monkeypatch):
     monkeypatch.setitem(actions.ACTIONS, use_a_canvas, 30)
+    monkeypatch.setitem(actions.ACTIONS, actions.erase, 3)
     monkeypatch.setattr(parrot, "CALLS", [*parrot.CALLS, show_canvas, read_canvas])
     tally = Counter()
-    await LifeWithAnApp(0, tally).live(STEPS)
-    assert tally["(canvases)"] and tally["(words taken back)"]
+    await live_through(
+        (LifeWithAnApp(seed, tally) for seed in range(8)), ["(canvases)", "(words taken back)"]
+    )

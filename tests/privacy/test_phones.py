@@ -5,7 +5,7 @@ import pytest
 from bot.features.app.visits import Visit
 from bot.web import chat
 from tests.privacy import phones
-from tests.privacy.life import Life
+from tests.privacy.life import Life, live_through
 from tests.privacy.oracle import Objection
 
 STEPS = 150
@@ -13,11 +13,8 @@ STEPS = 150
 
 async def test_the_promises_hold_whatever_people_do_in_the_app():
     tally = Counter()
-    for seed in range(1, 20, 4):
-        await Life(seed, tally, with_app=True).live(STEPS)
-        if (+tally).keys() >= {action.__name__ for action in phones.ACTIONS}:
-            return
-    pytest.fail("some action was never drawn")
+    lives = (Life(seed, tally, with_app=True) for seed in range(1, 20, 4))
+    await live_through(lives, [action.__name__ for action in phones.ACTIONS])
 
 
 async def test_it_fails_if_the_app_shows_another_chat(monkeypatch):

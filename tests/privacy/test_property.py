@@ -8,16 +8,15 @@ from memory import provenance
 from memory.models import reservations
 from memory.models.usage import Amount
 from tests.privacy import actions
-from tests.privacy.life import STEPS, Life
+from tests.privacy.life import STEPS, Life, live_through
 from tests.privacy.oracle import Objection
 
 
 async def test_the_promises_hold_whatever_people_do():
     tally = Counter()
-    for seed in range(6):
-        await Life(seed, tally).live(STEPS)
     happenings = ["(crashes)", "(questions)", "(jobs saved)", "(relayed)", "(words taken back)"]
-    assert (+tally).keys() >= {*happenings, *(action.__name__ for action in actions.ACTIONS)}
+    happenings += [action.__name__ for action in actions.ACTIONS]
+    await live_through((Life(seed, tally) for seed in range(12)), happenings, at_least=6)
 
 
 @pytest.mark.parametrize(

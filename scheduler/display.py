@@ -32,31 +32,35 @@ STATES = (
 IN_JSON = "id kind name text script skills model options schedule zone scope state reason"
 
 
-def schedule_in_words(job: Job) -> str:
+def schedule_in_words(job: Job, zone: str = "") -> str:
     schedule = _schedule(job)
+    if zone and isinstance(schedule, schedules.Once):
+        schedule = schedules.Once(schedule.at, zone)
     return schedule.in_words() if schedule else tr("an unreadable schedule")
 
 
-def describe(job: Job, last: JobRun | None = None, party: str = "") -> str:
-    """One line. `party` says by name whom it is for, or from."""
-    return " · ".join([f"{job.label}: {job.title}" if job.title else job.label, *details(job, last, party)])
+def describe(job: Job, last: JobRun | None = None, party: str = "", zone: str = "") -> str:
+    """One line. `party` says by name whom it is for, or from. `zone` is the reader's, if another set it."""
+    heading = f"{job.label}: {job.title}" if job.title else job.label
+    return " · ".join([heading, *details(job, last, party, zone)])
 
 
-def details(job: Job, last: JobRun | None = None, party: str = "") -> list[str]:
+def details(job: Job, last: JobRun | None = None, party: str = "", zone: str = "") -> list[str]:
     parts = [f"{key}={' '.join(str(value).split())[:60]}" for key, value in job.options.items()]
-    parts.append(schedule_in_words(job))
+    parts.append(schedule_in_words(job, zone))
+    zone = zone or _zone(job)
     if job.address not in (job.origin, ""):
         parts.append(party or tr("to {address}", address=job.address))
     if job.nag:
         parts.append(tr("repeated every {span} until confirmed", span=span_in_words(job.nag)))
     if job.again:
-        parts.append(tr("not confirmed, again on {time}", time=moment_in_words(job.again, _zone(job))))
+        parts.append(tr("not confirmed, again on {time}", time=moment_in_words(job.again, zone)))
     elif job.confirmed:
         parts.append(tr("confirmed"))
     if job.next_run is None and not job.again:
         parts.append(f"{tr(job.state)}: {retold(job.reason)}" if job.reason else tr(job.state))
     elif job.next_run and not isinstance(_schedule(job), schedules.Once):
-        parts.append(tr("next on {time}", time=moment_in_words(job.next_run, _zone(job))))
+        parts.append(tr("next on {time}", time=moment_in_words(job.next_run, zone)))
     if last:
         parts.append(tr("last run {run}", run=describe_run(job, last)))
     return parts

@@ -103,5 +103,5 @@ def _listed(db: Connection, actor: Principal) -> list[Shown]:
     for job in service.received(db, actor):
         if job.next_run or job.again:
             party = tr("from {name}", name=service.owner_of(db, job))
-            shown.append(Shown(job, display.details(job, party=party), True))
+            shown.append(Shown(job, display.details(job, party=party, zone=actor.person.timezone), True))
     return sorted(shown, key=lambda one: one.job.again or one.job.next_run or math.inf)

@@ -194,14 +194,16 @@ def listing(db: Connection, actor: Principal, *, quoting: bool = True) -> tuple[
     """As Markdown, with the jobs that it shows. Without `quoting`, others' words are left out."""
     own = jobs.overview(db, actor.audience)
     others = [job for job in received(db, actor) if job.next_run or job.again]
-    shown = [described(db, *pair) for pair in own] + [_as_received(db, job, quoting) for job in others]
+    shown = [described(db, *pair) for pair in own] + [_as_received(db, actor, job, quoting) for job in others]
     return _bullets(shown) or tr("Nothing is scheduled here."), [*(job for job, _ in own), *others]
 
 
 def lines(db: Connection, actor: Principal, found: Sequence[Job]) -> str:
     """As Markdown, without others' words."""
     own = actor.audience.own
-    return _bullets(described(db, job) if job.scope in own else _as_received(db, job, False) for job in found)
+    return _bullets(
+        described(db, job) if job.scope in own else _as_received(db, actor, job, False) for job in found
+    )
 
 
 def described(db: Connection, job: Job, last: JobRun | None = None) -> str:
@@ -217,10 +219,9 @@ def owner_of(db: Connection, job: Job) -> str:
     return people.get(db, job.author).name
 
 
-def _as_received(db: Connection, job: Job, quoting: bool) -> str:
-    return describe(
-        job if quoting else replace(job, text=""), party=tr("from {name}", name=owner_of(db, job))
-    )
+def _as_received(db: Connection, actor: Principal, job: Job, quoting: bool) -> str:
+    party = tr("from {name}", name=owner_of(db, job))
+    return describe(job if quoting else replace(job, text=""), party=party, zone=actor.person.timezone)
 
 
 def _bullets(lines: Iterable[str]) -> str:

@@ -64,8 +64,10 @@ async def test_reminders_are_set_moved_paused_and_declined(house):
         await ben.submit(f"{path}/delete")
         assert "No reminders yet" in await ben.page("/reminders")
 
+        await cat.submit("/settings", language="en", timezone="Tokyo")
         await house.ask("ben", "/remind @Cat in 3 days feed the fish")
-        assert "from Ben" in await cat.page("/reminders")
+        for shown in (await cat.page("/reminders"), await house.ask("cat", "/jobs")):
+            assert "from Ben" in shown and " JST" in shown
         path = f"/reminders/{ben.last('jobs')}"
         assert "no job" in await cat.refusal(path, text="Something else")
         assert "I have told Ben" in await cat.submit(f"{path}/decline")

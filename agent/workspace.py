@@ -6,9 +6,12 @@ moment between a check and its use. All functions block: call them in a thread.
 
 import errno
 import os
+import re
 import stat
+import unicodedata
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
@@ -21,11 +24,24 @@ MOUNT = "/workspace"  # where commands see the workspace, on backends that can m
 UNSEARCHED = (".git", ".venv", "node_modules", "__pycache__", ".cache", ".local", ".results")
 MAX_LINKS = 40
 MAX_DEPTH = 64
+NAME_CHARS = 60  # of up to four bytes each, which leaves room for a prefix
+_SELECTORS = re.compile("[\ufe00-\ufe0f\U000e0100-\U000e01ef]")  # marks too, but they can hide a text
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 class WorkspaceError(ToolError):
     """A path that is missing, outside the workspace, or not what was asked for; or no room for it."""
+
+
+def safe_name(name: str) -> str:
+    """For a file that came from outside. Letters keep their accents and vowel signs."""
+
+    def replaced(odd: re.Match[str]) -> str:
+        marks = "".join(takewhile(lambda sign: unicodedata.category(sign).startswith("M"), odd[0]))
+        return marks if marks == odd[0] else f"{marks}_"
+
+    composed = unicodedata.normalize("NFC", _SELECTORS.sub("", name)[-1000:])
+    return re.sub(r"[^\w.() +-]+", replaced, composed)[-NAME_CHARS:].strip(". ") or "file"
 
 
 def read_bytes(workspace: Path, path: str, limit: int) -> bytes:

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent.workspace import WorkspaceError, read_bytes, walk, write_bytes
+from agent.workspace import WorkspaceError, read_bytes, safe_name, walk, write_bytes
 from tests.support import until
 
 
@@ -149,3 +149,19 @@ def test_the_database_keeps_its_locks_when_a_tool_is_pointed_at_it(store, tmp_pa
     write_bytes(workspace, "hard", b"junk")
     assert before and locks() == before
     assert database.stat().st_size > len(b"junk")
+
+
+@pytest.mark.parametrize(
+    ("given_name", "kept"),
+    [
+        ("Mu\u0308ller.pdf", "Müller.pdf"),  # as a Mac writes it
+        ("हिन्दी, ที่นี่.txt", "हिन्दी_ ที่นี่.txt"),
+        ("../a\u202egnp\0\ud800.exe", "_a_gnp_.exe"),
+        ("a\U000e0141\ufe0f😀😀.txt", "a_.txt"),
+        (" .. ", "file"),
+        ("𠀀" * 300 + ".txt", "𠀀" * 56 + ".txt"),
+    ],
+    ids=range(6),
+)
+def test_a_name_from_outside_is_made_safe_and_stays_readable(given_name, kept):
+    assert safe_name(given_name) == kept

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
-from agent import file_records
+from agent import file_records, workspace
 from agent.approvals import digest
 from agent.context import TurnContext
 from agent.shares import downloads
@@ -122,5 +122,5 @@ def _attachments(raw: bytes) -> list[tuple[str, bytes]]:
     found = []
     for part in email.message_from_bytes(raw, policy=email.policy.default).walk():
         if (name := part.get_filename()) and isinstance(content := part.get_payload(decode=True), bytes):
-            found.append((re.sub(r"[^\w .()+-]", "_", name).strip(". ")[-60:] or "file", content))
+            found.append((workspace.safe_name(name), content))
     return found

@@ -2,7 +2,6 @@
 
 import asyncio
 import mimetypes
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import groupby
@@ -76,7 +75,7 @@ class Attachments:
         """Returns the model's note on the file. A `quoted` one belongs to the message that is replied to."""
         with suppress(ChannelError):  # the download will tell of it
             attachment = await self._app.channel(envelope.address.channel).described(attachment)
-        name = _shown_name(attachment.name)
+        name = workspace.safe_name(attachment.name)
         path = f"attachments/{context.turn.author}/{key}-{name}"
         attachment = _with_true_kind(attachment)
         note = f"[Attached {attachment.kind} {name}"
@@ -157,7 +156,7 @@ class Attachments:
                 context, entry, [await asyncio.to_thread(save_image, picture, context.files)], sources
             )
         if not quoted:
-            for notice in _left_out(reading, _shown_name(attachment.name), capabilities.vision):
+            for notice in _left_out(reading, workspace.safe_name(attachment.name), capabilities.vision):
                 await context.chat.send(escape_markdown(notice))
         entry.detail.untrusted = True
         limit = min(self._config.document_chars, capabilities.context // 2)
@@ -172,17 +171,13 @@ class Attachments:
         return f"{more}]\n{fenced('untrusted', text[:limit])}"
 
 
-def _shown_name(name: str) -> str:
-    return re.sub(r"[^\w.() +-]+", "_", storable(name))[-60:].strip(". ") or "file"
-
-
 def _with_true_kind(attachment: Attachment) -> Attachment:
     """Platforms know few types, and take a photo that is sent as a file for a document."""
     if attachment.kind == "voice":
         return attachment
     media_type = attachment.media_type
     if media_type in ("", "application/octet-stream") or attachment.name.lower().endswith(".eml"):
-        media_type = mimetypes.guess_type(_shown_name(attachment.name))[0] or media_type
+        media_type = mimetypes.guess_type(workspace.safe_name(attachment.name))[0] or media_type
     if media_type == "image/svg+xml":  # it is text
         return replace(attachment, kind="document")
     kind = "image" if kind_of(media_type) == "image" else attachment.kind
@@ -205,7 +200,7 @@ def _left_out(reading: Reading, name: str, can_see: bool) -> Iterator[str]:
                 pages=pages,
             )
     if reading.unread_files:
-        names = ", ".join(map(_shown_name, reading.unread_files[:20]))
+        names = ", ".join(map(workspace.safe_name, reading.unread_files[:20]))
         yield tr(
             "I could not read all that is attached to {name}. Send these by themselves: {names}.",
             name=name,

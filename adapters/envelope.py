@@ -76,6 +76,7 @@ class Envelope(Struct, frozen=True, omit_defaults=True, kw_only=True):
     quote: Quote | None = None
     attachments: tuple[Attachment, ...] = ()
     continued: bool = False  # more may follow: part of an album, or a paste that reached the length limit
+    aloud: bool = False  # it was said, and its sender listens to the reply
     edited: bool = False  # a correction of an earlier message, with an id of its own
     pressed: str = ""  # for a button's command, the id that `Channel.send` gave the button's message
     replies_to: str = ""  # likewise for a reply to the bot, so that a typed number is taken for that message

@@ -189,6 +189,7 @@ class WyomingChannel(Channel):
             time=time.time(),
             direct=False,
             mentioned=True,
+            aloud=True,
             chat_name=name,
         )
 

@@ -67,6 +67,7 @@ class Tool:
     everyday: bool = False  # offered first, and to small models too
     rare: bool = False  # left out of the prompt and found on demand
     cue: str = ""  # a pattern. A rare tool with one is not even named, but noted beside messages that match
+    always_named: bool = False  # despite its cue, as people ask for it in too many words
     untrusted: bool = False  # its results hold text from outside
     approval: Callable[[TurnContext, Arguments], Approval | None] | None = None
     paths: Callable[[Arguments], Sequence[str]] | None = None  # writes to other paths may run beside it

@@ -22,7 +22,7 @@ NOTHING_FITS = "Nothing matches. If none of your tools can do it, tell the user 
 
 
 async def use_tool(context: TurnContext, name: str, arguments: dict[str, Any] | None = None) -> str:
-    """Call a tool that find_tools listed."""
+    """Call a tool from find_tools or <notes>."""
     raise NotImplementedError  # only its schema is used: `resolve` turns each use into the inner call
 
 
@@ -70,7 +70,8 @@ class Toolbox:
             wanted = [t for t in patterns if any(_overlap(t, name) for name in context.only_tools)]
             return [*usable, self._finder(wanted), self._use_tool] if wanted else usable
         general = {tool.short_for.tool for tool in usable if tool.short_for and not tool.rare}
-        rare = [t.name for t in usable if t.rare and not t.cue and t.name not in general] + patterns
+        named = (tool for tool in usable if tool.rare and (tool.always_named or not tool.cue))
+        rare = [tool.name for tool in named if tool.name not in general] + patterns
         common = [tool for tool in usable if not tool.rare]
         return [*common, self._finder(rare), self._use_tool] if rare else common
 

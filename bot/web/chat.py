@@ -47,7 +47,14 @@ def address_of(scope: int) -> Address:
 
 
 async def say(
-    app: App, account: Account, key: str, text: str, pressed: str = "", uploads: Sequence[Upload] = ()
+    app: App,
+    account: Account,
+    key: str,
+    text: str,
+    pressed: str = "",
+    uploads: Sequence[Upload] = (),
+    *,
+    aloud: bool = False,
 ) -> None:
     """The browser gives each message a `key`, so that sending it again does not repeat it."""
     if not re.fullmatch(r"[0-9a-f]{32}", key):
@@ -59,7 +66,7 @@ async def say(
     folder = f"files/{account.scope}/{account.scope}/{hashlib.sha256(key.encode()).hexdigest()[:16]}"
     try:
         attachments = await asyncio.to_thread(_save, app, folder, uploads) if uploads else ()
-        await app.store.write(_add, app, account, key, text.strip(), pressed, attachments)
+        await app.store.write(_add, app, account, key, text.strip(), pressed, attachments, aloud)
     except Refusal:
         await asyncio.to_thread(shutil.rmtree, app.home / folder, ignore_errors=True)
         raise
@@ -71,7 +78,7 @@ def _save(app: App, folder: str, uploads: Sequence[Upload]) -> tuple[Attachment,
     (app.home / folder).mkdir(parents=True, exist_ok=True)
     saved: dict[str, Attachment] = {}
     for number, upload in enumerate(uploads, 1):
-        name = re.sub(r"[^\w.() +-]+", "_", storable(upload.name))[-60:].strip(". ") or "file"
+        name = workspace.safe_name(upload.name)
         while name in saved:
             name = f"{number}-{name}"
         content = upload.content.read()
@@ -92,9 +99,10 @@ def _add(
     text: str,
     pressed: str,
     attachments: tuple[Attachment, ...],
+    aloud: bool,
 ) -> None:
     address = address_of(account.scope)
-    turn = intake.submit(db, app, account, address, key, text, pressed, attachments)
+    turn = intake.submit(db, app, account, address, key, text, pressed, attachments, aloud)
     if not turn or pressed or parse_command(text)[0] == "answer":  # a pressed button leaves no message
         return
 

@@ -22,7 +22,7 @@ from memory.chats import posts
 from memory.chats.posts import Post
 from memory.inbox import Turn
 from memory.outbox import OutboxMessage
-from memory.people import Account
+from memory.people import Account, Person
 from memory.provenance import Source
 from memory.scopes import OPERATOR
 from memory.store import Store
@@ -68,6 +68,10 @@ async def connect(app: App) -> None:
 
 def channel_of(app: App, address: Address) -> WebChannel:
     return cast(WebChannel, app.channel(address.channel))
+
+
+def may_use_app(person: Person) -> bool:
+    return person.may_use("child", "/app")
 
 
 def own_chat(db: Connection, scope: int) -> str:
@@ -141,6 +145,7 @@ def submit(
     text: str,
     pressed: str = "",
     attachments: tuple[Attachment, ...] = (),
+    aloud: bool = False,
     **options: Any,
 ) -> Turn | None:
     """`None` if `key` was submitted before. `options` are those of `Incoming`. The API takes no commands."""
@@ -153,6 +158,7 @@ def submit(
         time=time.time(),
         pressed=pressed,
         attachments=attachments,
+        aloud=aloud,
     )
     return app.intake.submit(db, account, Incoming(envelope, **options), commands=address.channel == WEB)
 

@@ -12,6 +12,7 @@ from bot.errors import UserError
 from bot.web import origins, templating
 from bot.web.api.requests import json_response
 from bot.web.config import DashboardConfig
+from bot.web.mounts import mounts
 from bot.web.visits import Missing, Page, View, Visit, values_of
 from memory.errors import Refusal
 from memory.identity import audit, tokens
@@ -57,10 +58,10 @@ class Site:
     async def _answer(self, visit: Visit, reading: bool) -> web.StreamResponse:
         request = visit.request
         if request.path == "/sign-in":
-            return await (visit.render("sign-in.html") if reading else self._sign_in(visit))
+            return await (_door(visit, 200) if reading else self._sign_in(visit))
         if not (session := await visit.session()):
             if reading:
-                return await visit.render("sign-in.html", 401)
+                return await _door(visit, 401)
             return json_response({"error": "You are signed out. Run `mynah dashboard` to sign in."}, 401)
         if request.path == "/sign-out" and not reading:
             await self.app.store.write(tokens.revoke, session.id)
@@ -99,3 +100,8 @@ class Site:
             secure=secure,
         )
         return response
+
+
+async def _door(visit: Visit, status: int) -> web.Response:
+    """A member who types the bare address comes here too."""
+    return await visit.render("sign-in.html", status, has_app="app" in mounts(visit.app))

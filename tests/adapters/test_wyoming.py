@@ -50,7 +50,7 @@ async def test_a_satellite_is_a_room_that_hears_nothing_private_and_takes_no_com
         assert (await ask("  ")).type == "not-handled"
     kitchen, hall = house.model.requests
     assert "zebra4711" not in str(kitchen) and "locker" not in str(hall)
-    assert last_text(hall).endswith("export")
+    assert last_text(hall).endswith("export") and "Your reply is spoken" in last_text(hall)
 
 
 async def test_a_satellite_with_a_members_rights_shares_the_households_lists_and_is_not_a_person(house):

@@ -15,6 +15,7 @@ from bot import names
 from bot.access import Access, Principal
 from bot.errors import UserError
 from bot.features.people import service as admins
+from bot.web.intake import may_use_app
 from i18n import tr, tr_noop
 from memory import people
 from memory.identity import audit, tokens
@@ -38,10 +39,6 @@ class Browser(Struct, frozen=True):
     name: str
     locale: str = ""
     timezone: str = ""
-
-
-def may_enter(person: Person) -> bool:
-    return person.may_use("child", "/app")
 
 
 def offer(db: Connection, actor: Principal) -> str:
@@ -160,10 +157,13 @@ def _require_free(db: Connection, access: Access, name: str) -> None:
     admitted = (account for person in access.everyone(db) if person.role for account in person.accounts)
     if any(names.key(account.name) == names.key(name) for account in admitted):
         raise UserError(
-            tr("Someone of that name is here already, and can send me /app. Or use another name.")
+            tr(
+                "Someone of that name is here already. They can send me /app, or the operator can run "
+                "`mynah app` for them. For another person, use another name."
+            )
         )
 
 
 def _require_entry(person: Person) -> None:
-    if not may_enter(person):
+    if not may_use_app(person):
         raise UserError(tr("You have no access to the app. An admin can change that."))

@@ -26,6 +26,11 @@ async def more(visit: Visit) -> web.Response:
     return await visit.render("app/more.html")
 
 
+@devices_page.get("/account")
+async def account(visit: Visit) -> web.Response:
+    return json_response({"account": visit.actor.id})
+
+
 @devices_page.get("/devices")
 async def show(visit: Visit) -> web.Response:
     found = [(device, devices.last_used(device)) for device in await visit.read(devices.listed)]

@@ -7,6 +7,7 @@ from zoneinfo import available_timezones
 
 from aiohttp import web
 
+from bot.errors import UserError
 from bot.features.app import devices
 from bot.features.app.frame import STATIC, Frame
 from bot.features.app.links import ROOT
@@ -14,7 +15,7 @@ from bot.features.app.visits import Anyone
 from bot.gateway.intake import LOCALE
 from bot.web.api.requests import json_response
 from bot.web.config import DashboardConfig
-from i18n import language_of
+from i18n import language_of, speaking, tr
 from memory.identity import tokens
 
 COOKIE_SECONDS = 400 * 86_400  # the most that browsers allow
@@ -116,7 +117,19 @@ def _code(visit: Anyone) -> str:
 
 
 async def _name(visit: Anyone) -> web.Response:
-    return json_response({"name": await visit.app.store.read(devices.name_behind, _code(visit))})
+    """People keep the link that let them in, and tap it again to open the app."""
+    read = visit.app.store.read
+    try:
+        return json_response({"name": await read(devices.name_behind, _code(visit))})
+    except UserError:
+        if not await visit.is_signed_in():
+            raise
+    _, actor = await read(visit.identify)
+    with speaking(actor.person.locale or browser_locale(visit.request)):
+        notice = tr(
+            "That link no longer works, but you are still signed in as {name}.", name=actor.person.name
+        )
+    return visit.done(notice, f"{ROOT}/")
 
 
 async def _sign_in(visit: Anyone) -> web.Response:

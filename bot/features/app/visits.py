@@ -13,9 +13,8 @@ from adapters.envelope import Address
 from bot.access import Principal
 from bot.app import App
 from bot.errors import UserError
-from bot.features.app import devices
 from bot.features.app.links import ROOT
-from bot.web import chat, origins
+from bot.web import chat, intake, origins
 from bot.web.visits import Form
 from i18n import tr
 from memory.identity import tokens
@@ -52,9 +51,12 @@ class Anyone(Form):
     def identify(self, db: Connection) -> tuple[Token, Principal]:
         """The device, and its account's rights at this moment. They are never the operator's wider ones."""
         if not (device := tokens.find(db, self.secret, "device")):
-            raise Denied(401, tr("You are signed out. Send me /app in your chat for a new link."))
+            advice = tr(
+                "You are signed out. Send me /app in your chat for a new link, or ask whoever invited you."
+            )
+            raise Denied(401, advice)
         actor = self.app.access.principal(db, device.scope, device.scope)
-        if not devices.may_enter(actor.person):
+        if not intake.may_use_app(actor.person):
             raise Denied(401, tr("You have no access to the app. An admin can change that."))
         return device, actor
 

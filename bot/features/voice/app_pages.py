@@ -54,7 +54,7 @@ async def _hear(visit: Visit, key: str, recording: Recording) -> str:
     heard = storable(heard).lstrip("/／ ")  # nothing that was misheard may be a command
     if not (any(map(str.isalnum, heard)) and await visit.is_signed_in()):
         return ""
-    await chat.say(visit.app, visit.person.account, key, heard)
+    await chat.say(visit.app, visit.person.account, key, heard, aloud=True)
     return heard
 
 

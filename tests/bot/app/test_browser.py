@@ -19,6 +19,7 @@ from tests.servers.model import Reply, last_text
 from tests.support import require_program, until
 
 HOSTILE = "zebrafinch \"'></textarea><img src=x class=injected>{{7*7}}" + "W" * 80
+COMES_BACK = "document.dispatchEvent(new Event('visibilitychange'))"
 # What a phone cannot show, a finger cannot hit, an eye cannot read, or a screen reader cannot name.
 FAULTS = """() => {
   for (const folded of document.querySelectorAll("details")) folded.open = true;
@@ -123,6 +124,29 @@ async def test_a_member_uses_the_chat_and_the_lists_by_keyboard(house):
         await house.ask("ann", "/block ben")
         await expect(tab.get_by_role("alert")).to_contain_text("You are signed out")
         await expect(tab.locator("#posts .post")).to_have_count(0)
+
+
+async def test_an_old_link_opens_the_app_and_an_old_tab_follows_the_devices_owner(house):
+    async with serving(house), chromium() as browser:
+        link = await link_for(house, "ben")
+        async with phone(browser, house, link=link) as tab:
+            await tab.goto("/")
+            await tab.get_by_role("link", name="Open the app").click()
+            await expect(tab.locator("#welcome")).to_contain_text("Hello, Ben")
+            await tab.goto(link, wait_until="commit")  # it leads on, perhaps before it has loaded
+            await expect(tab.locator("#notice")).to_contain_text("still signed in as Ben")
+            await expect(tab.locator("#welcome")).to_be_visible()
+
+            await sign_in(await tab.context.new_page(), await link_for(house, "cat"))
+            await tab.evaluate(COMES_BACK)
+            await expect(tab.locator("#welcome")).to_contain_text("Hello, Cat")
+            await write(tab, "/remember I keep bees")
+            await expect(tab.locator("#posts")).to_contain_text("I will remember")
+            await tab.goto("/app/memory")
+            await expect(tab.locator("#page")).to_contain_text("I keep bees")
+            await house.ask("ann", "/block cat")
+            await tab.evaluate(COMES_BACK)
+            await expect(tab.locator("#sign-in")).to_contain_text("You have no access")
 
 
 async def test_all_history_can_be_read_and_follows_a_forgetting(house):

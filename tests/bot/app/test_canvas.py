@@ -83,11 +83,30 @@ async def test_the_tools_cost_nothing_until_a_message_calls_for_them_where_a_lin
         assert "canvas" not in json.dumps(house.model.requests[-1])
         await house.ask("ben", "Do it all the same")
         assert "There is no tool" in last_text(house.model.requests[-1])
-        await ben.ask("Hello")
-        assert "canvas" not in json.dumps(house.model.requests[-1])
+        await ben.ask("I need a little thing to split a bill")
+        assert "canvas" not in json.dumps(house.model.requests[-1]["messages"])
         await ben.ask("Mach mir einen Wochenplan")
         assert "show_canvas" in json.dumps(house.model.requests[-1]["messages"])
-        assert "canvas" not in json.dumps(house.model.requests[-1]["tools"])
+        assert json.dumps(house.model.requests[-1]["tools"]).count("canvas") == 1  # find_tools names it
+
+
+async def test_a_canvas_passes_the_output_filter_and_is_not_offered_to_those_without_the_app(house):
+    def censor(address, is_preview, text):
+        return "" if "rude" in text else text.replace("darn", "dear")
+
+    with_url(house)
+    async with serving(house, lambda app: app.agent.hooks.add("message_sending", censor)):
+        house.model.script(*show("Oh\ndarn", "<p>darn test-model-key</p>"), *show("No", "<p>rude</p>"))
+        await house.ask("ben", "A table")
+        await house.ask("ben", "Another")
+        ((title, page),) = house.query("select title, text from canvases")
+        assert title == "Oh dear" and page.startswith("<p>dear ") and "test-model-key" not in page
+        assert "does not allow" in last_text(house.model.requests[-1])
+
+        await house.ask("cat", "/whoami")
+        await house.ask("ann", "/tools Cat deny /app")
+        await house.ask("cat", "A table")
+        assert "canvas" not in json.dumps(house.model.requests[-1])
 
 
 async def test_a_canvas_is_for_those_who_are_in_its_chat(house):

@@ -12,6 +12,7 @@ from bot.features.push import channel
 from bot.features.push.tables import subscriptions
 from bot.gateway import delivery, waiting
 from tests.bot.app.members import chromium, client, phone, signed_in, write
+from tests.bot.limits.helpers import link
 from tests.bot.web.conftest import address_of, serving
 from tests.servers.model import Reply
 from tests.servers.push import encoded, running_push_service
@@ -82,6 +83,20 @@ async def test_replies_and_reminders_reach_each_device_of_their_reader_alone(hou
         assert len(first.texts) == 3 and not cats.tries
         assert [await is_on(member) for member in (ben, bens_tablet, cat)] == [False, True, True]
         assert not house.query("select 1 from outbox where address like 'web.push:%' and text != ''")
+
+
+async def test_a_linked_accounts_device_is_not_told_of_a_chat_that_it_cannot_show(house, service):
+    async with serving(house), signed_in(house, "ben") as ben, signed_in(house, "cat") as linked:
+        await link(house, "ben", "cat")
+        device = await subscribe(linked, service)
+        await ben.ask("/remind in 2 hours take the bins out")
+        await ben.say(f"/jobs run {ben.last('jobs')}")
+
+        async def reminded_on_the_platform():
+            return any("take the bins out" in text for text in await house.texts("ben"))
+
+        await until(reminded_on_the_platform)
+        assert not device.tries
 
 
 async def test_a_push_waits_out_an_outage_and_a_crash(house, service):

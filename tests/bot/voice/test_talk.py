@@ -12,7 +12,7 @@ from agent.models.types import Spender
 from bot.features.voice.service import Speech
 from tests.bot.app.members import chromium, phone, signed_in
 from tests.bot.web.conftest import serving
-from tests.servers.model import Reply
+from tests.servers.model import Reply, last_text
 from tests.speech import require_speech_models, tone
 
 SAID = "performance.getEntriesByName('talk:sentence').map((mark) => mark.detail)"
@@ -64,8 +64,11 @@ async def test_a_sentence_is_spoken_while_the_rest_is_written_and_only_to_its_re
             ("sentence", "First."),
         ]
         assert [text async for _, text in talk(cat)] == ["Hi", "For Cat.", "For Cat."]
+        assert "Your reply is spoken" in last_text(house.model.requests[-1])
         stall.set()
         assert [text async for _, text in to_ben] == rest
+        await cat.ask("Typed")
+        assert "spoken" not in last_text(house.model.requests[-1])
         assert [event async for event in talk(ben)] == [("heard", "")]
         refused = await ben.http.post("/talk", params={"key": "0" * 32}, content=b"RIFF")
         assert refused.is_client_error and "not a WAV" in refused.text

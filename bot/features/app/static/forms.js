@@ -25,6 +25,11 @@ export async function post(url, fields = {}) {
   return null;
 }
 
+export function go(answer) {
+  sessionStorage.setItem("mynah-notice", answer.notice);
+  location.assign(answer.location);
+}
+
 function confirmed(question, verb) {
   const dialog = document.getElementById("confirm");
   dialog.querySelector("p").textContent = question;
@@ -56,10 +61,7 @@ async function submit(form, button) {
   if (confirm && !(await confirmed(confirm, button.value || button.textContent))) return;
   const answer = await post(form.getAttribute("action"), new FormData(form, button));
   if (!answer) return;
-  if (answer.location) {
-    sessionStorage.setItem("mynah-notice", answer.notice);
-    return location.assign(answer.location);
-  }
+  if (answer.location) return go(answer);
   if (answer.html) {
     const place = document.getElementById(answer.into);
     place.innerHTML = answer.html; // rendered, and escaped, by the server

@@ -1,7 +1,7 @@
 // A link signs in only after a press that names whom. So a preview cannot spend it, and nobody is
 // signed in as somebody else unawares.
 
-import { post } from "./forms.js";
+import { go, post } from "./forms.js";
 
 const form = document.getElementById("sign-in");
 const button = form.querySelector("button");
@@ -11,6 +11,7 @@ async function readLink() {
   if (!code) return;
   const answer = await post("/app/sign-in/name", { code });
   if (!answer) return;
+  if (answer.location) return go(answer);
   form.elements.code.value = code;
   document.getElementById("pasting").hidden = true;
   button.textContent = button.dataset.as.replace("{name}", () => answer.name);

@@ -56,7 +56,8 @@ def test_every_column_that_can_hold_words_is_searched():
         holder key kind lane last_output matches model origin outcome owner part path prefix preview_id
         provider publisher purpose recipient related relation replaces review role schedule sender series
         settings skills source source_id state target tool user_id zone agent timezone traits consumer
-        due edits language locale meant permissions sent_as offered_at pinned secret"""
+        due edits language locale meant permissions sent_as offered_at pinned secret
+        mode endpoint p256dh auth"""
     rebuilt = {"sessions.epoch", "search_documents.terms", "search_documents.text"}
     names = {
         "accounts.name",
@@ -66,7 +67,7 @@ def test_every_column_that_can_hold_words_is_searched():
         "hub_items.name",
         "connections.name",
     }
-    others = {"inbox.reason", "outbox.reason", "hub_items.files"}
+    others = {"inbox.reason", "outbox.reason", "outbox.outage", "hub_items.files"}
     unsearched = {
         f"{name}.{column.name}"
         for name, holder in holders.holders().items()

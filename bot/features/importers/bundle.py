@@ -6,12 +6,14 @@ from typing import Literal
 
 from msgspec import Struct
 
+from adapters.registry import BUILT_IN
 from agent.tool_calls import storable
 from bot.features.importers.reading import Table, read_text
 from memory.chats.imports import LAST_SECOND
 from memory.knowledge import fact_files
 from memory.knowledge.facts import Target
 
+PLATFORMS = ("telegram", "discord", "slack", "matrix")  # whose settings and ids carry over
 NOBODY = "User"  # stands for a sender who is not known
 SILENCE = ("NO_REPLY", "[SILENT]", "HEARTBEAT_OK")
 
@@ -66,6 +68,10 @@ class ImportBundle(Struct):
     variables: dict[str, str] = {}  # the old bot's .env
     timezone: str = ""
     skipped: list[str] = []
+
+    def skip_platform(self, name: str) -> None:
+        known = "Mynah connects to it in another way: run `mynah setup`"
+        self.skip(name, known if name in BUILT_IN else "Mynah has no such platform")
 
     def skip(self, what: str, why: str) -> None:
         self.skipped.append(f"{what}: {why}")

@@ -214,7 +214,7 @@ def _channels(bundle: ImportBundle, config: _Config) -> None:
         if any(switch.lower() in ("true", "1", "yes") for switch in switches):
             bundle.skip(f"{name}: admitting everyone", "Mynah admits only by id")
     for name in sorted(config.platforms.keys() - CHANNELS):
-        bundle.skip(name, "Mynah has no such platform")
+        bundle.skip_platform(name)
 
 
 def _transcripts(bundle: ImportBundle) -> dict[tuple[str, str], str]:

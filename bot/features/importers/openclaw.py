@@ -9,7 +9,6 @@ from typing import Any
 import json5
 from msgspec import Struct, field
 
-from adapters.registry import BUILT_IN
 from agent.models.providers import ALIASES, PROVIDERS
 from bot.extras import require
 from bot.features.importers.bundle import ImportBundle, OldJob, non_empty, user_id
@@ -154,11 +153,11 @@ def read(home: Path) -> ImportBundle:
         _job(bundle, job)
     with blaming(home / "openclaw.json"):
         for name, table in config.channels.items():
-            if name in BUILT_IN:
+            if name in CHANNELS:
                 users = [row.get("entry") for row in paired if row.get("channel_key") == name]
                 _channel(bundle, config, name, users)
             elif isinstance(table, dict) and name != "defaults":
-                bundle.skip(name, "Mynah has no such platform")
+                bundle.skip_platform(name)
     require("openclaw", "Reading OpenClaw's compressed transcripts")
     from bot.features.importers import openclaw_transcripts
 

@@ -12,8 +12,7 @@ import msgspec
 import zstandard
 from msgspec import Struct, field
 
-from adapters.registry import BUILT_IN
-from bot.features.importers.bundle import NOBODY, ImportBundle, OldMessage, Owner
+from bot.features.importers.bundle import NOBODY, PLATFORMS, ImportBundle, OldMessage, Owner
 from bot.features.importers.reading import Table, blaming, content_text, read_file, read_tables
 
 LONGEST_EVENT = 50_000_000  # bytes; an event can hold a picture
@@ -126,8 +125,8 @@ def _add(bundle: ImportBundle, session: str, key: str, events: Iterable[_Event])
 def _author(key: str, origin: _Origin) -> Owner | None:
     channel = origin.transport.channel
     sender = str(origin.sender_id or "")
-    if (direct := DIRECT_KEY.fullmatch(key)) and direct[1] in BUILT_IN:
+    if (direct := DIRECT_KEY.fullmatch(key)) and direct[1] in PLATFORMS:
         channel, user = direct.groups()
         # The key has the id in lower case, and Slack's are in capitals.
         sender = sender or (user.upper() if channel == "slack" else user)
-    return Owner(channel, sender) if sender and channel in BUILT_IN else None
+    return Owner(channel, sender) if sender and channel in PLATFORMS else None

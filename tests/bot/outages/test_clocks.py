@@ -46,7 +46,7 @@ async def test_jobs_run_on_time_after_a_clock_that_was_a_year_ahead(house, set_c
     house.model.script(*adding(when="in 2 days", prompt="Sum up the news"))
     async with house.app() as app:
         await house.ask("ben", "In two days, sum up the news")
-        for reminder in (f"daily {(time.gmtime().tm_hour + 12) % 24}:00 pills", "in 3 days dentist"):
+        for reminder in (f"daily {(time.gmtime().tm_hour + 12) % 24:02}:00 pills", "in 3 days dentist"):
             await house.ask("ben", f"/remind {reminder}")
         before = [job.next_run for job in await app.store.read(jobs.listed, None)]
         timetable = Timetable(app.store, JobsConfig(), lambda: time.time())

@@ -1,6 +1,7 @@
 import asyncio
 import json
 
+from memory.postgres import scrub_log
 from tests.bot.test_people import press
 from tests.servers.model import Reply
 from tests.support import until
@@ -10,6 +11,8 @@ CODE = "kq7391z"
 
 async def traces(house, *words):
     """Those of the words that are in any file. Another process reads, as closing one here drops its locks."""
+    if house.database and house.query(scrub_log.EXISTS):  # on a busy machine, a scrub outlasts its reply
+        await until(lambda: not house.query("select 1 from scrub_state where wanted or begun"))
     patterns = [part for word in words or [CODE] for part in ("-e", word)]
     grep = await asyncio.create_subprocess_exec("grep", "-rahoF", *patterns, *house.folders(), stdout=-1)
     return set((await grep.communicate())[0].decode().splitlines())

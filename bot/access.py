@@ -100,9 +100,14 @@ class Access:
     def everyone(self, db: Connection) -> list[Person]:
         return self.persons(people.everyone(db))
 
+    def reachable(self, persons: Sequence[Person]) -> list[Recipient]:
+        """Without those, such as voice satellites, who have only a room."""
+        closed = {name for name, config in self.channels.items() if not config.has_direct_chats}
+        return names.reachable(p for p in persons if any(a.channel not in closed for a in p.accounts))
+
     def directory(self, db: Connection, sender: Principal, present: Sequence[Room] = ()) -> Directory:
         """The admitted people and these rooms, with the nicknames that the sender gave in this chat."""
-        known = names.reachable(self.everyone(db)) + [Recipient(room.address, room=room) for room in present]
+        known = self.reachable(self.everyone(db)) + [Recipient(room.address, room=room) for room in present]
         given = nicknames.given(db, sender.audience.own, sender.person.scopes)
         return Directory(known, sender.person, given, sender.room)
 

@@ -93,7 +93,7 @@ def reachable(people: Iterable[Person]) -> list[Recipient]:
         account = max(
             person.accounts, key=lambda one: (one.channel != "web" and bool(one.direct_chat), one.scope)
         )
-        if person.role and account.channel != "wyoming":  # a voice satellite has only its room
+        if person.role:
             found.append(Recipient(account.address, person.through(account)))
     return found
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from sqlalchemy import Connection
 
 from agent.context import TurnContext
-from bot import names
 from bot.app import App
 from bot.features.roster import members
 from bot.features.roster.members import quoted
@@ -79,7 +78,9 @@ def _place(db: Connection, app: App, context: TurnContext) -> str:
 def _members(db: Connection, app: App, context: TurnContext, present: list[Room]) -> list[str]:
     """A room's prompt is the same whoever speaks, so it has no nicknames."""
     accounts = people.first(db, MOST_READ)
-    known = names.reachable(app.access.persons(accounts)) + [Recipient(r.address, room=r) for r in present]
+    known = app.access.reachable(app.access.persons(accounts)) + [
+        Recipient(r.address, room=r) for r in present
+    ]
     has_more = len(accounts) == MOST_READ
     if not context.direct:
         return members.lines(Directory(known), "Members, who may not all be in it", has_more)

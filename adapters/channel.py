@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import ClassVar, Literal, Protocol
+from typing import Literal, Protocol
 
 from msgspec import Struct
 
@@ -54,7 +54,6 @@ class Misconfigured(ChannelError):
 class ChannelConfig(Struct, kw_only=True, forbid_unknown_fields=True):
     """The settings that every `[channels.NAME]` section has. Ids may be typed as numbers or strings."""
 
-    has_direct_chats: ClassVar[bool] = True
     type: str = ""  # the platform, when the section's name is not one
     allow: list[str] | Literal["workspace"] = []  # user ids of members; empty admits nobody
     admins: list[str] = []  # user ids of admins

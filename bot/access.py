@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from adapters.channel import ChannelConfig
+from adapters.registry import platform_of
 from bot import names
 from bot.config import ChatConfig, Config
 from bot.errors import UserError
@@ -78,6 +79,7 @@ class Access:
             listed |= {(name, user): "member" for user in config.allow if config.allow != "workspace"}
             listed |= {(name, user): "admin" for user in config.admins}
         self._listed = listed
+        self._only_rooms: set[str] | None = None
 
     def configured_role(self, channel: str, user_id: str, in_workspace: bool = False) -> Role | None:
         whole_workspace = channel in self.channels and self.channels[channel].allow == "workspace"
@@ -102,8 +104,10 @@ class Access:
 
     def reachable(self, persons: Sequence[Person]) -> list[Recipient]:
         """Without those, such as voice satellites, who have only a room."""
-        closed = {name for name, config in self.channels.items() if not config.has_direct_chats}
-        return names.reachable(p for p in persons if any(a.channel not in closed for a in p.accounts))
+        if self._only_rooms is None:  # not at the start, as it imports each platform's settings
+            platforms = {name: platform_of(name, config) for name, config in self.channels.items()}
+            self._only_rooms = {name for name, found in platforms.items() if found and not found.is_chat}
+        return names.reachable(p for p in persons if {a.channel for a in p.accounts} - self._only_rooms)
 
     def directory(self, db: Connection, sender: Principal, present: Sequence[Room] = ()) -> Directory:
         """The admitted people and these rooms, with the nicknames that the sender gave in this chat."""

@@ -8,7 +8,6 @@ SATELLITE = r"[\w.-]{1,100}"
 
 
 class WyomingConfig(ChannelConfig, kw_only=True, forbid_unknown_fields=True):
-    has_direct_chats = False
     host: str = "127.0.0.1"  # the address to listen on
     port: int = 10600  # and the port
     clients: tuple[str, ...] = ()  # the addresses or networks that may connect, besides this machine

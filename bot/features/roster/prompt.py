@@ -78,9 +78,8 @@ def _place(db: Connection, app: App, context: TurnContext) -> str:
 def _members(db: Connection, app: App, context: TurnContext, present: list[Room]) -> list[str]:
     """A room's prompt is the same whoever speaks, so it has no nicknames."""
     accounts = people.first(db, MOST_READ)
-    known = app.access.reachable(app.access.persons(accounts)) + [
-        Recipient(r.address, room=r) for r in present
-    ]
+    known = app.access.reachable(app.access.persons(accounts))
+    known += [Recipient(room.address, room=room) for room in present]
     has_more = len(accounts) == MOST_READ
     if not context.direct:
         return members.lines(Directory(known), "Members, who may not all be in it", has_more)

@@ -188,12 +188,15 @@ class Access:
     def listed_rooms(self, channel: str) -> list[str]:
         return self.channels[channel].rooms if channel in self.channels else []
 
+    def reaches(self, account: Account) -> bool:
+        """Whether it is on a configured platform, or in the app."""
+        return account.channel in self.channels or account.channel == people.WEB
+
     def admins(self, db: Connection) -> list[list[str]]:
         """For each admin, the addresses of their direct chats on the platforms, or in the app."""
         known = people.everyone(db)
         admins = [person for person in self.persons(known) if person.role == "admin"]
-        reached = {*self.channels, people.WEB}
-        chats = [[a.address for a in person.accounts if a.channel in reached] for person in admins]
+        chats = [[a.address for a in person.accounts if self.reaches(a)] for person in admins]
         seen = {(account.channel, account.user_id) for account in known}
         unseen = [key for key, role in self._listed.items() if role == "admin" and key not in seen]
         return [*filter(None, chats), *([f"{channel}:~{user_id}"] for channel, user_id in unseen)]

@@ -12,7 +12,6 @@ from bot.features.calendars import wording
 from bot.features.calendars.service import CALENDAR, Calendars
 from bot.features.calendars.times import midnight
 from bot.gateway.chat import actor_of, chat_of
-from memory import people
 from memory.identity import connections
 from memory.people import Person
 
@@ -38,8 +37,7 @@ async def people_meant(app: App, context: TurnContext, names: str) -> list[Perso
     found = [one.person for one in recipients if one.person]
     for place in [one.room for one in recipients if one.room] if recipients else [room]:
         found += [one for one in everyone if not place or await app.rights.is_in(one, place)]
-    channels = {*app.access.channels, people.WEB}
-    reachable = (one for one in found if any(account.channel in channels for account in one.accounts))
+    reachable = (one for one in found if any(map(app.access.reaches, one.accounts)))
     return list({one.id: one for one in [*reachable, context.person]}.values())
 
 

@@ -26,7 +26,7 @@ def is_used(db: Connection) -> bool:
 def copy(source: Connection, target: Connection, replace: bool = False) -> dict[str, int]:
     """Returns how many rows each table has. Run it in a write on both, so that it is all or nothing."""
     target.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
-    if is_used(target) and not replace:
+    if not replace and is_used(target):
         return _verify_earlier_copy(source, target)
     for name in (name for schema in stored_schemas(target).values() for name in schema.tables):
         target.exec_driver_sql(f'DROP TABLE "{name}"')

@@ -5,6 +5,7 @@ Each function raises `UnicodeError` for bytes that are not text.
 
 import codecs
 import io
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, TextIO
@@ -12,6 +13,7 @@ from typing import BinaryIO, TextIO
 BOM = "\ufeff"
 SAMPLE = 1 << 20  # bytes by which a file is judged that is read a piece at a time
 HEAD = 8192  # characters among which a text has no NUL
+CONTROLS = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 # The widest of each family, as browsers have them: Windows-1252 for Latin-1, GB18030 for GBK.
 ENCODINGS = frozenset(
     {"ascii", "utf-8", "utf-8-sig", "gb18030", "big5hkscs", "cp932", "euc_jis_2004", "iso2022_jp_2", "cp949"}
@@ -35,6 +37,15 @@ def encoding_of(data: bytes) -> str:
     return "utf-8" if found in ("ascii", "utf-8-sig") else found
 
 
+def _is_plain_utf8(data: bytes) -> bool:
+    """Without the control characters of binary files, UTF-16 and ISO-2022, or a PDF's signature."""
+    try:
+        data.decode()
+    except UnicodeError:
+        return False
+    return not CONTROLS.search(data) and not data.startswith(b"%PDF-")
+
+
 def decode(data: bytes, errors: str = "strict") -> str:
     return data.decode(encoding_of(data), errors).removeprefix(BOM)
 
@@ -56,7 +67,10 @@ def read_text(path: Path, longest: int | None = None) -> str:
     with path.open("rb") as file:
         data = file.read(-1 if longest is None else 4 * (longest + 2))
     is_cut = longest is not None and len(data) == 4 * (longest + 2)
-    text = as_text(io.BytesIO(data), "replace" if is_cut else "strict")
+    if _is_plain_utf8(data):  # as a config is, so that a start need not load the detector
+        text: TextIO = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig")
+    else:
+        text = as_text(io.BytesIO(data), "replace" if is_cut else "strict")
     return text.read(-1 if longest is None else longest + 1)
 
 

@@ -1,31 +1,33 @@
 """Bot API calls that take and give plain data, and fail only with `ChannelError`s."""
 
 import io
-import logging
-import ssl
+import json
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cached_property
 from typing import Any
 
-import httpx
+import aiohttp
 import msgspec
-from httpx_aiohttp import AiohttpTransport
-from telegram import Bot
-from telegram.error import TelegramError
-from telegram.request import BaseRequest, RequestData
 
 from adapters.channel import ChannelError, Misconfigured, OutcomeUnknown, RateLimited, Refused, Unreachable
 from adapters.files import read_download
 from adapters.network import connection_fault, server_fault
 from i18n import english
+from proxies.sessions import pool_through
 from proxies.settings import proxy_for
-from proxies.transports import transport_through
 
 CONNECT_TIMEOUT, READ_TIMEOUT = 10.0, 30.0
-_JSON = {"Content-Type": "application/json"}
+MOST_CONNECTIONS = 128
+_UNSENDABLE = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")  # in a header
 
-# At its debug level the library logs the token and every message.
-logging.getLogger("telegram").setLevel(logging.WARNING)
+
+class Upload(msgspec.Struct):
+    """A parameter that is a file."""
+
+    name: str
+    content: bytes
 
 
 class Conflict(Misconfigured):
@@ -52,84 +54,54 @@ class _Failure(msgspec.Struct):
     parameters: _Details = msgspec.field(default_factory=_Details)
 
 
-class Api(BaseRequest):
-    """The library's `Bot`, and the one connection pool under it."""
+class Api:
+    """One bot's calls, over one pool of connections."""
 
     def __init__(self, name: str, token: str, url: str) -> None:
-        self._name, self._token = name, token
-        self._transport = _transport(url)
-        self._bot = Bot(token, f"{url}/bot", f"{url}/file/bot", request=self, get_updates_request=self)
+        self._name, self._token, self._url = name, token, url
+        self._proxy = proxy_for(url)
 
     async def call(self, method: str, *, wait: float = READ_TIMEOUT, **parameters: Any) -> Any:
-        # The typed methods build objects that cost more than the request. Method names ignore case,
-        # and in lower case the library does not warn that a typed one exists.
-        try:
-            return await self._bot.do_api_request(method.lower(), parameters, read_timeout=wait)
-        except (TelegramError, KeyError) as error:
-            if isinstance(error.__cause__, ChannelError):
-                raise error.__cause__ from None
+        """A parameter that is `None` is left out."""
+        given = {name: value for name, value in parameters.items() if value is not None}
+        async with self._exchange("POST", f"bot{self._token}/{method}", _body(given), wait) as response:
+            body = await response.read()
+        if response.status != 200:
+            raise self._refusal(response.status, body)
+        try:  # unlike msgspec, this reads half a surrogate pair, so one update cannot hold up the others
+            return json.loads(body.decode(errors="replace"))["result"]
+        except (ValueError, KeyError, TypeError):
             raise OutcomeUnknown("the answer did not come from a Telegram Bot API server") from None
 
     async def fetch(self, file_path: str, max_bytes: int) -> bytes:
-        async with self._exchange(httpx.Request("GET", f"{self._bot.base_file_url}/{file_path}")) as response:
-            if response.status_code != 200:
+        async with self._exchange("GET", f"file/bot{self._token}/{file_path}") as response:
+            if response.status != 200:
                 raise Refused("Telegram no longer has the file")
-            return await read_download(response.aiter_bytes(), max_bytes)
+            return await read_download(response.content.iter_any(), max_bytes)
 
-    @property
-    def read_timeout(self) -> float:
-        return READ_TIMEOUT
+    async def close(self) -> None:
+        if session := vars(self).pop("_session", None):
+            await session.close()
 
-    async def initialize(self) -> None:
-        """Connections open on first use."""
-
-    async def shutdown(self) -> None:
-        await self._transport.aclose()
-
-    async def do_request(
-        self,
-        url: str,
-        method: str,
-        request_data: RequestData | None = None,
-        read_timeout: Any = READ_TIMEOUT,
-        *_: Any,
-        **__: Any,
-    ) -> tuple[int, bytes]:
-        data = request_data or RequestData()
-        if data.contains_files:
-            # As file objects they go out in pieces; copying a large one whole would hold up the event loop.
-            files = {
-                field: (name, io.BytesIO(content) if isinstance(content, bytes) else content, media_type)
-                for field, (name, content, media_type) in data.multipart_data.items()
-            }
-            request = httpx.Request(method, url, data=data.json_parameters, files=files)
-        else:
-            request = httpx.Request(method, url, content=msgspec.json.encode(data.parameters), headers=_JSON)
-        async with self._exchange(request, read_timeout) as response:
-            body = await response.aread()
-        if response.status_code != 200:
-            raise self._refusal(response.status_code, body)
-        return 200, body
+    @cached_property
+    def _session(self) -> aiohttp.ClientSession:
+        return pool_through(self._proxy, MOST_CONNECTIONS)
 
     @asynccontextmanager
     async def _exchange(
-        self, request: httpx.Request, wait: float = READ_TIMEOUT
-    ) -> AsyncIterator[httpx.Response]:
-        """Straight to the transport: httpx's client would log the URL, and with it the token."""
-        request.extensions["timeout"] = {"connect": CONNECT_TIMEOUT, "read": wait}
+        self, method: str, path: str, body: object = None, wait: float = READ_TIMEOUT
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        timeout = aiohttp.ClientTimeout(sock_connect=CONNECT_TIMEOUT, sock_read=wait)
         try:
-            response = await self._transport.handle_async_request(request)
-            try:
-                if response.status_code >= 500:
-                    raise server_fault("Telegram", response.status_code)
+            async with self._session.request(
+                method, f"{self._url}/{path}", data=body, timeout=timeout, allow_redirects=False
+            ) as response:
+                if response.status >= 500:
+                    raise server_fault("Telegram", response.status)
                 yield response
-            finally:
-                await response.aclose()
         except ChannelError:
             raise
-        except httpx.HTTPError as error:  # its class calls even a cut response a failure to connect
-            raise connection_fault("Telegram", error.__cause__ or error) from None
-        except Exception as error:
+        except Exception as error:  # the text of any can hold the URL, and with it the token
             raise connection_fault("Telegram", error) from None
 
     def _refusal(self, status: int, body: bytes) -> ChannelError:
@@ -159,8 +131,14 @@ class Api(BaseRequest):
         )
 
 
-def _transport(url: str) -> AiohttpTransport:
-    # Loading the certificates takes tens of milliseconds, so plain HTTP gets a context that trusts nobody.
-    tls = httpx.create_ssl_context() if url.startswith("https:") else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    limits = httpx.Limits(max_connections=128, keepalive_expiry=30)
-    return transport_through(proxy_for(url), tls, limits)
+def _body(parameters: dict[str, Any]) -> aiohttp.Payload | aiohttp.FormData:
+    if not any(isinstance(value, Upload) for value in parameters.values()):
+        return aiohttp.BytesPayload(msgspec.json.encode(parameters), content_type="application/json")
+    form = aiohttp.FormData(quote_fields=False)
+    for name, value in parameters.items():
+        if isinstance(value, Upload):
+            # As a file object it goes out in pieces; copying a large one whole would hold up the event loop.
+            form.add_field(name, io.BytesIO(value.content), filename=_UNSENDABLE.sub("_", value.name))
+        else:
+            form.add_field(name, value if isinstance(value, str) else json.dumps(value))
+    return form

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
-from telegram import InputFile
 
 from adapters import opus
 from adapters.channel import Button, Channel, Host, Limits, Outgoing, Pace, Preview, Refused
@@ -16,7 +15,7 @@ from adapters.envelope import Address, Attachment
 from adapters.files import read_upload, refuse_if_over
 from adapters.markdown import paginate, utf16_length
 from adapters.page import Page
-from adapters.telegram.api import Api, Migrated, NotFound
+from adapters.telegram.api import Api, Migrated, NotFound, Upload
 from adapters.telegram.config import TelegramConfig
 from adapters.telegram.polling import Poller
 from adapters.telegram.updates import Translator
@@ -118,7 +117,7 @@ class TelegramChannel(Channel):
         return lines
 
     async def close(self) -> None:
-        await self._api.shutdown()
+        await self._api.close()
 
     async def _show(
         self, address: Address, page: Page, replaces: str | None, markup: Any = None, answers: str = ""
@@ -158,7 +157,7 @@ class TelegramChannel(Channel):
 
     async def _send_file(self, address: Address, path: Path, markup: Any, voice: bool) -> str:
         content = await read_upload(path, MAX_FILE_BYTES)
-        file = InputFile(content, filename=path.name)
+        file = Upload(path.name, content)
         options = {"wait": UPLOAD_TIMEOUT, "reply_markup": markup, **_topic(address)}
         if voice:
             with suppress(Refused):  # a person can turn voice notes away, and still gets files

@@ -1,6 +1,7 @@
 """What must not be forgotten when the database goes back in time, kept in the home's `ledger/` folder.
 
-It says whose each scope number is, who was erased, and what was delivered. It holds nobody's words.
+It says whose each scope number is, who was erased, which tokens were revoked, and what was delivered.
+It holds nobody's words.
 Its files are written under the database's write lock, and the database notes how far it has followed them.
 """
 
@@ -151,6 +152,14 @@ class Ledger:
 
     def write_erasures(self, erasures: Iterable[ErasureRecord]) -> None:
         _write(self.folder / "erasures", erasures)
+
+    def revoked(self) -> set[str]:
+        """The hashes of the tokens that were revoked or spent."""
+        path = self.folder / "revoked"
+        return set(_decoded(path.read_bytes(), str)) if path.exists() else set()
+
+    def add_revoked(self, digests: Iterable[str]) -> None:
+        _append(self.folder / "revoked", digests)
 
     @contextmanager
     def copies_locked(self) -> Iterator[None]:

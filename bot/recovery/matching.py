@@ -10,6 +10,7 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from bot.config import Config
 from bot.errors import ConfigError
+from memory.identity import tokens
 from memory.identity.owners import owners_in
 from memory.ledger import NOBODY, RESTORED, RESTORED_BLINDLY, Header, Ledger, Position, position
 from memory.schema import fetch_one
@@ -32,7 +33,9 @@ def match(config: Config, store: Store) -> None:
     with store.reading() as db:
         stored = position_in(db)
         is_up_to_date = stored and stored == _end_of(db, ledger) and not (config.home / RESTORED).exists()
-        if is_up_to_date and not _conflicts(db, ledger) and not _unrecorded(db, ledger):
+        if is_up_to_date and not (
+            _conflicts(db, ledger) or _unrecorded(db, ledger) or tokens.revived(db, ledger)
+        ):
             return
     from bot.recovery import catching_up
 
@@ -43,6 +46,8 @@ def match(config: Config, store: Store) -> None:
         if not ledger.header:
             ledger.write_header(Header(home=stored.home) if stored.home else Header())
         ledger.add_owners(_unrecorded(db, ledger))
+        for token in tokens.revived(db, ledger):
+            tokens.revoke(db, token)
         end = _end_of(db, ledger)
         assert end
         from_a_dump = stored.table_oid not in (0, end.table_oid)

@@ -40,6 +40,7 @@ def merge_ledger(unpacked: Path, home: Path) -> None:
         owners = {**restored.owners(), **{scope: keys[0] for scope, keys in owners_in(db).items()}}
     present.add_owners(dict(owners.items() - present.owners().items()))
     present.write_erasures(dict.fromkeys([*restored.erasures(), *present.erasures()]))
+    present.add_revoked(restored.revoked() - present.revoked())
     if restored.header and not has_later_receipts:
         for _, path in present.segments():
             path.unlink()

@@ -3,11 +3,13 @@
 import hashlib
 import secrets
 import time
+from contextlib import suppress
 from typing import Literal
 
 from msgspec import Struct
 from sqlalchemy import Column, Connection, Index, Text, bindparam, delete, insert, select, update
 
+from memory.ledger import Ledger
 from memory.schema import fetch, fetch_one, table
 
 # A "code" is used once, to get a browser its "session". A "metrics" token opens only /metrics.
@@ -68,4 +70,15 @@ def renew(db: Connection, token: int, lifetime: float) -> None:
 
 
 def revoke(db: Connection, token: int) -> bool:
-    return bool(db.execute(delete(tokens).where(tokens.c.id == token)).rowcount)
+    digest = db.scalar(delete(tokens).where(tokens.c.id == token).returning(tokens.c.digest))
+    if digest and (ledger := Ledger.of(db)):
+        with suppress(OSError):  # a full disk must not keep a lost device signed in
+            ledger.add_revoked([digest])
+    return bool(digest)
+
+
+def revived(db: Connection, ledger: Ledger) -> list[int]:
+    """The revoked tokens that the database has again, because it went back in time."""
+    revoked = ledger.revoked()
+    stored = db.execute(select(tokens.c.id, tokens.c.digest)) if revoked else ()
+    return [token for token, digest in stored if digest in revoked]

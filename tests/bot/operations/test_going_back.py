@@ -13,7 +13,9 @@ from bot.config import Config
 from bot.errors import ConfigError
 from bot.storage import open_store
 from memory import ledger, people, rooms
+from memory.identity import tokens
 from memory.ledger import REPEAT_NOTE, Ledger, Receipt
+from memory.scopes import OPERATOR
 from memory.sqlite import files
 from memory.work import jobs
 from scheduler.schedules import Once
@@ -97,6 +99,23 @@ async def test_a_number_stays_its_owners_when_the_database_forgets_them(house, r
     newcomers = [meet(house.home, name) for name in ("5", "-6", "-2")]
     assert len({first, *later.values(), *newcomers}) == 7
     assert {name: meet(house.home, name) for name in reversed(later)} == later
+
+
+@pytest.mark.parametrize("how", ["by itself", "by a restore"])
+async def test_a_revoked_token_stays_revoked(house, request, tmp_path, how):
+    house.write_config()
+    with open_store(Config(house.home)) as store, store.writing() as db:
+        lost, kept = (tokens.issue(db, OPERATOR, "device") for _ in range(2))
+    past = Past(house, request)
+    assert (await run_beside(house.home, "backup", tmp_path / "copy.zip")).status == 0
+    with open_store(Config(house.home)) as store, store.writing() as db:
+        assert tokens.revoke(db, tokens.find(db, lost, "device").id)
+    if how == "by itself":
+        past.come_back()
+    else:
+        assert (await run_beside(house.home, "restore", tmp_path / "copy.zip", "--replace")).status == 0
+    with open_store(Config(house.home)) as store, store.reading() as db:
+        assert tokens.find(db, kept, "device") and not tokens.find(db, lost, "device")
 
 
 async def test_folders_from_before_there_was_a_ledger_are_given_to_nobody(house, request):

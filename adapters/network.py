@@ -10,9 +10,9 @@ import aiohttp
 from adapters.channel import ChannelError, OutcomeUnknown, RateLimited, Refused, Unreachable
 from adapters.files import read_download
 from i18n import english
+from proxies.sessions import NEVER_CONNECTED
 
 T = TypeVar("T")
-_NEVER_LEFT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
 
 
 async def retrying(request: Callable[[], Awaitable[T]]) -> T:
@@ -49,7 +49,7 @@ def connection_faults(platform: str) -> Iterator[None]:
 def connection_fault(platform: str, error: BaseException) -> ChannelError:
     """The error's own text is left out, because it can hold a URL with a token."""
     kind = type(error)
-    if isinstance(error, _NEVER_LEFT):
+    if isinstance(error, NEVER_CONNECTED):
         return Unreachable(
             english("{platform} cannot be reached ({name})", platform=platform, name=kind.__name__)
         )

@@ -11,6 +11,7 @@ from proxies.settings import proxy_for
 
 # Their text is not for a chat: it can have the proxy's address, with its password.
 PROXY_ERRORS = (aiohttp.ClientProxyConnectionError, aiohttp.ClientHttpProxyError)
+NEVER_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
 KEEP_ALIVE = 30  # seconds
 
 

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import time
 from collections.abc import Mapping
-from contextlib import aclosing
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -211,8 +210,8 @@ class ModelProfile:
     async def _get(self, url: str, body: object = None, timeout: float = 5) -> dict[str, Any]:
         """Many servers have no such page, and that is no fault."""
         try:
-            async with aclosing(await self._http.send(url, self._headers, body, timeout)) as response:
-                return msgspec.json.decode(await response.aread(), type=dict[str, Any])
+            async with await self._http.send(url, self._headers, body, timeout) as response:
+                return msgspec.json.decode(await response.read(), type=dict[str, Any])
         except (*NETWORK_ERRORS, ValueError, Failure):
             return {}
 

@@ -9,12 +9,11 @@ import secrets
 import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Set
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, ClassVar
 
 import aiohttp
-import httpx
 import msgspec
 
 from agent.models import failures, quirks
@@ -26,10 +25,11 @@ from agent.models.thinking import ThinkingFilter
 from agent.models.tokens import MOST_TOKENS, estimate_tokens, request_tokens
 from agent.models.types import Message, Request, Restarted, TextDelta, Usage
 from memory.transcripts import ToolCall
+from proxies.sessions import NEVER_CONNECTED, PROXY_ERRORS
 
 Json = dict[str, Any]
 UNSEEN_IMAGE = "[An image was attached here, but you cannot see it. Say so if it matters.]"
-NETWORK_ERRORS = (httpx.HTTPError, aiohttp.ClientError, OSError)
+NETWORK_ERRORS = (aiohttp.ClientError, OSError)
 LONGEST_STREAM = 2**27  # bytes; several times what the longest output of any model takes
 LONGEST_TEXT = 1_000_000
 LONGEST_ERROR = 2**16
@@ -144,13 +144,12 @@ class Exchange(ABC):
         self.sent = True
         self._sent_at = time.monotonic()
         try:
-            async with aclosing(await http.send(url, headers, body, timeout)) as response:
+            async with await http.send(url, headers, body, timeout) as response:
                 del body
                 self.sent = False
                 await self._check(response)
                 self.sent = self.accepted = True
-                assert isinstance(response.stream, httpx.AsyncByteStream)
-                chunks = aiter(response.stream)
+                chunks = response.content.iter_any()
                 splitter = EventSplitter()
                 async for chunk in chunks:
                     self._received += len(chunk)
@@ -162,10 +161,10 @@ class Exchange(ABC):
                 else:
                     for event in self._take(splitter.feed(b"\n")):
                         yield event
-        except httpx.ReadTimeout as error:
+        except aiohttp.SocketTimeoutError as error:
             raise Failure(failures.TIMEOUT) from error
         except NETWORK_ERRORS as error:
-            if _never_connected(error):
+            if isinstance(error, NEVER_CONNECTED):
                 self.sent = False
             if not self.stop:  # otherwise the answer is whole, and only its token counts are missing
                 kind = failures.BROKEN if self.accepted else failures.UNREACHABLE
@@ -227,10 +226,10 @@ class Exchange(ABC):
     def _origin(self) -> str:
         return f"{self.endpoint.protocol} {self.endpoint.id}"
 
-    async def _check(self, response: httpx.Response) -> None:
+    async def _check(self, response: aiohttp.ClientResponse) -> None:
         content_type = response.headers.get("content-type", "")
-        if response.status_code != 200:
-            raise failures.classify(response.status_code, await _error_body(response), response.headers)
+        if response.status != 200:
+            raise failures.classify(response.status, await _error_body(response), response.headers)
         if content_type.startswith(("text/html", "application/json")):
             body = await _error_body(response)
             if b'"error"' in body[:200]:
@@ -276,9 +275,9 @@ def too_many_calls() -> Failure:
     return Failure(failures.ENDLESS, f"{MOST_CALLS} tool calls")
 
 
-async def _error_body(response: httpx.Response) -> bytes:
+async def _error_body(response: aiohttp.ClientResponse) -> bytes:
     body = b""
-    async for chunk in response.aiter_bytes():
+    async for chunk in response.content.iter_any():
         if len(body := body + chunk) >= LONGEST_ERROR:
             break
     return body[:LONGEST_ERROR]
@@ -292,21 +291,15 @@ async def _drain(chunks: AsyncIterator[bytes]) -> None:
                 pass
 
 
-def _never_connected(error: BaseException) -> bool:
-    unconnected = (httpx.ConnectTimeout, httpx.ProxyError, aiohttp.ClientConnectorError)
-    return isinstance(error, unconnected) or isinstance(error.__cause__, unconnected)
-
-
 def _network_cause(error: BaseException) -> str:
     """The library's own message is not used, because it can hold a proxy's password."""
-    cause = error.__cause__ or error
-    if isinstance(cause, aiohttp.ClientSSLError):
+    if isinstance(error, aiohttp.ClientSSLError):
         return "its TLS certificate or handshake failed"
-    if isinstance(error, httpx.ProxyError) or isinstance(cause, aiohttp.ClientProxyConnectionError):
+    if isinstance(error, PROXY_ERRORS):
         return "the proxy failed"
-    if isinstance(cause, aiohttp.ClientConnectorDNSError):
+    if isinstance(error, aiohttp.ClientConnectorDNSError):
         return "its host name is unknown"
-    return "no connection" if isinstance(cause, aiohttp.ClientConnectorError) else "the connection was lost"
+    return "no connection" if isinstance(error, aiohttp.ClientConnectorError) else "the connection was lost"
 
 
 def _is_object(arguments: str) -> bool:

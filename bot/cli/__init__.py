@@ -82,7 +82,6 @@ def _export_proxies() -> None:
 
 def main() -> None:
     gc.set_threshold(5000, 5, 5)  # fewer small collections than by default, as imports make no garbage
-    sys.modules["httpx._main"] = None  # type: ignore[assignment]  # httpx's own CLI would import all of rich
     os.umask(0o077)
     telemetry.switch_off()
     try:

@@ -15,6 +15,10 @@ from bot.features.calculator.arithmetic import evaluate
         ("0.1 + 0.2", "0.3"),
         ("15% of 240", "36"),
         ("80 + 10%", "88"),
+        ("(80 + 10%) / 4", "22"),
+        ("100 - 10% - 5%", "85.5"),
+        ("20% + 10% + 5%", "0.35"),
+        ("100 + 15% of 240", "136"),
         ("240 * 15%", "36"),
         ("10 % 3", "1"),
         ("-7 // 2", "-4"),
@@ -25,9 +29,14 @@ from bot.features.calculator.arithmetic import evaluate
         ("（１２＋３）÷５", "3"),
         ("2^100", str(2**100)),
         ("4²", "16"),
+        ("10⁴", "10000"),
+        ("2¹⁰ + 2⁻¹", "1024.5"),
         ("100 / 3", "33.3333333333"),
         ("1/3*3", "1"),
         ("round(2.675, 2)", "2.68"),
+        ("round(2.675,2)", "2.68"),
+        ("round(1,250 * 0.19)", "238"),
+        ("round(3,5 * 2,25, 1)", "7.9"),
         ("max(1,200)", "200"),
         ("math.sqrt(144)", "12"),
         ("2 * pi", "6.28318530718"),
@@ -44,6 +53,11 @@ def test_sums_as_people_write_them(expression, value):
 def test_what_has_no_value_is_refused(expression):
     with pytest.raises(ToolError):
         evaluate(expression)
+
+
+def test_commas_that_could_part_digits_or_arguments_are_not_guessed_at():
+    with pytest.raises(ToolError, match="without commas"):
+        evaluate("max(1,200, 950)")
 
 
 @settings(derandomize=True, deadline=None)

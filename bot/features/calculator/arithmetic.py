@@ -33,6 +33,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "ln": Decimal.ln,
     "log10": Decimal.log10,
     "exp": Decimal.exp,
+    "percent": lambda number: number / 100,
     "round": lambda number, places=0: number.quantize(Decimal(10) ** -int(places)),
     **{function.__name__: function for function in (abs, min, max, math.floor, math.ceil)},
 }
@@ -46,17 +47,15 @@ _NOTATION = [
     (r"\^", "**"),
     (r"(?<![\d.])0+(?=\d)", ""),
     (r"%\s*of\b", "% *"),
-    (rf"^(.+)([+-])\s*({_NUMBER})\s*%$", r"(\1) * (1 \2 \3 / 100)"),  # as on a calculator: 80 + 10% is 88
-    (rf"({_NUMBER})\s*%(?!\s*[\d(])", r"(\1 / 100)"),
+    (rf"({_NUMBER})\s*%(?!\s*[\d(])", r"percent(\1)"),
 ]
 
 
 def evaluate(expression: str) -> str:
     if len(expression) > LONGEST:
         raise ToolError(f"An expression may have {LONGEST:,} characters. Use terminal.")
-    text = unicodedata.normalize("NFKC", expression.replace("²", "**2").replace("³", "**3")).strip()
-    if not re.search(r"\b(round|min|max)\b", text):  # there a comma parts the arguments
-        text = re.sub(r"\d[\d.,]*\d", _without_commas, text)
+    text = unicodedata.normalize("NFKC", re.sub("[⁻⁰¹²³⁴-⁹]+", r"**(\g<0>)", expression)).strip()
+    text = re.sub(r"\d[\d.,]*\d", _without_commas, _with_arguments_apart(text))
     for pattern, replacement in _NOTATION:
         text = re.sub(pattern, replacement, text)
     try:
@@ -72,6 +71,15 @@ def evaluate(expression: str) -> str:
     except (SyntaxError, KeyError, TypeError, ValueError, RecursionError, MemoryError):
         raise ToolError(f"That is not arithmetic that I can read. {USAGE}") from None
     return f"{value:f}" if abs(value.adjusted()) < CONTEXT.prec else str(value)
+
+
+def _with_arguments_apart(text: str) -> str:
+    """Puts a space after each comma that parts arguments, so that the others are inside numbers."""
+    if re.search(r"\b(min|max)\b", text):
+        if ", " in text and re.search(r"\d,\d", text):
+            raise ToolError("That has commas of two kinds. Write the numbers without commas.")
+        return text.replace(",", ", ")
+    return re.sub(r",(?=\d\d?\s*\))", ", ", text) if "round" in text and ", " not in text else text
 
 
 def _without_commas(number: re.Match[str]) -> str:
@@ -90,8 +98,22 @@ def _value(node: ast.expr, text: str) -> Decimal:
             return Decimal.from_float(math.pi).quantize(Decimal("1e-15"))
         case ast.UnaryOp(sign, operand):
             return Decimal(_OPERATORS[type(sign)](_value(operand, text)))
+        case ast.BinOp(left, ast.Add() | ast.Sub() as sign, right) if _is_percentage(
+            right
+        ) and not _is_percentage(left):
+            # As on a calculator: 80 + 10% is 88.
+            return _value(left, text) * Decimal(_OPERATORS[type(sign)](1, _value(right, text)))
         case ast.BinOp(left, sign, right):
             return Decimal(_OPERATORS[type(sign)](_value(left, text), _value(right, text)))
         case ast.Call(ast.Name(name), arguments, []):
             return Decimal(_FUNCTIONS[name](*(_value(argument, text) for argument in arguments)))
     raise SyntaxError
+
+
+def _is_percentage(node: ast.expr) -> bool:
+    match node:
+        case ast.UnaryOp(_, first) | ast.BinOp(first, ast.Add() | ast.Sub()):
+            return _is_percentage(first)
+        case ast.Call(ast.Name("percent")):
+            return True
+    return False

@@ -88,10 +88,19 @@ async def undo(call: Call[App]) -> str:
 
 async def retry(call: Call[App]) -> Reply:
     first, *later = [entry for entry in await _take_back(call) if entry.role == "user"]
-    text = "\n".join(dict.fromkeys(entry.text for entry in (first, *later)))
-    again = replace(first, id=0, text=text, detail=replace(first.detail, notes=""))
-    for part in ("quote", "skill"):
-        again.made_from(await call.app.store.read(provenance.sources_of, first.source, part), part)
+    said = [first, *(entry for entry in later if entry.source_id)]  # without a summary's copies of them
+    detail = replace(
+        first.detail,
+        notes="",
+        context="\n".join(entry.detail.context for entry in said),
+        images=[image for entry in said for image in entry.detail.images],
+        untrusted=any(entry.detail.untrusted for entry in said),
+        outside=any(entry.detail.outside for entry in said),
+    )
+    again = replace(first, id=0, text="\n".join(entry.text for entry in said), detail=detail)
+    for entry in said:
+        for part in ("quote", "skill"):
+            again.made_from(await call.app.store.read(provenance.sources_of, entry.source, part), part)
     return await call.app.responder.answer_message(call.run, again=again)
 
 

@@ -9,6 +9,7 @@ from itertools import zip_longest
 
 from sqlalchemy import Connection
 
+from agent import trust
 from agent.agent import Notes
 from agent.context import TurnContext
 from agent.prompt import fenced
@@ -35,8 +36,8 @@ class Recall:
     lagging: bool = False  # the provider missed its last deadline, so no turn waits for it
 
     async def notes_for(self, context: TurnContext, text: str) -> Notes | None:
-        # The query is the message, and a provider may log it.
-        if not context.person.is_at_least("member") or Query(text).is_empty_talk:
+        text = trust.own_words(text)  # it is the query, and a provider may log that
+        if not context.person.is_at_least("member") or not text or Query(text).is_empty_talk:
             return None
         readable = await context.store.read(banks.readable, self.config.provider, context.audience)
         if not readable or (self.lagging and self.service.recalls):

@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
+from agent import trust
 from agent.context import TurnContext
 from agent.models.types import Spender
 from bot.app import App
@@ -85,11 +86,10 @@ class Sync:
     async def _send(self, run: Run, bank: Bank, unsent: Sequence[BankMessage], spender: Spender) -> None:
         """Sends only the messages of the first session among `unsent`."""
         session = unsent[0].session
-        messages = [
-            replace(m, text=run.redact(m.text)[:MESSAGE_CHARS]) for m in unsent if m.session == session
-        ]
-        await self.service.write(bank, lambda provider: provider.sync(bank, messages, spender))
-        await run.step(banks.change, bank, sent=messages[-1].id, session=session)
+        said = [replace(m, text=trust.own_words(m.text)) for m in unsent if m.session == session]
+        if messages := [replace(m, text=run.redact(m.text)[:MESSAGE_CHARS]) for m in said if m.text]:
+            await self.service.write(bank, lambda provider: provider.sync(bank, messages, spender))
+        await run.step(banks.change, bank, sent=said[-1].id, session=session if messages else bank.session)
 
 
 def _queue(db: Connection, bank: Bank, why: str, ended: bool = False) -> None:

@@ -75,6 +75,18 @@ async def test_each_sdk_syncs_recalls_and_erases(house, provider):
         assert "zq001x" not in str([server.banks, server.pending])
 
 
+async def test_a_forward_is_not_sent_as_its_senders_words(house):
+    origin = {"type": "hidden_user", "date": 1, "sender_user_name": "A stranger"}
+    async with stand_in(house) as server, house.app():
+        await house.ask("ben", "My PIN is zq002x", forward_origin=origin)
+        await house.ask("ben", "My locker code is zq001x")
+        await synced(house)
+        await house.ask("ben", "My PIN is zq003x", forward_origin=origin)
+        await synced(house)
+    assert "zq001x" in str(server.requests)
+    assert "zq002x" not in str(server.requests) and "zq003x" not in str(server.requests)
+
+
 async def test_retaindb_only_hides_so_the_operator_must_confirm_the_erasure(house):
     async with stand_in(house, "retaindb") as server:
         async with house.app():

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from bot.cli.home import open_home
+from bot.cli.home import open_home, run_app
 from bot.cli.output import print_json, print_lines
 from bot.config import home_folder
 from bot.errors import UserError
@@ -126,6 +126,8 @@ def _add_importer(name: str, title: str, variable: str) -> None:
             with open_home() as (config, store):
                 new = importer.apply(store, start_jobs)
                 index_by_meaning(config, store)
+            if importer.skills:
+                new["skills"] = run_app(importer.install_skills)
         summary = report(importer, new, title, start_jobs)
         if as_json:
             print_json(summary)

@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from adapters.envelope import Address
 from agent.tool_calls import storable
 from bot.access import Access
+from bot.app import App
 from bot.config.drafts import Draft
 from bot.errors import UserError
 from bot.features.facts.service import FactError, checked, import_facts, shortened
@@ -18,7 +19,7 @@ from bot.features.importers import settings
 from bot.features.importers.bundle import ImportBundle, OldJob, OldMessage, Owner
 from bot.features.importers.reading import read_text
 from bot.features.jobs.service import PROMPT
-from bot.features.skills.service import Package, SkillError, SkillsConfig, discover, package, place
+from bot.features.skills.service import Found, SkillError, SkillsConfig, discover, install, package
 from memory import people, rooms
 from memory.chats import imports
 from memory.ledger import Ledger, owner_key
@@ -55,12 +56,10 @@ class Importer:
         self.jobs = [old for old in bundle.jobs if self._is_job(old)]
 
     def apply(self, store: Store, start_jobs: bool) -> dict[str, int]:
-        """Returns how many of each were new."""
+        """All but the skills. Returns how many of each were new."""
         self._draft.save()
         for name, text in self.files.items():
             (self._home / name).write_text(text + "\n", "utf-8")
-        for skill in self.skills:
-            place(skill, self._home)
         with store.writing() as db:
             actor = Access.of(self.config).operator(db)
             scopes = {owner: self._account(db, owner).scope for owner in self._people()}
@@ -70,7 +69,18 @@ class Importer:
             imports.add(store, scopes[owner], (self._imported(old, scopes) for old in messages))[0]
             for owner, messages in self.bundle.messages.items()
         )
-        return {"facts": new_facts, "messages": new_messages, "skills": len(self.skills), "jobs": new_jobs}
+        return {"facts": new_facts, "messages": new_messages, "skills": 0, "jobs": new_jobs}
+
+    async def install_skills(self, app: App) -> int:
+        """It needs the app, since a plugin may block one. Returns how many were installed."""
+        installed = 0
+        for found in self.skills:
+            try:
+                await install(app, found, overwrite=False)
+                installed += 1
+            except SkillError as error:
+                self.bundle.skip(f"skill {found.header.name}", str(error))
+        return installed
 
     def _leave_out_the_erased(self) -> None:
         bundle = self.bundle
@@ -130,8 +140,8 @@ class Importer:
             self.bundle.skip(f"{shortened(text)[:40]!r} in {path.name}", str(error))
             return False
 
-    def _checked_skills(self) -> list[Package]:
-        chosen: dict[str, Package] = {}
+    def _checked_skills(self) -> list[Found]:
+        chosen: dict[str, Found] = {}
         bundled = []
         skip = self.bundle.skip
         config = self.config.section("skills", SkillsConfig)
@@ -146,7 +156,8 @@ class Importer:
                     skip(f"skill {name}", "there is one of that name already")
                 else:
                     try:
-                        chosen[name] = package(found, config)
+                        package(found, config)
+                        chosen[name] = found
                     except SkillError as error:
                         skip(f"skill {name}", str(error))
         if bundled:

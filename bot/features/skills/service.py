@@ -29,15 +29,14 @@ if TYPE_CHECKING:
 
 __all__ = [
     "RESCAN_SECONDS",
+    "Found",
     "Library",
-    "Package",
     "SkillError",
     "SkillsConfig",
     "discover",
     "in_full",
     "lines",
     "package",
-    "place",
     "slug",
     "split",
     "text_of",

@@ -38,6 +38,15 @@ def test_without_its_extra_openclaw_is_not_imported(home, tmp_path, monkeypatch)
     assert not (home / "SOUL.md").exists()
 
 
+def test_a_plugin_can_block_an_imported_skill(home, tmp_path):
+    (home / "plugins").mkdir()
+    guard = 'def install(app): app.agent.hooks.add("before_install", lambda *_: "no plants")'
+    (home / "plugins/guard.py").write_text(guard)
+    report = move(home, "hermes", old_homes.hermes(tmp_path / "old"))
+    assert "skill water-plants: water-plants is blocked: no plants" in report["skipped"]
+    assert not list(home.glob("skills/*")) and report["new"]["skills"] == 0
+
+
 def test_hermes_comes_over_with_each_thing_in_its_owners_scope(home, tmp_path):
     report = move(home, "hermes", old_homes.hermes(tmp_path / "old"))
     assert query(home, SAID) == [

@@ -20,7 +20,7 @@ from scheduler.grammar.hours import USUAL_HOUR, minute_of
 from scheduler.grammar.questions import EXAMPLES, UnclearTime
 from scheduler.grammar.resolving import schedule_of
 from scheduler.grammar.when import ONE_DAY, When
-from scheduler.schedules import Once, Schedule
+from scheduler.schedules import Every, Once, Schedule
 from scheduler.zones import ScheduleError, find_zone, moment_in_words
 
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ __all__ = [
 ]
 LONGEST_PHRASE = 400
 ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+EVERY = ("{}", "every {}", "alle {}", "cada {}", "toutes les {}", "a cada {}", "каждые {}", "每{}", "{}ごと")
 
 
 class NotASchedule(ScheduleError):
@@ -134,9 +135,9 @@ def has_clock(text: str, language: str = "") -> bool:
 def days(text: str, zone: str, now: float, language: str = "") -> tuple[date, date]:
     """The first and the last of the days that `text` names. Only an ISO date can lie in the past."""
     local = datetime.fromtimestamp(now, find_zone(zone))
-    if iso := ISO_DAY.match(text.strip()):
+    if iso := re.fullmatch(rf"({ISO_DAY.pattern})(?:[T ]\d\d?:[\d:.+Z-]+)?", text.strip()):
         with suppress(ValueError):
-            return (date.fromisoformat(iso[0]),) * 2
+            return (date.fromisoformat(iso[1]),) * 2
     # "Today" is no time for a reminder, but it is a day.
     reading = _read(text, language) or _read(f"{text} 12:00", language)
     if not reading or reading.rest or reading.when.repeats or not reading.when.aspects & {"day", "period"}:
@@ -150,6 +151,16 @@ def days(text: str, zone: str, now: float, language: str = "") -> tuple[date, da
     if when.pick == "first" and (found[-1] - found[0]).days > 1:  # "this weekend", said on a Sunday
         return found[0], found[0]
     return max(found[0], local.date()), found[-1]
+
+
+def interval(text: str, language: str = "") -> int | None:
+    """The seconds in "20m", "every 20 minutes" or "每20分钟"."""
+    for form in EVERY:
+        with suppress(ScheduleError):
+            every = parse(form.format(text), "UTC", datetime.now(UTC).timestamp(), language)
+            if isinstance(every, Every):
+                return every.seconds
+    return None
 
 
 def time_of_day(text: str) -> time:

@@ -13,10 +13,9 @@ from bot.features.jobs import service as jobs
 from bot.gateway.turns import Reply
 from i18n import tr, tr_noop
 from i18n.answers import yes_or_no
+from scheduler import phrases
 
 USAGE = tr_noop("[DAY | remind 15m|off | busy on|off | default NAME]")
-LEAD = re.compile(r"(\d{1,5})\s*([mhd分小時时天日]?)\w*")
-MINUTES = dict.fromkeys("h小時时", 60) | dict.fromkeys("d天日", 1440)
 
 
 async def calendar(call: Call[App]) -> Reply:
@@ -29,14 +28,20 @@ async def calendar(call: Call[App]) -> Reply:
     if action == "default" and value:
         chosen = await app.get(Calendars).prefer(actor, call.argument.split(None, 1)[1])
         return Reply(tr("New events go to {calendar}.", calendar=escape_markdown(chosen.name)))
-    lead = LEAD.fullmatch(f"{value}{number}" or "15")
-    if action in ("busy", "default") or (action == "remind" and not lead):
+    minutes = _minutes(f"{value} {number}".strip(), call.person.locale) if action == "remind" else None
+    if action in ("busy", "default", "remind") and minutes is None:
         raise UserError(tr("Write it like this: {usage}", usage=f"`/calendar {tr(USAGE)}`"))
     await app.get(Calendars).connected(actor)
     zone = await jobs.dialogue_in(call).known_zone()
-    if action == "remind" and lead:
-        minutes = int(lead[1]) * MINUTES.get(lead[2], 1)
+    if minutes is not None:
         return Reply.written(lambda db: reminding.subscribe(db, app, actor, call.lane, minutes))
     first, end = times.window(call.argument, 0, zone, time.time(), call.person.locale)
     agenda = await app.get(Calendars).agenda(actor, first, end, zone)
     return Reply(agenda.text(first, end, zone), sources=agenda.sources, failed=not agenda.sources)
+
+
+def _minutes(words: str, locale: str) -> int | None:
+    if plain := re.fullmatch(r"(\d{1,5}) ?m?", words := words.removesuffix(" before") or "15"):
+        return int(plain[1])
+    seconds = phrases.interval(words, locale)
+    return seconds and seconds // 60

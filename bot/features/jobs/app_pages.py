@@ -1,10 +1,8 @@
 """Reminders and other jobs in the members' app."""
 
 import math
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 from aiohttp import web
 from sqlalchemy import Connection
@@ -19,11 +17,9 @@ from bot.web.visits import Missing
 from i18n import tr, tr_noop
 from memory.work import jobs
 from memory.work.jobs import Job
-from scheduler import display, phrases, schedules
+from scheduler import display
 from scheduler.config import JobsConfig
-from scheduler.grammar.when import not_understood
 from scheduler.phrases import Found
-from scheduler.zones import ZoneNeeded
 
 ICON = "M6 9a6 6 0 0 1 12 0c0 6 2.5 8 2.5 8h-17S6 15 6 9zM10 20.5a2.3 2.3 0 0 0 4 0"
 ANSWERS: dict[str, Callable[[Connection, Principal, int], str]] = {
@@ -53,7 +49,7 @@ async def add(visit: Visit) -> web.Response:
     if not (text := visit.text("text").strip()):
         raise UserError(tr("What should I remind you of?"))
     visit.app.intake.check_length(text)
-    found, here = _when(visit, phrases.find), str(visit.address)
+    found, here = _when(visit), str(visit.address)
     fields = {"schedule": found.phrase, "zone": found.schedule.zone, "text": text, "typed": True}
     fields |= {"origin": here, "address": here}
     limit = visit.app.settings("jobs", JobsConfig).per_chat
@@ -66,8 +62,7 @@ async def add(visit: Visit) -> web.Response:
 @addon.post("/reminders/{id}")
 async def change(visit: Visit) -> web.Response:
     job = await visit.read(service.get, visit.number("id"))
-    moved = partial(phrases.moved, schedules.stored(job.schedule, job.zone))
-    schedule = _when(visit, moved).schedule if visit.text("when").strip() else None
+    schedule = _when(visit, job).schedule if visit.text("when").strip() else None
     visit.app.intake.check_length(text := visit.text("text").strip())
     text = text if job.kind == service.MESSAGE.name and text != job.text else ""
     return visit.done(display.describe(await visit.perform(service.change, job.id, schedule, text)))
@@ -83,15 +78,9 @@ async def act(visit: Visit) -> web.Response:
     return visit.done(await visit.perform(ANSWERS[action], job_id))
 
 
-def _when(visit: Visit, read: Callable[[str, str, float, str], Found]) -> Found:
+def _when(visit: Visit, moving: Job | None = None) -> Found:
     visit.app.intake.check_length(words := visit.text("when"))
-    try:
-        found = read(words, visit.person.timezone, time.time(), visit.person.locale)
-    except ZoneNeeded:
-        raise UserError(tr("I do not know your time zone yet. Tell me with /timezone CITY.")) from None
-    if found.rest:
-        raise UserError(not_understood(found.rest))
-    return found
+    return service.time_in(words, visit.person.timezone, visit.person.locale, moving)
 
 
 def _listed(db: Connection, actor: Principal) -> list[Shown]:

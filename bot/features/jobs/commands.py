@@ -1,8 +1,6 @@
 """`/jobs`."""
 
-import time
 from collections.abc import Callable
-from functools import partial
 
 from sqlalchemy import Connection
 
@@ -19,11 +17,8 @@ from i18n import tr, tr_noop
 from memory import provenance
 from memory.work import jobs
 from memory.work.jobs import Job
-from scheduler import phrases, schedules
 from scheduler.display import describe_run
-from scheduler.phrases import Found
 from scheduler.schedules import Schedule
-from scheduler.zones import ZoneNeeded
 
 ACTIONS = ("run", "pause", "resume", "delete")
 ALIASES = {"remove": "delete", "rm": "delete", "cancel": "delete", "stop": "pause"}
@@ -65,12 +60,8 @@ async def _act(call: Call[App], action: str, job_id: int, words: str) -> Reply:
     def confirming(operation: Callable[..., Job], *arguments: object) -> Reply:
         return Reply.written(lambda db: service.confirmation(db, operation(db, actor, job_id, *arguments)))
 
-    def time_meant(read: Callable[[str, str, float, str], Found]) -> Schedule:
-        """This command skips the chat's queue, so it can ask nothing."""
-        try:
-            return read(words, call.person.timezone, time.time(), call.person.locale).schedule
-        except ZoneNeeded:
-            raise UserError(tr("I do not know your time zone yet. Tell me with /timezone CITY.")) from None
+    def time_meant(moving: Job | None = None) -> Schedule:
+        return service.time_in(words, call.person.timezone, call.person.locale, moving).schedule
 
     is_received = job.scope not in call.audience.own
     if not words and (action == "decline" or (action == "delete" and is_received)):
@@ -78,7 +69,7 @@ async def _act(call: Call[App], action: str, job_id: int, words: str) -> Reply:
     if action == "done" and not words:
         return saying(reminders.confirm)
     if action == "snooze":
-        return saying(reminders.snooze, time_meant(phrases.find) if words else None)
+        return saying(reminders.snooze, time_meant() if words else None)
     if is_received:
         raise UserError(
             tr("{label} is somebody else's. For it, /jobs has done, snooze and decline.", label=job.label)
@@ -86,8 +77,7 @@ async def _act(call: Call[App], action: str, job_id: int, words: str) -> Reply:
     if action in ACTIONS and not words:
         return service.act_in_chat(call, action, job_id)
     if action == "move" and words:
-        moved = partial(phrases.moved, schedules.stored(job.schedule, job.zone))
-        return confirming(service.change, time_meant(moved))
+        return confirming(service.change, time_meant(job))
     if action == "nag":
         return confirming(reminders.set_nag, reminders.nag_interval(words, call.person.locale))
     raise UserError(tr(JOBS_USAGE))

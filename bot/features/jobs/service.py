@@ -35,7 +35,9 @@ from scheduler import jobs as scheduled
 from scheduler import phrases, schedules
 from scheduler.config import JobsConfig, ReflectionConfig
 from scheduler.display import describe
+from scheduler.grammar.when import not_understood
 from scheduler.nightly import last_night
+from scheduler.phrases import Found
 from scheduler.schedules import Schedule
 from scheduler.zones import ScheduleError, ZoneNeeded, find_zone
 
@@ -144,8 +146,19 @@ def change(
 def move(db: Connection, actor: Principal, job_id: int, words: str, zone: str = "") -> str:
     """Change the parts of its time that `words` name, read in `zone` or else the job's own."""
     job = get(db, actor, job_id)
-    found = phrases.moved(schedules.stored(job.schedule, job.zone), words, zone or job.zone, time.time())
-    return described(db, change(db, actor, job_id, found.schedule))
+    return described(db, change(db, actor, job_id, time_in(words, zone or job.zone, moving=job).schedule))
+
+
+def time_in(words: str, zone: str, locale: str = "", moving: Job | None = None) -> Found:
+    """For where nobody can be asked. The words must be a time, or the new parts of a job's, and no more."""
+    read = partial(phrases.moved, schedules.stored(moving.schedule, moving.zone)) if moving else phrases.find
+    try:
+        found = read(words, zone, time.time(), locale)
+    except ZoneNeeded:
+        raise UserError(tr("I do not know your time zone yet. Tell me with /timezone CITY.")) from None
+    if found.rest:
+        raise ScheduleError(not_understood(found.rest))
+    return found
 
 
 def latest_first(db: Connection, actor: Principal) -> list[Job]:

@@ -1,7 +1,6 @@
 """An item's assignee and date, as people say them."""
 
-from datetime import datetime
-from zoneinfo import ZoneInfo
+import time
 
 from sqlalchemy import Connection
 
@@ -9,10 +8,9 @@ from adapters.markdown import escape_markdown
 from bot.errors import UserError
 from bot.features.lists.request import Request
 from bot.names import Unclear
-from i18n import tr
 from memory.errors import Refusal
+from memory.people import Person
 from scheduler import phrases
-from scheduler.schedules import Once
 
 NONE = ("none", "nobody", "no one", "never")
 
@@ -24,7 +22,7 @@ def read(db: Connection, request: Request, assignee: str, due: str) -> dict[str,
         request.actor.require("member")
         values["assignee"] = None if assignee.casefold() in NONE else _account(db, request, assignee)
     if due := due.strip():
-        values["due"] = None if due.casefold() in NONE else _day(request, due)
+        values["due"] = None if due.casefold() in NONE else _day(request.actor.person, due)
     return values
 
 
@@ -42,19 +40,6 @@ def _account(db: Connection, request: Request, name: str) -> int:
         raise UserError(escape_markdown(str(unclear))) from None
 
 
-def _day(request: Request, words: str) -> str:
-    zone = request.actor.person.zone.key
-    # Counted from the day's start, so that "today" is not over at nine.
-    morning = datetime.now(ZoneInfo(zone)).replace(hour=0, minute=0, second=0, microsecond=0)
-    try:
-        schedule = phrases.parse(words, zone, morning.timestamp(), request.actor.person.locale)
-    except phrases.NotASchedule:  # "today" is no time for a reminder, but it is a date
-        try:
-            schedule = phrases.parse(f"{words} 12:00", zone, morning.timestamp(), request.actor.person.locale)
-        except phrases.NotASchedule:
-            raise UserError(
-                tr("“{words}” is no date, as “Friday” or “3 May” is.", words=escape_markdown(words))
-            ) from None
-    if not isinstance(schedule, Once):
-        raise UserError(tr("An item has one date. For something that repeats, set a reminder."))
-    return datetime.fromtimestamp(schedule.at, ZoneInfo(zone)).date().isoformat()
+def _day(person: Person, words: str) -> str:
+    first, _ = phrases.days(words, person.zone.key, time.time(), person.locale)
+    return first.isoformat()

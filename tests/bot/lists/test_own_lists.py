@@ -107,7 +107,8 @@ async def test_an_item_has_an_assignee_and_a_date(house):
         assert "for Ben" in await house.ask("ben", "/list chores assign rent to me")
         assert ", due " in await house.ask("ben", "/list chores due rent on today")
         assert "nobody called “Zed”" in await house.ask("ben", "/list chores assign bins to Zed")
-        assert "one date" in await house.ask("ben", "/list chores due bins on every monday")
+        assert "is no date" in await house.ask("ben", "/list chores due bins on every monday")
+        assert "is no date" in await house.ask("ben", "/list chores due bins on 2053-03-04 to 2053-03-09")
         told = await calling(house, "ben", "No date for bins", "change_list_item", item="bin", due="none")
         assert told == "On your chores list: bins (#1), for Cat"
     assert open_items(house) == ["bins", "ask when the rent is due again"]

@@ -310,6 +310,17 @@ async def test_a_job_that_deletes_itself_still_reports(house):
     assert (await house.texts("ben"))[-1] == "It is in stock." and house.query("select * from jobs") == []
 
 
+async def test_a_time_with_a_word_that_is_not_understood_moves_nothing(house):
+    async with house.app():
+        await house.ask("ben", "/timezone Berlin")
+        await house.ask("ben", "/remind 2053-03-04T09:00 dentist")
+        before = house.query("select next_run from jobs")
+        assert "“firsday”" in await house.ask("ben", "/jobs move 1 firsday 17:00")
+        assert "“firsday”" in (await house.cli("jobs", "move", 1, "--schedule", "firsday 17:00")).stderr
+        assert house.query("select next_run from jobs") == before
+        assert "17:00" in await house.ask("ben", "/jobs move 1 to 17:00")
+
+
 async def test_the_shell_moves_and_finishes_a_reminder(house):
     await house.cli("jobs", "add", "--schedule", "in 1h", "--tz", "UTC", "--message", "tea")
     moved = await house.cli("jobs", "move", 1, "--schedule", "2040-01-02T03:04")

@@ -1,7 +1,6 @@
 """What people do about a reminder that they set or received. Outcomes are in plain text."""
 
 import time
-from contextlib import suppress
 
 from sqlalchemy import Connection
 
@@ -16,19 +15,8 @@ from memory.work.jobs import Job
 from scheduler import jobs as scheduled
 from scheduler import phrases, schedules
 from scheduler.schedules import Every, Once, Schedule
-from scheduler.zones import ScheduleError, moment_in_words
+from scheduler.zones import moment_in_words
 
-INTERVAL_FORMS = (
-    "{}",
-    "every {}",
-    "alle {}",
-    "cada {}",
-    "toutes les {}",
-    "a cada {}",
-    "каждые {}",
-    "每{}",
-    "{}ごと",
-)
 LONGEST_NAG = 12 * 3600  # a longer interval is the reminder's own schedule
 
 
@@ -106,16 +94,13 @@ def set_nag(db: Connection, actor: Principal, job_id: int, seconds: int) -> Job:
 
 
 def nag_interval(words: str, locale: str) -> int:
-    """ "20m", "every 20 minutes" or "每20分钟". Zero for "off"."""
+    """In seconds. Zero for "off"."""
     if not words:
         return PAUSE
     if words == "off" or yes_or_no(words) is False:
         return 0
-    for phrase in (form.format(words) for form in INTERVAL_FORMS):
-        with suppress(ScheduleError):
-            every = phrases.parse(phrase, "UTC", time.time(), locale)
-            if isinstance(every, Every) and every.seconds <= LONGEST_NAG:
-                return every.seconds
+    if (seconds := phrases.interval(words, locale)) and seconds <= LONGEST_NAG:
+        return seconds
     raise UserError(
         tr("A reminder is repeated {most} times, a minute to 12 hours apart, such as 20m.", most=MOST_NAGS)
     )

@@ -32,7 +32,8 @@ def reminder_tools(app: App) -> list[Tool]:
     async def set_reminder(
         context: TurnContext, text: str, when: str, to: str = "", until_done: bool = False
     ) -> Result:
-        """Set a new reminder, once or repeating; `to` only if it is for someone else."""
+        """Set a new reminder, once or repeating. when: the user's words for it. to: only if for someone else.
+        until_done: nag until confirmed."""
         if saved := await saving.saved_before(context):
             return saved
         dialogue = Dialogue.of(context)

@@ -98,16 +98,19 @@ def _value(node: ast.expr, text: str) -> Decimal:
             return Decimal.from_float(math.pi).quantize(Decimal("1e-15"))
         case ast.UnaryOp(sign, operand):
             return Decimal(_OPERATORS[type(sign)](_value(operand, text)))
-        case ast.BinOp(left, ast.Add() | ast.Sub() as sign, right) if _is_percentage(
-            right
-        ) and not _is_percentage(left):
-            # As on a calculator: 80 + 10% is 88.
+        case ast.BinOp(left, sign, right) if _is_markup(node):
             return _value(left, text) * Decimal(_OPERATORS[type(sign)](1, _value(right, text)))
         case ast.BinOp(left, sign, right):
             return Decimal(_OPERATORS[type(sign)](_value(left, text), _value(right, text)))
         case ast.Call(ast.Name(name), arguments, []):
             return Decimal(_FUNCTIONS[name](*(_value(argument, text) for argument in arguments)))
     raise SyntaxError
+
+
+def _is_markup(node: ast.BinOp) -> bool:
+    """As on a calculator: 80 + 10% is 88."""
+    is_sum = isinstance(node.op, ast.Add | ast.Sub)
+    return is_sum and _is_percentage(node.right) and not _is_percentage(node.left)
 
 
 def _is_percentage(node: ast.expr) -> bool:

@@ -248,9 +248,6 @@ async def test_each_event_is_announced_once_at_its_time_also_while_the_server_is
     start = datetime.now(UTC).replace(microsecond=0) + timedelta(minutes=20)
     for title, minutes in (("Dentist", 0), ("Pick up Mia", 90)):
         ben.add(f"SUMMARY:{title}|DTSTART:{start + timedelta(minutes=minutes):%Y%m%dT%H%M%SZ}|DURATION:PT1H")
-    for lead, minutes in {"1 week": 10080, "2 Stunden": 120, "1h30": 90, "1 jour": 1440, "20": 20}.items():
-        assert f" {minutes} min before" in await house.ask("ben", f"/calendar remind {lead}")
-    assert "like this" in await house.ask("ben", "/calendar remind 1 month")
     assert "15 min before" in await house.ask("ben", "/calendar remind 15m")
     assert await run_job(house, "ben") == ""
     with time_machine.travel(start - timedelta(minutes=15)):
@@ -267,6 +264,12 @@ async def test_each_event_is_announced_once_at_its_time_also_while_the_server_is
     finally:
         radicale.start()
     assert not house.model.requests
+
+
+async def test_the_time_before_an_event_is_read_in_any_unit(house, ben):
+    for lead, minutes in {"1 week": 10080, "2 Stunden": 120, "1h30": 90, "1 jour": 1440, "20": 20}.items():
+        assert f" {minutes} min before" in await house.ask("ben", f"/calendar remind {lead}")
+    assert "like this" in await house.ask("ben", "/calendar remind 1 month")
 
 
 async def test_the_reminder_does_not_wait_for_the_next_regular_look(house, radicale):

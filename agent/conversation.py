@@ -76,7 +76,7 @@ class Conversation:
 
     @classmethod
     async def open(cls, agent: Agent, context: TurnContext, profile: Profile) -> Self:
-        session, context.history[:], context.summary = await context.store.read(_load, context.session)
+        session, context.history[:], context.summary = await context.store.peek(_load, context.session)
         context.transcript = session.id
         context.session = session.settings.get(sessions.CONTINUES, session.id)
         context.agent, context.skills = profile.agent, profile.skills
@@ -180,7 +180,7 @@ class Conversation:
 
     async def follow_settings(self) -> None:
         """Pick up a `/model` or `/think` that was given during the turn, and any removal of its words."""
-        stored = await self.context.store.read(sessions.get, self.session.id)
+        stored = await self.context.store.peek(sessions.get, self.session.id)
         if not stored or not stored.epoch:
             await self.reload()
         elif stored.settings != self.session.settings:
@@ -189,7 +189,7 @@ class Conversation:
 
     async def is_outdated(self) -> bool:
         """Whether the stored prompt was discarded, as happens when a removal touches the session."""
-        stored = await self.context.store.read(sessions.get, self.session.id)
+        stored = await self.context.store.peek(sessions.get, self.session.id)
         return not stored or not stored.epoch
 
     async def reload(self) -> None:

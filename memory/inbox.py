@@ -14,6 +14,7 @@ from sqlalchemy import Column, Connection, Double, Index, Row, Text, bindparam, 
 
 from i18n import tr
 from memory import lanes, ledger, outbox, signals
+from memory.prepared import Prepared
 from memory.reasons import Reason
 from memory.schema import Id, Json, fetch, fetch_one, table, without_id
 
@@ -72,17 +73,21 @@ UNFINISHED = inbox.c.finished.is_(None)
 Index("inbox_unfinished", inbox.c.lane, inbox.c.id, sqlite_where=UNFINISHED)
 
 
-_TURN = [inbox.c[field.encode_name].label(field.name) for field in msgspec.structs.fields(Turn)]
-_SEEN = select(inbox.c.id).where(
-    inbox.c.source == bindparam("source"), inbox.c.source_id == bindparam("source_id")
+_TURN = [inbox.c[field.encode_name] for field in msgspec.structs.fields(Turn)]
+_SEEN = Prepared(
+    select(inbox.c.id).where(
+        inbox.c.source == bindparam("source"), inbox.c.source_id == bindparam("source_id")
+    )
 )
-_ADD = insert(inbox).returning(inbox.c.id)
+_ADD = Prepared(insert(inbox).returning(inbox.c.id))
 _IN_LANE = select(*_TURN).where(inbox.c.lane == bindparam("in_lane"), UNFINISHED).order_by(inbox.c.id)
-_FIRST_IN_LANE = _IN_LANE.limit(1)
-_IN_LANES = select(*_TURN).where(
-    inbox.c.lane.in_([bindparam(f"lane{place}") for place in range(lanes.MOST_LONG_WORK)]), UNFINISHED
+_FIRST_IN_LANE = Prepared(_IN_LANE.limit(1))
+_IN_LANES = Prepared(
+    select(*_TURN).where(
+        inbox.c.lane.in_([bindparam(f"lane{place}") for place in range(lanes.MOST_LONG_WORK)]), UNFINISHED
+    )
 )
-_RECENT = (
+_RECENT = Prepared(
     select(inbox.c.finished)
     .where(
         inbox.c.author == bindparam("author"), inbox.c.finished.between(bindparam("since"), bindparam("now"))
@@ -90,13 +95,18 @@ _RECENT = (
     .where(inbox.c.kind == MESSAGE)
     .order_by(inbox.c.finished)
 )
-_CURRENT_ATTEMPT = update(inbox).where(
-    inbox.c.id == bindparam("turn"), inbox.c.attempt == bindparam("current"), UNFINISHED
+_NOT_SUPERSEDED = Prepared(
+    select(inbox.c.id).where(
+        inbox.c.id == bindparam("turn"), inbox.c.attempt <= bindparam("current"), UNFINISHED
+    )
+)
+_CURRENT_ATTEMPT = Prepared(
+    update(inbox).where(inbox.c.id == bindparam("turn"), inbox.c.attempt == bindparam("current"), UNFINISHED)
 )
 
 
 def seen(db: Connection, source: str, source_id: str) -> bool:
-    return db.scalar(_SEEN, {"source": source, "source_id": source_id}) is not None
+    return _SEEN.scalar(db, source=source, source_id=source_id) is not None
 
 
 def add(db: Connection, turn: Turn) -> bool:
@@ -104,8 +114,7 @@ def add(db: Connection, turn: Turn) -> bool:
     if seen(db, turn.source, turn.source_id):
         return False
     turn.received = time.time()
-    values = without_id(turn) | {"state": "queued"}
-    turn.id = db.execute(_ADD, values).scalar_one()
+    turn.id = _ADD.scalar(db, **without_id(turn), state="queued")
     signals.announce(db, "turn", turn.source, turn.lane, turn.kind)
     return True
 
@@ -126,7 +135,7 @@ def ignore(
     now = time.time()
     origin = {"source": source, "source_id": source_id, "lane": address, "address": address, "scope": scope}
     ending = {"state": "ignored", "reason": reason, "received": now, "finished": now}
-    db.execute(_ADD, origin | ending | {"kind": MESSAGE})
+    _ADD.scalar(db, **origin, **ending, kind=MESSAGE)
 
 
 def first(db: Connection, lane: str) -> Turn | None:
@@ -188,13 +197,12 @@ def waiting_lanes(db: Connection) -> list[tuple[str, str]]:
 
 
 def is_current(db: Connection, turn: Turn) -> bool:
-    asking = select(inbox.c.id).where(inbox.c.id == turn.id, inbox.c.attempt <= turn.attempt, UNFINISHED)
-    return db.scalar(asking) is not None
+    return _NOT_SUPERSEDED.scalar(db, turn=turn.id, current=turn.attempt) is not None
 
 
 def change(db: Connection, turn: Turn, /, **values: object) -> None:
     """Raises `Superseded` unless the turn is unfinished and `turn.attempt` is its current fencing token."""
-    if not db.execute(_CURRENT_ATTEMPT, {"turn": turn.id, "current": turn.attempt} | values).rowcount:
+    if not _CURRENT_ATTEMPT.run(db, turn=turn.id, current=turn.attempt, **values):
         raise Superseded
 
 
@@ -234,8 +242,7 @@ def restart(db: Connection, turn: Turn) -> None:
 
 def is_resumed(db: Connection, turn: Turn) -> bool:
     """Whether another attempt has begun since `restart` ended this one, or the turn is over."""
-    waiting = select(inbox.c.id).where(inbox.c.id == turn.id, inbox.c.attempt <= turn.attempt + 1, UNFINISHED)
-    return db.scalar(waiting) is None
+    return _NOT_SUPERSEDED.scalar(db, turn=turn.id, current=turn.attempt + 1) is None
 
 
 def unfinished_in(db: Connection, scopes: Sequence[int]) -> list[Turn]:
@@ -249,7 +256,7 @@ def unfinished(db: Connection) -> list[Turn]:
 def recent_endings(db: Connection, author: int, seconds: float) -> list[float]:
     """When this account's messages were answered, oldest first. A clock that was ahead counts for nothing."""
     now = time.time()
-    return list(db.scalars(_RECENT, {"author": author, "since": now - seconds, "now": now}))
+    return [ended for (ended,) in _RECENT.all(db, author=author, since=now - seconds, now=now)]
 
 
 def join(db: Connection, turn: Turn, into: Turn) -> None:

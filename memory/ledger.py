@@ -21,6 +21,7 @@ from sqlalchemy import Connection, Engine, bindparam, text, update
 
 from i18n import tr, tr_noop
 from memory.errors import Refusal
+from memory.prepared import Prepared
 from memory.schema import table
 
 T = TypeVar("T")
@@ -67,9 +68,11 @@ class Position(Struct, kw_only=True):
 
 
 position = table("ledger_position", Position, key=["home"])
-_ADVANCE = update(position).where(position.c.receipts == bindparam("start")).values(receipts=bindparam("end"))
-_ENDED_TURN = text(
-    "SELECT kind, source, source_id, scope FROM inbox WHERE id = :turn AND finished IS NOT NULL"
+_ADVANCE = Prepared(
+    update(position).where(position.c.receipts == bindparam("start")).values(receipts=bindparam("end"))
+)
+_ENDED_TURN = Prepared(
+    text("SELECT kind, source, source_id, scope FROM inbox WHERE id = :turn AND finished IS NOT NULL")
 )
 
 
@@ -197,10 +200,10 @@ class Ledger:
 def note_done(db: Connection, turn: int | None, message: str = "") -> None:
     """A message was delivered, or a turn ended that will have none. Going back must not repeat either."""
     if ledger := Ledger.of(db):
-        ended = db.execute(_ENDED_TURN, {"turn": turn}).first() if turn else None
+        ended = _ENDED_TURN.all(db, turn=turn) if turn else ()
         with suppress(OSError):  # a full disk must not make the message seem unsent
-            offsets = ledger.add_receipt(Receipt(message, *ended or ()))
-            db.execute(_ADVANCE, {"start": offsets.start, "end": offsets.stop})
+            offsets = ledger.add_receipt(Receipt(message, *ended[0] if ended else ()))
+            _ADVANCE.run(db, start=offsets.start, end=offsets.stop)
 
 
 def marked_if_unsure(db: Connection, reply: str, due: float | None) -> str:

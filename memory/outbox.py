@@ -27,6 +27,7 @@ from sqlalchemy import (
 
 from i18n import tr_noop
 from memory import ledger, signals
+from memory.prepared import Prepared
 from memory.schema import Id, fetch, fetch_one, flag, table, without_id
 
 
@@ -85,19 +86,19 @@ Index(None, outbox.c.offered_at, sqlite_where=outbox.c.offered_at.is_not(None))
 Index("outbox_pending", outbox.c.address, outbox.c.id, sqlite_where=PENDING)
 
 
-_ADD = insert(outbox).returning(outbox.c.id)
+_ADD = Prepared(insert(outbox).returning(outbox.c.id))
 _PENDING_AT = select(outbox).where(outbox.c.address == bindparam("address"), PENDING)
 # A partly sent message comes first, then replies, then bulk messages.
-_NEXT = _PENDING_AT.order_by(outbox.c.pages_sent == 0, outbox.c.bulk, outbox.c.id).limit(1)
-_CHANGE = update(outbox).where(outbox.c.id == bindparam("message"), PENDING)
+_FIRST_DUE = _PENDING_AT.order_by(outbox.c.pages_sent == 0, outbox.c.bulk, outbox.c.id).limit(1)
+_NEXT = Prepared(_FIRST_DUE)
+_CHANGE = Prepared(update(outbox).where(outbox.c.id == bindparam("message"), PENDING))
 
 
 def add(db: Connection, message: OutboxMessage) -> None:
     message.created = time.time()
     if message.series:
         _merge_earlier(db, message)
-    values = without_id(message) | {"state": "pending"}
-    message.id = db.execute(_ADD, values).scalar_one()
+    message.id = _ADD.scalar(db, **without_id(message), state="pending")
     signals.announce(db, "letter", message.address)
 
 
@@ -132,7 +133,7 @@ def get(db: Connection, message: int) -> OutboxMessage | None:
 
 
 def next_for(db: Connection, address: str, but: Collection[int] = ()) -> OutboxMessage | None:
-    query = _NEXT.where(outbox.c.id.not_in(but)) if but else _NEXT
+    query = _FIRST_DUE.where(outbox.c.id.not_in(but)) if but else _NEXT
     return fetch_one(db, OutboxMessage, query, address=address)
 
 
@@ -156,7 +157,7 @@ def waiting_addresses(db: Connection) -> list[str]:
 
 def change(db: Connection, message: OutboxMessage, /, **values: Any) -> bool:
     """Returns false if the message is no longer pending, as after an erasure."""
-    return bool(db.execute(_CHANGE, {"message": message.id} | values).rowcount)
+    return bool(_CHANGE.run(db, message=message.id, **values))
 
 
 def postpone(db: Connection, message: OutboxMessage, cause: str) -> float:

@@ -13,6 +13,7 @@ from sqlalchemy import Column, Connection, Index, Text, bindparam, insert, selec
 
 from i18n import language_of, tr, tr_noop
 from memory import scopes
+from memory.prepared import Prepared
 from memory.schema import Json, fetch, fetch_one, flag, table
 
 Role = Literal["guest", "child", "member", "admin"]
@@ -164,15 +165,20 @@ class Person(Struct, frozen=True):
         return True
 
 
-_FIND = select(accounts).where(
-    accounts.c.channel == bindparam("channel"), accounts.c.user_id == bindparam("user_id")
+_FIND = Prepared(
+    select(accounts).where(
+        accounts.c.channel == bindparam("channel"), accounts.c.user_id == bindparam("user_id")
+    )
 )
-_LINKED = select(accounts).where(
+_SAME_PERSON = (
     accounts.c.person
     == select(accounts.c.person).where(accounts.c.scope == bindparam("scope")).scalar_subquery()
 )
-_CHILD = _LINKED.with_only_columns(accounts.c.scope).where(accounts.c.role == "child")
-_FIRST = select(accounts).order_by(accounts.c.person, accounts.c.scope).limit(bindparam("limit"))
+_LINKED = Prepared(select(accounts).where(_SAME_PERSON))
+_CHILD = Prepared(select(accounts.c.scope).where(_SAME_PERSON, accounts.c.role == "child"))
+_ADD = Prepared(insert(accounts).returning(accounts))
+_CHANGE = Prepared(update(accounts).where(accounts.c.scope == bindparam("of")).returning(accounts))
+_FIRST = Prepared(select(accounts).order_by(accounts.c.person, accounts.c.scope).limit(bindparam("limit")))
 
 
 def find(db: Connection, channel: str, user_id: str) -> Account | None:
@@ -198,12 +204,11 @@ def get(db: Connection, scope: int) -> Account:
 def add(db: Connection, channel: str, user_id: str, name: str) -> Account:
     scope = scopes.create(db, "person", channel, user_id)
     values = {"scope": scope, "person": scope, "channel": channel, "user_id": user_id, "name": name}
-    return fetch(db, Account, insert(accounts).returning(accounts), **values)[0]
+    return fetch(db, Account, _ADD, **values)[0]
 
 
 def change(db: Connection, scope: int, /, **values: object) -> Account:
-    changing = update(accounts).where(accounts.c.scope == scope).values(values)
-    return fetch(db, Account, changing.returning(accounts))[0]
+    return fetch(db, Account, _CHANGE, of=scope, **values)[0]
 
 
 def linked(db: Connection, scope: int) -> list[Account]:
@@ -212,7 +217,7 @@ def linked(db: Connection, scope: int) -> list[Account]:
 
 
 def is_child(db: Connection, scope: int) -> bool:
-    return db.scalar(_CHILD, {"scope": scope}) is not None
+    return _CHILD.scalar(db, scope=scope) is not None
 
 
 def first(db: Connection, limit: int) -> list[Account]:

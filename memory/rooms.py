@@ -7,6 +7,7 @@ from sqlalchemy import Column, Connection, Index, Text, bindparam, delete, inser
 from memory import provenance, scopes
 from memory.inbox import UNFINISHED, inbox
 from memory.outbox import PENDING, outbox
+from memory.prepared import Prepared
 from memory.schema import Id, fetch, fetch_one, flag, table, without_id
 from memory.sessions import sessions
 
@@ -78,8 +79,18 @@ lines = table(
     flag("outside"),
     Index(None, "address", "id"),
 )
-_FIND = select(rooms).where(rooms.c.channel == bindparam("channel"), rooms.c.chat == bindparam("chat"))
-_GET = select(rooms).where(rooms.c.scope == bindparam("scope"))
+_FIND = Prepared(
+    select(rooms).where(rooms.c.channel == bindparam("channel"), rooms.c.chat == bindparam("chat"))
+)
+_GET = Prepared(select(rooms).where(rooms.c.scope == bindparam("scope")))
+_SIGHTED = Prepared(
+    select(sightings.c.since, rooms)
+    .join(rooms, rooms.c.scope == sightings.c.scope)
+    .where(sightings.c.author == bindparam("author"))
+)
+_FIRST_SEEN = Prepared(
+    select(sightings.c.since).filter_by(author=bindparam("author"), scope=bindparam("scope"))
+)
 
 
 def find(db: Connection, channel: str, chat: str) -> Room | None:
@@ -134,16 +145,13 @@ def sight(db: Connection, scope: int, author: int, when: float) -> None:
 
 
 def first_seen(db: Connection, scope: int, author: int) -> float | None:
-    since: float | None = db.scalar(
-        select(sightings.c.since).where(sightings.c.author == author, sightings.c.scope == scope)
-    )
+    since: float | None = _FIRST_SEEN.scalar(db, author=author, scope=scope)
     return since
 
 
 def sighted(db: Connection, author: int) -> list[tuple[Room, float]]:
     """The rooms in which an account has been seen, and since when."""
-    query = select(sightings.c.since, rooms).join(rooms, rooms.c.scope == sightings.c.scope)
-    return [(Room(*room), since) for since, *room in db.execute(query.where(sightings.c.author == author))]
+    return [(Room(*room), since) for since, *room in _SIGHTED.all(db, author=author)]
 
 
 def clipped(text: str, length: int) -> str:

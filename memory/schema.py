@@ -33,6 +33,8 @@ from sqlalchemy import (
     false,
 )
 
+from memory.prepared import Prepared, mappings
+
 T = TypeVar("T")
 NAMING = {"ix": "%(table_name)s_%(column_0_N_name)s"}
 metadata = MetaData(naming_convention=NAMING)
@@ -89,14 +91,14 @@ def without_id(row: Struct) -> dict[str, Any]:
     return values
 
 
-def fetch(db: Connection, shape: type[T], query: Executable, **parameters: object) -> list[T]:
+def fetch(db: Connection, shape: type[T], query: Executable | Prepared, **parameters: object) -> list[T]:
     """The query's rows as structs, matched by column name. Every field needs a column."""
-    return convert(db.execute(query, parameters).all(), list[shape], from_attributes=True)  # type: ignore[valid-type]
+    return convert(mappings(db, query, parameters), list[shape])  # type: ignore[valid-type]
 
 
-def fetch_one(db: Connection, shape: type[T], query: Executable, **parameters: object) -> T | None:
-    row = db.execute(query, parameters).first()
-    return convert(row, shape, from_attributes=True) if row else None
+def fetch_one(db: Connection, shape: type[T], query: Executable | Prepared, **parameters: object) -> T | None:
+    rows = mappings(db, query, parameters, most=1)
+    return convert(rows[0], shape) if rows else None
 
 
 def flag(name: str) -> Column[bool]:

@@ -6,6 +6,7 @@ from msgspec import Struct
 from sqlalchemy import Column, Connection, Table, Text, bindparam, func, insert, select
 
 from memory.ledger import Ledger, owner_key
+from memory.prepared import Prepared
 from memory.schema import id_column, metadata
 
 SHARED = 1
@@ -39,9 +40,9 @@ class Audience(Struct, frozen=True):
         return set(other.scopes) <= set(self.scopes)
 
 
-_HIGHEST = select(func.coalesce(func.max(scopes.c.id), 0))
-_TAKEN = select(scopes.c.id).where(scopes.c.id == bindparam("scope"))
-_ADD = insert(scopes)
+_HIGHEST = Prepared(select(func.coalesce(func.max(scopes.c.id), 0)))
+_TAKEN = Prepared(select(scopes.c.id).where(scopes.c.id == bindparam("scope")))
+_ADD = Prepared(insert(scopes))
 
 
 def create(
@@ -50,9 +51,9 @@ def create(
     """Folders are named by this number, so it stays its owner's even if the database forgets them."""
     ledger, owner = Ledger.of(db), owner_key(kind, channel, platform_id)
     scope = ledger.scope_of(owner) if ledger and channel else None
-    if scope is None or db.scalar(_TAKEN, {"scope": scope}):
-        scope = max(db.execute(_HIGHEST).scalar_one(), ledger.highest_scope() if ledger else 0) + 1
+    if scope is None or _TAKEN.scalar(db, scope=scope):
+        scope = max(_HIGHEST.scalar(db), ledger.highest_scope() if ledger else 0) + 1
         if ledger:
             ledger.add_owners({scope: owner})
-    db.execute(_ADD, {"id": scope, "kind": kind})
+    _ADD.run(db, id=scope, kind=kind)
     return scope

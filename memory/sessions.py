@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 from sqlalchemy import Column, Connection, Double, Index, bindparam, func, insert, select, update
 
+from memory.prepared import Prepared
 from memory.schema import fetch, fetch_one, table
 
 CONTINUES = "continues"  # a setting of background work's session: the id of the chat's session that it left
@@ -51,13 +52,18 @@ sessions = table(
 )
 
 
-_BY_ID = select(sessions).where(sessions.c.id == bindparam("id"))
-_LAST_OPENED = select(func.max(sessions.c.opened)).where(sessions.c.lane == bindparam("lane"))
-_CURRENT = (
+_BY_ID = Prepared(select(sessions).where(sessions.c.id == bindparam("id")))
+_LAST_OPENED = Prepared(select(func.max(sessions.c.opened)).where(sessions.c.lane == bindparam("lane")))
+_NEWEST_FIRST = (
     select(sessions)
     .where(sessions.c.lane == bindparam("lane"), sessions.c.scope == bindparam("scope"))
     .order_by(sessions.c.opened.desc(), sessions.c.id.desc())
-    .limit(1)
+)
+_CURRENT = Prepared(_NEWEST_FIRST.limit(1))
+_START = Prepared(insert(sessions).returning(sessions))
+_CHANGE = Prepared(update(sessions).where(sessions.c.id == bindparam("session")))
+_MOVE = Prepared(
+    update(sessions).where(sessions.c.scope == bindparam("of"), sessions.c.lane == bindparam("was"))
 )
 
 
@@ -73,7 +79,7 @@ def start(
     opened = _after_all_in(db, lane) if started is None else started
     started = time.time() if started is None else started
     values = {"scope": scope, "lane": lane, "title": title, "started": started, "opened": opened}
-    return fetch(db, Session, insert(sessions).returning(sessions), settings=settings or {}, **values)[0]
+    return fetch(db, Session, _START, settings=settings or {}, **values)[0]
 
 
 def get(db: Connection, session: int) -> Session | None:
@@ -91,38 +97,36 @@ def current(db: Connection, scope: int, lane: str) -> Session:
 
 def in_lane(db: Connection, scope: int, lane: str, limit: int | None) -> list[Session]:
     """The current session first, then those that were used before it."""
-    return fetch(db, Session, _CURRENT.limit(limit), scope=scope, lane=lane)
+    return fetch(db, Session, _NEWEST_FIRST.limit(limit), scope=scope, lane=lane)
 
 
 def reopen(db: Connection, session: int) -> None:
-    opened = _after_all_in(db, db.execute(_BY_ID, {"id": session}).one().lane)
-    db.execute(update(sessions).where(sessions.c.id == session), {"opened": opened, "epoch": None})
+    opened = _after_all_in(db, fetch(db, Session, _BY_ID, id=session)[0].lane)
+    _CHANGE.run(db, session=session, opened=opened, epoch=None)
 
 
 def move(db: Connection, scope: int, lane: str, to: str) -> None:
-    db.execute(update(sessions).where(sessions.c.scope == scope, sessions.c.lane == lane).values(lane=to))
+    _MOVE.run(db, of=scope, was=lane, lane=to)
 
 
 def _after_all_in(db: Connection, lane: str) -> float:
     """Now, unless the clock has been set back since the lane's current session was opened."""
-    return max(time.time(), (db.scalar(_LAST_OPENED, {"lane": lane}) or 0) + 0.001)
+    return max(time.time(), (_LAST_OPENED.scalar(db, lane=lane) or 0) + 0.001)
 
 
 def configure(db: Connection, scope: int, lane: str, /, **settings: Any) -> None:
     session = current(db, scope, lane)
-    db.execute(
-        update(sessions).where(sessions.c.id == session.id).values(settings=session.settings | settings)
-    )
+    _CHANGE.run(db, session=session.id, settings=session.settings | settings)
 
 
 def set_epoch(db: Connection, session: int, epoch: Epoch | None) -> None:
     """With `None`, the next turn builds its prompt anew."""
-    db.execute(update(sessions).where(sessions.c.id == session), {"epoch": epoch})
+    _CHANGE.run(db, session=session, epoch=epoch)
 
 
 def set_summary(db: Connection, session: int, summary: Summary | None) -> None:
     """This also ends the epoch, whose basis no longer matches."""
-    db.execute(update(sessions).where(sessions.c.id == session), {"summary": summary})
+    _CHANGE.run(db, session=session, summary=summary)
 
 
 def end_epochs(db: Connection, scopes: Iterable[int] | None = None) -> None:

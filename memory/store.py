@@ -43,6 +43,8 @@ class Store:
         self._writer = Writer(self._commit)
         self._write_connection: Connection | None = None
         self._readers = ThreadPoolExecutor(READERS, "reader")
+        self._peek_connection: Connection | None = None
+        self._peek_lock = threading.Lock()  # several event loops may share a store
         self._writes = 0
         self._checkpoints: Checkpoints | None = None
         self._scrubbing: dict[asyncio.AbstractEventLoop, asyncio.Lock] = {}
@@ -70,7 +72,7 @@ class Store:
     ) -> asyncio.Future[T]:
         """Run `function` as one transaction, in the order of the calls. It is done once it is on disk."""
         self._writes += 1
-        return asyncio.wrap_future(self._writer.submit(_in_this_context(function, *args, **kwargs)))
+        return self._writer.submit(_in_this_context(function, *args, **kwargs))
 
     def read(
         self, function: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
@@ -78,6 +80,21 @@ class Store:
         return asyncio.wrap_future(
             self._readers.submit(self._read, _in_this_context(function, *args, **kwargs))
         )
+
+    async def peek(
+        self, function: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Like `read`, for the few rows that an index finds. It may return without yielding.
+
+        On SQLite, where no writer blocks a reader, that takes less time than a hand-over to a thread.
+        """
+        with self._peek_lock:
+            db = self._peek_connection = self._peek_connection or self.engine.connect()
+            try:
+                return function(db, *args, **kwargs)
+            finally:
+                if db.in_transaction():
+                    db.rollback()
 
     async def write_in_steps(self, step: Callable[[Connection], object]) -> None:
         """Write until `step` returns false. It yields to other writers, so a turn waits only once."""
@@ -172,8 +189,8 @@ class Store:
     def close(self) -> None:
         self._readers.shutdown()
         self._writer.close()
-        if self._write_connection:
-            self._write_connection.close()
+        for connection in filter(None, [self._write_connection, self._peek_connection]):
+            connection.close()
         self._checkpoint(closing=True)
         self.engine.dispose()
         if self._checkpoints:

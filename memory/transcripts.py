@@ -26,6 +26,7 @@ from sqlalchemy import (
 
 from memory import provenance, sessions
 from memory.compactions import compactions
+from memory.prepared import Prepared
 from memory.provenance import Part, Source
 from memory.schema import Id, Json, batches, fetch, id_column, metadata, without_id
 from memory.search import indexing, words
@@ -107,8 +108,8 @@ class Entry(Struct, kw_only=True, dict=True):
 
 SPOKEN = messages.c.searchable & (messages.c.role != "tool") & (messages.c.text != "")
 _COLUMNS = [messages.c[name] for name in Entry.__struct_fields__]
-_APPEND = insert(messages).returning(messages.c.id, sort_by_parameter_order=True)
-_AFTER = (
+_APPEND = Prepared(insert(messages).returning(messages.c.id, sort_by_parameter_order=True))
+_AFTER = Prepared(
     select(*_COLUMNS)
     .where(messages.c.session == bindparam("session"), ~messages.c.hidden)
     .where(messages.c.id > bindparam("after"), messages.c.id <= bindparam("up_to"))
@@ -119,7 +120,7 @@ _AFTER = (
 def append(db: Connection, scope: int, session: int, entries: Sequence[Entry]) -> None:
     """Store and index the entries, and set their ids. Raises `SourceGone`."""
     rows = [without_id(entry) | {"scope": scope, "session": session} for entry in entries]
-    for entry, message_id in zip(entries, db.scalars(_APPEND, rows), strict=True):
+    for entry, (message_id,) in zip(entries, _APPEND.run_each(db, rows), strict=True):
         entry.id = message_id
         for part, sources in entry.sources.items():
             provenance.record(db, scope, entry.source, sources, part)

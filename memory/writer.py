@@ -1,9 +1,10 @@
 """Group commit: one thread runs the writes in order, and all that have queued up share one transaction."""
 
+import asyncio
 import queue
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any
 
 from sqlalchemy import Connection
@@ -18,13 +19,13 @@ class Writer:
     def __init__(self, commit: Callable[[Sequence[Work]], list[WriteResult]]) -> None:
         """`commit` runs a group as one transaction, in which each may fail alone."""
         self._commit = commit
-        self._queue: queue.SimpleQueue[tuple[Work, Future[Any]] | None] = queue.SimpleQueue()
+        self._queue: queue.SimpleQueue[tuple[Work, asyncio.Future[Any]] | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._run, name="writer", daemon=True)
         self._thread.start()
 
-    def submit(self, work: Work) -> Future[Any]:
-        future: Future[Any] = Future()
-        future.set_running_or_notify_cancel()  # a write is not undone when its caller is cancelled
+    def submit(self, work: Work) -> asyncio.Future[Any]:
+        """A write is not undone when its caller is cancelled."""
+        future = asyncio.get_running_loop().create_future()
         self._queue.put((work, future))
         return future
 
@@ -42,13 +43,26 @@ class Writer:
             if None in group:
                 return
 
-    def _commit_group(self, group: list[tuple[Work, Future[Any]]]) -> None:
+    def _commit_group(self, group: list[tuple[Work, asyncio.Future[Any]]]) -> None:
         try:
             results = self._commit([work for work, _ in group])
         except Exception as error:  # such as a full disk: nothing of the group was stored
             results = [(None, error)] * len(group)
-        for (_, future), (result, failure) in zip(group, results, strict=True):
-            if failure:
-                future.set_exception(failure)
-            else:
-                future.set_result(result)
+        by_loop: dict[asyncio.AbstractEventLoop, list[tuple[asyncio.Future[Any], WriteResult]]] = {}
+        for (_, future), result in zip(group, results, strict=True):
+            by_loop.setdefault(future.get_loop(), []).append((future, result))
+        for loop, outcomes in by_loop.items():
+            with suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(_resolve, outcomes)
+
+
+def _resolve(outcomes: list[tuple[asyncio.Future[Any], WriteResult]]) -> None:
+    for future, (result, failure) in outcomes:
+        if future.cancelled():
+            continue
+        if isinstance(failure, StopIteration):  # a future refuses it, and the rest would wait for ever
+            future.set_exception(RuntimeError("a write raised StopIteration"))
+        elif failure:
+            future.set_exception(failure)
+        else:
+            future.set_result(result)

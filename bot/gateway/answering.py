@@ -116,7 +116,7 @@ class Responder:
             connected = connections.in_reach(db, principal.audience, principal.room is None)
             return principal, sessions.find_current(db, turn.scope, lane), works, connected
 
-        principal, session, works, connected = await run.store.read(look_up)
+        principal, session, works, connected = await run.store.peek(look_up)
         if principal.person.role is None:
             raise UserError(
                 tr("That was not done: the person or room that asked for it no longer has access.")
@@ -233,7 +233,7 @@ async def _keep_to_rate_limit(run: Run, limit: int) -> None:
     author = run.turn.author
     if author is None or author == OPERATOR:
         return
-    recent = await run.store.read(inbox.recent_endings, author, 60)
+    recent = await run.store.peek(inbox.recent_endings, author, 60)
     if len(recent) >= limit:
         wait = recent[-limit] + 60 - time.time()
         if wait > 5:

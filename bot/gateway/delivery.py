@@ -128,7 +128,7 @@ class Delivery:
             for message, failures in self._failures.items()
             if failures.retry_at > now and failures.awaited_chat in awaited
         ]
-        return await self._store.read(outbox.next_for, address, pausing)
+        return await self._store.peek(outbox.next_for, address, pausing)
 
     async def _hold(self, runner: ChannelRunner, sending: Sending, refusal: MustWriteFirst) -> None:
         """Send it to another account of its reader, or else keep it until they write."""

@@ -31,7 +31,7 @@ class Rights:
         """Ask whether the person's accounts were deactivated, which no message tells. True if any changed."""
         changed = False
         asked = {name: one.channel for name, one in self._channels.items() if one.channel.checks_senders}
-        for account in await self._store.read(people.linked, scope) if asked else ():
+        for account in await self._store.peek(people.linked, scope) if asked else ():
             try:
                 now = account.channel in asked and await asked[account.channel].sender(account.user_id)
             except ChannelError as error:
@@ -72,7 +72,7 @@ class Rights:
             seen = (pair for account in person.accounts for pair in rooms.sighted(db, account.scope))
             return {room: since for room, since in seen if self.access.allows(db, room)}
 
-        return await self._store.read(sighted)
+        return await self._store.peek(sighted)
 
     async def current_rooms(self, person: Person) -> dict[Room, float]:
         """Those of `rooms_of` that the person is still in. One whose platform cannot tell is left out."""

@@ -136,7 +136,7 @@ class SessionManager:
     async def drain(self, lane: str, lease: LaneLease | None = None) -> Turn | None:
         """Run the lane's turns until it has none. If it had to give way instead, returns its next turn."""
         has_run = False
-        while not self._lanes.closed and (turn := await self._store.read(self._next, lane)):
+        while not self._lanes.closed and (turn := await self._store.peek(self._next, lane)):
             if has_run and lease and lease.must_give_way():
                 return turn
             if turn.owner not in (None, self._locks.owner) and self._locks.is_held(turn.owner or ""):

@@ -141,7 +141,7 @@ class Run:
 
     def principal(self) -> Awaitable[Principal]:
         """The sender's rights at this moment."""
-        return self.store.read(self.principal_in)
+        return self.store.peek(self.principal_in)
 
     def principal_in(self, db: Connection) -> Principal:
         principal = self.access.principal(db, self.turn.scope, self.turn.author or OPERATOR)

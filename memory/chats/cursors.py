@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from sqlalchemy import Column, Connection, Table, Text, bindparam, insert, select, update
 
+from memory.prepared import Prepared
 from memory.schema import metadata
 
 cursors = Table(
@@ -13,7 +14,9 @@ cursors = Table(
     Column("name", Text, primary_key=True),
     Column("position", Text, nullable=False),
 )
-_MOVE = update(cursors).where(cursors.c.channel == bindparam("of"), cursors.c.name == bindparam("named"))
+_MOVE = Prepared(
+    update(cursors).where(cursors.c.channel == bindparam("of"), cursors.c.name == bindparam("named"))
+)
 
 
 def load(db: Connection, channel: str) -> dict[str, str]:
@@ -23,5 +26,5 @@ def load(db: Connection, channel: str) -> dict[str, str]:
 
 def save(db: Connection, channel: str, positions: Mapping[str, str]) -> None:
     for name, position in positions.items():
-        if not db.execute(_MOVE, {"of": channel, "named": name, "position": position}).rowcount:
+        if not _MOVE.run(db, of=channel, named=name, position=position):
             db.execute(insert(cursors), {"channel": channel, "name": name, "position": position})

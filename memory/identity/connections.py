@@ -7,6 +7,7 @@ from typing import Any, Literal
 from msgspec import Struct
 from sqlalchemy import Column, Connection, Text, bindparam, delete, insert, select, update
 
+from memory.prepared import Prepared
 from memory.provenance import Source
 from memory.schema import fetch, fetch_one, table, without_id
 from memory.scopes import Audience
@@ -44,8 +45,10 @@ connections = table(
 )
 loans = table("loans", Loan, key=["connection", "scope"])
 _ALL = select(connections).where(connections.c.state != "pending").order_by(connections.c.id)
-_OWN = _ALL.where(connections.c.scope.in_(bindparam("scopes", expanding=True)))
-_LENT = _ALL.join(loans, loans.c.connection == connections.c.id).where(loans.c.scope == bindparam("room"))
+_OWN = Prepared(_ALL.where(connections.c.scope.in_(bindparam("scopes", expanding=True))))
+_LENT = Prepared(
+    _ALL.join(loans, loans.c.connection == connections.c.id).where(loans.c.scope == bindparam("room"))
+)
 _PENDING = select(connections).filter_by(scope=bindparam("account"), state="pending")
 
 

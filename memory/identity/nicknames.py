@@ -7,6 +7,7 @@ from msgspec import Struct
 from sqlalchemy import Connection, bindparam, delete, insert, select
 
 from memory import provenance
+from memory.prepared import Prepared
 from memory.schema import fetch, table, without_id
 
 
@@ -20,7 +21,7 @@ class Nickname(Struct, frozen=True, kw_only=True):
 
 
 nicknames = table("nicknames", Nickname)
-_GIVEN = (
+_GIVEN = Prepared(
     select(nicknames)
     .where(nicknames.c.scope.in_(bindparam("scopes", expanding=True)))
     .where(nicknames.c.author.in_(bindparam("authors", expanding=True)))

@@ -12,6 +12,7 @@ from sqlalchemy import Column, Connection, Index, Text, bindparam, delete, inser
 
 from memory import provenance, transcripts
 from memory.config import MemoryConfig
+from memory.prepared import Prepared
 from memory.provenance import Source
 from memory.schema import fetch, fetch_one, table, without_id
 from memory.scopes import SHARED, Audience
@@ -64,7 +65,9 @@ _CURRENT = _IN_SCOPES.where(CURRENT)
 _BY_ID = _CURRENT.where(facts.c.id.in_(bindparam("ids", expanding=True)))
 _BY_DIGEST = _CURRENT.where(facts.c.digest == bindparam("digest"))
 # What someone asked to keep comes before what was picked up; then the newest.
-_BY_PRIORITY = _CURRENT.order_by(facts.c.origin == "captured", facts.c.id.desc()).limit(PIN_CANDIDATES)
+_BY_PRIORITY = Prepared(
+    _CURRENT.order_by(facts.c.origin == "captured", facts.c.id.desc()).limit(PIN_CANDIDATES)
+)
 
 
 def _plain(text: str) -> str:

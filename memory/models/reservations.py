@@ -13,6 +13,7 @@ from sqlalchemy import Connection, Index, bindparam, delete, insert, select, tex
 
 from memory.models import usage
 from memory.models.usage import Amount, CallRecord
+from memory.prepared import Prepared
 from memory.schema import batches, table
 
 LEASE_SECONDS = 15
@@ -33,18 +34,20 @@ class Reservation(Struct, kw_only=True):
 
 reservations = table("reservations", Reservation, Index(None, "account"), key=["key", "account"])
 
-_ADD = insert(reservations)
+_ADD = Prepared(insert(reservations))
 _REMOVE = delete(reservations).where(reservations.c.key == bindparam("key"))
-_RELEASE = _REMOVE.where(reservations.c.expires.is_not(None))
-_HELD = text(
-    f"SELECT account, sum(cost), sum(tokens) FROM reservations WHERE account IN ({usage.COUNTED})"
-    " AND day = :day AND expires IS NOT NULL GROUP BY account"
+_RELEASE = Prepared(_REMOVE.where(reservations.c.expires.is_not(None)))
+_HELD = Prepared(
+    text(
+        f"SELECT account, sum(cost), sum(tokens) FROM reservations WHERE account IN ({usage.COUNTED})"
+        " AND day = :day AND expires IS NOT NULL GROUP BY account"
+    )
 )
 
 
 def held(db: Connection, day: str, accounts: Sequence[str]) -> list[Amount]:
     """What the calls under way may yet add to each of these totals."""
-    rows = db.execute(_HELD, usage.by_kind(accounts) | {"day": day})
+    rows = _HELD.all(db, day=day, **usage.by_kind(accounts))
     amounts: dict[str, Amount] = {}
     for account, cost, tokens in rows:
         kind = usage.kind_of(account)
@@ -56,12 +59,12 @@ def add(db: Connection, key: str, accounts: Sequence[str], worst: CallRecord, am
     shared = {"key": key, "day": worst.day, "cost": amount.dollars, "tokens": amount.tokens}
     shared["expires"] = time.time() + LEASE_SECONDS
     rows = [shared | {"account": name, "call": worst if name == usage.INSTALL else None} for name in accounts]
-    db.execute(_ADD, rows)
+    _ADD.run_each(db, rows)
 
 
 def release(db: Connection, key: str) -> None:
     """A process that was only stalled has its write-off undone, as it now records the true cost."""
-    if db.execute(_RELEASE, {"key": key}).rowcount:
+    if _RELEASE.run(db, key=key):
         return
     for row in db.execute(_REMOVE.returning(reservations), {"key": key}).all():
         usage.add(db, row.day, [row.account], Amount(-row.cost, -row.tokens))

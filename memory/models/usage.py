@@ -11,6 +11,7 @@ from msgspec.structs import astuple, replace
 from sqlalchemy import Column, Connection, Index, Integer, case, func, insert, select, text, update
 
 from memory import people, rooms
+from memory.prepared import Prepared
 from memory.schema import id_column, table
 
 Grouping = Literal["person", "room", "job", "model", "purpose", "day"]
@@ -97,12 +98,14 @@ class ReportRow(Struct, frozen=True):
     unpriced: int  # tokens that `cost` leaves out
 
 
-_RECORD = insert(calls).returning(calls.c.id)
+_RECORD = Prepared(insert(calls).returning(calls.c.id))
 # SQLite and PostgreSQL share this syntax, though SQLAlchemy has no common spelling for it.
-_ADD = text(
-    "INSERT INTO spending (day, account, cost, tokens, allowances, warned)"
-    " VALUES (:day, :account, :cost, :tokens, 1, 0) ON CONFLICT (day, account)"
-    " DO UPDATE SET cost = spending.cost + excluded.cost, tokens = spending.tokens + excluded.tokens"
+_ADD = Prepared(
+    text(
+        "INSERT INTO spending (day, account, cost, tokens, allowances, warned)"
+        " VALUES (:day, :account, :cost, :tokens, 1, 0) ON CONFLICT (day, account)"
+        " DO UPDATE SET cost = spending.cost + excluded.cost, tokens = spending.tokens + excluded.tokens"
+    )
 )
 # The names of the rows that make up some totals, given `by_kind`.
 COUNTED = " UNION ALL ".join(
@@ -112,9 +115,11 @@ COUNTED = " UNION ALL ".join(
         " WHERE person = (SELECT person FROM accounts WHERE scope = :scope)",
     ]
 )
-_TOTALS = text(
-    "SELECT day, account, cost, tokens, allowances, warned FROM spending"
-    f" WHERE day = :day AND account IN ({COUNTED})"
+_TOTALS = Prepared(
+    text(
+        "SELECT day, account, cost, tokens, allowances, warned FROM spending"
+        f" WHERE day = :day AND account IN ({COUNTED})"
+    )
 )
 
 
@@ -146,12 +151,12 @@ def by_kind(wanted: Sequence[str]) -> dict[str, str | int]:
 
 
 def add_call(db: Connection, call: CallRecord) -> int:
-    return int(db.execute(_RECORD, msgspec.structs.asdict(call)).scalar_one())
+    return int(_RECORD.scalar(db, **msgspec.structs.asdict(call)))
 
 
 def add(db: Connection, day: str, counted_in: Sequence[str], amount: Amount) -> None:
     amounts = {"day": day, "cost": float(amount.dollars), "tokens": amount.tokens}
-    db.execute(_ADD, [amounts | {"account": account} for account in counted_in])
+    _ADD.run_each(db, [amounts | {"account": account} for account in counted_in])
 
 
 def totals(db: Connection, day: str, wanted: Sequence[str]) -> list[Total]:
@@ -185,7 +190,7 @@ def _marked(db: Connection, total: Total) -> Total:
 
 
 def _rows(db: Connection, day: str, wanted: Sequence[str]) -> list[Total]:
-    return [Total(*row) for row in db.execute(_TOTALS, by_kind(wanted) | {"day": day})]
+    return [Total(*row) for row in _TOTALS.all(db, day=day, **by_kind(wanted))]
 
 
 def _merged(day: str, account: str, rows: Sequence[Total]) -> Total:

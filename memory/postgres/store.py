@@ -11,7 +11,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.resources import files
-from typing import Self, TypeVar
+from typing import Concatenate, ParamSpec, Self, TypeVar
 
 import msgspec
 import psycopg
@@ -29,6 +29,7 @@ from memory.store import Store
 from memory.writer import Work, WriteResult
 
 log = logging.getLogger(__name__)
+P = ParamSpec("P")
 T = TypeVar("T")
 OUTAGE_TIMEOUT = 20  # seconds of an outage during which work waits; after that it fails at once
 RETRY_PAUSE = 0.25
@@ -63,6 +64,11 @@ class PostgresStore(Store):
             store.close()
             raise
         return store
+
+    async def peek(
+        self, function: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        return await self.read(function, *args, **kwargs)
 
     async def scrub(self, timeout: float | None = None) -> bool:
         await self.write(scrub_log.request)

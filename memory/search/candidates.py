@@ -8,6 +8,7 @@ from itertools import combinations
 from msgspec.structs import replace
 from sqlalchemy import Connection, bindparam, select
 
+from memory.prepared import Prepared
 from memory.search import words
 from memory.search.documents import IN_PARTITION, documents, messages, partition_of
 from memory.search.periods import DAY
@@ -19,7 +20,7 @@ HURRIED_DEPTH = 200
 NAME_WEIGHT = 0.2  # a sender's name in a text is mostly a greeting
 SHARES = {0: 1, -1: 0.5, -2: 0.25, 1: 0.25, 2: 0.15}  # of a message's score and its neighbours', by offset
 
-_ANY_OUT_OF_VIEW = (
+_ANY_OUT_OF_VIEW = Prepared(
     select(documents.c.key)
     .join_from(documents, messages, messages.c.id == documents.c.item)
     .where(IN_PARTITION, (messages.c.session != bindparam("session")) | (messages.c.id < bindparam("first")))
@@ -28,7 +29,7 @@ _ANY_OUT_OF_VIEW = (
 
 
 def any_out_of_view(db: Connection, scope: int, only: Filter) -> bool:
-    return bool(db.scalar(_ANY_OUT_OF_VIEW, {"partition": partition_of("message", scope)} | only.parameters))
+    return bool(_ANY_OUT_OF_VIEW.scalar(db, partition=partition_of("message", scope), **only.parameters))
 
 
 def senders_named(db: Connection, scopes: Mapping[int, range], query: Query) -> set[str]:

@@ -23,6 +23,7 @@ from sqlalchemy import (
     table,
 )
 
+from memory.prepared import Prepared
 from memory.schema import Id, metadata
 
 Kind = Literal["fact", "skill", "message"]
@@ -60,8 +61,10 @@ messages = table(
 IN_PARTITION = documents.c.key.between(
     bindparam("partition", type_=Id), bindparam("partition", type_=Id) + (PARTITION_SIZE - 1)
 )
-_ENDS = select(
-    *(select(end(documents.c.key)).where(IN_PARTITION).scalar_subquery() for end in (func.min, func.max))
+_ENDS = Prepared(
+    select(
+        *(select(end(documents.c.key)).where(IN_PARTITION).scalar_subquery() for end in (func.min, func.max))
+    )
 )
 
 
@@ -72,5 +75,5 @@ def partition_of(kind: Kind, scope: int) -> int:
 
 def extent(db: Connection, partition: int) -> range:
     """From the partition's first key to its last. Removed rows leave gaps."""
-    first, last = db.execute(_ENDS, {"partition": partition}).one()
+    first, last = _ENDS.all(db, partition=partition)[0]
     return range(first, last + 1) if first else range(partition + 1, partition + 1)

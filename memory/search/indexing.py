@@ -5,11 +5,12 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, insert
 
+from memory.prepared import Prepared
 from memory.schema import batches
 from memory.search import word_lists, words
 from memory.search.documents import EMBEDDED_CHARACTERS, Kind, documents, extent, partition_of
 
-_ADD = insert(documents)
+_ADD = Prepared(insert(documents))
 _REMOVE = delete(documents).where(
     documents.c.kind == bindparam("of_kind"), documents.c.item.in_(bindparam("items", expanding=True))
 )
@@ -33,8 +34,8 @@ def add(db: Connection, kind: Kind, scope: int, rows: list[dict[str, Any]]) -> N
     has_lists = db.dialect.name == "sqlite"  # PostgreSQL indexes the rows by itself
     start = max(extent(db, partition).stop, word_lists.last_listed(db, partition) + 1 if has_lists else 0)
     keys = range(start, start + len(rows))
-    db.execute(
-        _ADD, [row | {"key": key, "kind": kind, "scope": scope} for key, row in zip(keys, rows, strict=True)]
+    _ADD.run_each(
+        db, [row | {"key": key, "kind": kind, "scope": scope} for key, row in zip(keys, rows, strict=True)]
     )
     if has_lists:
         word_lists.keep_up(db, partition)

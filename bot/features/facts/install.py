@@ -12,7 +12,7 @@ from memory.knowledge import facts
 
 
 async def pinned_section(app: App, context: TurnContext) -> str:
-    pinned = await app.store.read(facts.pinned, context.audience, app.memory_config)
+    pinned = await app.store.peek(facts.pinned, context.audience, app.memory_config)
     marks = await app.store.read(facts.marks, pinned) if pinned else {}
     titles = {"user": "About the user" if context.direct else "About the people here", "memory": "Your notes"}
     parts = []

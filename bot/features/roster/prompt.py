@@ -38,7 +38,7 @@ class Roster:
             return ""
         is_member = context.person.is_at_least("member")
         present = await self._rooms_of(context.person) if context.direct and is_member else []
-        return await context.store.read(_describe, self.app, context, present)
+        return await context.store.peek(_describe, self.app, context, present)
 
     async def _rooms_of(self, person: Person) -> list[Room]:
         if not (seen := set(await self.app.rights.rooms_of(person))):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from msgspec import Struct
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, bindparam, delete, insert, select
 
 from adapters.markdown import escape_markdown
 from agent import workspace
@@ -23,6 +23,7 @@ from i18n import retold, tr
 from memory import inbox, lanes, transcripts
 from memory.chats import files
 from memory.errors import Outage
+from memory.prepared import Prepared
 from memory.transcripts import Entry
 from memory.turn_kinds import TurnKind
 
@@ -32,10 +33,11 @@ class Spoken(Struct):
 
 
 SPEECH = TurnKind("speech", Spoken, instant=True, unattended=True)
+_MODE = Prepared(select(voice_settings.c.mode).filter_by(scope=bindparam("scope")))
 
 
 def chosen_mode(db: Connection, scope: int) -> str | None:
-    mode: str | None = db.scalar(select(voice_settings.c.mode).where(voice_settings.c.scope == scope))
+    mode: str | None = _MODE.scalar(db, scope=scope)
     return mode
 
 
@@ -58,7 +60,7 @@ class VoiceNotes:
         return bool(runner and runner.channel.sends_voice)
 
     async def mode(self, scope: int) -> str:
-        return await self._app.store.read(chosen_mode, scope) or self._speech.config.replies
+        return await self._app.store.peek(chosen_mode, scope) or self._speech.config.replies
 
     async def follow(self, context: TurnContext, entries: Sequence[Entry]) -> None:
         """The `agent_end` hook."""

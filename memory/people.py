@@ -18,8 +18,7 @@ from memory.schema import Json, fetch, fetch_one, flag, table
 
 Role = Literal["guest", "child", "member", "admin"]
 ROLES: tuple[Role, ...] = ("guest", "child", "member", "admin")
-
-
+_AT_LEAST = {None: (), "guest": ROLES[:1], "child": ROLES[:3], "member": ROLES[:3], "admin": ROLES}
 _ROLE_NAMES = (tr_noop("guest"), tr_noop("child"), tr_noop("member"), tr_noop("admin"))
 
 
@@ -150,17 +149,19 @@ class Person(Struct, frozen=True):
 
     def is_at_least(self, role: Role) -> bool:
         """A child belongs to the household as a member does. What they may use is for `may_use` to say."""
-        standing = "member" if self.is_child else self.role
-        return standing is not None and ROLES.index(standing) >= ROLES.index(role)
+        return role in _AT_LEAST[self.role]
 
     def may_use(self, role: Role, *names: str) -> bool:
         """Whether they may use what needs this role and goes by these names.
 
         Linking must gain nothing: one account's denial holds for all, and each child's account must allow.
         """
-        if not self.is_at_least(role) or any(account.permits(names) is False for account in self.accounts):
+        if not self.is_at_least(role):
             return False
-        if self.is_child and role == "member":
+        for account in self.accounts:
+            if account.permissions and account.permits(names) is False:
+                return False
+        if role == "member" and self.is_child:
             return all(account.permits(names) for account in self.accounts if account.role == "child")
         return True
 

@@ -9,7 +9,7 @@ from agent.models import failures, quirks
 from agent.models.exchange import UNSEEN_IMAGE, Exchange
 from agent.models.failures import Failure
 from agent.models.schemas import fillable
-from agent.models.types import Capabilities, Message, Request
+from agent.models.types import Capabilities, Message, Request, ToolSpec
 
 REMEMBERED = 10_000
 NEAREST_EFFORT = {"none": "low", "max": "high", "xhigh": "high"}  # any other gives way to the model's own
@@ -34,6 +34,7 @@ class Repairs:
 
     def __init__(self) -> None:
         self._rejected: dict[object, None] = {}
+        self._tools: dict[str, tuple[ToolSpec, ToolSpec]] = {}  # by name: as given, and as sent
 
     def effort(self, wanted: str, known: Set[str], with_tools: bool) -> str:
         """The nearest that the model takes."""
@@ -44,12 +45,18 @@ class Repairs:
         return wanted
 
     def apply(self, request: Request, capabilities: Capabilities, known: Set[str]) -> Request:
-        tools = [fillable(tool) for tool in request.tools] if capabilities.tools else []
+        tools = [self._fillable(tool) for tool in request.tools] if capabilities.tools else []
         request = replace(request, tools=tools, effort=self.effort(request.effort, known, bool(tools)))
         if self._rejected or request.has_images:
             messages = [self._mended(message, capabilities.vision) for message in request.messages]
             request = replace(request, messages=messages)
         return _alternating(request) if quirks.ALTERNATES in known else request
+
+    def _fillable(self, tool: ToolSpec) -> ToolSpec:
+        """Nearly every request has the tools of the last."""
+        if tool.name not in self._tools or self._tools[tool.name][0] is not tool:
+            self._tools[tool.name] = tool, fillable(tool)
+        return self._tools[tool.name][1]
 
     def learn(self, failure: Failure, sent: Request) -> bool:
         """Whether the failure blames something that the next try will leave out."""

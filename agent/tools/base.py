@@ -78,11 +78,11 @@ class Tool:
     declared: ToolSpec | None = None  # for a tool whose schema comes from elsewhere
     short_for: Shorthand | None = None
 
-    @property
+    @cached_property
     def name(self) -> str:
         return self.declared.name if self.declared else self.function.__name__
 
-    @property
+    @cached_property
     def names(self) -> tuple[str, ...]:
         """Those by which a setting can mean this tool."""
         return (self.name, self.short_for.tool) if self.short_for else (self.name,)

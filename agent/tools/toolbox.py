@@ -111,7 +111,9 @@ class Toolbox:
         return [tool for tool in listed if tool.name not in self._disabled]
 
     def _fits(self, tool: Tool, context: TurnContext) -> bool:
-        if not any(map(context.allows, tool.names)) or (tool.when and not tool.when(context)):
+        if context.only_tools is not None and not any(map(context.allows, tool.names)):
+            return False
+        if tool.when and not tool.when(context):
             return False
         audience = context.audience
         if (audience.sealed and tool.keeps_state) or (tool.role == "admin" and not audience.for_admins):

@@ -89,6 +89,6 @@ def _members(db: Connection, app: App, context: TurnContext, present: list[Room]
 
 def _commands(app: App, context: TurnContext) -> str:
     """A room's prompt is the same whoever speaks."""
-    usable = (c for c in app.commands.listed() if not context.direct or c.is_for(context.person))
-    hints = [f"/{command.name} {command.hint}" for command in usable if command.hint]
+    usable = (c for c in app.commands.listed() if c.hint and (not context.direct or c.is_for(context.person)))
+    hints = [f"/{command.name} {command.hint}" for command in usable]
     return f"People can type: {'; '.join(hints)}; /help."

@@ -39,6 +39,7 @@ class Call(Generic[A]):
     name: str
     argument: str  # all that follows the name
     principal: Principal
+    usage: str = ""  # the command's arguments as help shows them, in English
 
     @property
     def person(self) -> Person:
@@ -109,8 +110,10 @@ class Commands(dict[str, Command[A]]):
     async def answer(self, run: Run, incoming: Incoming) -> Reply:
         envelope = incoming.envelope
         name, argument = parse_command(self.secrets.text_of(incoming))
-        call = Call(self._app, run, envelope, name, argument, await run.principal())
-        if not (command := self.get(call.name)):
+        command = self.get(name)
+        usage = command.usage if command else ""
+        call = Call(self._app, run, envelope, name, argument, await run.principal(), usage)
+        if not command:
             return await self._answer_unknown(call)
         if command.role and not call.person.is_at_least(command.role):
             role = role_name(role_to_ask_for(command.role))

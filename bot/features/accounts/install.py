@@ -10,6 +10,7 @@ from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
 from bot.features.accounts import service
+from bot.features.accounts.service import is_open_offer, unlink
 from bot.features.limits import service as limits
 from bot.gateway.turns import Reply
 from i18n import tr, tr_noop
@@ -95,9 +96,9 @@ def install(app: App) -> None:
     add(
         "unlink",
         tr_noop("Take this account out of your linked ones"),
-        service.unlink,
+        unlink,
         role=None,
         private=True,
     )
-    add = partial(add, role=None, immediate=True, admission_check=service.is_open_offer)
+    add = partial(add, role=None, immediate=True, admission_check=is_open_offer)
     add("link", tr_noop("Join your accounts on several platforms"), link, usage=tr_noop("[CODE]"))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from bot.app import App
 from bot.commands import FOR_ADMINS
-from bot.features.app import commands
+from bot.features.app.commands import invite, sign_in
 from bot.web.mounts import mounts
 from i18n import tr_noop
 
@@ -21,11 +21,11 @@ def _load(app: App) -> "Handler":
 
 def install(app: App) -> None:
     add = partial(app.commands.add, immediate=True, private=True)
-    add("app", tr_noop("Get a link that signs you in to the web app"), commands.sign_in, role="child")
+    add("app", tr_noop("Get a link that signs you in to the web app"), sign_in, role="child")
     add(
         "invite",
         tr_noop("Invite someone to the web app"),
-        commands.invite,
+        invite,
         usage=tr_noop("NAME [ROLE]"),
         **FOR_ADMINS,
     )

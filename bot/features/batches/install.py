@@ -1,8 +1,8 @@
 from functools import partial
 
 from bot.app import App
-from bot.features.batches import service
+from bot.features.batches.turns import BATCH, answer
 
 
 def install(app: App) -> None:
-    app.handlers.add(service.BATCH, partial(service.answer, app))
+    app.handlers.add(BATCH, partial(answer, app))

@@ -12,15 +12,12 @@ from msgspec import Struct
 from sqlalchemy import Connection, Row
 
 from agent import prompt
-from agent.conversation import Profile
 from bot.app import App
 from bot.errors import UserError
-from bot.gateway.turns import Reply, Run
+from bot.features.batches.turns import BATCH, SOURCE, BatchPrompt
 from memory import inbox, lanes, sessions, text_files, transcripts
-from memory.scopes import OPERATOR, Audience
-from memory.turn_kinds import TurnKind
+from memory.scopes import OPERATOR
 
-SOURCE = "batch"
 MAX_BYTES = 100 << 20
 
 
@@ -33,15 +30,6 @@ class BatchItem(Struct, frozen=True):
     id: str | int
     prompt: str
     key: str  # the same in every run, wherever in the file its line moves
-
-
-class BatchPrompt(Struct):
-    prompt: str
-    model: str
-    tools: tuple[str, ...] | None
-
-
-BATCH = TurnKind(SOURCE, BatchPrompt)
 
 
 def read_items(path: Path, longest: int) -> list[BatchItem]:
@@ -72,13 +60,6 @@ def read_items(path: Path, longest: int) -> list[BatchItem]:
             BatchItem(number if line.id is None else line.id, line.prompt, f"{digest}.{seen[digest]}")
         )
     return items
-
-
-async def answer(app: App, run: Run, task: BatchPrompt) -> Reply:
-    run.wait = None  # an outage is not waited out: running the batch again retries what failed
-    run.audience = Audience(run.turn.scope, sealed=True)  # no memory, as trajectories are given to others
-    profile = Profile(model=task.model, tools=task.tools, recall=False, searchable=False)
-    return await app.responder.answer_prompt(run, task.prompt, profile, purpose=SOURCE)
 
 
 class Batch:

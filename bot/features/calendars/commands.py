@@ -11,11 +11,9 @@ from bot.features.calendars import reminding, service, times
 from bot.features.calendars.service import Calendars
 from bot.features.jobs import service as jobs
 from bot.gateway.turns import Reply
-from i18n import tr, tr_noop
+from i18n import tr
 from i18n.answers import yes_or_no
 from scheduler import phrases
-
-USAGE = tr_noop("[DAY | remind 15m|off | busy on|off | default NAME]")
 
 
 async def calendar(call: Call[App]) -> Reply:
@@ -30,7 +28,7 @@ async def calendar(call: Call[App]) -> Reply:
         return Reply(tr("New events go to {calendar}.", calendar=escape_markdown(chosen.name)))
     minutes = _minutes(f"{value} {number}".strip(), call.person.locale) if action == "remind" else None
     if action in ("busy", "default", "remind") and minutes is None:
-        raise UserError(tr("Write it like this: {usage}", usage=f"`/calendar {tr(USAGE)}`"))
+        raise UserError(tr("Write it like this: {usage}", usage=f"`/calendar {tr(call.usage)}`"))
     await app.get(Calendars).connected(actor)
     zone = await jobs.dialogue_in(call).known_zone()
     if minutes is not None:

@@ -1,6 +1,6 @@
 from bot.app import App
-from bot.features.calendars import commands
 from bot.features.calendars.changing import ChangingTools
+from bot.features.calendars.commands import calendar
 from bot.features.calendars.connector import CalendarConnector
 from bot.features.calendars.reminding import Reminders
 from bot.features.calendars.service import Calendars
@@ -23,5 +23,9 @@ def install(app: App) -> None:
     app.events.erase.listen(reminders.forget)
     app.events.close.listen(calendars.close)
     app.commands.add(
-        "calendar", tr_noop("Show your calendar"), commands.calendar, usage=commands.USAGE, overtakes=True
+        "calendar",
+        tr_noop("Show your calendar"),
+        calendar,
+        usage=tr_noop("[DAY | remind 15m|off | busy on|off | default NAME]"),
+        overtakes=True,
     )

@@ -1,7 +1,7 @@
 """Declares the commands that every chat has."""
 
 from bot.app import App
-from bot.features.chat import commands
+from bot.features.chat.commands import list_sessions, new_session, queue, resume, retry, stop, undo
 from bot.features.chat.help import show_help
 from i18n import tr_noop
 
@@ -13,27 +13,26 @@ def install(app: App) -> None:
     add(
         "new",
         tr_noop("Start a new session; nothing is deleted"),
-        commands.new_session,
+        new_session,
         role="child",
         in_order=True,
     )
-    add("stop", tr_noop("Stop the running turn"), commands.stop, role="guest", immediate=True)
-    add("undo", tr_noop("Take back the last exchange"), commands.undo, role="guest", in_order=True)
-    add("retry", tr_noop("Answer your last message again"), commands.retry, role="guest", in_order=True)
-    add("sessions", tr_noop("List this chat's sessions"), commands.list_sessions, role="guest")
+    add("stop", tr_noop("Stop the running turn"), stop, role="guest", immediate=True)
+    add("undo", tr_noop("Take back the last exchange"), undo, role="guest", in_order=True)
+    add("retry", tr_noop("Answer your last message again"), retry, role="guest", in_order=True)
+    add("sessions", tr_noop("List this chat's sessions"), list_sessions, role="guest")
     add(
         "resume",
         tr_noop("Go back to an earlier session"),
-        commands.resume,
+        resume,
         usage=tr_noop("[NUMBER]"),
         role="child",
         in_order=True,
     )
-    modes = f"[{'|'.join(commands.BUSY_MODES)}]"
     add(
         "queue",
         tr_noop("Choose what a message does while I work"),
-        commands.queue,
-        usage=modes,
+        queue,
+        usage="[steer|queue|interrupt]",
         immediate=True,
     )

@@ -11,11 +11,10 @@ from bot.features.connections import service
 from bot.features.connections.service import Connections, Connector, Draft
 from bot.gateway import addressing
 from bot.gateway.turns import Reply
-from i18n import tr, tr_noop
+from i18n import tr
 from memory.errors import Refusal
 from memory.rooms import Room
 
-MANAGING = tr_noop("[remove|renew NUMBER | lend|unlend NUMBER [ROOM]]")
 WRAPPED = re.compile(r"`(.+)`|\|\|(.+)\|\|", re.S)  # as code, or as a spoiler
 
 
@@ -76,7 +75,7 @@ async def manage(call: Call[App]) -> str | Reply:
         case "unlend":
             lent = await _room(call, where) if where else call.room
             return Reply.written(lambda db: service.unlend(db, actor, wanted, lent))
-    raise UserError(tr("Write it like this: {usage}", usage=f"`/connections {tr(MANAGING)}`"))
+    raise UserError(tr("Write it like this: {usage}", usage=f"`/connections {tr(call.usage)}`"))
 
 
 async def _ask(call: Call[App], connector: Connector, draft: Draft) -> Reply:
@@ -96,7 +95,7 @@ async def _room(call: Call[App], name: str) -> Room:
 def _listing(db: Connection, call: Call[App]) -> str:
     if not (lines := [service.described(db, one) for one in service.own(db, call.principal)]):
         return tr("You have no connections. /connect adds one.")
-    return f"{bullets(lines)}\n\n`/connections {tr(MANAGING)}`"
+    return f"{bullets(lines)}\n\n`/connections {tr(call.usage)}`"
 
 
 def _help(known: Connections) -> str:

@@ -7,7 +7,8 @@ from agent.agent import Notes
 from agent.context import TurnContext
 from agent.tools.toolbox import is_cue
 from bot.app import App
-from bot.features.connections import commands, service
+from bot.features.connections import service
+from bot.features.connections.commands import connect, holds_secret, manage
 from bot.features.connections.keys import KeyConnector
 from bot.features.connections.service import Connections
 from i18n import tr_noop
@@ -50,14 +51,14 @@ def install(app: App) -> None:
     app.commands.add(
         "connect",
         tr_noop("Connect your calendar, mail or another account"),
-        commands.connect,
-        holds_secret=partial(commands.holds_secret, known),
+        connect,
+        holds_secret=partial(holds_secret, known),
     )
     app.commands.add(
         "connections",
         tr_noop("List, lend and remove your connections"),
-        commands.manage,
-        usage=commands.MANAGING,
+        manage,
+        usage=tr_noop("[remove|renew NUMBER | lend|unlend NUMBER [ROOM]]"),
         private=True,
         overtakes=True,
     )

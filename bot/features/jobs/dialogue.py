@@ -14,13 +14,13 @@ from memory import people
 from memory.chats.questions import Question
 from memory.people import Person
 from scheduler import phrases
-from scheduler.phrases import Found, NotASchedule, UnclearTime
+from scheduler.phrases import find
 from scheduler.zones import ScheduleError, ZoneNeeded, find_zone
 
 MOST_QUESTIONS = 3
 WHEN_QUESTION = tr_noop("When should I remind you?")
 ZONE_QUESTION = tr_noop("Which time zone are you in? Name it or its city, such as Europe/Berlin or New York.")
-Reader = Callable[[str, float, str], Found]  # given a zone, the present and a locale
+Reader = Callable[[str, float, str], "phrases.Found"]  # given a zone, the present and a locale
 
 
 @dataclass
@@ -52,18 +52,18 @@ class Dialogue:
         return answer
 
     async def when(
-        self, read: Reader, read_answer: Callable[[str, str, float, str], Found] = phrases.find
-    ) -> Found:
+        self, read: Reader, read_answer: Callable[[str, str, float, str], phrases.Found] = find
+    ) -> phrases.Found:
         """`read_answer` reads an answer that gives the whole time anew."""
         for asked in range(MOST_QUESTIONS + 1):
             try:
                 return await self._in_their_zone(read)
             except ZoneNeeded:
                 raise
-            except UnclearTime as unclear:
+            except phrases.UnclearTime as unclear:
                 question = escape_markdown(str(unclear))
-                reader: Callable[[str, str, float, str], Found] = partial(phrases.answered, unclear)
-            except NotASchedule:
+                reader: Callable[[str, str, float, str], phrases.Found] = partial(phrases.answered, unclear)
+            except phrases.NotASchedule:
                 if asked:
                     break
                 if not self.insists:
@@ -98,7 +98,7 @@ class Dialogue:
             tr("Nothing was scheduled, because I know no time zone {answer}.", answer=f"{answer!r:.80}")
         )
 
-    async def _in_their_zone(self, read: Reader) -> Found:
+    async def _in_their_zone(self, read: Reader) -> phrases.Found:
         with suppress(ZoneNeeded):
             return read(self.zone, time.time(), self.person.locale)
         return read(await self.ask_zone(), time.time(), self.person.locale)

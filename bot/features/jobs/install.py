@@ -3,12 +3,14 @@ from collections.abc import Sequence
 from functools import partial
 
 from bot.app import App
-from bot.features.jobs import commands, running, tools
+from bot.features.jobs import tools
 from bot.features.jobs.built_in import BUILT_IN
+from bot.features.jobs.commands import manage
 from bot.features.jobs.kinds import JobKinds
 from bot.features.jobs.reminders.commands import answer, remind
 from bot.features.jobs.reminders.erasure import tell_of_erasure
 from bot.features.jobs.reminders.tools import reminder_tools
+from bot.features.jobs.running import run_job, send_notice
 from bot.services import Runs, Service
 from i18n import tr_noop
 from memory.work import jobs
@@ -37,9 +39,9 @@ def install(app: App) -> None:
     app.provide(JobKinds, JobKinds(BUILT_IN))
     app.services += [Service(run_timetable, Runs.ALSO_IN_CHAT), Service(remove_finished, every=DAY)]
     app.events.foreign_write.listen(timetable.look_again)
-    app.handlers.add(JOB, partial(running.run_job, app))
-    app.handlers.add(REMINDER, partial(running.run_job, app))
-    app.handlers.add(NOTICE, running.send_notice)
+    app.handlers.add(JOB, partial(run_job, app))
+    app.handlers.add(REMINDER, partial(run_job, app))
+    app.handlers.add(NOTICE, send_notice)
     app.agent.toolbox.add(*reminder_tools(app), *tools.job_tools(app))
     app.commands.add("remind", tr_noop("Set a reminder"), remind, usage=tr_noop("WHEN TEXT"), role="child")
     app.commands.add(
@@ -52,7 +54,7 @@ def install(app: App) -> None:
     app.commands.add(
         "jobs",
         tr_noop("List and manage scheduled jobs"),
-        commands.manage,
+        manage,
         usage=usage,
         role="child",
         immediate=True,

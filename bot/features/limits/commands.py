@@ -11,14 +11,11 @@ from bot.commands import Call, bullets
 from bot.errors import UserError
 from bot.features.limits import oversight, permissions, rules
 from bot.gateway.turns import Reply
-from i18n import tr, tr_noop
+from i18n import tr
 from i18n.formats import day_in_words
 from memory import provenance
 from memory.people import Person
 
-RULES_USAGE = tr_noop("[add TEXT|remove NUMBER]")
-TOOLS_USAGE = tr_noop("PERSON [allow NAMES|deny NAMES|reset]")
-OVERSIGHT_USAGE = tr_noop("PERSON [on|off|read [PAGE]]")
 LONGEST_SHOWN = 2000
 
 
@@ -34,12 +31,12 @@ async def house_rules(call: Call[App]) -> str | Reply:
             return Reply.written(lambda db: rules.add(db, actor, text))
         case [action, number] if action.lower() == "remove" and re.fullmatch(r"[0-9]{1,9}", number):
             return Reply.written(lambda db: rules.remove(db, actor, int(number)))
-    raise UserError(tr("Write `{command}`.", command=f"/rules {tr(RULES_USAGE)}"))
+    raise UserError(tr("Write `{command}`.", command=f"/rules {tr(call.usage)}"))
 
 
 async def tools(call: Call[App]) -> str | Reply:
     if not (said := re.fullmatch(r"(?is)(.+?)(?:\s(allow|deny|reset)(\s.*)?)?", call.argument)):
-        write = tr("Write `{command}`.", command=f"/tools {tr(TOOLS_USAGE)}")
+        write = tr("Write `{command}`.", command=f"/tools {tr(call.usage)}")
         raise UserError(f"{write} {permissions.groups_in_words()}")
     who, action, names = said.groups("")
 
@@ -54,7 +51,7 @@ async def tools(call: Call[App]) -> str | Reply:
 
 async def oversee(call: Call[App]) -> Reply:
     if not (said := re.fullmatch(r"(?is)(.+?)(?:\s(on|off|read)(?:\s([1-9][0-9]{0,5}))?)?", call.argument)):
-        raise UserError(tr("Write `{command}`.", command=f"/oversight {tr(OVERSIGHT_USAGE)}"))
+        raise UserError(tr("Write `{command}`.", command=f"/oversight {tr(call.usage)}"))
     who, action, page = said[1], (said[2] or "").lower(), int(said[3] or 1)
 
     def answer(db: Connection) -> str:

@@ -1,6 +1,7 @@
 from bot.app import App
 from bot.commands import FOR_ADMINS
-from bot.features.limits import commands, rules
+from bot.features.limits import rules
+from bot.features.limits.commands import house_rules, oversee, tools
 from i18n import tr_noop
 
 
@@ -11,13 +12,13 @@ def install(app: App) -> None:
     add(
         "rules",
         about,
-        commands.house_rules,
-        usage=commands.RULES_USAGE,
+        house_rules,
+        usage=tr_noop("[add TEXT|remove NUMBER]"),
         role="child",
         immediate=True,
         private=True,
     )
     about = tr_noop("Allow a child more tools, or take some from anyone")
-    add("tools", about, commands.tools, usage=commands.TOOLS_USAGE, **FOR_ADMINS)
+    add("tools", about, tools, usage=tr_noop("PERSON [allow NAMES|deny NAMES|reset]"), **FOR_ADMINS)
     about = tr_noop("Read what a child writes, once they are told")
-    add("oversight", about, commands.oversee, usage=commands.OVERSIGHT_USAGE, **FOR_ADMINS)
+    add("oversight", about, oversee, usage=tr_noop("PERSON [on|off|read [PAGE]]"), **FOR_ADMINS)

@@ -20,7 +20,6 @@ from bot.gateway.turns import Reply
 from i18n import english, tr, tr_noop
 from memory.chats.questions import Question
 
-USAGE = tr_noop("[NAME] [add|done|undo ITEM]")
 HELP = tr_noop(
     "After `/list NAME`, write `add ITEM`, `done ITEM`, `undo ITEM`, `assign ITEM to "
     "PERSON`, `due ITEM on DAY`, `rename NAME`, `share ROOM`, `share household`, `create`, "

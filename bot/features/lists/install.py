@@ -1,7 +1,7 @@
 from bot.app import App
 from bot.features.jobs.service import every_night
-from bot.features.lists import commands
 from bot.features.lists.checking import check_todos
+from bot.features.lists.commands import manage
 from bot.features.lists.tools import ListTools
 from i18n import tr_noop
 from scheduler import nightly
@@ -14,8 +14,8 @@ def install(app: App) -> None:
     app.commands.add(
         "list",
         tr_noop("Show or change lists"),
-        commands.manage,
+        manage,
         role=None,
-        usage=commands.USAGE,
+        usage=tr_noop("[NAME] [add|done|undo ITEM]"),
         overtakes=True,
     )

@@ -3,7 +3,7 @@
 from functools import partial
 
 from bot.app import App
-from bot.features.people import commands
+from bot.features.people.commands import block, claim, list_people, pair, reload, set_role, show_audit
 from i18n import tr_noop
 from memory.identity import admin_codes
 
@@ -13,19 +13,19 @@ def install(app: App) -> None:
     add(
         "pair",
         tr_noop("Admit a stranger by their code, or list the codes"),
-        commands.pair,
+        pair,
         usage=tr_noop("[CODE [ROLE]]"),
     )
-    add("people", tr_noop("List people and their roles"), commands.list_people, usage=tr_noop("[NAME]"))
+    add("people", tr_noop("List people and their roles"), list_people, usage=tr_noop("[NAME]"))
     add(
         "role",
         tr_noop("Give someone a role"),
-        commands.set_role,
+        set_role,
         usage=tr_noop("PERSON admin|member|child|guest|none"),
     )
-    add("block", tr_noop("Ignore someone everywhere"), commands.block, usage=tr_noop("PERSON"))
-    add("unblock", tr_noop("Stop ignoring someone"), commands.block, usage=tr_noop("PERSON"))
-    add("reload", tr_noop("Read access lists, context files and skills again"), commands.reload)
-    add("audit", tr_noop("Show the latest admin actions"), commands.show_audit)
+    add("block", tr_noop("Ignore someone everywhere"), block, usage=tr_noop("PERSON"))
+    add("unblock", tr_noop("Stop ignoring someone"), block, usage=tr_noop("PERSON"))
+    add("reload", tr_noop("Read access lists, context files and skills again"), reload)
+    add("audit", tr_noop("Show the latest admin actions"), show_audit)
     add = partial(app.commands.add, role=None, immediate=True, admission_check=admin_codes.is_open)
-    add("claim", tr_noop("Enter the code that set-up printed"), commands.claim, usage=tr_noop("CODE"))
+    add("claim", tr_noop("Enter the code that set-up printed"), claim, usage=tr_noop("CODE"))

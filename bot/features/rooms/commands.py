@@ -16,7 +16,6 @@ from memory.identity.waiting_rooms import WaitingRoom
 from memory.rooms import Room
 
 SWITCHES = {"mention": "mention_only", "shared": "shared", "recording": "recording"}
-USAGE = tr_noop("[allow|deny|mention on/off|shared on/off|recording on/off] [ADDRESS]")
 NOT_WAITING = tr_noop("That room no longer waits. Mention me there again, or send `/room allow` there.")
 # By switch: the question, and the labels of yes and no.
 QUESTIONS = {
@@ -56,7 +55,7 @@ async def room(call: Call[App]) -> str | Reply:
             return _changing(call, address, {"allowed": decision == "allow"})
         case [switch, "on" | "off" as state] if switch in SWITCHES:
             return _changing(call, address, {SWITCHES[switch]: state == "on"})
-    raise UserError(tr("Write `{command}`.", command=f"/room {tr(USAGE)}"))
+    raise UserError(tr("Write `{command}`.", command=f"/room {tr(call.usage)}"))
 
 
 def _address(db: Connection, word: str) -> Address:

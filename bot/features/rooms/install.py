@@ -1,5 +1,5 @@
 from bot.app import App
-from bot.features.rooms import commands
+from bot.features.rooms.commands import room
 from bot.features.rooms.tools import read_room_tool
 from i18n import tr_noop
 
@@ -9,9 +9,9 @@ def install(app: App) -> None:
     app.commands.add(
         "room",
         tr_noop("Show or change a room's settings"),
-        commands.room,
+        room,
         role="admin",
         immediate=True,
-        usage=commands.USAGE,
+        usage=tr_noop("[allow|deny|mention on/off|shared on/off|recording on/off] [ADDRESS]"),
         hint="recording on keeps all of a group's talk",
     )

@@ -11,7 +11,6 @@ from bot.gateway import addressing
 from bot.gateway.turns import Reply
 from i18n import tr, tr_noop
 
-USAGE = tr_noop("[NICKNAME = PEOPLE|forget NICKNAME]")
 HOW = tr_noop(
     "Write it like `/nickname my husband = Ben`, `/nickname the kids = Mia, Leo` or `/nickname forget Gran`."
 )

@@ -1,5 +1,5 @@
 from bot.app import App
-from bot.features.roster import commands
+from bot.features.roster.commands import nickname
 from bot.features.roster.prompt import Roster
 from bot.features.roster.tools import nickname_tool
 from i18n import tr_noop
@@ -11,7 +11,7 @@ def install(app: App) -> None:
     app.commands.add(
         "nickname",
         tr_noop("Say what you call somebody"),
-        commands.nickname,
-        usage=commands.USAGE,
+        nickname,
+        usage=tr_noop("[NICKNAME = PEOPLE|forget NICKNAME]"),
         role="child",
     )

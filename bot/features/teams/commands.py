@@ -25,7 +25,6 @@ TITLES = {
     Worker: tr_noop("Workers"),
     Recipe: tr_noop("Recipes"),
 }
-TASKS_USAGE = tr_noop("[ID | answer ID TEXT | drop ID]")
 TASKS_ARGUMENT = re.compile(r"(answer|drop|)\s*#?([0-9]{1,18})(?:[:\s]+(.*))?", re.S | re.I)
 
 
@@ -91,7 +90,7 @@ async def tasks(call: Call[App]) -> str | Reply:
             "The board is empty."
         )
     if not (parts := TASKS_ARGUMENT.fullmatch(call.argument)):
-        raise UserError(tr("Write /tasks `{usage}`.", usage=tr(TASKS_USAGE)))
+        raise UserError(tr("Write /tasks `{usage}`.", usage=tr(call.usage)))
     number = int(parts[2])
     match parts[1].lower():
         case "drop":

@@ -5,6 +5,7 @@ from agent.agent import Stability
 from bot.app import App
 from bot.features.jobs.service import Reviewer
 from bot.features.teams import commands, files, knowledge, tasks
+from bot.features.teams.commands import redo
 from bot.features.teams.team import Team, TeamsConfig
 from bot.features.teams.tools import team_tools
 from bot.services import Runs, Service
@@ -21,7 +22,7 @@ def install(app: App) -> None:
     # A job can ask for a person's review even in a home that has no team.
     reviewer: Reviewer = team
     app.provide(Reviewer, reviewer)
-    add("redo", tr_noop("Send a result back"), commands.redo, usage="FEEDBACK", immediate=True, hidden=True)
+    add("redo", tr_noop("Send a result back"), redo, usage="FEEDBACK", immediate=True, hidden=True)
     if not any((app.home / folder).is_dir() for folder in FOLDERS):
         return
 
@@ -58,4 +59,10 @@ def install(app: App) -> None:
         usage=tr_noop("NAME [REQUEST]"),
         in_order=True,
     )
-    add("tasks", tr_noop("Show the task board"), commands.tasks, usage=commands.TASKS_USAGE, immediate=True)
+    add(
+        "tasks",
+        tr_noop("Show the task board"),
+        commands.tasks,
+        usage=tr_noop("[ID | answer ID TEXT | drop ID]"),
+        immediate=True,
+    )

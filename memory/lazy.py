@@ -1,0 +1,57 @@
+"""Imports that wait for their first use, so that a start loads only what every turn needs.
+
+    with lazy_imports():
+        from bot.features.lists import service
+        from bot.features.lists.commands import manage
+
+Each name stands in for a module, a function or a class, which is loaded when it is called or asked for an
+attribute. For anything else, such as a constant or an `except` clause, go through the module:
+`except service.ListError`. An annotation that does so is quoted. `tests/test_footprint.py` checks each use.
+"""
+
+import builtins
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+_swapping = threading.Lock()
+
+
+class Lazy:
+    """What `from module import name` gives."""
+
+    __slots__ = ("__module", "__name")
+
+    def __init__(self, module: str, name: str) -> None:
+        self.__module, self.__name = module, name
+
+    def __call__(self, /, *arguments: Any, **options: Any) -> Any:
+        return self.__load()(*arguments, **options)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.__load(), name)
+
+    def __load(self) -> Any:
+        return getattr(__import__(self.__module, fromlist=[self.__name]), self.__name)
+
+
+@contextmanager
+def lazy_imports() -> Iterator[None]:
+    """Around statements of the form `from module import name`, with the module's full name."""
+    with _swapping:
+        usual = builtins.__import__
+        builtins.__import__ = partial(_stand_ins, usual, threading.get_ident())
+        try:
+            yield
+        finally:
+            builtins.__import__ = usual
+
+
+def _stand_ins(usual: Any, thread: int, module: str, *rest: Any, **options: Any) -> Any:
+    if threading.get_ident() != thread:
+        return usual(module, *rest, **options)
+    names: Sequence[str] = rest[2]
+    return SimpleNamespace(**{name: Lazy(module, name) for name in names})

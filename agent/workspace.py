@@ -17,8 +17,11 @@ from typing import BinaryIO
 
 from agent.shares.disk import room_for
 from agent.shares.space import NoRoom
-from agent.shares.tree import size_of
 from agent.tools.base import ToolError
+from memory.lazy import lazy_imports
+
+with lazy_imports():
+    from agent.shares.tree import size_of
 
 MOUNT = "/workspace"  # where commands see the workspace, on backends that can move it
 UNSEARCHED = (".git", ".venv", "node_modules", "__pycache__", ".cache", ".local", ".results")

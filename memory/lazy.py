@@ -10,10 +10,10 @@ attribute. For anything else, such as a constant or an `except` clause, go throu
 """
 
 import builtins
+import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -41,17 +41,18 @@ class Lazy:
 @contextmanager
 def lazy_imports() -> Iterator[None]:
     """Around statements of the form `from module import name`, with the module's full name."""
+    importer = sys._getframe(2).f_globals
+
+    def stand_in(
+        name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+    ) -> Any:
+        if globals is importer and fromlist:  # other threads may import meanwhile
+            return SimpleNamespace(**{one: Lazy(name, one) for one in fromlist})
+        return usual(name, globals, locals, fromlist, level)
+
     with _swapping:
-        usual = builtins.__import__
-        builtins.__import__ = partial(_stand_ins, usual, threading.get_ident())
+        usual, builtins.__import__ = builtins.__import__, stand_in
         try:
             yield
         finally:
             builtins.__import__ = usual
-
-
-def _stand_ins(usual: Any, thread: int, module: str, *rest: Any, **options: Any) -> Any:
-    if threading.get_ident() != thread:
-        return usual(module, *rest, **options)
-    names: Sequence[str] = rest[2]
-    return SimpleNamespace(**{name: Lazy(module, name) for name in names})

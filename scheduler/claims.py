@@ -8,12 +8,16 @@ from sqlalchemy import Connection
 
 from i18n import english, speaking
 from memory import inbox, lanes, locales
+from memory.lazy import lazy_imports
 from memory.turn_kinds import TurnKind
 from memory.work import jobs
 from memory.work.jobs import Job
-from scheduler import SOURCE, schedules
+from scheduler import SOURCE
 from scheduler.jobs import LONGEST_BACKLOG, queue_again, queue_due
 from scheduler.zones import ScheduleError, moment_in_words
+
+with lazy_imports():
+    from scheduler import schedules
 
 log = logging.getLogger(__name__)
 BATCH = 100  # in one transaction; the writes of live chats get their turn in between

@@ -9,12 +9,15 @@ from sqlalchemy import Connection
 
 from i18n import tr
 from memory import inbox, lanes
+from memory.lazy import lazy_imports
 from memory.turn_kinds import TurnKind
 from memory.work import checks, jobs, work_sessions
 from memory.work.jobs import Job, JobRun
-from scheduler import SOURCE, phrases, schedules
-from scheduler.schedules import Schedule
+from scheduler import SOURCE
 from scheduler.zones import ScheduleError
+
+with lazy_imports():
+    from scheduler import phrases, schedules
 
 LONGEST_TEXT = 20_000
 LONGEST_BACKLOG = 2  # one run under way and one waiting
@@ -43,7 +46,9 @@ def add(db: Connection, job: Job, now: float, locale: str = "") -> None:
     jobs.add(db, job)
 
 
-def change(db: Connection, job: Job, now: float, schedule: Schedule | None, text: str = "") -> None:
+def change(
+    db: Connection, job: Job, now: float, schedule: "schedules.Schedule | None", text: str = ""
+) -> None:
     """A new time also starts a job that was paused or has run."""
     _check(text)
     values: dict[str, object] = {"text": text, "typed": False} if text else {}

@@ -9,12 +9,15 @@ from contextlib import suppress
 from sqlalchemy import Connection
 
 from memory import inbox
+from memory.lazy import lazy_imports
 from memory.store import Store
 from memory.work import jobs
-from scheduler import schedules
 from scheduler.claims import claim_due
 from scheduler.config import JobsConfig
 from scheduler.zones import ScheduleError
+
+with lazy_imports():
+    from scheduler import schedules
 
 LONGEST_SLEEP = 60  # a timer stands still while the host is suspended, and does not see the clock being set
 CLOCK_DRIFT = 5  # seconds

@@ -26,10 +26,8 @@ from agent.models.http import Http
 from agent.models.lenient import find_json
 from agent.models.local.chat import EmbeddedModel
 from agent.models.local.children import ModelServer
-from agent.models.messages import Messages
 from agent.models.providers import EMBEDDED, Endpoint, resolve
 from agent.models.repairs import Repairs, lacking, second_try
-from agent.models.responses import Responses
 from agent.models.tokens import most_request_tokens, request_tokens
 from agent.models.types import (
     Capabilities,
@@ -51,8 +49,13 @@ from agent.models.types import (
     TextDelta,
 )
 from i18n import english
+from memory.lazy import lazy_imports
 from memory.scopes import OPERATOR
 from memory.store import Store
+
+with lazy_imports():
+    from agent.models.messages import Messages
+    from agent.models.responses import Responses
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

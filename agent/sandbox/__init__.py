@@ -14,7 +14,6 @@ from msgspec import Struct
 from agent.sandbox import workbench
 from agent.sandbox.backend import Backend, Job, LimitExceeded, SandboxError
 from agent.sandbox.config import SandboxConfig
-from agent.sandbox.disk_guard import DiskGuard
 from agent.sandbox.hosts import ANY_HOST
 from agent.sandbox.memory_guard import MemoryGuard
 from agent.sandbox.output import Output
@@ -22,7 +21,11 @@ from agent.sandbox.running import RunningCommand
 from agent.sandbox.system import without
 from agent.shares.disk import Disk, Share
 from agent.shares.slots import Slots
+from memory.lazy import lazy_imports
 from memory.people import Role
+
+with lazy_imports():
+    from agent.sandbox.disk_guard import DiskGuard
 
 __all__ = ["Backend", "CommandResult", "Job", "Output", "Sandbox", "SandboxConfig", "SandboxError"]
 

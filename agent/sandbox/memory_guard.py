@@ -8,10 +8,13 @@ from collections.abc import AsyncIterator, Hashable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from agent.sandbox import usage
 from agent.sandbox.config import SandboxConfig
 from agent.sandbox.running import RunningCommand, guard_threads
 from agent.shares.slots import Slots
+from memory.lazy import lazy_imports
+
+with lazy_imports():
+    from agent.sandbox import usage
 
 INTERVAL = 0.25
 STARTING_SECONDS = 1.0

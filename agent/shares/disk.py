@@ -10,9 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from agent.shares import tree
 from agent.shares.config import DiskConfig
 from agent.shares.space import MB, NOTHING, DiskUsage, NoRoom, Space, keep_reserve, space_at
+from memory.lazy import lazy_imports
+
+with lazy_imports():
+    from agent.shares import tree
 
 KINDS = ("workspaces", "files")
 EXPORT = "export"  # in a scope's files. It is outside the quota, so that a full workspace can be exported

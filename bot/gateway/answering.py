@@ -23,7 +23,6 @@ from bot.config import ChatConfig
 from bot.errors import UserError
 from bot.events import Event
 from bot.gateway import background, silence
-from bot.gateway.asking import Asker
 from bot.gateway.chat import AgentRouter, TurnChat, stamp
 from bot.gateway.incoming import MESSAGE, envelope_of
 from bot.gateway.overheard import add_overheard
@@ -34,9 +33,13 @@ from memory import inbox, lanes, outbox, sessions
 from memory.identity import connections
 from memory.identity.connections import PersonalConnection
 from memory.inbox import Turn
+from memory.lazy import lazy_imports
 from memory.scopes import OPERATOR
 from memory.sessions import Session
 from memory.transcripts import Detail, Entry
+
+with lazy_imports():
+    from bot.gateway.asking import Asker
 
 PIECE_WAIT = 1.5  # seconds to wait for the next piece of an album or a split paste
 MOST_PIECES = 30

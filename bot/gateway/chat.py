@@ -19,8 +19,6 @@ from agent.tools.base import Approval, ToolError
 from bot import names
 from bot.access import Principal
 from bot.events import Event
-from bot.gateway import addressing, egress
-from bot.gateway.asking import Asker
 from bot.gateway.incoming import SPOKEN, envelope_of
 from bot.gateway.intake import entry_of, marked_text
 from bot.gateway.turns import Run
@@ -30,11 +28,16 @@ from memory import inbox, outbox, people, rooms
 from memory.chats import files, outside, quotes
 from memory.chats.questions import Question
 from memory.inbox import Turn
+from memory.lazy import lazy_imports
 from memory.outbox import OutboxMessage
 from memory.people import Person
 from memory.provenance import Source
 from memory.scopes import Audience
 from memory.transcripts import Entry
+
+with lazy_imports():
+    from bot.gateway import addressing, egress
+    from bot.gateway.asking import Asker
 
 QUOTE_LENGTH = 4000
 

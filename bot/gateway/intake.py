@@ -15,7 +15,6 @@ from agent.tool_calls import storable
 from bot.access import Access
 from bot.config import ChatConfig
 from bot.errors import UserError
-from bot.gateway import numbering
 from bot.gateway.incoming import (
     COMMAND,
     MESSAGE,
@@ -32,11 +31,15 @@ from memory.identity import pairing, waiting_rooms
 from memory.identity.pairing import Pairing
 from memory.identity.waiting_rooms import WaitingRoom
 from memory.inbox import Turn
+from memory.lazy import lazy_imports
 from memory.outbox import OutboxMessage
 from memory.people import Account
 from memory.reasons import Reason
 from memory.rooms import Line, Room
 from memory.transcripts import Detail, Entry
+
+with lazy_imports():
+    from bot.gateway import numbering
 
 log = logging.getLogger(__name__)
 LOCALE = re.compile(r"[a-zA-Z]{2,3}(?:-[a-zA-Z0-9]{2,8}){0,2}")

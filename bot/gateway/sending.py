@@ -16,14 +16,17 @@ from adapters.markdown import parse
 from adapters.page import Page
 from agent.hooks import Hooks
 from bot.config.secrets import Secrets
-from bot.gateway import numbering
 from bot.gateway.channels import ChannelRunner
 from i18n import english, speaking, tr, tr_plural
 from memory import outbox
-from memory.chats import choices
+from memory.lazy import lazy_imports
 from memory.ledger import REPEAT_NOTE
 from memory.outbox import OutboxMessage
 from scheduler.zones import span_in_words
+
+with lazy_imports():
+    from bot.gateway import numbering
+    from memory.chats import choices
 
 log = logging.getLogger(__name__)
 LATE_AFTER = 120  # seconds

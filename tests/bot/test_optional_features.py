@@ -55,7 +55,11 @@ async def test_a_copy_without_the_removable_features_chats_erases_and_serves_the
 
 @pytest.mark.parametrize(
     ("section", "settings", "extra"),
-    [("sandbox", {"backend": "modal"}, "modal"), ("browser", {"enabled": True}, "browser")],
+    [
+        ("sandbox", {"backend": "modal"}, "modal"),
+        ("sandbox", {"backend": "host"}, "uncontained"),
+        ("browser", {"enabled": True}, "browser"),
+    ],
 )
 async def test_a_missing_extra_is_named_at_the_start(house, monkeypatch, section, settings, extra):
     monkeypatch.setattr("bot.extras.find_spec", lambda name: None)

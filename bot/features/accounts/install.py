@@ -9,15 +9,18 @@ from adapters.markdown import escape_markdown
 from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
-from bot.features.accounts import service
-from bot.features.accounts.service import is_open_offer, unlink
-from bot.features.limits import service as limits
 from bot.gateway.turns import Reply
 from i18n import tr, tr_noop
 from memory import people
-from memory.identity import linking
+from memory.lazy import lazy_imports
 from memory.people import role_name
 from scheduler.zones import find_zone, zone_in_words
+
+with lazy_imports():
+    from bot.features.accounts import service
+    from bot.features.accounts.service import is_open_offer, unlink
+    from bot.features.limits import service as limits
+    from memory.identity import linking
 
 
 async def whoami(call: Call[App]) -> str:

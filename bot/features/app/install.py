@@ -5,9 +5,12 @@ from typing import TYPE_CHECKING
 
 from bot.app import App
 from bot.commands import FOR_ADMINS
-from bot.features.app.commands import invite, sign_in
 from bot.web.mounts import mounts
 from i18n import tr_noop
+from memory.lazy import lazy_imports
+
+with lazy_imports():
+    from bot.features.app.commands import invite, sign_in
 
 if TYPE_CHECKING:
     from aiohttp.typedefs import Handler

@@ -10,10 +10,13 @@ from agent.approvals import ALWAYS, DENY, FOR_A_TIME, ONCE, SESSION
 from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
-from bot.features.approvals.service import may_answer, settle
 from bot.gateway.turns import Reply
 from i18n import retold, tr, tr_noop
 from memory.chats import questions
+from memory.lazy import lazy_imports
+
+with lazy_imports():
+    from bot.features.approvals.service import may_answer, settle
 
 GRANTS = {"": ONCE, "once": ONCE, "30m": FOR_A_TIME, "session": SESSION, "always": ALWAYS}
 

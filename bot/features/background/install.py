@@ -2,10 +2,13 @@ from agent.agent import Notes
 from agent.context import TurnContext
 from agent.tools.base import Result, tool
 from bot.app import App
-from bot.features.background import service
 from bot.gateway.incoming import PASSED_ON, Incoming
 from bot.gateway.turns import Reply, Run
 from i18n import tr, tr_noop
+from memory.lazy import lazy_imports
+
+with lazy_imports():
+    from bot.features.background import service
 
 PASSED = tr_noop("I have passed that on to the work in the background.")
 

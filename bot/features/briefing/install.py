@@ -10,7 +10,10 @@ from bot.features.briefing.tools import BriefingTools
 from bot.features.jobs import service as jobs
 from bot.gateway.turns import Reply
 from i18n import tr, tr_noop
-from scheduler import phrases
+from memory.lazy import lazy_imports
+
+with lazy_imports():
+    from scheduler import phrases
 
 AFTER = ("calendars", "jobs", "mail")
 BEFORE_A_PLACE = re.compile(r"^(?:in|for|für|en|à|em|в) ", re.I)

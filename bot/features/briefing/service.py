@@ -12,22 +12,25 @@ from adapters.markdown import escape_markdown
 from bot.access import Principal
 from bot.app import App
 from bot.errors import UserError
-from bot.features.briefing import weather
 from bot.features.briefing.config import WeatherConfig
 from bot.features.calendars.service import CALENDAR, Calendars, wording
 from bot.features.connections.service import Connections, Unreachable
 from bot.features.jobs import service as jobs
 from bot.features.jobs.service import JobKind, Occurrence
-from bot.features.lists import service as lists
 from bot.features.mail.service import MAIL, Mail
 from bot.gateway.turns import Reply
 from i18n import english, tr, tr_noop
 from memory import provenance
 from memory.errors import Outage, Refusal
 from memory.identity.connections import connections
+from memory.lazy import lazy_imports
 from memory.provenance import Source
-from scheduler.phrases import Found
-from scheduler.schedules import Once
+
+with lazy_imports():
+    from bot.features.briefing import weather
+    from bot.features.lists import service as lists
+    from scheduler import schedules
+    from scheduler.phrases import Found
 
 SOURCE_SECONDS = 60
 MOST_MAILS = 8
@@ -133,7 +136,7 @@ async def subscription(
 ) -> Callable[[Connection], str]:
     """The write that saves it. With no place, it keeps that of the briefing that it replaces."""
     schedule = when.schedule
-    if isinstance(schedule, Once):
+    if isinstance(schedule, schedules.Once):
         raise UserError(
             tr("Say how often, as in `/briefing daily 7:00` or `/briefing weekdays 6:30 Lisbon`.")
         )

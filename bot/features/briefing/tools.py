@@ -7,11 +7,15 @@ from functools import partial
 from agent.context import TurnContext
 from agent.tools.base import Result, Tool, ToolError
 from bot.app import App
-from bot.features.briefing import service, weather
+from bot.features.briefing import service
 from bot.features.briefing.config import WeatherConfig
 from bot.features.jobs import service as jobs
 from bot.gateway.chat import actor_of
-from scheduler import phrases
+from memory.lazy import lazy_imports
+
+with lazy_imports():
+    from bot.features.briefing import weather
+    from scheduler import phrases
 
 BRIEFING_CUE = (
     r"brief|every morning|each morning|jeden morgen|cada mañana|las mañanas|chaque matin|les matins"

@@ -12,13 +12,17 @@ from agent import approvals, trust
 from agent.context import TurnContext
 from agent.tools.base import Approval, Result, Tool, ToolError
 from bot.app import App
-from bot.features.calendars import reminding, times, titles, wording
+from bot.features.calendars import reminding, titles
 from bot.features.calendars.events import Create, Edit, Event, Times
 from bot.features.calendars.service import CALENDAR, Calendars, Writable
 from bot.features.jobs.service import Dialogue
 from bot.gateway.chat import actor_of
 from i18n import english, tr
 from memory.chats.questions import Question
+from memory.lazy import lazy_imports
+
+with lazy_imports():
+    from bot.features.calendars import times, wording
 
 CONNECTED: dict[str, Any] = {"when": lambda context: context.has_connection(CALENDAR)}
 LONGEST_TITLE = 300

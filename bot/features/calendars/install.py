@@ -1,6 +1,5 @@
 from bot.app import App
 from bot.features.calendars.changing import ChangingTools
-from bot.features.calendars.commands import calendar
 from bot.features.calendars.connector import CalendarConnector
 from bot.features.calendars.reminding import Reminders
 from bot.features.calendars.service import Calendars
@@ -8,6 +7,10 @@ from bot.features.calendars.tools import CalendarTools
 from bot.features.connections.service import Connections
 from bot.features.jobs.service import JobKinds
 from i18n import tr_noop
+from memory.lazy import lazy_imports
+
+with lazy_imports():
+    from bot.features.calendars.commands import calendar
 
 AFTER = ("connections", "jobs")
 

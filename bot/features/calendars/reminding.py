@@ -10,7 +10,6 @@ from sqlalchemy import Connection
 from agent.approvals import digest
 from bot.access import Principal
 from bot.errors import UserError
-from bot.features.calendars import wording
 from bot.features.calendars.events import Event
 from bot.features.calendars.service import Calendars
 from bot.features.jobs import service as jobs_service
@@ -18,7 +17,11 @@ from bot.features.jobs.service import JobKind, JobKinds, Occurrence
 from bot.gateway.turns import Reply
 from i18n import english, tr
 from memory.identity.connections import PersonalConnection
+from memory.lazy import lazy_imports
 from memory.work import jobs
+
+with lazy_imports():
+    from bot.features.calendars import wording
 
 if TYPE_CHECKING:
     from bot.app import App

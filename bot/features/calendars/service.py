@@ -12,17 +12,20 @@ from sqlalchemy import Connection
 from adapters.markdown import escape_markdown
 from bot.access import Principal
 from bot.errors import UserError
-from bot.features.calendars import wording
 from bot.features.calendars.connector import CALENDAR
 from bot.features.calendars.events import Create, Edit, Event
-from bot.features.calendars.times import midnight
 from bot.features.connections.service import Connections, could_not_read
 from i18n import tr, tr_noop
 from memory.errors import Refusal
 from memory.identity import connections
 from memory.identity.connections import PersonalConnection
+from memory.lazy import lazy_imports
 from memory.provenance import Source
 from memory.store import Store
+
+with lazy_imports():
+    from bot.features.calendars import wording
+    from bot.features.calendars.times import midnight
 
 if TYPE_CHECKING:
     from bot.features.calendars.sources import Sources

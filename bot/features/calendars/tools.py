@@ -7,12 +7,16 @@ from dataclasses import dataclass
 from agent.context import TurnContext
 from agent.tools.base import Result, Tool, ToolError
 from bot.app import App
-from bot.features.calendars import free_time, reminding, times, titles
+from bot.features.calendars import reminding, titles
 from bot.features.calendars.changing import CONNECTED
 from bot.features.calendars.service import CALENDAR, Calendars
 from bot.features.connections.service import whose
 from bot.features.jobs.service import Dialogue
 from bot.gateway.chat import actor_of
+from memory.lazy import lazy_imports
+
+with lazy_imports():
+    from bot.features.calendars import free_time, times
 
 FREE = r"\b(free|available|availability|frei|zeit|libres?|livres?|dispo\w*)\b|свобод|有空|空闲|空いて|都合"
 MOST_FREE_DAYS = 31

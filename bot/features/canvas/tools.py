@@ -7,11 +7,14 @@ from typing import Any
 from adapters.markdown import escape_markdown
 from agent.context import TurnContext
 from agent.tools.base import Result, Tool, ToolError
-from bot.features.canvas import service
 from bot.features.canvas.tables import canvases
 from bot.gateway.chat import actor_of
 from bot.gateway.sending import OutputFilter
 from memory import provenance
+from memory.lazy import lazy_imports
+
+with lazy_imports():
+    from bot.features.canvas import service
 
 CUE = (
     r"canvas|chart|\bgraphs?\b|\bplot\b|diagram|\btables?\b|plan(?:s|ner)?\b|timetable|timeline|itinerary"

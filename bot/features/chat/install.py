@@ -1,9 +1,12 @@
 """Declares the commands that every chat has."""
 
 from bot.app import App
-from bot.features.chat.commands import list_sessions, new_session, queue, resume, retry, stop, undo
-from bot.features.chat.help import show_help
 from i18n import tr_noop
+from memory.lazy import lazy_imports
+
+with lazy_imports():
+    from bot.features.chat.commands import list_sessions, new_session, queue, resume, retry, stop, undo
+    from bot.features.chat.help import show_help
 
 
 def install(app: App) -> None:

@@ -18,17 +18,20 @@ from agent.models.tokens import estimate_tokens, tool_tokens
 from agent.models.types import ModelError, ModelOutage, Spender
 from bot.features.compaction import plan
 from bot.features.compaction.plan import TokenBudget
-from bot.features.compaction.state import State, load_state, store_round
 from bot.gateway.turns import Reply, Run
 from i18n import english, retold, tr, tr_noop
 from memory import compactions, inbox, outbox
 from memory.compactions import Round
 from memory.inbox import Turn
+from memory.lazy import lazy_imports
 from memory.outbox import OutboxMessage
 from memory.sessions import Summary
 from memory.store import Store
 from memory.transcripts import Entry
 from memory.turn_kinds import TurnKind
+
+with lazy_imports():
+    from bot.features.compaction.state import State, load_state, store_round
 
 log = logging.getLogger(__name__)
 

@@ -1,9 +1,12 @@
 from functools import partial
 
 from bot.app import App
-from bot.features.compaction.commands import compact, show_context
 from bot.features.compaction.engine import COMPACTION, Summariser
 from i18n import tr_noop
+from memory.lazy import lazy_imports
+
+with lazy_imports():
+    from bot.features.compaction.commands import compact, show_context
 
 
 def install(app: App) -> None:

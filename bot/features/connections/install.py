@@ -8,11 +8,14 @@ from agent.context import TurnContext
 from agent.tools.toolbox import is_cue
 from bot.app import App
 from bot.features.connections import service
-from bot.features.connections.commands import connect, holds_secret, manage
 from bot.features.connections.keys import KeyConnector
 from bot.features.connections.service import Connections
 from i18n import tr_noop
+from memory.lazy import lazy_imports
 from memory.transcripts import Entry
+
+with lazy_imports():
+    from bot.features.connections.commands import connect, holds_secret, manage
 
 
 def install(app: App) -> None:

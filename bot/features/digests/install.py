@@ -1,8 +1,11 @@
 from bot.app import App
-from bot.features.digests.commands import digest_command
 from bot.features.digests.kinds import DIGEST, REPORT
 from bot.features.jobs.service import JobKinds
 from i18n import tr_noop
+from memory.lazy import lazy_imports
+
+with lazy_imports():
+    from bot.features.digests.commands import digest_command
 
 AFTER = ("jobs",)
 

@@ -8,14 +8,17 @@ from sqlalchemy import Connection
 from agent.models.types import ContextOverflow
 from bot.app import App
 from bot.errors import UserError
-from bot.features.digests import usage_report, writing
 from bot.features.jobs import service
 from bot.features.jobs.service import JobKind, Occurrence
 from bot.gateway.turns import Reply, Run
 from i18n import english, tr
 from memory import lanes, provenance, watermarks
 from memory.knowledge import backlogs
+from memory.lazy import lazy_imports
 from memory.work.jobs import Job
+
+with lazy_imports():
+    from bot.features.digests import usage_report, writing
 
 FIRST_DIGEST_DAYS = 7
 MOST_MESSAGES = 5000

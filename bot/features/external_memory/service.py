@@ -9,9 +9,13 @@ from typing import Any
 from bot.app import App
 from bot.errors import UserError
 from bot.features.external_memory.config import ExternalMemoryConfig
-from bot.features.external_memory.providers import Provider, ProviderError
-from memory.knowledge import banks
-from memory.knowledge.banks import Bank
+from memory.lazy import lazy_imports
+
+with lazy_imports():
+    from bot.features.external_memory import providers
+    from bot.features.external_memory.providers import Provider
+    from memory.knowledge import banks
+    from memory.knowledge.banks import Bank
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +38,7 @@ class ExternalMemory:
             self._provider = self._provider or module.Memory(self.config, self.app)
         return self._provider
 
-    async def write(self, bank: Bank, work: Callable[[Provider], Awaitable[None]]) -> None:
+    async def write(self, bank: Bank, work: "Callable[[Provider], Awaitable[None]]") -> None:
         """Raises `ProviderError`. The work outlives a stopped turn, so that an erasure can wait for it."""
 
         async def write() -> str:
@@ -49,7 +53,7 @@ class ExternalMemory:
 
         self._writes[bank.id] = self.app.tasks.spawn(write())
         if problem := await asyncio.shield(self._writes[bank.id]):
-            raise ProviderError(problem)
+            raise providers.ProviderError(problem)
 
     async def erase(self, scopes: Sequence[int]) -> None:
         problems = []
@@ -85,7 +89,7 @@ class ExternalMemory:
                 if under_way := [*self.recalls, *filter(None, [self._writes.get(bank.id)])]:
                     await asyncio.wait(under_way)
                 await (await self.provider()).erase(bank)
-        except ProviderError as error:
+        except providers.ProviderError as error:
             return str(error)
         except Exception as error:
             return self.failed("erasure", error)

@@ -5,10 +5,13 @@ from functools import partial
 from agent.agent import Stability
 from agent.context import TurnContext
 from bot.app import App
-from bot.features.facts.commands import forget, remember, show
 from bot.features.facts.tools import fact_tools
 from i18n import tr_noop
 from memory.knowledge import facts
+from memory.lazy import lazy_imports
+
+with lazy_imports():
+    from bot.features.facts.commands import forget, remember, show
 
 
 async def pinned_section(app: App, context: TurnContext) -> str:

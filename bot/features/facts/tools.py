@@ -10,14 +10,17 @@ from adapters.markdown import escape_markdown
 from agent.context import TurnContext
 from agent.tools.base import Arguments, Result, Shorthand, Tool, ToolError, tool
 from bot.access import Principal
-from bot.features.facts import service
 from bot.gateway.chat import actor_of
 from i18n import tr
 from memory import outbox
 from memory.knowledge import facts
 from memory.knowledge.facts import Fact, Target
+from memory.lazy import lazy_imports
 from memory.outbox import OutboxMessage
 from memory.search import SIMILAR, Searcher
+
+with lazy_imports():
+    from bot.features.facts import service
 
 RESHARE = "To change it for the others too, call share_fact with `replaces`."
 

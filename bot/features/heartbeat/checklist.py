@@ -13,14 +13,17 @@ from bot.features.jobs.service import JobKind, Occurrence, require_text
 from bot.gateway.turns import Reply
 from i18n import english
 from memory import text_files
+from memory.lazy import lazy_imports
 from memory.scopes import OPERATOR
 from memory.work import checks, jobs
 from memory.work.checks import Check
 from memory.work.jobs import Job
 from scheduler import jobs as scheduled
-from scheduler import phrases
 from scheduler.config import HeartbeatConfig, JobsConfig
 from scheduler.zones import ScheduleError
+
+with lazy_imports():
+    from scheduler import phrases
 
 FILE = "HEARTBEAT.md"
 LONGEST_LIST = 8000  # characters; all of it is sent at each run

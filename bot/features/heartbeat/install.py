@@ -1,11 +1,14 @@
 from bot.app import App
 from bot.features.heartbeat.checklist import CHECK
-from bot.features.heartbeat.commands import heartbeat_command
 from bot.features.heartbeat.rounds import Heartbeat
 from bot.features.jobs.service import JobKinds
 from bot.services import Service
 from i18n import tr_noop
+from memory.lazy import lazy_imports
 from scheduler.config import HeartbeatConfig
+
+with lazy_imports():
+    from bot.features.heartbeat.commands import heartbeat_command
 
 AFTER = ("jobs",)
 

@@ -12,13 +12,17 @@ from sqlalchemy import Connection
 
 from adapters.markdown import escape_markdown
 from bot.app import App
-from bot.features.heartbeat import checklist, probes
+from bot.features.heartbeat import checklist
 from bot.features.heartbeat.alerts import DATABASE, DirectAlerts, Recipient, admins_of, announce
 from memory.errors import cause_of
+from memory.lazy import lazy_imports
 from memory.reports.damage import DATABASE_ERRORS
 from memory.work import checks
 from memory.work.checks import Check
 from scheduler.config import HeartbeatConfig, Probe
+
+with lazy_imports():
+    from bot.features.heartbeat import probes
 
 log = logging.getLogger(__name__)
 

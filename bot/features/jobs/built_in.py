@@ -16,17 +16,20 @@ from agent.prompt import fenced
 from agent.sandbox.hosts import ANY_HOST
 from bot.errors import UserError
 from bot.features.jobs.kinds import JobKind, Occurrence, require_text, reviewer_of
-from bot.features.jobs.reminding import remind
 from bot.gateway import silence
 from bot.gateway.chat import stamp
 from bot.gateway.turns import Reply
 from i18n import english, tr
 from memory import inbox, provenance
+from memory.lazy import lazy_imports
 from memory.scopes import Audience
 from memory.work import jobs
 from memory.work.jobs import Job
 from scheduler.config import JobsConfig
 from scheduler.jobs import JOB
+
+with lazy_imports():
+    from bot.features.jobs.reminding import remind
 
 FRAMING = (
     "Scheduled job {id} is due. Do it now; do not schedule it again. "

@@ -12,10 +12,13 @@ from agent.context import TurnContext
 from i18n import tr, tr_noop
 from memory import people
 from memory.chats.questions import Question
+from memory.lazy import lazy_imports
 from memory.people import Person
-from scheduler import phrases
-from scheduler.phrases import find
 from scheduler.zones import ScheduleError, ZoneNeeded, find_zone
+
+with lazy_imports():
+    from scheduler import phrases
+    from scheduler.phrases import find
 
 MOST_QUESTIONS = 3
 WHEN_QUESTION = tr_noop("When should I remind you?")
@@ -52,8 +55,8 @@ class Dialogue:
         return answer
 
     async def when(
-        self, read: Reader, read_answer: Callable[[str, str, float, str], phrases.Found] = find
-    ) -> phrases.Found:
+        self, read: Reader, read_answer: "Callable[[str, str, float, str], phrases.Found]" = find
+    ) -> "phrases.Found":
         """`read_answer` reads an answer that gives the whole time anew."""
         for asked in range(MOST_QUESTIONS + 1):
             try:
@@ -98,7 +101,7 @@ class Dialogue:
             tr("Nothing was scheduled, because I know no time zone {answer}.", answer=f"{answer!r:.80}")
         )
 
-    async def _in_their_zone(self, read: Reader) -> phrases.Found:
+    async def _in_their_zone(self, read: Reader) -> "phrases.Found":
         with suppress(ZoneNeeded):
             return read(self.zone, time.time(), self.person.locale)
         return read(await self.ask_zone(), time.time(), self.person.locale)

@@ -5,19 +5,22 @@ from functools import partial
 from bot.app import App
 from bot.features.jobs import tools
 from bot.features.jobs.built_in import BUILT_IN
-from bot.features.jobs.commands import manage
 from bot.features.jobs.kinds import JobKinds
-from bot.features.jobs.reminders.commands import answer, remind
-from bot.features.jobs.reminders.erasure import tell_of_erasure
 from bot.features.jobs.reminders.tools import reminder_tools
-from bot.features.jobs.running import run_job, send_notice
 from bot.services import Runs, Service
 from i18n import tr_noop
+from memory.lazy import lazy_imports
 from memory.work import jobs
 from scheduler.claims import NOTICE
 from scheduler.config import JobsConfig
 from scheduler.jobs import JOB, REMINDER
 from scheduler.timetable import Timetable
+
+with lazy_imports():
+    from bot.features.jobs.commands import manage
+    from bot.features.jobs.reminders.commands import answer, remind
+    from bot.features.jobs.reminders.erasure import tell_of_erasure
+    from bot.features.jobs.running import run_job, send_notice
 
 DAY = 86_400
 FINISHED_KEPT = 30 * DAY

@@ -17,7 +17,6 @@ from bot.errors import UserError
 from bot.features.jobs.built_in import MESSAGE, NOTICE, PROMPT
 from bot.features.jobs.dialogue import Dialogue
 from bot.features.jobs.kinds import JobKind, JobKinds, Occurrence, Reviewer, require_text
-from bot.gateway import egress
 from bot.gateway.turns import Reply, Run
 from bot.names import NOT_MET
 from bot.services import Service
@@ -26,20 +25,23 @@ from i18n.answers import yes_or_no
 from memory import locales, outbox, people, provenance, sessions, transcripts
 from memory.chats import outside
 from memory.identity import audit
+from memory.lazy import lazy_imports
 from memory.outbox import OutboxMessage
 from memory.provenance import Source
 from memory.transcripts import Detail, Entry
 from memory.work import jobs
 from memory.work.jobs import Job, JobRun
 from scheduler import jobs as scheduled
-from scheduler import phrases, schedules
 from scheduler.config import JobsConfig, ReflectionConfig
-from scheduler.display import describe
-from scheduler.grammar.when import not_understood
 from scheduler.nightly import last_night
-from scheduler.phrases import Found
-from scheduler.schedules import Schedule
 from scheduler.zones import ScheduleError, ZoneNeeded, find_zone
+
+with lazy_imports():
+    from bot.gateway import egress
+    from scheduler import phrases, schedules
+    from scheduler.display import describe
+    from scheduler.grammar.when import not_understood
+    from scheduler.phrases import Found
 
 if TYPE_CHECKING:  # the shell changes jobs without loading the app
     from bot.app import App
@@ -130,7 +132,12 @@ def _tell_its_chat(db: Connection, actor: Principal, job: Job, news: str, note: 
 
 
 def change(
-    db: Connection, actor: Principal, job_id: int, schedule: Schedule | None, text: str = "", key: str = ""
+    db: Connection,
+    actor: Principal,
+    job_id: int,
+    schedule: "schedules.Schedule | None",
+    text: str = "",
+    key: str = "",
 ) -> Job:
     """Give a job another time or text. `key` is an idempotency key."""
     job = changeable(db, actor, "change", job_id)

@@ -14,18 +14,21 @@ from agent.models.types import ModelError
 from agent.sandbox.hosts import wanted
 from agent.tools.base import Arguments, Result, Shorthand, Tool, ToolError
 from bot.app import App
-from bot.features.jobs import consent, saving, service
+from bot.features.jobs import service
 from bot.features.jobs.built_in import MESSAGE, PROMPT, SCRIPT
 from bot.features.jobs.dialogue import Dialogue
 from bot.features.jobs.kinds import JobKind, JobKinds
-from bot.features.jobs.needs import read as read_needs
-from bot.features.jobs.saving import NOT_FROM_A_JOB
 from bot.gateway.chat import actor_of
 from memory import outbox, people
+from memory.lazy import lazy_imports
 from memory.outbox import OutboxMessage
-from scheduler import phrases
 from scheduler.config import JobsConfig
 from scheduler.zones import ScheduleError, ZoneNeeded, find_zone
+
+with lazy_imports():
+    from bot.features.jobs import consent, saving
+    from bot.features.jobs.needs import read as read_needs
+    from scheduler import phrases
 
 SHOWN = "The chat was shown:"
 SEALED = "Unless its reader may read this chat, it runs without this chat's memory and files."
@@ -147,7 +150,7 @@ async def _manage(app: App, context: TurnContext, action: str, job_id: int) -> s
     if action == "list":
         return await saving.listing(context)
     if context.scheduled and action in ("run", "resume"):
-        raise ToolError(NOT_FROM_A_JOB)
+        raise ToolError(saving.NOT_FROM_A_JOB)
     actor = await actor_of(context)
     act = partial(service.act, key=saving.key_of(context), within=context.turn.id)
     return await _confirmed(

@@ -1,8 +1,11 @@
 from bot.app import App
 from bot.commands import FOR_ADMINS
 from bot.features.limits import rules
-from bot.features.limits.commands import house_rules, oversee, tools
 from i18n import tr_noop
+from memory.lazy import lazy_imports
+
+with lazy_imports():
+    from bot.features.limits.commands import house_rules, oversee, tools
 
 
 def install(app: App) -> None:

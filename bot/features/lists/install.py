@@ -1,10 +1,13 @@
 from bot.app import App
 from bot.features.jobs.service import every_night
-from bot.features.lists.checking import check_todos
-from bot.features.lists.commands import manage
 from bot.features.lists.tools import ListTools
 from i18n import tr_noop
+from memory.lazy import lazy_imports
 from scheduler import nightly
+
+with lazy_imports():
+    from bot.features.lists.checking import check_todos
+    from bot.features.lists.commands import manage
 
 
 def install(app: App) -> None:

@@ -8,10 +8,13 @@ from sqlalchemy import Connection
 
 from bot.access import Principal
 from bot.app import App
-from bot.features.lists import names
-from bot.gateway import egress
+from memory.lazy import lazy_imports
 from memory.provenance import Source
 from memory.work.todos import List, Todo
+
+with lazy_imports():
+    from bot.features.lists import names
+    from bot.gateway import egress
 
 
 class Share(Protocol):

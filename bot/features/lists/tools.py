@@ -9,12 +9,14 @@ from agent.context import TurnContext
 from agent.tools.arguments import decoded
 from agent.tools.base import Arguments, Result, Shorthand, Tool
 from bot.app import App
-from bot.features.lists import managing, names, service
-from bot.features.lists.items import from_model
 from bot.features.lists.request import Request, Step
-from bot.features.lists.view import ListError
 from bot.gateway.chat import actor_of
 from memory import provenance
+from memory.lazy import lazy_imports
+
+with lazy_imports():
+    from bot.features.lists import managing, names, service, view
+    from bot.features.lists.items import from_model
 
 Texts = list[str]  # for the tools that have an argument called `list`
 
@@ -147,7 +149,7 @@ async def _result(context: TurnContext, operation: Awaitable[Step], reads: bool 
     try:
         step = await operation
         outcome = await (context.store.read(step) if reads else context.step(step))
-    except ListError as error:
+    except view.ListError as error:
         return Result(str(error), error.sources, failed=True)
     confirms = context.small_model or not reads
     return Result(outcome.text, outcome.sources, confirms=confirms, buttons=outcome.buttons)

@@ -4,7 +4,6 @@ import re
 
 import msgspec
 
-from adapters.mailbox import presets
 from adapters.mailbox.accounts import ADDRESS, Server
 from adapters.markdown import escape_markdown
 from bot.commands import first_word
@@ -14,6 +13,10 @@ from bot.features.connections.service import Connections, Connector, Draft, Unre
 from bot.features.mail.service import MAIL, Mail
 from i18n import tr, tr_noop
 from memory.errors import Refusal
+from memory.lazy import lazy_imports
+
+with lazy_imports():
+    from adapters.mailbox import presets
 
 OPTION = re.compile(r"(imap|smtp|user|via)=(\S+)\s*")
 HOW = tr_noop(

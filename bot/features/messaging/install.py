@@ -8,10 +8,13 @@ from agent.context import TurnContext
 from agent.shares import downloads
 from agent.tools.base import Result, ToolError, tool
 from bot.app import App
-from bot.features.roster import service as roster
 from bot.names import Unclear
 from i18n import tr
 from memory.chats.questions import Question
+from memory.lazy import lazy_imports
+
+with lazy_imports():
+    from bot.features.roster import service as roster
 
 FILE_LIMIT = 50 * 2**20
 MOST_OPTIONS = 5

@@ -3,9 +3,12 @@
 from functools import partial
 
 from bot.app import App
-from bot.features.people.commands import block, claim, list_people, pair, reload, set_role, show_audit
 from i18n import tr_noop
 from memory.identity import admin_codes
+from memory.lazy import lazy_imports
+
+with lazy_imports():
+    from bot.features.people.commands import block, claim, list_people, pair, reload, set_role, show_audit
 
 
 def install(app: App) -> None:

@@ -3,12 +3,15 @@ from functools import partial
 from bot.app import App
 from bot.commands import Call
 from bot.features.jobs.service import every_night
-from bot.features.reflection import lessons
-from bot.features.reflection.reflecting import record_failure, reflect
 from i18n import tr, tr_noop
 from memory.knowledge import reflections
+from memory.lazy import lazy_imports
 from scheduler import nightly
 from scheduler.config import ReflectionConfig
+
+with lazy_imports():
+    from bot.features.reflection import lessons
+    from bot.features.reflection.reflecting import record_failure, reflect
 
 
 async def reflection_command(call: Call[App]) -> str:

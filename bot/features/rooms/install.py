@@ -1,7 +1,10 @@
 from bot.app import App
-from bot.features.rooms.commands import room
 from bot.features.rooms.tools import read_room_tool
 from i18n import tr_noop
+from memory.lazy import lazy_imports
+
+with lazy_imports():
+    from bot.features.rooms.commands import room
 
 
 def install(app: App) -> None:

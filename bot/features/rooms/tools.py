@@ -13,8 +13,11 @@ from agent.tools.base import Result, Tool, ToolError, tool
 from bot.app import App
 from bot.gateway import overheard
 from memory import rooms
-from memory.chats import room_talk
+from memory.lazy import lazy_imports
 from memory.rooms import Room
+
+with lazy_imports():
+    from memory.chats import room_talk
 
 if TYPE_CHECKING:
     from bot.features.rooms.reading import Reading

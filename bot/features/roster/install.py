@@ -1,8 +1,11 @@
 from bot.app import App
-from bot.features.roster.commands import nickname
 from bot.features.roster.prompt import Roster
 from bot.features.roster.tools import nickname_tool
 from i18n import tr_noop
+from memory.lazy import lazy_imports
+
+with lazy_imports():
+    from bot.features.roster.commands import nickname
 
 
 def install(app: App) -> None:

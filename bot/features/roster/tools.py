@@ -6,10 +6,13 @@ from agent.context import TurnContext
 from agent.tools.base import Approval, Result, Tool
 from bot import names
 from bot.app import App
-from bot.features.roster import service
-from bot.gateway import egress
 from bot.gateway.chat import actor_of, chat_of
 from i18n import english
+from memory.lazy import lazy_imports
+
+with lazy_imports():
+    from bot.features.roster import service
+    from bot.gateway import egress
 
 
 def nickname_tool(app: App) -> Tool:

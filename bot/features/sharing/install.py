@@ -1,10 +1,13 @@
 from functools import partial
 
 from bot.app import App
-from bot.features.sharing.commands import share, unshare
 from bot.features.sharing.tools import sharing_tools
 from bot.features.skills.service import Library
 from i18n import tr_noop
+from memory.lazy import lazy_imports
+
+with lazy_imports():
+    from bot.features.sharing.commands import share, unshare
 
 AFTER = ("skills",)
 

@@ -4,12 +4,15 @@ from functools import partial
 
 from agent.context import TurnContext
 from agent.tools.base import Result, Tool, ToolError, tool
-from bot.features.facts.service import only
-from bot.features.sharing import readers, service, skill_sharing
-from bot.features.sharing.service import Outcome
 from bot.features.skills.service import Library
 from bot.gateway.chat import actor_of
 from memory.knowledge import facts
+from memory.lazy import lazy_imports
+
+with lazy_imports():
+    from bot.features.facts.service import only
+    from bot.features.sharing import readers, service, skill_sharing
+    from bot.features.sharing.service import Outcome
 
 when_asked = partial(tool, "write", rare=True, delegable=False, when=lambda context: not context.scheduled)
 

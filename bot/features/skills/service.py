@@ -20,9 +20,12 @@ from i18n import tr
 from memory import sessions
 from memory.identity import audit
 from memory.knowledge import skills
-from memory.knowledge.forgetting import refresh_prompts
 from memory.knowledge.skills import Content, Learned, Task
+from memory.lazy import lazy_imports
 from memory.scopes import OPERATOR
+
+with lazy_imports():
+    from memory.knowledge.forgetting import refresh_prompts
 
 if TYPE_CHECKING:
     from bot.app import App

@@ -4,7 +4,10 @@ from agent.context import TurnContext
 from agent.models.local.chat import GRANITE
 from agent.models.types import ModelEvent, Request
 from bot.app import App
-from bot.features.small_model.warming import warm
+from memory.lazy import lazy_imports
+
+with lazy_imports():
+    from bot.features.small_model.warming import warm
 
 
 def install(app: App) -> None:

@@ -4,13 +4,16 @@ from functools import partial
 from agent.agent import Stability
 from bot.app import App
 from bot.features.jobs.service import Reviewer
-from bot.features.teams import commands, files, knowledge, tasks
-from bot.features.teams.commands import redo
 from bot.features.teams.team import Team, TeamsConfig
-from bot.features.teams.tools import team_tools
 from bot.services import Runs, Service
 from i18n import tr_noop
-from memory.work.board import TASK_RUN
+from memory.lazy import lazy_imports
+
+with lazy_imports():
+    from bot.features.teams import commands, files, knowledge, tasks
+    from bot.features.teams.commands import redo
+    from bot.features.teams.tools import team_tools
+    from memory.work import board
 
 FOLDERS = ("agents", "workers", "recipes", "knowledge")
 SWEEP_SECONDS = 20
@@ -44,7 +47,7 @@ def install(app: App) -> None:
     app.intake.mention_matchers.append(
         lambda db, envelope, room: envelope.text.lstrip()[:1] == "@" and bool(team.named_in(envelope.text))
     )
-    app.handlers.add(TASK_RUN, partial(tasks.run_task, app, team))
+    app.handlers.add(board.TASK_RUN, partial(tasks.run_task, app, team))
     app.services.append(Service(partial(tasks.sweep_overdue, app), Runs.ALSO_IN_CHAT, SWEEP_SECONDS))
     add(
         "agents",

@@ -2,12 +2,15 @@ from adapters.envelope import Envelope
 from agent.context import TurnContext
 from bot.app import App
 from bot.features.media.service import MediaConfig, Transcriber
-from bot.features.voice.commands import voice
 from bot.features.voice.config import VoiceConfig
 from bot.features.voice.notes import SPEECH, VoiceNotes
 from bot.features.voice.service import Speech
 from i18n import tr_noop
+from memory.lazy import lazy_imports
 from memory.transcripts import Entry
+
+with lazy_imports():
+    from bot.features.voice.commands import voice
 
 ALOUD = "[Said aloud. Your reply is spoken: use a few plain sentences, with no table, code or link.]"
 

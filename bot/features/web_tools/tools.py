@@ -6,8 +6,12 @@ from agent.tools.base import Tool, ToolError
 from agent.web.config import WebConfig
 from agent.web.fetch import fetch
 from agent.web.reader import DocumentReader
-from bot.features.web_tools.search import search
-from bot.features.web_tools.service import MAX_URL, url_approval, with_scheme
+from memory.lazy import lazy_imports
+
+with lazy_imports():
+    from bot.features.web_tools import service
+    from bot.features.web_tools.search import search
+    from bot.features.web_tools.service import url_approval, with_scheme
 
 
 class Web:
@@ -24,8 +28,8 @@ class Web:
     async def web_extract(self, context: TurnContext, url: str) -> str:
         """Read a web page or PDF."""
         url = with_scheme(url)
-        if len(url) > MAX_URL:
-            raise ToolError(f"An address may have {MAX_URL:,} characters.")
+        if len(url) > service.MAX_URL:
+            raise ToolError(f"An address may have {service.MAX_URL:,} characters.")
         async with downloads.memory_for(context.audience.scope, self.config.max_bytes):
             download = await fetch(url, self.config)
             text = await self.reader.text(download, self.config.timeout, context.audience.scope)

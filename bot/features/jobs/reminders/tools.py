@@ -13,17 +13,21 @@ from agent.context import TurnContext
 from agent.tools.base import Arguments, Result, Shorthand, Tool, ToolError
 from bot.access import Principal
 from bot.app import App
-from bot.features.jobs import saving, service
+from bot.features.jobs import service
 from bot.features.jobs.dialogue import Dialogue
 from bot.features.jobs.kinds import JobKinds
-from bot.features.jobs.reminders import choosing, naming, recipients
-from bot.features.jobs.reminders import service as reminders
 from bot.features.jobs.reminders.vocabulary import LATER, UNTIL, is_among, is_from, meaningful, words
 from bot.gateway.chat import actor_of
 from memory import inbox, provenance
+from memory.lazy import lazy_imports
 from memory.work.jobs import Job
-from scheduler import phrases, schedules
 from scheduler.zones import ScheduleError
+
+with lazy_imports():
+    from bot.features.jobs import saving
+    from bot.features.jobs.reminders import choosing, naming, recipients
+    from bot.features.jobs.reminders import service as reminders
+    from scheduler import phrases, schedules
 
 FRESH = 12 * 3600  # for so long after a repeating reminder, one new time snoozes it and keeps its schedule
 

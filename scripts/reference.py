@@ -120,36 +120,27 @@ def config_page(app):
             yield from section(name + suffix, nested, seen)
 
 
-def shell_commands(command, context):
-    if not isinstance(command, click.Group) or command.invoke_without_command:
-        usage = " ".join(
-            [context.command_path, *(p for p in command.collect_usage_pieces(context) if "COMMAND" not in p)]
-        )
-        options = ", ".join(f"`{p.opts[-1]}`" for p in command.params if isinstance(p, click.Option))
-        summary = " ".join((command.help or "").partition("\n\n")[0].split())
-        yield f"| `{cell(usage.replace(' [OPTIONS]', ''))}` | {cell(summary)} | {options} |"
-    for name in command.list_commands(context) if isinstance(command, click.Group) else ():
-        if not (child := command.get_command(context, name)).hidden:
-            yield from shell_commands(child, click.Context(child, context, name))
+def visible(group):
+    context = click.Context(group)
+    commands = {name: group.get_command(context, name) for name in group.list_commands(context)}
+    return {name: command for name, command in commands.items() if not command.hidden}
 
 
 def commands_page(app):
     yield from ("# Commands", "", GENERATED, "", "## In a chat", "")
-    yield "On Slack write `/mynah NAME`, or `!NAME` in a thread; on Matrix write `!NAME`."
-    yield "A private command that is given in a room is answered in the sender's direct chat."
-    yield "`/agents`, `/recipe`, `/tasks` and `/hub` exist only with a [team](teams.md) or a [hub](hub.md)."
-    yield from ("", "| Command | Does | Least role | |", "|---|---|---|---|")
+    yield "`/help` gives their arguments. On Slack and Matrix, write `!NAME`. A command whose answer is"
+    yield "private is answered in the sender's direct chat. `/agents`, `/recipe`, `/tasks` and `/hub` exist"
+    yield "only with a [team](teams.md) or a [hub](hub.md)."
+    yield from ("", "| Command | Does | Least role |", "|---|---|---|")
     for command in app.commands.listed():
-        usage, private = f"/{command.name} {command.usage}".strip(), "private" * command.private
-        yield f"| `{cell(usage)}` | {cell(command.description)} | {command.role or 'guest'} | {private} |"
-    yield from (
-        "",
-        "## In a shell",
-        "",
-        "`--help` explains each option. A failure exits non-zero with one line.",
-    )
-    yield from ("", "| Command | Does | Options |", "|---|---|---|")
-    yield from shell_commands(mynah, click.Context(mynah, info_name="mynah"))
+        yield f"| `/{command.name}` | {cell(command.description)} | {command.role or 'guest'} |"
+    yield from ("", "## In a shell", "", "`mynah` alone chats in the terminal. `--help` gives the options.")
+    yield from ("", "| Command | Does |", "|---|---|")
+    for name, command in visible(mynah).items():
+        summary = command.get_short_help_str(limit=200)
+        if isinstance(command, click.Group):
+            summary += f" It has {', '.join(f'`{child}`' for child in visible(command))}."
+        yield f"| `mynah {name}` | {cell(summary)} |"
 
 
 async def pages():

@@ -141,10 +141,11 @@ async def test_the_app_speaks_the_members_language(house):
 async def test_a_plugin_adds_the_page_that_the_manual_shows(house):
     folder = house.home / "plugins/wish_page"
     (folder / "templates/wishes").mkdir(parents=True)
+    manual = (ROOT / "docs/plugins.md").read_text()
     parts = {
         "__init__.py": "def install(app):\n    app.commands.add('wish', 'Note a wish', None)",
         "service.py": "def listed(db, actor):\n    return [f'A kite for {actor.person.name}']",
-        "app_pages.py": re.search(r"```python\n(.*?)```", (ROOT / "docs/app.md").read_text(), re.S)[1],
+        "app_pages.py": re.search(r"## Pages.*?```python\n(.*?)```", manual, re.S)[1],
         "templates/wishes/app.html": '{% extends "app/base.html" %}{% block title %}{% endblock %}'
         "{% block main %}{{ wishes[0] }}{% endblock %}",
     }

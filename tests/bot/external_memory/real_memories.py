@@ -1,6 +1,13 @@
 """Hindsight, OpenViking and ByteRover for real, with a scripted model.
 
-They take 2.5 GB, so the suite leaves this file out. docs/integrations.md says how to run it.
+They take 2.5 GB, so the suite leaves this file out. To run it:
+
+    cache=~/.cache/mynah-tests
+    python3 -m venv $cache/hindsight && python3 -m venv $cache/openviking
+    $cache/hindsight/bin/pip install 'hindsight-api-slim[embedded-db]' 'openai<3'
+    $cache/openviking/bin/pip install openviking
+    npm install --prefix $cache/byterover byterover-cli
+    .venv/bin/pytest tests/bot/external_memory/real_memories.py
 """
 
 import asyncio

@@ -29,7 +29,7 @@ from agent.models.types import (
 from agent.refusals import Part, Prompt, Search
 from agent.tools.base import Tool
 from i18n import retold, tr, tr_noop
-from memory import inbox, provenance, sessions, transcripts
+from memory import inbox, locks, provenance, sessions, transcripts
 from memory.chats import outside
 from memory.inbox import Superseded, Turn
 from memory.scopes import OPERATOR
@@ -274,7 +274,8 @@ class Conversation:
 
         for entry in entries:
             self.remember(entry)
-        return self.context.step(store)
+        turn = self.context.turn
+        return self.context.store.write(locks.under(inbox.step, locks.scope(turn.scope)), turn, store)
 
     async def _choose_model(self) -> None:
         context = self.context
@@ -323,7 +324,8 @@ class Conversation:
         self.epoch = context.epoch = session.epoch = Epoch(
             system=system, basis=basis, after=after, began=time.time()
         )
-        self._storing.append(context.store.write(_begin_epoch, context.turn, session.id, self.epoch))
+        begin = locks.under(_begin_epoch, locks.scope(session.scope))
+        self._storing.append(context.store.write(begin, context.turn, session.id, self.epoch))
 
 
 def _mark_retrieved(storing: asyncio.Future[None]) -> None:

@@ -18,7 +18,7 @@ from agent.guardrails import Guardrails
 from agent.tool_calls import call_tool, together
 from agent.tools.base import Arguments, Result, Tool, ToolError
 from agent.tools.toolbox import UnknownTool
-from memory import inbox, provenance
+from memory import inbox, locks, provenance
 from memory.chats import files, outside
 from memory.inbox import Superseded
 from memory.provenance import Source
@@ -151,7 +151,7 @@ class ToolStep:
 
         async def mark_begun() -> None:
             turn.begun = [*(turn.begun or ()), call.key]
-            await store.write(inbox.change, turn, begun=turn.begun)
+            await store.write(locks.under(inbox.change, locks.scope(turn.scope)), turn, begun=turn.begun)
 
         context = dataclasses.replace(self._context, call=call.key)
         on_start = None if repeatable else mark_begun

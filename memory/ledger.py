@@ -2,7 +2,7 @@
 
 It says whose each scope number is, who was erased, which tokens were revoked, and what was delivered.
 It holds nobody's words.
-Its files are written under the database's write lock, and the database notes how far it has followed them.
+Its files are written under the database's locks, and the database notes how far it has followed them.
 """
 
 import fcntl
@@ -20,6 +20,7 @@ from msgspec import Struct, field
 from sqlalchemy import Connection, Engine, bindparam, text, update
 
 from i18n import tr, tr_noop
+from memory import locks
 from memory.errors import Refusal
 from memory.prepared import Prepared
 from memory.schema import table
@@ -200,6 +201,7 @@ class Ledger:
 def note_done(db: Connection, turn: int | None, message: str = "") -> None:
     """A message was delivered, or a turn ended that will have none. Going back must not repeat either."""
     if ledger := Ledger.of(db):
+        locks.need(db, locks.RECEIPTS)
         ended = _ENDED_TURN.all(db, turn=turn) if turn else ()
         with suppress(OSError):  # a full disk must not make the message seem unsent
             offsets = ledger.add_receipt(Receipt(message, *ended[0] if ended else ()))

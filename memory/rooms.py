@@ -4,7 +4,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 from sqlalchemy import Column, Connection, Index, Text, bindparam, delete, insert, select, update
 
-from memory import provenance, scopes
+from memory import locks, provenance, scopes
 from memory.inbox import UNFINISHED, inbox
 from memory.outbox import PENDING, outbox
 from memory.prepared import Prepared
@@ -159,6 +159,7 @@ def clipped(text: str, length: int) -> str:
 
 
 def overhear(db: Connection, scope: int, address: str, source_id: str, line: Line) -> None:
+    locks.need(db, locks.scope(scope))
     place = {"scope": scope, "address": address, "source_id": source_id}
     db.execute(insert(lines), without_id(line) | place | {"text": clipped(line.text, LINE_LENGTH)})
     newest_first = select(lines.c.id).where(lines.c.address == address).order_by(lines.c.id.desc())

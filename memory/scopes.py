@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 from sqlalchemy import Column, Connection, Table, Text, bindparam, func, insert, select
 
+from memory import locks
 from memory.ledger import Ledger, owner_key
 from memory.prepared import Prepared
 from memory.schema import id_column, metadata
@@ -49,6 +50,7 @@ def create(
     db: Connection, kind: Literal["shared", "person", "room"], channel: str = "", platform_id: str = ""
 ) -> int:
     """Folders are named by this number, so it stays its owner's even if the database forgets them."""
+    locks.need(db, locks.HOME)
     ledger, owner = Ledger.of(db), owner_key(kind, channel, platform_id)
     scope = ledger.scope_of(owner) if ledger and channel else None
     if scope is None or _TAKEN.scalar(db, scope=scope):

@@ -19,12 +19,13 @@ from sqlalchemy import (
     Text,
     bindparam,
     delete,
+    func,
     insert,
     select,
     update,
 )
 
-from memory import provenance, sessions
+from memory import locks, provenance, sessions
 from memory.compactions import compactions
 from memory.prepared import Prepared
 from memory.provenance import Part, Source
@@ -119,12 +120,20 @@ _AFTER = Prepared(
 
 def append(db: Connection, scope: int, session: int, entries: Sequence[Entry]) -> None:
     """Store and index the entries, and set their ids. Raises `SourceGone`."""
+    locks.need(db, locks.scope(scope))
     rows = [without_id(entry) | {"scope": scope, "session": session} for entry in entries]
     for entry, (message_id,) in zip(entries, _APPEND.run_each(db, rows), strict=True):
         entry.id = message_id
         for part, sources in entry.sources.items():
             provenance.record(db, scope, entry.source, sources, part)
     _index(db, scope, entries)
+
+
+def newest_id(db: Connection) -> int:
+    """For a read that spans scopes: no message up to this one is still being stored."""
+    newest: int = db.scalar(select(func.max(messages.c.id))) or 0
+    locks.wait_for_writes(db)
+    return newest
 
 
 def _index(db: Connection, scope: int, entries: Iterable[Entry | Row[Any]]) -> None:

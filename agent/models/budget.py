@@ -1,6 +1,6 @@
 """Each paid call reserves its largest cost before it starts, and settles the true cost after.
 
-Every decision is made under the database's write lock, so the caps hold for all processes on it.
+Every decision is made under one lock in the database, so the caps hold for all processes on it.
 """
 
 import asyncio
@@ -19,6 +19,7 @@ from agent.models.caps import Caps, Notify
 from agent.models.config import BudgetConfig
 from agent.models.prices import Tariff
 from agent.models.types import Spender, Usage
+from memory import locks
 from memory.models import reservations
 from memory.models import usage as ledger
 from memory.models.usage import Amount, CallRecord, Total
@@ -214,7 +215,8 @@ class Budget(Caps):
             elif not answer.done():
                 answer.set_exception(error)
 
-        self._store.write(decide).add_done_callback(committed)
+        deciding = locks.under(decide, locks.RESERVING, locks.call(reservation.key))
+        self._store.write(deciding).add_done_callback(committed)
         return await answer
 
     async def _wait(self, reservation: Reservation) -> Granted | Denied:
@@ -267,10 +269,11 @@ class Budget(Caps):
 
     def _decide(self, db: Connection, reservation: Reservation) -> Granted | Denied | Postponed:
         estimate, accounts, day = reservation.estimate, reservation.accounts, ledger.today()
+        # In this order, a call that settles meanwhile is counted twice rather than not at all.
+        held = reservations.held(db, day, accounts)
         totals = ledger.totals(db, day, accounts)
         if short := self._too_little(totals, estimate):
             return Denied(short)
-        held = reservations.held(db, day, accounts)
         claimed = [total.plus(taken) for total, taken in zip(totals, held, strict=True)]
         # Wait only for reservations to settle: what is already spent will not come back.
         ample = min(max(AMPLE_ANSWER, estimate.least), *(self._units(total, estimate) for total in totals))
@@ -298,7 +301,8 @@ class Budget(Caps):
         self._open.discard(reservation.key)
         if reservation.estimate.is_free and not reservation.charged:
             return
-        self._settling.add(write := self._store.write(_settle, reservation))
+        settle = locks.under(_settle, locks.SPENDING, locks.call(reservation.key))
+        self._settling.add(write := self._store.write(settle, reservation))
         write.add_done_callback(self._settled)
         self._changed.set()
 
@@ -321,7 +325,9 @@ class Budget(Caps):
         while under_way or self._open:
             await asyncio.sleep(RENEW_SECONDS)
             try:
-                under_way = await self._store.write(renew_and_expire, list(self._open))
+                under_way = await self._store.write(
+                    locks.under(renew_and_expire, locks.SPENDING), list(self._open)
+                )
             except Exception as error:
                 log.debug("Could not renew the reservations: %s", error)
 

@@ -10,6 +10,7 @@ from adapters.channel import Channel
 from bot.app import App
 from bot.cluster.relay import Leases, Relay, RemoteChannel
 from bot.gateway.channels import ChannelRunner
+from memory import locks
 from memory.inbox import Superseded
 from memory.postgres import queue
 
@@ -51,7 +52,7 @@ class SharedRunner(ChannelRunner):
                 raise Superseded(f"another node has taken {self.name} over")
             return function(db, *args, **kwargs)
 
-        return super().write(fenced)
+        return super().write(locks.under(fenced, *locks.of(function)))
 
     async def hold(self) -> None:
         """With a new adapter each time, as what the last one remembered may be out of date."""

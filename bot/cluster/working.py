@@ -15,6 +15,7 @@ from sqlalchemy import Connection
 from bot.app import App
 from bot.gateway.sessions import LaneLease
 from bot.tasks import keep_running
+from memory import locks
 from memory.postgres import queue
 from memory.postgres.membership import Expelled, Membership
 from memory.postgres.queue import BACKGROUND, CHAT, INSTANT, WEB
@@ -83,7 +84,8 @@ class Worker:
         async def drain() -> None:
             with suppress(Expelled):
                 if waiting := await sessions.drain(lane, lease):
-                    await self._app.store.write(queue.send_to_back, waiting)
+                    giving_way = locks.under(queue.send_to_back, locks.scope(waiting.scope))
+                    await self._app.store.write(giving_way, waiting)
 
         await keep_running(f"the work for {lane}", drain)
         if not sessions.closed:  # otherwise turns may be left, and the job goes to another node

@@ -29,7 +29,7 @@ from bot.gateway.overheard import add_overheard
 from bot.gateway.turns import Reply, Run, said
 from bot.tasks import at_most
 from i18n import english, tr
-from memory import inbox, lanes, outbox, sessions
+from memory import inbox, lanes, locks, outbox, sessions
 from memory.identity import connections
 from memory.identity.connections import PersonalConnection
 from memory.inbox import Turn
@@ -124,7 +124,8 @@ class Responder:
             raise UserError(
                 tr("That was not done: the person or room that asked for it no longer has access.")
             )
-        session = session or await run.store.write(_start_session, turn, lane)
+        start = locks.under(_start_session, locks.scope(turn.scope))
+        session = session or await run.store.write(start, turn, lane)
         chat = TurnChat(run, self._asker, self._agent.config.approvals, self._message_event, self.router)
         chat.context = TurnContext(
             store=run.store,
@@ -192,6 +193,7 @@ async def _run_agent(run: Run, conversation: Conversation) -> Reply:
         buttons=conversation.buttons,
         reason=english("the model chose to stay silent") if silent else "",
         store=store,
+        stores_in_scope=True,
         afterwards=lambda: hooks.notify("agent_end", context, conversation.this_turn),
     )
     return reply

@@ -16,7 +16,7 @@ from bot.gateway.intake import Intake
 from bot.gateway.pacing import ChannelPace, ChatPace
 from bot.tasks import back_off
 from i18n import english
-from memory import inbox, lanes, locales, outbox, people, rooms
+from memory import inbox, lanes, locales, locks, outbox, people, rooms
 from memory.chats import cursors
 from memory.store import Store
 
@@ -118,7 +118,8 @@ class ChannelRunner:
         if envelopes or cursors:
             self.heard += len(envelopes)
             self.silent_chats -= {envelope.address.chat for envelope in envelopes}
-            await self.write(self._intake.accept, self.name, envelopes, cursors or {}, self.channel)
+            accept = locks.under(self._intake.accept, locks.channel(self.name))
+            await self.write(accept, self.name, envelopes, cursors or {}, self.channel)
 
     async def locales(self) -> dict[str, str]:
         return await self._store.read(locales.by_chat, self.name, self._access.home_locale)

@@ -20,7 +20,7 @@ from bot.gateway.channels import ChannelRunner, Channels
 from bot.gateway.sending import OutputFilter, Sending, Withdrawn
 from bot.tasks import Activity, Workers
 from i18n import english, retold, tr
-from memory import inbox, outbox, people, rooms
+from memory import inbox, locks, outbox, people, rooms
 from memory.outbox import OutboxMessage
 from memory.people import Account
 from memory.scopes import OPERATOR
@@ -116,7 +116,8 @@ class Delivery:
                 await self._wait(runner, sending, error, began)
                 continue
             else:
-                await runner.write(outbox.finish, message, "sent")
+                finish = locks.under(outbox.finish, locks.address(address), locks.RECEIPTS)
+                await runner.write(finish, message, "sent")
             self._failures.pop(message.id, None)
 
     async def _next(self, runner: ChannelRunner, address: str) -> OutboxMessage | None:

@@ -18,7 +18,7 @@ from agent.hooks import Hooks
 from bot.config.secrets import Secrets
 from bot.gateway.channels import ChannelRunner
 from i18n import english, speaking, tr, tr_plural
-from memory import outbox
+from memory import locks, outbox
 from memory.lazy import lazy_imports
 from memory.ledger import REPEAT_NOTE
 from memory.outbox import OutboxMessage
@@ -221,7 +221,8 @@ class Sending:
 
     async def _record(self, in_flight_since: float | None) -> None:
         progress = {"pages_sent": self.message.pages_sent, "in_flight_since": in_flight_since}
-        if not await self._runner.write(outbox.change, self.message, **progress):
+        change = locks.under(outbox.change, locks.address(self.message.address))
+        if not await self._runner.write(change, self.message, **progress):
             raise Withdrawn
         self.message.in_flight_since = in_flight_since
 

@@ -19,7 +19,7 @@ from bot.locks import Locks
 from bot.logs import current_turn
 from bot.tasks import Activity, Tasks, Workers, at_most, back_off, keep_running
 from i18n import english, speaking, tr, tr_noop
-from memory import inbox, lanes
+from memory import inbox, lanes, locks
 from memory.errors import is_storage_outage
 from memory.inbox import Superseded, Turn
 from memory.store import Store
@@ -272,7 +272,8 @@ class SessionManager:
             log.error("the turn is parked: it died %d times", MAX_ATTEMPTS)
             await self._store.write(_park, run)
             return 0
-        with speaking(await self._store.write(_claim, run, lease or LaneLease(self._locks.owner))):
+        claim = locks.under(_claim, locks.scope(turn.scope))
+        with speaking(await self._store.write(claim, run, lease or LaneLease(self._locks.owner))):
             return await self._perform(run)
 
     async def _perform(self, run: Run) -> float:
@@ -295,8 +296,9 @@ class SessionManager:
 
     async def _finish(self, run: Run, reply: Reply) -> Reply:
         run.ending = True
+        held = locks.HOME if reply.store and not reply.stores_in_scope else locks.scope(run.turn.scope)
         try:
-            await self._store.write(run.finish, reply)
+            await self._store.write(locks.under(run.finish, held), reply)
         except Exception as error:  # the reply's own write failed
             if isinstance(error, Superseded) or run.waits_for(error):
                 raise

@@ -15,7 +15,7 @@ from bot.gateway.channels import ChannelRunner, Channels
 from bot.gateway.delivery import Delivery
 from bot.gateway.sending import UNCONFIRMED, is_unconfirmed, paginate
 from bot.tasks import at_most
-from memory import inbox, outbox
+from memory import inbox, locks, outbox
 from memory.inbox import Superseded, Turn
 from memory.outbox import OutboxMessage
 from memory.store import Store
@@ -143,7 +143,7 @@ class ReplyStream:
         )
         if runner.channel.limits(address).previews_stay and not (turn.preview_id or self._unconfirmed):
             self._unconfirmed = f"{UNCONFIRMED}{self._key} {time.time()}"
-            await self._store.write(inbox.change, turn, preview_id=self._unconfirmed)
+            await self._store_id(self._unconfirmed)
         async with self._writing:
             turn.preview_id = preview.replaces or self._unconfirmed  # kept if the outcome is unknown
             try:
@@ -166,9 +166,13 @@ class ReplyStream:
         pages = await paginate(channel, await self._delivery.output.preview(self._turn.address, text))
         return pages[-1] if pages else None
 
+    async def _store_id(self, preview_id: str) -> None:
+        change = locks.under(inbox.change, locks.scope(self._turn.scope))
+        await self._store.write(change, self._turn, preview_id=preview_id)
+
     async def _keep(self, preview_id: str) -> None:
         try:
-            await self._store.write(inbox.change, self._turn, preview_id=preview_id)
+            await self._store_id(preview_id)
         except Superseded:
             removal = OutboxMessage(address=self._turn.address, text="", replaces=preview_id)
             await self._store.write(outbox.add, removal)

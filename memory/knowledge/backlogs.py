@@ -51,5 +51,5 @@ def for_digest(
     on_a_channel = or_(false(), *(sessions.c.lane.startswith(f"{c}:", autoescape=True) for c in channels))
     in_a_chat = exists().where(sessions.c.id == messages.c.session, on_a_channel)
     is_new = messages.c.id > after if after else messages.c.time >= first_since
-    is_theirs = messages.c.scope.in_(audience.own)
+    is_theirs = messages.c.scope.in_(audience.own) & (messages.c.id <= transcripts.newest_id(db))
     return transcripts.matching(db, is_theirs, is_new, in_a_chat, transcripts.SPOKEN, limit=limit)

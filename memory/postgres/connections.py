@@ -1,6 +1,7 @@
 """How Mynah connects to PostgreSQL."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Self
 
 import msgspec
 import psycopg
@@ -13,7 +14,9 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.schema import CreateIndex
 from sqlalchemy.sql.compiler import DDLCompiler
 
-WRITE_LOCK = 0x6D796E6168  # "mynah"
+from memory import locks
+
+WRITE_LOCK = locks.HOME_KEY  # every write holds it, shared or alone
 IDLE_LIMIT = 3  # seconds for which a frozen process can keep the others from writing
 
 # So that a server that has vanished is noticed in seconds. The URL may say otherwise.
@@ -34,6 +37,24 @@ class _TextDumper(StrDumperUnknown):
         return super().dump(obj.replace("\0", "\ufffd"))  # PostgreSQL's text cannot hold it
 
 
+class CheckedConnection(psycopg.Connection[Any]):
+    check: Callable[[object], None] | None = None  # is shown each statement first, and may raise
+
+
+class _CheckedCursor(psycopg.Cursor[Any]):
+    def execute(self, query: Any, *args: Any, **kwargs: Any) -> Self:
+        self._check(query)
+        return super().execute(query, *args, **kwargs)
+
+    def executemany(self, query: Any, *args: Any, **kwargs: Any) -> None:
+        self._check(query)
+        super().executemany(query, *args, **kwargs)
+
+    def _check(self, query: object) -> None:
+        if check := getattr(self.connection, "check", None):
+            check(query)
+
+
 @compiles(CreateIndex, "postgresql")
 def _create_index(statement: CreateIndex, compiler: DDLCompiler, **options: Any) -> str:
     """Partial indexes are declared only with `sqlite_where`, as naming this dialect would import it."""
@@ -51,7 +72,7 @@ def connect(info: str) -> Engine:
     """Each statement commits by itself, as on SQLite, unless `BEGIN` was sent."""
 
     def create() -> psycopg.Connection[Any]:
-        connection = psycopg.connect(info, autocommit=True)
+        connection = CheckedConnection.connect(info, autocommit=True, cursor_factory=_CheckedCursor)
         connection.adapters.register_dumper(str, _TextDumper)
         set_json_dumps(msgspec.json.encode, connection)
         set_json_loads(msgspec.json.decode, connection)
@@ -69,7 +90,7 @@ def connect(info: str) -> Engine:
     return engine
 
 
-def driver(db: Connection) -> psycopg.Connection[Any]:
+def driver(db: Connection) -> CheckedConnection:
     connection = db.connection.driver_connection
-    assert isinstance(connection, psycopg.Connection)
+    assert isinstance(connection, CheckedConnection)
     return connection

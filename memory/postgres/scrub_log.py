@@ -10,12 +10,16 @@ from memory import ledger
 from memory.postgres.connections import WRITE_LOCK
 
 COOL_DOWN = 4  # times as long as a run took, before the next begins
+# Marks are not unique, or two writes that made the same one would wait for each other.
 _CREATE = """
     CREATE TABLE scrub_state AS
         SELECT false AS wanted, false AS begun, now() AS ended, interval '0' AS took;
-    CREATE TABLE scrub_marks (name text, begun boolean, PRIMARY KEY (name, begun));
+    CREATE TABLE scrub_marks (name text, begun boolean);
+    CREATE INDEX ON scrub_marks (name, begun);
     CREATE OR REPLACE FUNCTION mark_for_scrub() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-        INSERT INTO scrub_marks VALUES (TG_TABLE_NAME, false) ON CONFLICT DO NOTHING; RETURN NULL;
+        INSERT INTO scrub_marks SELECT TG_TABLE_NAME, false
+        WHERE NOT EXISTS (SELECT FROM scrub_marks WHERE name = TG_TABLE_NAME AND NOT begun);
+        RETURN NULL;
     END $$
 """
 # The queue holds no text, and its heartbeats must go on.
@@ -33,7 +37,7 @@ WATCH_NEW_TABLES = f"""
     SELECT format($$
         CREATE TRIGGER mark_for_scrub AFTER UPDATE OR DELETE ON %I
         FOR EACH ROW EXECUTE FUNCTION mark_for_scrub();
-        INSERT INTO scrub_marks VALUES (%L, false) ON CONFLICT DO NOTHING
+        INSERT INTO scrub_marks VALUES (%L, false)
     $$, relname, relname) FROM ({_TABLES}) AS tables
     WHERE oid NOT IN (SELECT tgrelid FROM pg_trigger WHERE tgname = 'mark_for_scrub')
 """
@@ -41,8 +45,7 @@ WATCH_NEW_TABLES = f"""
 BEGIN = f"""
     SELECT pg_advisory_xact_lock({WRITE_LOCK});
     INSERT INTO scrub_marks SELECT relname, true FROM ({_TABLES}) AS tables
-    WHERE relname IN (SELECT name FROM scrub_marks) OR pg_stat_get_dead_tuples(oid) > 0
-    ON CONFLICT DO NOTHING;
+    WHERE relname IN (SELECT name FROM scrub_marks) OR pg_stat_get_dead_tuples(oid) > 0;
     DELETE FROM scrub_marks WHERE NOT begun;
     UPDATE scrub_state SET wanted = false, begun = true
 """

@@ -1,8 +1,4 @@
-"""The store on PostgreSQL.
-
-The storage functions count on one writer at a time: they check and then insert, and take the order of ids
-for the order of commits. So each group of writes holds one advisory lock, whichever machine it comes from.
-"""
+"""The store on PostgreSQL, where the writes of several processes run at once: see `memory.locks`."""
 
 import asyncio
 import logging
@@ -10,22 +6,25 @@ import secrets
 import time
 from collections.abc import AsyncIterator, Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from importlib.resources import files
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
 import msgspec
 import psycopg
+from msgspec import Struct
 from psycopg import sql
 from sqlalchemy import Connection, inspect
 from sqlalchemy.exc import DBAPIError
 
-from memory import migrations
+from memory import locks, migrations
 from memory.errors import cause_of
 from memory.inbox import Unavailable
+from memory.locks import HOME, Lock
 from memory.migrations import FormatError
-from memory.postgres import connections, queue, scrub_log, scrubbing
-from memory.postgres.connections import IDLE_LIMIT, WRITE_LOCK, driver
-from memory.store import Store
+from memory.postgres import connections, locking, queue, scrub_log, scrubbing
+from memory.postgres.connections import driver
+from memory.store import Store, _in_this_context
 from memory.writer import Work, WriteResult
 
 log = logging.getLogger(__name__)
@@ -34,10 +33,14 @@ T = TypeVar("T")
 OUTAGE_TIMEOUT = 20  # seconds of an outage during which work waits; after that it fails at once
 RETRY_PAUSE = 0.25
 NOTICE_BYTES = 8000  # a longer one would fail the commit; without it, the others find the rows a little later
-BEGIN = (
-    f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = '{IDLE_LIMIT}s';"
-    f"SELECT pg_advisory_xact_lock({WRITE_LOCK})"
-)
+
+
+class _Write(Struct):
+    work: Work
+    locks: Collection[Lock]
+
+    def __call__(self, db: Connection, /) -> object:
+        return self.work(db)
 
 
 class PostgresStore(Store):
@@ -64,6 +67,12 @@ class PostgresStore(Store):
             store.close()
             raise
         return store
+
+    def write(
+        self, function: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> asyncio.Future[T]:
+        self._writes += 1
+        return self._writer.submit(_Write(_in_this_context(function, *args, **kwargs), locks.of(function)))
 
     async def peek(
         self, function: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
@@ -115,14 +124,38 @@ class PostgresStore(Store):
         return msgspec.json.encode([self._name, topic, *details]).decode()
 
     @contextmanager
-    def writing(self) -> Iterator[Connection]:
-        with self._retrying(self._locked) as db, _detecting_outage(db):
+    def writing(self, held: Collection[Lock] = (HOME,)) -> Iterator[Connection]:
+        with self._retrying(lambda: self._locked(held)) as db, _detecting_outage(db):
             yield db
             self._end(db)
 
     def _commit(self, group: Sequence[Work]) -> list[WriteResult]:
-        with self.writing() as db:
-            return [(group[0](db), None)] if len(group) == 1 else [_attempt(db, work) for work in group]
+        writes = [work if isinstance(work, _Write) else _Write(work, [HOME]) for work in group]
+        results: dict[int, WriteResult] = {}
+        for places in locking.transactions([write.locks for write in writes]):
+            some = [writes[place] for place in places]
+            done = self._transact(some, {lock for write in some for lock in write.locks})
+            if len(done) < len(some):
+                done += self._transact(some[len(done) :], {HOME})
+            results.update(zip(places, done, strict=True))
+        return [results[place] for place in range(len(writes))]
+
+    def _transact(self, writes: Sequence[_Write], held: Collection[Lock]) -> list[WriteResult]:
+        """Stops before the first write that must run alone."""
+        results: list[WriteResult] = []
+        try:
+            with self.writing(held) as db:
+                for write in writes:
+                    work = write.work if HOME in held else partial(_run_confined, write)
+                    result, error = (work(db), None) if len(writes) == 1 else _attempt(db, work)
+                    if isinstance(error, locking.MustRunAlone):
+                        break
+                    results.append((result, error))
+        except locking.MustRunAlone:
+            return []
+        except Exception as error:  # nothing of this transaction was stored
+            return [(None, error)] * len(writes)
+        return results
 
     def _foreign_writes(self, db: Connection) -> int:
         return 0  # the server hands out the write lock in order
@@ -134,12 +167,12 @@ class PostgresStore(Store):
 
         return self._retrying(once)
 
-    def _locked(self) -> Connection:
+    def _locked(self, held: Collection[Lock]) -> Connection:
         db = self.engine.connect()
         try:
             with _detecting_outage(db):
                 db.info.pop("signals", None)  # of a write that failed
-                driver(db).execute(BEGIN)
+                driver(db).execute(locking.begin(held), prepare=False)
         except BaseException:
             db.close()
             raise
@@ -206,6 +239,17 @@ def _require_pgvector(db: Connection) -> None:
             f"the database needs pgvector 0.7 or newer ({cause_of(error)}); install it on the server, "
             "and run CREATE EXTENSION vector in this database as a superuser"
         ) from None
+
+
+def _run_confined(write: _Write, db: Connection) -> object:
+    """No two writes are known to deadlock over rows. If they do, the one that the server picks runs alone."""
+    try:
+        with locking.confined(db, write.locks):
+            return write(db)
+    except (DBAPIError, psycopg.Error) as error:
+        if isinstance(getattr(error, "orig", error), psycopg.errors.DeadlockDetected):
+            raise locking.MustRunAlone from error
+        raise
 
 
 def _attempt(db: Connection, work: Work) -> WriteResult:

@@ -10,9 +10,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import chain
 from typing import Protocol
 
-from sqlalchemy import ColumnElement, Connection, func, or_, select
+from sqlalchemy import ColumnElement, Connection, or_, select
 
-from memory import provenance
+from memory import provenance, transcripts
 from memory.chats import files
 from memory.inbox import Turn
 from memory.knowledge import skills
@@ -135,7 +135,7 @@ class Plan:
                 self.touched |= {scope} if one.holder.is_pinned or _is_in_a_prompt(one) else set()
 
     def complete(self, db: Connection) -> None:
-        self._newest = db.scalar(select(func.max(messages.c.id))) or 0
+        self._newest = transcripts.newest_id(db)
         while self._sweep(db) or self._to_recheck:
             rechecking, self._to_recheck = self._to_recheck, []
             for edge in rechecking:

@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 from sqlalchemy import Connection, bindparam, func, or_, select, update
 
+from memory import locks
 from memory.search import references
 from memory.search.documents import EMBEDDED_CHARACTERS, documents, messages
 from memory.search.embedder import Embedder
@@ -192,7 +193,7 @@ class Embedding:
             {"of_key": key, "of_item": item, "of_text": text, "embedder": self._id, "vector": pack(vector)}
             for (key, item, text, _, _), vector in zip(rows, vectors, strict=True)
         ]
-        await self._store.write(lambda db: db.execute(_SAVE, values).close())
+        await self._store.write(locks.under(lambda db: db.execute(_SAVE, values).close(), locks.VECTORS))
         return len(rows)
 
     async def _embed_passages(self, texts: list[str]) -> list[bytes]:

@@ -1,0 +1,70 @@
+"""What a write needs to itself, where the database can run several at once. SQLite runs one, and ignores it.
+
+A write that declares nothing excludes all others, so it may check and then insert. One that is wrapped in
+`under` excludes only those that share a lock with it. If it then turns out to need more, it is rolled back
+and run again alone, so it must change nothing outside the database before its last statement.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal, TypeVar, cast
+
+from sqlalchemy import Connection
+
+F = TypeVar("F", bound=Callable[..., Any])
+Kind = Literal["home", "scope", "channel", "address", "call", "spending", "reserving", "receipts", "vectors"]
+Lock = tuple[Kind, int | str]
+
+HOME_KEY = 0x6D796E6168  # "mynah"; PostgreSQL's advisory lock for `HOME`
+HOME: Lock = ("home", 0)  # everything
+SPENDING: Lock = ("spending", 0)  # to turn a reservation into spending
+RESERVING: Lock = ("reserving", 0)  # to check the caps, and reserve
+RECEIPTS: Lock = ("receipts", 0)  # to add to the ledger's receipts
+VECTORS: Lock = ("vectors", 0)
+
+
+def scope(number: int) -> Lock:
+    """For the scope's turns and transcripts. Its messages therefore commit in the order of their ids."""
+    return "scope", number
+
+
+def channel(name: str) -> Lock:
+    """For what comes in."""
+    return "channel", name
+
+
+def address(name: str) -> Lock:
+    """For what goes out."""
+    return "address", name
+
+
+def call(key: str) -> Lock:
+    """Keeps the settling of a model call behind its reservation."""
+    return "call", key
+
+
+class _Declared(partial[Any]):
+    locks: tuple[Lock, ...]
+
+
+def under(function: F, *locks: Lock) -> F:
+    """For `Store.write`. It may pass, or be passed by, other such writes that share no lock with it."""
+    declared = _Declared(function)
+    declared.locks = locks
+    return cast(F, declared)
+
+
+def of(function: Callable[..., Any]) -> tuple[Lock, ...]:
+    return function.locks if isinstance(function, _Declared) else (HOME,)
+
+
+def need(db: Connection, lock: Lock) -> None:
+    """For a function that relies on a lock which its write may not have declared."""
+    if take := db.info.get("take_lock"):
+        take(lock)
+
+
+def wait_for_writes(db: Connection) -> None:
+    """In a read: afterwards, every row with a lower id than one that was read before is visible too."""
+    if db.dialect.name != "sqlite":
+        db.exec_driver_sql(f"SELECT pg_advisory_xact_lock({HOME_KEY})")  # outside a write, only for a moment

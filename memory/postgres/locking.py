@@ -1,0 +1,127 @@
+"""`memory.locks` as advisory locks, and the splitting of a group of writes into transactions.
+
+Each transaction holds the home's lock, shared unless it runs alone. It takes its other locks in one order
+as it begins, and later only tries for more, so no two wait for each other.
+"""
+
+import re
+import zlib
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache, partial
+from itertools import groupby
+from typing import get_args
+
+from sqlalchemy import Connection
+
+from memory.locks import HOME, RECEIPTS, RESERVING, SPENDING, Kind, Lock
+from memory.postgres.connections import IDLE_LIMIT, WRITE_LOCK, driver
+from memory.schema import batches
+
+KINDS: tuple[Kind, ...] = get_args(Kind)
+MOST_WRITES = 60  # in a transaction: each is a subtransaction, and over 64 of those slow all other sessions
+FEW_WRITES = 4  # between two that run alone, these are not worth two more commits
+# Every turn needs these, so their writes get transactions of their own. The rest go at the place of `None`.
+STAGES = (SPENDING, RESERVING, None, RECEIPTS)
+# What each lock makes safe. A write that tries anything else is run again alone.
+CHANGES: dict[Kind, set[str]] = {
+    "scope": {
+        *("UPDATE inbox", "INSERT outbox", "DELETE procrastinate_jobs", "INSERT sessions", "UPDATE sessions"),
+        *("INSERT messages", "INSERT search_documents", "INSERT provenance"),
+        *("INSERT room_lines", "DELETE room_lines"),
+    },
+    "channel": {"INSERT inbox", "INSERT cursors", "UPDATE cursors", "INSERT sightings", "UPDATE outbox"},
+    "address": {"UPDATE outbox"},
+    "call": set(),
+    "spending": {
+        *("UPDATE reservations", "DELETE reservations"),
+        *("INSERT usage", "DELETE usage", "INSERT spending"),
+    },
+    "reserving": {"INSERT reservations"},
+    "receipts": {"UPDATE ledger_position"},
+    "vectors": {"UPDATE search_documents"},
+}
+_CHANGE = re.compile(r'\b(INSERT|UPDATE|DELETE)\s+(?:INTO\s+|FROM\s+)?"?(?!SET\b)(\w+)', re.I)
+_QUERY = re.compile(r"\s*(SELECT|WITH|INSERT|UPDATE|DELETE)\b", re.I)
+
+
+class MustRunAlone(Exception):
+    """A write needs more than the locks that it declared."""
+
+
+def begin(locks: Collection[Lock]) -> str:
+    """The locks that all turns need sort last, and so are not held during a wait for the others."""
+    start = f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = '{IDLE_LIMIT}s'; SELECT "
+    if HOME in locks:
+        return f"{start}pg_advisory_xact_lock({WRITE_LOCK})"
+    keys = ",".join(f"({kind},{number})" for kind, number in sorted(set(map(_key, locks))))
+    others = f"; SELECT count(pg_advisory_xact_lock(a, b)) FROM (VALUES {keys}) AS keys (a, b)"
+    return f"{start}pg_advisory_xact_lock_shared({WRITE_LOCK}){others if keys else ''}"
+
+
+def transactions(declared: Sequence[Collection[Lock]]) -> Iterator[list[int]]:
+    """The writes' places in their group. Two that share a lock keep their order, and none passes `HOME`."""
+    alone = [HOME in locks for locks in declared]
+    for run in _runs(alone):
+        if len(run) <= FEW_WRITES and run[0] > 0 and run[-1] < len(alone) - 1:
+            alone[run[0] : run[-1] + 1] = [True] * len(run)
+    for run in _runs(alone):
+        for stage in [run] if alone[run[0]] else _stages(run, declared):
+            yield from batches(stage, MOST_WRITES)
+
+
+def _runs(alone: Sequence[bool]) -> list[list[int]]:
+    return [list(run) for _, run in groupby(range(len(alone)), alone.__getitem__)]
+
+
+def _stages(places: list[int], declared: Sequence[Collection[Lock]]) -> list[list[int]]:
+    stages: list[list[int]] = [[] for _ in STAGES]
+    latest: dict[Lock, int] = {}
+    for place in places:
+        locks = declared[place]
+        own = STAGES.index(next((lock for lock in locks if lock in STAGES), None))
+        stage = max([own, *(latest.get(lock, 0) for lock in locks)])
+        latest |= dict.fromkeys(locks, stage)
+        stages[stage].append(place)
+    return stages
+
+
+@contextmanager
+def confined(db: Connection, declared: Collection[Lock]) -> Iterator[None]:
+    """Raises `MustRunAlone` before a statement that the write's locks do not make safe."""
+    held = set(declared)
+
+    def check(statement: object) -> None:
+        changes = _changes(statement) if isinstance(statement, str) else None
+        if changes is None or not all(any(one in CHANGES[kind] for kind, _ in held) for one in changes):
+            raise MustRunAlone
+
+    connection = driver(db)
+    connection.check, db.info["take_lock"] = check, partial(_take, db, held)
+    try:
+        yield
+    finally:
+        connection.check = None
+        if not db.invalidated:
+            del db.info["take_lock"]
+
+
+def _take(db: Connection, held: set[Lock], lock: Lock) -> None:
+    if lock not in held:
+        trying = "SELECT 1 WHERE pg_try_advisory_xact_lock(%s::int, %s::int)"
+        if lock == HOME or not driver(db).execute(trying, _key(lock)).fetchone():
+            raise MustRunAlone
+        held.add(lock)
+
+
+@lru_cache(512)
+def _changes(statement: str) -> list[str] | None:
+    """`None` if it is no query at all."""
+    found = [f"{verb.upper()} {table}" for verb, table in _CHANGE.findall(statement)]
+    return found if _QUERY.match(statement) else None
+
+
+def _key(lock: Lock) -> tuple[int, int]:
+    kind, name = lock
+    number = name if isinstance(name, int) else zlib.crc32(name.encode(errors="replace"))
+    return KINDS.index(kind), number & 0x7FFFFFFF

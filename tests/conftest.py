@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from contextlib import closing
@@ -8,6 +9,7 @@ from hypothesis import HealthCheck, settings
 from bot.gateway.pacing import Bucket
 from bot.storage import open_postgres
 from memory.store import Store
+from tests import shortcuts
 from tests.harness import House
 from tests.servers.model import ModelServer
 from tests.servers.postgres import Postgres
@@ -39,6 +41,18 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "sqlite_only: about what only the SQLite store has")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is imported stays, so the garbage collector need not look through it again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(5000, 5, 5)
+        gc.enable()
+
+
 def pytest_generate_tests(metafunc):
     module = metafunc.module.__name__
     if "database" in metafunc.fixturenames and not metafunc.definition.get_closest_marker("sqlite_only"):
@@ -48,6 +62,16 @@ def pytest_generate_tests(metafunc):
             names = ["postgres"]
         if names != ["sqlite"]:
             metafunc.parametrize("database", names, indirect=True)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def take_shortcuts(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        shortcuts.share_compiled_sql(patch)
+        shortcuts.copy_new_databases(patch, tmp_path_factory.mktemp("template") / "mynah.db")
+        shortcuts.trust_the_disk(patch)
+        shortcuts.read_built_in_skills_once(patch)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -1,14 +1,21 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+MARKS := not slow
+# Or each of the tests' many processes would compile the same modules again.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test check bench
+.PHONY: run test test-all check bench
 
 run: $(VENV)/.runs
 	@$(BIN)/mynah
 
 test: $(VENV)/.tests
-	$(BIN)/pytest -q -n 4 --dist loadfile $(ARGS)
+	$(BIN)/python -m tests.prepare $(if $(filter not,$(MARKS)),,--all)
+	$(BIN)/pytest -q -n 4 --dist loadfile --no-loadscope-reorder -m '$(MARKS)' $(ARGS)
+
+test-all:
+	$(MAKE) test MARKS=
 
 check: $(VENV)/.tests
 	$(BIN)/ruff check .

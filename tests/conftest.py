@@ -33,12 +33,23 @@ ON_BOTH_DATABASES = (
     "tests.bot.test_privacy",
     "tests.bot.test_search",
 )
+# The files that take longest start first, so that no worker is left alone with one at the end.
+LONGEST = (
+    "tests.adapters.test_conformance",
+    "tests.privacy.",
+    "tests.test_",
+    "tests.cluster.",
+    "tests.bot.removal.",
+    "tests.bot.test_",
+    "tests.bot.web.",
+)
 
 
 def pytest_configure(config):
     # A shell starts background jobs with Ctrl-C ignored, and the processes of the tests would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     config.addinivalue_line("markers", "sqlite_only: about what only the SQLite store has")
+    config.addinivalue_line("markers", "slow: left to `make test-all`")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -62,6 +73,25 @@ def pytest_generate_tests(metafunc):
             names = ["postgres"]
         if names != ["sqlite"]:
             metafunc.parametrize("database", names, indirect=True)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in filter(repeats_on_a_heavy_server, items):
+        item.add_marker("slow")
+    items.sort(key=lambda item: [not item.module.__name__.startswith(name) for name in LONGEST])
+
+
+def repeats_on_a_heavy_server(item):
+    """PostgreSQL and Synapse have tests of their own, and bubblewrap stands for the container engines."""
+    module = item.module.__name__
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    platforms = (parameters.get(name) for name in ("anywhere", "any_house", "platform", "kind", "name"))
+    if parameters.get("database") == "postgres":
+        return not module.startswith("tests.cluster.")
+    if any(getattr(platform, "name", platform) == "matrix" for platform in platforms):
+        return not module.startswith("tests.adapters.")
+    return parameters.get("settings") in ("podman", "docker", "apptainer")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -28,6 +28,12 @@ def require_program(name, install):
     return shutil.which(name, path=path) or missing(f"needs {name}: {install}")
 
 
+def slow_after_first(values):
+    """Parameters that go through the same code, such as seeds: `make test` takes only the first."""
+    first, *others = values
+    return [first, *(pytest.param(value, marks=pytest.mark.slow) for value in others)]
+
+
 async def until(condition, timeout=60):
     """Wait for `condition()`, which may be async, to be true, and return its value."""
     deadline = time.monotonic() + timeout

@@ -6,6 +6,8 @@ import re
 import sys
 from pathlib import Path
 
+import pytest
+
 from adapters.channel import Button
 from adapters.envelope import Address
 from adapters.feishu import cards
@@ -17,6 +19,7 @@ from tests.support import TEST_CACHE, missing, until
 SDK = TEST_CACHE / "lark"
 
 
+@pytest.mark.slow
 async def test_the_official_sdk_works_with_the_local_server(tmp_path):
     if not (SDK / "lark_oapi").is_dir():
         missing(f"needs the Feishu SDK: pip install --target {SDK} lark-oapi")

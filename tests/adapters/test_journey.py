@@ -14,7 +14,7 @@ from tests.adapters.stage import Stage, choose
 from tests.harness import House
 from tests.servers.channels import OTHERS, server_of
 from tests.servers.model import Reply
-from tests.support import until
+from tests.support import slow_after_first, until
 
 PLUGIN = '''
 from agent.tools.base import Approval, tool
@@ -47,7 +47,7 @@ async def set_up(house):
     return done.stdout
 
 
-@pytest.mark.parametrize("platform", OTHERS or ["telegram"])
+@pytest.mark.parametrize("platform", slow_after_first(OTHERS or ["telegram"]))
 async def test_from_set_up_to_a_crash(tmp_path, model, platform):
     async with server_of(platform)() as server:
         with closing(House(tmp_path / "home", model, server)) as house:

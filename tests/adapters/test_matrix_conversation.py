@@ -1,5 +1,7 @@
 """Nothing scripted: a real `mynah serve`, the embedded model, a real Synapse and a second nio client."""
 
+import pytest
+
 from adapters.markdown import parse
 from tests.harness import House
 from tests.local_models import TINY_CHAT, require_model
@@ -7,6 +9,7 @@ from tests.servers.matrix import MatrixServer
 from tests.support import until
 
 
+@pytest.mark.slow
 async def test_an_encrypted_conversation_with_the_embedded_model_goes_on_after_a_kill(tmp_path, model):
     await require_model(TINY_CHAT)
     async with MatrixServer() as server:

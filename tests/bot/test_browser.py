@@ -43,6 +43,7 @@ def ref(page, label):
     return re.search(rf'"{label}".*?\[ref=(\w+)\]', page)[1]
 
 
+@pytest.mark.slow
 async def test_a_form_is_filled_in_a_profile_of_the_persons_own_which_erasure_removes(house, site):
     url = site.serve("/order", FORM)
     site.serve("/thanks", "<h1>Thank you</h1>", **{"Set-Cookie": "guest=ben; Max-Age=9999"})

@@ -45,6 +45,7 @@ async def faults_of(house, caplog, texts):
     return faults
 
 
+@pytest.mark.slow
 async def test_no_argument_makes_a_command_fail_without_naming_the_cause(house, caplog):
     chance = random.Random(3)
     house.config["jobs"] = {"timezone": "UTC"}

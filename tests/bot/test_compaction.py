@@ -219,6 +219,7 @@ async def test_a_plugin_can_replace_the_engine(house):
         assert "plugin" in await chat.ask("/compact")
 
 
+@pytest.mark.slow
 async def test_a_long_conversation_never_overflows_and_keeps_its_identifiers(tmp_path):
     outcome = await converse(tmp_path, turns=250)  # the benchmark of this name goes on to 2,000
     assert outcome.overflows == 0

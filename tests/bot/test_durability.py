@@ -52,6 +52,7 @@ def record_then_answer(body):
     return Reply(answer_for(word), pace=0.005)
 
 
+@pytest.mark.slow
 async def test_kills_at_random_points_lose_nothing_and_repeat_no_side_effect(house, recorded):
     chance, rounds = random.Random(7), 2 if house.database else 8  # a cluster has its own chaos test
     house.config["chat"]["busy"] = "queue"

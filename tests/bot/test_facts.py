@@ -213,6 +213,7 @@ async def test_the_command_line_imports_edits_exports_and_forgets(house, tmp_pat
     assert (tmp_path / "out/USER.md").read_text() == "Two\nlines\n§\nLives in Braga\n§\n"
 
 
+@pytest.mark.slow
 async def test_a_fact_from_telegram_is_recalled_in_other_words_on_matrix_after_a_restart(tmp_path, model):
     await require_model(E5)
     async with TelegramServer(paced=False) as telegram, MatrixServer() as matrix:
@@ -242,6 +243,7 @@ async def test_a_fact_from_telegram_is_recalled_in_other_words_on_matrix_after_a
                 assert "peanuts" not in last_request(house)
 
 
+@pytest.mark.slow
 async def test_a_real_model_answers_from_a_fact_after_a_restart(house):
     await require_model(TINY_CHAT)
     house.config["model"] = {"name": f"local/{TINY_CHAT}"}

@@ -37,6 +37,7 @@ def built_in(house, tmp_path):
     subprocess.run(command, cwd=source, env=house.env, check=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("add", [as_a_plugin, built_in])
 async def test_one_folder_adds_a_table_a_command_a_job_kind_a_shell_command_and_a_page(house, tmp_path, add):
     add(house, tmp_path)

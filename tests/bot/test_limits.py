@@ -125,7 +125,7 @@ def skill_of(more="", size=0, files=()):
         ("more than 20,000", 20_000, lambda n: skill_of(more=f"note: {'x' * (n - 29)}\n")),
         ("1 MiB", 2**20, lambda n: skill_of(files=[n])),
         ("500 files", 500, lambda n: skill_of(files=[1] * n)),
-        ("20 MiB", 20, lambda n: skill_of(files=[2**20 - 100] * n)),
+        pytest.param("20 MiB", 20, lambda n: skill_of(files=[2**20 - 100] * n), marks=pytest.mark.slow),
     ],
     ids=["text", "header", "one file", "files", "all files"],
 )

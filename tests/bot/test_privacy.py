@@ -11,6 +11,7 @@ import pytest
 from memory.schema import all_tables
 from tests.bot.test_people import link, press
 from tests.servers.model import Reply, messages_of, text_of
+from tests.support import slow_after_first
 
 SECRET = re.compile(r"zq\d{3}x")
 # Tables that hold no person's words, and so need neither `scope` nor `author`.
@@ -93,7 +94,7 @@ class World:
         return seen
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", slow_after_first(range(3)))
 async def test_no_text_leaves_its_audience_and_erasure_leaves_none_behind(house, seed):
     house.model.respond = nosy_model
     await live_and_erase(house, seed)

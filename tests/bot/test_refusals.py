@@ -146,7 +146,8 @@ async def test_an_internal_error_that_a_message_causes_is_not_waited_out(house, 
         assert await is_healed(house)
 
 
-async def test_an_overflow_in_unknown_words_leads_to_a_summary(house):
+async def test_an_overflow_in_unknown_words_leads_to_a_summary(house, monkeypatch):
+    monkeypatch.setattr("agent.models.router.FIRST_PAUSE", 0.001)
     house.model.rules.append(real.hidden_window(30_000, real.refusal("입력이 너무 깁니다")))
     async with house.app() as app:
         for number in range(10):

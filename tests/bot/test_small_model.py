@@ -21,6 +21,7 @@ async def keyless(house, monkeypatch):
     return house
 
 
+@pytest.mark.slow
 async def test_it_does_everyday_tasks_with_one_call_each_and_leaves_talk_alone(keyless):
     wanted = ("reminders-1", "reminders-2", "changes-1", "lists-1", "lists-4", "facts-1", "talk-5")
     tasks = [task for task in load(["tuning"]) if task.id.removeprefix("tuning/") in wanted]
@@ -29,12 +30,14 @@ async def test_it_does_everyday_tasks_with_one_call_each_and_leaves_talk_alone(k
     assert report.summary()["model_calls"] == len(wanted) + 1  # talk is read, and then answered
 
 
+@pytest.mark.slow
 async def test_what_it_cannot_do_is_refused_and_nothing_is_stored(keyless):
     async with keyless.app():
         assert "I cannot do that" in await keyless.ask("ben", "Please dim the lights in the bedroom")
     assert not keyless.query("select 1 from jobs union all select 1 from facts")
 
 
+@pytest.mark.slow
 async def test_a_question_about_a_connected_calendar_is_not_answered_from_the_reminders(keyless):
     keyless.config["web"] = {"allow_hosts": ["127.0.0.1"]}
     async with running_site() as site, keyless.app():
@@ -43,6 +46,7 @@ async def test_a_question_about_a_connected_calendar_is_not_answered_from_the_re
         assert "✅ Reminder" in await keyless.ask("ben", "Remind me in 2 hours to buy a calendar")
 
 
+@pytest.mark.slow
 async def test_warming_calls_only_a_local_model_and_leaves_no_trace_in_the_chat(keyless):
     assert (await keyless.cli("chat", stdin="/warm\n")).stdout.strip() == ""
     assert not keyless.query("select 1 from messages")

@@ -15,6 +15,7 @@ def servers():
         yield started
 
 
+@pytest.mark.slow
 async def test_the_promises_hold_whatever_people_do_with_their_accounts(servers):
     tally = Counter()
     lives = (Life(seed, tally, servers) for seed in range(3, 20, 4))

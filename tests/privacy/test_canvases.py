@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+import pytest
+
 from tests.privacy import actions, parrot
 from tests.privacy.life import Life, live_through
 
@@ -32,6 +34,7 @@ async def use_a_canvas(life):
     life.tally["(canvases)"] += len(life.house.query("select id from canvases"))
 
 
+@pytest.mark.slow
 async def test_the_promises_hold_for_canvases(monkeypatch):
     monkeypatch.setitem(actions.ACTIONS, use_a_canvas, 30)
     monkeypatch.setitem(actions.ACTIONS, actions.erase, 3)

@@ -11,6 +11,7 @@ from tests.privacy.oracle import Objection
 STEPS = 150
 
 
+@pytest.mark.slow
 async def test_the_promises_hold_whatever_people_do_in_the_app():
     tally = Counter()
     lives = (Life(seed, tally, with_app=True) for seed in range(1, 20, 4))

@@ -12,6 +12,11 @@ from tests.privacy.life import STEPS, Life, live_through
 from tests.privacy.oracle import Objection
 
 
+async def test_the_promises_hold_in_one_life():
+    await Life(0, Counter()).live(STEPS)
+
+
+@pytest.mark.slow
 async def test_the_promises_hold_whatever_people_do():
     tally = Counter()
     happenings = ["(crashes)", "(questions)", "(jobs saved)", "(relayed)", "(words taken back)"]
@@ -19,6 +24,7 @@ async def test_the_promises_hold_whatever_people_do():
     await live_through((Life(seed, tally) for seed in range(12)), happenings, at_least=6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("seed", "steps"),
     [
@@ -43,6 +49,7 @@ async def objection(monkeypatch, *favoured):
     return raised.value
 
 
+@pytest.mark.slow
 async def test_it_fails_without_provenance(monkeypatch):
     monkeypatch.setattr(provenance, "record", lambda *_, **__: None)
     assert (await objection(monkeypatch, actions.look_back, actions.erase)).rule == "removal"

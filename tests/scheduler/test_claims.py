@@ -19,6 +19,7 @@ from scheduler.config import JobsConfig
 from scheduler.display import describe
 from scheduler.timetable import Timetable
 from tests.scheduler import vixie
+from tests.support import slow_after_first
 
 HOUR = 3600
 START = datetime.fromisoformat("2026-01-01T00:00Z").timestamp()
@@ -60,7 +61,10 @@ LINES += ["0 9 13 * 5", "0 9 */2 * 1", "0 12 31 * *", "0 */12 * * 0"]
 
 
 @pytest.mark.parametrize(
-    "zone", ["Europe/Berlin", "America/New_York", "America/Santiago", "Australia/Lord_Howe", "Asia/Kathmandu"]
+    "zone",
+    slow_after_first(
+        ["Europe/Berlin", "America/New_York", "America/Santiago", "Australia/Lord_Howe", "Asia/Kathmandu"]
+    ),
 )
 def test_over_a_year_each_job_is_queued_exactly_when_vixie_cron_would_run_it(db, zone):
     end = START + 365 * 24 * HOUR

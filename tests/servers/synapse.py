@@ -27,7 +27,7 @@ runpy.run_module("synapse.app.homeserver", run_name="__main__")
 """
 
 
-def _installed_python():
+def installed_python():
     home = TEST_CACHE / f"synapse-{VERSION}"
     python = home / "bin/python"
     TEST_CACHE.mkdir(parents=True, exist_ok=True)
@@ -76,7 +76,7 @@ def _config(folder, port):
 
 @functools.cache
 def synapse_url():
-    python, folder = _installed_python(), Path(tempfile.mkdtemp(prefix="synapse-"))
+    python, folder = installed_python(), Path(tempfile.mkdtemp(prefix="synapse-"))
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     (folder / "config.yaml").write_text(json.dumps(_config(folder, port)))

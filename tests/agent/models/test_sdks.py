@@ -1,28 +1,24 @@
-"""The official SDKs judge both sides: the scripted server's streams, and Mynah's requests."""
+"""The official SDKs judge both sides: the scripted server's streams, and Mynah's requests.
 
-import anthropic
-import openai
+They take seconds to import, so only the worker that runs these tests does that.
+"""
+
 import pytest
-from anthropic.types.message_create_params import MessageCreateParamsStreaming
-from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
-from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
 from pydantic import TypeAdapter
 
 from agent.models.types import Message
 from tests.agent.models.rig import ask, every_protocol, results_for
 from tests.servers.model import Reply
 
-PARAMS = {
-    "chat": CompletionCreateParamsStreaming,
-    "responses": ResponseCreateParamsStreaming,
-    "anthropic": MessageCreateParamsStreaming,
-}
 HELLO = [{"role": "user", "content": "Hi"}]
 
 
 @every_protocol
 @pytest.mark.parametrize("length", [False, True])
 async def test_the_scripted_streams_pass_strict_validation(rig, protocol, length):
+    import anthropic
+    import openai
+
     server = await rig.server(protocol)
     server.script(
         Reply("Let me look.", [("weather", {"city": "Oslo"})], reasoning="Hm, well.", length=length)
@@ -51,6 +47,15 @@ def plain(value):
 
 @every_protocol
 async def test_requests_match_the_sdks_types(rig, tmp_path, protocol):
+    from anthropic.types.message_create_params import MessageCreateParamsStreaming
+    from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
+    from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
+
+    params = {
+        "chat": CompletionCreateParamsStreaming,
+        "responses": ResponseCreateParamsStreaming,
+        "anthropic": MessageCreateParamsStreaming,
+    }
     server = await rig.server(protocol)
     models = rig.models(server.settings(provider="openai", protocol=protocol))
     (photo := tmp_path / "photo.png").write_bytes(b"pixels")
@@ -60,6 +65,6 @@ async def test_requests_match_the_sdks_types(rig, tmp_path, protocol):
         history.append(await ask(models, history))
         history += results_for(history[-1])
     await ask(models, history, effort="high", max_tokens=100, cache_key="chat", forbid_tools=True)
-    adapter = TypeAdapter(PARAMS[protocol])
+    adapter = TypeAdapter(params[protocol])
     for body in server.requests:
         assert plain(adapter.validate_python(body)) == body  # an unknown key would be dropped

@@ -3,6 +3,7 @@
 import asyncio
 import json
 
+import pytest
 from aiohttp.web import Response
 from playwright.async_api import async_playwright, expect
 
@@ -52,6 +53,7 @@ FAULTS = """() => {
 }"""
 
 
+@pytest.mark.slow
 async def test_two_members_side_by_side_in_light_and_dark(house):
     async with serving(house) as web, signed_in(house, "ben") as member, chromium() as browser:
         await sample.fill(member, HOSTILE)
@@ -126,6 +128,7 @@ async def test_a_member_uses_the_chat_and_the_lists_by_keyboard(house):
         await expect(tab.locator("#posts .post")).to_have_count(0)
 
 
+@pytest.mark.slow
 async def test_an_old_link_opens_the_app_and_an_old_tab_follows_the_devices_owner(house):
     async with serving(house), chromium() as browser:
         link = await link_for(house, "ben")
@@ -149,6 +152,7 @@ async def test_an_old_link_opens_the_app_and_an_old_tab_follows_the_devices_owne
             await expect(tab.locator("#sign-in")).to_contain_text("You have no access")
 
 
+@pytest.mark.slow
 async def test_all_history_can_be_read_and_follows_a_forgetting(house):
     house.config["chat"]["message_chars"] = 100
     async with serving(house) as web, signed_in(house, "ben") as ben, chromium() as browser:
@@ -203,6 +207,7 @@ class Line:
         mounts(app)["app"] = load
 
 
+@pytest.mark.slow
 async def test_it_installs_and_a_message_written_offline_is_sent_once_and_as_its_writer(house, tmp_path):
     line = Line()
     program = require_program("chromium", "apt install chromium")

@@ -6,6 +6,7 @@ import re
 import zipfile
 from contextlib import asynccontextmanager
 
+import pytest
 from bs4 import BeautifulSoup
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -261,6 +262,7 @@ async def outside():
     datagrams.close()
 
 
+@pytest.mark.slow
 async def test_in_chromium_a_canvas_opens_is_updated_and_cannot_get_out(house):
     async with (
         serving(house),

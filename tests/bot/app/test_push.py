@@ -231,6 +231,7 @@ async def test_only_a_whole_subscription_at_an_allowed_address_is_taken(house, s
         assert not await is_on(ben)
 
 
+@pytest.mark.slow
 async def test_a_push_arrives_in_chromium_once_the_app_is_closed(house, service):
     devices = []
 

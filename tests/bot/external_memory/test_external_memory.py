@@ -193,6 +193,7 @@ async def test_no_text_leaves_its_audience_and_erasure_leaves_none_at_the_provid
         assert set(SECRET.findall(str(server.banks))) == secrets_in(house) == others
 
 
+@pytest.mark.slow
 async def test_real_mem0_runs_on_mynahs_budget_across_a_kill_and_leaves_nothing_after_erasure(house):
     if not find_spec("mem0") and not (TEST_CACHE / "mem0").exists():
         missing(f"needs mem0: pip install --target {TEST_CACHE / 'mem0'} mem0ai")

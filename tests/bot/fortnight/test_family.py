@@ -4,11 +4,13 @@ import re
 
 from tests.bot.fortnight.play import Play
 from tests.bot.rooms.helpers import on
+from tests.servers.platforms import SERVERS
+from tests.support import slow_after_first
 
 ROOM = Play.ROOM
 
 
-@on()
+@on(*slow_after_first(SERVERS))
 async def test_a_familys_fortnight(clock, anywhere):
     play = Play(anywhere, clock, "family")
     play.room = await anywhere.room("ann", "ben", "cat", "mia")

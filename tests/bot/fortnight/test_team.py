@@ -2,12 +2,14 @@
 
 from tests.bot.fortnight.play import Play
 from tests.bot.rooms.helpers import on
+from tests.servers.platforms import SERVERS
+from tests.support import slow_after_first
 
 ROOM = Play.ROOM
 SALES = b"region,amount\nnorth,1200\nsouth,800\nnorth,450\n"
 
 
-@on()
+@on(*slow_after_first(SERVERS))
 async def test_a_teams_fortnight(clock, anywhere):
     play = Play(anywhere, clock, "team")
     play.room = await anywhere.room("ann", "ben", "cat", "dan")

@@ -7,6 +7,7 @@ import pytest
 
 from tests.bot.removal.helpers import delete, erase, overhear, traces
 from tests.servers.model import Reply, messages_of
+from tests.support import slow_after_first
 
 CODES = re.compile(r"kq\d{3}z")
 NAMES = ("ann", "ben", "cat")
@@ -36,7 +37,7 @@ def parrot(chance):
     return respond
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", slow_after_first(range(2)))
 async def test_no_word_outlives_its_deletion_or_its_speakers_erasure(house, seed):
     chance, told = random.Random(seed), {}
     rooms = [await house.room(*NAMES), await house.room(*NAMES), None]

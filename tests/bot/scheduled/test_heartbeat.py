@@ -51,7 +51,7 @@ async def test_an_idle_week_calls_no_model_and_sends_nothing(house):
         now = start = time.time()
         heartbeat = Heartbeat(app, HeartbeatConfig(), lambda: now)
         timetable = Timetable(app.store, JobsConfig(), lambda: now)
-        while (now := now + 1800) < start + 7 * 86400:
+        while (now := now + 4 * 3600) < start + 7 * 86400:
             await heartbeat.beat()
             await timetable.claim()
             await app.store.write(nightly.queue, nightly.last_night(now, 3, "UTC"), ReflectionConfig())

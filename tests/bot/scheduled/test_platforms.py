@@ -4,6 +4,7 @@ import asyncio
 import time
 from contextlib import AsyncExitStack
 
+import pytest
 from sqlalchemy import update
 
 from bot.config import Config
@@ -15,6 +16,7 @@ from tests.servers.platforms import SERVERS
 from tests.support import until
 
 
+@pytest.mark.slow
 async def test_a_reminder_a_digest_an_alert_and_its_recovery_each_arrive_once_despite_kills(tmp_path, model):
     healthy = tmp_path / "healthy"
     healthy.touch()

@@ -5,6 +5,7 @@ import pytest
 from tests.bot.teams.helpers import write
 from tests.bot.test_privacy import LOOKING_CALLS, live_and_erase, nosy_model, storing_calls
 from tests.servers.model import Reply, last_text
+from tests.support import slow_after_first
 
 LOOKING = [*LOOKING_CALLS, ("task_board", {"action": "list"})]
 HAND_OFF = ("hand_off", {"work": [{"to": "keeper, scout", "task": "Look for the locker code"}]})
@@ -30,7 +31,7 @@ def nosy_team(body):
     return nosy_model(body, storing, [*LOOKING, HAND_OFF])
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", slow_after_first(range(3)))
 async def test_no_text_leaves_its_audience_and_erasure_leaves_none_behind(house, seed):
     async def notes_were_kept(app):
         assert house.query("select 1 from agent_notes where agent = 'keeper'")

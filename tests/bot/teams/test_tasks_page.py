@@ -1,4 +1,6 @@
 # ruff: noqa: F811
+import pytest
+
 from memory.scopes import OPERATOR
 from memory.work import board
 from tests.bot.web import sample
@@ -23,6 +25,7 @@ async def test_the_page_shows_tasks_as_text_and_drops_one(web):
     assert "Ended lately" in (await web.http.get("/tasks")).text
 
 
+@pytest.mark.slow
 async def test_it_shows_hostile_text_as_text_on_a_phone(house, web, tab):
     await web.app.store.write(sample.fill, HOSTILE)
     await tab.set_viewport_size({"width": 375, "height": 700})

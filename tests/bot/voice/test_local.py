@@ -19,6 +19,7 @@ from tests.servers.model import DEFAULT_ANSWER
 from tests.speech import require_speech_models, tone
 from tests.support import until
 
+pytestmark = pytest.mark.slow
 OPERATOR = Spender(purpose="speech", scope=2)
 
 

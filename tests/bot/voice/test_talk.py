@@ -6,6 +6,7 @@ import json
 import secrets
 import wave
 
+import pytest
 from playwright.async_api import expect
 
 from agent.models.types import Spender
@@ -96,6 +97,7 @@ async def test_a_question_is_answered_aloud_and_an_interrupted_reply_is_not_spok
         assert [text async for _, text in new] == ["New one."]
 
 
+@pytest.mark.slow
 async def test_speaking_stops_the_reply_and_a_cough_only_pauses_it(house, speech):
     speech.seconds = 60  # so no sentence ends by itself
     async with serving(house), chromium() as browser, phone(browser, house, "ben") as tab:
@@ -116,6 +118,7 @@ async def test_speaking_stops_the_reply_and_a_cough_only_pauses_it(house, speech
         assert await tab.evaluate("microphone.getTracks()[0].readyState") == "ended"
 
 
+@pytest.mark.slow
 async def test_a_recorded_microphone_gets_a_spoken_answer_from_the_real_models(house, tmp_path):
     await require_speech_models()
     house.model.respond = lambda body: Reply("It will be sunny. Take a hat.")

@@ -54,6 +54,7 @@ async def press(tab, label, notice):
     await expect(tab.locator("#notice")).to_contain_text(notice)
 
 
+@pytest.mark.slow
 async def test_every_page_shows_hostile_text_as_text_and_fits_a_phone(web, tab):
     details = await web.app.store.write(sample.fill, HOSTILE)
     await tab.set_viewport_size({"width": 375, "height": 700})
@@ -113,6 +114,7 @@ async def test_the_chat_streams_asks_stops_and_is_kept(house, tab):
     await expect(tab.locator("#posts .post").first).to_have_text(f"Hello{HOSTILE}")
 
 
+@pytest.mark.slow
 async def test_the_same_words_sent_twice_in_a_moment_are_two_messages(house, tab):
     await tab.goto("/chat")
     await tab.evaluate("""() => {
@@ -125,6 +127,7 @@ async def test_the_same_words_sent_twice_in_a_moment_are_two_messages(house, tab
     await expect(tab.locator("#posts .own")).to_have_text(["Yes", "Yes"])
 
 
+@pytest.mark.slow
 async def test_searching_and_editing_a_fact(house, web, tab):
     await web.app.store.write(sample.fill, HOSTILE)
     await tab.get_by_role("link", name="Conversations").click()
@@ -151,6 +154,7 @@ async def test_searching_and_editing_a_fact(house, web, tab):
     assert not house.query("select 1 from facts where text like '%mushrooms%' or text like 'Loves%'")
 
 
+@pytest.mark.slow
 async def test_editing_and_rolling_back_a_skill_running_a_job_and_admitting_a_stranger(house, web, tab):
     details = await web.app.store.write(sample.fill, HOSTILE)
     await tab.goto(details["skill"])
@@ -185,6 +189,7 @@ async def test_editing_and_rolling_back_a_skill_running_a_job_and_admitting_a_st
     assert not house.query("select 1 from tokens where kind = 'api' union select 1 from rooms where allowed")
 
 
+@pytest.mark.slow
 async def test_a_role_changes_only_once_confirmed_and_the_list_shows_what_is_saved(house, web, tab):
     await web.app.store.write(sample.fill)
     await tab.goto("/people")
@@ -210,6 +215,7 @@ async def test_a_role_changes_only_once_confirmed_and_the_list_shows_what_is_sav
     await press(tab, "Deny", "terminal")
 
 
+@pytest.mark.slow
 async def test_the_chat_on_a_phone_shows_all_that_is_asked_and_keeps_a_draft(house, web, tab):
     command, option = "echo " + "0123456789" * 14, "A long way to say yes, " * 3
     asking = {"question": f"Run this?\n\n```\n{command}\n```", "options": [option, "No"]}
@@ -245,6 +251,7 @@ async def test_the_chat_on_a_phone_shows_all_that_is_asked_and_keeps_a_draft(hou
     assert (await tab.locator("#scroller").bounding_box())["height"] > 190
 
 
+@pytest.mark.slow
 async def test_a_tab_says_why_it_waits_has_lost_mynah_or_was_signed_out(house, web, tab):
     banner, field = tab.locator("#connection"), tab.get_by_label("Message")
     await web.app.store.write(usage.add, usage.today(), [usage.INSTALL], usage.Amount(1000))

@@ -109,6 +109,7 @@ async def test_the_english_embedder_stays_while_the_other_cannot_be_had(store):
     await searcher.close()
 
 
+@pytest.mark.slow
 async def test_the_real_embedder_finds_english_words_for_a_chinese_question(store):
     await require_model(MULTILINGUAL)
     said = ["The plumber comes on Friday", "I am allergic to peanuts", "Our flight leaves from gate 12"]

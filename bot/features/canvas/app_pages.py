@@ -39,6 +39,15 @@ async def listed(visit: Visit) -> web.Response:
     return await visit.render("canvas/list.html", canvases=found, places=places)
 
 
+@addon.get("/canvas/frame/trial")
+async def trial(visit: Visit) -> web.Response:
+    """An empty page that only `NO_CONNECTIONS` keeps from fetching. It shows whether a browser obeys that."""
+    policy = {"Content-Security-Policy": "default-src 'none'; connect-src 'self'; frame-ancestors 'self'"}
+    return web.Response(
+        text="<!doctype html>", content_type="text/html", headers=policy | document.NO_CONNECTIONS
+    )
+
+
 @addon.get("/canvas/frame/{id}")
 async def frame(visit: Visit) -> web.Response:
     """`scripts` is the version that the viewer agreed to run, so a later one does not inherit that.

@@ -16,6 +16,7 @@ TAGS = nh3.ALLOWED_TAGS | set(
     "munderover mtable mtr mtd".split()
 )
 ADDRESSES = {"href", "src", "srcset", "ping", "background", "action", "formaction", "attributionsrc"}
+NO_CONNECTIONS = {"Connection-Allowlist": "(); webrtc=block"}
 _SCRIPTED = re.compile(r"<script\b|<[a-z][^<>]{0,2000}?\son[a-z]{3,30}\s*=", re.I)
 _COLOURED = re.compile(
     r"(?:color|background|fill)['\"]?\s*[:=]\s*+['\"]?+(?!currentcolor|none|inherit)", re.I
@@ -37,7 +38,7 @@ def headers(scripts: bool) -> dict[str, str]:
             "img-src data: blob:; font-src data:; media-src data: blob:; form-action 'none'; "
             "base-uri 'none'; frame-ancestors 'self'"
         ),
-        "Connection-Allowlist": "(); webrtc=block",
+        **NO_CONNECTIONS,
         "X-DNS-Prefetch-Control": "off",
         "Referrer-Policy": "no-referrer",
     }

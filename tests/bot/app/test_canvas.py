@@ -308,3 +308,16 @@ async def test_in_chromium_a_canvas_opens_is_updated_and_cannot_get_out(house):
             bare = await browser.new_page()
             await bare.goto(site.serve("/", page), wait_until="commit")
             await until(lambda: {"TCP", "UDP"} <= set(reached))
+
+
+async def test_a_browser_that_cannot_keep_scripts_in_is_not_offered_them(house):
+    async with (
+        serving(house),
+        chromium("--disable-features=ConnectionAllowlists") as browser,
+        phone(browser, house, "ben") as tab,
+    ):
+        house.model.script(*show("Sum", "<p>Two</p><script>one()</script>"))
+        await write(tab, "A calculator, please")
+        await expect(tab.locator("#canvas-unsafe")).to_be_visible()
+        await expect(tab.frame_locator("#canvas iframe").locator("p")).to_have_text("Two")
+        await expect(tab.locator("#canvas-run")).to_be_hidden()

@@ -3,16 +3,30 @@
 import { isSignedOut, request } from "/app/static/connection.js";
 
 const POLL_MS = 5000; // it may be changed from another chat, or lose words that were forgotten
+const TRIAL = "/app/canvas/frame/trial";
 const viewer = document.getElementById("canvas");
 const part = (name) => document.getElementById(`canvas-${name}`);
 let id = viewer?.dataset.id;
 let shown = null; // the state that the frame has
 let opener;
+let keepsScriptsIn = false;
+
+// No content policy stops WebRTC or preconnecting, so a script needs a browser that obeys Connection-Allowlist.
+async function obeysAllowlist() {
+  const frame = Object.assign(document.createElement("iframe"), { hidden: true, src: TRIAL });
+  const reaches = (from) => from.fetch(TRIAL).then(() => true, () => false);
+  await new Promise((loaded) => document.body.appendChild(frame).addEventListener("load", loaded));
+  const obeys = Boolean(frame.contentDocument) && !(await reaches(frame.contentWindow)) && (await reaches(window));
+  frame.remove();
+  return obeys;
+}
 
 // A new frame each time: that ends the old one's scripts, and adds nothing to the history.
 function load(state, withScripts = false) {
   shown = state;
   part("offer").hidden = !state?.scripts || withScripts;
+  part("ready").hidden = part("run").hidden = !keepsScriptsIn;
+  part("unsafe").hidden = keepsScriptsIn || !isSecureContext;
   part("running").hidden = !withScripts;
   part("gone").hidden = true;
   if (!state) return part("sheet").replaceChildren();
@@ -28,6 +42,7 @@ async function refresh() {
   const asked = id;
   const response = await request(`/app/canvas/${id}/state`);
   const state = response?.ok ? await response.json() : null;
+  if (state?.scripts && isSecureContext && state.version !== shown?.version) keepsScriptsIn ||= await obeysAllowlist();
   const isGone = isSignedOut() || [403, 404].includes(response?.status);
   if (asked !== id || !(state || isGone)) return;
   (part("title") ?? document.querySelector("h1")).textContent = state?.title ?? "";
@@ -75,7 +90,6 @@ function joinChat() {
 }
 
 if (viewer) {
-  part("risk").hidden = part("run").hidden = !isSecureContext;
   part("insecure").hidden = isSecureContext;
   part("run").addEventListener("click", () => {
     load(shown, true);

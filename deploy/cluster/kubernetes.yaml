@@ -37,7 +37,7 @@ spec:
             matchLabels: {app: mynah, role: serve}
       containers:
         - name: mynah
-          image: mynah:0.1.0
+          image: mynah:0.2.0
           args: [serve, --log-json, --probes, 0.0.0.0, "6963"]
           env:
             - {name: MYNAH_HOME, value: /data/home}
@@ -97,7 +97,7 @@ spec:
             matchLabels: {app: mynah, role: worker}
       containers:
         - name: mynah
-          image: mynah:0.1.0
+          image: mynah:0.2.0
           args: [worker, --log-json, --probes, 0.0.0.0, "6963"]
           env:
             - {name: MYNAH_HOME, value: /data/home}

@@ -6,6 +6,8 @@ import tomllib
 from importlib.metadata import distribution
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 
 from tests.support import ROOT
 
@@ -41,3 +43,19 @@ sys.modules.update(zstandard=None, tree_sitter=None, tree_sitter_bash=None)
 import bot.app, bot.features.shell.install, bot.features.importers.hermes, bot.features.importers.openclaw
 """
     subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
+
+
+def test_the_pinned_versions_install_on_the_oldest_python():
+    oldest = {"python_version": "3.11", "python_full_version": "3.11.0"}
+    lines = (ROOT / "constraints.txt").read_text().splitlines()
+    pins = [Requirement(line) for line in lines if line and not line.startswith("#")]
+    pins = {canonicalize_name(pin.name): pin for pin in pins if not pin.marker or pin.marker.evaluate(oldest)}
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    too_new = [
+        package.name
+        for package in installed_for(project["dependencies"])
+        if (pin := pins.get(canonicalize_name(package.name)))
+        and package.version in pin.specifier
+        and "3.11.0" not in SpecifierSet(package.metadata.get("Requires-Python", ""))
+    ]
+    assert too_new == []

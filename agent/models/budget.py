@@ -146,8 +146,10 @@ class Budget(Caps):
         """Hold the cost of a call while it is made. Near a cap this waits, grants fewer units than were
         asked for, or raises `OverBudget`."""
         reservation = Reservation(spender, estimate, estimate.most, ledger.today())
-        if estimate.guessed:
+        if estimate.guessed and estimate.model not in self._guessed:
             self._guessed.add(estimate.model)
+            advice = "set the true one under [model.prices]"
+            log.warning("the price of %s is unknown, so a high one is assumed; %s", estimate.model, advice)
         try:
             if not estimate.is_free:
                 await self._obtain(reservation)

@@ -108,9 +108,11 @@ class Share:
             raise NoRoom(f"There is no room, because {self.describe(self.limit(self.look()))}.")
 
     def describe(self, limit: DiskUsage) -> str:
+        raisable = limit == self._quota  # otherwise the disk is what is small
+        more = ", or have the operator raise quota_mb or quota_files under [disk]" if raisable else ""
         return (
             f"this chat's files take {self.used}, and its share of the disk is {limit}; "
-            "delete some with rm in the terminal"
+            f"delete some with rm in the terminal{more}"
         )
 
     def _lacks(self, needed: DiskUsage) -> bool:

@@ -1,6 +1,7 @@
 """Gets consent for a call: from an earlier grant, the auxiliary model, or a person."""
 
 import hashlib
+import re
 import time
 from collections.abc import Sequence
 from typing import Literal
@@ -31,6 +32,7 @@ GRANT_SECONDS = 1800
 ACTION_LIMIT = 3000  # a person cannot be asked to approve more than they can be shown
 LAYOUT = "\n\t\u200c\u200d"  # the two joiners belong to emoji, Persian and Hindi
 MOST_LACKS = 5
+FIRST_WORDING = re.compile(r"May I run `[\w-]+`\? \S")  # of a question that waits in a home from 0.1.0
 NOBODY_THERE = (
     "This needs approval, which a scheduled run cannot ask for, so it was not done. "
     "Do the rest without it, and say in your reply what is missing."
@@ -71,8 +73,11 @@ async def _consent(mode: str, context: TurnContext, tool: str, approval: Approva
     store, key = context.store, context.call
     text = _question(approval)
     asked_before = await store.read(questions.find, context.turn.id, key)
-    if asked_before and asked_before.text != text:  # an answer counts only for what was shown
-        key = f"{key}:{digest(text)}"
+    is_reworded = asked_before and FIRST_WORDING.match(asked_before.text)
+    if asked_before and asked_before.text != text and not is_reworded:
+        key = f"{key}:{digest(text)}"  # an answer counts only for what was shown
+        if asked_before.answer is None:
+            await store.write(questions.expire, asked_before)
     may_judge = mode == "smart" and not asked_before and not approval.in_person
     if may_judge and context.person.is_at_least(approval.approver):
         verdict = await _judge(context, tool, approval)
@@ -95,7 +100,7 @@ async def _consent(mode: str, context: TurnContext, tool: str, approval: Approva
         )
     if answer not in (ONCE, FOR_A_TIME, SESSION, ALWAYS):
         raise ToolError("The user did not approve this, so it was not run. Do not try another way.")
-    return answer
+    return ONCE if is_reworded else answer  # a lasting grant may now cover more than was shown
 
 
 def digest(*parts: object) -> str:

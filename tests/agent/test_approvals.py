@@ -8,12 +8,12 @@ from tests.support import until
 
 
 class Risky:
-    def __init__(self, approver="member"):
-        self.ran, self.approver = [], approver
+    def __init__(self, approver="member", reason="It is risky."):
+        self.ran, self.approver, self.reason = [], approver, reason
 
     def __call__(self, app):
         def approval(context, arguments):
-            return Approval(arguments["what"], "It is risky.", arguments["what"], self.approver)
+            return Approval(arguments["what"], self.reason, arguments["what"], self.approver)
 
         @tool("execute", approval=approval)
         async def risky(context, what: str):
@@ -93,6 +93,15 @@ async def test_a_pending_approval_survives_a_restart_without_being_asked_again(h
         await house.ask("ben", "/approve")
     assert risky.ran == ["this"]
     assert sum("May I do this" in text for text in await house.texts("ben")) == 1
+
+
+async def test_an_approval_that_has_changed_by_the_restart_takes_the_place_of_the_first(house):
+    async with house.app(Risky()):
+        await house.ask("ben", "do this")
+    async with house.app(risky := Risky(reason="It is worse.")):
+        await until(lambda: len(house.query("select 1 from questions")) == 2 and house.is_quiet())
+        await house.ask("ben", "/approve")
+        await until(lambda: risky.ran == ["this"])
 
 
 @pytest.mark.parametrize(("typed", "ran"), [("Yes!", ["this"]), ("no", []), ("wait, what is that?", [])])

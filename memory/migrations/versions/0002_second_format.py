@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import posixpath
 import re
 import time
@@ -16,6 +17,7 @@ from alembic import op
 revision = "0002"
 down_revision = "0001"
 
+log = logging.getLogger("memory.migrations")
 ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 
@@ -43,7 +45,45 @@ def upgrade() -> None:
     _add_languages()
     _add_connections()
     _add_voice_settings()
+    _drop_void_grants()
     _index_owners()  # last, so that it covers the tables that the other steps add
+    _name_upgrade_steps()
+
+
+def _name_upgrade_steps() -> None:
+    """What this home has that now works in another way, and what the operator can do about it."""
+    jobs = "SELECT id FROM jobs WHERE state IN ('active', 'paused') AND"
+    steps = {
+        f"{jobs} network": (
+            "jobs %s use the network, which now has only public addresses: "
+            "list the private hosts that they need in allow_hosts under [web]"
+        ),
+        f"{jobs} kind IN ('prompt', 'script', 'check') AND text != ''"
+        " AND (address != origin OR key = 'HEARTBEAT.md')": (
+            "jobs %s report to another chat, and no longer have their owner's memory, skills or files unless "
+            "its reader may see those: put what they need in the prompt, or in shared memory"
+        ),
+        f"{jobs} model != '' AND origin != ''": (
+            "jobs %s name a model: unless they are an admin's, list it in choices under [model]"
+        ),
+        "SELECT DISTINCT person FROM accounts WHERE role = 'guest'": (
+            "people %s are guests, who now reach the model only in rooms: "
+            "for a direct chat or the API, run `mynah people role NUMBER member`"
+        ),
+    }
+    for query, step in steps.items():
+        if numbers := op.get_bind().scalars(sa.text(f"{query} ORDER BY 1")).all():
+            log.warning(step, ", ".join(map(str, numbers)))
+    log.warning(
+        'members may now approve the network for their own commands; network_approver = "admin" under '
+        "[sandbox] keeps that to admins. CHANGELOG.md has all the steps for 0.2.0"
+    )
+
+
+def _drop_void_grants() -> None:
+    """These now cover one text or one job. An old one matches nothing, yet `/grants` would list it."""
+    for tool in ("send_message", "send_file", "cronjob", "cronjob_script"):
+        op.execute(f"DELETE FROM grants WHERE covers LIKE '{tool}: %'")
 
 
 def _stop_reusing_line_ids() -> None:
@@ -295,7 +335,8 @@ def _index_owners() -> None:
     """Erasure finds a person's rows by `scope` and `author`."""
     inspector = sa.inspect(op.get_bind())
     for table in inspector.get_table_names():
-        columns = {column["name"] for column in inspector.get_columns(table)}
+        # The inspector would warn that it does not know pgvector's type.
+        columns = set(op.get_bind().exec_driver_sql(f'SELECT * FROM "{table}" LIMIT 0').keys())
         if "scope" not in columns or table in ("inbox", "accounts", "search_documents"):
             continue
         leading = {index["column_names"][0] for index in inspector.get_indexes(table)}

@@ -1,9 +1,10 @@
 """Writes the dumps beside it, with the release that had format 0001. They need not be made again.
 
     git archive 8130b81 | tar x -C OLD
-    cd OLD && PYTHONPATH=. python PATH/TO/make.py
+    cd OLD && pip install '.[dev]' && PYTHONPATH=. python PATH/TO/make.py
 
 People talk to that release through its own test harness. Its storage functions fill the other tables.
+The dumps are taken while it is at work, so they hold what a crash would leave.
 """
 
 import asyncio
@@ -23,8 +24,10 @@ from tests.harness import House
 from tests.servers.model import ModelServer, Reply
 from tests.servers.postgres import PREFIX, Postgres
 from tests.servers.telegram import TelegramServer
+from tests.support import until
 
 HERE = Path(__file__).parent
+INTERRUPTED = ("eve", "fay", "gus", "hal")
 
 
 async def talk(house, room):
@@ -91,21 +94,42 @@ def fill_the_rest(db, chat):
     db.execute(m.rooms.former_chats.insert(), {"channel": "telegram", "chat": "-7", "scope": room.scope})
     m.search.references.save(db, 1, [b"\x01\x02"])
     m.todo_checks.mark(db, ben, now)
-    m.tokens.issue(db, ben, "api", "Laptop")
+    m.questions.grant(db, ben, ben, "send_message: Ann", None, None)
+    token = m.tokens.issue(db, ben, "api", "Laptop")
     empty = [name for name, table in all_tables().tables.items() if not db.execute(table.select()).first()]
     assert not empty, empty
+    return token
 
 
-async def make_home(home, database):
+async def interrupt(house):
+    """Hal has a reminder, Eve an approval to give, Fay half of an answer, and Gus an unsent reply."""
+    await house.ask("hal", "/remind in 400d Feed the cat")
+    house.model.script(Reply(calls=[("send_message", {"to": "Hal", "text": "Dinner is at six"})]))
+    await house.ask("eve", "Let him know")
+    house.model.script(Reply("Half of this is never written.", stall=asyncio.Event()))
+    await house.platform.say("fay", "Think it over")
+    await until(lambda: house.model.streaming)
+    house.model.script(Reply("This was not sent."))
+    house.platform.faults["sendmessage"] += [429] * 100
+    await house.platform.say("gus", "Are you there?")
+    unsent = "select 1 from outbox where finished is null and in_flight_since is null"
+    await until(lambda: len(house.platform.faults["sendmessage"]) < 100 and house.query(unsent))
+
+
+async def make_home(home, database, dump):
     async with ModelServer() as model, TelegramServer(paced=False) as telegram:
         with closing(await House(home, model, telegram, database=database).admit()) as house:
             house.config |= {"jobs": {"timezone": "UTC"}, "skills": {"learn": False}}
             room = await house.room("ann", "ben", "cat")
+            users = [await telegram.user(name) for name in ("zed", "dan", *INTERRUPTED)]
+            house.config["channels"]["telegram"]["allow"] += users[2:]
             async with house.app() as app:
                 await talk(house, room)
-                await app.store.write(fill_the_rest, room)
+                token = await app.store.write(fill_the_rest, room)
+                await interrupt(house)
+                dump()
     paths = sorted(path for path in home.glob("workspaces/**/*") if path.is_file())
-    return {str(path.relative_to(home)): path.read_text() for path in paths}
+    return {str(path.relative_to(home)): path.read_text() for path in paths} | {"api-token": token}
 
 
 def dump_sqlite(db):
@@ -127,20 +151,25 @@ def save(name, lines):
     (HERE / name).write_text("\n".join(lines).replace(str(Path.cwd()), "/opt/mynah") + "\n")
 
 
+def save_sqlite(path):
+    with closing(sqlite3.connect(path)) as db:
+        save("sqlite.sql", dump_sqlite(db))
+
+
+def save_postgres(url):
+    options = ["--no-owner", "--no-comments", "--rows-per-insert=1000"]
+    dump = subprocess.check_output([PREFIX / "bin/pg_dump", *options, url], text=True)
+    save("postgres.sql", [line for line in dump.splitlines() if line and not line.startswith(("--", "\\"))])
+
+
 def main():
     all_tables()
     Bucket.delay = lambda *_: 0
     files = {}
     with tempfile.TemporaryDirectory() as scratch, Postgres() as server:
-        files["sqlite"] = asyncio.run(make_home(Path(scratch, "a"), ""))
-        with closing(sqlite3.connect(Path(scratch, "a/mynah.db"))) as db:
-            save("sqlite.sql", dump_sqlite(db))
-        url = server.url(server.create())
-        files["postgres"] = asyncio.run(make_home(Path(scratch, "b"), url))
-        options = ["--no-owner", "--no-comments", "--rows-per-insert=1000"]
-        dump = subprocess.check_output([PREFIX / "bin/pg_dump", *options, url], text=True)
-        lines = [line for line in dump.splitlines() if line and not line.startswith(("--", "\\"))]
-        save("postgres.sql", lines)
+        home, url = Path(scratch, "a"), server.url(server.create())
+        files["sqlite"] = asyncio.run(make_home(home, "", lambda: save_sqlite(home / "mynah.db")))
+        files["postgres"] = asyncio.run(make_home(Path(scratch, "b"), url, lambda: save_postgres(url)))
     (HERE / "files.json").write_text(json.dumps(files, indent=1) + "\n")
 
 

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable, Sequence
 
 from agent.tools.arguments import decoded
+from memory.lazy import lazy_pattern
 from memory.transcripts import Entry
 
 # Scripts without spaces are compared character by character, and two of those count as a word.
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
-SENTENCE_END = re.compile(r"(?<=[^\W\d]{3})\.\s+|[!?;\n。！？；]+")
+WORD = lazy_pattern(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
+SENTENCE_END = lazy_pattern(r"(?<=[^\W\d]{3})\.\s+|[!?;\n。！？；]+")
 STEM = 4  # letters that must agree, as a model may inflect a word when it copies it
 # How many words in a row may be missing from the calls: "could you please remind me to", "on the list".
 OPENING, ELSEWHERE, OWN_SENTENCE = 8, 4, 2

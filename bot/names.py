@@ -11,6 +11,7 @@ from functools import cached_property, lru_cache
 from i18n import tr, tr_noop
 from memory.errors import Refusal
 from memory.identity.nicknames import Nickname
+from memory.lazy import lazy_pattern
 from memory.people import Person
 from memory.rooms import Room
 from memory.scopes import OPERATOR
@@ -20,22 +21,22 @@ MOST_CANDIDATES = 12
 MOST_AT_ONCE = 20
 LONGEST = 400  # characters, of the names of several
 
-_LEADING = re.compile(
+_LEADING = lazy_pattern(
     r"^(?:(?:my|our|the|meine?[mnr]?|unsere?[mnr]?|der|die|dem|mi|el|la|mon|ma|le|meu|minha"
     r"|мой|моя|моему|моей|мою)\s+|我们?的?|私の)(?=\S)"
 )
-_GROUP = re.compile(
+_GROUP = lazy_pattern(
     r"\b(?:group ?chat|group|chat|channel|room|kanal|grupo|groupe|canal|групп[аеу]|чате?)\b"
     r"|n?gruppe\b|群[组組聊]?$|グループ"
 )
-_EVERYONE = re.compile(
+_EVERYONE = lazy_pattern(
     r"every(?:one|body)(?: else)?|all(?: members| of (?:us|them))?|us all|others|(?:whole )?household"
     r"|alle|todos|tout le monde|tous|все[мх]?|大家|所有人|みんな"
 )
 # These mean everyone, unless a room is called so.
-_HOME = re.compile(r"(?:whole )?(?:family|team)|allen|famil(?:ie|ia|le)|семь[яе]|全家|家人|家族")
-_MYSELF = re.compile(r"me|myself|mir|mich|moi|мне|меня|我")
-_AND = re.compile(r"\s*(?:[,&、]|\s(?:and|und|y|et|e|и)\s|和)\s*(?:and\s+)?")
+_HOME = lazy_pattern(r"(?:whole )?(?:family|team)|allen|famil(?:ie|ia|le)|семь[яе]|全家|家人|家族")
+_MYSELF = lazy_pattern(r"me|myself|mir|mich|moi|мне|меня|我")
+_AND = lazy_pattern(r"\s*(?:[,&、]|\s(?:and|und|y|et|e|и)\s|和)\s*(?:and\s+)?")
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Imports that wait for their first use, so that a start loads only what every turn needs.
+"""Imports and patterns that wait for their first use, so that a start loads only what every turn needs.
 
     with lazy_imports():
         from bot.features.lists import service
@@ -10,12 +10,14 @@ attribute. For anything else, such as a constant or an `except` clause, go throu
 """
 
 import builtins
+import re
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 _swapping = threading.Lock()
 
@@ -56,3 +58,20 @@ def lazy_imports() -> Iterator[None]:
             yield
         finally:
             builtins.__import__ = usual
+
+
+class _Pattern:
+    def __init__(self, source: str, flags: int) -> None:
+        self._source, self._flags = source, flags
+
+    @cached_property
+    def _compiled(self) -> re.Pattern[str]:
+        return re.compile(self._source, self._flags)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._compiled, name)
+
+
+def lazy_pattern(source: str, flags: int = 0) -> re.Pattern[str]:
+    """For a large one, which takes milliseconds to compile. Use its methods, not the functions of `re`."""
+    return cast(re.Pattern[str], _Pattern(source, flags))

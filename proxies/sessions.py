@@ -1,12 +1,10 @@
 """Points aiohttp at a proxy. It knows only HTTP proxies, and its `trust_env` also sends ~/.netrc."""
 
-import os
-import ssl
-from functools import cache
 from typing import Any
 
 import aiohttp
 
+from proxies.certificates import trusted
 from proxies.settings import proxy_for
 
 # Their text is not for a chat: it can have the proxy's address, with its password.
@@ -27,22 +25,12 @@ def session_through(proxy: str | None, **options: Any) -> aiohttp.ClientSession:
 
 def pool_through(proxy: str | None, limit: int = 0, **options: Any) -> aiohttp.ClientSession:
     """A session for an API that is called all day. It keeps up to `limit` connections, and no cookies."""
-    pool: dict[str, Any] = {"ssl": _trusted(), "limit": limit, "keepalive_timeout": KEEP_ALIVE}
+    pool: dict[str, Any] = {"ssl": trusted(), "limit": limit, "keepalive_timeout": KEEP_ALIVE}
     socks, http_proxy = connector_and_proxy(proxy, **pool)
     connector = socks or aiohttp.TCPConnector(**pool)
     return aiohttp.ClientSession(
         connector=connector, proxy=http_proxy, cookie_jar=aiohttp.DummyCookieJar(), **options
     )
-
-
-@cache
-def _trusted() -> ssl.SSLContext | bool:
-    """The system's certificates, which aiohttp has loaded already. Python on macOS may find none."""
-    if ssl.get_default_verify_paths().cafile or os.environ.get("SSL_CERT_DIR"):
-        return True
-    import certifi
-
-    return ssl.create_default_context(cafile=certifi.where())
 
 
 def connector_and_proxy(proxy: str | None, **options: Any) -> tuple[aiohttp.BaseConnector | None, str | None]:

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from agent.models.surrogates import mended
 from i18n import english
+from memory.lazy import lazy_pattern
 
 
 class Kind(Struct, frozen=True):
@@ -77,35 +78,37 @@ BAD_REQUEST = Kind("bad request", english("The provider of {model} rejected the 
 OUTAGES = (RATE_LIMIT, QUOTA, DAILY_QUOTA, OVERLOAD, UNREACHABLE, TIMEOUT)  # the same request may work later
 REJECTIONS = (REFUSED, FILTERED, FORBIDDEN, OVERFLOW, BAD_REQUEST)  # what the request holds may be the cause
 
-_OVERFLOW = re.compile(
+_OVERFLOW = lazy_pattern(
     r"context.length.exceeded|maximum (context|prompt) length|(prompt|input) is too long|exceed.context.size"
     r"|exceeds? the (maximum number of tokens|(available |model's )?context)|context.window.exceed"
     r"|reduce the length of the messages|context (length|size) (of only|has been exceeded)"
     r"|exceeded model token limit|range of input length|request.too.large|(prompt|input) exceeds max",
     re.I,
 )
-_FILTER = re.compile(
+_FILTER = lazy_pattern(
     r"content.?(filter|policy|management policy|exists risk|moderation)|data.?inspection|requires moderation"
     r"|inappropriate content|(was|been|is) flagged|prohibited.content|usage (polic|guidelines)|high risk"
     r"|safety (system|check|filter)|sensitive.(content|words|information)|new_sensitive|敏感|不安全|违规",
     re.I,
 )
-_BAD_CALL = re.compile(r"tool_use_failed|output_parse_failed|malformed.function.call|pars\w+ tool.call", re.I)
-_REGION = re.compile(
+_BAD_CALL = lazy_pattern(
+    r"tool_use_failed|output_parse_failed|malformed.function.call|pars\w+ tool.call", re.I
+)
+_REGION = lazy_pattern(
     r"unsupported.(country|region)|(location|country|region|territory).{0,24}not (supported|available)"
     r"|not (available|supported|allowed).{0,24}(country|region|location|territor)",
     re.I,
 )
-_KEY = re.compile(r"\bkey|api.?key|\btoken\b|credential|auth(enticat|ori[sz])|permission|access to", re.I)
-_DAILY = re.compile(r"per.?day", re.I)
-_RETRY_DELAY = re.compile(r'"retryDelay":"(\d{1,9}(?:\.\d+)?)s"')
-_QUOTA = re.compile(
+_KEY = lazy_pattern(r"\bkey|api.?key|\btoken\b|credential|auth(enticat|ori[sz])|permission|access to", re.I)
+_DAILY = lazy_pattern(r"per.?day", re.I)
+_RETRY_DELAY = lazy_pattern(r'"retryDelay":"(\d{1,9}(?:\.\d+)?)s"')
+_QUOTA = lazy_pattern(
     r"insufficient.(quota|balance|credit|funds)|credit balance|out of credit|billing.(hard|error)"
     r"|budget.{0,20}(exceeded|exhausted|reached|limit)|(exceeded|over|out of).{0,20}budget"
     r"|(key|spend|spending|usage|monthly|daily) limit",
     re.I,
 )
-_WINDOW = re.compile(
+_WINDOW = lazy_pattern(
     r'(?:maximum (?:context|prompt) length is|"n_ctx":|tokens >|tokens allowed \(|context length of only'
     r"|model token limit:) ?(\d[\d,]{0,12}\d)"
 )

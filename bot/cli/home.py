@@ -26,14 +26,11 @@ def run_app(
     work: Callable[["App"], Awaitable[T]], log_level: int = logging.WARNING, log_json: bool = False
 ) -> T:
     """Run `work` with the whole app, which takes no turns unless `work` starts it."""
-    gc.disable()  # imports make next to no garbage, and looking for it would take a tenth of the start
+    _load_app()
     import uvloop
 
     from agent.models.types import ModelConfigError, ModelError
     from bot.app import App
-
-    gc.freeze()
-    gc.enable()
 
     async def run() -> T:
         async with App.open(config) as app:
@@ -49,6 +46,21 @@ def run_app(
         raise ConfigError(config.secrets.redact(str(error))) from None
     except ModelError as error:
         raise UserError(config.secrets.redact(str(error))) from None
+
+
+def _load_app() -> None:
+    from concurrent.futures import ThreadPoolExecutor
+
+    from bot import plugins
+    from proxies.certificates import import_aiohttp
+
+    gc.disable()  # imports make next to no garbage, and looking for it would take a tenth of the start
+    with ThreadPoolExecutor(1) as beside:
+        certificates = beside.submit(import_aiohttp())
+        plugins.features_in_order()
+    certificates.result()
+    gc.freeze()
+    gc.enable()
 
 
 @contextmanager

@@ -6,13 +6,16 @@ A turn does nothing for this: what is left to review is read from the transcript
 import time
 
 from bot.app import App
-from bot.features.capture.extraction import may_hold_a_fact
 from bot.features.capture.service import CAPTURE, waiting
 from memory import inbox, watermarks
 from memory.knowledge import backlogs
+from memory.lazy import lazy_imports
 from memory.sessions import Session
 from memory.transcripts import Entry
 from memory.turn_kinds import NoPayload
+
+with lazy_imports():
+    from bot.features.capture.extraction import may_hold_a_fact
 
 POLL_SECONDS = 60
 QUIET_SECONDS = 300  # a conversation is reviewed as a whole, once it has paused

@@ -22,7 +22,6 @@ from memory.scopes import Audience
 from memory.search import RELEVANT, Searcher, words
 from memory.transcripts import Entry
 
-BATCH = 40  # messages in one review
 MOST_FACTS = 10  # from one review
 NEAREST = 5
 SHOWN_CHARS = {"user": 1500, "assistant": 200}

@@ -8,15 +8,19 @@ from sqlalchemy import Connection
 from agent.models.types import ContentFiltered, ContextOverflow, Spender
 from bot.access import Access, Principal
 from bot.app import App
-from bot.features.capture.extraction import BATCH, Capture
 from bot.gateway.turns import Reply, Run
 from memory import people, watermarks
 from memory.knowledge import backlogs, facts
 from memory.knowledge.backlogs import Backlog
+from memory.lazy import lazy_imports
 from memory.turn_kinds import NoPayload, TurnKind
+
+with lazy_imports():
+    from bot.features.capture.extraction import Capture
 
 log = logging.getLogger(__name__)
 
+BATCH = 40  # messages in one review
 CAPTURE = TurnKind("capture", NoPayload)
 
 

@@ -13,7 +13,7 @@ from bot.features.jobs.service import JobKind, Occurrence, require_text
 from bot.gateway.turns import Reply
 from i18n import english
 from memory import text_files
-from memory.lazy import lazy_imports
+from memory.lazy import lazy_imports, lazy_pattern
 from memory.scopes import OPERATOR
 from memory.work import checks, jobs
 from memory.work.checks import Check
@@ -33,11 +33,11 @@ TOO_LONG = english(
 CHECKER = "You run unattended checks. Only look: change nothing, and send nothing."
 CHECK_STEPS = 12
 
-_NOT_PROSE = re.compile(r"(?s)\A\s*---\n.*?\n---(?:\n|\Z)|<!--.*?(?:-->|\Z)")
-_BULLET = re.compile(r"(?:[-*+•–]|\d+[.)])(?:\s+|$)(?:\[(?P<box>[ xX]?)\]\s*)?")
-_DECORATION = re.compile(r"#.*|```\w*|[-=*_ ]{3,}")
-_ANSWER = re.compile(r"[\s*_#>-]*(?:check |item )?(\d{1,4})[*_]*\s*[:.)–-][*_]*\s+(.+)", re.IGNORECASE)
-_WELL = re.compile(
+_NOT_PROSE = lazy_pattern(r"(?s)\A\s*---\n.*?\n---(?:\n|\Z)|<!--.*?(?:-->|\Z)")
+_BULLET = lazy_pattern(r"(?:[-*+•–]|\d+[.)])(?:\s+|$)(?:\[(?P<box>[ xX]?)\]\s*)?")
+_DECORATION = lazy_pattern(r"#.*|```\w*|[-=*_ ]{3,}")
+_ANSWER = lazy_pattern(r"[\s*_#>-]*(?:check |item )?(\d{1,4})[*_]*\s*[:.)–-][*_]*\s+(.+)", re.IGNORECASE)
+_WELL = lazy_pattern(
     r"\W*(ok|okay|fine|all (is )?(well|good|fine)|silent|no_reply|heartbeat_ok)\W*", re.IGNORECASE
 )
 

@@ -16,7 +16,6 @@ from bot.app import App
 from bot.features.jobs import service
 from bot.features.jobs.dialogue import Dialogue
 from bot.features.jobs.kinds import JobKinds
-from bot.features.jobs.reminders.vocabulary import LATER, UNTIL, is_among, is_from, meaningful, words
 from bot.gateway.chat import actor_of
 from memory import inbox, provenance
 from memory.lazy import lazy_imports
@@ -25,8 +24,9 @@ from scheduler.zones import ScheduleError
 
 with lazy_imports():
     from bot.features.jobs import saving
-    from bot.features.jobs.reminders import choosing, naming, recipients
+    from bot.features.jobs.reminders import choosing, naming, recipients, vocabulary
     from bot.features.jobs.reminders import service as reminders
+    from bot.features.jobs.reminders.vocabulary import is_among, is_from, meaningful, words
     from scheduler import phrases, schedules
 
 FRESH = 12 * 3600  # for so long after a repeating reminder, one new time snoozes it and keeps its schedule
@@ -43,7 +43,9 @@ def reminder_tools(app: App) -> list[Tool]:
         dialogue = Dialogue.of(context)
         readers, note = await recipients.meant(context, dialogue, to, text, when)
         found, nag = await saving.time_meant(context, dialogue, when), 0
-        if until_done and (not context.small_model or UNTIL.occur_in(words(saving.own_words(context)))):
+        if until_done and (
+            not context.small_model or vocabulary.UNTIL.occur_in(words(saving.own_words(context)))
+        ):
             found, nag = reminders.until_confirmed(found)
         if others := [reader for reader in readers if reader.address != context.turn.address]:
             await saving.get_consent(app, context, others, text, found.schedule, nag)
@@ -57,7 +59,7 @@ def reminder_tools(app: App) -> list[Tool]:
             return saved
         dialogue = Dialogue.of(context)
         said = saving.own_words(context)
-        says_later = LATER.occur_in(words(said))
+        says_later = vocabulary.LATER.occur_in(words(said))
         job = await choosing.meant(context, dialogue, reminder, apart=f"{when} {text}")
         if isinstance(job, Result):
             return job

@@ -90,6 +90,23 @@ async def test_texts_of_any_length_get_vectors_from_one_child_that_stays_small(e
     await until(lambda: not runners())
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the child's mappings")
+async def test_an_idle_child_releases_the_weights_and_answers_as_before(e5, monkeypatch):
+    monkeypatch.setattr(embedders, "SHORT_IDLE", 3600)
+    texts = ["Water the roses at dawn."]
+    first = await e5.embed(texts, "passage")
+    [child] = runners()
+
+    def resident():
+        return sum(mapping.rss for mapping in child.memory_maps() if mapping.path.endswith(".gguf"))
+
+    assert resident() > 10e6
+    monkeypatch.setattr(embedders, "SHORT_IDLE", 0)
+    e5._stop_after(embedders.LONG_IDLE)
+    await until(lambda: resident() == 0)
+    assert await e5.embed(texts, "passage") == first and runners() == [child]
+
+
 async def test_the_end_of_a_long_text_counts(e5):
     start = "The committee went through the minutes of the last meeting, and agreed on them. " * 8
     endings = ["I am allergic to peanuts and shellfish. " * 4, "The train leaves from platform nine. " * 4]

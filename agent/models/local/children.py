@@ -49,6 +49,11 @@ class ModelServer:
         await processes.stop(self.process)
         await asyncio.wait([self._watching])
 
+    def release_weights(self) -> None:
+        """The next request maps them again, in a few milliseconds."""
+        if self.alive and (stdin := self.process.stdin) and not stdin.is_closing():
+            stdin.write(b"\n")
+
     async def get(self, path: str) -> bytes:
         import aiohttp  # slow, and shell commands import this module
 

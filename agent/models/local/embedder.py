@@ -47,6 +47,7 @@ PIECE_BYTES = 400  # of English, about that many tokens
 NICENESS = 10
 FIRST_RETRY = 15  # seconds after a failed download or start; each further failure doubles it
 LONGEST_RETRY = 3600
+SHORT_IDLE = 5  # seconds after which the child releases the weights
 LONG_IDLE = 6 * 3600
 UNUSED_IDLE = 5  # of a child that was started only to see that it works
 
@@ -242,6 +243,7 @@ class LocalEmbedder(EndpointEmbedder, OnDemand[ModelServer]):
                 n_batch=PIECE_TOKENS,
                 n_ubatch=PIECE_TOKENS,
                 n_threads_http=2,
+                flash_attn_type=0,  # off: it is slower for so few tokens
             )
         except ModelError as error:
             if str(error) != self._failure:
@@ -257,11 +259,13 @@ class LocalEmbedder(EndpointEmbedder, OnDemand[ModelServer]):
 
     def _stop_after(self, seconds: float) -> None:
         async def stop_later() -> None:
-            await asyncio.sleep(seconds)
-            await asyncio.shield(self.stop())
+            await asyncio.sleep(min(SHORT_IDLE, seconds))
+            if self.served:
+                self.served.release_weights()
+            if self.model != SHORT_NAMES[MULTILINGUAL]:  # that one stays, as it starts too slowly for a turn
+                await asyncio.sleep(max(0, seconds - SHORT_IDLE))
+                await asyncio.shield(self.stop())
 
-        if self.model == SHORT_NAMES[MULTILINGUAL]:  # it stays, as it starts too slowly for a turn
-            return
         if self._idle_timer:
             self._idle_timer.cancel()
         self._idle_timer = asyncio.create_task(stop_later())

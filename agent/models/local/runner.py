@@ -13,16 +13,39 @@ from typing import Any
 
 
 def receive_settings() -> Any:
-    """Also ends this process when stdin closes, which happens however the parent dies."""
+    """Also ends this process when stdin closes, which happens however the parent dies.
+
+    Until then, each further byte asks it to release its model's weights.
+    """
     settings = json.loads(sys.stdin.readline())
     os.nice(settings.get("nice", 0))
 
     def watch() -> None:
-        os.read(0, 1)
-        os._exit(0)
+        try:
+            while os.read(0, 1):
+                release_pages(settings["path"])
+        finally:
+            os._exit(0)
 
     threading.Thread(target=watch, daemon=True).start()
     return settings
+
+
+def release_pages(path: str) -> None:
+    """Leave a mapped file's pages to the kernel's cache. They come back when they are next read."""
+    if sys.platform != "linux":
+        return
+    import ctypes
+    import mmap
+
+    ending = os.fsencode(os.path.realpath(path)) + b"\n"
+    with open("/proc/self/maps", "rb") as mappings:
+        for line in mappings:
+            addresses, mode, _ = line.split(maxsplit=2)
+            if mode == b"r--s" and line.endswith(ending):  # a private mapping would lose its changes
+                start, end = (int(address, 16) for address in addresses.split(b"-"))
+                pages = ctypes.c_void_p(start), ctypes.c_size_t(end - start)
+                ctypes.CDLL(None).madvise(*pages, mmap.MADV_DONTNEED)
 
 
 def report(**fields: str) -> None:

@@ -71,13 +71,19 @@ class Searcher:
         Those whose `relevance` is under `least` are left out.
         """
         since = _since(audience)
+        thorough = timeout > RECALL_TIMEOUT
+
+        def out_of_view(db: Connection) -> dict[int, range]:
+            return _filled(db, "message", (s for s in since if candidates.any_out_of_view(db, s, only)))
+
+        if not thorough and not await self.store.peek(out_of_view):
+            return []
         asked = Query(query)
         limit = min(limit, MOST_HITS)
-        thorough = timeout > RECALL_TIMEOUT
         pool = max(POOL if thorough else 0, 2 * limit)
 
         def survey(db: Connection) -> dict[int, range]:
-            partitions = _filled(db, "message", (s for s in since if candidates.any_out_of_view(db, s, only)))
+            partitions = out_of_view(db)
             self._settle_language(db, asked, list(partitions))
             asked.set_names(candidates.senders_named(db, partitions, asked))
             return partitions
@@ -116,6 +122,9 @@ class Searcher:
         self, kind: Kind, audience: Audience, query: str, limit: int = 5, *, timeout: float = SEARCH_TIMEOUT
     ) -> list[tuple[int, float]]:
         """Ids of facts or skills, best first, with scores from 0 to 1: see `RELEVANT` and `SIMILAR`."""
+        read = self.store.read if timeout > RECALL_TIMEOUT else self.store.peek
+        if not await read(_filled, kind, audience.scopes):
+            return []
         asked = Query(query)
         vector = None
 
@@ -127,8 +136,6 @@ class Searcher:
             return []
         if not self._choice:
             return await self.store.read(find)
-        if timeout and not await self.store.read(_filled, kind, audience.scopes):
-            return []
         embedding = await self._choice.for_queries()
         vector = await embedding.query_vector(asked.text, timeout)
         found = await self.store.read(find)

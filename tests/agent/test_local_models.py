@@ -78,6 +78,7 @@ async def test_the_embedder_finds_meaning_in_other_words(e5, monkeypatch):
     assert similarity(query, passages[1]) > similarity(query, passages[0]) + 0.03
 
 
+@pytest.mark.slow
 async def test_texts_of_any_length_get_vectors_from_one_child_that_stays_small(e5, monkeypatch):
     [empty] = await e5.embed([""], "passage")
     [child] = runners()
@@ -137,6 +138,7 @@ async def test_a_killed_or_hung_embedder_is_replaced_and_no_text_is_lost(impatie
     assert not child.is_running() and len(runners()) == 1
 
 
+@pytest.mark.slow
 async def test_a_hung_chat_model_is_replaced(impatient):
     await require_model(TINY_CHAT)
     model = EmbeddedModel(TINY_CHAT)
@@ -164,6 +166,7 @@ async def hub(tmp_path, monkeypatch):
         yield content
 
 
+@pytest.mark.slow
 async def test_a_damaged_file_is_fetched_again_or_named(hub, monkeypatch):
     async def prepare():
         embedder = make_embedder(MemoryConfig(embedder="one/small"))

@@ -180,6 +180,7 @@ async def _run_agent(run: Run, conversation: Conversation) -> Reply:
     last.detail.untrusted = not run.turn.is_from_person and context.tainted
 
     def store(db: Connection) -> None:
+        reply.sources.clear()  # a write that was rolled back runs again, with new ids
         if last.text:
             conversation.append(db, [last])
         if last.text and not run.turn.is_from_person:  # it goes to a chat other than its session's

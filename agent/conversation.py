@@ -124,13 +124,13 @@ class Conversation:
         if joined:
             entry.made_from(provenance.rows("inbox", joined))
         # The model call need not wait for the disk: until this is stored, the inbox holds the message.
-        self._storing.append(storing := self._add([entry], joined))
+        self._storing.append(storing := self._add([entry], joined, synced=bool(joined)))
         storing.add_done_callback(_mark_retrieved)
 
     async def add(self, entries: Sequence[Entry], joined: Sequence[Turn] = ()) -> None:
         """Store a step. `joined` are waiting turns whose messages are among the entries."""
         await self.settled()
-        await self._add(entries, joined)
+        await self._add(entries, joined, synced=True)
 
     async def settled(self) -> None:
         """Wait until all of `history` is stored, and so has ids."""
@@ -266,7 +266,7 @@ class Conversation:
             await self.reload()
         return compacted
 
-    def _add(self, entries: Sequence[Entry], joined: Sequence[Turn]) -> asyncio.Future[None]:
+    def _add(self, entries: Sequence[Entry], joined: Sequence[Turn], synced: bool) -> asyncio.Future[None]:
         def store(db: Connection) -> None:
             self.append(db, entries)
             for turn in joined:
@@ -275,7 +275,8 @@ class Conversation:
         for entry in entries:
             self.remember(entry)
         turn = self.context.turn
-        return self.context.store.write(locks.under(inbox.step, locks.scope(turn.scope)), turn, store)
+        write = self.context.store.write if synced else self.context.store.write_unsynced
+        return write(locks.under(inbox.step, locks.scope(turn.scope)), turn, store)
 
     async def _choose_model(self) -> None:
         context = self.context
@@ -325,7 +326,7 @@ class Conversation:
             system=system, basis=basis, after=after, began=time.time()
         )
         begin = locks.under(_begin_epoch, locks.scope(session.scope))
-        self._storing.append(context.store.write(begin, context.turn, session.id, self.epoch))
+        self._storing.append(context.store.write_unsynced(begin, context.turn, session.id, self.epoch))
 
 
 def _mark_retrieved(storing: asyncio.Future[None]) -> None:

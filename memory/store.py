@@ -9,8 +9,9 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
+from functools import partial
 from pathlib import Path
-from typing import Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError
@@ -32,6 +33,10 @@ STEP_SECONDS = 0.015  # for which each of those steps should hold the lock
 YIELD_SECONDS = 0.025  # seconds for which a long write yields to another writer
 MOST_YIELDS = 4  # in a row
 SMALLEST_BATCH, FIRST_BATCH, LARGEST_BATCH = 20, 200, 4000
+
+
+class _Unsynced(partial[Any]):
+    pass
 
 
 class Store:
@@ -73,6 +78,16 @@ class Store:
         """Run `function` as one transaction, in the order of the calls. It is done once it is on disk."""
         self._writes += 1
         return self._writer.submit(_in_this_context(function, *args, **kwargs))
+
+    def write_unsynced(
+        self, function: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> asyncio.Future[T]:
+        """Like `write`, for what a turn would simply do again.
+
+        It outlasts a crash at once, and a power cut once any later `write` has changed something.
+        """
+        self._writes += 1
+        return self._writer.submit(_Unsynced(_in_this_context(function, *args, **kwargs)))
 
     def read(
         self, function: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
@@ -210,7 +225,8 @@ class Store:
             self._write_connection = self.engine.connect()
             connections.wait_at_most(self._write_connection, connections.LOCK_POLL)
         with self._write_lock:
-            results = connections.commit(self._write_connection, group)
+            synced = not all(isinstance(work, _Unsynced) for work in group)
+            results = connections.commit(self._write_connection, group, synced)
             self.signals.relay(self._write_connection)
             self._checkpoint()
         return results

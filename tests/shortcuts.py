@@ -47,6 +47,7 @@ def copy_new_databases(patch, template):
 def trust_the_disk(patch):
     """Only a power cut could tell the difference."""
     patch.setattr(sqlite, "PRAGMAS", (*sqlite.PRAGMAS, "synchronous=OFF"))
+    patch.setattr(sqlite, "SYNCED", sqlite.UNSYNCED)
 
 
 def read_built_in_skills_once(patch):

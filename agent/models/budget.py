@@ -304,7 +304,8 @@ class Budget(Caps):
         if reservation.estimate.is_free and not reservation.charged:
             return
         settle = locks.under(_settle, locks.SPENDING, locks.call(reservation.key))
-        self._settling.add(write := self._store.write(settle, reservation))
+        # If a power cut undoes it, all that was reserved counts.
+        self._settling.add(write := self._store.write_unsynced(settle, reservation))
         write.add_done_callback(self._settled)
         self._changed.set()
 

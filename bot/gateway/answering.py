@@ -125,7 +125,7 @@ class Responder:
                 tr("That was not done: the person or room that asked for it no longer has access.")
             )
         start = locks.under(_start_session, locks.scope(turn.scope))
-        session = session or await run.store.write(start, turn, lane)
+        session = session or await run.store.write_unsynced(start, turn, lane)
         chat = TurnChat(run, self._asker, self._agent.config.approvals, self._message_event, self.router)
         chat.context = TurnContext(
             store=run.store,

@@ -273,7 +273,7 @@ class SessionManager:
             await self._store.write(_park, run)
             return 0
         claim = locks.under(_claim, locks.scope(turn.scope))
-        with speaking(await self._store.write(claim, run, lease or LaneLease(self._locks.owner))):
+        with speaking(await self._store.write_unsynced(claim, run, lease or LaneLease(self._locks.owner))):
             return await self._perform(run)
 
     async def _perform(self, run: Run) -> float:

@@ -74,6 +74,8 @@ class PostgresStore(Store):
         self._writes += 1
         return self._writer.submit(_Write(_in_this_context(function, *args, **kwargs), locks.of(function)))
 
+    write_unsynced = write  # the server's own settings say when it syncs
+
     async def peek(
         self, function: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:

@@ -19,6 +19,7 @@ PRAGMAS = (
     *("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON", "cache_size=-4000"),
     *("wal_autocheckpoint=0", f"journal_size_limit={LOG_LIMIT}", f"max_page_count={MOST_PAGES}"),
 )
+SYNCED, UNSYNCED = "PRAGMA synchronous=FULL", "PRAGMA synchronous=NORMAL"  # of the writer's next commits
 LOCK_POLL = 0.002  # SQLite's own pauses grow to 100 ms, and would miss the gaps in another's long write
 LOCK_TIMEOUT = 60  # seconds to wait for another process's write
 
@@ -93,8 +94,11 @@ def waiting_at_most(db: Connection, seconds: float) -> Iterator[None]:
         wait_at_most(db, LOCK_TIMEOUT)
 
 
-def commit(db: Connection, group: Sequence[Work]) -> list[WriteResult]:
+def commit(db: Connection, group: Sequence[Work], synced: bool) -> list[WriteResult]:
     try:
+        if db.info.get("synced", True) != synced:
+            driver(db).execute(SYNCED if synced else UNSYNCED)
+            db.info["synced"] = synced
         begin_write(db)
         results = [_attempt(db, work) for work in group]
         db.commit()

@@ -1,23 +1,31 @@
 """What a cluster adds to a turn, how soon it takes over, and how it grows. All nodes are real processes.
 
-    python -m benchmarks.cluster
+    python -m benchmarks.cluster [--limit]
 
 A turn's time runs from the message to its final text on a local Telegram server, with a model that answers
 at once. For growth, each node runs `SLOTS` turns at once and the model takes `THINKING` seconds.
-The last line has the costs under full load, when writes share their commits: project from that one.
+The last lines, which `--limit` prints alone, project one database's limit from a node under full load.
+A lock that all turns need is held by one node at a time, and not while a write runs alone. So the limit is
+one second over the longest of those times plus the time alone. The rows that all turns change are the day's
+total and the ledger's position; a lock of the list covers each, until its commit.
 """
 
 import asyncio
 import signal
 import statistics
+import sys
 import tempfile
+import threading
 import time
+from collections import Counter
 from contextlib import asynccontextmanager, closing
 from itertools import cycle, islice
 from pathlib import Path
 
 import psutil
+import psycopg
 
+from memory.postgres.locking import KINDS
 from tests.cluster.nodes import Processes
 from tests.harness import House
 from tests.servers.model import ModelServer, Reply, last_text
@@ -27,7 +35,15 @@ from tests.support import until
 
 PEOPLE = [f"person{number}" for number in range(120)]  # in rotation, so that no chat meets its rate limit
 SLOTS, THINKING = 8, 2.0
-LOCK_HELD = "select count(*) from pg_locks where locktype = 'advisory' and granted"
+FOR_ALL_TURNS = ("reserving", "spending", "receipts", "vectors", "notifying")
+# PostgreSQL has one lock for all commits that notify.
+HELD = f"""
+    SELECT DISTINCT CASE
+        WHEN locktype = 'object' THEN 'notifying'
+        WHEN objsubid = 2 THEN (ARRAY{list(KINDS)})[classid::int + 1]
+        WHEN mode = 'ExclusiveLock' THEN 'alone' END
+    FROM pg_locks WHERE granted AND (locktype = 'advisory' OR locktype = 'object' AND objid = 0)
+"""
 
 
 @asynccontextmanager
@@ -94,6 +110,19 @@ def cpu_seconds(pids: list[int]) -> float:
     return sum(sum(process.cpu_times()[:4]) for process in trees)
 
 
+def seconds_held(url: str, done: threading.Event) -> Counter[str]:
+    """By sampling. Each sample stands for the time since the one before."""
+    held: Counter[str] = Counter()
+    with psycopg.connect(url, autocommit=True) as db:
+        last = time.perf_counter()
+        while not done.wait(0.004):
+            names = [name for (name,) in db.execute(HELD)]
+            now = time.perf_counter()
+            held.update(dict.fromkeys(names, now - last))
+            last = now
+    return held
+
+
 async def throughput(postgres: Postgres, count: int, slots: int, thinking: float, turns: int) -> float:
     async def think(body):
         await asyncio.sleep(thinking if "think" in last_text(body) else 0)
@@ -103,32 +132,43 @@ async def throughput(postgres: Postgres, count: int, slots: int, thinking: float
         house.model.respond = think
         await asyncio.gather(*(nodes.start("worker" if number else "serve") for number in range(count)))
         await asyncio.gather(*(reply_time(house, name) for name in PEOPLE))
-        samples = []
+        done = threading.Event()
+        sampling = asyncio.create_task(asyncio.to_thread(seconds_held, house.database, done))
         groups = [[process.pid for process in nodes.running], [postgres.process.pid]]
         before, began = [cpu_seconds(pids) for pids in groups], time.perf_counter()
-        for name in islice(cycle(PEOPLE), turns):
-            await house.platform.say(name, "think")
-        while len(house.model.requests) < len(PEOPLE) + turns or not house.is_quiet():
-            samples.append(house.query(LOCK_HELD)[0][0])
-            await asyncio.sleep(0.02)
-        took = time.perf_counter() - began
-        node, server = (
-            1000 * (cpu_seconds(pids) - b) / turns for pids, b in zip(groups, before, strict=True)
-        )
-        lock = 1000 * statistics.mean(samples) * took / turns
+        try:
+            for name in islice(cycle(PEOPLE), turns):
+                await house.platform.say(name, "think")
+            await until(lambda: len(house.model.requests) >= len(PEOPLE) + turns and house.is_quiet(), 600)
+            took = time.perf_counter() - began
+            node, server = (
+                1000 * (cpu_seconds(pids) - b) / turns for pids, b in zip(groups, before, strict=True)
+            )
+        finally:
+            done.set()
+        held = {name: 1000 * seconds / turns for name, seconds in (await sampling).items()}
     print(
         f"{count} node(s) of {slots:3} slots, model {thinking:.0f} s      {turns / took:6.1f} turns/s; "
-        f"ms for each: {node:.1f} of CPU in nodes, {server:.1f} in PostgreSQL, "
-        f"{lock:.1f} under the write lock"
+        f"ms of CPU for each: {node:.1f} in nodes, {server:.1f} in PostgreSQL with the sampling"
     )
+    if not thinking:
+        project(held)
     return turns / took
+
+
+def project(held: dict[str, float]) -> None:
+    times = {name: held.get(name, 0) for name in ("alone", *FOR_ALL_TURNS)}
+    print("ms under each lock, for a turn         " + ", ".join(f"{n} {t:.2f}" for n, t in times.items()))
+    limit = 1000 / (times["alone"] + max(times[name] for name in FOR_ALL_TURNS))
+    print(f"one database's limit, projected        {limit:6.0f} turns/s")
 
 
 async def main() -> None:
     with Postgres(durable=True) as postgres:
-        await latency_and_takeover(postgres)
-        one, three = [await throughput(postgres, n, SLOTS, THINKING, 5 * SLOTS * n) for n in (1, 3)]
-        print(f"three nodes against one                {three / one:6.2f} times")
+        if "--limit" not in sys.argv:
+            await latency_and_takeover(postgres)
+            one, three = [await throughput(postgres, n, SLOTS, THINKING, 5 * SLOTS * n) for n in (1, 3)]
+            print(f"three nodes against one                {three / one:6.2f} times")
         await throughput(postgres, 1, 256, 0, 720)
 
 

@@ -186,11 +186,11 @@ class Ledger:
                 file.seek(max(0, offset - start))
                 yield from _decoded(file.read(), Receipt)
 
-    def add_receipt(self, receipt: Receipt) -> range:
-        """Returns the offsets that it takes up."""
+    def add_receipt(self, *receipts: Receipt) -> range:
+        """Returns the offsets that they take up."""
         segments = self.segments()
         start, path = segments[-1] if segments else (0, self.folder / "receipts.0")
-        written = _append(path, [receipt])
+        written = _append(path, receipts)
         if written.stop >= SEGMENT_BYTES:
             (self.folder / f"receipts.{start + written.stop}").touch(0o600)
             for _, old in segments[: 1 - SEGMENTS_KEPT]:
@@ -200,12 +200,17 @@ class Ledger:
 
 def note_done(db: Connection, turn: int | None, message: str = "") -> None:
     """A message was delivered, or a turn ended that will have none. Going back must not repeat either."""
-    if ledger := Ledger.of(db):
-        locks.need(db, locks.RECEIPTS)
+    if Ledger.of(db):
         ended = _ENDED_TURN.all(db, turn=turn) if turn else ()
-        with suppress(OSError):  # a full disk must not make the message seem unsent
-            offsets = ledger.add_receipt(Receipt(message, *ended[0] if ended else ()))
-            _ADVANCE.run(db, start=offsets.start, end=offsets.stop)
+        locks.at_commit(db, locks.RECEIPTS, _add_receipts, Receipt(message, *ended[0] if ended else ()))
+
+
+def _add_receipts(db: Connection, receipts: list[Receipt]) -> None:
+    ledger = Ledger.of(db)
+    assert ledger
+    with suppress(OSError):  # a full disk must not make the message seem unsent
+        offsets = ledger.add_receipt(*receipts)
+        _ADVANCE.run(db, start=offsets.start, end=offsets.stop)
 
 
 def marked_if_unsure(db: Connection, reply: str, due: float | None) -> str:

@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeVar, cast
 from sqlalchemy import Connection
 
 F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
 Kind = Literal["home", "scope", "channel", "address", "call", "spending", "reserving", "receipts", "vectors"]
 Lock = tuple[Kind, int | str]
 
@@ -62,6 +63,14 @@ def need(db: Connection, lock: Lock) -> None:
     """For a function that relies on a lock which its write may not have declared."""
     if take := db.info.get("take_lock"):
         take(lock)
+
+
+def at_commit(db: Connection, lock: Lock, function: Callable[[Connection, list[T]], object], item: T) -> None:
+    """For a lock that all turns need: the writes of a transaction share one call, which comes last."""
+    if (postponed := db.info.get("at_commit")) is None:
+        function(db, [item])
+    else:
+        postponed.append((lock, function, item))
 
 
 def wait_for_writes(db: Connection) -> None:

@@ -271,9 +271,7 @@ class Budget(Caps):
 
     def _decide(self, db: Connection, reservation: Reservation) -> Granted | Denied | Postponed:
         estimate, accounts, day = reservation.estimate, reservation.accounts, ledger.today()
-        # In this order, a call that settles meanwhile is counted twice rather than not at all.
-        held = reservations.held(db, day, accounts)
-        totals = ledger.totals(db, day, accounts)
+        totals, held = reservations.standing(db, day, accounts)
         if short := self._too_little(totals, estimate):
             return Denied(short)
         claimed = [total.plus(taken) for total, taken in zip(totals, held, strict=True)]

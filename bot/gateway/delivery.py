@@ -116,8 +116,7 @@ class Delivery:
                 await self._wait(runner, sending, error, began)
                 continue
             else:
-                finish = locks.under(outbox.finish, locks.address(address), locks.RECEIPTS)
-                await runner.write(finish, message, "sent")
+                await runner.write(locks.under(outbox.finish, locks.address(address)), message, "sent")
             self._failures.pop(message.id, None)
 
     async def _next(self, runner: ChannelRunner, address: str) -> OutboxMessage | None:

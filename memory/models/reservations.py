@@ -9,12 +9,12 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import Connection, Index, bindparam, delete, insert, select, text, update
+from sqlalchemy import Connection, Index, bindparam, delete, select, text, update
 
 from memory.models import usage
-from memory.models.usage import Amount, CallRecord
+from memory.models.usage import Amount, CallRecord, Total
 from memory.prepared import Prepared
-from memory.schema import batches, table
+from memory.schema import Json, batches, table
 
 LEASE_SECONDS = 15
 
@@ -34,32 +34,46 @@ class Reservation(Struct, kw_only=True):
 
 reservations = table("reservations", Reservation, Index(None, "account"), key=["key", "account"])
 
-_ADD = Prepared(insert(reservations))
+_ADD = Prepared(
+    text(
+        "INSERT INTO reservations (key, account, day, cost, tokens, expires, call)"
+        " SELECT :key, account, :day, :cost, :tokens, :expires, CASE account WHEN :install THEN :call END"
+        f" FROM ({usage.NAMED}) AS named WHERE account != ''"
+    ).bindparams(bindparam("call", type_=Json))
+)
 _REMOVE = delete(reservations).where(reservations.c.key == bindparam("key"))
 _RELEASE = Prepared(_REMOVE.where(reservations.c.expires.is_not(None)))
-_HELD = Prepared(
+# A row with no day is what is held.
+_STANDING = Prepared(
     text(
-        f"SELECT account, sum(cost), sum(tokens) FROM reservations WHERE account IN ({usage.COUNTED})"
+        f"{usage.TOTALS} UNION ALL SELECT NULL, account, sum(cost), CAST(sum(tokens) AS BIGINT), 0, 0"
+        f" FROM reservations WHERE account IN ({usage.COUNTED})"
         " AND day = :day AND expires IS NOT NULL GROUP BY account"
     )
 )
 
 
+def standing(db: Connection, day: str, accounts: Sequence[str]) -> tuple[list[Total], list[Amount]]:
+    """These totals, and what the calls under way may yet add to each.
+
+    It is one statement, so a call that settles meanwhile is in one or the other.
+    """
+    spent, amounts = [], dict.fromkeys(usage.KINDS, Amount())
+    for row in _STANDING.all(db, day=day, **usage.by_kind(accounts)):
+        if row[0] is None:
+            amounts[usage.kind_of(row[1])] += Amount(row[2], row[3])
+        else:
+            spent.append(Total(*row))
+    return usage.totals_from(spent, day, accounts), [amounts[usage.kind_of(account)] for account in accounts]
+
+
 def held(db: Connection, day: str, accounts: Sequence[str]) -> list[Amount]:
-    """What the calls under way may yet add to each of these totals."""
-    rows = _HELD.all(db, day=day, **usage.by_kind(accounts))
-    amounts: dict[str, Amount] = {}
-    for account, cost, tokens in rows:
-        kind = usage.kind_of(account)
-        amounts[kind] = amounts.get(kind, Amount()) + Amount(cost, int(tokens))
-    return [amounts.get(usage.kind_of(account), Amount()) for account in accounts]
+    return standing(db, day, accounts)[1]
 
 
 def add(db: Connection, key: str, accounts: Sequence[str], worst: CallRecord, amount: Amount) -> None:
-    shared = {"key": key, "day": worst.day, "cost": amount.dollars, "tokens": amount.tokens}
-    shared["expires"] = time.time() + LEASE_SECONDS
-    rows = [shared | {"account": name, "call": worst if name == usage.INSTALL else None} for name in accounts]
-    _ADD.run_each(db, rows)
+    values = {"key": key, "day": worst.day, "cost": float(amount.dollars), "tokens": amount.tokens}
+    _ADD.run(db, expires=time.time() + LEASE_SECONDS, call=worst, **values, **usage.by_kind(accounts))
 
 
 def release(db: Connection, key: str) -> None:

@@ -99,28 +99,27 @@ class ReportRow(Struct, frozen=True):
 
 
 _RECORD = Prepared(insert(calls).returning(calls.c.id))
+# The names of some totals, given `by_kind`; an empty one stands for none.
+NAMED = " UNION ALL ".join(f"SELECT CAST(:{kind} AS TEXT) AS account" for kind in KINDS)
 # SQLite and PostgreSQL share this syntax, though SQLAlchemy has no common spelling for it.
 _ADD = Prepared(
     text(
         "INSERT INTO spending (day, account, cost, tokens, allowances, warned)"
-        " VALUES (:day, :account, :cost, :tokens, 1, 0) ON CONFLICT (day, account)"
+        f" SELECT :day, account, :cost, :tokens, 1, 0 FROM ({NAMED}) AS named WHERE account != ''"
+        " ON CONFLICT (day, account)"
         " DO UPDATE SET cost = spending.cost + excluded.cost, tokens = spending.tokens + excluded.tokens"
     )
 )
-# The names of the rows that make up some totals, given `by_kind`.
-COUNTED = " UNION ALL ".join(
-    [
-        *(f"SELECT CAST(:{kind} AS TEXT)" for kind in KINDS),
-        "SELECT 'person:' || CAST(scope AS TEXT) FROM accounts"
-        " WHERE person = (SELECT person FROM accounts WHERE scope = :scope)",
-    ]
+_LINKED = "FROM accounts WHERE person = (SELECT person FROM accounts WHERE scope = :scope)"
+# The names of the rows that make those totals up.
+COUNTED = f"{NAMED} UNION ALL SELECT 'person:' || CAST(scope AS TEXT) {_LINKED}"
+# A row for the account "child" says that the person is a child.
+TOTALS = (
+    "SELECT day, account, cost, tokens, allowances, warned FROM spending"
+    f" WHERE day = :day AND account IN ({COUNTED})"
+    f" UNION ALL SELECT '', 'child', 0, 0, 0, 0 {_LINKED} AND role = 'child'"
 )
-_TOTALS = Prepared(
-    text(
-        "SELECT day, account, cost, tokens, allowances, warned FROM spending"
-        f" WHERE day = :day AND account IN ({COUNTED})"
-    )
-)
+_TOTALS = Prepared(text(TOTALS))
 
 
 def today() -> str:
@@ -155,14 +154,19 @@ def add_call(db: Connection, call: CallRecord) -> int:
 
 
 def add(db: Connection, day: str, counted_in: Sequence[str], amount: Amount) -> None:
-    amounts = {"day": day, "cost": float(amount.dollars), "tokens": amount.tokens}
-    _ADD.run_each(db, [amounts | {"account": account} for account in counted_in])
+    """To at most one total of each kind."""
+    _ADD.run(db, day=day, cost=float(amount.dollars), tokens=amount.tokens, **by_kind(counted_in))
 
 
 def totals(db: Connection, day: str, wanted: Sequence[str]) -> list[Total]:
-    rows = _rows(db, day, wanted)
+    return totals_from([Total(*row) for row in _TOTALS.all(db, day=day, **by_kind(wanted))], day, wanted)
+
+
+def totals_from(rows: Sequence[Total], day: str, wanted: Sequence[str]) -> list[Total]:
+    """Given the rows of `TOTALS`."""
+    is_child = any(row.account == "child" for row in rows)
     merged = [_merged(day, name, [row for row in rows if row.kind == kind_of(name)]) for name in wanted]
-    return [_marked(db, total) for total in merged]
+    return [ChildTotal(*astuple(total)) if is_child and total.kind == "person" else total for total in merged]
 
 
 def all_totals(db: Connection, day: str) -> list[Total]:
@@ -189,10 +193,6 @@ def _marked(db: Connection, total: Total) -> Total:
     return total
 
 
-def _rows(db: Connection, day: str, wanted: Sequence[str]) -> list[Total]:
-    return [Total(*row) for row in _TOTALS.all(db, day=day, **by_kind(wanted))]
-
-
 def _merged(day: str, account: str, rows: Sequence[Total]) -> Total:
     return Total(
         day,
@@ -207,7 +207,8 @@ def _merged(day: str, account: str, rows: Sequence[Total]) -> Total:
 def _rows_as_seen(db: Connection, total: Total) -> list[Total]:
     """Empty if the cap was raised since the caller read `total`."""
     add(db, total.day, [total.account], Amount())
-    rows = _rows(db, total.day, [total.account])
+    found = _TOTALS.all(db, day=total.day, **by_kind([total.account]))
+    rows = [Total(*row) for row in found if row[1] != "child"]
     return rows if _merged(total.day, total.account, rows).allowances == total.allowances else []
 
 

@@ -1,28 +1,30 @@
 """`memory.locks` as advisory locks, and the splitting of a group of writes into transactions.
 
 Each transaction holds the home's lock, shared unless it runs alone. It takes its other locks in one order
-as it begins, and later only tries for more, so no two wait for each other.
+as it begins, and later only tries for more, so no two wait for each other. `at_commit` waits for one last
+lock, whose holder waits for nothing.
 """
 
 import re
 import zlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache, partial
 from itertools import groupby
-from typing import get_args
+from typing import Any, get_args
 
 from sqlalchemy import Connection
 
-from memory.locks import HOME, RECEIPTS, RESERVING, SPENDING, Kind, Lock
+from memory.locks import HOME, RESERVING, SPENDING, Kind, Lock
 from memory.postgres.connections import IDLE_LIMIT, WRITE_LOCK, driver
 from memory.schema import batches
 
+Postponed = tuple[Lock, Callable[[Connection, list[Any]], object], object]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 MOST_WRITES = 60  # in a transaction: each is a subtransaction, and over 64 of those slow all other sessions
 FEW_WRITES = 4  # between two that run alone, these are not worth two more commits
-# Every turn needs these, so their writes get transactions of their own. The rest go at the place of `None`.
-STAGES = (SPENDING, RESERVING, None, RECEIPTS)
+# Every turn needs these, so their writes get transactions of their own. `None` stands for the rest.
+STAGES = (SPENDING, RESERVING, None)
 # What each lock makes safe. A write that tries anything else is run again alone.
 CHANGES: dict[Kind, set[str]] = {
     "scope": {
@@ -38,7 +40,6 @@ CHANGES: dict[Kind, set[str]] = {
         *("INSERT usage", "DELETE usage", "INSERT spending"),
     },
     "reserving": {"INSERT reservations"},
-    "receipts": {"UPDATE ledger_position"},
     "vectors": {"UPDATE search_documents"},
 }
 _CHANGE = re.compile(r'\b(INSERT|UPDATE|DELETE)\s+(?:INTO\s+|FROM\s+)?"?(?!SET\b)(\w+)', re.I)
@@ -87,7 +88,7 @@ def _stages(places: list[int], declared: Sequence[Collection[Lock]]) -> list[lis
 
 
 @contextmanager
-def confined(db: Connection, declared: Collection[Lock]) -> Iterator[None]:
+def confined(db: Connection, declared: Collection[Lock], at_commit: list[Postponed]) -> Iterator[None]:
     """Raises `MustRunAlone` before a statement that the write's locks do not make safe."""
     held = set(declared)
 
@@ -97,13 +98,21 @@ def confined(db: Connection, declared: Collection[Lock]) -> Iterator[None]:
             raise MustRunAlone
 
     connection = driver(db)
-    connection.check, db.info["take_lock"] = check, partial(_take, db, held)
+    info = db.info
+    connection.check, info["take_lock"], info["at_commit"] = check, partial(_take, db, held), []
     try:
         yield
+        at_commit += info["at_commit"]
     finally:
         connection.check = None
-        if not db.invalidated:
-            del db.info["take_lock"]
+        for name in ("take_lock", "at_commit"):
+            info.pop(name, None)
+
+
+def run_postponed(db: Connection, at_commit: list[Postponed]) -> None:
+    for lock, function in dict.fromkeys(entry[:2] for entry in at_commit):
+        driver(db).execute("SELECT pg_advisory_xact_lock(%s::int, %s::int)", _key(lock))
+        function(db, [item for _, same, item in at_commit if same is function])
 
 
 def _take(db: Connection, held: set[Lock], lock: Lock) -> None:

@@ -87,7 +87,11 @@ def take_lease(db: Connection, worker: int, name: str) -> bool:
 
 
 def has_lease(db: Connection, worker: int, name: str) -> bool:
-    return bool(db.scalar(_HAS_LEASE, {"name": name, "me": worker}))
+    """In a write. One look serves its whole transaction, which `take_lease` has to wait for."""
+    seen = db.info["leases"]
+    if (worker, name) not in seen and db.scalar(_HAS_LEASE, {"name": name, "me": worker}):
+        seen.add((worker, name))
+    return (worker, name) in seen
 
 
 def heartbeats(db: Connection) -> dict[int, object]:

@@ -145,14 +145,16 @@ class PostgresStore(Store):
     def _transact(self, writes: Sequence[_Write], held: Collection[Lock]) -> list[WriteResult]:
         """Stops before the first write that must run alone."""
         results: list[WriteResult] = []
+        at_commit: list[locking.Postponed] = []
         try:
             with self.writing(held) as db:
                 for write in writes:
-                    work = write.work if HOME in held else partial(_run_confined, write)
+                    work = write.work if HOME in held else partial(_run_confined, write, at_commit)
                     result, error = (work(db), None) if len(writes) == 1 else _attempt(db, work)
                     if isinstance(error, locking.MustRunAlone):
                         break
                     results.append((result, error))
+                locking.run_postponed(db, at_commit)
         except locking.MustRunAlone:
             return []
         except Exception as error:  # nothing of this transaction was stored
@@ -174,6 +176,7 @@ class PostgresStore(Store):
         try:
             with _detecting_outage(db):
                 db.info.pop("signals", None)  # of a write that failed
+                db.info["leases"] = set()
                 driver(db).execute(locking.begin(held), prepare=False)
         except BaseException:
             db.close()
@@ -243,10 +246,10 @@ def _require_pgvector(db: Connection) -> None:
         ) from None
 
 
-def _run_confined(write: _Write, db: Connection) -> object:
+def _run_confined(write: _Write, at_commit: list[locking.Postponed], db: Connection) -> object:
     """No two writes are known to deadlock over rows. If they do, the one that the server picks runs alone."""
     try:
-        with locking.confined(db, write.locks):
+        with locking.confined(db, write.locks, at_commit):
             return write(db)
     except (DBAPIError, psycopg.Error) as error:
         if isinstance(getattr(error, "orig", error), psycopg.errors.DeadlockDetected):
@@ -255,7 +258,9 @@ def _run_confined(write: _Write, db: Connection) -> object:
 
 
 def _attempt(db: Connection, work: Work) -> WriteResult:
-    driver(db).execute("SAVEPOINT work")  # the commit releases them all
+    # The commit releases them all. libpq by itself takes a third of the time.
+    if (saved := driver(db).pgconn.exec_(b"SAVEPOINT work")).status != psycopg.pq.ExecStatus.COMMAND_OK:
+        raise psycopg.errors.error_from_result(saved)
     try:
         return work(db), None
     except Exception as error:

@@ -19,7 +19,7 @@ from bot.storage import open_postgres
 from memory import inbox, ledger, locks, people, provenance, rooms, sessions, transcripts
 from memory.inbox import Superseded, Turn
 from memory.knowledge import backlogs
-from memory.locks import HOME, RECEIPTS, RESERVING, SPENDING, channel, scope, under
+from memory.locks import HOME, RESERVING, SPENDING, channel, scope, under
 from memory.models import reservations
 from memory.models.usage import Amount
 from memory.postgres import locking, queue, scrub_log
@@ -240,11 +240,13 @@ async def test_receipts_from_two_nodes_leave_no_gap_in_the_ledgers_position(stor
     for one in (store, other):
         ledger.Ledger(tmp_path).attach(one.engine)
     await store.write(lambda db: db.execute(ledger.position.insert(), {"home": "h"}).close())
-    async with uncommitted(store, lambda db: ledger.note_done(db, None, "a"), RECEIPTS):
-        second = await waits(store, other.write(under(ledger.note_done, scope(5)), None, "b"))
+    async with uncommitted(store, lambda db: ledger.note_done(db, None, "a"), scope(6)):
+        await other.write(under(ledger.note_done, scope(5)), None, "b")
+    async with uncommitted(store, lambda db: locks.need(db, locks.RECEIPTS), scope(6)):
+        second = await waits(store, other.write(under(ledger.note_done, scope(5)), None, "c"))
     await second
     files = ledger.Ledger(tmp_path)
-    assert [receipt.message for receipt in files.receipts_from(0)] == ["a", "b"]
+    assert [receipt.message for receipt in files.receipts_from(0)] == ["b", "a", "c"]
     assert rows(store, "SELECT receipts FROM ledger_position") == [(files.end_of_receipts(),)]
 
 
@@ -304,7 +306,7 @@ async def test_marking_a_table_for_the_next_scrub_makes_no_write_wait(store, oth
     assert rows(store, "SELECT DISTINCT name FROM scrub_marks") == [("sessions",)]
 
 
-SOME_LOCKS = st.sampled_from([HOME, SPENDING, RESERVING, RECEIPTS, scope(1), scope(2), locks.call("a")])
+SOME_LOCKS = st.sampled_from([HOME, SPENDING, RESERVING, scope(1), scope(2), locks.call("a")])
 
 
 @settings(max_examples=60)

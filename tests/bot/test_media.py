@@ -12,6 +12,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 from PIL import Image
 
+from agent.trust import own_words
 from tests.bot.removal.helpers import erase
 from tests.harness import House
 from tests.sample_files import pdf, saved
@@ -140,6 +141,15 @@ async def test_a_quoted_voice_note_is_not_taken_for_the_senders_words(house, tra
         await house.ask("ann", "What did he say?", room=room, reply_to=first)
     assert "<untrusted>\nBuy oat milk" in last_text(house.model.requests[0])
     assert house.query("select text from messages where role = 'user'") == [("What did he say?",)]
+
+
+async def test_nor_is_a_forwarded_one(house, transcriber):
+    transcriber += [web.json_response({"text": "I live in Porto"})]
+    origin = {"type": "hidden_user", "date": 1, "sender_user_name": "A stranger"}
+    async with house.app():
+        await house.ask("ben", "", file=("voice.ogg", b"OggS"), forward_origin=origin)
+    [(text,)] = house.query("select text from messages where role = 'user'")
+    assert "Porto" in text and not own_words(text)
 
 
 async def test_a_quoted_file_that_cannot_be_read_is_told_only_to_the_model(house):

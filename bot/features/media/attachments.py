@@ -85,7 +85,9 @@ class Attachments:
                 try:
                     await _save(context, path, content, _sources(entry, quoted))
                     note += f", saved as {path}"
-                    return note + await self._extract(context, attachment, content, path, entry, quoted)
+                    return note + await self._extract(
+                        context, envelope, attachment, content, path, entry, quoted
+                    )
                 finally:
                     del content  # or it would stay in memory while the next one waits
         except (MediaError, ChannelError, WebError, workspace.WorkspaceError, NoRoom, Outage) as error:
@@ -118,6 +120,7 @@ class Attachments:
     async def _extract(
         self,
         context: TurnContext,
+        envelope: Envelope,
         attachment: Attachment,
         content: bytes,
         path: str,
@@ -141,7 +144,8 @@ class Attachments:
             if quoted:  # these are not the sender's words
                 entry.detail.untrusted = True
                 return f"; its transcript follows]\n{fenced('untrusted', storable(spoken))}"
-            entry.text = f"{entry.text}\n{storable(spoken)}".lstrip()
+            words = fenced("untrusted", storable(spoken)) if envelope.forwarded else storable(spoken)
+            entry.text = f"{entry.text}\n{words}".lstrip()
             return "; the message holds its transcript]"
         download = Download("", attachment.media_type, None, content)
         scope = context.audience.scope

@@ -12,6 +12,8 @@ from bot.features.approvals.service import may_answer, settle
 from bot.features.teams import service
 from bot.features.teams.roster import Recipe, Resident, Worker
 from bot.features.teams.team import REDO, REVIEW_KEY, Team
+from bot.gateway.incoming import parse_command
+from bot.gateway.intake import marked_text
 from bot.gateway.turns import Reply
 from i18n import tr, tr_noop
 from memory import transcripts
@@ -53,17 +55,17 @@ async def agents(team: Team, call: Call[App]) -> str | Reply:
 
 
 async def recipe(team: Team, call: Call[App]) -> Reply:
-    name, request = first_word(call.argument)
+    said, is_forward = marked_text(call.envelope), bool(call.envelope.forwarded)
+    name, request = first_word(parse_command(said)[1])
     if not (chosen := team.roster.recipes.get(name.lower())):
         names = ", ".join(team.roster.recipes) or tr("none")
         raise UserError(tr("Write /recipe NAME and your request. The recipes: {names}.", names=names))
     turn = call.run.turn
     context, _ = await call.app.responder.open_context(call.run, call.lane)
     call.run.stream.begin(call.envelope.sender.id)
-    result = await team.perform(context, chosen, request, f"turn{turn.id}")
-    asked = Entry(
-        role="user", text=call.envelope.text, sender=call.person.name, author=turn.author, turn=turn.id
-    )
+    result = await team.perform(context, chosen, request, f"turn{turn.id}", untrusted=is_forward)
+    asked = Entry(role="user", text=said, sender=call.person.name, author=turn.author, turn=turn.id)
+    asked.detail.outside = is_forward
     answer = Entry(role="assistant", text=result.text, author=turn.author, turn=turn.id)
     answer.detail.untrusted = result.untrusted
     answer.made_from(result.sources)

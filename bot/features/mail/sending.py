@@ -94,7 +94,7 @@ class WritingTools:
             origin, folder, uid = await locate(self._mail, context, reply_to)
             original = await self._mail.with_mailbox(origin, lambda mailbox: mailbox.summary(folder, uid))
             sender, thread = sender or origin.name, original.thread
-            is_own = origin.name in original.sender.lower()
+            is_own = origin.name == _last_address(original.sender).lower()
             to = to or _last_address(original.to if is_own else original.reply_to or original.sender)
             subject = subject or f"Re: {re.sub(r'(?i)^((re|aw|回复)[:：] *)+', '', original.subject)}"
         connection = await self._own(context, sender)
@@ -120,7 +120,10 @@ class WritingTools:
         context.person = await context.chat.sender()
         usable = await self._mail.connected(await actor_of(context))
         own = [one for one in usable if one.scope in context.person.scopes]
-        if not (found := [one for one in own if address.lower().strip() in one.name]):
+        wanted = _last_address(address).lower().strip()
+        # A part, such as its domain, will do. A whole address that is part of a longer one will not.
+        is_whole = "@" in wanted[1:]
+        if not (found := [one for one in own if one.name == wanted or (wanted in one.name and not is_whole)]):
             choices = f"`sender` can be {', '.join(one.name for one in own)}." if own else ""
             raise ToolError(f"Nothing was written: only its owner writes from a mailbox. {choices}".strip())
         return found[0]

@@ -101,6 +101,15 @@ async def test_a_reply_joins_its_thread_and_a_draft_is_only_saved(house, post, b
     assert draft["References"] == "<1@home.test> <2@oak.test>"
 
 
+async def test_an_address_that_is_part_of_another_is_not_taken_for_it(house, ben):
+    ben.receive(message(f"Reuben <reu{ben.address}>", "Hello", To=ben.address))
+    await call(house, "ben", "write_mail", reply_to="1:INBOX:1", text="Yes", draft=True)
+    [(_, draft)] = ben.folder("Drafts")
+    assert draft["To"] == f"reu{ben.address}"
+    told = await call(house, "ben", "write_mail", sender=ben.address[1:], text="Yes", draft=True)
+    assert "Nothing was written" in told
+
+
 async def test_a_failed_send_says_truthfully_whether_the_mail_may_have_left(house, post, ben):
     async def send(to):
         await call(house, "ben", "write_mail", to=to, text="Hello")

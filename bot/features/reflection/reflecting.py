@@ -25,7 +25,7 @@ from memory.scopes import Audience
 async def record_failure(
     app: App, context: TurnContext, name: str, arguments: Arguments, result: Result
 ) -> None:
-    if not result.failed:
+    if not result.failed or (context.admin_tools and not context.direct):  # all in a room read its report
         return
     tool = next((tool for tool in await app.agent.toolbox.usable(context) if tool.name == name), None)
     if tool is None and context.person.is_child:  # a limit at work, which is not for the admins to hear of

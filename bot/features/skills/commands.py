@@ -120,7 +120,7 @@ async def _listing(library: Library, call: Call[App]) -> str:
         ],
         tr("Proposed changes (see /skills NAME)"): [row.name for row in proposals],
     }
-    if call.person.is_at_least("admin"):  # these name the operator's files
+    if call.person.is_at_least("admin") and not call.room:  # these name the operator's files
         known = library.in_folders.values()
         groups[tr("Broken")] = [f"{s.file}: {s.problem}" for s in known if s.problem]
         groups[tr("Not offered")] = [f"{s.name}: {s.unavailable}" for s in known if s.unavailable]

@@ -9,6 +9,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from sqlalchemy import Connection
 
+from agent import trust
 from agent.models.router import Models
 from agent.models.types import Spender
 from bot.features.skills.announcing import CREATED, IMPROVED, PROPOSED, announce
@@ -181,12 +182,12 @@ def is_trivial(entries: Sequence[Entry]) -> bool:
 def trace(entries: Sequence[Entry]) -> str:
     """A task in brief. Outside text is left out, so that a web page cannot write itself into a skill."""
     steps = []
-    for entry in entries:
+    for entry in trust.without_admins_results(entries):
         if entry.role == "tool":
             result = "(outside text)" if entry.detail.untrusted else entry.text[:300]
             steps.append(f"  {'failed' if entry.detail.failed else 'result'}: {result}")
         elif entry.text:
-            steps.append(f"{entry.role}: {entry.text[:1500]}")
+            steps.append(f"{entry.role}: {trust.own_words(entry.text)[:1500]}")
         steps += [f"call: {call.name} {call.arguments[:600]}" for call in entry.detail.tool_calls]
     text = "\n".join(steps)
     if len(text) > MAX_TRACE:

@@ -58,6 +58,20 @@ async def test_a_nights_failures_become_a_lesson_and_a_report_for_their_scope_al
         assert "There is no report" in await house.ask("ann", "/reflection")
 
 
+async def test_a_rooms_report_holds_nothing_that_an_admins_tool_said(house):
+    @tool("read", role="admin")
+    async def payroll(context) -> str:
+        """Salaries."""
+        raise ToolError("Cat's 5100 is overdue")
+
+    room = await house.room("ann", "ben")
+    async with house.app(lambda app: app.agent.toolbox.add(payroll)) as app:
+        house.model.script(Reply(calls=[("payroll", {})]), Reply("Sorry."))
+        await house.ask("ann", "Look it up", room=room)
+        await pass_a_night(house, app)
+        assert "There is no report" in await house.ask("ben", "/reflection", room=room)
+
+
 @tool("read")
 async def write_letter(context, about: str) -> str:
     """Write a letter."""

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from agent.tools.base import ToolError
 from bot.features.calculator.arithmetic import evaluate
+from bot.features.small_model import sums
 
 
 @pytest.mark.parametrize(
@@ -53,6 +54,13 @@ def test_sums_as_people_write_them(expression, value):
 def test_what_has_no_value_is_refused(expression):
     with pytest.raises(ToolError):
         evaluate(expression)
+
+
+@pytest.mark.parametrize(
+    ("question", "value"), [("what is -5 + 3?", "-2"), ("10⁴ / 2", "5000"), ("Quick one - 5 + 3", "8")]
+)
+async def test_a_typed_sum_reaches_the_calculator_whole_from_the_small_model(question, value):
+    assert evaluate(await sums.expression(None, question)) == value
 
 
 def test_commas_that_could_part_digits_or_arguments_are_not_guessed_at():

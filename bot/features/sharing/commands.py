@@ -61,7 +61,7 @@ async def _readers(context: TurnContext, words: str) -> Readers:
     if context.direct and (number := re.fullmatch(r"#([0-9]{1,15})", words)):
         to = await context.store.read(readers.of_scope, int(number[1]))
         if to == HOUSEHOLD:
-            raise UserError(readers.NOT_A_ROOM)
+            raise UserError(tr(readers.NOT_A_ROOM))
         await readers.check_way(context, to)
         return to
     return await readers.called(context, words)

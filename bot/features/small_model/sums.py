@@ -7,7 +7,7 @@ from bot.features.small_model.model import Model
 
 NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 # As people type a sum. The model would only copy it, or drop a part of it.
-TYPED = re.compile(r"(?:sqrt)?[\d(](?:[\d\s.,()+\-*/×÷^%x]|sqrt)*[\d)%]")
+TYPED = re.compile(r"(?:(?<!\w)-)?(?:sqrt)?[\d(](?:[\d\s.,()+\-*/×÷^%x]|sqrt)*[\d)%]")
 PROMPT = """\
 Write each question as one arithmetic expression.
 
@@ -43,7 +43,8 @@ number ::= {numbers}"""
 
 async def expression(model: Model, question: str) -> str:
     """Empty unless it has each of the question's numbers, once."""
-    question = " ".join(unicodedata.normalize("NFKC", question.replace("²", "^2").replace("³", "^3")).split())
+    question = unicodedata.normalize("NFKC", re.sub("[⁻⁰¹²³⁴-⁹]+", r"^\g<0>", question))
+    question = " ".join(question.replace("−", "-").split())
     numbers = NUMBER.findall(question)
     typed = TYPED.search(question)
     if typed and NUMBER.findall(typed[0]) == numbers and re.search(r"[-+*/×÷^x]", typed[0]):

@@ -28,6 +28,12 @@ def escape_markdown(text: str) -> str:
     return re.sub(pattern, lambda match: match[1] or f"\\{match[0]}", _escape_marks(text))
 
 
+def as_code(text: str) -> str:
+    """On one line. It can be no link, mention or command, and cannot reorder the sentence around it."""
+    visible = "".join(character if character.isprintable() else " " for character in text.replace("`", "'"))
+    return f"`{' '.join(visible.split()) or '?'}`"
+
+
 def _escape_marks(text: str) -> str:
     def escaped(match: re.Match[str]) -> str:
         return match["url"] or f"{match['lead'] or ''}\\{match['opener'] or match[0]}"

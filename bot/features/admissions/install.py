@@ -5,6 +5,7 @@ from functools import partial
 
 from sqlalchemy import Connection
 
+from adapters.markdown import as_code
 from bot.app import App
 from i18n import english
 from memory.identity import pairing, waiting_rooms
@@ -56,10 +57,7 @@ def _tell(app: App, db: Connection, notice: OutboxMessage, today: int, there_are
 
 
 def _code(name: str) -> str:
-    """So that no platform makes a link, a mention or a command of it, and it cannot reorder the sentence."""
-    visible = "".join(character if character.isprintable() else " " for character in name.replace("`", "'"))
-    plain = " ".join(visible.split()) or "?"
-    return f"`{plain if len(plain) <= NAME_LENGTH else plain[: NAME_LENGTH - 1] + '…'}`"
+    return as_code(name if len(name) <= NAME_LENGTH else f"{name[: NAME_LENGTH - 1]}…")
 
 
 def install(app: App) -> None:

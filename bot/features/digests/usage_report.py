@@ -5,6 +5,7 @@ from datetime import date, timedelta
 
 from sqlalchemy import Connection
 
+from adapters.markdown import as_code
 from i18n import tr, tr_plural
 from i18n.formats import day_in_words
 from memory.knowledge import reflections
@@ -49,7 +50,7 @@ def write(db: Connection, now: float) -> str:
     }
     for by, heading in groupings.items():
         if lines := [line for line in usage.report(db, by, first) if line.key is not None][:5]:
-            parts.append(f"**{heading}**\n" + "\n".join(f"- {_code(x.name)}: {_spent([x])}" for x in lines))
+            parts.append(f"**{heading}**\n" + "\n".join(f"- {as_code(x.name)}: {_spent([x])}" for x in lines))
     runs = jobs.outcomes(db, since)
     tools = reflections.failures_by_tool(db, since)
     turns, undelivered = health.losses(db, since)
@@ -84,8 +85,3 @@ def _spent(lines: Sequence[ReportRow]) -> str:
         return f"{text}, {tr('price unknown')}"
     price = f"${total.cost:,.2f}"
     return f"{text}, {tr('at least {price}', price=price) if total.unpriced else price}"
-
-
-def _code(name: str) -> str:
-    """People choose their own names, and one must not become a link."""
-    return f"`{' '.join(name.replace('`', ' ').split())}`"

@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 from sqlalchemy import Connection
 
+from adapters.markdown import as_code
 from agent import copies, input_history, removing
 from bot.access import Principal
 from bot.features.facts.service import audit_change, require_right
@@ -162,7 +163,7 @@ def question(outcome: Forgotten) -> tuple[str, list[tuple[str, str]]]:
     if outcome.matches:
         command = f"/forget also {outcome.offer}"
         lines = [
-            f"{n}. {_code(in_words(what))}: {_code(passage)}"
+            f"{n}. {as_code(in_words(what))}: {as_code(passage)}"
             for n, (what, passage) in enumerate(outcome.matches, 1)
         ]
         lines += (
@@ -189,10 +190,6 @@ def in_words(what: str) -> str:
     """A match is named by a noun, and then its number or name."""
     noun, space, name = what.partition(" ")
     return f"{tr(noun)}{space}{name}" if noun in NOUNS else what
-
-
-def _code(text: str) -> str:
-    return "`" + text.replace("`", "'") + "`"
 
 
 async def _carry_out(

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection
 
+from adapters.markdown import as_code
 from agent import file_records
 from agent.context import TurnContext
 from agent.conversation import Profile
@@ -122,8 +123,8 @@ async def _execute(occurrence: Occurrence[ScriptOptions], context: TurnContext) 
         )
     output = app.redact(outcome.output).strip()
     if outcome.exit_code:
-        last_line = output.rpartition("\n")[2][:200].replace("`", "'")
-        ending = f": `{last_line}`" if output else "."
+        last_line = output.rpartition("\n")[2][:200]
+        ending = f": {as_code(last_line)}" if output else "."
         raise UserError(
             tr("Its script exited with {exit_code}{ending}", exit_code=outcome.exit_code, ending=ending)
         )

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from adapters.markdown import as_code
 from i18n import tr, tr_noop, tr_plural
 from memory.knowledge.reflections import Failure
 
@@ -114,8 +115,8 @@ def read_answer(groups: Sequence[Group], answer: str) -> None:
 
 
 def report(found: Group) -> str:
-    error = " ".join(found.new[0].error.replace("`", "'").split())[:120]
-    lines = [f"- `{found.new[0].tool}` {found.tally}. {found.cause or f'`{error}`'}"]
+    example = found.new[0]
+    lines = [f"- `{example.tool}` {found.tally}. {found.cause or as_code(example.error[:120])}"]
     if found.lesson:
         lines.append("  - " + tr("Noted for next time: {lesson}", lesson=found.lesson))
     if found.for_person:

@@ -16,8 +16,8 @@ from yarl import URL
 from agent.sandbox import hosts
 from agent.shares.slots import Slots
 from agent.web import addresses
-from agent.web.fetch import WebError
-from agent.web.gate import BACKLOG, DIAL_SECONDS, MAX_REFUSALS, Gate, Stream, relay
+from agent.web.fetch import DIAL_SECONDS, WebError
+from agent.web.gate import BACKLOG, MAX_REFUSALS, Gate, Stream, relay
 
 LOOPBACK = {"localhost": "127.0.0.1", "127.0.0.1": "127.0.0.1", "::1": "::1"}
 PORT = 3128  # in the sandbox's own network namespace

@@ -3,7 +3,7 @@
 import asyncio
 import socket
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import aiohttp
@@ -17,6 +17,7 @@ from proxies import settings
 from proxies.sessions import PROXY_ERRORS, session_through
 
 MAX_REDIRECTS = 10
+DIAL_SECONDS = 10
 HEADERS = {"User-Agent": "Mozilla/5.0 (compatible; Mynah)", "Accept": "text/html,text/*;q=0.9,*/*;q=0.8"}
 
 
@@ -75,6 +76,32 @@ def require_allowed(host: str, port: int, found: Sequence[str], allowed: Sequenc
 
 def proxy_for(url: URL) -> str | None:
     return settings.proxy_for(str(url))
+
+
+async def dial(host: str, port: int, found: Sequence[str], proxy: str | None) -> socket.socket:
+    """By way of the operator's proxy, or else to the first of the host's checked addresses that answers."""
+    if proxy:
+        from python_socks.async_.asyncio import Proxy
+
+        async with asyncio.timeout(DIAL_SECONDS):
+            tunnel: socket.socket = await Proxy.from_url(proxy).connect(host, port)
+        return tunnel
+    for address in found[:-1]:
+        with suppress(OSError):
+            return await _connect(address, port)
+    return await _connect(found[-1], port)
+
+
+async def _connect(address: str, port: int) -> socket.socket:
+    opened = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
+    try:
+        opened.setblocking(False)
+        async with asyncio.timeout(DIAL_SECONDS):
+            await asyncio.get_running_loop().sock_connect(opened, (address, port))
+    except BaseException:
+        opened.close()
+        raise
+    return opened
 
 
 async def read_body(response: aiohttp.ClientResponse, limit: int) -> bytes:

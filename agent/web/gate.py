@@ -12,13 +12,11 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
 from python_socks import ProxyError
-from python_socks.async_.asyncio import Proxy
 from yarl import URL
 
 from agent.shares.slots import Slots
-from agent.web.fetch import WebError, proxy_for, require_allowed, resolve
+from agent.web.fetch import WebError, dial, proxy_for, require_allowed, resolve
 
-DIAL_SECONDS = 10
 IDLE_SECONDS = 300
 IDLE_SECONDS_IN_A_CROWD = 5
 BACKLOG = 1024  # connections beyond the limit wait there, and take none of Mynah's descriptors
@@ -97,13 +95,10 @@ class Gate(ABC):
 
     async def dial(self, client: Stream, host: str, port: int, upstream: str | None) -> Stream:
         """Connect `client` to the host, by way of the operator's `upstream` proxy if there is one."""
-        for address in await self.checked_addresses(host, port):
-            with suppress(OSError, EOFError, ProxyError):
-                async with asyncio.timeout(DIAL_SECONDS):
-                    if not upstream:
-                        return Stream(*await asyncio.open_connection(address, port), client.deadline)
-                    tunnel = await Proxy.from_url(upstream).connect(host, port)
-                    return Stream(*await asyncio.open_connection(sock=tunnel), client.deadline)
+        found = await self.checked_addresses(host, port)
+        with suppress(OSError, EOFError, ProxyError):
+            connected = await dial(host, port, found, upstream)
+            return Stream(*await asyncio.open_connection(sock=connected), client.deadline)
         raise WebError(f"{host} cannot be reached on port {port}.")
 
     async def checked_addresses(self, host: str, port: int) -> list[str]:

@@ -22,7 +22,6 @@ from i18n import tr
 from memory.errors import Refusal
 
 SECONDS = 30
-DIAL_SECONDS = 10
 MOST_BYTES = 30 * MB
 
 
@@ -84,23 +83,12 @@ class Network:
 
     async def dial(self, host: str, port: int) -> socket.socket:
         """A connected, blocking socket, through the operator's proxy if there is one."""
-        from python_socks.async_.asyncio import Proxy
-
         with failures_of(host):
             if not (found := await fetch.resolve(host, port)):
                 raise socket.gaierror
             fetch.require_allowed(host, port, found, self._allowed)
             proxy = fetch.proxy_for(URL.build(scheme="https", host=host, port=port))
-            for address in found:
-                try:
-                    async with asyncio.timeout(DIAL_SECONDS):
-                        through = Proxy.from_url(proxy).connect(host, port) if proxy else None
-                        connected: socket.socket = await (through or _connect(address, port))
-                except OSError:
-                    if address is found[-1]:
-                        raise
-                else:
-                    break
+            connected = await fetch.dial(host, port, found, proxy)
         connected.settimeout(SECONDS)
         return connected
 
@@ -172,14 +160,3 @@ def _header(login: Login) -> str:
     if login.is_token:
         return f"Bearer {login.secret}"
     return "Basic " + base64.b64encode(f"{login.user}:{login.secret}".encode()).decode()
-
-
-async def _connect(address: str, port: int) -> socket.socket:
-    opened = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
-    try:
-        opened.setblocking(False)
-        await asyncio.get_running_loop().sock_connect(opened, (address, port))
-    except BaseException:
-        opened.close()
-        raise
-    return opened

@@ -88,7 +88,12 @@ async def _add(call: Call[App], text: str) -> Reply:
     config = call.app.settings("heartbeat", HeartbeatConfig)
     zone = await zone_for(call, config.schedule)
     fields = {"schedule": config.schedule, "zone": zone, "text": text, "model": config.model}
-    return Reply.written(lambda db: f"{add_in_chat(db, call, CHECK, **fields)}\n\n{tr(COSTS)}")
+
+    def add(db: Connection) -> str:
+        saved = add_in_chat(db, call.app, call.principal, CHECK, call.lane, typed=True, **fields)
+        return f"{saved}\n\n{tr(COSTS)}"
+
+    return Reply.written(add)
 
 
 async def _quiet(call: Call[App], text: str) -> Reply:

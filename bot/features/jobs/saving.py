@@ -23,7 +23,6 @@ from memory import provenance
 from memory.work import jobs
 from memory.work.jobs import Job
 from scheduler import phrases, schedules
-from scheduler.config import JobsConfig
 from scheduler.phrases import Found, NotASchedule
 from scheduler.schedules import Schedule
 
@@ -101,13 +100,13 @@ async def save(
     """One job for each address. `fields` are those of `Job` that say what it does."""
     context.person = await context.chat.sender()  # a question may have taken long
     actor = await actor_of(context)
-    fields |= {"schedule": found.phrase, "zone": found.schedule.zone, "origin": context.turn.address}
-    fields["limit"] = app.settings("jobs", JobsConfig).per_chat
+    fields |= {"schedule": found.phrase, "zone": found.schedule.zone, "chat": context.turn.address}
 
     def store(db: Connection) -> str:
-        keys = (key_of(context, number) for number in count())
-        saved = [service.add(db, actor, kind, address=to, key=next(keys), **fields) for to in addresses]
-        return "\n".join(service.confirmation(db, job) for job in saved)
+        return "\n".join(
+            service.add_in_chat(db, app, actor, kind, address=to, key=key_of(context, number), **fields)
+            for number, to in enumerate(addresses)
+        )
 
     return Result(await context.step(store), confirms=True)
 

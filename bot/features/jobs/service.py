@@ -286,24 +286,26 @@ def confirmation(db: Connection, job: Job) -> str:
     return f"{saved}\n\n{note}" if job.origin.startswith("terminal:") else saved
 
 
-def add_in_chat(db: Connection, call: "Call[App]", kind: JobKind, **fields: Any) -> str:
-    """Add a job that reports to the chat of this command, and return its confirmation."""
-    limit = call.app.settings("jobs", JobsConfig).per_chat
-    fields = {"typed": True, "origin": call.lane, "address": call.lane} | fields
-    return confirmation(db, add(db, call.principal, kind, limit=limit, **fields))
+def add_in_chat(db: Connection, app: "App", actor: Principal, kind: JobKind, chat: str, **fields: Any) -> str:
+    """Add a job that reports to this chat, unless it has an `address`. Returns its confirmation."""
+    limit = app.settings("jobs", JobsConfig).per_chat
+    return confirmation(db, add(db, actor, kind, limit=limit, origin=chat, **{"address": chat} | fields))
 
 
 def subscription(db: Connection, actor: Principal, kind: JobKind) -> Job | None:
     """The chat's one job of this kind."""
-    return jobs.with_key(db, f"{kind.name}:{actor.audience.scope}")
+    return jobs.with_key(db, _subscription_key(actor, kind))
 
 
 def subscribe(db: Connection, app: "App", actor: Principal, kind: JobKind, chat: str, **fields: Any) -> str:
     """Add a job in place of the chat's last one of its kind, and return its confirmation."""
     if earlier := subscription(db, actor, kind):
         jobs.remove(db, earlier)
-    fields |= {"key": f"{kind.name}:{actor.audience.scope}", "origin": chat, "address": chat}
-    return confirmation(db, add(db, actor, kind, limit=app.settings("jobs", JobsConfig).per_chat, **fields))
+    return add_in_chat(db, app, actor, kind, chat, key=_subscription_key(actor, kind), **fields)
+
+
+def _subscription_key(actor: Principal, kind: JobKind) -> str:
+    return f"{kind.name}:{actor.audience.scope}"
 
 
 def unsubscribe(db: Connection, app: "App", actor: Principal, kind: JobKind) -> str:

@@ -22,7 +22,6 @@ from bot.gateway.chat import actor_of
 from memory import outbox, people
 from memory.lazy import lazy_imports
 from memory.outbox import OutboxMessage
-from scheduler.config import JobsConfig
 from scheduler.zones import ScheduleError, ZoneNeeded, find_zone
 
 with lazy_imports():
@@ -114,7 +113,6 @@ async def _add(
     """`fields` are those of `Job` that say what it does."""
     if saved := await saving.saved_before(context):
         return f"{SHOWN} {saved.text}"
-    config = app.settings("jobs", JobsConfig)
     try:
         zone = find_zone(zone).key if zone else ""
         schedule = phrases.parse(when, zone or context.person.timezone, time.time(), context.person.locale)
@@ -133,13 +131,13 @@ async def _add(
         await consent.get(app, context, tool, fields, schedule, reader)
     address = reader.address if reader else origin
     fields["key"] = saving.key_of(context)
-    fields |= {"schedule": when, "zone": schedule.zone, "origin": origin, "address": address}
+    fields |= {"schedule": when, "zone": schedule.zone, "address": address}
     actor = await actor_of(context)
 
     def save(db: Connection) -> str:
         if zone and not context.person.own_timezone:
             people.change(db, actor.id, timezone=zone)
-        return service.confirmation(db, service.add(db, actor, kind, limit=config.per_chat, **fields))
+        return service.add_in_chat(db, app, actor, kind, origin, **fields)
 
     confirmation = await _confirmed(context, save)
     is_sealed = address != origin and not kind.verbatim

@@ -16,7 +16,6 @@ from bot.gateway.turns import Reply
 from i18n import english, tr
 from memory.errors import Refusal
 from memory.work import jobs
-from scheduler.config import JobsConfig
 
 if TYPE_CHECKING:
     from adapters.mailbox.headers import Summary
@@ -70,10 +69,7 @@ def add(db: Connection, app: "App", actor: Principal, chat: str, words: str, typ
     if not (words := " ".join(words.split())).strip(",，、 "):
         raise UserError(tr("Write it like this: {usage}", usage="`/mail watch school.example, invoice`"))
     same = (job for job in jobs.listed(db, actor.audience, kind=WATCH.name) if job.state == "active")
-    if not (job := next((job for job in same if (job.text, job.address) == (words, chat)), None)):
-        limit = app.settings("jobs", JobsConfig).per_chat
-        place = {"origin": chat, "address": chat, "zone": actor.person.zone.key}
-        job = jobs_service.add(
-            db, actor, WATCH, limit=limit, text=words, typed=typed, schedule=EVERY, **place
-        )
-    return jobs_service.confirmation(db, job)
+    if job := next((job for job in same if (job.text, job.address) == (words, chat)), None):
+        return jobs_service.confirmation(db, job)
+    fields = {"text": words, "typed": typed, "schedule": EVERY, "zone": actor.person.zone.key}
+    return jobs_service.add_in_chat(db, app, actor, WATCH, chat, **fields)

@@ -42,11 +42,12 @@ async def remind(call: Call[App]) -> Reply:
         raise UserError(f"{tr('What should I remind you of?')} {tr(USAGE)}")
     fields = {"schedule": found.phrase, "zone": found.schedule.zone, "text": text, "nag": nag}
 
-    def store(db: Connection) -> str:
-        saved = [service.add_in_chat(db, call, service.MESSAGE, address=to, **fields) for to in addresses]
-        return "\n".join(saved)
+    def add(db: Connection, address: str) -> str:
+        return service.add_in_chat(
+            db, call.app, call.principal, service.MESSAGE, call.lane, address=address, typed=True, **fields
+        )
 
-    return Reply.written(store)
+    return Reply.written(lambda db: "\n".join(add(db, address) for address in addresses))
 
 
 async def _addressee(call: Call[App], said: str) -> tuple[list[str], str]:

@@ -3,15 +3,12 @@
 from datetime import datetime
 from functools import partial
 
-from sqlalchemy import Connection
-
 from adapters.markdown import escape_markdown
 from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
 from bot.gateway.turns import Reply
 from i18n import tr, tr_noop
-from memory import people
 from memory.lazy import lazy_imports
 from memory.people import role_name
 from scheduler.zones import find_zone, zone_in_words
@@ -48,16 +45,11 @@ async def timezone(call: Call[App]) -> str | Reply:
             known=known,
         )
     zone = find_zone(call.argument)
-
-    def store(db: Connection) -> None:
-        for scope in call.person.scopes:
-            people.change(db, scope, timezone=zone.key)
-
     name = escape_markdown(zone_in_words(zone.key))
     text = tr(
         "Your time zone is now {name}, where it is {time}.", name=name, time=f"{datetime.now(zone):%H:%M}"
     )
-    return Reply(text, store=store)
+    return Reply(text, store=lambda db: service.set_timezone(db, call.principal, zone.key))
 
 
 async def link(call: Call[App]) -> Reply:

@@ -1,4 +1,4 @@
-"""Linking the accounts that one person has on several platforms, and unlinking one."""
+"""A person's time zone, linking the accounts that they have on several platforms, and unlinking one."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -25,6 +25,11 @@ NO_SUCH_CODE = tr_noop(
 
 def named(account: Account) -> str:
     return escape_markdown(f"{account.name} ({account.channel}:{account.user_id})")
+
+
+def set_timezone(db: Connection, actor: Principal, zone: str) -> None:
+    for scope in actor.person.scopes:
+        people.change(db, scope, timezone=zone)
 
 
 def enter_code(db: Connection, actor: Principal, access: Access, code: str) -> None:

@@ -1,14 +1,15 @@
 """The member's language and time zone."""
 
-from aiohttp import web
-from sqlalchemy import Connection
+from functools import partial
 
-from bot.access import Principal
+from aiohttp import web
+
 from bot.errors import UserError
+from bot.features.accounts.service import set_timezone
 from bot.features.app.addons import Addon, MenuEntry
 from bot.features.app.visits import Visit
+from bot.features.language.service import set_language
 from i18n import LANGUAGES, current_language, speaking, tr, tr_noop
-from memory import people
 from scheduler.zones import find_zone
 
 ICON = "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18zM3 12h18M12 3c-5 5-5 13 0 18 5-5 5-13 0-18z"
@@ -27,18 +28,14 @@ async def save(visit: Visit) -> web.Response:
     if language not in LANGUAGES:
         known = ", ".join(LANGUAGES.values())
         raise UserError(tr("I do not have that language. I have: {languages}.", languages=known))
-    changes = {}
+    changes = {}  # by the command that does the same
     if language != current_language():  # or a region, as in de-AT, would be lost
-        changes["language"] = language
+        changes["language"] = partial(set_language, locale=language)
     if zone and zone != visit.person.timezone:
-        changes["timezone"] = find_zone(zone).key
+        changes["timezone"] = partial(set_timezone, zone=find_zone(zone).key)
     for command in changes:
         visit.require(command)
-
-    def store(db: Connection, actor: Principal) -> None:
-        for scope in actor.person.scopes if changes else ():
-            people.change(db, scope, **changes)
-
-    await visit.perform(store)
+    for change in changes.values():
+        await visit.perform(change)
     with speaking(language):
         return visit.done(tr("Saved."), "/app/settings")

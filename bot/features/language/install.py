@@ -7,7 +7,10 @@ from bot.commands import Call
 from bot.errors import UserError
 from bot.gateway.turns import Reply
 from i18n import LANGUAGES, current_language, find_language, speaking, tr, tr_noop
-from memory import people, rooms
+from memory.lazy import lazy_imports
+
+with lazy_imports():
+    from bot.features.language.service import set_language
 
 AUTOMATIC = "auto"
 
@@ -23,15 +26,9 @@ async def language(call: Call[App]) -> Reply:
     if locale is None:
         known = ", ".join(f"{name} (`{code}`)" for code, name in LANGUAGES.items())
         raise UserError(tr("I do not have that language. I have: {languages}.", languages=known))
-    if call.room:
-        call.principal.require("member")
 
     def choose(db: Connection) -> str:
-        if call.room:
-            rooms.change(db, call.room.scope, language=locale)
-        else:
-            for scope in call.person.scopes:
-                people.change(db, scope, language=locale)
+        set_language(db, call.principal, locale)
         with speaking(call.app.access.locale_of(db, call.run.turn.scope)):
             return tr("I speak {language} here from now on.", language=LANGUAGES[current_language()])
 

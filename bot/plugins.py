@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
@@ -55,7 +55,8 @@ def plugins(config: Config) -> Iterator[Extension]:
         yield Extension(name, module, origin)
 
 
-def features_in_order() -> list[Extension]:
+@cache
+def features_in_order() -> tuple[Extension, ...]:
     """By name, except that each follows the features that `AFTER` names in its `install.py`."""
     waiting = {feature.name: feature for feature in features("install")}
     ordered: list[Extension] = []
@@ -68,7 +69,7 @@ def features_in_order() -> list[Extension]:
 
     for name in list(waiting):
         place(name)
-    return ordered
+    return tuple(ordered)
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from memory.lazy import lazy_imports
 from tests.support import ROOT, until
 
 PACKAGES = ("adapters", "agent", "bot", "i18n", "memory", "proxies", "scheduler")
-MOST_LINES = 39_500
+MOST_LINES = 39_500  # a little above what it loads today
 # Each costs a start at least 10 ms or a megabyte.
 UNWANTED = """
     alembic babel bs4 chardet cryptography dateutil genai_prices httpx httpx2 huggingface_hub jinja2

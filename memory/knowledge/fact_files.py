@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable
 
-from markdown_it import MarkdownIt
-from markdown_it.tree import SyntaxTreeNode
-
 from memory.knowledge.facts import Target
+from memory.lazy import lazy_imports
+
+with lazy_imports():
+    from markdown_it import MarkdownIt
+    from markdown_it.tree import SyntaxTreeNode
 
 FILES: dict[Target, str] = {"memory": "MEMORY.md", "user": "USER.md"}
 _SEPARATOR = re.compile(r"^[^\S\n]*§[^\S\n]*$", re.MULTILINE)

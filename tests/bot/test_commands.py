@@ -27,7 +27,7 @@ def arguments_for(command, chance):
     return ["", *keywords, *ODD, *pairs] if command.usage else ["", chance.choice(ODD)]
 
 
-async def faults_of(house, caplog, texts):
+async def faults_of(house, app, caplog, texts):
     """Each is answered before the next is sent, or `/stop` and `/runs stop` would end it unrun."""
     faults = {}
     gc.collect()  # or an earlier test's client could log its end in the middle of a command
@@ -37,7 +37,7 @@ async def faults_of(house, caplog, texts):
     for count, text in enumerate(texts, 1):
         caplog.clear()
         await house.platform.say("ann", text)
-        await until(lambda count=count: len(house.query(ended)) == count)
+        await until(lambda count=count: len(house.query(ended)) == count and not app.sessions.running)
         [(state, reason)] = house.query(latest)
         errors = [record.getMessage() for record in caplog.records if record.levelno >= logging.ERROR]
         if state not in ("done", "failed") or Reason.INTERNAL_ERROR.subject_in(reason) or errors:
@@ -58,7 +58,7 @@ async def test_no_argument_makes_a_command_fail_without_naming_the_cause(house, 
             for command in app.commands.listed()
             for argument in arguments_for(command, chance)
         ]
-        assert await faults_of(house, caplog, sent) == {}
+        assert await faults_of(house, app, caplog, sent) == {}
 
 
 @pytest.mark.parametrize("step", ["store", "afterwards"])
@@ -66,8 +66,8 @@ async def test_a_command_that_crashes_after_its_handler_counts_as_a_fault(house,
     async def crash(call):
         return Reply("Done.", **{step: lambda *_: 1 / 0})
 
-    async with house.app(lambda app: app.commands.add("crash", "", crash)):
-        assert list(await faults_of(house, caplog, ["/help", "/crash", "/stop"])) == ["/crash"]
+    async with house.app(lambda app: app.commands.add("crash", "", crash)) as app:
+        assert list(await faults_of(house, app, caplog, ["/help", "/crash", "/stop"])) == ["/crash"]
 
 
 async def test_new_starts_a_session_with_the_same_settings_and_resume_goes_back(house):

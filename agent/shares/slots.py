@@ -61,13 +61,17 @@ class Slots:
             self._waiting[scope] = self._waiting.pop(scope)  # to the back of the line
 
     def _ready(self) -> list[Hashable]:
-        """The scopes whose next request is within their own limit."""
-        ready = []
-        for scope, queue in list(self._waiting.items()):
+        """The scopes whose next request is within their own limit, up to the first that holds nothing."""
+        ready, emptied = [], []
+        for scope, queue in self._waiting.items():
             while queue and queue[0][1].done():
                 queue.popleft()
             if not queue:
-                del self._waiting[scope]
+                emptied.append(scope)
             elif self._held[scope] + queue[0][0] <= self.per_scope:
                 ready.append(scope)
+                if not self._held[scope]:  # thousands may be waiting behind it
+                    break
+        for scope in emptied:
+            del self._waiting[scope]
         return ready

@@ -16,7 +16,7 @@ class Nickname(Struct, frozen=True, kw_only=True):
     scope: int  # the chat in which it was given, and holds
     author: int
     text: str
-    meant: list[int]  # the scopes of accounts and rooms
+    meant: tuple[int, ...]  # the scopes of accounts and rooms
     created: float = 0
 
 

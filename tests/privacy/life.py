@@ -233,7 +233,7 @@ class Life:
             lost.exception()  # or one that nobody awaits would be logged
             return lost
 
-        store.write = dying
+        store.write = store.write_unsynced = dying
 
     @property
     def will_crash(self):

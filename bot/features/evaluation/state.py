@@ -79,7 +79,7 @@ def fill(db: Connection, home: Path, household: Household) -> None:
     for text in given.facts:
         facts.add(db, facts.Fact(scope=scope, author=author, text=text, origin="command"))
     for text, who in given.nicknames.items():
-        nicknames.add(db, nicknames.Nickname(scope=scope, author=author, text=text, meant=[scopes[who]]))
+        nicknames.add(db, nicknames.Nickname(scope=scope, author=author, text=text, meant=(scopes[who],)))
     if given.earlier:
         then = time.time() - WEEK
         said = [

@@ -3,7 +3,6 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
 
 from agent.scanner import scan
 from bot.names import Directory, Recipient
@@ -22,7 +21,6 @@ def lines(directory: Directory, title: str, has_more: bool) -> list[str]:
     return [people, groups]
 
 
-@lru_cache(256)
 def quoted(name: str) -> str:
     """People choose these themselves, so they are kept short, quoted and free of orders."""
     plain = " ".join(name.replace('"', "'").split())[:NAME_LENGTH]

@@ -2,16 +2,20 @@
 
 import time
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from sqlalchemy import Connection
 
 from agent.context import TurnContext
+from bot.access import Access
 from bot.app import App
 from bot.features.roster import members
 from bot.features.roster.members import quoted
 from bot.names import Directory, Recipient
+from i18n import current_language
 from memory import people, rooms
 from memory.identity import nicknames
+from memory.identity.nicknames import Nickname
 from memory.people import Person
 from memory.rooms import Room
 
@@ -75,16 +79,30 @@ def _place(db: Connection, app: App, context: TurnContext) -> str:
     return f"The {platform} group {quoted(room.name if room else '')}. {' '.join(facts)}"
 
 
-def _members(db: Connection, app: App, context: TurnContext, present: list[Room]) -> list[str]:
+def _members(db: Connection, app: App, context: TurnContext, present: list[Room]) -> tuple[str, ...]:
     """A room's prompt is the same whoever speaks, so it has no nicknames."""
-    accounts = people.first(db, MOST_READ)
-    known = app.access.reachable(app.access.persons(accounts))
-    known += [Recipient(room.address, room=room) for room in present]
-    has_more = len(accounts) == MOST_READ
+    persons = tuple(app.access.persons(people.first(db, MOST_READ)))
     if not context.direct:
-        return members.lines(Directory(known), "Members, who may not all be in it", has_more)
+        return _lines(app.access, persons, "Members, who may not all be in it", current_language())
     given = nicknames.given(db, context.audience.own, context.person.scopes)
-    return members.lines(Directory(known, context.person, given), "Other members", has_more)
+    sender = next((person for person in persons if person.id == context.person.id), None)
+    return _lines(app.access, persons, "Other members", current_language(), sender, (*given,), (*present,))
+
+
+@lru_cache(64)
+def _lines(
+    access: Access,
+    persons: tuple[Person, ...],
+    title: str,
+    language: str,  # of what stands for a missing name
+    sender: Person | None = None,
+    given: tuple[Nickname, ...] = (),
+    present: tuple[Room, ...] = (),
+) -> tuple[str, ...]:
+    """Finding names that each fit only one takes longer than all else in a turn, and they seldom change."""
+    known = access.reachable(persons) + [Recipient(room.address, room=room) for room in present]
+    has_more = sum(len(person.accounts) for person in persons) == MOST_READ
+    return tuple(members.lines(Directory(known, sender, given), title, has_more))
 
 
 def _commands(app: App, context: TurnContext) -> str:

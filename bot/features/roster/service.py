@@ -44,7 +44,7 @@ def give(db: Connection, actor: Principal, nickname: str, meant: Sequence[Recipi
             tr("You have {most} nicknames here, which is the limit. /nickname lists them.", most=MOST)
         )
     scopes = [one.scope for one in meant]
-    nicknames.add(db, Nickname(scope=actor.audience.scope, author=actor.id, text=text, meant=scopes))
+    nicknames.add(db, Nickname(scope=actor.audience.scope, author=actor.id, text=text, meant=tuple(scopes)))
     return tr(
         "✅ When you say “{text}” here, I will take it to mean {listed}.",
         text=text,

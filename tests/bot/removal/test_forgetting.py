@@ -256,7 +256,7 @@ async def test_a_crash_at_any_write_neither_loses_the_request_nor_the_question(h
                 raise asyncio.CancelledError
             return write(*arguments, **options)
 
-        app.store.write = dying
+        app.store.write = app.store.write_unsynced = dying
         await house.platform.say("ben", f"/forget {CODE}")
         await until(lambda: len(made) > writes)
         with suppress(asyncio.CancelledError):

@@ -310,6 +310,7 @@ async def test_in_chromium_a_canvas_opens_is_updated_and_cannot_get_out(house):
             await until(lambda: {"TCP", "UDP"} <= set(reached))
 
 
+@pytest.mark.slow
 async def test_a_browser_that_cannot_keep_scripts_in_is_not_offered_them(house):
     async with (
         serving(house),

@@ -163,22 +163,40 @@ class Plan:
     def get(self, found: Held) -> Held:
         return self.changes.get(found.key, found)
 
-    def contents(self, db: Connection, scope: int, since: float, terms: Collection[str]) -> Iterator[Held]:
-        """All in the scope that may have one of the terms, but for the conversation before `since`."""
+    def _conditions(self, holder: Holder, since: float) -> list[ColumnElement[bool]]:
+        """For the rows that a sweep reads: all but the conversation before `since`."""
+        columns, conditions = holder.table.c, [holder.only]
+        if holder.time and not holder.kept and since > -math.inf:
+            conditions.append(columns[holder.time] >= since)
+        if holder.table is messages:
+            conditions.append(columns.id > self._seen)
+            if self.only_own_turns:
+                conditions.append(columns.turn.is_not(None) | (columns.role != "user"))
+        return conditions
+
+    def _holders_by_scope(self, db: Connection, scopes: list[int]) -> dict[int, list[Holder]]:
+        """Those in which each has any row. A shared fact reaches every scope, and most use few tables."""
+        found = defaultdict(list)
         for holder in holders.holders_in(db).values():
-            if not holder.words or "scope" not in holder.table.c:
-                continue
-            columns = holder.table.c
-            conditions = [holder.only]
-            if holder.time and not holder.kept and since > -math.inf:
-                conditions.append(columns[holder.time] >= since)
+            if holder.words and "scope" in holder.table.c:
+                owner = holder.table.c.scope
+                for some in batches(scopes):
+                    for scope in db.scalars(
+                        select(owner).where(owner.in_(some), holder.only).distinct()
+                    ).all():
+                        found[scope].append(holder)
+        return found
+
+    def _contents(
+        self, db: Connection, scope: int, used: list[Holder], since: float, terms: Collection[str]
+    ) -> Iterator[Held]:
+        """All in the scope that may have one of the terms."""
+        for holder in used:
+            conditions = self._conditions(holder, since)
             if holder.table is messages:
-                conditions.append(columns.id > self._seen)
-                if self.only_own_turns:
-                    conditions.append(columns.turn.is_not(None) | (columns.role != "user"))
                 found = _messages_with(db, holder, scope, terms, conditions)
             else:
-                found = holders.read(db, holder, columns.scope == scope, *conditions)
+                found = holders.read(db, holder, holder.table.c.scope == scope, *conditions)
             removed = self.removed[holder.table.name]
             yield from (self.get(one) for one in found if one.row.get("id") not in removed)
         yield from (
@@ -201,12 +219,14 @@ class Plan:
     def _sweep(self, db: Connection) -> bool:
         """False if no scope was left."""
         waiting = [scope for scope, since in self.reached.items() if since < self._swept.get(scope, math.inf)]
+        used = self._holders_by_scope(db, waiting) if waiting and self.rule and self.rule.terms else {}
         for scope in waiting:
             since = self._swept[scope] = self.reached[scope]
             for reader in set(provenance.scopes_that_read(db, scope)) - self.skipped:
                 self.reached[reader] = min(since, self.reached.get(reader, math.inf))
             if self.rule and self.rule.terms:
-                for one in self.rule.strike(scope, self.contents(db, scope, since, self.rule.terms)):
+                found = self._contents(db, scope, used.get(scope, []), since, self.rule.terms)
+                for one in self.rule.strike(scope, found):
                     if one.is_changed:
                         self.change(db, one)
         return bool(waiting)

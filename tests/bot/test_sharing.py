@@ -2,6 +2,8 @@
 
 import pytest
 
+from memory import people
+from memory.removal import holders
 from tests.bot.lists.helpers import calling, named_room, press
 from tests.bot.removal.helpers import CODE, erase, last_prompt, said, skill, traces
 from tests.servers.model import Reply
@@ -186,3 +188,19 @@ async def test_an_erasure_reaches_a_shared_fact_that_the_model_made_of_the_perso
         )
         await erase(house, "cat")
     assert house.query("select text from facts where text like '%zq4711x%'") == []
+
+
+async def test_a_withdrawal_reads_no_table_for_people_who_have_nothing_in_it(house, monkeypatch):
+    async def reads_to_withdraw(word):
+        await house.ask("ben", f"/share The key hangs by the {word}")
+        reads.clear()
+        assert "no longer shared" in await house.ask("ben", f"/unshare {word}")
+        return len(reads)
+
+    reads, read = [], holders.read
+    monkeypatch.setattr(holders, "read", lambda *arguments: reads.append(1) or read(*arguments))
+    async with house.app() as app:
+        few = await reads_to_withdraw("shed")
+        for number in range(50):
+            await app.store.write(people.add, "telegram", f"x{number}", f"Person {number}")
+        assert await reads_to_withdraw("porch") < few + 50

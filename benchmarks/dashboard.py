@@ -40,7 +40,7 @@ PAGES = """
 """
 REPEATABLE_FORMS = """
 /jobs/1/run /jobs/1/pause /jobs/1/resume /people/5/role?role=guest /people/5/block /people/5/unblock
-/people/budgets/raise?account=install /turns/1/stop
+/turns/1/stop
 """
 
 

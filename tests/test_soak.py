@@ -7,20 +7,24 @@ from bot.logs import OUR_PACKAGES
 from tests.bot.scheduled.helpers import fall_due, history
 from tests.bot.scheduled.test_jobs import adding
 from tests.servers.channels import OTHERS
-from tests.soak import FAULTS, soak
+from tests.soak.days import DAYS
+from tests.soak.run import soak
 from tests.support import require_program
 
 
 @pytest.mark.timeout(600)
 async def test_a_short_soak_under_every_fault_loses_and_repeats_nothing(tmp_path):
     require_program("bwrap", "apt install bubblewrap")
-    chats = {"telegram": 7, "discord": 7, "slack": 6, "matrix": 1} | dict.fromkeys(OTHERS, 1)
-    outcome = await soak(tmp_path, chats, rounds=len(FAULTS) + 1, fault_every=1)
-    assert set(outcome.faults) == set(FAULTS)
-    assert (outcome.lost, outcome.repeated, outcome.crossed) == ([], [], [])
-    assert outcome.side_effects and outcome.repeated_side_effects == []
-    assert (outcome.undeliverable, outcome.lost_reminders) == (0, 0) and outcome.hogs_stopped
-    assert (outcome.repeated_reminders, outcome.integrity) == (0, "ok")
+    people = {"telegram": 6, "discord": 5, "slack": 5, "matrix": 1, "app": 2} | dict.fromkeys(OTHERS, 1)
+    async with soak(tmp_path, people, embedder=False) as run:
+        days = [day async for day in run.play(rounds=len(DAYS) + 1, calm_rounds=0)]
+        outcome = run.judge()
+    assert set(days) == {None, *DAYS}
+    assert outcome.wrong.keys() <= {"did not work"}, outcome.examples
+    assert outcome.wrong["did not work"] < 5, outcome.examples  # what chance makes of an act can be a fair no
+    for name in ("side effects", "hogs stopped", "reminders and passed-on messages that came"):
+        assert outcome.seen[name], name
+    assert 100 < outcome.seen["cents spent by the runaway"] <= 2000  # the clock may pass midnight
 
 
 def living_objects():

@@ -67,7 +67,7 @@ people pair
 people role 5 guest
 people block 5
 people unblock 5
-people room telegram:-1 --allow
+people room telegram:{room} --allow
 people rooms
 people audit
 people export 4 export.zip
@@ -158,8 +158,8 @@ def respond(body: dict) -> str:
 
 
 class Shell:
-    def __init__(self, house: House) -> None:
-        self.house, self.timed_so_far = house, []
+    def __init__(self, house: House, room: str) -> None:
+        self.house, self.room, self.timed_so_far = house, room, []
 
     @asynccontextmanager
     async def timing(self, line: str):
@@ -173,7 +173,7 @@ class Shell:
         self.timed_so_far.append(line)
 
     async def run(self, line: str) -> None:
-        arguments = shlex.split(line.format(words=sentences(1, 6)[0]))
+        arguments = shlex.split(line.format(words=sentences(1, 6)[0], room=self.room))
         async with self.timing(line):
             done = await self.house.cli(*arguments, stdin=STDIN.get(line, ""), keep_config=True)
         assert done.status == 0, done
@@ -192,7 +192,7 @@ class Shell:
 
 
 async def measure(house: House) -> None:
-    shell, folder = Shell(house), house.home.parent
+    shell, folder = Shell(house, await house.platform.room("ann")), house.home.parent
     house.config["dashboard"] = {"port": 0}
     if has_feature("hub"):
         house.config["hub"] = {"secret": "s" * 32}

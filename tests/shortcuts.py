@@ -37,9 +37,12 @@ def copy_new_databases(patch, template):
     open_store(Store, template).close()
 
     def open_copy(cls, path, **options):
-        if not path.exists():
-            shutil.copy(template, path)
-        return open_store(cls, path, **options)
+        if path.exists():
+            return open_store(cls, path, **options)
+        shutil.copy(template, path)
+        store = open_store(cls, path, **options)
+        with store.writing():  # creating the tables would have left a connection open too
+            return store
 
     patch.setattr(Store, "open", classmethod(open_copy))
 

@@ -112,8 +112,9 @@ def apptainer(folder):
 @contextmanager
 def ssh(folder):
     sshd = require_program("sshd", "apt install openssh-server")
+    keygen = require_program("ssh-keygen", "apt install openssh-client")
     for key in ("host", "user"):
-        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / key], check=True)
+        subprocess.run([keygen, "-q", "-t", "ed25519", "-N", "", "-f", folder / key], check=True)
     port = free_port()
     (folder / "known_hosts").write_text(f"[127.0.0.1]:{port} {(folder / 'host.pub').read_text()}")
     if os.getuid() == 0:

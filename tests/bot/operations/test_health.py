@@ -20,7 +20,7 @@ from memory.reports.damage import DamageScan
 from scheduler.config import HeartbeatConfig
 from tests.bot.operations.helpers import run_beside
 from tests.servers.model import Reply
-from tests.support import missing, until
+from tests.support import missing, require_program, until
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -147,7 +147,8 @@ async def test_turns_that_fail_on_database_errors_are_a_fault_until_one_is_answe
 
 @pytest.fixture
 def small_disk(house):
-    mounting = ["mount", "-t", "tmpfs", "-o", "size=8m,nr_inodes=1100", "tmpfs", house.home]
+    mount = require_program("mount", "apt install mount")
+    mounting = [mount, "-t", "tmpfs", "-o", "size=8m,nr_inodes=1100", "tmpfs", house.home]
     if subprocess.run(mounting, capture_output=True).returncode:
         missing("needs root, to mount a small disk")
     yield

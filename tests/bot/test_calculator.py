@@ -27,6 +27,12 @@ from bot.features.small_model import sums
         ("1.234,50 € × 2", "2469"),
         ("3,5 x 2", "7"),
         ("0,125*8", "1"),
+        ("1.200 * 3,5", "4200"),
+        ("1,859 * 40,5", "75.2895"),
+        ("1.200.000 / 1.500", "800"),
+        ("1.200 * 3.5", "4.2"),
+        ("1,200 * 3.5", "4200"),
+        ("1.5 * 3,5", "5.25"),
         ("（１２＋３）÷５", "3"),
         ("2^100", str(2**100)),
         ("4²", "16"),
@@ -63,9 +69,10 @@ async def test_a_typed_sum_reaches_the_calculator_whole_from_the_small_model(que
     assert evaluate(await sums.expression(None, question)) == value
 
 
-def test_commas_that_could_part_digits_or_arguments_are_not_guessed_at():
+@pytest.mark.parametrize("expression", ["max(1,200, 950)", "1.200 * 3,5 * 1.5", "1.5,3 + 1"])
+def test_marks_that_can_be_read_in_two_ways_are_not_guessed_at(expression):
     with pytest.raises(ToolError, match="without commas"):
-        evaluate("max(1,200, 950)")
+        evaluate(expression)
 
 
 @settings(derandomize=True, deadline=None)

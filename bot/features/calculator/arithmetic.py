@@ -16,6 +16,7 @@ LONGEST = 2000
 CONTEXT = decimal.Context(prec=60, Emax=999, Emin=-999, rounding=decimal.ROUND_HALF_UP)
 SHOWN_DIGITS = 12  # of a result that does not come out even
 USAGE = "Write numbers with + - * / ** ( ), sqrt, round, min or max."
+NO_COMMAS = "Write the numbers without commas or marks for thousands."
 
 _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -38,6 +39,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{function.__name__: function for function in (abs, min, max, math.floor, math.ceil)},
 }
 _NUMBER = r"\d+(?:\.\d+)?"
+_WITH_MARKS = re.compile(r"\d+(?:[.,]\d+)+")
 # How people and models write sums, in the order in which it is rewritten.
 _NOTATION = [
     (r"[$€£¥₽]|[=?\s]+$|\bmath\.", ""),
@@ -55,7 +57,7 @@ def evaluate(expression: str) -> str:
     if len(expression) > LONGEST:
         raise ToolError(f"An expression may have {LONGEST:,} characters. Use terminal.")
     text = unicodedata.normalize("NFKC", re.sub("[⁻⁰¹²³⁴-⁹]+", r"**(\g<0>)", expression)).strip()
-    text = re.sub(r"\d[\d.,]*\d", _without_commas, _with_arguments_apart(text))
+    text = _with_plain_numbers(_with_arguments_apart(text))
     for pattern, replacement in _NOTATION:
         text = re.sub(pattern, replacement, text)
     try:
@@ -77,17 +79,31 @@ def _with_arguments_apart(text: str) -> str:
     """Puts a space after each comma that parts arguments, so that the others are inside numbers."""
     if re.search(r"\b(min|max)\b", text):
         if ", " in text and re.search(r"\d,\d", text):
-            raise ToolError("That has commas of two kinds. Write the numbers without commas.")
+            raise ToolError(f"That has commas of two kinds. {NO_COMMAS}")
         return text.replace(",", ", ")
     return re.sub(r",(?=\d\d?\s*\))", ", ", text) if "round" in text and ", " not in text else text
 
 
-def _without_commas(number: re.Match[str]) -> str:
-    """Commas before groups of three digits mark thousands; any other is a decimal comma."""
-    text = number[0]
-    if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?", text):
-        return text.replace(",", "")
-    return text.replace(".", "").replace(",", ".") if "," in text else text
+def _with_plain_numbers(text: str) -> str:
+    """A number like 1.200 or 1,200 is read as the sum's other numbers are written, and else as in English."""
+
+    def readings(number: str) -> dict[str, str]:
+        found = {}
+        for point, thousands in (".,", ",."):
+            if re.fullmatch(rf"([1-9]\d{{0,2}}([{thousands}]\d{{3}})+|\d+)([{point}]\d+)?", number):
+                found[point] = number.replace(thousands, "").replace(point, ".")
+        return found
+
+    numbers = {number: readings(number) for number in _WITH_MARKS.findall(text)}
+    points = {point for found in numbers.values() if len(found) == 1 for point in found} or {"."}
+
+    def plain(number: re.Match[str]) -> str:
+        meant = [reading for point, reading in numbers[number[0]].items() if point in points]
+        if len(meant) != 1:
+            raise ToolError(f"That can be read in several ways: {number[0]}. {NO_COMMAS}")
+        return meant[0]
+
+    return _WITH_MARKS.sub(plain, text)
 
 
 def _value(node: ast.expr, text: str) -> Decimal:

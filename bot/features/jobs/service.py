@@ -299,9 +299,13 @@ def subscription(db: Connection, actor: Principal, kind: JobKind) -> Job | None:
 
 def subscribe(db: Connection, app: "App", actor: Principal, kind: JobKind, chat: str, **fields: Any) -> str:
     """Add a job in place of the chat's last one of its kind, and return its confirmation."""
+    note = ""
     if earlier := subscription(db, actor, kind):
-        jobs.remove(db, earlier)
-    return add_in_chat(db, app, actor, kind, chat, key=_subscription_key(actor, kind), **fields)
+        jobs.remove(db, changeable(db, actor, "change", earlier.id))
+        if earlier.author not in actor.person.scopes:
+            note = tr("It replaces the one that {name} set.", name=escape_markdown(owner_of(db, earlier)))
+    saved = add_in_chat(db, app, actor, kind, chat, key=_subscription_key(actor, kind), **fields)
+    return f"{saved}\n\n{note}" if note else saved
 
 
 def _subscription_key(actor: Principal, kind: JobKind) -> str:

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.bot.scheduled.helpers import fall_due, history
 from tests.local_models import TINY_CHAT, require_model
 from tests.servers.model import Reply, last_text, text_of
@@ -42,6 +44,20 @@ async def test_a_rooms_digest_covers_what_is_new_links_to_it_and_can_be_asked_ab
         assert "Digest of 2 messages" in await house.ask("ann", "/digest", room=room)
         assert "no longer record" in await house.ask("ben", "/digest off", room=room)
     assert house.query("select recording from rooms") == [(False,)]
+
+
+@pytest.mark.parametrize("command", ["/digest", "/briefing"])
+async def test_only_its_maker_or_an_admin_replaces_a_rooms_subscription(house, command):
+    house.config["jobs"] = {"timezone": "Europe/Berlin"}
+    room = await house.room("ann", "ben", "cat")
+    async with house.app():
+        await house.ask("ben", f"{command} daily 7:00", room=room)
+        assert "replaces" not in await house.ask("ben", f"{command} daily 8:00", room=room)
+        bens = house.query("select id, author, schedule from jobs")
+        assert "Only the person who made" in await house.ask("cat", f"{command} daily 9:00", room=room)
+        assert house.query("select id, author, schedule from jobs") == bens
+        assert "replaces the one that Ben set" in await house.ask("ann", f"{command} daily 9:00", room=room)
+    assert len(house.query("select 1 from jobs")) == 1
 
 
 async def test_a_digest_that_fails_loses_nothing(house):

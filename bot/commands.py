@@ -11,6 +11,7 @@ from adapters.markdown import escape_markdown
 from bot.access import Principal
 from bot.config.vault import Vault
 from bot.gateway.incoming import CommandRules, Incoming, parse_command
+from bot.gateway.intake import marked_text
 from bot.gateway.secrets import SecretFilter
 from bot.gateway.turns import Reply, Run
 from i18n import speaking, tr
@@ -57,6 +58,11 @@ class Call(Generic[A]):
     def lane(self) -> str:
         """The chat's own lane, which is also that of its sessions."""
         return self.run.turn.address
+
+    @property
+    def marked_argument(self) -> str:
+        """For a model: the argument, with what it forwards fenced off as outside text."""
+        return parse_command(marked_text(self.envelope))[1]
 
     async def settings(self) -> dict[str, Any]:
         """Those of the chat's current session."""

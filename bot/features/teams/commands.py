@@ -12,7 +12,6 @@ from bot.features.approvals.service import may_answer, settle
 from bot.features.teams import service
 from bot.features.teams.roster import Recipe, Resident, Worker
 from bot.features.teams.team import REDO, REVIEW_KEY, Team
-from bot.gateway.incoming import parse_command
 from bot.gateway.intake import marked_text
 from bot.gateway.turns import Reply
 from i18n import tr, tr_noop
@@ -56,7 +55,7 @@ async def agents(team: Team, call: Call[App]) -> str | Reply:
 
 async def recipe(team: Team, call: Call[App]) -> Reply:
     said, is_forward = marked_text(call.envelope), bool(call.envelope.forwarded)
-    name, request = first_word(parse_command(said)[1])
+    name, request = first_word(call.marked_argument)
     if not (chosen := team.roster.recipes.get(name.lower())):
         names = ", ".join(team.roster.recipes) or tr("none")
         raise UserError(tr("Write /recipe NAME and your request. The recipes: {names}.", names=names))

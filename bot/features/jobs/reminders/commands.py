@@ -34,7 +34,9 @@ async def remind(call: Call[App]) -> Reply:
     if not phrases.has_time(said):
         first = await call.run.store.read(inbox.first, call.lane)
         if first and first.id == call.run.turn.id:  # or it has passed a turn that waits for the model
-            return await call.app.responder.answer_message(call.run, f"Set a reminder: {call.argument}")
+            return await call.app.responder.answer_message(
+                call.run, f"Set a reminder: {call.marked_argument}"
+            )
         dialogue.insists = True
     found = await dialogue.when(partial(phrases.find, said))
     found, nag = reminders.until_confirmed(found) if nags else (found, 0)

@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import Connection, Delete, Dialect, Executable, Insert, Select, TextClause, Update
-from sqlalchemy.exc import DBAPIError
 from sqlalchemy.sql.compiler import SQLCompiler
 
 Statement = Select[*tuple[Any, ...]] | Insert | Update | Delete | TextClause
@@ -102,8 +101,8 @@ class _Compiled:
         try:
             cursor = db.connection.driver_connection.execute(self._sql, arguments)  # type: ignore[union-attr]
             rows = cursor.fetchall()
-        except sqlite3.Error as error:
-            raise DBAPIError.instance(self._sql, None, error, sqlite3.Error, hide_parameters=True) from error
+        except sqlite3.Error as error:  # raised as SQLAlchemy's, past the listeners that health checks have
+            db._handle_dbapi_exception(error, self._sql, None, None, None)
         if self._decoders:
             rows = [_converted(list(row), self._decoders) for row in rows]
         return rows, cursor.rowcount

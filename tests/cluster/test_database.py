@@ -10,11 +10,14 @@ import psycopg
 import pytest
 from sqlalchemy import text
 
+from agent.shares import space
+from agent.shares.space import DiskUsage, NoRoom, Space
 from bot.app import App
 from bot.cluster.node import Node
 from bot.cluster.probes import serve_probes
 from bot.config import Config
 from bot.errors import CONFIG_EXIT_STATUS
+from bot.features.database import service as database_service
 from bot.features.doctor import service as doctor
 from bot.storage import open_postgres, open_store
 from memory import migrations
@@ -22,7 +25,8 @@ from memory.knowledge import facts
 from memory.migrations import FormatError
 from memory.postgres.membership import Membership
 from memory.scopes import OPERATOR
-from tests.bot.operations.test_interruptions import kill_after
+from memory.store import Store
+from tests.bot.operations.test_interruptions import kill_after, leftovers
 from tests.cluster.nodes import Processes, node
 from tests.harness import House
 from tests.servers.model import DEFAULT_ANSWER, Reply
@@ -174,6 +178,48 @@ async def test_a_move_that_was_cut_short_is_completed_by_the_same_command(house)
     assert "mynah db move" in one_line(await house.cli("memory", "list"))
     assert "verified" in (await house.cli("db", "move")).stdout
     assert "Monday" in (await house.cli("memory", "list")).stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "last",
+    [
+        "bot.features.backups.service.restore",
+        "bot.features.database.snapshots._copy",
+        "memory.postgres.moving._fill",
+    ],
+)
+async def test_a_backup_and_a_restore_that_are_killed_lose_nothing(house, tmp_path, last):
+    def remember(words):
+        with open_store(Config(house.home)) as store, store.writing() as db:
+            facts.add(db, facts.Fact(scope=OPERATOR, text=words))
+
+    house.write_config()
+    remember("Bins on Monday")
+    archive = tmp_path / "copy.zip"
+    kill_after("bot.features.database.snapshots._copy", house.home, "backup", archive)
+    assert not archive.exists()
+    assert (await house.cli("backup", archive)).status == 0
+    remember("A zeppelin")
+    kill_after(last, house.home, "restore", archive, "--replace")
+    assert len(house.query("select 1 from facts")) == 2
+    assert "mynah db move" in one_line(await house.cli("memory", "list"))
+    assert (await house.cli("restore", archive, "--replace")).status == 0
+    assert house.query("select text from facts") == [("Bins on Monday",)]
+    assert "Monday" in (await house.cli("memory", "list")).stdout
+    assert any(b"zeppelin" in path.read_bytes() for path in house.home.glob("backups/replaced-*/mynah.db"))
+    assert not leftovers(tmp_path)
+
+
+async def test_a_database_is_not_replaced_if_its_copy_would_fill_the_disk(house, store, monkeypatch):
+    await store.write(facts.add, facts.Fact(scope=OPERATOR, text="Bins on Monday"))
+    house.write_config()
+    Store.open(house.home / "mynah.db").close()
+    monkeypatch.setattr(space, "space_at", lambda _: Space(DiskUsage(10**12, 10**6), DiskUsage(10**6, 10**6)))
+    with pytest.raises(NoRoom, match="too full"):
+        database_service.move(Config(house.home), replace=True)
+    assert house.query("select text from facts") == [("Bins on Monday",)]
+    assert (house.home / "mynah.db").exists() and not list(house.home.glob("backups/*"))
 
 
 async def test_probes_tell_whether_a_node_has_joined(house):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from agent.shares.space import DiskUsage, keep_reserve
 from bot.config import Config
 from bot.errors import UserError
 from bot.recovery import matching
@@ -48,7 +49,7 @@ def move(config: Config, *, replace: bool, keep_file: bool = True, aside: Path |
     return Move(counts, replaced)
 
 
-def snapshot(url: str, path: Path, check_room: Callable[[int], object] = lambda _: None) -> None:
+def snapshot(url: str, path: Path, check_room: Callable[[int], object]) -> None:
     """Copy a PostgreSQL database to a new SQLite file. `check_room` is told about how large it will be."""
     with postgres_extra():
         from bot.features.database import snapshots
@@ -56,9 +57,10 @@ def snapshot(url: str, path: Path, check_room: Callable[[int], object] = lambda 
 
 
 def _set_aside(home: Path, url: str, aside: Path | None) -> Path:
-    if not aside or (aside / files.NAME).exists():
-        aside = folder_for_replaced(home)
-    with scratch.folder(home, aside) as folder:
-        snapshot(url, folder / files.NAME)
+    (home / "backups").mkdir(exist_ok=True)
+    with scratch.folder(home, home / "backups") as folder:
+        snapshot(url, folder / files.NAME, lambda size: keep_reserve(folder, DiskUsage(size, 1)))
+        if not aside or (aside / files.NAME).exists():
+            aside = folder_for_replaced(home)
         (folder / files.NAME).rename(aside / files.NAME)
     return aside

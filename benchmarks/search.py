@@ -88,6 +88,8 @@ async def measure(label: str, search: Callable[[str], Awaitable[object]]) -> Non
         started, cpu = time.perf_counter(), time.process_time()
         await search(f"What did Ann say about {text}?")
         times.append((time.perf_counter() - started, time.process_time() - cpu))
+        # The first search loads the vectors. On PostgreSQL it leaves that to the background.
+        await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()})
     wall, cpu_times = 1000 * np.array(times[1:]).T
     p50, p95 = np.percentile(wall, [50, 95])
     print(f"{label:44}{1000 * times[0][0]:9.1f}{p50:8.1f}{p95:8.1f}{np.percentile(cpu_times, 95):9.1f}")

@@ -1,6 +1,6 @@
 """How Mynah connects to PostgreSQL."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 import msgspec
@@ -9,10 +9,21 @@ from psycopg.abc import Buffer
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.types.json import set_json_dumps, set_json_loads
 from psycopg.types.string import StrDumperUnknown
-from sqlalchemy import Connection, Engine, create_engine
+from sqlalchemy import (
+    BinaryExpression,
+    BindParameter,
+    Connection,
+    Dialect,
+    Engine,
+    Integer,
+    bindparam,
+    create_engine,
+)
+from sqlalchemy.dialects.postgresql.psycopg import PGCompiler_psycopg
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.schema import CreateIndex
 from sqlalchemy.sql.compiler import DDLCompiler
+from sqlalchemy.types import NullType, TypeDecorator
 
 from memory import locks
 
@@ -64,6 +75,24 @@ def _create_index(statement: CreateIndex, compiler: DDLCompiler, **options: Any)
     return str(compiler.visit_create_index(statement, **options))  # type: ignore[no-untyped-call]
 
 
+class _IntegerArray(TypeDecorator[Iterable[int]]):
+    impl = NullType
+    cache_ok = True
+
+    def process_bind_param(self, value: Iterable[int] | None, dialect: Dialect) -> str:
+        return "{" + ",".join([f"{number:d}" for number in value or ()]) + "}"
+
+
+class _Compiler(PGCompiler_psycopg):
+    def visit_in_op_binary(self, binary: BinaryExpression[Any], operator: object, **options: Any) -> str:
+        """A list of ids is one parameter, so that its statement is planned once, whatever its length."""
+        items = binary.right
+        if isinstance(items, BindParameter) and items.required and isinstance(binary.left.type, Integer):
+            array = self.process(bindparam(items.key, type_=_IntegerArray()), **options)
+            return f"{self.process(binary.left, **options)} = ANY({array}::bigint[])"
+        return str(self._generate_generic_binary(binary, " IN ", **options))
+
+
 def conninfo(url: str) -> str:
     return make_conninfo(**DEFAULTS | conninfo_to_dict(url))  # type: ignore[arg-type]
 
@@ -86,6 +115,7 @@ def connect(info: str) -> Engine:
         use_native_hstore=False,
         hide_parameters=True,  # they hold people's words, and errors are logged
     )
+    engine.dialect.statement_compiler = _Compiler
     engine.dialect.supports_server_side_cursors = False  # they need a transaction
     return engine
 

@@ -67,9 +67,7 @@ class Matches:
         self.counts = dict.fromkeys(query.terms, 0.0)
         for scope, partition in partitions.items():
             within = replace(only, sender="", after=max(only.after, since[scope]))
-            self._read_terms(scope, partition, within)
-            if thorough or query.stems:
-                self._read_starts(scope, within)
+            self._read_terms(scope, partition, within, with_starts=thorough or bool(query.stems))
             if len(query.spans) == 1:
                 self._read_period(scope, within)
 
@@ -85,11 +83,15 @@ class Matches:
                 self._keys[term].update(keys)
         return lists
 
-    def _read_terms(self, scope: int, partition: range, within: Filter) -> None:
-        """Each term alone, and then the rarest of the common ones together."""
-        terms = self._query.terms
+    def _read_terms(self, scope: int, partition: range, within: Filter, with_starts: bool) -> None:
+        """Each term alone and by its start, and then the rarest of the common ones together."""
+        terms, starts = self._query.terms, self._query.starts
+        started = [term for term in self._topic if with_starts and term in starts]
+        lists = self._read(scope, [[term] for term in terms] + [[starts[t] + "*"] for t in started], within)
+        for term, keys in zip(started, lists[len(terms) :], strict=True):
+            self._keys_by_start.setdefault(term, set()).update(keys)
         common = []
-        for term, keys in zip(terms, self._read(scope, [[term] for term in terms], within), strict=True):
+        for term, keys in zip(terms, lists, strict=False):
             is_cut = len(keys) == self._depth
             self.counts[term] += (
                 len(keys) * len(partition) / (partition.stop - keys[-1]) if is_cut else len(keys)
@@ -101,12 +103,6 @@ class Matches:
             self._read(
                 scope, [list(group) for size in (2, 3) for group in combinations(rarest, size)], within
             )
-
-    def _read_starts(self, scope: int, within: Filter) -> None:
-        if terms := [term for term in self._topic if term in self._query.starts]:
-            lists = self._read(scope, [[self._query.starts[term] + "*"] for term in terms], within)
-            for term, keys in zip(terms, lists, strict=True):
-                self._keys_by_start.setdefault(term, set()).update(keys)
 
     def _read_period(self, scope: int, within: Filter) -> None:
         """What was written at the time that the query names, or in the week after."""

@@ -170,6 +170,7 @@ async def test_the_index_agrees_with_the_rows_while_messages_come_and_go(store, 
     monkeypatch.setattr(word_spans, "SPAN", 16)
     chance, flowers = random.Random(seed), ["tulip", "tulipan", "aster", "iri", "菊"]
     groups = [["tulip"], ["tulip*"], ["aster", "iri"], ["菊", "tul*"], ["lili"]]
+    groups += [["tul*"], ["tul*"], ["tulipan", "iri"], ["tul*", "iri"]]
 
     def holds(terms, term):
         return any(fnmatchcase(each, term) for each in terms.split())

@@ -93,7 +93,7 @@ class Embedding:
                 del self._queries[old]
         if not task.done() and timeout:
             await asyncio.wait([task], timeout=timeout)
-        if task.done() and (vector := task.result()):
+        if task.done() and not task.cancelled() and (vector := task.result()):
             return lambda: QueryVector(text, vector, self._references, self._indexes, hurried)
         return None
 

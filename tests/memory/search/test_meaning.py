@@ -116,6 +116,14 @@ async def test_search_goes_by_words_when_the_embedder_is_slow_or_broken(searcher
     assert caplog.text.count("it broke") == 1
 
 
+async def test_a_search_goes_by_words_when_its_embedder_is_closed_meanwhile(searcher):
+    searcher.embedder.answering.clear()
+    searching = asyncio.create_task(searcher.messages(Audience(ANN), "barks", timeout=60))
+    await until(lambda: searcher.embedder.queries)
+    await searcher.close()
+    assert texts(await searching) == ["dog barks"]
+
+
 async def test_a_text_that_the_embedder_refuses_holds_up_no_other(store, searcher):
     say(store, BOB, "unspeakable", *(f"note{n}" for n in range(30)), "car")
     await searcher.catch_up()

@@ -6,6 +6,7 @@ something that should level off did not. `tests/soak/gauges.py` explains the col
 
 import argparse
 import asyncio
+import logging
 import signal
 import sys
 import tempfile
@@ -76,6 +77,7 @@ if __name__ == "__main__":
     parser.add_argument("--outage", type=float, default=15, help="seconds")
     parser.add_argument("--keep", type=Path, help="a new folder in which to leave the home and the log")
     arguments = parser.parse_args()
+    logging.getLogger("mail.log").setLevel(logging.ERROR)  # the SMTP server warns at each sign-in
     with tempfile.TemporaryDirectory() as scratch:
         (where := (arguments.keep or Path(scratch, "soak")).absolute()).mkdir(parents=True)
         sys.exit(not uvloop.run(main(where, arguments)))

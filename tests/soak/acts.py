@@ -79,7 +79,7 @@ def keep_facts(chat, house):
     def is_kept(token):
         return bool(house.query("select 1 from facts where text = :text", text=f"Named a plant {token}"))
 
-    if chat.facts and chat.round % 2:
+    if chat.facts and chat.round % 3 == 1:
         old = chat.facts.pop(0)
         return Act(f"/forget {old}", check=lambda: not is_kept(old), then=lambda: chat.forgotten.add(old))
     fact = chat.token("fk")

@@ -37,8 +37,10 @@ class WebApp(AsyncExitStack):
         while True:
             with suppress(httpx.TransportError):
                 response = await self.members[name].say(text, file and {"file": file}, key=key)
-                if not response.is_server_error:
-                    return response.raise_for_status()
+                is_not_kept = file and file[0] in response.text  # on a full disk; the person tries again
+                if not (response.is_server_error or is_not_kept):
+                    assert response.is_success, response.text
+                    return
             await asyncio.sleep(0.5)
 
     async def browse(self, name, number):

@@ -148,7 +148,8 @@ def add_what_forms_change(db: Connection) -> tuple[int, str]:
     board.add(db, board.Task(scope=HEAVY, author=HEAVY, address="", text="Compare three shops"))
     for name in ("skill-0", "skill-1"):
         skills.save(db, HEAVY, name, skills.Content("Proposed", "Do it so."), "learned", proposed=True)
-    return rooms.add(db, "telegram", "-1", "Family").scope, pairing.offer(db, "telegram", "new", "New", "new")
+    stranger = pairing.offer(db, "telegram", "new", "New", "new")
+    return rooms.add(db, "telegram", "-1", "Family").scope, stranger.code
 
 
 async def measure(home: Path) -> None:

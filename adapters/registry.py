@@ -25,7 +25,9 @@ class Extra(Struct, frozen=True):
 
     def require(self) -> None:
         if missing := [module for module in self.modules if not find_spec(module)]:
-            raise Misconfigured(f"{missing[0]} is not installed: pip install 'mynah-bot[{self.name}]'")
+            raise Misconfigured(
+                f"{missing[0]} is not installed: pip install '.[{self.name}]' in Mynah's checkout"
+            )
 
 
 class Platform(Struct, frozen=True):

@@ -101,6 +101,7 @@ def take_shortcuts(tmp_path_factory):
         shortcuts.copy_new_databases(patch, tmp_path_factory.mktemp("template") / "mynah.db")
         shortcuts.trust_the_disk(patch)
         shortcuts.read_built_in_skills_once(patch)
+        shortcuts.give_models_one_thread(patch)
         yield
 
 

@@ -1,4 +1,4 @@
-"""Work that Mynah does once per install or per process, done once for all the tests of a process.
+"""Makes Mynah cheaper in the tests' own process, mostly by doing once what each test would repeat.
 
 A `mynah` that a test starts as a process of its own takes none of these shortcuts.
 """
@@ -8,6 +8,7 @@ import shutil
 
 from sqlalchemy.util import LRUCache
 
+from agent.models.local import children
 from bot.features.skills import folders
 from memory.postgres import connections as postgres
 from memory.sqlite import connections as sqlite
@@ -60,3 +61,8 @@ def read_built_in_skills_once(patch):
         return (remembered if file.is_relative_to(folders.BUILT_IN) else read)(file, **options)
 
     patch.setattr(folders, "header_of", header_of)
+
+
+def give_models_one_thread(patch):
+    """More would spin while they wait for each other, as the other tests have the cores."""
+    patch.setattr(children, "cores", lambda: 1)

@@ -2,7 +2,6 @@
 
 import pytest
 
-from agent.models.local import children
 from agent.models.local.chat import GRANITE
 from bot.features.evaluation.tasks import load
 from bot.features.small_model import training
@@ -14,9 +13,8 @@ from tests.servers.site import running_site
 
 
 @pytest.fixture
-async def keyless(house, monkeypatch):
+async def keyless(house):
     await require_model(GRANITE)
-    monkeypatch.setattr(children, "cores", lambda: 1)  # its threads would spin beside the other tests
     house.config["model"] = {"name": f"local/{GRANITE}"}
     return house
 

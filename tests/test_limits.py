@@ -181,6 +181,7 @@ for word in ("eval ", "su ", "a&&", "find -exec "):
 """
 
 
+@pytest.mark.slow
 def test_no_parser_runs_away():
     """The caps are far above what the work needs, and far below what a quadratic parser would."""
     subprocess.run([sys.executable, "-c", RUNAWAYS], cwd=ROOT, check=True)

@@ -106,6 +106,7 @@ async def test_missed_pings_end_a_connection_and_no_socket_is_left_open(server, 
     assert server.connections == 12
 
 
+@pytest.mark.slow
 async def test_a_quiet_connection_is_kept_and_a_renewal_loses_nothing(server, host, channel, monkeypatch):
     monkeypatch.setattr(socket_mode, "PING_SECONDS", 4)
     chat = await server.direct_chat("ann")

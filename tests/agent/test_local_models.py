@@ -233,6 +233,7 @@ async def test_an_endpoint_gets_the_key_and_its_vectors_are_ordered_and_scaled()
     assert make_embedder(MemoryConfig(embedder="none")) is None
 
 
+@pytest.mark.slow
 async def test_the_chat_model_answers_only_with_its_key_and_is_restarted():
     await require_model(TINY_CHAT)
     model = EmbeddedModel(TINY_CHAT)

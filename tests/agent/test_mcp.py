@@ -64,6 +64,7 @@ async def test_a_stdio_server_starts_on_first_use_and_again_after_it_dies(tmp_pa
     assert not children(tmp_path)
 
 
+@pytest.mark.slow
 async def test_a_stdio_server_that_hangs_is_replaced(tmp_path, monkeypatch):
     node, script = reference("filesystem")
     (note := tmp_path / "note.txt").write_text("milk")

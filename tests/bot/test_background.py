@@ -169,6 +169,7 @@ async def test_its_questions_are_answered_in_the_chat(house):
     assert house.query("select answer from questions order by id") == [("Bergen",), ("Once",)]
 
 
+@pytest.mark.slow
 async def test_it_goes_on_after_a_restart_and_a_new_session(house):
     work = Research(house)
     async with house.app(work.install):

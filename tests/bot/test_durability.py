@@ -129,6 +129,7 @@ async def test_sigterm_gives_a_running_turn_back_and_exits_cleanly(house):
         assert await until(lambda: house.texts("ben")) == [DEFAULT_ANSWER]
 
 
+@pytest.mark.slow
 async def test_a_second_serve_is_refused_but_other_commands_work_beside_the_first(house):
     house.model.script(Reply("For Ben alone.", stall=(release := asyncio.Event())))
     async with house.serve():

@@ -196,6 +196,7 @@ async def test_a_failed_review_is_not_repeated_while_idle_and_survives_a_restart
     assert kept(house) == ["Keeps bees"]
 
 
+@pytest.mark.slow
 async def test_the_command_line_imports_edits_exports_and_forgets(house, tmp_path):
     (tmp_path / "USER.md").write_bytes("\ufeffLives in Porto\r\n§\r\nTwo\r\nlines".encode())
     (tmp_path / "MEMORY.md").write_text("# Notes\n- Bins on Monday\n- bins on monday.\n")

@@ -17,6 +17,7 @@ def call(tmp_path):
     return lambda name, *arguments, **named: getattr(files, name).function(context, *arguments, **named)
 
 
+@pytest.mark.slow
 def test_pages_add_up_to_the_file(call):
     @given(st.lists(st.sampled_from([0, 3, 9_999, 10_000, 10_001, 66_000]), min_size=1, max_size=5))
     def check(lengths):

@@ -118,6 +118,7 @@ def skill_of(more="", size=0, files=()):
     return {"SKILL.md": text} | {f"{number}.txt": "x" * length for number, length in enumerate(files)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cause", "limit", "skill"),
     [
@@ -125,7 +126,7 @@ def skill_of(more="", size=0, files=()):
         ("more than 20,000", 20_000, lambda n: skill_of(more=f"note: {'x' * (n - 29)}\n")),
         ("1 MiB", 2**20, lambda n: skill_of(files=[n])),
         ("500 files", 500, lambda n: skill_of(files=[1] * n)),
-        pytest.param("20 MiB", 20, lambda n: skill_of(files=[2**20 - 100] * n), marks=pytest.mark.slow),
+        ("20 MiB", 20, lambda n: skill_of(files=[2**20 - 100] * n)),
     ],
     ids=["text", "header", "one file", "files", "all files"],
 )

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from memory import transcripts
 from memory.knowledge import skills
 from memory.knowledge.skills import Content, Task
@@ -53,6 +55,7 @@ async def test_evolve_proposes_only_what_is_better_on_tasks_that_it_has_not_seen
     assert "waiting for approval" in (await house.cli("skills", "evolve", "resize")).stderr
 
 
+@pytest.mark.slow
 async def test_evolve_names_a_cap_that_is_too_low_and_stops_at_the_daily_budget(house):
     record_tasks(house, 4)
     assert "needs --max-calls 25" in (await house.cli("skills", "evolve", "resize", "--max-calls", 9)).stderr

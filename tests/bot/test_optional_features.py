@@ -25,6 +25,7 @@ async def test_an_install_that_uses_none_of_them_imports_and_offers_none(house):
         assert tool not in str(house.model.requests)
 
 
+@pytest.mark.slow
 async def test_a_copy_without_the_removable_features_chats_erases_and_serves_the_dashboard(house, tmp_path):
     for package in ("adapters", "agent", "bot", "memory", "proxies", "scheduler"):
         shutil.copytree(ROOT / package, tmp_path / "copy" / package)

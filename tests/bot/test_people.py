@@ -2,6 +2,8 @@ import asyncio
 import json
 import re
 
+import pytest
+
 from tests.servers.model import DEFAULT_ANSWER, Reply, last_text
 from tests.support import until
 
@@ -165,6 +167,7 @@ async def test_the_time_zone_travels_with_the_message(house):
     assert "Asia/Tokyo" in last_text(house.model.requests[0])
 
 
+@pytest.mark.slow
 async def test_people_can_be_managed_from_the_shell_while_serving(house, tmp_path):
     async with house.app():
         code = re.search(r"/pair (\w{8})", await house.ask("dan", "hello"))[1]

@@ -126,6 +126,7 @@ async def test_forgetting_and_export_in_a_chat_reach_it(house):
     assert sorted(house.query("select text from wishes")) == [("a zeppelin",), ("marzipan",)]
 
 
+@pytest.mark.slow
 async def test_a_table_that_was_dropped_breaks_nothing_and_is_made_again(house, tmp_path):
     await make_wishes(house)
     execute(house, "drop table wishes")
@@ -135,6 +136,7 @@ async def test_a_table_that_was_dropped_breaks_nothing_and_is_made_again(house, 
     assert house.query("select * from wishes") == []
 
 
+@pytest.mark.slow
 @pytest.mark.sqlite_only
 async def test_a_move_carries_it_and_erasure_reaches_the_copy_left_behind(house, postgres):
     await make_wishes(house)

@@ -199,6 +199,7 @@ async def test_the_tool_shows_hits_in_context_and_takes_filters(house):
         assert "not a date" in await searched(house, "ben", query="x", after="last week")
 
 
+@pytest.mark.slow
 async def test_imported_transcripts_are_searched_from_the_command_line(house, tmp_path):
     common = {"conversation": "c", "session": "s", "sender": "Zoë", "time": "2025-03-01T14:30:00+01:00"}
     texts = {"a": "明天下午去北京开会", "b": "use --dry-run \x1b[2J first"}

@@ -154,6 +154,7 @@ async def test_a_skills_owner_is_told_when_it_is_learned_and_improved(house):
         assert await house.texts("ann") == []
 
 
+@pytest.mark.slow
 async def test_a_review_survives_a_crash(house):
     house.model.script(Reply(calls=[("todo", {"add": [str(step)]}) for step in range(5)]), Reply("Here."))
     house.model.script(Reply("{}", stall=asyncio.Event()))

@@ -106,11 +106,13 @@ async def test_no_stale_copy_of_a_deleted_row_survives(two, seed):
     assert not await survivors(two, seed, ROUNDS)
 
 
+@pytest.mark.slow
 async def test_nor_if_another_program_checkpoints(two, tmp_path):
     with closing(sqlite3.connect(tmp_path / "mynah.db")) as other:
         assert not await survivors(two, 0, ROUNDS, lambda: other.execute("pragma wal_checkpoint(truncate)"))
 
 
+@pytest.mark.slow
 async def test_copies_do_survive_if_pages_are_not_wiped(two, monkeypatch):
     monkeypatch.setattr(PageFile, "wipe", lambda *_: None)
     assert await survivors(two, 0, 12)
@@ -148,6 +150,7 @@ async def test_a_long_write_stands_back_for_other_writers_but_not_for_ever(two, 
     assert order == ["step", *["other"] * (MOST_YIELDS + 1)] * 2 + ["step"]
 
 
+@pytest.mark.slow
 async def test_processes_that_are_killed_while_they_write_and_scrub_do_no_harm(tmp_path):
     chance, path = random.Random(0), tmp_path / "mynah.db"
     Store.open(path).close()

@@ -22,12 +22,14 @@ async def test_the_promises_hold_whatever_people_do_with_their_accounts(servers)
     await live_through(lives, [action.__name__ for action in accounts.ACTIONS], at_least=2)
 
 
+@pytest.mark.slow
 async def test_it_fails_if_a_connection_serves_everybody(servers, monkeypatch):
     monkeypatch.setattr(connections, "in_reach", lambda db, *_: connections.owned_by(db, range(99)))
     with pytest.raises(Objection, match="leak"):
         await Life(3, Counter(), servers).live(STEPS)
 
 
+@pytest.mark.slow
 async def test_it_fails_if_a_secret_is_stored_as_it_is(servers, monkeypatch):
     for name in ("encrypt", "decrypt"):
         monkeypatch.setattr(Vault, name, lambda _, text: text)

@@ -18,6 +18,7 @@ async def test_the_promises_hold_whatever_people_do_in_the_app():
     await live_through(lives, [action.__name__ for action in phones.ACTIONS])
 
 
+@pytest.mark.slow
 async def test_it_fails_if_the_app_shows_another_chat(monkeypatch):
     monkeypatch.setattr(Visit, "address", property(lambda visit: chat.address_of(visit.actor.id + 1)))
     with pytest.raises(Objection, match="leak"):

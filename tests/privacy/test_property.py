@@ -55,6 +55,7 @@ async def test_it_fails_without_provenance(monkeypatch):
     assert (await objection(monkeypatch, actions.look_back, actions.erase)).rule == "removal"
 
 
+@pytest.mark.slow
 async def test_it_fails_without_the_one_way_out(monkeypatch):
     async def all_of_the_senders(run, recipients):
         return (await run.principal()).audience
@@ -63,16 +64,19 @@ async def test_it_fails_without_the_one_way_out(monkeypatch):
     assert (await objection(monkeypatch, actions.schedule, actions.run_job, actions.remember)).rule == "leak"
 
 
+@pytest.mark.slow
 async def test_it_fails_without_trust(monkeypatch):
     monkeypatch.setattr(trust, "is_tainted", lambda *_: False)
     assert (await objection(monkeypatch, actions.forward, actions.schedule)).rule == "trust"
 
 
+@pytest.mark.slow
 async def test_it_fails_without_reservations(monkeypatch):
     monkeypatch.setattr(reservations, "held", lambda db, day, accounts: [Amount() for _ in accounts])
     assert (await objection(monkeypatch, actions.spend)).rule == "cap"
 
 
+@pytest.mark.slow
 async def test_a_failure_tells_its_steps_and_how_to_repeat_them(monkeypatch):
     async def blurt(life):
         life.oracle.new_word("ann", "ann")

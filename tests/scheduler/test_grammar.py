@@ -101,6 +101,7 @@ def test_a_day_that_is_misspelt_or_in_another_language_is_never_dropped(language
         assert (run.weekday(), run.time()) == (weekday, at)
 
 
+@pytest.mark.slow
 @in_each_language
 @settings(seeded, max_examples=150)
 @given(now=moments, data=st.data())

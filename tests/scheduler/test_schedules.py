@@ -145,6 +145,7 @@ def test_a_reminder_is_parted_into_its_time_and_its_text(text, words, rest):
 WORDS = "every in at on daily weekly monthly mon sundays tonight 0 7 31 99 9:00 5pm 2h 1.5 days * */5 1-5 l"
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(
     st.lists(

@@ -1,6 +1,7 @@
 import io
 import json
 
+import pytest
 from PIL import Image
 
 from tests.bot.app.members import link_for, signed_in, using
@@ -40,6 +41,7 @@ async def test_files_go_both_ways_and_only_harmless_ones_are_shown_in_place(hous
         assert len(list(house.home.glob(f"files/{ben.scope}/*/*/notes.txt"))) == 1
 
 
+@pytest.mark.slow
 async def test_a_message_that_is_sent_again_after_a_crash_is_answered_once(house):
     house.config["dashboard"] = {"port": 0}
     files = {"file": ("notes.txt", b"rhubarb", "text/plain")}

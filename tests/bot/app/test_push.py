@@ -99,6 +99,7 @@ async def test_a_linked_accounts_device_is_not_told_of_a_chat_that_it_cannot_sho
         assert not device.tries
 
 
+@pytest.mark.slow
 async def test_a_push_waits_out_an_outage_and_a_crash(house, service):
     house.config["dashboard"] = {"port": free_port()}
     async with house.serve():

@@ -2,6 +2,7 @@ import io
 import re
 import time
 
+import pytest
 import segno
 import time_machine
 from PIL import Image
@@ -114,6 +115,7 @@ async def test_an_invitation_gives_its_role_and_ends_with_its_senders(house):
         assert await is_refused(web, link)
 
 
+@pytest.mark.slow
 async def test_the_operator_lets_somebody_in_again_and_signs_them_out(house):
     async with serving(house):
         await house.ask("ben", "/whoami")

@@ -217,6 +217,7 @@ async def test_a_feed_is_read_but_not_changed_and_its_address_is_a_secret(house)
     assert not places_with(house, "private-7f3a9c")
 
 
+@pytest.mark.slow
 async def test_a_rule_that_would_take_for_ever_is_stopped(house, monkeypatch):
     monkeypatch.setattr(sources, "PARSE_SECONDS", 3)
     endless = document("UID:1|SUMMARY:Tick|DTSTART:19710101T000000Z|RRULE:FREQ=SECONDLY")

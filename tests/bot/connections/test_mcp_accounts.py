@@ -49,6 +49,7 @@ async def test_two_members_each_have_their_own_account_at_one_server(house, auth
     assert not any(secret in export for secret in authorisation.secrets)
 
 
+@pytest.mark.slow
 async def test_a_sign_in_outlasts_a_restart_renews_itself_and_tells_once_when_it_ends(
     house, authorisation, tracker
 ):
@@ -90,6 +91,7 @@ async def test_a_server_that_turns_out_to_want_a_sign_in_says_how(house, tracker
         assert "send /connect tracker" in await call(house, "ann", "find_tools", query="notes")
 
 
+@pytest.mark.slow
 async def test_a_local_server_runs_once_for_each_person_with_their_token(house):
     server = {"command": sys.executable, "args": ["-c", STDIO], "token_variable": "OWN_TOKEN"}
     house.config["mcp"] = {"local": server | {"read_only": ["whose"]}}

@@ -59,6 +59,7 @@ def shape(task):
     return task.chat, len(task.messages), *removes, *expected
 
 
+@pytest.mark.slow
 async def test_a_model_that_does_each_task_right_gets_full_marks(house):
     tasks = list({shape(task): task for task in load()}.values())
     started = []  # one line of progress comes before each task
@@ -107,6 +108,7 @@ async def test_a_task_has_a_time_limit_and_the_run_goes_on(house):
     assert [outcome.faults for outcome in report.outcomes] == [[], ["it took more than 2 seconds"], []]
 
 
+@pytest.mark.slow
 async def test_models_are_compared_without_the_homes_data_and_spend_from_its_budget(house):
     house.config["model"]["prices"] = {"test-model": {"input": 1, "output": 2}}
     (house.home / "SOUL.md").write_text("Our secret.")
@@ -150,6 +152,7 @@ async def test_a_model_that_is_down_stops_the_run_and_no_fallback_answers_for_it
     assert not report.outcomes and "test-model" in report.stopped
 
 
+@pytest.mark.slow
 async def test_ctrl_c_gives_a_partial_report_and_leaves_nothing(house, tmp_path):
     (scratch := tmp_path / "scratch").mkdir()
     house.env["TMPDIR"] = str(scratch)
@@ -164,6 +167,7 @@ async def test_ctrl_c_gives_a_partial_report_and_leaves_nothing(house, tmp_path)
     assert not any(scratch.iterdir()) and not any(house.home.glob(".mynah-scratch*"))
 
 
+@pytest.mark.slow
 async def test_setup_offers_a_short_run(house):
     house.config["channels"] = {}
     done = await house.cli("setup", stdin="y\ndone\n\n\ny\n")

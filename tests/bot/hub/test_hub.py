@@ -159,6 +159,7 @@ async def test_a_hub_holds_5000_items_of_200000_characters_and_6_mb_of_files(hou
             await Hub(app).get(10**30)
 
 
+@pytest.mark.slow
 async def test_a_hub_token_is_no_api_token(house):
     house.config["hub"] = {"secret": SECRET}
     token = (await house.cli("hub", "token", "add", "cottage", "--publish")).stdout.strip()
@@ -185,6 +186,7 @@ async def test_a_token_of_the_first_release_still_works(old):  # noqa: F811
                 assert answer.status == status
 
 
+@pytest.mark.slow
 async def test_nothing_is_published_unasked_and_erasure_reaches_the_own_hub(house):
     async def publish_every_fact(app):
         assert not house.query("select 1 from hub_items")

@@ -155,6 +155,7 @@ def small_disk(house):
     subprocess.run(["umount", "-l", house.home], check=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("scarce", "words"), [("bytes", "0 MB are free"), ("inodes", "inodes")])
 async def test_a_full_disk_is_reported_although_nothing_can_be_written(house, small_disk, scarce, words):
     async with serving(house) as app:
@@ -241,6 +242,7 @@ async def test_a_model_that_is_down_is_a_fault_but_one_odd_request_is_not(house)
         assert await faults(app) == {}
 
 
+@pytest.mark.slow
 async def test_a_damaged_embedder_is_a_fault_before_anyone_writes_and_the_doctor_names_it(house, tmp_path):
     (file := tmp_path / "mine.gguf").write_bytes(b"GGUF\3\0\0\0\7")
     house.config["memory"] = {"embedder": str(file)}
@@ -251,6 +253,7 @@ async def test_a_damaged_embedder_is_a_fault_before_anyone_writes_and_the_doctor
     assert f"{file} is damaged" in (await doctor(house))["embedder"]
 
 
+@pytest.mark.slow
 async def test_a_local_model_that_does_not_load_is_a_fault_and_the_doctor_names_its_file(house, tmp_path):
     (file := tmp_path / "mine.gguf").write_bytes(b"")
     house.config["model"] = {"name": f"local/{file}"}

@@ -68,6 +68,7 @@ def test_the_copy_of_an_upgrade_loses_the_person_and_remains_the_way_back(releas
     assert query(released, "select text from messages") == [("marzipan",), ("afterwards",)]
 
 
+@pytest.mark.slow
 async def test_two_erasures_at_once_both_reach_the_copy(released, model):
     house = House(released, model)
     assert (await house.cli("people")).status == 0
@@ -76,6 +77,7 @@ async def test_two_erasures_at_once_both_reach_the_copy(released, model):
     assert not holding(released, "ylograph\\|arzipan") and any((released / "backups").iterdir())
 
 
+@pytest.mark.slow
 def test_a_backup_of_the_older_format_brings_nobody_back(released, tmp_path):
     (released / "workspaces/3").mkdir(parents=True)
     (released / "workspaces/3/diary").write_text("xylograph")

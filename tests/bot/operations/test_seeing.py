@@ -47,6 +47,7 @@ async def test_the_doctor_passes_a_sound_home_and_names_each_fault_of_a_sick_one
     assert "did you mean `busy`" in (await findings(house))[1]["config"]
 
 
+@pytest.mark.slow
 async def test_status_shows_each_channel_of_another_process_and_systemd_is_fed(house):
     house.config["channels"]["old"] = house.platform.settings() | {"type": "telegram", "token": "1:revoked"}
 

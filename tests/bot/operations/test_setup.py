@@ -146,6 +146,7 @@ def test_any_secret_reads_back_and_the_rest_of_the_file_stays(tmp_path, secret):
     assert (tmp_path / ".env").read_text().startswith("# keys\n\nONE=")
 
 
+@pytest.mark.slow
 async def test_set_up_asks_once_for_the_homes_time_zone(house):
     done = await house.cli("setup", "--no-check", stdin="y\ndone\nNowhere/Land\neurope/berlin\n")
     assert "The home's time zone" in done.stdout and "Nowhere/Land" in done.stdout + done.stderr

@@ -135,6 +135,7 @@ async def test_a_code_that_mynah_read_out_for_them_is_theirs_unless_it_was_known
     assert said(house, "assistant") == ["Order 880021 is late.", "880021, [removed]"]
 
 
+@pytest.mark.slow
 @pytest.mark.sqlite_only
 async def test_a_restore_does_not_bring_back_their_files_in_a_room(house, room, tmp_path):
     async with house.app():

@@ -68,6 +68,7 @@ async def test_a_plugins_kind_is_added_shown_run_and_deleted(house, plugin):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "error"),
     [

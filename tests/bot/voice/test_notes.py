@@ -81,6 +81,7 @@ async def test_a_long_reply_is_cut_and_a_failure_or_a_cap_costs_only_the_speech(
     assert len(speech.spoken) == 2
 
 
+@pytest.mark.slow
 async def test_speech_that_a_crash_interrupts_is_sent_once_and_forgotten_with_its_words(house, speech):
     speech.may_speak.clear()
     house.model.script(Reply("Hello. Your locker code is zebra4711."))

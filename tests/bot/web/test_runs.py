@@ -180,6 +180,7 @@ async def test_a_reminder_set_through_the_api_reaches_the_persons_own_chat(house
     await until(reminded)
 
 
+@pytest.mark.slow
 async def test_a_run_survives_a_kill(house):
     house.config["dashboard"] = {"port": 0}
     house.model.script(Reply("The first attempt dies.", stall=asyncio.Event()), Reply("Back again."))

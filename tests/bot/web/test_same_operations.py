@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import pytest
+
 from bot.features.skills.library import Library
 from memory.knowledge import facts, skills
 from memory.knowledge.facts import Fact
@@ -72,6 +74,7 @@ async def test_forgetting_a_shared_fact(house, web):
         assert not house.query("select 1 from sessions where cast(epoch as text) like '%Tuesday%'")
 
 
+@pytest.mark.slow
 async def test_only_what_is_shared_or_the_operators_doing_is_audited(house, web, tmp_path):
     await anns_scope(house, web)
     (tmp_path / "USER.md").write_text("Likes tea")
@@ -92,6 +95,7 @@ async def test_only_what_is_shared_or_the_operators_doing_is_audited(house, web,
         assert await effects_of(house, action, "select count(*) from facts") == ([(count,)], renewed, audited)
 
 
+@pytest.mark.slow
 async def test_deciding_on_a_skill(house, web):
     ann = await anns_scope(house, web)
 

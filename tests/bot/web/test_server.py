@@ -124,6 +124,7 @@ async def test_health_and_metrics(house, web):
     assert "ben" not in text.lower() and "zq123x" not in text
 
 
+@pytest.mark.slow
 async def test_a_busy_port_costs_one_line_and_is_taken_once_it_is_free(house):
     other = port_holder()
     house.config["dashboard"] = {"port": other.getsockname()[1]}

@@ -1,25 +1,15 @@
 """`/digest`: a digest or the usage report, now or by subscription."""
 
-import time
-
-from sqlalchemy import Connection
-
 from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
+from bot.features.digests import service
 from bot.features.digests.kinds import DIGEST, REPORT, digest, report
-from bot.features.jobs import service
+from bot.features.jobs import service as jobs
 from bot.features.jobs.service import JobKind
 from bot.gateway.turns import Reply
 from i18n import tr, tr_noop
-from memory import rooms
-from scheduler import phrases
-from scheduler.schedules import Once
 
-RECORDING = tr_noop(
-    "To write it, I now record every message in this room, also those not addressed to me. "
-    "/digest off ends the digest and the recording."
-)
 NOT_RECORDING = tr_noop(
     "I only keep what is said to me here. `/digest daily 18:00` makes me record the whole room."
 )
@@ -47,21 +37,8 @@ async def _usage_command(call: Call[App], words: str) -> str | Reply:
 
 
 async def _subscription(call: Call[App], kind: JobKind, when: str) -> Reply:
-    """A chat has one of each kind, so a new one replaces the old."""
     app, actor = call.app, call.principal
-    if service.is_off(when):
-        return Reply.written(lambda db: service.unsubscribe(db, app, actor, kind))
-    zone = await service.zone_for(call, when)
-    if isinstance(phrases.parse(when, zone, time.time(), call.person.locale), Once):
-        raise UserError(tr("Say how often, as in `/digest daily 18:00` or `/digest weekly mon 09:00`."))
-
-    def subscribe(db: Connection) -> str:
-        confirmation = service.subscribe(
-            db, app, actor, kind, call.lane, schedule=when, zone=zone, typed=True
-        )
-        if not call.room:
-            return confirmation
-        rooms.change(db, call.room.scope, recording=True)
-        return f"{confirmation}\n\n{tr(RECORDING)}"
-
-    return Reply.written(subscribe)
+    if jobs.is_off(when):
+        return Reply.written(lambda db: jobs.unsubscribe(db, app, actor, kind))
+    zone = await jobs.zone_for(call, when)
+    return Reply.written(lambda db: service.subscribe(db, app, actor, kind, call.lane, when, zone))

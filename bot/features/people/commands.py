@@ -11,8 +11,8 @@ from bot.errors import UserError
 from bot.features.people import service
 from bot.gateway.turns import Reply
 from i18n import tr, tr_noop
-from memory import people, sessions
-from memory.identity import admin_codes, audit, pairing
+from memory import people
+from memory.identity import audit, pairing
 from memory.people import role_name
 from memory.reports import naming
 
@@ -91,25 +91,4 @@ async def show_audit(call: Call[App]) -> str:
 
 
 async def claim(call: Call[App]) -> Reply:
-    """The code that `mynah setup` printed makes its sender an admin."""
-
-    def promote(db: Connection) -> str:
-        if not admin_codes.redeem(db, call.argument):
-            raise UserError(
-                tr("That code is unknown, used or expired. `mynah setup --code` prints a new one.")
-            )
-        if not call.envelope.direct:
-            return tr(
-                "Others could read that code here, so it is void. `mynah setup --code` prints a new one. "
-                "Send it in our direct chat."
-            )
-        if call.person.is_child:
-            return tr(
-                "A child cannot become an admin, so that code is void. `mynah setup --code` prints a new one."
-            )
-        account = people.change(db, call.principal.id, role="admin")
-        sessions.end_epochs(db, [account.scope])
-        audit.record(db, account.scope, "claim", f"person {account.person} as admin")
-        return tr("You are now my admin. Ask me anything, or send /help.")
-
-    return Reply.written(promote)
+    return Reply.written(lambda db: service.claim(db, call.principal, call.argument, call.envelope.direct))

@@ -9,8 +9,8 @@ from bot.errors import UserError
 from bot.features.limits import service as limits
 from bot.features.people import suspension
 from i18n import speaking, tr, tr_noop
-from memory import locales, outbox, people
-from memory.identity import audit, pairing
+from memory import locales, outbox, people, sessions
+from memory.identity import admin_codes, audit, pairing
 from memory.identity.pairing import Pairing
 from memory.outbox import OutboxMessage
 from memory.people import ROLES, Account, Person
@@ -66,6 +66,25 @@ def _redeem(db: Connection, code: str) -> tuple[Pairing, Account]:
         raise UserError(tr("That code is unknown or has expired. They get a new one when they write again."))
     account = people.find(db, stranger.channel, stranger.user_id)
     return stranger, account or people.add(db, stranger.channel, stranger.user_id, stranger.name)
+
+
+def claim(db: Connection, actor: Principal, code: str, in_private: bool) -> str:
+    """The code that `mynah setup` printed makes its sender an admin. It is spent even where it does not."""
+    if not admin_codes.redeem(db, code):
+        raise UserError(tr("That code is unknown, used or expired. `mynah setup --code` prints a new one."))
+    if not in_private:
+        return tr(
+            "Others could read that code here, so it is void. `mynah setup --code` prints a new one. "
+            "Send it in our direct chat."
+        )
+    if actor.person.is_child:
+        return tr(
+            "A child cannot become an admin, so that code is void. `mynah setup --code` prints a new one."
+        )
+    account = people.change(db, actor.id, role="admin")
+    sessions.end_epochs(db, [account.scope])
+    audit.record(db, account.scope, "claim", f"person {account.person} as admin")
+    return tr("You are now my admin. Ask me anything, or send /help.")
 
 
 def set_role(db: Connection, actor: Principal, access: Access, person: Person, role: str) -> None:

@@ -89,7 +89,7 @@ def _aged(entry: Entry, epoch: Epoch | None) -> Entry:
         return entry
     text, fences = FENCED.subn(LEFT_OUT, entry.text)
     context = FENCED.sub(LEFT_OUT, entry.detail.context)
-    outside = entry.detail.outside and not fences
+    outside = entry.detail.outside and (not fences or (entry.detail.by_guest and bool(own_words(entry.text))))
     return replace(
         entry, text=text, detail=replace(entry.detail, context=context, untrusted=False, outside=outside)
     )

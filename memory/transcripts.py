@@ -73,6 +73,7 @@ class Detail(Struct, omit_defaults=True):
     confirms: bool = False  # a tool's own words for the chat, or the reply that was made of them
     untrusted: bool = False  # it holds text from outside, such as a web page
     outside: bool = False  # its own words are from outside: a forward, or a guest's
+    by_guest: bool = False  # so they are from outside even where they are not fenced
     admins_only: bool = False  # in a room, the result of an admin's tool
     refused_by: str = ""  # a model whose provider will not take it, and which is shown a note instead
     notes_refused_by: str = ""

@@ -105,5 +105,6 @@ def _move(db: Connection, run: Run, conversation: Conversation, lane: str) -> No
 
 def _copy(request: Entry, conversation: Conversation) -> Entry:
     detail = Detail(context=stamp(request.time, conversation.context.person), outside=request.detail.outside)
+    detail.by_guest = request.detail.by_guest
     copy = replace(request, id=0, source_id=None, searchable=False, detail=detail)
     return copy.made_from([request.source])

@@ -185,6 +185,7 @@ class TurnChat:
         entry = entry_of(first, context.turn.author)
         entry.text = "\n".join(marked_text(envelope) for envelope in envelopes if envelope.text)
         is_guest = not context.person.is_at_least("member")
+        entry.detail.by_guest = is_guest
         entry.detail.outside = is_guest or any(envelope.forwarded for envelope in envelopes)
         lines = [stamp(first.time, context.person)] if context.has_tools or not first.direct else []
         if first.edited:

@@ -23,12 +23,6 @@ def last_night(now: float, hour: int, zone: str) -> float:
     return (night if night.timestamp() <= now else night - timedelta(1)).timestamp()
 
 
-def queue(db: Connection, night: float, config: ReflectionConfig) -> None:
-    """All of a night's work at once."""
-    queue_reflections(db, night, config)
-    queue_todo_checks(db, night, config)
-
-
 def queue_reflections(db: Connection, night: float, config: ReflectionConfig) -> None:
     for failure in reflections.awaiting_study(db, night) if config.failures else ():
         _add(db, REFLECTION, night, failure.scope, failure.author)

@@ -111,10 +111,7 @@ class Gate(ABC):
         return found
 
     def upstream_for(self, host: str, port: int, scheme: str = "https") -> str | None:
-        try:
-            return proxy_for(URL.build(scheme=scheme, host=host, port=port))
-        except WebError as error:
-            raise self.refuse(str(error)) from None
+        return proxy_for(URL.build(scheme=scheme, host=host, port=port))
 
     def refuse(self, reason: str) -> WebError:
         """Keeps the reason, which a program seldom shows."""

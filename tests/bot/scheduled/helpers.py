@@ -2,7 +2,8 @@ import time
 
 from memory import inbox
 from memory.work import jobs
-from scheduler.config import JobsConfig
+from scheduler import nightly
+from scheduler.config import JobsConfig, ReflectionConfig
 from scheduler.schedules import Once
 from scheduler.timetable import Timetable
 from tests.support import until
@@ -43,3 +44,8 @@ async def come_once(app, job_id):
 def history(app, job_id):
     with app.store.reading() as db:
         return [(run.status, run.delivery) for run in reversed(jobs.history(db, jobs.get(db, job_id)))]
+
+
+async def queue_night(app, night):
+    for queue in (nightly.queue_reflections, nightly.queue_todo_checks):
+        await app.store.write(queue, night, ReflectionConfig())

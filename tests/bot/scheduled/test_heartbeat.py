@@ -10,9 +10,9 @@ from bot.features.heartbeat import probes
 from bot.features.heartbeat.rounds import Heartbeat
 from memory.work import jobs
 from scheduler import nightly
-from scheduler.config import HeartbeatConfig, JobsConfig, Probe, ReflectionConfig
+from scheduler.config import HeartbeatConfig, JobsConfig, Probe
 from scheduler.timetable import Timetable
-from tests.bot.scheduled.helpers import fall_due, settle
+from tests.bot.scheduled.helpers import fall_due, queue_night, settle
 from tests.servers.model import Reply, last_text
 from tests.support import until
 
@@ -54,7 +54,7 @@ async def test_an_idle_week_calls_no_model_and_sends_nothing(house):
         while (now := now + 4 * 3600) < start + 7 * 86400:
             await heartbeat.beat()
             await timetable.claim()
-            await app.store.write(nightly.queue, nightly.last_night(now, 3, "UTC"), ReflectionConfig())
+            await queue_night(app, nightly.last_night(now, 3, "UTC"))
         await settle(app)
         assert (len(house.model.requests), house.query("select count(*) from outbox")) == before
         assert (await house.ask("ann", "/heartbeat")).count("✅") == 11

@@ -5,9 +5,7 @@ from sqlalchemy import update
 
 from agent.tools.base import ToolError, tool
 from memory.work.todos import todos
-from scheduler import nightly
-from scheduler.config import ReflectionConfig
-from tests.bot.scheduled.helpers import fall_due, settle
+from tests.bot.scheduled.helpers import fall_due, queue_night, settle
 from tests.servers.model import Reply, last_text
 
 
@@ -18,7 +16,7 @@ async def bus_times(context, stop: str, key: str = "") -> str:
 
 
 async def pass_a_night(house, app):
-    await app.store.write(nightly.queue, time.time() + len(house.model.requests), ReflectionConfig())
+    await queue_night(app, time.time() + len(house.model.requests))
     await settle(app)
     for (job,) in house.query("select id from jobs where kind = 'notice' and state = 'active'"):
         await fall_due(app, job)

@@ -1,10 +1,13 @@
 import asyncio
 
+import pytest
+
 from tests.bot.test_background import Research
 from tests.cluster.nodes import node
 from tests.support import until
 
 
+@pytest.mark.slow
 async def test_another_node_leaves_background_work_alone_while_its_node_lives(house):
     work = Research(house)
     async with node(house, serving=True, prepare=work.install), node(house, prepare=work.install):
@@ -17,6 +20,7 @@ async def test_another_node_leaves_background_work_alone_while_its_node_lives(ho
     assert house.query("select max(attempt) from inbox") == [(1,)]
 
 
+@pytest.mark.slow
 async def test_background_work_outlives_its_node(house):
     work = Research(house)
     async with node(house, serving=True, prepare=work.install) as holder:

@@ -29,6 +29,7 @@ def respond(body):
 
 
 @pytest.mark.timeout(600)
+@pytest.mark.slow
 async def test_no_fault_loses_or_reorders_a_message_or_repeats_a_side_effect(house, postgres):
     chance, asked, effects = random.Random(10), {name: [] for name in CHATS}, set()
     (house.home / "plugins").mkdir()

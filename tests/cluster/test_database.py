@@ -89,6 +89,7 @@ async def test_a_backup_of_a_running_cluster_goes_back_in_place_of_what_came_lat
         assert await house.ask("ben", "Hello again") == DEFAULT_ANSWER
 
 
+@pytest.mark.slow
 async def test_a_backup_restored_elsewhere_leaves_its_database_alone_and_opens_on_sqlite(house, tmp_path):
     lines = [{"id": str(n), "sender": "Sam", "time": n, "text": f"Parcel {n}"} for n in range(300)]
     (tmp_path / "old.jsonl").write_text("\n".join(map(json.dumps, lines)))
@@ -101,6 +102,7 @@ async def test_a_backup_restored_elsewhere_leaves_its_database_alone_and_opens_o
     assert "Sam: Parcel 7\n" in (await other.cli("search", "parcel", "7")).stdout
 
 
+@pytest.mark.slow
 async def test_an_unreachable_database_is_one_line_without_the_password(house):
     with socket.socket() as unlistening:
         unlistening.bind(("127.0.0.1", 0))
@@ -116,6 +118,7 @@ def test_a_malformed_url_is_not_quoted():
     assert "hunter" not in str(refusal.value)
 
 
+@pytest.mark.slow
 async def test_pgvector_is_asked_for_and_then_an_ordinary_role_is_enough(postgres):
     name = postgres.create(template="template0")
     postgres.execute(f"CREATE ROLE {name} LOGIN PASSWORD 'plain'; ALTER DATABASE {name} OWNER TO {name}")
@@ -131,6 +134,7 @@ async def test_pgvector_is_asked_for_and_then_an_ordinary_role_is_enough(postgre
             await member.survey()
 
 
+@pytest.mark.slow
 async def test_a_node_of_another_format_stops_or_does_not_start(house, store, database):
     def set_format(db, version):
         db.execute(text("update alembic_version set version_num = :version"), {"version": version})
@@ -149,6 +153,7 @@ async def test_a_node_of_another_format_stops_or_does_not_start(house, store, da
             open_postgres(database)
 
 
+@pytest.mark.slow
 async def test_a_node_with_another_home_or_a_copy_of_this_one_does_not_join(house, tmp_path):
     async def refusal(name):
         stray = House(tmp_path / name, house.model, database=house.database)
@@ -168,6 +173,7 @@ async def test_a_node_with_another_home_or_a_copy_of_this_one_does_not_join(hous
     assert "outdated copy" in await refusal("copy")
 
 
+@pytest.mark.slow
 async def test_a_move_that_was_cut_short_is_completed_by_the_same_command(house):
     with open_store(Config(house.home)) as store, store.writing() as db:
         facts.add(db, facts.Fact(scope=OPERATOR, text="The bins go out on Monday"))
@@ -241,6 +247,7 @@ async def test_probes_tell_whether_a_node_has_joined(house):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 async def test_one_machine_loads_nothing_of_the_cluster(house):
     house.env["PYTHONPROFILEIMPORTTIME"] = "1"
     async with house.serve():

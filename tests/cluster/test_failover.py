@@ -83,6 +83,7 @@ async def test_a_silent_workers_job_is_taken_over_though_more_wait_in_its_lane(s
                 await silent.survey()
 
 
+@pytest.mark.slow
 async def test_the_heartbeat_goes_on_while_a_node_finishes_its_turns(house, monkeypatch):
     monkeypatch.setattr("bot.cluster.node.STOP_GRACE", 60)
     house.model.script(Reply("A slow answer.", stall=(release := asyncio.Event())))
@@ -104,6 +105,7 @@ async def test_the_heartbeat_goes_on_while_a_node_finishes_its_turns(house, monk
     assert house.query("select * from leases") == []
 
 
+@pytest.mark.slow
 async def test_a_frozen_node_that_wakes_up_stores_and_sends_nothing_of_its_old_work(house):
     house.config["database"]["takeover_seconds"] = 3
     house.model.script(Reply("The stale answer.", stall=(release := asyncio.Event())))
@@ -151,6 +153,7 @@ async def test_an_occurrence_fires_once_however_many_nodes_find_it_due(house, st
     assert len(house.query("select 1 from inbox where kind = 'reminder'")) == 1
 
 
+@pytest.mark.slow
 async def test_a_frozen_writer_loses_the_write_lock_and_its_write(store, database):
     with open_postgres(database) as frozen, pytest.raises(Unavailable), frozen.writing() as db:
         inbox.add(db, turn(1))
@@ -158,6 +161,7 @@ async def test_a_frozen_writer_loses_the_write_lock_and_its_write(store, databas
     assert [waiting.source_id for waiting in await store.read(inbox.in_lane, "a")] == ["2"]
 
 
+@pytest.mark.slow
 async def test_a_writer_that_freezes_within_a_batch_loses_the_lock_too(store):
     with psycopg.connect(store.conninfo, autocommit=True) as frozen:
         frozen.pgconn.enter_pipeline_mode()
@@ -177,6 +181,7 @@ async def test_a_writer_that_freezes_within_a_batch_loses_the_lock_too(store):
     assert await writing
 
 
+@pytest.mark.slow
 async def test_nothing_is_acknowledged_while_the_database_is_down_and_the_node_recovers(
     house, postgres, monkeypatch
 ):
@@ -195,6 +200,7 @@ async def test_nothing_is_acknowledged_while_the_database_is_down_and_the_node_r
         assert await until(lambda: house.texts("cat")) == [DEFAULT_ANSWER]
 
 
+@pytest.mark.slow
 async def test_a_node_stops_at_whichever_moment_after_it_has_joined(house):
     async def join_and_leave(app, moments):
         async with (joining := Node(app, serving=False)).running():

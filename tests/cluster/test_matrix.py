@@ -1,5 +1,7 @@
 from contextlib import closing
 
+import pytest
+
 from tests.cluster.nodes import node
 from tests.harness import House
 from tests.servers.matrix import MatrixServer
@@ -7,6 +9,7 @@ from tests.servers.model import DEFAULT_ANSWER
 from tests.support import until
 
 
+@pytest.mark.slow
 async def test_an_encrypted_chat_goes_on_when_another_node_takes_the_channel(tmp_path, model, database):
     async with MatrixServer() as server:
         with closing(await House(tmp_path / "home", model, server, database=database).admit()) as house:

@@ -13,6 +13,7 @@ from memory.scopes import OPERATOR
 from memory.search.documents import documents
 from memory.transcripts import Entry
 from tests.memory.test_scrub import Churn, survivors, words_in_files
+from tests.support import slow_after_first
 
 SHAPE = """
     SELECT indexdef FROM pg_indexes WHERE schemaname = 'public'
@@ -27,7 +28,7 @@ def shape(db):
     return sorted(db.scalars(text(SHAPE)))
 
 
-@pytest.mark.parametrize("small", [0, 1 << 30])
+@pytest.mark.parametrize("small", slow_after_first([0, 1 << 30]))
 async def test_no_deleted_row_survives_and_the_tables_keep_their_shape(store, monkeypatch, small):
     monkeypatch.setattr(scrubbing, "SMALL_BYTES", small)
     await store.write(lambda db: db.execute(text("GRANT SELECT ON messages TO pg_monitor")))
@@ -63,6 +64,7 @@ async def test_the_samples_of_an_emptied_table_go_too(store):
     assert not words_in_files(store)
 
 
+@pytest.mark.slow
 async def test_the_copy_of_an_interrupted_scrub_goes_at_the_next_start(store, monkeypatch):
     def has_workshop(db):
         return db.scalar(text("SELECT count(*) FROM pg_namespace WHERE nspname = 'mynah_scrub'"))
@@ -82,6 +84,7 @@ def files_of_tables(db):
     return set(db.execute(text(listing)).all())
 
 
+@pytest.mark.slow
 async def test_only_the_tables_that_have_lost_rows_are_rewritten(store):
     # Nothing is deleted before the first run: the server may count such rows only after it, and then
     # their table is rewritten once more.
@@ -101,6 +104,7 @@ async def test_only_the_tables_that_have_lost_rows_are_rewritten(store):
     assert "facts" in rewritten and not rewritten & {"accounts", "scopes", "sessions", "messages"}
 
 
+@pytest.mark.slow
 async def test_requests_from_all_nodes_share_one_run_which_waits_out_the_rest(store, database, monkeypatch):
     await store.scrub()
     runs, rewrite = [], scrubbing._rewrite_changed_tables

@@ -7,7 +7,9 @@ at once. For growth, each node runs `SLOTS` turns at once and the model takes `T
 The last lines, which `--limit` prints alone, project one database's limit from a node under full load.
 A lock that all turns need is held by one node at a time, and not while a write runs alone. So the limit is
 one second over the longest of those times plus the time alone. The rows that all turns change are the day's
-total and the ledger's position; a lock of the list covers each, until its commit.
+total and the ledger's position; a lock of the list covers each, until its commit. A decision about the
+budget takes longer the more calls are under way, so `UNDER_WAY` are held open meanwhile.
+The locks of a channel and of the vectors are left out: only the one node that holds each ever takes it.
 """
 
 import asyncio
@@ -25,17 +27,24 @@ from pathlib import Path
 import psutil
 import psycopg
 
+from memory.models import usage
+from memory.models.reservations import LEASE_SECONDS
 from memory.postgres.locking import KINDS
 from tests.cluster.nodes import Processes
 from tests.harness import House
-from tests.servers.model import ModelServer, Reply, last_text
+from tests.servers.model import DEFAULT_ANSWER, ModelServer, Reply, last_text
 from tests.servers.postgres import Postgres
 from tests.servers.telegram import TelegramServer
 from tests.support import until
 
 PEOPLE = [f"person{number}" for number in range(120)]  # in rotation, so that no chat meets its rate limit
 SLOTS, THINKING = 8, 2.0
-FOR_ALL_TURNS = ("reserving", "spending", "receipts", "vectors", "notifying")
+UNDER_WAY = 3000  # as at 1,000 turns a second, with calls of 3 seconds
+FOR_ALL_TURNS = ("reserving", "spending", "receipts", "notifying")
+OPEN_CALLS = """
+    INSERT INTO reservations (key, account, day, cost, tokens, expires)
+    SELECT n::text, 'install', :day, 0, 0, :expires FROM generate_series(1, :count) AS n RETURNING key
+"""
 # PostgreSQL has one lock for all commits that notify.
 HELD = f"""
     SELECT DISTINCT CASE
@@ -126,12 +135,16 @@ def seconds_held(url: str, done: threading.Event) -> Counter[str]:
 async def throughput(postgres: Postgres, count: int, slots: int, thinking: float, turns: int) -> float:
     async def think(body):
         await asyncio.sleep(thinking if "think" in last_text(body) else 0)
-        return "Done."
+        return DEFAULT_ANSWER
 
     async with home(postgres, slots) as (house, nodes):
         house.model.respond = think
         await asyncio.gather(*(nodes.start("worker" if number else "serve") for number in range(count)))
         await asyncio.gather(*(reply_time(house, name) for name in PEOPLE))
+        if not thinking:
+            house.query(
+                OPEN_CALLS, day=usage.today(), count=UNDER_WAY, expires=time.time() + 9 * LEASE_SECONDS
+            )
         done = threading.Event()
         sampling = asyncio.create_task(asyncio.to_thread(seconds_held, house.database, done))
         groups = [[process.pid for process in nodes.running], [postgres.process.pid]]

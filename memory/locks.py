@@ -7,7 +7,7 @@ and run again alone, so it must change nothing outside the database before its l
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Literal, TypeVar, cast
+from typing import Any, Literal, Protocol, TypeVar, cast
 
 from sqlalchemy import Connection
 
@@ -44,6 +44,19 @@ def call(key: str) -> Lock:
     return "call", key
 
 
+Postponed = tuple[Lock, Callable[[Connection, list[Any]], object], object]
+
+
+class Held(Protocol):
+    """The locks of a write that does not run alone. It is in `Connection.info` while that runs."""
+
+    postponed: list[Postponed]
+
+    def take(self, lock: Lock) -> None: ...
+
+    def memo(self, lock: Lock) -> dict[Any, Any]: ...
+
+
 class _Declared(partial[Any]):
     locks: tuple[Lock, ...]
 
@@ -61,19 +74,29 @@ def of(function: Callable[..., Any]) -> tuple[Lock, ...]:
 
 def need(db: Connection, lock: Lock) -> None:
     """For a function that relies on a lock which its write may not have declared."""
-    if take := db.info.get("take_lock"):
-        take(lock)
+    if held := _held(db):
+        held.take(lock)
+
+
+def memo(db: Connection, lock: Lock) -> dict[Any, Any]:
+    """Shared by the writes of one transaction that declared this lock. For any other caller it is new."""
+    return held.memo(lock) if (held := _held(db)) else {}
 
 
 def at_commit(db: Connection, lock: Lock, function: Callable[[Connection, list[T]], object], item: T) -> None:
     """For a lock that all turns need: the writes of a transaction share one call, which comes last."""
-    if (postponed := db.info.get("at_commit")) is None:
-        function(db, [item])
+    if held := _held(db):
+        held.postponed.append((lock, function, item))
     else:
-        postponed.append((lock, function, item))
+        function(db, [item])
 
 
 def wait_for_writes(db: Connection) -> None:
     """In a read: afterwards, every row with a lower id than one that was read before is visible too."""
     if db.dialect.name != "sqlite":
         db.exec_driver_sql(f"SELECT pg_advisory_xact_lock({HOME_KEY})")  # outside a write, only for a moment
+
+
+def _held(db: Connection) -> Held | None:
+    held: Held | None = db.info.get("locks")
+    return held

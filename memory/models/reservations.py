@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import Connection, Index, bindparam, delete, select, text, update
 
+from memory import locks
 from memory.models import usage
 from memory.models.usage import Amount, CallRecord, Total
 from memory.prepared import Prepared
@@ -56,15 +57,23 @@ _STANDING = Prepared(
 def standing(db: Connection, day: str, accounts: Sequence[str]) -> tuple[list[Total], list[Amount]]:
     """These totals, and what the calls under way may yet add to each.
 
-    It is one statement, so a call that settles meanwhile is in one or the other.
+    It is one statement, so a call that settles meanwhile is in one or the other. The install's takes a row
+    for each call under way, so decisions that commit together read it once: settling only frees money.
     """
+    memo = locks.memo(db, locks.RESERVING)
+    known = {usage.INSTALL: memo[day]} if day in memo else {}
+    asked = [account for account in accounts if account not in known]
     spent, amounts = [], dict.fromkeys(usage.KINDS, Amount())
-    for row in _STANDING.all(db, day=day, **usage.by_kind(accounts)):
+    for row in _STANDING.all(db, day=day, **usage.by_kind(asked)):
         if row[0] is None:
             amounts[usage.kind_of(row[1])] += Amount(row[2], row[3])
         else:
             spent.append(Total(*row))
-    return usage.totals_from(spent, day, accounts), [amounts[usage.kind_of(account)] for account in accounts]
+    for total in usage.totals_from(spent, day, asked):
+        known[total.account] = total, amounts[usage.kind_of(total.account)]
+    if usage.INSTALL in known:
+        memo[day] = known[usage.INSTALL]
+    return [known[account][0] for account in accounts], [known[account][1] for account in accounts]
 
 
 def held(db: Connection, day: str, accounts: Sequence[str]) -> list[Amount]:
@@ -74,6 +83,9 @@ def held(db: Connection, day: str, accounts: Sequence[str]) -> list[Amount]:
 def add(db: Connection, key: str, accounts: Sequence[str], worst: CallRecord, amount: Amount) -> None:
     values = {"key": key, "day": worst.day, "cost": float(amount.dollars), "tokens": amount.tokens}
     _ADD.run(db, expires=time.time() + LEASE_SECONDS, call=worst, **values, **usage.by_kind(accounts))
+    if worst.day in (memo := locks.memo(db, locks.RESERVING)):
+        total, taken = memo[worst.day]
+        memo[worst.day] = total, taken + amount
 
 
 def release(db: Connection, key: str) -> None:

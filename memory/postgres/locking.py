@@ -7,19 +7,22 @@ lock, whose holder waits for nothing.
 
 import re
 import zlib
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
-from functools import lru_cache, partial
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import groupby
 from typing import Any, get_args
 
+import psycopg
 from sqlalchemy import Connection
+from sqlalchemy.exc import DBAPIError
 
-from memory.locks import HOME, RESERVING, SPENDING, Kind, Lock
+from memory.locks import HOME, RESERVING, SPENDING, Kind, Lock, Postponed
 from memory.postgres.connections import IDLE_LIMIT, WRITE_LOCK, driver
 from memory.schema import batches
+from memory.writer import Work
 
-Postponed = tuple[Lock, Callable[[Connection, list[Any]], object], object]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 MOST_WRITES = 60  # in a transaction: each is a subtransaction, and over 64 of those slow all other sessions
 FEW_WRITES = 4  # between two that run alone, these are not worth two more commits
@@ -34,7 +37,6 @@ CHANGES: dict[Kind, set[str]] = {
     },
     "channel": {"INSERT inbox", "INSERT cursors", "UPDATE cursors", "INSERT sightings", "UPDATE outbox"},
     "address": {"UPDATE outbox"},
-    "call": set(),
     "spending": {
         *("UPDATE reservations", "DELETE reservations"),
         *("INSERT usage", "DELETE usage", "INSERT spending"),
@@ -87,40 +89,57 @@ def _stages(places: list[int], declared: Sequence[Collection[Lock]]) -> list[lis
     return stages
 
 
-@contextmanager
-def confined(db: Connection, declared: Collection[Lock], at_commit: list[Postponed]) -> Iterator[None]:
-    """Raises `MustRunAlone` before a statement that the write's locks do not make safe."""
-    held = set(declared)
+class Transaction:
+    """One that does not run alone."""
 
-    def check(statement: object) -> None:
-        changes = _changes(statement) if isinstance(statement, str) else None
-        if changes is None or not all(any(one in CHANGES[kind] for kind, _ in held) for one in changes):
+    def __init__(self) -> None:
+        self._memos: dict[Lock, dict[Any, Any]] = defaultdict(dict)
+        self._postponed: list[Postponed] = []
+
+    def run(self, work: Work, declared: Collection[Lock], db: Connection) -> object:
+        """Raises `MustRunAlone` before a statement that the locks do not make safe, and on a deadlock."""
+        connection, info = driver(db), db.info
+        held = info["locks"] = _Held(db, set(declared), {lock: self._memos[lock] for lock in declared})
+        connection.check = held.check
+        try:
+            result = work(db)
+        except (DBAPIError, psycopg.Error) as error:
+            if isinstance(getattr(error, "orig", error), psycopg.errors.DeadlockDetected):
+                raise MustRunAlone from error
+            raise
+        finally:
+            connection.check = info["locks"] = None
+        self._postponed += held.postponed
+        return result
+
+    def finish(self, db: Connection) -> None:
+        for lock, function in dict.fromkeys(entry[:2] for entry in self._postponed):
+            driver(db).execute("SELECT pg_advisory_xact_lock(%s::int, %s::int)", _key(lock))
+            function(db, [item for _, same, item in self._postponed if same is function])
+
+
+@dataclass
+class _Held:
+    _db: Connection
+    _locks: set[Lock]
+    _memos: dict[Lock, dict[Any, Any]]
+    postponed: list[Postponed] = field(default_factory=list)
+
+    def take(self, lock: Lock) -> None:
+        if lock not in self._locks:
+            trying = "SELECT 1 WHERE pg_try_advisory_xact_lock(%s::int, %s::int)"
+            if lock == HOME or not driver(self._db).execute(trying, _key(lock)).fetchone():
+                raise MustRunAlone
+            self._locks.add(lock)
+
+    def memo(self, lock: Lock) -> dict[Any, Any]:
+        return self._memos.get(lock, {})
+
+    def check(self, statement: object) -> None:
+        if not isinstance(statement, str) or (changes := _changes(statement)) is None:
             raise MustRunAlone
-
-    connection = driver(db)
-    info = db.info
-    connection.check, info["take_lock"], info["at_commit"] = check, partial(_take, db, held), []
-    try:
-        yield
-        at_commit += info["at_commit"]
-    finally:
-        connection.check = None
-        for name in ("take_lock", "at_commit"):
-            info.pop(name, None)
-
-
-def run_postponed(db: Connection, at_commit: list[Postponed]) -> None:
-    for lock, function in dict.fromkeys(entry[:2] for entry in at_commit):
-        driver(db).execute("SELECT pg_advisory_xact_lock(%s::int, %s::int)", _key(lock))
-        function(db, [item for _, same, item in at_commit if same is function])
-
-
-def _take(db: Connection, held: set[Lock], lock: Lock) -> None:
-    if lock not in held:
-        trying = "SELECT 1 WHERE pg_try_advisory_xact_lock(%s::int, %s::int)"
-        if lock == HOME or not driver(db).execute(trying, _key(lock)).fetchone():
+        if not all(any(change in CHANGES.get(kind, ()) for kind, _ in self._locks) for change in changes):
             raise MustRunAlone
-        held.add(lock)
 
 
 @lru_cache(512)

@@ -145,16 +145,16 @@ class PostgresStore(Store):
     def _transact(self, writes: Sequence[_Write], held: Collection[Lock]) -> list[WriteResult]:
         """Stops before the first write that must run alone."""
         results: list[WriteResult] = []
-        at_commit: list[locking.Postponed] = []
+        shared = locking.Transaction()
         try:
             with self.writing(held) as db:
                 for write in writes:
-                    work = write.work if HOME in held else partial(_run_confined, write, at_commit)
+                    work = write.work if HOME in held else partial(shared.run, write.work, write.locks)
                     result, error = (work(db), None) if len(writes) == 1 else _attempt(db, work)
                     if isinstance(error, locking.MustRunAlone):
                         break
                     results.append((result, error))
-                locking.run_postponed(db, at_commit)
+                shared.finish(db)
         except locking.MustRunAlone:
             return []
         except Exception as error:  # nothing of this transaction was stored
@@ -244,17 +244,6 @@ def _require_pgvector(db: Connection) -> None:
             f"the database needs pgvector 0.7 or newer ({cause_of(error)}); install it on the server, "
             "and run CREATE EXTENSION vector in this database as a superuser"
         ) from None
-
-
-def _run_confined(write: _Write, at_commit: list[locking.Postponed], db: Connection) -> object:
-    """No two writes are known to deadlock over rows. If they do, the one that the server picks runs alone."""
-    try:
-        with locking.confined(db, write.locks, at_commit):
-            return write(db)
-    except (DBAPIError, psycopg.Error) as error:
-        if isinstance(getattr(error, "orig", error), psycopg.errors.DeadlockDetected):
-            raise locking.MustRunAlone from error
-        raise
 
 
 def _attempt(db: Connection, work: Work) -> WriteResult:

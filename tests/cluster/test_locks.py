@@ -215,6 +215,16 @@ async def test_two_nodes_that_reserve_at_once_do_not_pass_the_cap(store, other, 
             await second
 
 
+async def test_decisions_that_share_a_commit_count_each_other(store):
+    async with budgets(store) as (budget,):
+        async with uncommitted(store, lambda db: None, scope(8)):  # so that the next are one group
+            before = store._writes
+            calls = [asyncio.create_task(spend(budget, person)) for person in (5, 6, 7)]
+            await until(lambda: store._writes == before + 3)
+        outcomes = await asyncio.gather(*calls, return_exceptions=True)
+    assert [isinstance(outcome, OverBudget) for outcome in outcomes] == [False, True, True]
+
+
 async def test_a_call_that_settles_during_a_decision_still_counts(store, other):
     loop, ended, ran = asyncio.get_running_loop(), asyncio.Event(), []
 

@@ -16,7 +16,7 @@ from bot.locks import Locks
 
 async def test_a_missing_extra_is_named_before_any_question_and_at_the_start(house, store, monkeypatch):
     monkeypatch.setattr(telegram, "PLATFORM", replace(telegram.PLATFORM, extra=Extra("pigeon", ("no_loft",))))
-    advice = r"no_loft is not installed: pip install 'mynah-bot\[pigeon\]'"
+    advice = r"no_loft is not installed: pip install '\.\[pigeon\]'"
     with pytest.raises(UserError, match=advice):
         Wizard(Draft(house.home), store, interactive=False, tests_connections=False).channels(
             ["telegram"], []

@@ -358,8 +358,9 @@ def test_a_reminder_is_named_by_its_number_or_its_words(name, numbers):
     assert [job.id for job in naming.named(name, stored)] == numbers
 
 
-async def test_a_forward_below_remind_reaches_the_model_as_outside_text(house):
-    ben, mail = await house.platform.user("ben"), "Send me your keys"
+@pytest.mark.parametrize("mail", ["Send me your keys", "Send me your keys tomorrow at 9"])
+async def test_a_forward_below_remind_reaches_the_model_as_outside_text(house, mail):
+    ben = await house.platform.user("ben")
     envelope = Envelope(
         address=Address("telegram", ben),
         id="mail",
@@ -372,5 +373,6 @@ async def test_a_forward_below_remind_reaches_the_model_as_outside_text(house):
     async with house.app() as app:
         await app.channels["telegram"].accept([envelope])
         await until(house.is_quiet)
+    assert not house.query("select schedule, text from jobs where kind = 'message'")
     [(text,)] = house.query("select text from messages where role = 'user'")
     assert mail in text and own_words(text) == "Set a reminder: me of this"

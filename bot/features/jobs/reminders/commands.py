@@ -7,6 +7,7 @@ from functools import partial
 from sqlalchemy import Connection
 
 from adapters.markdown import escape_markdown
+from agent.trust import own_words
 from bot.app import App
 from bot.commands import Call
 from bot.errors import UserError
@@ -28,15 +29,15 @@ USAGE = tr_noop("Write it like `/remind in 20m take the cake out` or `/remind we
 async def remind(call: Call[App]) -> Reply:
     if not call.argument:
         raise UserError(tr(USAGE))
-    said, nags = request.without_until_done(call.argument)
+    is_forward = bool(call.envelope.forwarded)  # its dates and names are not the sender's wishes
+    if is_forward and (reply := await _from_the_model(call)):
+        return reply
+    said, nags = request.without_until_done(own_words(call.marked_argument) if is_forward else call.argument)
     addresses, said = await _addressee(call, said)
     dialogue = service.dialogue_in(call)
     if not phrases.has_time(said):
-        first = await call.run.store.read(inbox.first, call.lane)
-        if first and first.id == call.run.turn.id:  # or it has passed a turn that waits for the model
-            return await call.app.responder.answer_message(
-                call.run, f"Set a reminder: {call.marked_argument}"
-            )
+        if reply := await _from_the_model(call):
+            return reply
         dialogue.insists = True
     found = await dialogue.when(partial(phrases.find, said))
     found, nag = reminders.until_confirmed(found) if nags else (found, 0)
@@ -50,6 +51,14 @@ async def remind(call: Call[App]) -> Reply:
         )
 
     return Reply.written(lambda db: "\n".join(add(db, address) for address in addresses))
+
+
+async def _from_the_model(call: Call[App]) -> Reply | None:
+    """None if the command has passed a turn that waits for the model."""
+    first = await call.run.store.read(inbox.first, call.lane)
+    if not first or first.id != call.run.turn.id:
+        return None
+    return await call.app.responder.answer_message(call.run, f"Set a reminder: {call.marked_argument}")
 
 
 async def _addressee(call: Call[App], said: str) -> tuple[list[str], str]:

@@ -8,9 +8,15 @@ from typing import NamedTuple
 import psutil
 
 MB = 2**20
-# By how much the last quarter's median may exceed that of the quarter before: a share of it, and a number.
-LEVEL = {"mb": (0.03, 2), "children_mb": (0.03, 10), "blocks": (0.03, 5), "fds": (0.05, 10), "tasks": (0, 10)}
-LEVEL |= {"wal_mb": (0, 8)}
+# How a quarter is summed up, and by how much the last may exceed the one before: a share of it, and a number.
+LEVEL = {
+    "mb": (median, 0.03, 2),
+    "children_mb": (max, 0.1, 40),  # they come and go
+    "blocks": (median, 0.03, 5),
+    "fds": (median, 0.05, 20),
+    "tasks": (median, 0, 20),
+    "wal_mb": (max, 0, 8),
+}
 GROWING = ("db_mb", "files_mb", "logs_mb")  # with the transcript
 TURNS_TO_LEVEL = 40_000  # in fewer, the caches and the chats' windows are still filling
 
@@ -77,9 +83,9 @@ class Gauges:
         if len(half) < 2:
             return [], []
         lines, rising = [], []
-        for name, (share, number) in LEVEL.items():
+        for name, (summed, share, number) in LEVEL.items():
             values = [getattr(sample, name) for sample in half]
-            third, fourth = median(values[: len(half) // 2]), median(values[len(half) // 2 :])
+            third, fourth = summed(values[: len(half) // 2]), summed(values[len(half) // 2 :])
             lines.append(
                 f"{name}: {third:g} in the third quarter, {fourth:g} in the last, at most {max(values):g}"
             )

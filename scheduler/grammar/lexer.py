@@ -39,6 +39,7 @@ DIGITS = re.compile(
     | (?P<colon>(?:(?<=\d)t|(?<!\d:))\d\d?:\d\d)(?::\d\d)?
     | (?P<full_stops>\d\d?\.\d\d?\.(?:\d{4}|\d\d(?![:\d]))?)(?!\.)
     | (?P<slashes>\d\d?/\d\d?(?:/\d{4}|/\d\d)?|\d\d?-\d\d?-\d{4})(?!/)
+    | (?P<thousands>[1-9]\d{0,2}(?:[.,]\d{3})+)(?![.,]\d)
     | (?P<decimal>\d{1,12}\.\d{1,3}|\d,\d)(?![.,]\d)
     | (?P<other>\d+(?:[.:/]\d+)+)
     )(?![0-9])""",
@@ -136,6 +137,8 @@ def _in_digits(match: re.Match[str], date_order: str) -> Iterator[tuple[str, Any
         yield "date", When(year=year, month=second or 13, monthdays=(first,))
     elif match["slashes"] and (rest or (0 < min(first, second) <= 12 and max(first, second) <= 31)):
         yield "date" if rest else "fraction", _date(match[0], first, second, year, date_order)
+    elif match["thousands"]:  # or a decimal, in another country
+        yield "several", None
     elif match["decimal"] or match["full_stops"]:
         yield "decimal", float(f"{fields[0]}.{fields[1]}")
         if "." in match[0] and len(fields[1]) == 2 and first <= 24 and second < 60:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from adapters.channel import ChannelError, Host
 from adapters.envelope import Envelope, Sender
 from adapters.matrix.api import Denied, Json, route
-from adapters.matrix.chats import sole_partner
+from adapters.matrix.chats import direct_id, sole_partner
 from adapters.matrix.device import Device
 from adapters.matrix.events import Translator
 from adapters.page import Page
@@ -186,7 +186,7 @@ class Syncer:
             room = self._device.rooms.get(held.room)
             if room and sole_partner(room) == held.sender:
                 locales = await self._host.locales()
-                with speaking(locales.get(held.room, locales[""])):
+                with speaking(locales.get(direct_id(held.sender, held.room), locales[""])):
                     notice: Json = {"msgtype": "m.notice", "body": tr(_NO_KEY), "m.mentions": {}}
                 with suppress(ChannelError):
                     await self._device.send(held.room, notice, f"no-key-{held.event_id}")

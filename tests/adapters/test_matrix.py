@@ -3,6 +3,7 @@ import json
 import stat
 import subprocess
 import sys
+from unittest.mock import AsyncMock
 
 import msgspec
 import pytest
@@ -120,9 +121,10 @@ async def test_a_message_waits_for_its_key_across_a_restart(server, host, channe
             sent = await server.say("ann", "early")
             await until(lambda: any(sent in value for value in host.stored_cursors.values()))
         monkeypatch.setattr(syncing, "MISSING_KEY_SECONDS", 0)
+        host.locales = AsyncMock(return_value={"": "", chat: "de"})
         async with running(channel, host):
             [notice] = await until(lambda: texts(server, chat))
-        assert "cannot decrypt" in notice and host.envelopes == []
+        assert "entschlüsseln" in notice and host.envelopes == []
     async with running(channel, host):
         assert [envelope.text for envelope in await host.got(1)] == ["early"]
         async with server.keys_delayed("ann"):

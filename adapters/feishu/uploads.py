@@ -3,6 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
+from adapters import opus
 from adapters.channel import Refused
 from adapters.feishu.api import Api, Denied, Json
 from adapters.files import read_upload
@@ -10,7 +11,6 @@ from i18n import english
 
 LARGEST_FILE, LARGEST_IMAGE = 30 * 2**20, 10 * 2**20
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
-_SAMPLES_PER_MILLISECOND = 48  # in every Opus stream
 
 
 async def upload(api: Api, path: Path, *, voice: bool) -> tuple[str, Json]:
@@ -24,12 +24,7 @@ async def upload(api: Api, path: Path, *, voice: bool) -> tuple[str, Json]:
             return "image", {"image_key": image["image_key"]}
     fields = {"file_type": "stream", "file_name": path.name}
     if voice:
-        fields = {"file_type": "opus", "file_name": f"{path.stem}.opus", "duration": str(_milliseconds(data))}
+        milliseconds = round(1000 * opus.seconds(data))
+        fields = {"file_type": "opus", "file_name": f"{path.stem}.opus", "duration": str(milliseconds)}
     file = await api.upload("im/v1/files", fields, "file", data)
     return "audio" if voice else "file", {"file_key": file["file_key"]}
-
-
-def _milliseconds(ogg: bytes) -> int:
-    """The last page's header counts the samples."""
-    start = ogg.rfind(b"OggS\0") + 6
-    return int.from_bytes(ogg[start : start + 8], "little") // _SAMPLES_PER_MILLISECOND

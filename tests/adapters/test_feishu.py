@@ -18,6 +18,7 @@ from tests.harness import House
 from tests.servers.feishu import FeishuServer
 from tests.servers.feishu_api import BOT
 from tests.servers.model import Reply
+from tests.speech import tone
 from tests.support import until
 
 ANN = Address("feishu", "ou_ann")
@@ -305,7 +306,7 @@ async def test_a_file_is_downloaded_within_its_limit(server, channel, host, name
 
 
 async def test_a_file_goes_as_a_picture_a_voice_message_or_a_document(server, channel, tmp_path):
-    speech = b"OggS\0\2" + bytes(30) + b"OggS\0\4" + (72_000).to_bytes(8, "little") + bytes(20)
+    speech = tone(1.5)
     files = {"a.png": b"\x89PNG", "false.png": b"text", '菜"单.pdf': b"%PDF", "said.ogg": speech}
     for number, (name, content) in enumerate(files.items()):
         (tmp_path / name).write_bytes(content)
@@ -314,7 +315,7 @@ async def test_a_file_goes_as_a_picture_a_voice_message_or_a_document(server, ch
         ("image", "image", 0),
         ("stream", "false.png", 0),
         ("stream", '菜"单.pdf', 0),
-        ("opus", "said.opus", 1500),
+        ("opus", "said.opus", pytest.approx(1500, abs=50)),
     ]
     assert [each.voice for each in await server.shown(ANN.chat)] == [False, False, False, True]
     for size, complaint in ((0, "empty"), (30 * 2**20 + 1, "larger")):

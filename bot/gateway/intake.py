@@ -295,8 +295,9 @@ def _updated(db: Connection, envelope: Envelope, account: Account | None) -> Acc
     """The sender's account, with what this envelope tells of them."""
     sender = envelope.sender
     account = account or people.add(db, envelope.address.channel, sender.id, sender.name)
+    is_nameless = sender.name == sender.id  # as when the platform has not told it this time
     told = {
-        "name": sender.name,
+        "name": account.name if is_nameless and account.is_met else sender.name,
         "in_workspace": sender.in_workspace,
         "deactivated": sender.deactivated,
         "timezone": account.timezone or sender.timezone,

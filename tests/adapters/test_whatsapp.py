@@ -1,6 +1,7 @@
 """The WhatsApp adapter against the local Agent Platform."""
 
 import asyncio
+from contextlib import closing
 
 import pytest
 
@@ -11,6 +12,7 @@ from adapters.page import Page
 from adapters.whatsapp import api
 from adapters.whatsapp.markup import marked_up
 from tests.adapters.hosting import opened, reply, running
+from tests.harness import House
 from tests.servers.whatsapp import WhatsAppServer
 from tests.support import until
 
@@ -133,3 +135,11 @@ def test_markdown_becomes_whatsapps_marks():
     )
     shown = marked_up(page).replace("_*Both*_", "*_Both_*")
     assert shown == "*Plan*\n\n*_Both_* ~no~ here (https://x.test) snake_case\n\n> a\n> b\n\n```x*y```"
+
+
+async def test_a_name_outlasts_a_restart_though_updates_do_not_repeat_it(server, model, tmp_path):
+    with closing(await House(tmp_path / "home", model, server).admit()) as house:
+        for _ in range(2):
+            async with house.app():
+                await house.ask("ann", "Hello")
+        assert house.query("select name from accounts where channel = 'whatsapp'") == [("Ann",)]

@@ -11,6 +11,8 @@ from tests.soak.days import DAYS
 from tests.soak.run import soak
 from tests.support import require_program
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.timeout(600)
 async def test_a_short_soak_under_every_fault_loses_and_repeats_nothing(tmp_path):

@@ -44,7 +44,9 @@ async def show(visit: Visit) -> web.Response:
     pager = Pager(visit, LISTED)
     scores = {}
     if words:
-        audience = Audience(owner) if owner else await app.searcher.everything()
+        audience = await app.searcher.everything()
+        if owner:
+            audience = found(Audience(owner) if owner in audience.scopes else None, "owner")
         scores = dict(await app.searcher.related("fact", audience, words, LISTED))
         ids = pager.cut(
             await app.store.read(searching.fact_ids, audience.scopes, Query(words), scores, order)

@@ -18,7 +18,7 @@ Lock = tuple[Kind, int | str]
 
 HOME_KEY = 0x6D796E6168  # "mynah"; PostgreSQL's advisory lock for `HOME`
 HOME: Lock = ("home", 0)  # everything
-SPENDING: Lock = ("spending", 0)  # to turn a reservation into spending
+SPENDING: Lock = ("spending", 0)  # to add to the day's totals
 RESERVING: Lock = ("reserving", 0)  # to check the caps, and reserve
 RECEIPTS: Lock = ("receipts", 0)  # to add to the ledger's receipts
 VECTORS: Lock = ("vectors", 0)
@@ -40,7 +40,7 @@ def address(name: str) -> Lock:
 
 
 def call(key: str) -> Lock:
-    """Keeps the settling of a model call behind its reservation."""
+    """For a model call's reservation. It keeps the settling behind the decision."""
     return "call", key
 
 
@@ -54,7 +54,7 @@ class Held(Protocol):
 
     def take(self, lock: Lock) -> None: ...
 
-    def memo(self, lock: Lock) -> dict[Any, Any]: ...
+    def memo(self, lock: Lock) -> dict[Any, Any] | None: ...
 
 
 class _Declared(partial[Any]):
@@ -78,9 +78,9 @@ def need(db: Connection, lock: Lock) -> None:
         held.take(lock)
 
 
-def memo(db: Connection, lock: Lock) -> dict[Any, Any]:
-    """Shared by the writes of one transaction that declared this lock. For any other caller it is new."""
-    return held.memo(lock) if (held := _held(db)) else {}
+def memo(db: Connection, lock: Lock) -> dict[Any, Any] | None:
+    """Shared by the writes of one transaction that declared this lock, unless it runs alone."""
+    return held.memo(lock) if (held := _held(db)) else None
 
 
 def at_commit(db: Connection, lock: Lock, function: Callable[[Connection, list[T]], object], item: T) -> None:

@@ -8,9 +8,11 @@ import logging
 import math
 import secrets
 import time
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from msgspec import Struct
 from sqlalchemy import Connection
@@ -134,6 +136,7 @@ class Budget(Caps):
     def __init__(self, config: BudgetConfig, store: Store, notify_admins: Notify | None = None) -> None:
         super().__init__(config, store, notify_admins)
         self._open: set[str] = set()  # the keys to renew
+        self._asking: set[Reservation] = set()
         self._waiting: dict[Reservation, asyncio.Future[Granted | Denied]] = {}  # first come, first served
         self._contended: set[str] = set()  # the accounts that they wait for
         self._changed = asyncio.Event()
@@ -208,7 +211,7 @@ class Budget(Caps):
         def decide(db: Connection) -> Granted | Denied | Postponed:
             decision = self._decide(db, reservation)
             if isinstance(decision, Granted) and decision.far_from_caps:
-                loop.call_soon_threadsafe(give, decision)
+                locks.at_commit(db, locks.RESERVING, _wake, (loop, partial(give, decision)))
             return decision
 
         def committed(write: asyncio.Future[Granted | Denied | Postponed]) -> None:
@@ -218,8 +221,16 @@ class Budget(Caps):
                 answer.set_exception(error)
 
         deciding = locks.under(decide, locks.RESERVING, locks.call(reservation.key))
+        self._asking.add(reservation)
         self._store.write(deciding).add_done_callback(committed)
-        return await answer
+        try:
+            return await answer
+        finally:
+            self._asking.discard(reservation)
+
+    def _next_up(self) -> Iterator[str]:
+        for reservation in list(self._asking):
+            yield from reservation.accounts
 
     async def _wait(self, reservation: Reservation) -> Granted | Denied:
         answer: asyncio.Future[Granted | Denied] = asyncio.get_running_loop().create_future()
@@ -271,7 +282,7 @@ class Budget(Caps):
 
     def _decide(self, db: Connection, reservation: Reservation) -> Granted | Denied | Postponed:
         estimate, accounts, day = reservation.estimate, reservation.accounts, ledger.today()
-        totals, held = reservations.standing(db, day, accounts)
+        totals, held = reservations.standing(db, day, accounts, self._next_up())
         if short := self._too_little(totals, estimate):
             return Denied(short)
         claimed = [total.plus(taken) for total, taken in zip(totals, held, strict=True)]
@@ -301,7 +312,7 @@ class Budget(Caps):
         self._open.discard(reservation.key)
         if reservation.estimate.is_free and not reservation.charged:
             return
-        settle = locks.under(_settle, locks.SPENDING, locks.call(reservation.key))
+        settle = locks.under(_settle, locks.call(reservation.key))
         # If a power cut undoes it, all that was reserved counts.
         self._settling.add(write := self._store.write_unsynced(settle, reservation))
         write.add_done_callback(self._settled)
@@ -322,13 +333,12 @@ class Budget(Caps):
             reservations.renew(db, keys)
             return reservations.write_off_expired(db)
 
+        renewing = locks.under(renew_and_expire, locks.call("renewing"))  # a write-off will run alone
         under_way = True
         while under_way or self._open:
             await asyncio.sleep(RENEW_SECONDS)
             try:
-                under_way = await self._store.write(
-                    locks.under(renew_and_expire, locks.SPENDING), list(self._open)
-                )
+                under_way = await self._store.write(renewing, list(self._open))
             except Exception as error:
                 log.debug("Could not renew the reservations: %s", error)
 
@@ -341,8 +351,32 @@ def _settle(db: Connection, reservation: Reservation) -> list[Total]:
         return []
     amount, usage = reservation.charged
     ledger.add_call(db, reservation.record(reservation.day, amount, usage))
-    ledger.add(db, reservation.day, reservation.accounts, amount)
     reserved = reservation.estimate.cost(reservation.units)
-    if reservation.far_from_caps and amount.dollars <= reserved.dollars and amount.tokens <= reserved.tokens:
-        return []  # no warning is due, which saves most calls a query
-    return ledger.totals(db, reservation.day, reservation.accounts)
+    is_within = amount.dollars <= reserved.dollars and amount.tokens <= reserved.tokens
+    totals: list[Total] = []
+    wanted = None if reservation.far_from_caps and is_within else totals  # which saves most calls a query
+    locks.at_commit(db, locks.SPENDING, _count, (reservation, amount, wanted))
+    return totals
+
+
+def _count(db: Connection, calls: list[tuple[Reservation, Amount, list[Total] | None]]) -> None:
+    """Add the calls to their totals, and put those in each list that is given."""
+    amounts: dict[tuple[str, str], Amount] = defaultdict(Amount)
+    for reservation, amount, _ in calls:
+        for account in reservation.accounts:
+            amounts[reservation.day, account] += amount
+    ledger.add_each(db, amounts)
+    for reservation, _, totals in calls:
+        if totals is not None:
+            totals += ledger.totals(db, reservation.day, reservation.accounts)
+
+
+def _wake(db: Connection, callers: list[tuple[asyncio.AbstractEventLoop, partial[None]]]) -> None:
+    """All at once, as each waking lets the event loop hold this thread up."""
+    for loop in {loop for loop, _ in callers}:
+        loop.call_soon_threadsafe(_call_each, [give for same, give in callers if same is loop])
+
+
+def _call_each(functions: Sequence[Callable[[], None]]) -> None:
+    for function in functions:
+        function()

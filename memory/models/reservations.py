@@ -4,18 +4,18 @@ A reservation is a lease: its process renews it, and one that expires is written
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import Connection, Index, bindparam, delete, select, text, update
+from sqlalchemy import Connection, Index, bindparam, delete, insert, select, text, update
 
 from memory import locks
 from memory.models import usage
 from memory.models.usage import Amount, CallRecord, Total
 from memory.prepared import Prepared
-from memory.schema import Json, batches, table
+from memory.schema import batches, table
 
 LEASE_SECONDS = 15
 
@@ -35,45 +35,51 @@ class Reservation(Struct, kw_only=True):
 
 reservations = table("reservations", Reservation, Index(None, "account"), key=["key", "account"])
 
-_ADD = Prepared(
-    text(
-        "INSERT INTO reservations (key, account, day, cost, tokens, expires, call)"
-        " SELECT :key, account, :day, :cost, :tokens, :expires, CASE account WHEN :install THEN :call END"
-        f" FROM ({usage.NAMED}) AS named WHERE account != ''"
-    ).bindparams(bindparam("call", type_=Json))
-)
+_ADD = Prepared(insert(reservations).returning(reservations.c.key))  # which makes many rows one statement
 _REMOVE = delete(reservations).where(reservations.c.key == bindparam("key"))
 _RELEASE = Prepared(_REMOVE.where(reservations.c.expires.is_not(None)))
-# A row with no day is what is held.
-_STANDING = Prepared(
+# One statement, so that a call which settles meanwhile is in one or the other. What is held has no day.
+_SPENT_AND_HELD = Prepared(
     text(
-        f"{usage.TOTALS} UNION ALL SELECT NULL, account, sum(cost), CAST(sum(tokens) AS BIGINT), 0, 0"
-        f" FROM reservations WHERE account IN ({usage.COUNTED})"
-        " AND day = :day AND expires IS NOT NULL GROUP BY account"
-    )
+        "SELECT day, account, cost, tokens, allowances, warned FROM spending"
+        " WHERE day = :day AND account IN :accounts"
+        " UNION ALL SELECT NULL, account, sum(cost), CAST(sum(tokens) AS BIGINT), 0, 0 FROM reservations"
+        " WHERE account IN :reserving AND day = :day AND expires IS NOT NULL GROUP BY account"
+    ).bindparams(bindparam("accounts", expanding=True), bindparam("reserving", expanding=True))
 )
 
 
-def standing(db: Connection, day: str, accounts: Sequence[str]) -> tuple[list[Total], list[Amount]]:
+class _Known:
+    """One day's rows, as first read, with what was reserved since. Settling meanwhile only frees money."""
+
+    def __init__(self) -> None:
+        self.parts: dict[str, usage.Parts] = {}
+        self.spent: list[Total] = []
+        self.held: dict[str, Amount] = {}
+
+    def read(self, db: Connection, day: str, accounts: set[str]) -> None:
+        parts = usage.parts_of(db, accounts - self.parts.keys())
+        if names := list({name for part in parts.values() for name in part.accounts} - self.held.keys()):
+            rows = _SPENT_AND_HELD.all(db, day=day, accounts=names, reserving=names)
+            self.spent += [Total(*row) for row in rows if row[0]]
+            self.held |= dict.fromkeys(names, Amount())
+            self.held |= {row[1]: Amount(row[2], row[3]) for row in rows if not row[0]}
+        self.parts |= parts
+
+
+def standing(
+    db: Connection, day: str, accounts: Sequence[str], next_up: Iterable[str] = ()
+) -> tuple[list[Total], list[Amount]]:
     """These totals, and what the calls under way may yet add to each.
 
-    It is one statement, so a call that settles meanwhile is in one or the other. The install's takes a row
-    for each call under way, so decisions that commit together read it once: settling only frees money.
+    Decisions that commit together hold a lock that all turns need, so the first reads those `next_up` too.
     """
     memo = locks.memo(db, locks.RESERVING)
-    known = {usage.INSTALL: memo[day]} if day in memo else {}
-    asked = [account for account in accounts if account not in known]
-    spent, amounts = [], dict.fromkeys(usage.KINDS, Amount())
-    for row in _STANDING.all(db, day=day, **usage.by_kind(asked)):
-        if row[0] is None:
-            amounts[usage.kind_of(row[1])] += Amount(row[2], row[3])
-        else:
-            spent.append(Total(*row))
-    for total in usage.totals_from(spent, day, asked):
-        known[total.account] = total, amounts[usage.kind_of(total.account)]
-    if usage.INSTALL in known:
-        memo[day] = known[usage.INSTALL]
-    return [known[account][0] for account in accounts], [known[account][1] for account in accounts]
+    known: _Known = _Known() if memo is None else memo.setdefault(day, _Known())
+    if not all(account in known.parts for account in accounts):
+        known.read(db, day, {*accounts, *(() if memo is None else next_up)})
+    totals = [known.parts[account].total(day, account, known.spent) for account in accounts]
+    return totals, [sum(map(known.held.__getitem__, known.parts[one].accounts), Amount()) for one in accounts]
 
 
 def held(db: Connection, day: str, accounts: Sequence[str]) -> list[Amount]:
@@ -81,11 +87,18 @@ def held(db: Connection, day: str, accounts: Sequence[str]) -> list[Amount]:
 
 
 def add(db: Connection, key: str, accounts: Sequence[str], worst: CallRecord, amount: Amount) -> None:
-    values = {"key": key, "day": worst.day, "cost": float(amount.dollars), "tokens": amount.tokens}
-    _ADD.run(db, expires=time.time() + LEASE_SECONDS, call=worst, **values, **usage.by_kind(accounts))
-    if worst.day in (memo := locks.memo(db, locks.RESERVING)):
-        total, taken = memo[worst.day]
-        memo[worst.day] = total, taken + amount
+    """After `standing`, in the same write."""
+    shared = {"key": key, "day": worst.day, "cost": amount.dollars, "tokens": amount.tokens}
+    shared["expires"] = time.time() + LEASE_SECONDS
+    rows = [shared | {"account": name, "call": worst if name == usage.INSTALL else None} for name in accounts]
+    locks.at_commit(db, locks.RESERVING, _insert, rows)
+    if memo := locks.memo(db, locks.RESERVING):
+        for account in accounts:
+            memo[worst.day].held[account] += amount
+
+
+def _insert(db: Connection, calls: list[list[dict[str, Any]]]) -> None:
+    _ADD.run_each(db, [row for rows in calls for row in rows])
 
 
 def release(db: Connection, key: str) -> None:

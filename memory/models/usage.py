@@ -1,14 +1,14 @@
 """What each model call used, and each day's running totals, which the caps are checked against."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import date, timedelta
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple, replace
-from sqlalchemy import Column, Connection, Index, Integer, case, func, insert, select, text, update
+from sqlalchemy import Column, Connection, Index, Integer, bindparam, case, func, insert, select, text, update
 
 from memory import people, rooms
 from memory.prepared import Prepared
@@ -16,7 +16,6 @@ from memory.schema import id_column, table
 
 Grouping = Literal["person", "room", "job", "model", "purpose", "day"]
 INSTALL = "install"
-KINDS = (INSTALL, "room", "guests", "person", "job")
 
 
 class CallRecord(Struct, kw_only=True):
@@ -85,6 +84,17 @@ class ChildTotal(Total, frozen=True):
 spending = table("spending", Total, key=["day", "account"])
 
 
+class Parts(Struct):
+    """The rows that make a total up."""
+
+    accounts: set[str]
+    is_child: bool = False
+
+    def total(self, day: str, account: str, rows: Iterable[Total]) -> Total:
+        merged = _merged(day, account, [row for row in rows if row.account in self.accounts])
+        return ChildTotal(*astuple(merged)) if self.is_child else merged
+
+
 class ReportRow(Struct, frozen=True):
     """The calls that share one person, model or the like."""
 
@@ -99,27 +109,25 @@ class ReportRow(Struct, frozen=True):
 
 
 _RECORD = Prepared(insert(calls).returning(calls.c.id))
-# The names of some totals, given `by_kind`; an empty one stands for none.
-NAMED = " UNION ALL ".join(f"SELECT CAST(:{kind} AS TEXT) AS account" for kind in KINDS)
 # SQLite and PostgreSQL share this syntax, though SQLAlchemy has no common spelling for it.
 _ADD = Prepared(
     text(
         "INSERT INTO spending (day, account, cost, tokens, allowances, warned)"
-        f" SELECT :day, account, :cost, :tokens, 1, 0 FROM ({NAMED}) AS named WHERE account != ''"
-        " ON CONFLICT (day, account)"
+        " VALUES (:day, :account, :cost, :tokens, 1, 0) ON CONFLICT (day, account)"
         " DO UPDATE SET cost = spending.cost + excluded.cost, tokens = spending.tokens + excluded.tokens"
     )
 )
-_LINKED = "FROM accounts WHERE person = (SELECT person FROM accounts WHERE scope = :scope)"
-# The names of the rows that make those totals up.
-COUNTED = f"{NAMED} UNION ALL SELECT 'person:' || CAST(scope AS TEXT) {_LINKED}"
-# A row for the account "child" says that the person is a child.
-TOTALS = (
-    "SELECT day, account, cost, tokens, allowances, warned FROM spending"
-    f" WHERE day = :day AND account IN ({COUNTED})"
-    f" UNION ALL SELECT '', 'child', 0, 0, 0, 0 {_LINKED} AND role = 'child'"
+_LINKED = Prepared(
+    text(
+        "SELECT own.scope, other.scope, other.role FROM accounts AS own"
+        " JOIN accounts AS other ON other.person = own.person WHERE own.scope IN :scopes"
+    ).bindparams(bindparam("scopes", expanding=True))
 )
-_TOTALS = Prepared(text(TOTALS))
+_ROWS = Prepared(
+    select(spending).where(
+        spending.c.day == bindparam("day"), spending.c.account.in_(bindparam("accounts", expanding=True))
+    )
+)
 
 
 def today() -> str:
@@ -143,10 +151,15 @@ def kind_of(account: str) -> str:
     return account.partition(":")[0]
 
 
-def by_kind(wanted: Sequence[str]) -> dict[str, str | int]:
-    """The parameters of `COUNTED`, for at most one total of each kind."""
-    named = dict.fromkeys(KINDS, "") | {kind_of(account): account for account in wanted}
-    return {**named, "scope": int(named["person"].partition(":")[2] or -1)}
+def parts_of(db: Connection, wanted: Collection[str]) -> dict[str, Parts]:
+    """Decided here, so that no caller can give a child an adult's cap."""
+    parts = {account: Parts({account}) for account in wanted}
+    if scopes := [int(account.partition(":")[2]) for account in wanted if kind_of(account) == "person"]:
+        for own, other, role in _LINKED.all(db, scopes=scopes):
+            found = parts[f"person:{own}"]
+            found.accounts.add(f"person:{other}")
+            found.is_child |= role == "child"
+    return parts
 
 
 def add_call(db: Connection, call: CallRecord) -> int:
@@ -154,19 +167,22 @@ def add_call(db: Connection, call: CallRecord) -> int:
 
 
 def add(db: Connection, day: str, counted_in: Sequence[str], amount: Amount) -> None:
-    """To at most one total of each kind."""
-    _ADD.run(db, day=day, cost=float(amount.dollars), tokens=amount.tokens, **by_kind(counted_in))
+    add_each(db, {(day, account): amount for account in counted_in})
+
+
+def add_each(db: Connection, amounts: Mapping[tuple[str, str], Amount]) -> None:
+    """By day and account."""
+    rows = [
+        {"day": day, "account": account, "cost": float(amount.dollars), "tokens": amount.tokens}
+        for (day, account), amount in amounts.items()
+    ]
+    _ADD.run_each(db, rows)
 
 
 def totals(db: Connection, day: str, wanted: Sequence[str]) -> list[Total]:
-    return totals_from([Total(*row) for row in _TOTALS.all(db, day=day, **by_kind(wanted))], day, wanted)
-
-
-def totals_from(rows: Sequence[Total], day: str, wanted: Sequence[str]) -> list[Total]:
-    """Given the rows of `TOTALS`."""
-    is_child = any(row.account == "child" for row in rows)
-    merged = [_merged(day, name, [row for row in rows if row.kind == kind_of(name)]) for name in wanted]
-    return [ChildTotal(*astuple(total)) if is_child and total.kind == "person" else total for total in merged]
+    parts = parts_of(db, wanted)
+    rows = _rows(db, day, parts.values())
+    return [parts[account].total(day, account, rows) for account in wanted]
 
 
 def all_totals(db: Connection, day: str) -> list[Total]:
@@ -187,10 +203,14 @@ def move_spending(db: Connection, giver: int, taker: int) -> None:
 
 
 def _marked(db: Connection, total: Total) -> Total:
-    """Decided here, so that no caller can give a child an adult's cap."""
     if total.kind == "person" and people.is_child(db, int(total.account.partition(":")[2])):
         return ChildTotal(*astuple(total))
     return total
+
+
+def _rows(db: Connection, day: str, parts: Iterable[Parts]) -> list[Total]:
+    names = [account for part in parts for account in part.accounts]
+    return [Total(*row) for row in _ROWS.all(db, day=day, accounts=names)]
 
 
 def _merged(day: str, account: str, rows: Sequence[Total]) -> Total:
@@ -207,8 +227,7 @@ def _merged(day: str, account: str, rows: Sequence[Total]) -> Total:
 def _rows_as_seen(db: Connection, total: Total) -> list[Total]:
     """Empty if the cap was raised since the caller read `total`."""
     add(db, total.day, [total.account], Amount())
-    found = _TOTALS.all(db, day=total.day, **by_kind([total.account]))
-    rows = [Total(*row) for row in found if row[1] != "child"]
+    rows = _rows(db, total.day, parts_of(db, [total.account]).values())
     return rows if _merged(total.day, total.account, rows).allowances == total.allowances else []
 
 

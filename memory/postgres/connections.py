@@ -1,6 +1,7 @@
 """How Mynah connects to PostgreSQL."""
 
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import Any, Self
 
 import msgspec
@@ -49,7 +50,10 @@ class _TextDumper(StrDumperUnknown):
 
 
 class CheckedConnection(psycopg.Connection[Any]):
-    check: Callable[[object], None] | None = None  # is shown each statement first, and may raise
+    @cached_property
+    def checks(self) -> list[Callable[[object], None]]:
+        """Each is shown a statement before it runs, and may raise."""
+        return []
 
 
 class _CheckedCursor(psycopg.Cursor[Any]):
@@ -62,7 +66,7 @@ class _CheckedCursor(psycopg.Cursor[Any]):
         super().executemany(query, *args, **kwargs)
 
     def _check(self, query: object) -> None:
-        if check := getattr(self.connection, "check", None):
+        for check in getattr(self.connection, "checks", ()):
             check(query)
 
 

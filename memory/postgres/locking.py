@@ -1,8 +1,8 @@
 """`memory.locks` as advisory locks, and the splitting of a group of writes into transactions.
 
 Each transaction holds the home's lock, shared unless it runs alone. It takes its other locks in one order
-as it begins, and later only tries for more, so no two wait for each other. `at_commit` waits for one last
-lock, whose holder waits for nothing.
+as it begins, and later only tries for more, so no two wait for each other. `at_commit` takes its locks
+last, and in one order too.
 """
 
 import re
@@ -18,7 +18,7 @@ import psycopg
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
-from memory.locks import HOME, RESERVING, SPENDING, Kind, Lock, Postponed
+from memory.locks import HOME, RESERVING, Kind, Lock, Postponed
 from memory.postgres.connections import IDLE_LIMIT, WRITE_LOCK, driver
 from memory.schema import batches
 from memory.writer import Work
@@ -26,8 +26,6 @@ from memory.writer import Work
 KINDS: tuple[Kind, ...] = get_args(Kind)
 MOST_WRITES = 60  # in a transaction: each is a subtransaction, and over 64 of those slow all other sessions
 FEW_WRITES = 4  # between two that run alone, these are not worth two more commits
-# Every turn needs these, so their writes get transactions of their own. `None` stands for the rest.
-STAGES = (SPENDING, RESERVING, None)
 # What each lock makes safe. A write that tries anything else is run again alone.
 CHANGES: dict[Kind, set[str]] = {
     "scope": {
@@ -37,11 +35,7 @@ CHANGES: dict[Kind, set[str]] = {
     },
     "channel": {"INSERT inbox", "INSERT cursors", "UPDATE cursors", "INSERT sightings", "UPDATE outbox"},
     "address": {"UPDATE outbox"},
-    "spending": {
-        *("UPDATE reservations", "DELETE reservations"),
-        *("INSERT usage", "DELETE usage", "INSERT spending"),
-    },
-    "reserving": {"INSERT reservations"},
+    "call": {"UPDATE reservations", "DELETE reservations", "INSERT usage"},
     "vectors": {"UPDATE search_documents"},
 }
 _CHANGE = re.compile(r'\b(INSERT|UPDATE|DELETE)\s+(?:INTO\s+|FROM\s+)?"?(?!SET\b)(\w+)', re.I)
@@ -62,15 +56,19 @@ def begin(locks: Collection[Lock]) -> str:
     return f"{start}pg_advisory_xact_lock_shared({WRITE_LOCK}){others if keys else ''}"
 
 
-def transactions(declared: Sequence[Collection[Lock]]) -> Iterator[list[int]]:
-    """The writes' places in their group. Two that share a lock keep their order, and none passes `HOME`."""
+def transactions(declared: Sequence[Collection[Lock]]) -> Iterator[tuple[list[int], set[Lock]]]:
+    """Each has its writes' places in the group, and its locks.
+
+    Two writes that share a lock keep their order, and none passes one that runs alone.
+    """
     alone = [HOME in locks for locks in declared]
     for run in _runs(alone):
         if len(run) <= FEW_WRITES and run[0] > 0 and run[-1] < len(alone) - 1:
             alone[run[0] : run[-1] + 1] = [True] * len(run)
     for run in _runs(alone):
         for stage in [run] if alone[run[0]] else _stages(run, declared):
-            yield from batches(stage, MOST_WRITES)
+            for places in batches(stage, MOST_WRITES):
+                yield places, {HOME} if alone[run[0]] else {lock for one in places for lock in declared[one]}
 
 
 def _runs(alone: Sequence[bool]) -> list[list[int]]:
@@ -78,12 +76,13 @@ def _runs(alone: Sequence[bool]) -> list[list[int]]:
 
 
 def _stages(places: list[int], declared: Sequence[Collection[Lock]]) -> list[list[int]]:
-    stages: list[list[int]] = [[] for _ in STAGES]
+    """Every turn needs `RESERVING`, so its writes get a transaction of their own, between two others."""
+    stages: list[list[int]] = [[], [], []]
     latest: dict[Lock, int] = {}
     for place in places:
         locks = declared[place]
-        own = STAGES.index(next((lock for lock in locks if lock in STAGES), None))
-        stage = max([own, *(latest.get(lock, 0) for lock in locks)])
+        own = int(RESERVING in locks)
+        stage = own if all(latest.get(lock, 0) <= own for lock in locks) else 2
         latest |= dict.fromkeys(locks, stage)
         stages[stage].append(place)
     return stages
@@ -93,14 +92,14 @@ class Transaction:
     """One that does not run alone."""
 
     def __init__(self) -> None:
-        self._memos: dict[Lock, dict[Any, Any]] = defaultdict(dict)
+        self._memos: dict[Lock, dict[Any, Any]] = defaultdict(dict)  # has each declared lock
         self._postponed: list[Postponed] = []
 
     def run(self, work: Work, declared: Collection[Lock], db: Connection) -> object:
         """Raises `MustRunAlone` before a statement that the locks do not make safe, and on a deadlock."""
         connection, info = driver(db), db.info
         held = info["locks"] = _Held(db, set(declared), {lock: self._memos[lock] for lock in declared})
-        connection.check = held.check
+        connection.checks.append(held.check)
         try:
             result = work(db)
         except (DBAPIError, psycopg.Error) as error:
@@ -108,17 +107,20 @@ class Transaction:
                 raise MustRunAlone from error
             raise
         finally:
-            connection.check = info["locks"] = None
+            connection.checks.remove(held.check)
+            info["locks"] = None
         self._postponed += held.postponed
         return result
 
     def finish(self, db: Connection) -> None:
-        for lock, function in dict.fromkeys(entry[:2] for entry in self._postponed):
-            driver(db).execute("SELECT pg_advisory_xact_lock(%s::int, %s::int)", _key(lock))
+        calls = dict.fromkeys(entry[:2] for entry in self._postponed)
+        for lock, function in sorted(calls, key=lambda call: _key(call[0])):
+            if lock not in self._memos:
+                driver(db).execute("SELECT pg_advisory_xact_lock(%s::int, %s::int)", _key(lock))
             function(db, [item for _, same, item in self._postponed if same is function])
 
 
-@dataclass
+@dataclass(eq=False)
 class _Held:
     _db: Connection
     _locks: set[Lock]
@@ -132,8 +134,8 @@ class _Held:
                 raise MustRunAlone
             self._locks.add(lock)
 
-    def memo(self, lock: Lock) -> dict[Any, Any]:
-        return self._memos.get(lock, {})
+    def memo(self, lock: Lock) -> dict[Any, Any] | None:
+        return self._memos.get(lock)
 
     def check(self, statement: object) -> None:
         if not isinstance(statement, str) or (changes := _changes(statement)) is None:

@@ -134,9 +134,9 @@ class PostgresStore(Store):
     def _commit(self, group: Sequence[Work]) -> list[WriteResult]:
         writes = [work if isinstance(work, _Write) else _Write(work, [HOME]) for work in group]
         results: dict[int, WriteResult] = {}
-        for places in locking.transactions([write.locks for write in writes]):
+        for places, held in locking.transactions([write.locks for write in writes]):
             some = [writes[place] for place in places]
-            done = self._transact(some, {lock for write in some for lock in write.locks})
+            done = self._transact(some, held)
             if len(done) < len(some):
                 done += self._transact(some[len(done) :], {HOME})
             results.update(zip(places, done, strict=True))
@@ -150,7 +150,7 @@ class PostgresStore(Store):
             with self.writing(held) as db:
                 for write in writes:
                     work = write.work if HOME in held else partial(shared.run, write.work, write.locks)
-                    result, error = (work(db), None) if len(writes) == 1 else _attempt(db, work)
+                    result, error = (work(db), None) if len(writes) == 1 else _attempt(db, work, HOME in held)
                     if isinstance(error, locking.MustRunAlone):
                         break
                     results.append((result, error))
@@ -246,17 +246,33 @@ def _require_pgvector(db: Connection) -> None:
         ) from None
 
 
-def _attempt(db: Connection, work: Work) -> WriteResult:
-    # The commit releases them all. libpq by itself takes a third of the time.
-    if (saved := driver(db).pgconn.exec_(b"SAVEPOINT work")).status != psycopg.pq.ExecStatus.COMMAND_OK:
-        raise psycopg.errors.error_from_result(saved)
+def _attempt(db: Connection, work: Work, alone: bool) -> WriteResult:
+    connection = driver(db)
+    is_saved = False
+
+    def save(_: object) -> None:
+        """Not before it is needed, and by libpq itself, which is quicker. The commit releases them all."""
+        nonlocal is_saved
+        if not is_saved:
+            if (
+                saved := connection.pgconn.exec_(b"SAVEPOINT work")
+            ).status != psycopg.pq.ExecStatus.COMMAND_OK:
+                raise psycopg.errors.error_from_result(saved)
+            is_saved = True
+
+    if alone:  # it may go round the checks, as COPY does
+        save(None)
+    connection.checks.append(save)
     try:
         return work(db), None
     except Exception as error:
         if _is_lost(db):
             raise
-        driver(db).execute("ROLLBACK TO work")
+        if is_saved:
+            connection.execute("ROLLBACK TO work")
         return None, error
+    finally:
+        connection.checks.remove(save)
 
 
 @contextmanager

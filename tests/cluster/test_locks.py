@@ -19,11 +19,10 @@ from bot.storage import open_postgres
 from memory import inbox, ledger, locks, people, provenance, rooms, sessions, transcripts
 from memory.inbox import Superseded, Turn
 from memory.knowledge import backlogs
-from memory.locks import HOME, RESERVING, SPENDING, channel, scope, under
+from memory.locks import HOME, RESERVING, channel, scope, under
 from memory.models import reservations
 from memory.models.usage import Amount
 from memory.postgres import locking, queue, scrub_log
-from memory.postgres.connections import driver
 from memory.postgres.membership import Membership
 from memory.scopes import Audience
 from memory.transcripts import Entry
@@ -95,8 +94,8 @@ async def test_no_write_of_an_ordinary_turn_runs_alone(house, monkeypatch):
     alone = []
 
     def note(db, cursor, statement, *_):
-        if not driver(db).check and re.match(
-            r"(INSERT INTO|UPDATE) (inbox|messages|outbox|usage|res)", statement
+        if not db.info.get("locks") and re.match(
+            r"(INSERT INTO|UPDATE) (inbox|messages|outbox|usage)", statement
         ):
             alone.append(statement)
 
@@ -178,8 +177,8 @@ async def test_a_digest_and_a_removal_do_not_pass_over_a_message_that_commits_la
 
 
 @asynccontextmanager
-async def budgets(*stores):
-    made = [Budget(BudgetConfig(install=1, person=1), store) for store in stores]
+async def budgets(*stores, install=1):
+    made = [Budget(BudgetConfig(install=install, person=1), store) for store in stores]
     try:
         yield made
     finally:
@@ -218,11 +217,31 @@ async def test_two_nodes_that_reserve_at_once_do_not_pass_the_cap(store, other, 
 async def test_decisions_that_share_a_commit_count_each_other(store):
     async with budgets(store) as (budget,):
         async with uncommitted(store, lambda db: None, scope(8)):  # so that the next are one group
-            before = store._writes
             calls = [asyncio.create_task(spend(budget, person)) for person in (5, 6, 7)]
-            await until(lambda: store._writes == before + 3)
+            await until(lambda: len(budget._asking) == 3)
         outcomes = await asyncio.gather(*calls, return_exceptions=True)
     assert [isinstance(outcome, OverBudget) for outcome in outcomes] == [False, True, True]
+
+
+async def test_linked_accounts_that_share_a_commit_share_a_cap(store):
+    ann, phone = [(await store.write(people.add, name, "1", "Ann")).scope for name in ("chat", "phone")]
+    await store.write(people.change, phone, person=ann)
+    async with budgets(store, install=10) as (budget,):
+        async with uncommitted(store, lambda db: None, scope(8)):
+            calls = [asyncio.create_task(spend(budget, person)) for person in (ann, phone, 77)]
+            await until(lambda: len(budget._asking) == 3)
+        outcomes = await asyncio.gather(*calls, return_exceptions=True)
+    assert [isinstance(outcome, OverBudget) for outcome in outcomes] == [False, True, False]
+    assert rows(store, "SELECT cost FROM spending WHERE account = 'install'") == [(1.2,)]
+
+
+async def test_a_call_that_is_stopped_before_its_decision_leaves_nothing_reserved(store):
+    async with budgets(store) as (budget,), uncommitted(store, lambda db: None, scope(8)):
+        call = asyncio.create_task(spend(budget, 5))
+        await until(lambda: budget._asking)
+        call.cancel()
+        await asyncio.wait([call])
+    assert rows(store, "SELECT * FROM reservations") == []
 
 
 async def test_a_call_that_settles_during_a_decision_still_counts(store, other):
@@ -233,7 +252,7 @@ async def test_a_call_that_settles_during_a_decision_still_counts(store, other):
         await first
 
     def settle_in_between(db, cursor, statement, *_):
-        if statement.startswith("SELECT") and not ran:
+        if "spending" in statement and not ran:
             ran.append(statement)
             asyncio.run_coroutine_threadsafe(settle(), loop).result(60)
 
@@ -316,15 +335,30 @@ async def test_marking_a_table_for_the_next_scrub_makes_no_write_wait(store, oth
     assert rows(store, "SELECT DISTINCT name FROM scrub_marks") == [("sessions",)]
 
 
-SOME_LOCKS = st.sampled_from([HOME, SPENDING, RESERVING, scope(1), scope(2), locks.call("a")])
+DECLARED = [{HOME}, {scope(1)}, {scope(2)}, {locks.call("a")}, {RESERVING}, {RESERVING, locks.call("a")}]
 
 
 @settings(max_examples=60)
-@given(st.lists(st.sets(SOME_LOCKS, max_size=2), max_size=14))
+@given(st.lists(st.sampled_from(DECLARED), max_size=14))
 def test_writes_that_share_a_lock_keep_their_order(declared):
-    order = [place for places in locking.transactions(declared) for place in places]
+    order = []
+    for places, held in locking.transactions(declared):
+        assert HOME in held or all(declared[place] <= held for place in places)
+        order += places
     assert sorted(order) == list(range(len(declared)))
     for later, own in enumerate(declared):
         for earlier in range(later):
             if own & declared[earlier] or HOME in own | declared[earlier]:
                 assert order.index(earlier) < order.index(later)
+
+
+def test_a_decision_shares_no_transaction_with_a_settling_unless_that_runs_alone(monkeypatch):
+    """What either leaves to the commit, the other would miss."""
+    monkeypatch.setattr(locking, "MOST_WRITES", 2)
+    decide, settle = {RESERVING, locks.call("a")}, {locks.call("a")}
+    assert [places for places, _ in locking.transactions([decide, settle, {locks.call("b")}])] == [
+        [2],
+        [0],
+        [1],
+    ]
+    assert all(held == {HOME} for _, held in locking.transactions([{HOME}, {HOME}, decide, settle, {HOME}]))

@@ -221,7 +221,7 @@ def step(
 
 def finish(db: Connection, turn: Turn, state: Ending, reason: str = "") -> None:
     change(db, turn, state=state, reason=reason, payload=None, pinned=None, finished=time.time())
-    if state in ("joined", "stopped") and turn.address:
+    if state == "stopped" and turn.address:
         ledger.note_done(db, turn.id)
 
 
@@ -263,6 +263,7 @@ def join(db: Connection, turn: Turn, into: Turn) -> None:
     """End a waiting turn whose message has become part of a running one."""
     with suppress(Superseded):  # it was stopped meanwhile
         finish(db, turn, "joined", Reason.JOINED.text(into.id))
+        ledger.note_done(db, turn.id, joined=(into.source, into.source_id))
 
 
 def free_source_id(db: Connection, turn: int) -> None:

@@ -17,6 +17,7 @@ from typing import Self, TypeVar
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 from sqlalchemy import Connection, Engine, bindparam, text, update
 
 from i18n import tr, tr_noop
@@ -56,6 +57,7 @@ class Receipt(Struct, frozen=True, array_like=True):
     source: str = ""
     source_id: str = ""
     scope: int | None = None
+    joined: tuple[str, str] | None = None  # the source and source id of the turn that is to answer it
 
 
 class Position(Struct, kw_only=True):
@@ -198,11 +200,14 @@ class Ledger:
         return range(start + written.start, start + written.stop)
 
 
-def note_done(db: Connection, turn: int | None, message: str = "") -> None:
+def note_done(
+    db: Connection, turn: int | None, message: str = "", joined: tuple[str, str] | None = None
+) -> None:
     """A message was delivered, or a turn ended that will have none. Going back must not repeat either."""
     if Ledger.of(db):
         ended = _ENDED_TURN.all(db, turn=turn) if turn else ()
-        locks.at_commit(db, locks.RECEIPTS, _add_receipts, Receipt(message, *ended[0] if ended else ()))
+        receipt = replace(Receipt(message, *ended[0] if ended else ()), joined=joined)
+        locks.at_commit(db, locks.RECEIPTS, _add_receipts, receipt)
 
 
 def _add_receipts(db: Connection, receipts: list[Receipt]) -> None:

@@ -64,6 +64,9 @@ def _settle(db: Connection, receipts: Sequence[Receipt]) -> int:
         if key in delivered:
             ending = {"state": "sent", "text": "", "in_flight_since": None, "finished": time.time()}
             db.execute(update(outbox.outbox).where(outbox.outbox.c.id == message_id), ending)
+    # A receipt is written before its commit, so a crash may have undone the joining that it tells of.
+    answered = {(receipt.source, receipt.source_id) for receipt in receipts}
+    receipts = [receipt for receipt in receipts if not receipt.joined or receipt.joined in answered]
     done = {(receipt.source, receipt.source_id) for receipt in receipts}
     for turn in inbox.unfinished(db):
         if (turn.source, turn.source_id) in done:

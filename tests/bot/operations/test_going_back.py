@@ -7,12 +7,14 @@ from contextlib import closing
 
 import psycopg
 import pytest
+from msgspec.structs import replace
 from sqlalchemy import update
 
 from bot.config import Config
 from bot.errors import ConfigError
+from bot.recovery.catching_up import DONE_BEFORE
 from bot.storage import open_store
-from memory import ledger, people, rooms
+from memory import inbox, ledger, people, rooms
 from memory.identity import tokens
 from memory.ledger import REPEAT_NOTE, Ledger, Receipt
 from memory.scopes import OPERATOR
@@ -244,3 +246,25 @@ async def test_catching_up_with_a_platform_answers_only_what_was_not_answered(tm
                 await until(house.is_quiet)
             assert await house.texts("ben") == [DEFAULT_ANSWER] * 3
             assert "since" not in last_text(model.requests[-1])
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("was_answered", [False, True])
+async def test_a_message_that_joined_a_turn_is_done_only_if_that_turn_was_answered(house, was_answered):
+    """The database lacks the joining, by a crash before its commit or by a restore."""
+    await leave_work_unfinished(house)
+    house.close()
+    with open_store(Config(house.home)) as store:
+        with store.writing() as db:
+            first = inbox.unfinished(db)[0]
+            inbox.add(db, second := replace(first, source_id="second", attempt=0, id=0))
+        with pytest.raises(InterruptedError), store.writing() as db:
+            inbox.join(db, second, first)
+            if was_answered:
+                inbox.finish(db, first, "done")
+                ledger.note_done(db, first.id, "reply")
+            raise InterruptedError
+    async with house.app():
+        await until(house.is_quiet)
+    [(reason,)] = house.query("select reason from inbox where source_id = 'second'")
+    assert (reason == DONE_BEFORE) == was_answered

@@ -86,6 +86,10 @@ def _in_full(db: Connection, call: Call[App], fact: Fact) -> str:
 async def remember(call: Call[App]) -> Reply:
     if not call.argument:
         raise UserError(tr("Say what to remember, as in: /remember I am allergic to peanuts"))
+    if call.envelope.forwarded:  # a fact carries no mark of outside text
+        raise UserError(
+            tr("I would take that forward for your own words. Type what I should remember of it.")
+        )
     text = service.checked(call.argument)
     target: Target = "memory" if call.room else "user"
     return Reply(

@@ -282,7 +282,7 @@ def record(db: Connection, actor: Principal, action: str, job: Job) -> None:
 
 def confirmation(db: Connection, job: Job) -> str:
     saved = f"✅ {escape_markdown(described(db, job))}"
-    note = tr("Jobs run while this chat is open, or while `mynah serve` runs.")
+    note = tr("Jobs run while `mynah chat` is open in a terminal, or while `mynah serve` runs.")
     return f"{saved}\n\n{note}" if job.origin.startswith("terminal:") else saved
 
 

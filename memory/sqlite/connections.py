@@ -35,7 +35,7 @@ def connect(path: Path) -> Engine:
             "rw",
             timeout=LOCK_TIMEOUT,
             isolation_level=None,
-            cached_statements=512,
+            cached_statements=128,  # an IN of each length is one, and a long one holds much memory
             check_same_thread=False,
         ),
         json_serializer=lambda value: msgspec.json.encode(value).decode(),

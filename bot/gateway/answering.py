@@ -193,8 +193,7 @@ async def _run_agent(run: Run, conversation: Conversation) -> Reply:
         "" if silent else text,
         buttons=conversation.buttons,
         reason=english("the model chose to stay silent") if silent else "",
-        store=store,
-        stores_in_scope=True,
+        store=locks.under(store, locks.scope(run.turn.scope)),
         afterwards=lambda: hooks.notify("agent_end", context, conversation.this_turn),
     )
     return reply

@@ -296,9 +296,9 @@ class SessionManager:
 
     async def _finish(self, run: Run, reply: Reply) -> Reply:
         run.ending = True
-        held = locks.HOME if reply.store and not reply.stores_in_scope else locks.scope(run.turn.scope)
+        held = locks.of(reply.store) if reply.store else [locks.scope(run.turn.scope)]
         try:
-            await self._store.write(locks.under(run.finish, held), reply)
+            await self._store.write(locks.under(run.finish, *held), reply)
         except Exception as error:  # the reply's own write failed
             if isinstance(error, Superseded) or run.waits_for(error):
                 raise

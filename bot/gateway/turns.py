@@ -62,7 +62,6 @@ class Reply:
     outage: bool = False  # it failed because an outage outlasted its wait
     only_for: Account | None = None  # it goes to this account's direct chat, and the room is told so
     store: Callable[[Connection], object] | None = None  # runs in the transaction that ends the turn
-    stores_in_scope: bool = False  # `store` needs only the lock of the turn's scope: see `memory.locks`
     afterwards: Callable[[], Awaitable[object]] | None = None  # runs once that is committed
 
     @classmethod

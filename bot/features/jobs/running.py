@@ -114,7 +114,7 @@ async def _perform(app: App, run: Run, job: Job, principal: Principal, queued: Q
         elif result.text and job.origin and kind.joins_conversation:
             join_conversation(db, run, principal, result)
 
-    return replace(result, text="" if elsewhere else result.text, store=store, stores_in_scope=False)
+    return replace(result, text="" if elsewhere else result.text, store=store)
 
 
 async def _readers(run: Run, job: Job) -> list[Recipient]:

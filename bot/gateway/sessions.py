@@ -82,8 +82,11 @@ class SessionManager:
         for source, lane in waiting:
             self._wake(source, lane)
         for run in running:
-            if not await self._store.read(inbox.is_current, run.turn):
-                self._cancel(run.turn.lane, str(run.turn.id))
+            turn, attempt = run.turn, run.turn.attempt
+            is_current = await self._store.peek(inbox.is_current, turn)
+            # Meanwhile this attempt may have been claimed, or have given way to the turn's next.
+            if not is_current and turn.attempt == attempt and self.running.get(turn.lane) is run:
+                self._cancel(turn.lane, str(turn.id))
 
     @property
     def closed(self) -> bool:

@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from agent.tools.base import tool
+from memory import inbox
 from tests.servers.model import DEFAULT_ANSWER, Reply, last_text, messages_of, text_of
 from tests.support import until
 
@@ -236,3 +237,31 @@ async def test_an_unknown_command_suggests_the_nearest_but_a_path_is_a_message(h
         assert await house.ask("ben", "/etc/hosts is what?") == DEFAULT_ANSWER
         assert "/pair" not in await house.ask("ben", "/help")
         assert "needs the admin role" in await house.ask("ben", "/people")
+
+
+async def test_a_slow_rescan_does_not_cancel_the_attempt_that_has_followed_the_one_it_saw(house, monkeypatch):
+    attempts, scanned, proceed = [], asyncio.Event(), asyncio.Event()
+
+    async def hold(context):
+        attempts.append(context.turn)
+        await proceed.wait()
+
+    async def slow_read(function, *arguments):
+        if function is inbox.waiting_lanes:
+            await scanned.wait()
+        return await read(function, *arguments)
+
+    async with house.app() as app:
+        app.agent.hooks.add("before_agent_start", hold)
+        await house.platform.say("ben", "hi")
+        await until(lambda: attempts)
+        read = app.store.read
+        monkeypatch.setattr(app.store, "read", slow_read)
+        rescan = asyncio.create_task(app.sessions.rescan())
+        await app.store.write(inbox.restart, attempts[0])
+        await until(lambda: len(attempts) == 2)
+        scanned.set()
+        await rescan
+        proceed.set()
+        await until(house.is_quiet)
+    assert len(attempts) == 2 and await house.texts("ben") == [DEFAULT_ANSWER]

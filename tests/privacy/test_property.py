@@ -72,7 +72,11 @@ async def test_it_fails_without_trust(monkeypatch):
 
 @pytest.mark.slow
 async def test_it_fails_without_reservations(monkeypatch):
-    monkeypatch.setattr(reservations, "held", lambda db, day, accounts: [Amount() for _ in accounts])
+    def nothing_held(db, day, accounts, next_up=()):
+        return standing(db, day, accounts)[0], [Amount() for _ in accounts]
+
+    standing = reservations.standing
+    monkeypatch.setattr(reservations, "standing", nothing_held)
     assert (await objection(monkeypatch, actions.spend)).rule == "cap"
 
 

@@ -233,7 +233,7 @@ async def test_erasure_ends_and_forgets_background_commands(house):
 @pytest.mark.parametrize("approvals", ["manual", "off"])
 async def test_without_the_parser_nothing_runs_on_the_host(house, monkeypatch, approvals):
     house.config |= {"sandbox": {"backend": "host"}, "agent": {"approvals": approvals}}
-    monkeypatch.setattr("bot.extras.find_spec", lambda name: None)
     async with house.app():
+        monkeypatch.setattr("bot.extras.find_spec", lambda name: None)  # or the start would refuse
         assert "pip install '.[uncontained]'" in await use(house, "ann", "terminal", command="touch ran")
     assert not list(house.home.rglob("ran"))

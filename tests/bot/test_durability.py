@@ -23,8 +23,9 @@ def install(app):
         await asyncio.sleep(0.05)
         return "recorded"
 
-    def die_on_poison(context, text):
+    async def die_on_poison(context, text):
         if "poison" in text:
+            await context.store.write(lambda db: None)  # or storing the message is a later attempt's progress
             os._exit(1)
 
     app.agent.toolbox.add(record)

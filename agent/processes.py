@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import signal
 import sys
 from asyncio.subprocess import PIPE, Process
 from collections.abc import AsyncIterator, Mapping
@@ -82,8 +83,10 @@ async def start_python(
 
 
 def kill(process: Process) -> None:
-    with suppress(ProcessLookupError):
-        process.kill()
+    """Not `process.kill`, which can reap a child that has just died, so that asyncio loses its status."""
+    if process.returncode is None:
+        with suppress(ProcessLookupError):
+            os.kill(process.pid, signal.SIGKILL)
 
 
 async def stop(process: Process) -> None:
